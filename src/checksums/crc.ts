@@ -1,0 +1,52 @@
+import { crc32, crc32c } from '@node-rs/crc32';
+
+/** A 32-bit CRC, and the arithmetic that gives the CRC of joined data from the CRCs of its pieces. */
+export class Crc {
+  readonly of: (data: Uint8Array, previous?: number) => number;
+  /** In reflected form: the top bit is x^0. */
+  readonly #polynomial: number;
+
+  constructor(of: Crc['of'], polynomial: number) {
+    this.of = of;
+    this.#polynomial = polynomial;
+  }
+
+  join(first: number, second: number, secondBytes: number): number {
+    return (this.#multiply(first, this.#shiftFactor(secondBytes)) ^ second) >>> 0;
+  }
+
+  /** `join` for many pieces of one size: four table look-ups each. */
+  joinerFor(pieceBytes: number): (first: number, second: number) => number {
+    const factor = this.#shiftFactor(pieceBytes);
+    const table = Int32Array.from({ length: 1024 }, (_, at) => this.#multiply((at & 255) << (8 * (at >> 8)), factor));
+    return (first, second) =>
+      table[first & 255]! ^
+      table[256 + ((first >>> 8) & 255)]! ^
+      table[512 + ((first >>> 16) & 255)]! ^
+      table[768 + (first >>> 24)]! ^
+      second;
+  }
+
+  /** x^(8 * bytes), modulo the polynomial. */
+  #shiftFactor(bytes: number): number {
+    let factor = 1 << 31;
+    let square = 1 << (31 - 8);
+    for (let rest = bytes; rest > 0; rest = Math.floor(rest / 2)) {
+      if (rest % 2 === 1) factor = this.#multiply(factor, square);
+      square = this.#multiply(square, square);
+    }
+    return factor;
+  }
+
+  #multiply(a: number, b: number): number {
+    let product = 0;
+    for (let terms = a | 0, shifted = b; terms !== 0; terms <<= 1) {
+      if (terms < 0) product ^= shifted;
+      shifted = (shifted >>> 1) ^ (shifted & 1 ? this.#polynomial : 0);
+    }
+    return product;
+  }
+}
+
+export const CRC32 = new Crc(crc32, 0xedb88320);
+export const CRC32C = new Crc(crc32c, 0x82f63b78);

@@ -1,0 +1,64 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, statfsSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { isNetworkMount } from '../runtime/file-systems.ts';
+import { readSettingsText } from './read-text.ts';
+import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-file.ts';
+import { mistake } from './values.ts';
+
+/** One installation's folders, and its `sys.properties` as it stood when the process began. */
+export class Home {
+  readonly directory: string;
+  readonly system: ParsedSystem;
+  readonly workingDirectory: string;
+  readonly logDirectory: string;
+
+  private constructor(directory: string, system: ParsedSystem) {
+    this.directory = directory;
+    this.system = system;
+    this.workingDirectory = resolve(directory, system.settings.workingDir);
+    this.logDirectory = join(this.workingDirectory, 'logs');
+  }
+
+  static async load(directory: string): Promise<Home> {
+    const path = systemFilePath(resolve(directory));
+    return new Home(resolve(directory), parseSystemFile(path, (await readSettingsText(path)) ?? ''));
+  }
+
+  get ledgerDirectory(): string {
+    const { ledgerDir } = this.system.settings;
+    if (ledgerDir !== undefined) return resolve(this.directory, ledgerDir);
+    return existsSync(this.#pointerPath) ? readFileSync(this.#pointerPath, 'utf8').trim() : this.workingDirectory;
+  }
+
+  jobDirectory(jobName: string): string {
+    return join(this.workingDirectory, 'master', 'jobs', jobName);
+  }
+
+  failedTasksDirectory(jobName: string): string {
+    return join(this.jobDirectory(jobName), 'failed_tasks');
+  }
+
+  /** Makes the folders. Returns a note for the operator if the ledger had to be placed elsewhere. */
+  prepare(): string | undefined {
+    mkdirSync(this.logDirectory, { recursive: true });
+    let note: string | undefined;
+    const isUnplaced = this.system.settings.ledgerDir === undefined && !existsSync(this.#pointerPath);
+    if (isUnplaced && isNetworkMount(statfsSync(this.workingDirectory).type)) {
+      const name = createHash('sha256').update(this.workingDirectory).digest('hex').slice(0, 12);
+      const chosen = join(homedir(), '.local', 'state', 'ferry', name);
+      writeFileSync(this.#pointerPath, `${chosen}\n`, { flush: true });
+      note = `${this.workingDirectory} is on a network mount, where SQLite is unsafe, so the ledger is kept in ${chosen}`;
+    }
+    mkdirSync(this.ledgerDirectory, { recursive: true, mode: 0o700 });
+    if (isNetworkMount(statfsSync(this.ledgerDirectory).type)) {
+      throw mistake(`${this.ledgerDirectory} is on a network mount; set ledgerDir to a folder on a local disk`);
+    }
+    return note;
+  }
+
+  get #pointerPath(): string {
+    return join(this.workingDirectory, 'ledger.location');
+  }
+}

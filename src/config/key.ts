@@ -1,0 +1,61 @@
+import { mistake, type Parse } from './values.ts';
+
+/** One row of the table of keys. */
+export interface Key<Value = unknown> {
+  /** `built` keys have an effect, `unbuilt` ones take their default alone, `inert` ones have no meaning in ferry. */
+  readonly support: 'built' | 'unbuilt' | 'inert';
+  /** For the reference page. */
+  readonly meaning: string;
+  readonly parse: Parse<Value>;
+  /** The default, as it would be typed. */
+  readonly fallback?: string;
+  /** Older spellings. */
+  readonly aliases?: readonly string[];
+  /** What to tell the operator about a value that is accepted. */
+  readonly warn?: (text: string) => string | undefined;
+}
+
+export type KeyTable = Readonly<Record<string, Key>>;
+
+/** A key that has a default always has a value. */
+export type Values<Table extends KeyTable> = {
+  readonly [Name in keyof Table]: Table[Name] extends { fallback: string }
+    ? ReturnType<Table[Name]['parse']>
+    : ReturnType<Table[Name]['parse']> | undefined;
+};
+
+export function key<Value>(parse: Parse<Value>, meaning: string): Key<Value>;
+export function key<Value>(parse: Parse<Value>, meaning: string, fallback: string): Key<Value> & { fallback: string };
+export function key<Value>(parse: Parse<Value>, meaning: string, fallback?: string): Key<Value> {
+  return { support: 'built', parse, meaning, fallback };
+}
+
+/** Asks for a feature that this version lacks. To ignore it would copy something other than what was asked for. */
+export function unbuilt(feature: string, ...harmless: string[]): Key<void> {
+  const remedy = harmless.length === 0 ? 'remove the key' : `remove the key, or set it to ${harmless[0]}`;
+  return {
+    support: 'unbuilt',
+    meaning: feature,
+    fallback: harmless[0],
+    parse: (value) => {
+      if (!harmless.some((allowed) => allowed.toLowerCase() === value.toLowerCase())) {
+        throw mistake(`this version of ferry does not have ${feature}; ${remedy}`);
+      }
+    },
+  };
+}
+
+/** Accepted with any value, since it concerns another store, a feature that is off, or ossimport's own insides. */
+export function inert(reason: string, warningIfTrue?: string): Key<void> {
+  return {
+    support: 'inert',
+    meaning: reason,
+    parse: () => {},
+    warn: (value) => (value.toLowerCase() === 'true' ? warningIfTrue : undefined),
+  };
+}
+
+/** Gives several names the same row. */
+export function each<const Name extends string, Row extends Key>(names: Name[], row: Row): Record<Name, Row> {
+  return Object.fromEntries(names.map((name) => [name, row])) as Record<Name, Row>;
+}

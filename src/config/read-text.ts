@@ -1,0 +1,21 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { codeOf, FerryError, messageOf } from '../model/ferry-error.ts';
+import { formatBytes, MIB } from '../model/units.ts';
+import { mistake } from './values.ts';
+
+const MAX_FILE_BYTES = MIB;
+
+/** The text of a job file or `sys.properties`; undefined if there is no such file. */
+export async function readSettingsText(path: string): Promise<string | undefined> {
+  let bytes: Buffer;
+  try {
+    bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }));
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw new FerryError('usage', `cannot read ${path}: ${messageOf(error)}`, { cause: error });
+  }
+  if (bytes.length > MAX_FILE_BYTES) throw mistake(`${path} is over ${formatBytes(MAX_FILE_BYTES)}, the limit`);
+  if (bytes.includes(0)) throw mistake(`${path} is not UTF-8 text (UTF-16, perhaps); save it as UTF-8`);
+  return new TextDecoder().decode(bytes);
+}

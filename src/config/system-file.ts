@@ -1,0 +1,32 @@
+import { join } from 'node:path';
+import { KIB } from '../model/units.ts';
+import type { Limits } from '../throttle/windows.ts';
+import type { Values } from './key.ts';
+import { SYSTEM_KEYS } from './keys.ts';
+import { SettingsFile } from './settings-file.ts';
+
+export type SystemSettings = Values<typeof SYSTEM_KEYS>;
+
+export interface ParsedSystem {
+  readonly settings: SystemSettings;
+  readonly errors: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+export function systemFilePath(homeDirectory: string): string {
+  return join(homeDirectory, 'conf', 'sys.properties');
+}
+
+/** A key that is spoilt, by its value or perhaps by its spelling, keeps what it had in `lastGood`. */
+export function parseSystemFile(fileName: string, content: string, lastGood?: SystemSettings): ParsedSystem {
+  const file = new SettingsFile(SYSTEM_KEYS, fileName, content);
+  const kept = Object.entries(lastGood ?? {}).filter(([name]) => file.isInDoubt(name as keyof SystemSettings));
+  return { settings: { ...file.values, ...Object.fromEntries(kept) }, errors: file.errors, warnings: file.warnings };
+}
+
+export function limitsOf(settings: SystemSettings): Limits {
+  return {
+    windows: settings.jobNetFlowLimiter ?? [],
+    workerBytesPerSecond: settings['workerMaxThroughput(KB/s)'] * KIB,
+  };
+}

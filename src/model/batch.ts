@@ -1,0 +1,79 @@
+import { deflateSync, inflateSync } from 'node:zlib';
+import type { Entry } from './entry.ts';
+import { FerryError } from './ferry-error.ts';
+import type { Outcome } from './outcome.ts';
+
+// A batch is one byte of format version, then a zlib stream (whose checksum guards it) of a JSON array of rows.
+// A row is an array. New fields go at its end, and readers give them a default, so that old batches still open.
+
+const FORMAT_VERSION = 1;
+
+type EntryRow = [Entry['path'], Entry['kind'], sizeBytes: number, mtimeUs: number];
+type OutcomeRow = [
+  index: number,
+  Outcome['status'],
+  reason: string,
+  sizeBytes: number,
+  mtimeUs: number,
+  attempts: number,
+  startMs: number,
+  durationMs: number,
+  Outcome['verification'],
+  checksum: string,
+  identity: string,
+];
+
+export function packEntries(entries: readonly Entry[]): Buffer {
+  return pack(entries.map((entry): EntryRow => [entry.path, entry.kind, entry.sizeBytes, entry.mtimeUs]));
+}
+
+export function unpackEntries(batch: Uint8Array): Entry[] {
+  return unpack<EntryRow>(batch).map((row) => ({ path: row[0], kind: row[1], sizeBytes: row[2], mtimeUs: row[3] }));
+}
+
+export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
+  return pack(
+    outcomes.map(
+      (outcome): OutcomeRow => [
+        outcome.index,
+        outcome.status,
+        outcome.reason,
+        outcome.sizeBytes,
+        outcome.mtimeUs,
+        outcome.attempts,
+        outcome.startMs,
+        outcome.endMs - outcome.startMs,
+        outcome.verification,
+        outcome.checksum,
+        outcome.identity,
+      ],
+    ),
+  );
+}
+
+export function unpackOutcomes(batch: Uint8Array): Outcome[] {
+  return unpack<OutcomeRow>(batch).map((row) => ({
+    index: row[0],
+    status: row[1],
+    reason: row[2],
+    sizeBytes: row[3],
+    mtimeUs: row[4],
+    attempts: row[5],
+    startMs: row[6],
+    endMs: row[6] + row[7],
+    verification: row[8],
+    checksum: row[9],
+    identity: row[10],
+  }));
+}
+
+function pack(rows: readonly unknown[]): Buffer {
+  return Buffer.concat([Buffer.of(FORMAT_VERSION), deflateSync(JSON.stringify(rows), { level: 1 })]);
+}
+
+function unpack<Row>(batch: Uint8Array): Row[] {
+  if (batch[0] !== FORMAT_VERSION) {
+    throw new FerryError('refused', `the ledger holds a batch of format ${batch[0]}, which needs a newer ferry`);
+  }
+  return JSON.parse(inflateSync(batch.subarray(1)).toString()) as Row[];
+}

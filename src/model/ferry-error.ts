@@ -1,0 +1,63 @@
+import { escapeLine } from './escape.ts';
+
+/** Trouble with a whole store. It interrupts the job, and fails no file. */
+const STORE_WIDE_KINDS = ['unavailable', 'full'] as const;
+
+export type ErrorKind =
+  | (typeof STORE_WIDE_KINDS)[number]
+  /** The store said that there is no such path. Nothing vaguer may take this kind. */
+  | 'not-found'
+  | 'denied'
+  /** Something of another kind has the name, such as a directory where a file belongs. */
+  | 'conflict'
+  | 'invalid-name'
+  /** The source changed while it was read. */
+  | 'changed'
+  | 'corrupt'
+  | 'unsupported'
+  | 'io'
+  /** The operator's call or file is wrong, and nothing was changed. */
+  | 'usage'
+  /** A well-formed action cannot be carried out as things stand. */
+  | 'refused';
+
+export interface ErrorContext {
+  readonly operation?: string;
+  readonly path?: Buffer;
+  readonly retryable?: boolean;
+  readonly cause?: unknown;
+}
+
+/** Every error that ferry expects. Its message is fit to show to an operator. */
+export class FerryError extends Error {
+  readonly kind: ErrorKind;
+  readonly operation: string | undefined;
+  readonly path: Buffer | undefined;
+  readonly retryable: boolean;
+
+  constructor(kind: ErrorKind, detail: string, context: ErrorContext = {}) {
+    const subject = [context.operation, context.path && escapeLine(context.path)].filter(Boolean).join(' ');
+    super(subject === '' ? detail : `cannot ${subject}: ${detail}`, { cause: context.cause });
+    this.kind = kind;
+    this.operation = context.operation;
+    this.path = context.path;
+    this.retryable = context.retryable ?? false;
+  }
+}
+
+export function hasKind(error: unknown, ...kinds: ErrorKind[]): error is FerryError {
+  return error instanceof FerryError && kinds.includes(error.kind);
+}
+
+export function isStoreWide(error: unknown): error is FerryError {
+  return hasKind(error, ...STORE_WIDE_KINDS);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `ENOENT`-style code of a system error. */
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}

@@ -1,0 +1,108 @@
+import type { Entry } from './entry.ts';
+
+export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
+export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
+export type Verification = 'size' | 'size+time' | 'read-back';
+
+/** After a skip for one of these reasons, the destination lacks something that the source has or had. */
+export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];
+
+export interface Outcome {
+  /** The entry's place in its task. */
+  readonly index: number;
+  readonly status: OutcomeStatus;
+  /** A skip's `SkipReason` or a failure's cause. */
+  readonly reason: string;
+  /** Size and time of the version that was copied, which may be newer than the one that was scanned. */
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  readonly attempts: number;
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly verification: Verification | '';
+  /** `ALGORITHM:HEX`, or empty. */
+  readonly checksum: string;
+  /** Tells this copy from any other file that has or had its name at the destination. */
+  readonly identity: string;
+}
+
+/** The outcome of an entry that has no content to copy, or whose content was not copied. */
+export function plainOutcome(
+  index: number,
+  entry: Entry,
+  status: OutcomeStatus,
+  reason: string,
+  nowMs: number,
+): Outcome {
+  return {
+    index,
+    status,
+    reason,
+    sizeBytes: entry.sizeBytes,
+    mtimeUs: entry.mtimeUs,
+    attempts: 1,
+    startMs: nowMs,
+    endMs: nowMs,
+    verification: '',
+    checksum: '',
+    identity: '',
+  };
+}
+
+/** Directories that copied well are neither counted nor logged. */
+export function isCounted(entry: Entry, outcome: Outcome): boolean {
+  return entry.kind !== 'directory' || outcome.status !== 'transferred';
+}
+
+/** What some outcomes add to the books. */
+export interface Tally {
+  /** Entries of any kind that now have an outcome, and their size as scanned. */
+  settledCount: number;
+  settledBytes: number;
+  transferredFiles: number;
+  transferredBytes: number;
+  /** How much larger the transferred files were than the scan said. */
+  grownBytes: number;
+  failedFiles: number;
+  /** The scan counts no directory, so those that fail or vanish join the run's total here. */
+  failedDirectories: number;
+  skippedDirectories: number;
+  skips: Partial<Record<SkipReason, number>>;
+}
+
+export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): Tally {
+  const sum: Tally = {
+    settledCount: outcomes.length,
+    settledBytes: 0,
+    transferredFiles: 0,
+    transferredBytes: 0,
+    grownBytes: 0,
+    failedFiles: 0,
+    failedDirectories: 0,
+    skippedDirectories: 0,
+    skips: {},
+  };
+  for (const outcome of outcomes) {
+    const entry = entryAt(entries, outcome.index);
+    const isDirectory = entry.kind === 'directory';
+    sum.settledBytes += entry.sizeBytes;
+    if (outcome.status === 'failed') {
+      sum[isDirectory ? 'failedDirectories' : 'failedFiles'] += 1;
+    } else if (outcome.status === 'skipped') {
+      const reason = outcome.reason as SkipReason;
+      sum.skips[reason] = (sum.skips[reason] ?? 0) + 1;
+      if (isDirectory) sum.skippedDirectories += 1;
+    } else if (!isDirectory) {
+      sum.transferredFiles += 1;
+      sum.transferredBytes += outcome.sizeBytes;
+      sum.grownBytes += outcome.sizeBytes - entry.sizeBytes;
+    }
+  }
+  return sum;
+}
+
+export function entryAt(entries: readonly Entry[], index: number): Entry {
+  const entry = entries[index];
+  if (entry === undefined) throw new RangeError(`a task of ${entries.length} entries has no entry ${index}`);
+  return entry;
+}

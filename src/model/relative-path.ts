@@ -1,0 +1,49 @@
+/**
+ * A path below a job's prefix, with no leading or final `/`; the prefix itself is the empty path.
+ *
+ * Names are bytes. Each character here stands for one byte, so any name survives, and paths can be compared, cut,
+ * used as map keys and packed as JSON at the speed of strings. The brand keeps decoded text from being mixed in.
+ */
+export type RelativePath = string & { readonly brand: 'one character a byte' };
+
+export const ROOT = '' as RelativePath;
+
+export function pathFrom(name: Buffer | string): RelativePath {
+  return (typeof name === 'string' ? Buffer.from(name) : name).toString('latin1') as RelativePath;
+}
+
+export function bytesOf(path: RelativePath): Buffer {
+  return Buffer.from(path, 'latin1');
+}
+
+export function childOf(directory: RelativePath, name: RelativePath): RelativePath {
+  return (directory === ROOT ? name : `${directory}/${name}`) as RelativePath;
+}
+
+export function parentOf(path: RelativePath): RelativePath {
+  return path.slice(0, Math.max(0, path.lastIndexOf('/'))) as RelativePath;
+}
+
+export function nameOf(path: RelativePath): RelativePath {
+  return path.slice(path.lastIndexOf('/') + 1) as RelativePath;
+}
+
+/** The folder that a job reads or writes, which makes its relative paths whole. */
+export class Prefix {
+  readonly #bytes: string;
+
+  /** `text` ends with `/`. */
+  constructor(text: string) {
+    this.#bytes = pathFrom(text);
+  }
+
+  resolve(path: RelativePath): Buffer {
+    return Buffer.from(this.#bytes + path, 'latin1');
+  }
+
+  /** The same bytes as `resolve`, but as text where that is exact, which Node's file calls and logs take faster. */
+  resolveFast(path: RelativePath): Buffer | string {
+    const whole = this.#bytes + path;
+    return /[\u0080-\u00ff]/.test(whole) ? Buffer.from(whole, 'latin1') : whole;
+  }
+}

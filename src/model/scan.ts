@@ -1,0 +1,28 @@
+import type { RelativePath } from './relative-path.ts';
+import type { PackedOutcomes, PackedTask } from './task.ts';
+
+/** A directory that the scan has found and not finished. */
+export interface PendingDirectory {
+  readonly id: number;
+  readonly path: RelativePath;
+  readonly mtimeUs: number;
+  /** Where its listing goes on, in a store that has cursors. */
+  readonly cursor: string | undefined;
+  /** Tasks that already hold some of its entries lie in this range of ids. */
+  readonly recordedIn: TaskRange | undefined;
+}
+
+export interface TaskRange {
+  readonly firstTaskId: number;
+  readonly lastTaskId: number;
+}
+
+/** What the scan has learned since its last step. The ledger takes all of it or none. */
+export interface ScanStep {
+  readonly tasks: readonly PackedTask[];
+  readonly found: readonly { readonly path: RelativePath; readonly mtimeUs: number }[];
+  /** Directories that have entries in `tasks`, and more to list. */
+  readonly advanced: readonly { readonly id: number; readonly cursor: string | undefined }[];
+  readonly listedIds: readonly number[];
+  readonly unlisted: readonly { readonly id: number; readonly task: PackedTask; readonly outcome: PackedOutcomes }[];
+}

@@ -1,0 +1,67 @@
+import { packEntries, packOutcomes } from './batch.ts';
+import type { Entry } from './entry.ts';
+import { tally, type Outcome, type Tally } from './outcome.ts';
+
+/** `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round. */
+export type TaskState = 'pending' | 'dispatched' | 'succeed' | 'failed';
+
+/**
+ * `copy` tasks copy files and make directories. `stamp` tasks give directories their times, and wait until every
+ * `copy` task has ended, since each new file changes its directory's time. An `unlisted` task stands for a directory
+ * that the scan could not read; it is born with its outcome.
+ */
+export type TaskKind = 'copy' | 'stamp' | 'unlisted';
+
+export interface PackedTask {
+  readonly batch: Buffer;
+  readonly entryCount: number;
+  readonly fileCount: number;
+  readonly sizeBytes: number;
+}
+
+export function packTask(entries: readonly Entry[]): PackedTask {
+  return {
+    batch: packEntries(entries),
+    entryCount: entries.length,
+    fileCount: entries.filter((entry) => entry.kind !== 'directory').length,
+    sizeBytes: entries.reduce((sum, entry) => sum + entry.sizeBytes, 0),
+  };
+}
+
+export interface PackedOutcomes {
+  readonly batch: Buffer;
+  readonly tally: Tally;
+}
+
+export function packWithTally(entries: readonly Entry[], outcomes: readonly Outcome[]): PackedOutcomes {
+  return { batch: packOutcomes(outcomes), tally: tally(entries, outcomes) };
+}
+
+/** The right to work on a task. The ledger refuses whatever comes with an older epoch. */
+export interface Lease {
+  readonly taskId: number;
+  readonly epoch: number;
+}
+
+/** How much of a large file is durable in its temporary, and what it takes to go on from there. */
+export interface Checkpoint {
+  readonly offsetBytes: number;
+  readonly sourceVersion: string;
+  readonly crc32c: number;
+  /** The saved state of the MD5, in base64, where one is being computed. */
+  readonly md5State?: string;
+}
+
+/** What earlier attempts at a task may have left at the destination. */
+export interface Leftovers {
+  /** Epochs that ended without tidying up, and may have a temporary for any entry. */
+  readonly untidyEpochs: readonly number[];
+  /** Outcomes of groups that were synced, and perhaps renamed, but not recorded; oldest first. */
+  readonly intents: readonly { readonly epoch: number; readonly batch: Buffer }[];
+  readonly checkpoints: readonly { readonly epoch: number; readonly index: number; readonly checkpoint: Checkpoint }[];
+}
+
+/** Names an entry's temporary. No two attempts share one, in this home or any other. */
+export function temporaryTag(jobId: string, { taskId, epoch }: Lease, index: number): string {
+  return `${jobId}-${taskId}-${epoch}-${index}`;
+}

@@ -1,0 +1,14 @@
+/** Milliseconds. Code that decides by the time takes one of these, so that tests can set it. */
+export type Clock = () => number;
+
+/** Negative if `aUs` is earlier, positive if later, and 0 if a store of this precision could not tell. */
+export function compareTimes(aUs: number, bUs: number, precisionUs: number): number {
+  // One microsecond of slack: depending on Node's version, setting a time before 1970 may round either way.
+  return Math.abs(aUs - bUs) < Math.max(precisionUs, aUs < 0 ? 2 : 1) ? 0 : aUs - bUs;
+}
+
+/** `yyyy-MM-dd HH:mm:ss` on this machine's clock face. */
+export function formatLocalTime(timeMs: number): string {
+  const shifted = new Date(timeMs - new Date(timeMs).getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, 19).replace('T', ' ');
+}

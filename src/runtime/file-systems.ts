@@ -1,0 +1,28 @@
+// File system types, as `statfs` reports them.
+
+const EXT4 = 0xef53;
+const XFS = 0x58465342;
+const BTRFS = 0x9123683e;
+const F2FS = 0xf2f52010;
+const TMPFS = 0x01021994;
+const OVERLAY = 0x794c7630;
+
+const NFS = 0x6969;
+const SMB = 0x517b;
+const CIFS = 0xff534d42;
+const SMB2 = 0xfe534d42;
+const FUSE = 0x65735546;
+const CEPH = 0x00c36400;
+const LUSTRE = 0x0bd00bd0;
+const GPFS = 0x47504653;
+const PLAN9 = 0x01021997;
+
+/** Calls return in microseconds, and one `syncfs` makes everything on it durable. */
+export function isLocalDisk(type: number): boolean {
+  return [EXT4, XFS, BTRFS, F2FS, TMPFS, OVERLAY].includes(type >>> 0);
+}
+
+/** SQLite's locks and shared memory cannot be trusted on it. */
+export function isNetworkMount(type: number): boolean {
+  return [NFS, SMB, CIFS, SMB2, FUSE, CEPH, LUSTRE, GPFS, PLAN9].includes(type >>> 0);
+}

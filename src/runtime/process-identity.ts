@@ -1,0 +1,32 @@
+import { readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
+
+/** Names one process for good: a pid alone is given out again, also after a reboot. */
+export interface ProcessIdentity {
+  readonly host: string;
+  readonly pid: number;
+  readonly birth: string;
+}
+
+export function ownIdentity(): ProcessIdentity {
+  const birth = birthOf(process.pid);
+  if (birth === undefined) throw new Error("ferry needs Linux's /proc");
+  return { host: hostname(), pid: process.pid, birth };
+}
+
+export function isAlive({ pid, birth }: ProcessIdentity): boolean {
+  return birthOf(pid) === birth;
+}
+
+function birthOf(pid: number): string | undefined {
+  let stat: string;
+  try {
+    stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+  } catch {
+    return undefined;
+  }
+  // The name in brackets may hold anything. Field 3, the state, follows it; field 22 is the time of starting.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  if (fields[0] === 'Z' || fields[0] === 'X') return undefined;
+  return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()}/${fields[19]}`;
+}

@@ -1,0 +1,31 @@
+// The main thread of an isolated process. It only passes messages on, so it is always free to see its parent die.
+
+import { Worker } from 'node:worker_threads';
+import type { Message } from './channel.ts';
+import type { Envelope } from './isolated-process.ts';
+import { programPath, type ThreadProgram } from './programs.ts';
+
+const [program, label] = process.argv.slice(2) as [ThreadProgram, string];
+process.title = `ferry-${program} ${label}`;
+
+/** `process.exit()` would wait for a thread that is blocked in a file call. */
+function die(): void {
+  process.kill(process.pid, 'SIGKILL');
+}
+
+function startThread(thread: number): Worker {
+  const worker = new Worker(programPath(program), { resourceLimits: { maxYoungGenerationSizeMb: 24 } });
+  worker.on('message', (message: Message) => process.send?.([thread, message], (error: unknown) => error && die()));
+  worker.on('error', (error) => {
+    console.error(error);
+    die();
+  });
+  return worker;
+}
+
+const threads: Worker[] = [];
+process.on('message', ([thread, message]: Envelope) => (threads[thread] ??= startThread(thread)).postMessage(message));
+process.on('disconnect', die);
+if (!process.connected) die();
+// A signal to the whole process group is the parent's to act on: it first has the threads save their progress.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
