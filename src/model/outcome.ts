@@ -56,14 +56,16 @@ export function isCounted(entry: Entry, outcome: Outcome): boolean {
 
 /** What some outcomes add to the books. */
 export interface Tally {
-  /** Entries of any kind that now have an outcome, and their size as scanned. */
+  /** Entries of any kind that now have an outcome, those that are no directory, and their size as scanned. */
   settledCount: number;
+  settledFiles: number;
   settledBytes: number;
   transferredFiles: number;
   transferredBytes: number;
   /** How much larger the transferred files were than the scan said. */
   grownBytes: number;
   failedFiles: number;
+  failedBytes: number;
   /** The scan counts no directory, so those that fail or vanish join the run's total here. */
   failedDirectories: number;
   skippedDirectories: number;
@@ -73,11 +75,13 @@ export interface Tally {
 export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): Tally {
   const sum: Tally = {
     settledCount: outcomes.length,
+    settledFiles: 0,
     settledBytes: 0,
     transferredFiles: 0,
     transferredBytes: 0,
     grownBytes: 0,
     failedFiles: 0,
+    failedBytes: 0,
     failedDirectories: 0,
     skippedDirectories: 0,
     skips: {},
@@ -86,8 +90,10 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
     const entry = entryAt(entries, outcome.index);
     const isDirectory = entry.kind === 'directory';
     sum.settledBytes += entry.sizeBytes;
+    if (!isDirectory) sum.settledFiles += 1;
     if (outcome.status === 'failed') {
       sum[isDirectory ? 'failedDirectories' : 'failedFiles'] += 1;
+      sum.failedBytes += entry.sizeBytes;
     } else if (outcome.status === 'skipped') {
       const reason = outcome.reason as SkipReason;
       sum.skips[reason] = (sum.skips[reason] ?? 0) + 1;

@@ -1,9 +1,14 @@
-import { packEntries, packOutcomes } from './batch.ts';
+import { packEntries, packOutcomes, unpackOutcomes } from './batch.ts';
 import type { Entry } from './entry.ts';
 import { tally, type Outcome, type Tally } from './outcome.ts';
 
-/** `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round. */
-export type TaskState = 'pending' | 'dispatched' | 'succeed' | 'failed';
+/**
+ * `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round; an
+ * `unlisted` task becomes `replaced` instead, since its directory goes back to the scan.
+ */
+export type TaskState = 'pending' | 'dispatched' | 'succeed' | 'failed' | 'replaced';
+
+export const DEFAULT_TASK_ENTRIES = 2000;
 
 /**
  * `copy` tasks copy files and make directories. `stamp` tasks give directories their times, and wait until every
@@ -59,6 +64,46 @@ export interface Leftovers {
   /** Outcomes of groups that were synced, and perhaps renamed, but not recorded; oldest first. */
   readonly intents: readonly { readonly epoch: number; readonly batch: Buffer }[];
   readonly checkpoints: readonly { readonly epoch: number; readonly index: number; readonly checkpoint: Checkpoint }[];
+}
+
+export interface RecordedBatch {
+  readonly round: number;
+  readonly batch: Buffer;
+}
+
+/** A task as the ledger holds it. */
+export interface TaskRecord {
+  readonly kind: TaskKind;
+  readonly round: number;
+  readonly entries: Buffer;
+  /** Oldest first. */
+  readonly recorded: readonly RecordedBatch[];
+}
+
+/** All that a worker needs for one attempt at a task. */
+export interface Attempt extends TaskRecord {
+  readonly lease: Lease;
+  readonly entryCount: number;
+  readonly sizeBytes: number;
+  readonly leftovers: Leftovers;
+}
+
+/** The outcomes that still stand, by index. A new round drops failures, and in a `stamp` task everything. */
+export function standingOutcomes({ kind, round, recorded }: TaskRecord): Map<number, Outcome> {
+  const standing = new Map<number, Outcome>();
+  for (const group of recorded) {
+    for (const outcome of unpackOutcomes(group.batch)) {
+      const isDropped = group.round < round && (kind === 'stamp' || outcome.status === 'failed');
+      if (!isDropped) standing.set(outcome.index, outcome);
+    }
+  }
+  return standing;
+}
+
+/** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */
+export interface Tidiness {
+  readonly sweptEarlierEpochs: boolean;
+  readonly mayHaveLeftTemporaries: boolean;
 }
 
 /** Names an entry's temporary. No two attempts share one, in this home or any other. */

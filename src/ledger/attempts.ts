@@ -1,0 +1,119 @@
+import { unpackOutcomes } from '../model/batch.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import type { Attempt, Checkpoint, Lease, PackedOutcomes, Tidiness } from '../model/task.ts';
+import { addOutcomes, type TaskRow } from './books.ts';
+import type { Database } from './schema.ts';
+import { leftoversOf, recordOf } from './tasks.ts';
+
+/** Tasks as a worker sees them. Whatever comes with a lease that was lost is refused, and changes nothing. */
+export class Attempts {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Begins a new epoch, which ends any earlier lease. Undefined if the task needs no worker. */
+  claim(taskId: number, worker: string): Promise<Attempt | undefined> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const task = await transaction
+        .selectFrom('tasks')
+        .innerJoin('runs', 'runs.id', 'run_id')
+        .innerJoin('jobs', 'jobs.id', 'job_id')
+        .selectAll('tasks')
+        .where('tasks.id', '=', taskId)
+        .where('tasks.state', '=', 'dispatched')
+        .where('life', '=', 'live')
+        .executeTakeFirst();
+      if (task === undefined) return undefined;
+      const leftovers = await leftoversOf(transaction, task);
+      const epoch = task.epoch + 1;
+      await transaction
+        .updateTable('tasks')
+        .set({ epoch, worker, untidy_epochs: JSON.stringify([...leftovers.untidyEpochs, epoch]) })
+        .where('id', '=', taskId)
+        .execute();
+      const record = await recordOf(transaction, task);
+      return { ...record, lease: { taskId, epoch }, entryCount: task.entry_count, sizeBytes: task.size_bytes, leftovers };
+    });
+  }
+
+  /** Stores the outcomes of files that are synced and about to get their names. */
+  intend(lease: Lease, batch: Buffer): Promise<void> {
+    return this.#underLease(lease, async (transaction) => {
+      await transaction.insertInto('intents').values({ task_id: lease.taskId, epoch: lease.epoch, batch }).execute();
+    });
+  }
+
+  record(lease: Lease, outcomes: PackedOutcomes): Promise<void> {
+    return this.#underLease(lease, async (transaction, task) => {
+      await dropSettledCheckpoints(transaction, task.id, outcomes.batch);
+      await addOutcomes(transaction, task, task.worker ?? '', outcomes);
+    });
+  }
+
+  /** Saves a large file's progress, or with undefined forgets it. */
+  checkpoint(lease: Lease, index: number, checkpoint: Checkpoint | undefined): Promise<void> {
+    return this.#underLease(lease, async (transaction, task) => {
+      await dropCheckpoints(transaction, task.id, [index]);
+      if (checkpoint === undefined) return;
+      await transaction
+        .insertInto('checkpoints')
+        .values({
+          task_id: task.id,
+          entry_index: index,
+          run_id: task.run_id,
+          epoch: lease.epoch,
+          offset_bytes: checkpoint.offsetBytes,
+          state: JSON.stringify(checkpoint),
+        })
+        .execute();
+    });
+  }
+
+  /** Ends an attempt. True if its task is unfinished, and should go back to the queue. */
+  async release(lease: Lease, tidiness: Tidiness): Promise<boolean> {
+    if ((await leasedTask(this.#database, lease)) === undefined) return false;
+    await this.#underLease(lease, async (transaction, task) => {
+      const untidy = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
+        epoch === lease.epoch ? tidiness.mayHaveLeftTemporaries : !tidiness.sweptEarlierEpochs,
+      );
+      await transaction
+        .updateTable('tasks')
+        .set({ worker: null, untidy_epochs: JSON.stringify(untidy) })
+        .where('id', '=', task.id)
+        .execute();
+    });
+    return true;
+  }
+
+  #underLease(lease: Lease, change: (transaction: Database, task: TaskRow) => Promise<void>): Promise<void> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const task = await leasedTask(transaction, lease);
+      if (task === undefined) throw new FerryError('refused', `the lease on task ${lease.taskId} was lost`);
+      await change(transaction, task);
+    });
+  }
+}
+
+function leasedTask(database: Database, { taskId, epoch }: Lease): Promise<TaskRow | undefined> {
+  return database
+    .selectFrom('tasks')
+    .selectAll()
+    .where('id', '=', taskId)
+    .where('epoch', '=', epoch)
+    .where('worker', 'is not', null)
+    .executeTakeFirst();
+}
+
+async function dropSettledCheckpoints(transaction: Database, taskId: number, batch: Buffer): Promise<void> {
+  const rows = await transaction.selectFrom('checkpoints').select('entry_index').where('task_id', '=', taskId).execute();
+  if (rows.length === 0) return;
+  const settled = new Set(unpackOutcomes(batch).map((outcome) => outcome.index));
+  const indices = rows.map((row) => row.entry_index).filter((index) => settled.has(index));
+  if (indices.length > 0) await dropCheckpoints(transaction, taskId, indices);
+}
+
+async function dropCheckpoints(transaction: Database, taskId: number, indices: number[]): Promise<void> {
+  await transaction.deleteFrom('checkpoints').where('task_id', '=', taskId).where('entry_index', 'in', indices).execute();
+}

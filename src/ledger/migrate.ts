@@ -1,0 +1,37 @@
+import type { Kysely } from 'kysely';
+import { FerryError } from '../model/ferry-error.ts';
+import { foundation } from './migrations/001-foundation.ts';
+import type { Database } from './schema.ts';
+
+/** A ledger's format is the number of these that it has had. Once released, a migration never changes. */
+const MIGRATIONS = [foundation];
+
+export const LEDGER_FORMAT = MIGRATIONS.length;
+
+type Versioned = Kysely<{ formats: { format: number } }>;
+
+/** Brings a ledger up to date in one transaction, so that any number of processes may open it at once. */
+export async function migrate(database: Database): Promise<void> {
+  const versioned = database as unknown as Versioned;
+  await versioned.schema.createTable('formats').ifNotExists().addColumn('format', 'integer').execute();
+  if ((await formatOf(versioned)) === LEDGER_FORMAT) return;
+  await versioned.transaction().execute(async (transaction) => {
+    const format = await formatOf(transaction);
+    for (const [done, migration] of MIGRATIONS.slice(format).entries()) {
+      await migration(transaction);
+      await transaction
+        .insertInto('formats')
+        .values({ format: format + done + 1 })
+        .execute();
+    }
+  });
+}
+
+async function formatOf(database: Versioned): Promise<number> {
+  const rows = await database.selectFrom('formats').select('format').execute();
+  const format = Math.max(0, ...rows.map((row) => row.format));
+  if (format > LEDGER_FORMAT) {
+    throw new FerryError('refused', `its format is ${format}, and this ferry knows up to ${LEDGER_FORMAT}; upgrade ferry`);
+  }
+  return format;
+}

@@ -1,0 +1,38 @@
+import type { Limits } from '../throttle/windows.ts';
+import type { Database } from './schema.ts';
+
+/** The file log holds every batch up to `sequence` in its first `offsetBytes`, synced. */
+export interface LogCursor {
+  readonly sequence: number;
+  readonly offsetBytes: number;
+  readonly inode: string;
+}
+
+interface NoteValues {
+  'file-log': LogCursor;
+  /** What the worker obeys, which after a bad edit is not what the file says. */
+  limits: Limits;
+}
+
+/** Single values that a daemon keeps across restarts, or shows to the console. */
+export class Notes {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  async get<Name extends keyof NoteValues>(name: Name): Promise<NoteValues[Name] | undefined> {
+    const row = await this.#database.selectFrom('notes').select('value').where('name', '=', name).executeTakeFirst();
+    return row && (JSON.parse(row.value) as NoteValues[Name]);
+  }
+
+  async set<Name extends keyof NoteValues>(name: Name, note: NoteValues[Name]): Promise<void> {
+    const value = JSON.stringify(note);
+    await this.#database
+      .insertInto('notes')
+      .values({ name, value })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+      .execute();
+  }
+}

@@ -1,0 +1,79 @@
+import { adjustCounts } from './books.ts';
+import type { Database } from './schema.ts';
+
+/**
+ * Reopens a run for its failed files and unlisted directories, or for another try at reaching its stores. Returns
+ * how many failures it took off the books, or undefined if there was nothing to try again.
+ */
+export function reopenRun(database: Database, runId: number): Promise<number | undefined> {
+  return database.transaction().execute(async (transaction) => {
+    const run = await transaction.selectFrom('runs').selectAll().where('id', '=', runId).executeTakeFirstOrThrow();
+    if (run.tasks_failed === 0 && run.failure === null) return undefined;
+
+    const failures = await reopenTasks(transaction, runId);
+    const relisted = await transaction
+      .updateTable('directories')
+      .set({ state: 'pending' })
+      .where('run_id', '=', runId)
+      .where('state', '=', 'failed')
+      .executeTakeFirstOrThrow();
+    await transaction
+      .updateTable('runs')
+      .set({
+        state: 'running',
+        failure: null,
+        ended_ms: null,
+        admitted: run.state === 'running' ? run.admitted : 0,
+        scan_finished: relisted.numUpdatedRows > 0n ? 0 : run.scan_finished,
+      })
+      .where('id', '=', runId)
+      .execute();
+    return failures;
+  });
+}
+
+/** Every `stamp` task runs again too, since the files that now arrive will change their directories' times. */
+async function reopenTasks(transaction: Database, runId: number): Promise<number> {
+  const groups = await transaction
+    .selectFrom('tasks')
+    .select(['kind', 'state'])
+    .select(({ fn }) => [
+      fn.countAll<number>().as('count'),
+      fn.sum<number>('failed_files').as('files'),
+      fn.sum<number>('failed_directories').as('directories'),
+    ])
+    .where('run_id', '=', runId)
+    .where((eb) => eb('state', '=', 'failed').or('kind', '=', 'stamp'))
+    .groupBy(['kind', 'state'])
+    .execute();
+  for (const { kind, state, count, files, directories } of groups) {
+    await adjustCounts(transaction, runId, { [`tasks_${state}`]: -count });
+    await adjustCounts(transaction, runId, {
+      tasks_pending: kind === 'unlisted' ? 0 : count,
+      files_total: -directories,
+      files_failed: -files - directories,
+    });
+  }
+
+  const nextRound = transaction
+    .updateTable('tasks')
+    .set((eb) => ({ round: eb('round', '+', 1), worker: null, failed_files: 0, failed_directories: 0, failed_bytes: 0 }))
+    .where('run_id', '=', runId);
+  await nextRound
+    .set((eb) => ({
+      state: 'pending',
+      settled_count: eb('settled_count', '-', eb.parens(eb('failed_files', '+', eb.ref('failed_directories')))),
+      settled_files: eb('settled_files', '-', eb.ref('failed_files')),
+      settled_bytes: eb('settled_bytes', '-', eb.ref('failed_bytes')),
+    }))
+    .where('state', '=', 'failed')
+    .where('kind', '=', 'copy')
+    .execute();
+  await nextRound.set({ state: 'pending', settled_count: 0 }).where('kind', '=', 'stamp').execute();
+  await nextRound
+    .set({ state: 'replaced', evidence_due: 1 })
+    .where('state', '=', 'failed')
+    .where('kind', '=', 'unlisted')
+    .execute();
+  return groups.reduce((sum, group) => sum + group.files + group.directories, 0);
+}

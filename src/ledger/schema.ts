@@ -1,0 +1,85 @@
+import type { Generated, Kysely } from 'kysely';
+import type { JobLife } from '../model/job.ts';
+import type { RunState } from '../model/run.ts';
+import type { TaskKind, TaskState } from '../model/task.ts';
+
+type Flag = 0 | 1;
+type Json = string;
+
+/** The tables as the newest migration leaves them. */
+export interface Schema {
+  notes: { name: string; value: Json };
+  counters: { name: string; value: number };
+  processes: { host: string; pid: number; birth: string; role: string; tenure: string };
+  /** `live_name` is the name in lower case until the job is forgotten, which frees it. */
+  jobs: { id: string; name: string; live_name: string | null; life: JobLife };
+  runs: {
+    id: number;
+    job_id: string;
+    number: number;
+    settings: Json;
+    state: RunState;
+    admitted: Generated<Flag>;
+    anchors: Json | null;
+    scan_finished: Generated<Flag>;
+    failure: string | null;
+    scan_trouble: string | null;
+    copy_trouble: string | null;
+    warnings: Json;
+    skips: Json;
+    started_ms: number;
+    ended_ms: number | null;
+    bytes_per_second: Generated<number>;
+    tasks_pending: Generated<number>;
+    tasks_dispatched: Generated<number>;
+    tasks_succeed: Generated<number>;
+    tasks_failed: Generated<number>;
+    files_total: Generated<number>;
+    files_transferred: Generated<number>;
+    files_failed: Generated<number>;
+    bytes_total: Generated<number>;
+    bytes_transferred: Generated<number>;
+  };
+  /** A listed directory's row goes once a `stamp` task holds it. */
+  directories: {
+    id: number;
+    run_id: number;
+    path: Buffer;
+    mtime_us: number;
+    state: 'pending' | 'listed' | 'failed';
+    cursor: string | null;
+    first_task_id: number | null;
+    last_task_id: number | null;
+  };
+  tasks: {
+    id: number;
+    run_id: number;
+    kind: TaskKind;
+    state: TaskState;
+    round: Generated<number>;
+    epoch: Generated<number>;
+    untidy_epochs: Generated<Json>;
+    /** Set while an attempt is under way. */
+    worker: string | null;
+    entry_count: number;
+    file_count: number;
+    size_bytes: number;
+    settled_count: Generated<number>;
+    settled_files: Generated<number>;
+    settled_bytes: Generated<number>;
+    failed_files: Generated<number>;
+    failed_directories: Generated<number>;
+    failed_bytes: Generated<number>;
+    /** The tracker has yet to bring the task's `error.list` up to date. */
+    evidence_due: Generated<Flag>;
+  };
+  /** Apart from `tasks`, so that counting an outcome does not write the batch again. */
+  task_entries: { task_id: number; batch: Buffer };
+  outcomes: { sequence: number; task_id: number; round: number; worker: string; batch: Buffer };
+  intents: { task_id: number; epoch: number; batch: Buffer };
+  checkpoints: { task_id: number; entry_index: number; run_id: number; epoch: number; offset_bytes: number; state: Json };
+  queue: { task_id: number; run_id: number; holder: string | null };
+}
+
+/** A connection or a transaction. */
+export type Database = Kysely<Schema>;

@@ -1,0 +1,56 @@
+import { closeSync, openSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Sqlite from 'better-sqlite3';
+import { CompiledQuery, Kysely, SqliteDialect, SqliteDriver, type DatabaseConnection } from 'kysely';
+import { codeOf } from '../model/ferry-error.ts';
+import type { Database, Schema } from './schema.ts';
+
+/** A commit waits for the disk, which a busy copy can hold up for a long time. */
+const BUSY_TIMEOUT_MS = 120_000;
+
+/** A plain `BEGIN` that reads and then writes fails at once if another process wrote in between. */
+class ImmediateDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await connection.executeQuery(CompiledQuery.raw('begin immediate'));
+  }
+
+  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    // On a full disk SQLite has already rolled back, and this error would hide that one.
+    await super.rollbackTransaction(connection).catch(() => {});
+  }
+}
+
+export function ledgerPath(directory: string): string {
+  return join(directory, 'ledger.sqlite');
+}
+
+export async function openSqlite(directory: string): Promise<Database> {
+  // SQLite gives its side files the mode of this one. Closing any handle drops the process's locks on a file, so an
+  // existing ledger is not opened here.
+  try {
+    closeSync(openSync(ledgerPath(directory), 'wx', 0o600));
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  }
+  const database = new Sqlite(ledgerPath(directory), { timeout: BUSY_TIMEOUT_MS });
+  await enterWalMode(database);
+  database.pragma('synchronous = FULL');
+  database.pragma('cache_size = -4096');
+  const dialect = new SqliteDialect({ database });
+  dialect.createDriver = () => new ImmediateDriver({ database });
+  return new Kysely<Schema>({ dialect });
+}
+
+/** When two processes create a ledger at once, this one statement fails without waiting for the busy timeout. */
+async function enterWalMode(database: Sqlite.Database): Promise<void> {
+  for (let tries = 1; ; tries += 1) {
+    try {
+      database.pragma('journal_mode = WAL');
+      return;
+    } catch (error) {
+      if (codeOf(error) !== 'SQLITE_BUSY' || tries === 100) throw error;
+      await sleep(20);
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import type { Leftovers, TaskKind, TaskRecord } from '../model/task.ts';
+import { adjustCounts, type TaskRow } from './books.ts';
+import type { Database } from './schema.ts';
+
+const TASKS_PER_FETCH = 16;
+
+export interface TaskProgress {
+  readonly id: number;
+  readonly worker: string;
+  readonly bytesDone: number;
+  readonly bytesTotal: number;
+  readonly filesDone: number;
+  readonly filesTotal: number;
+}
+
+export interface UntidyTask {
+  readonly id: number;
+  readonly entries: Buffer;
+  readonly leftovers: Leftovers;
+}
+
+/** Tasks as the master and the console see them. */
+export class Tasks {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Dispatches pending tasks, oldest first, until `window` are out. Returns the ids of all that are out. */
+  async dispatch(runId: number, window: number): Promise<number[]> {
+    const seen = await dispatchable(this.#database, runId, window);
+    if (seen.next.length === 0) return seen.out;
+    return this.#database.transaction().execute(async (transaction) => {
+      const { out, next } = await dispatchable(transaction, runId, window);
+      if (next.length === 0) return out;
+      await transaction.updateTable('tasks').set({ state: 'dispatched' }).where('id', 'in', next).execute();
+      await adjustCounts(transaction, runId, { tasks_pending: -next.length, tasks_dispatched: next.length });
+      return [...out, ...next];
+    });
+  }
+
+  /** Tasks that a worker has claimed. The worker may since have died. */
+  async claimed(runId: number): Promise<TaskProgress[]> {
+    const rows = await this.#database
+      .selectFrom('tasks')
+      .selectAll()
+      .select((eb) =>
+        eb
+          .selectFrom('checkpoints')
+          .select((inner) => inner.fn.sum<number>('offset_bytes').as('sum'))
+          .whereRef('task_id', '=', 'tasks.id')
+          .as('partial_bytes'),
+      )
+      .where('run_id', '=', runId)
+      .where('state', '=', 'dispatched')
+      .where('worker', 'is not', null)
+      .execute();
+    return rows.map((row) => ({
+      id: row.id,
+      worker: row.worker ?? '',
+      bytesDone: row.settled_bytes + (row.partial_bytes ?? 0),
+      bytesTotal: row.size_bytes,
+      filesDone: row.settled_files,
+      filesTotal: row.file_count,
+    }));
+  }
+
+  /** The next few tasks that may have temporaries at the destination. */
+  async untidy(runId: number, afterId: number): Promise<UntidyTask[]> {
+    const rows = await this.#database
+      .selectFrom('tasks')
+      .innerJoin('task_entries', 'task_id', 'tasks.id')
+      .selectAll('tasks')
+      .select('batch')
+      .where('run_id', '=', runId)
+      .where('state', 'in', ['pending', 'dispatched', 'failed'])
+      .where('kind', '=', 'copy')
+      .where('id', '>', afterId)
+      .where((eb) => eb('untidy_epochs', '!=', '[]').or('id', 'in', eb.selectFrom('checkpoints').select('task_id')))
+      .orderBy('id')
+      .limit(TASKS_PER_FETCH)
+      .execute();
+    return Promise.all(
+      rows.map(async (row) => ({ id: row.id, entries: row.batch, leftovers: await leftoversOf(this.#database, row) })),
+    );
+  }
+}
+
+async function dispatchable(database: Database, runId: number, window: number): Promise<{ out: number[]; next: number[] }> {
+  const ofRun = database.selectFrom('tasks').select(['id', 'kind']).where('run_id', '=', runId);
+  const out = await ofRun.where('state', '=', 'dispatched').execute();
+  const pending = (kind: TaskKind): Promise<{ id: number }[]> =>
+    ofRun
+      .where('state', '=', 'pending')
+      .where('kind', '=', kind)
+      .orderBy('id')
+      .limit(window - out.length)
+      .execute();
+
+  let next = out.length < window ? await pending('copy') : [];
+  if (next.length === 0 && out.length < window && out.every((task) => task.kind === 'stamp')) {
+    const run = await database.selectFrom('runs').select('scan_finished').where('id', '=', runId).executeTakeFirst();
+    if (run?.scan_finished === 1) next = await pending('stamp');
+  }
+  return { out: out.map((task) => task.id), next: next.map((task) => task.id) };
+}
+
+export async function recordOf(database: Database, task: Pick<TaskRow, 'id' | 'kind' | 'round'>): Promise<TaskRecord> {
+  const { batch } = await database
+    .selectFrom('task_entries')
+    .select('batch')
+    .where('task_id', '=', task.id)
+    .executeTakeFirstOrThrow();
+  const recorded = await database
+    .selectFrom('outcomes')
+    .select(['round', 'batch'])
+    .where('task_id', '=', task.id)
+    .orderBy('sequence')
+    .execute();
+  return { kind: task.kind, round: task.round, entries: batch, recorded };
+}
+
+export async function leftoversOf(database: Database, task: TaskRow): Promise<Leftovers> {
+  const intents = await database
+    .selectFrom('intents')
+    .select(['epoch', 'batch'])
+    .where('task_id', '=', task.id)
+    .orderBy('epoch')
+    .execute();
+  const checkpoints = await database.selectFrom('checkpoints').selectAll().where('task_id', '=', task.id).execute();
+  return {
+    untidyEpochs: JSON.parse(task.untidy_epochs) as number[],
+    intents,
+    checkpoints: checkpoints.map((row) => ({ epoch: row.epoch, index: row.entry_index, checkpoint: JSON.parse(row.state) })),
+  };
+}

@@ -1,0 +1,89 @@
+import { constants, statSync } from 'node:fs';
+import { codeOf } from '../../model/ferry-error.ts';
+import { parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { inLanes } from '../../runtime/concurrency.ts';
+import { DiskSync } from './disk-sync.ts';
+import { fsync } from './file-calls.ts';
+import type { Folder } from './folder.ts';
+import { fromSystemError } from './system-errors.ts';
+
+const FSYNC_LANES = 32;
+/** Fewer than this are synced one by one, and so need not wait for whatever else is being written to the disk. */
+const WHOLE_DISK_FROM = 32;
+
+/** Brings groups of files and names to stable storage, in the cheapest way that the file system makes safe. */
+export class Durability {
+  readonly #folder: Folder;
+  #starting: Promise<void> | undefined;
+  #disk: DiskSync | undefined;
+  #device: bigint | undefined;
+  #spansDevices = false;
+
+  constructor(folder: Folder) {
+    this.#folder = folder;
+  }
+
+  /** Must have resolved before the first write. */
+  start(): Promise<void> {
+    return (this.#starting ??= this.#start());
+  }
+
+  /** A disk's sync does not cover another that is mounted inside the destination. */
+  noteDevice(device: bigint): void {
+    if (device !== this.#device) this.#spansDevices = true;
+  }
+
+  async syncFiles(paths: readonly RelativePath[]): Promise<void> {
+    // On a mount, each file was synced before it was closed.
+    if (this.#folder.isLocalDisk) await this.#sync(paths, 0);
+  }
+
+  syncDirectories(directories: Iterable<RelativePath>): Promise<void> {
+    const withAncestors = new Set<RelativePath>();
+    for (let path of directories) {
+      for (; !withAncestors.has(path); path = parentOf(path)) withAncestors.add(path);
+    }
+    return this.#sync([...withAncestors], constants.O_DIRECTORY);
+  }
+
+  close(): void {
+    this.#disk?.close();
+  }
+
+  async #start(): Promise<void> {
+    if (!this.#folder.isLocalDisk) return;
+    try {
+      this.#device = statSync(this.#folder.path, { bigint: true }).dev;
+      this.#disk = await DiskSync.start(this.#folder.path);
+    } catch {
+      // Each file is then synced by itself, which is as safe. If the folder is gone, the first write says so.
+    }
+  }
+
+  async #sync(paths: readonly RelativePath[], flags: number): Promise<void> {
+    if (paths.length < WHOLE_DISK_FROM || this.#disk === undefined || this.#spansDevices) {
+      return inLanes(paths, Math.min(paths.length, FSYNC_LANES), (path) => this.#syncOne(path, flags));
+    }
+    try {
+      await this.#disk.sync();
+    } catch (error) {
+      throw fromSystemError(error, 'sync', this.#folder.prefix.resolve(ROOT));
+    }
+  }
+
+  async #syncOne(path: RelativePath, flags: number): Promise<void> {
+    const { calls, prefix } = this.#folder;
+    try {
+      const fd = await calls.open(prefix.resolveFast(path), constants.O_RDONLY | flags);
+      try {
+        await fsync(fd);
+      } finally {
+        await calls.close(fd);
+      }
+    } catch (error) {
+      // Some mounts cannot sync a directory: their server makes each change to it durable before it answers.
+      if (flags === constants.O_DIRECTORY && codeOf(error) === 'EINVAL') return;
+      throw fromSystemError(error, 'sync', prefix.resolve(path));
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type PathLike } from 'node:fs';
+import { promisify } from 'node:util';
+
+type Answer<Value> = Value | Promise<Value>;
+type Time = number | string;
+
+/** The system calls that the local store makes, on plain descriptors. */
+export interface FileCalls {
+  open(path: PathLike, flags: number): Answer<number>;
+  close(fd: number): Answer<void>;
+  read(fd: number, into: Buffer, start: number, offsetBytes: number): Answer<number>;
+  write(fd: number, data: Buffer, start: number, offsetBytes: number): Answer<number>;
+  fstat(fd: number): Answer<BigIntStats>;
+  lstat(path: PathLike): Answer<BigIntStats>;
+  futimes(fd: number, time: Time): Answer<void>;
+  lutimes(path: PathLike, time: Time): Answer<void>;
+  mkdir(path: PathLike): Answer<void>;
+  rename(from: PathLike, to: PathLike): Answer<void>;
+  unlink(path: PathLike): Answer<void>;
+  opendir(path: PathLike): Answer<Dir>;
+  readdir(directory: Dir): Answer<Dirent<Buffer> | null>;
+}
+
+const BIG = { bigint: true } as const;
+const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOptions;
+
+/** For local disks, where a trip through libuv's pool costs more than the call. */
+export const BLOCKING_CALLS: FileCalls = {
+  open: (path, flags) => fs.openSync(path, flags, 0o666),
+  close: (fd) => fs.closeSync(fd),
+  read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
+  write: (fd, data, start, offsetBytes) => fs.writeSync(fd, data, start, data.length - start, offsetBytes),
+  fstat: (fd) => fs.fstatSync(fd, BIG),
+  lstat: (path) => fs.lstatSync(path, BIG),
+  futimes: (fd, time) => fs.futimesSync(fd, time, time),
+  lutimes: (path, time) => fs.lutimesSync(path, time, time),
+  mkdir: (path) => fs.mkdirSync(path),
+  rename: (from, to) => fs.renameSync(from, to),
+  unlink: (path) => fs.unlinkSync(path),
+  opendir: (path) => fs.opendirSync(path, AS_BYTES),
+  readdir: (directory) => directory.readSync() as Dirent<Buffer> | null,
+};
+
+const open = promisify(fs.open);
+const read = promisify(fs.read);
+const write = promisify(fs.write);
+const fstat = promisify(fs.fstat);
+const futimes = promisify(fs.futimes);
+
+/** For mounts, where each call waits for a server and many must be in flight. */
+export const POOLED_CALLS: FileCalls = {
+  open: (path, flags) => open(path, flags, 0o666),
+  close: promisify(fs.close),
+  read: async (fd, into, start, offsetBytes) => (await read(fd, into, start, into.length - start, offsetBytes)).bytesRead,
+  write: async (fd, data, start, offsetBytes) =>
+    (await write(fd, data, start, data.length - start, offsetBytes)).bytesWritten,
+  fstat: (fd) => fstat(fd, BIG),
+  lstat: (path) => fs.promises.lstat(path, BIG),
+  futimes: (fd, time) => futimes(fd, time, time),
+  lutimes: (path, time) => fs.promises.lutimes(path, time, time),
+  mkdir: (path) => fs.promises.mkdir(path),
+  rename: (from, to) => fs.promises.rename(from, to),
+  unlink: (path) => fs.promises.unlink(path),
+  opendir: (path) => fs.promises.opendir(path, AS_BYTES),
+  readdir: (directory) => directory.read() as Promise<Dirent<Buffer> | null>,
+};
+
+/** Waits for the disk on any file system, so it never blocks the thread. */
+export const fsync = promisify(fs.fsync);

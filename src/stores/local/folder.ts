@@ -1,0 +1,83 @@
+import { realpathSync, statfsSync, statSync, type BigIntStats } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Attributes } from '../../model/entry.ts';
+import { FerryError } from '../../model/ferry-error.ts';
+import type { LocalLocation } from '../../model/job.ts';
+import { Prefix, type RelativePath } from '../../model/relative-path.ts';
+import type { Anchor } from '../../model/run.ts';
+import { isLocalDisk } from '../../runtime/file-systems.ts';
+import { attributesOf } from './attributes.ts';
+import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
+import { fromSystemError, isAbsence } from './system-errors.ts';
+
+const MOUNT_LANES = 16;
+
+export type FolderAnchor = {
+  readonly mountPoint: string;
+  readonly isLocalDisk: boolean;
+};
+
+export function anchorOf(path: string): FolderAnchor {
+  return { mountPoint: mountPointOf(path), isLocalDisk: isLocalDisk(statfsSync(path).type) };
+}
+
+/** A job's folder on this machine: what reading it and writing it have in common. */
+export class Folder {
+  readonly path: string;
+  readonly prefix: Prefix;
+  readonly isLocalDisk: boolean;
+  readonly calls: FileCalls;
+  readonly lanes: number;
+  readonly #side: 'source' | 'destination';
+  readonly #mountPoint: string;
+
+  constructor(side: 'source' | 'destination', location: LocalLocation, anchor: Anchor) {
+    const known = anchor as FolderAnchor;
+    this.path = location.prefix;
+    this.prefix = new Prefix(location.prefix);
+    this.isLocalDisk = known.isLocalDisk;
+    this.calls = known.isLocalDisk ? BLOCKING_CALLS : POOLED_CALLS;
+    this.lanes = known.isLocalDisk ? 1 : MOUNT_LANES;
+    this.#side = side;
+    this.#mountPoint = known.mountPoint;
+  }
+
+  /** A mount that is gone leaves an empty folder behind. As a source it would look copied; as a destination it fills the root disk. */
+  check(): void {
+    let mountPoint: string;
+    try {
+      mountPoint = mountPointOf(this.path);
+    } catch (error) {
+      const { message } = fromSystemError(error, `reach the ${this.#side}`, this.path);
+      throw new FerryError('unavailable', message, { cause: error });
+    }
+    if (mountPoint !== this.#mountPoint) {
+      throw new FerryError(
+        'unavailable',
+        `the ${this.#side} ${this.path} was on the mount ${this.#mountPoint} and is now on ${mountPoint}; put the mount back`,
+      );
+    }
+  }
+
+  async lstat(path: RelativePath): Promise<BigIntStats | undefined> {
+    const whole = this.prefix.resolveFast(path);
+    try {
+      return await this.calls.lstat(whole);
+    } catch (error) {
+      if (isAbsence(error)) return undefined;
+      throw fromSystemError(error, 'look up', whole);
+    }
+  }
+
+  async stat(path: RelativePath): Promise<Attributes | undefined> {
+    const stats = await this.lstat(path);
+    return stats && attributesOf(stats);
+  }
+}
+
+function mountPointOf(path: string): string {
+  let top = realpathSync.native(path);
+  const { dev } = statSync(top);
+  while (top !== '/' && statSync(dirname(top)).dev === dev) top = dirname(top);
+  return top;
+}

@@ -1,0 +1,182 @@
+import { constants } from 'node:fs';
+import type { Attributes } from '../../model/entry.ts';
+import { codeOf, FerryError } from '../../model/ferry-error.ts';
+import type { LocalLocation } from '../../model/job.ts';
+import { childOf, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import type { Anchor } from '../../model/run.ts';
+import type { Abilities, Destination, Temporary, TemporaryName } from '../store.ts';
+import { secondsFor } from './attributes.ts';
+import { Durability } from './durability.ts';
+import { Folder } from './folder.ts';
+import type { DestinationAnchor } from './reach.ts';
+import { readBackBuffers } from './read-back-buffers.ts';
+import { Spellings } from './spellings.ts';
+import { failure, fromSystemError, isAbsence } from './system-errors.ts';
+import { identityOf, LocalTemporary, temporaryFileName, type TemporaryContext } from './temporary.ts';
+
+const KNOWN_DIRECTORIES = 10_000;
+
+export class LocalDestination implements Destination {
+  readonly abilities: Abilities;
+  readonly #folder: Folder;
+  readonly #durability: Durability;
+  readonly #context: TemporaryContext;
+  readonly #spellings: Spellings | undefined;
+  /** Those that were made, or seen to be real directories and not links, all the way down. */
+  readonly #directories = new Map<RelativePath, Promise<void>>();
+
+  constructor(location: LocalLocation, anchor: Anchor) {
+    const { timePrecisionUs, foldsCase } = anchor as DestinationAnchor;
+    this.#folder = new Folder('destination', location, anchor);
+    this.#durability = new Durability(this.#folder);
+    this.#spellings = foldsCase ? new Spellings(this.#folder) : undefined;
+    this.abilities = { timePrecisionUs, lanes: this.#folder.lanes };
+    this.#context = {
+      calls: this.#folder.calls,
+      buffers: readBackBuffers(),
+      syncsBeforeClose: !this.#folder.isLocalDisk,
+      noteDevice: (device) => this.#durability.noteDevice(device),
+    };
+  }
+
+  async check(): Promise<void> {
+    this.#directories.clear();
+    this.#folder.check();
+  }
+
+  async stat(path: RelativePath): Promise<Attributes | undefined> {
+    const found = await this.#folder.stat(path);
+    if (found === undefined) return undefined;
+    // What lies behind a link, or under another spelling, is not this path's copy.
+    await this.makeDirectory(parentOf(path));
+    await this.#spellings?.refuseTwin(path);
+    return found;
+  }
+
+  makeDirectory(path: RelativePath): Promise<void> {
+    let made = this.#directories.get(path);
+    if (made === undefined) {
+      if (this.#directories.size >= KNOWN_DIRECTORIES) this.#directories.clear();
+      // The job's own folder is never made here: if it is missing, its mount may be.
+      made = path === ROOT ? this.#durability.start() : this.#makeDirectory(path);
+      this.#directories.set(path, made);
+      made.catch(() => this.#directories.delete(path));
+    }
+    return made;
+  }
+
+  async stampDirectory(path: RelativePath, mtimeUs: number): Promise<void> {
+    await this.makeDirectory(path);
+    try {
+      await this.#folder.calls.lutimes(this.#whole(path), secondsFor(mtimeUs));
+    } catch (error) {
+      throw this.#writeError(error, 'set the time of', path);
+    }
+  }
+
+  async create(name: TemporaryName, signal: AbortSignal): Promise<Temporary> {
+    signal.throwIfAborted();
+    await this.makeDirectory(parentOf(name.path));
+    const whole = this.#whole(temporaryPath(name));
+    try {
+      const fd = await this.#folder.calls.open(whole, constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL);
+      return new LocalTemporary(this.#context, fd, whole, () => this.#folder.prefix.resolve(name.path));
+    } catch (error) {
+      throw this.#writeError(error, 'write', name.path);
+    }
+  }
+
+  async resume(name: TemporaryName, offsetBytes: number): Promise<Temporary> {
+    await this.makeDirectory(parentOf(name.path));
+    const whole = this.#whole(temporaryPath(name));
+    const found = await this.#folder.stat(temporaryPath(name));
+    if (found?.kind !== 'file' || found.sizeBytes < offsetBytes) {
+      throw failure('not-found', 'its temporary is gone or cut short', 'go on with', this.#whole(name.path));
+    }
+    try {
+      const fd = await this.#folder.calls.open(whole, constants.O_WRONLY | constants.O_NOFOLLOW);
+      return new LocalTemporary(this.#context, fd, whole, () => this.#folder.prefix.resolve(name.path));
+    } catch (error) {
+      throw this.#writeError(error, 'write', name.path);
+    }
+  }
+
+  async takeOver(name: TemporaryName, newTag: string): Promise<boolean> {
+    try {
+      await this.#folder.calls.rename(this.#whole(temporaryPath(name)), this.#whole(temporaryPath({ ...name, tag: newTag })));
+      return true;
+    } catch (error) {
+      if (isAbsence(error)) return false;
+      throw fromSystemError(error, 'go on with', this.#whole(name.path));
+    }
+  }
+
+  async discard(name: TemporaryName): Promise<void> {
+    try {
+      await this.#folder.calls.unlink(this.#whole(temporaryPath(name)));
+    } catch (error) {
+      if (isAbsence(error) || codeOf(error) === 'ENAMETOOLONG') return;
+      throw fromSystemError(error, 'remove', this.#whole(temporaryPath(name)));
+    }
+  }
+
+  syncContent(names: readonly TemporaryName[]): Promise<void> {
+    return this.#durability.syncFiles(names.map(temporaryPath));
+  }
+
+  async publish(name: TemporaryName): Promise<void> {
+    const target = this.#whole(name.path);
+    try {
+      if (this.#spellings === undefined) await this.#folder.calls.rename(this.#whole(temporaryPath(name)), target);
+      else await this.#spellings.rename(temporaryPath(name), name.path);
+    } catch (error) {
+      if (codeOf(error) === 'EISDIR') throw failure('conflict', 'a directory there has the same name', 'write', target);
+      throw fromSystemError(error, 'write', target);
+    }
+  }
+
+  syncNames(directories: Iterable<RelativePath>): Promise<void> {
+    return this.#durability.syncDirectories(directories);
+  }
+
+  async identityOf(path: RelativePath): Promise<string | undefined> {
+    const stats = await this.#folder.lstat(path);
+    return stats && identityOf(stats);
+  }
+
+  close(): void {
+    this.#durability.close();
+  }
+
+  async #makeDirectory(path: RelativePath): Promise<void> {
+    await this.makeDirectory(parentOf(path));
+    try {
+      await this.#folder.calls.mkdir(this.#whole(path));
+      return;
+    } catch (error) {
+      if (codeOf(error) !== 'EEXIST') throw this.#writeError(error, 'make the directory', path);
+    }
+    const kind = (await this.#folder.stat(path))?.kind;
+    if (kind !== 'directory') {
+      const what = kind === 'symlink' ? 'a symbolic link, which ferry does not write through,' : 'a file';
+      throw failure('conflict', `${what} has the same name`, 'make the directory', this.#whole(path));
+    }
+    await this.#spellings?.refuseTwin(path);
+  }
+
+  /** A directory that was removed under the job is made again on the next try. The source is not what is missing. */
+  #writeError(error: unknown, operation: string, path: RelativePath): FerryError {
+    const translated = fromSystemError(error, operation, this.#whole(path));
+    if (translated.kind !== 'not-found') return translated;
+    this.#directories.clear();
+    return new FerryError('io', translated.message, { retryable: true, cause: error });
+  }
+
+  #whole(path: RelativePath): Buffer | string {
+    return this.#folder.prefix.resolveFast(path);
+  }
+}
+
+function temporaryPath({ path, tag }: TemporaryName): RelativePath {
+  return childOf(parentOf(path), temporaryFileName(tag) as RelativePath);
+}

@@ -1,0 +1,114 @@
+import { constants, type BigIntStats } from 'node:fs';
+import { codeOf } from '../../model/ferry-error.ts';
+import type { Stored, Temporary } from '../store.ts';
+import { mtimeUsOf, secondsFor } from './attributes.ts';
+import { fsync, type FileCalls } from './file-calls.ts';
+import type { ReadBackBuffers } from './read-back-buffers.ts';
+import { fromSystemError } from './system-errors.ts';
+
+/** Short whatever the target's name, which may already be as long as the file system allows. */
+export function temporaryFileName(tag: string): string {
+  return `.ferry-${tag}.tmp`;
+}
+
+export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
+  return `${ino}:${size}:${mtimeNs}`;
+}
+
+export interface TemporaryContext {
+  readonly calls: FileCalls;
+  readonly buffers: ReadBackBuffers;
+  /** True where only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors. */
+  readonly syncsBeforeClose: boolean;
+  /** Hears which device each finished file lies on. */
+  noteDevice(device: bigint): void;
+}
+
+export class LocalTemporary implements Temporary {
+  readonly #context: TemporaryContext;
+  readonly #fd: number;
+  readonly #path: Buffer | string;
+  /** Errors name the file that the operator knows. */
+  readonly #target: () => Buffer;
+
+  constructor(context: TemporaryContext, fd: number, path: Buffer | string, target: () => Buffer) {
+    this.#context = context;
+    this.#fd = fd;
+    this.#path = path;
+    this.#target = target;
+  }
+
+  async write(data: Buffer, offsetBytes: number): Promise<void> {
+    try {
+      for (let written = 0; written < data.length; ) {
+        written += await this.#context.calls.write(this.#fd, data, written, offsetBytes + written);
+      }
+    } catch (error) {
+      throw fromSystemError(error, 'write', this.#target());
+    }
+  }
+
+  async sync(): Promise<void> {
+    try {
+      await fsync(this.#fd);
+    } catch (error) {
+      throw fromSystemError(error, 'write', this.#target());
+    }
+  }
+
+  async finish(mtimeUs: number): Promise<Stored> {
+    const { calls, syncsBeforeClose } = this.#context;
+    try {
+      // On a mount, data that reaches the server after the time was set would move the time again.
+      if (syncsBeforeClose) await fsync(this.#fd);
+      await calls.futimes(this.#fd, secondsFor(mtimeUs));
+      const stats = await calls.fstat(this.#fd);
+      this.#context.noteDevice(stats.dev);
+      return { sizeBytes: Number(stats.size), mtimeUs: mtimeUsOf(stats), identity: identityOf(stats) };
+    } catch (error) {
+      throw fromSystemError(error, 'write', this.#target());
+    }
+  }
+
+  async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
+    const { calls, buffers } = this.#context;
+    const buffer = buffers.take();
+    let fd: number | undefined;
+    try {
+      const sizeBytes = Number((await calls.fstat(this.#fd)).size);
+      fd = await this.#openPastCache();
+      for (let position = 0; position < sizeBytes; ) {
+        signal.throwIfAborted();
+        const bytes = await calls.read(fd, buffer, 0, position);
+        if (bytes === 0) return;
+        position += bytes;
+        yield buffer.subarray(0, bytes);
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      throw fromSystemError(error, 'read back', this.#target());
+    } finally {
+      buffers.give(buffer);
+      if (fd !== undefined) await calls.close(fd);
+    }
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.#context.calls.close(this.#fd);
+    } catch (error) {
+      throw fromSystemError(error, 'write', this.#target());
+    }
+  }
+
+  /** An ordinary read would be answered from the memory that was just written, and prove nothing about the disk. */
+  async #openPastCache(): Promise<number> {
+    const flags = constants.O_RDONLY | constants.O_NOFOLLOW;
+    try {
+      return await this.#context.calls.open(this.#path, flags | constants.O_DIRECT);
+    } catch (error) {
+      if (codeOf(error) !== 'EINVAL') throw error;
+      return this.#context.calls.open(this.#path, flags);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+// The contract between the engine and the places that hold files. A store translates protocol and errors, and no
+// more: retrying, throttling and counting are the engine's. Whatever it throws on purpose is a `FerryError`.
+
+import type { Attributes, Entry } from '../model/entry.ts';
+import type { RelativePath } from '../model/relative-path.ts';
+import type { Anchor } from '../model/run.ts';
+
+/** What a run learns when it first reaches a store. */
+export interface Reached {
+  readonly anchor: Anchor;
+  readonly warnings: readonly string[];
+}
+
+export interface Abilities {
+  /** The smallest step between two times that it can keep. */
+  readonly timePrecisionUs: number;
+  /** How many calls to keep in flight on one thread: 1 for a store that answers at once. */
+  readonly lanes: number;
+}
+
+export interface Store {
+  readonly abilities: Abilities;
+  /** Throws a store-wide error unless this is still the store that the run reached, and it works. */
+  check(signal: AbortSignal): Promise<void>;
+  /** Undefined only if the store says that there is no such path. A link is not followed. */
+  stat(path: RelativePath, signal: AbortSignal): Promise<Attributes | undefined>;
+  close(): void;
+}
+
+export interface SourceAbilities extends Abilities {
+  /** How many ranges of one large file are worth reading at once. */
+  readonly partLanes: number;
+}
+
+export interface Source extends Store {
+  readonly abilities: SourceAbilities;
+  /** Every entry of one directory, in any order. It ends without an error only if the listing is complete. */
+  list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<Page>;
+  /** Opens the file as it is now, which may not be as it was listed. */
+  open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
+}
+
+export interface Page {
+  readonly entries: readonly Entry[];
+  /** Where a later listing can go on after this page. Absent in a store that can only start again. */
+  readonly cursor: string | undefined;
+}
+
+export interface SourceFile {
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  /** Differs whenever the content may, also from one process to the next. */
+  readonly version: string;
+  range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader;
+  /** Throws `changed` unless all that was read belongs to the version that was opened. */
+  confirm(signal: AbortSignal): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface RangeReader {
+  /** Fills the whole buffer with the range's next bytes, or throws. */
+  read(into: Buffer): Promise<void>;
+  close(): void;
+}
+
+/** A file on its way to `path`, which no reader of the destination takes for the real one. */
+export interface TemporaryName {
+  readonly path: RelativePath;
+  readonly tag: string;
+}
+
+export interface Destination extends Store {
+  /** Makes the directory and those above it, if they are missing. */
+  makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
+  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void>;
+  /** Makes a new, empty temporary, and the directories above it. */
+  create(name: TemporaryName, signal: AbortSignal): Promise<Temporary>;
+  /** Opens a temporary that exists, to go on after its first bytes. Throws `not-found` if it lacks them. */
+  resume(name: TemporaryName, offsetBytes: number, signal: AbortSignal): Promise<Temporary>;
+  /** Gives a temporary a new tag. False if there is none. */
+  takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
+  /** Removes a temporary, if there is one. */
+  discard(name: TemporaryName, signal: AbortSignal): Promise<void>;
+  /** Once this returns, the content of these finished temporaries survives a power cut. */
+  syncContent(names: readonly TemporaryName[], signal: AbortSignal): Promise<void>;
+  /** Gives a temporary its real name in one step, in place of any file there. Throws `not-found` if there is none. */
+  publish(name: TemporaryName, signal: AbortSignal): Promise<void>;
+  /** Once this returns, these directories, the names in them and the way down to them survive a power cut. */
+  syncNames(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
+  /** The `identity` of the file that has this name now. */
+  identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
+}
+
+export interface Temporary {
+  write(data: Buffer, offsetBytes: number): Promise<void>;
+  /** Makes all that was written before the call durable. Writing may go on meanwhile. */
+  sync(): Promise<void>;
+  /** Sets the time, and asks the store what it now holds. */
+  finish(mtimeUs: number): Promise<Stored>;
+  /** The content as the store holds it, past any cache where that is possible. A chunk is valid until the next. */
+  readBack(signal: AbortSignal): AsyncIterable<Buffer>;
+  close(): Promise<void>;
+}
+
+export interface Stored {
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  /** Tells this file from any other that has or had its name. `publish` does not change it. */
+  readonly identity: string;
+}
