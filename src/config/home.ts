@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, statfsSync, writeFileSync } from '
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { isNetworkMount } from '../runtime/file-systems.ts';
+import type { Role } from '../runtime/programs.ts';
 import { readSettingsText } from './read-text.ts';
 import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-file.ts';
 import { mistake } from './values.ts';
@@ -30,6 +31,10 @@ export class Home {
     const { ledgerDir } = this.system.settings;
     if (ledgerDir !== undefined) return resolve(this.directory, ledgerDir);
     return existsSync(this.#pointerPath) ? readFileSync(this.#pointerPath, 'utf8').trim() : this.workingDirectory;
+  }
+
+  daemonLogPath(role: Role): string {
+    return join(this.logDirectory, `${role}.log`);
   }
 
   jobDirectory(jobName: string): string {

@@ -52,11 +52,11 @@ export class Attempts {
     });
   }
 
-  /** Saves a large file's progress, or with undefined forgets it. */
-  checkpoint(lease: Lease, index: number, checkpoint: Checkpoint | undefined): Promise<void> {
+  /** Saves a large file's progress, or with undefined forgets it. Returns how many bytes that gains. */
+  checkpoint(lease: Lease, index: number, checkpoint: Checkpoint | undefined): Promise<number> {
     return this.#underLease(lease, async (transaction, task) => {
-      await dropCheckpoints(transaction, task.id, [index]);
-      if (checkpoint === undefined) return;
+      const earlierBytes = await dropCheckpoints(transaction, task.id, [index]);
+      if (checkpoint === undefined) return -earlierBytes;
       await transaction
         .insertInto('checkpoints')
         .values({
@@ -68,6 +68,7 @@ export class Attempts {
           state: JSON.stringify(checkpoint),
         })
         .execute();
+      return checkpoint.offsetBytes - earlierBytes;
     });
   }
 
@@ -87,11 +88,11 @@ export class Attempts {
     return true;
   }
 
-  #underLease(lease: Lease, change: (transaction: Database, task: TaskRow) => Promise<void>): Promise<void> {
+  #underLease<Result>(lease: Lease, change: (transaction: Database, task: TaskRow) => Promise<Result>): Promise<Result> {
     return this.#database.transaction().execute(async (transaction) => {
       const task = await leasedTask(transaction, lease);
       if (task === undefined) throw new FerryError('refused', `the lease on task ${lease.taskId} was lost`);
-      await change(transaction, task);
+      return change(transaction, task);
     });
   }
 }
@@ -114,6 +115,8 @@ async function dropSettledCheckpoints(transaction: Database, taskId: number, bat
   if (indices.length > 0) await dropCheckpoints(transaction, taskId, indices);
 }
 
-async function dropCheckpoints(transaction: Database, taskId: number, indices: number[]): Promise<void> {
-  await transaction.deleteFrom('checkpoints').where('task_id', '=', taskId).where('entry_index', 'in', indices).execute();
+/** Returns the bytes that they stood for. */
+async function dropCheckpoints(transaction: Database, taskId: number, indices: number[]): Promise<number> {
+  const dropped = await transaction.deleteFrom('checkpoints').where('task_id', '=', taskId).where('entry_index', 'in', indices).returning('offset_bytes').execute();
+  return dropped.reduce((sum, row) => sum + row.offset_bytes, 0);
 }

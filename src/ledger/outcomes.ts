@@ -26,6 +26,11 @@ export class Outcomes {
     this.#database = database;
   }
 
+  async lastSequence(): Promise<number> {
+    const last = await this.#database.selectFrom('outcomes').select('sequence').orderBy('sequence', 'desc').limit(1).executeTakeFirst();
+    return last?.sequence ?? 0;
+  }
+
   /** The next few batches, of any job, in the order of their commits. */
   after(sequence: number): Promise<OutcomeBatch[]> {
     return this.#database

@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, pathFrom } from '../model/relative-path.ts';
 import type { PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
@@ -48,7 +47,7 @@ export class Scans {
       .execute();
   }
 
-  commit(runId: number, step: ScanStep): Promise<void> {
+  commit(runId: number, step: ScanStep, master: string): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
       // A run that was purged under its scan must not gain rows that nothing would ever delete.
       await transaction
@@ -73,7 +72,7 @@ export class Scans {
         await transaction.updateTable('directories').set({ state: 'listed' }).where('id', 'in', ids).execute();
       }
       await addDirectories(transaction, runId, step.found);
-      for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, unlisted);
+      for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
     });
   }
 
@@ -129,11 +128,12 @@ async function addDirectories(transaction: Database, runId: number, found: ScanS
 async function addUnlisted(
   transaction: Database,
   runId: number,
+  master: string,
   { id, task, outcome }: ScanStep['unlisted'][number],
 ): Promise<void> {
   const taskId = await addTasks(transaction, runId, 'unlisted', [task]);
   const row = await transaction.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
-  await addOutcomes(transaction, row, `${hostname()}:${process.pid}`, outcome);
+  await addOutcomes(transaction, row, master, outcome);
   if (outcome.tally.failedDirectories > 0) {
     await transaction.updateTable('directories').set({ state: 'failed' }).where('id', '=', id).execute();
   } else {

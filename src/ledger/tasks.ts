@@ -1,4 +1,4 @@
-import type { Leftovers, TaskKind, TaskRecord } from '../model/task.ts';
+import type { Leftovers, TaskKind, TaskRecord, UntidyTask } from '../model/task.ts';
 import { adjustCounts, type TaskRow } from './books.ts';
 import type { Database } from './schema.ts';
 
@@ -11,12 +11,6 @@ export interface TaskProgress {
   readonly bytesTotal: number;
   readonly filesDone: number;
   readonly filesTotal: number;
-}
-
-export interface UntidyTask {
-  readonly id: number;
-  readonly entries: Buffer;
-  readonly leftovers: Leftovers;
 }
 
 /** Tasks as the master and the console see them. */

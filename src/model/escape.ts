@@ -11,6 +11,11 @@ export function escapeLine(value: Buffer | string): string {
   return escape(value, UNSAFE_IN_LINE);
 }
 
+/** A message that stays on one line. The names in it are escaped already, so its `%` signs stay as they are. */
+export function escapeMessage(message: string): string {
+  return escape(message, /[\p{Cc}\u2028\u2029]/gu);
+}
+
 /** Text that stays in one column of a comma-separated log. */
 export function escapeColumn(value: Buffer | string): string {
   return escape(value, UNSAFE_IN_COLUMN);

@@ -5,6 +5,9 @@ import type { SkipReason } from './outcome.ts';
 export type RunState = 'running' | 'succeed' | 'failed';
 export type Phase = 'starting' | 'preparing' | 'migrating' | 'interrupted' | 'finished' | 'deleting';
 
+/** The job file takes no other, so every run has this one. */
+export const PRIORITY = 'NORMAL';
+
 /** What a store learned when a run first reached it, and needs in order to know itself again. */
 export type Anchor = Readonly<Record<string, string | number | boolean>>;
 
@@ -41,7 +44,7 @@ export interface Run {
 }
 
 export function phaseOf(run: Run): Phase {
-  if (run.jobLife !== 'live') return 'deleting';
+  if (run.jobLife === 'deleting') return 'deleting';
   if (run.state !== 'running') return 'finished';
   if (!run.admitted) return 'starting';
   if ((run.scanTrouble ?? run.copyTrouble) !== undefined) return 'interrupted';
@@ -50,7 +53,8 @@ export function phaseOf(run: Run): Phase {
 
 /** What stopped the run, or holds it up. */
 export function causeOf(run: Run): string | undefined {
-  if (run.state !== 'failed') return run.copyTrouble ?? run.scanTrouble;
+  if (run.state === 'succeed') return undefined;
+  if (run.state === 'running') return run.copyTrouble ?? run.scanTrouble;
   if (run.failure !== undefined) return run.failure;
   if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
   return `the books do not balance: ${run.files.total} files were selected, but ${settledFiles(run)} have an outcome`;

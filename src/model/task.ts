@@ -1,6 +1,6 @@
-import { packEntries, packOutcomes, unpackOutcomes } from './batch.ts';
+import { packEntries, packOutcomes, unpackEntries, unpackOutcomes } from './batch.ts';
 import type { Entry } from './entry.ts';
-import { tally, type Outcome, type Tally } from './outcome.ts';
+import { entryAt, tally, type Outcome, type Tally } from './outcome.ts';
 
 /**
  * `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round; an
@@ -66,6 +66,12 @@ export interface Leftovers {
   readonly checkpoints: readonly { readonly epoch: number; readonly index: number; readonly checkpoint: Checkpoint }[];
 }
 
+export interface UntidyTask {
+  readonly id: number;
+  readonly entries: Buffer;
+  readonly leftovers: Leftovers;
+}
+
 export interface RecordedBatch {
   readonly round: number;
   readonly batch: Buffer;
@@ -100,10 +106,24 @@ export function standingOutcomes({ kind, round, recorded }: TaskRecord): Map<num
   return standing;
 }
 
+/** The entries whose failure still stands, in the task's order. */
+export function failuresOf(task: TaskRecord): { entry: Entry; outcome: Outcome }[] {
+  const entries = unpackEntries(task.entries);
+  return [...standingOutcomes(task).values()]
+    .filter((outcome) => outcome.status === 'failed')
+    .sort((a, b) => a.index - b.index)
+    .map((outcome) => ({ entry: entryAt(entries, outcome.index), outcome }));
+}
+
 /** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */
 export interface Tidiness {
   readonly sweptEarlierEpochs: boolean;
   readonly mayHaveLeftTemporaries: boolean;
+}
+
+/** Names the file with which a run first tries its destination. */
+export function probeTag(jobId: string): string {
+  return `${jobId}-probe`;
 }
 
 /** Names an entry's temporary. No two attempts share one, in this home or any other. */

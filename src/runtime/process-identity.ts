@@ -14,6 +14,10 @@ export function ownIdentity(): ProcessIdentity {
   return { host: hostname(), pid: process.pid, birth };
 }
 
+export function processName({ host, pid }: Pick<ProcessIdentity, 'host' | 'pid'>): string {
+  return `${host}:${pid}`;
+}
+
 export function isAlive({ pid, birth }: ProcessIdentity): boolean {
   return birthOf(pid) === birth;
 }

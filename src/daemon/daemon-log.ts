@@ -1,0 +1,45 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import winston from 'winston';
+import { logLine } from '../model/log-line.ts';
+import { MIB } from '../model/units.ts';
+
+const REPEAT_AFTER_MS = 60_000;
+const CLOSE_TIMEOUT_MS = 1000;
+
+/** A daemon's own log, such as `master.log`. */
+export class DaemonLog {
+  readonly #file: winston.transport;
+  readonly #logger: winston.Logger;
+  #lastTrouble = { message: '', atMs: 0 };
+
+  constructor(filename: string) {
+    this.#file = new winston.transports.File({ filename, maxsize: 16 * MIB, maxFiles: 5, tailable: true });
+    this.#logger = winston.createLogger({
+      format: winston.format.printf(({ level, message }) => logLine(Date.now(), level, String(message))),
+      transports: [this.#file],
+    });
+    // A log that cannot be written must not stop the copy.
+    this.#logger.on('error', () => {});
+  }
+
+  info(message: string): void {
+    this.#logger.info(message);
+  }
+
+  error(message: string): void {
+    this.#logger.error(message);
+  }
+
+  /** An error that may come again each second. */
+  trouble(message: string): void {
+    if (message === this.#lastTrouble.message && performance.now() - this.#lastTrouble.atMs < REPEAT_AFTER_MS) return;
+    this.#lastTrouble = { message, atMs: performance.now() };
+    this.error(message);
+  }
+
+  async close(): Promise<void> {
+    this.#logger.end();
+    await Promise.race([once(this.#file, 'finish'), sleep(CLOSE_TIMEOUT_MS)]).catch(() => {});
+  }
+}

@@ -1,0 +1,132 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { NameSet } from '../ledger/name-set.ts';
+import { unpackEntries } from '../model/batch.ts';
+import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
+import type { JobSettings } from '../model/job.ts';
+import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
+import type { PendingDirectory, TaskRange } from '../model/scan.ts';
+import type { Channel } from '../runtime/channel.ts';
+import { inLanes } from '../runtime/concurrency.ts';
+import type { Page, Source } from '../stores/store.ts';
+import type { MasterApi } from './scanner-api.ts';
+import { StepBuilder } from './step-builder.ts';
+
+const MAX_LANES = 64;
+const MAX_ATTEMPTS = 3;
+const RETRY_PAUSE_MS = 200;
+/** On a slow source, copying starts on what has been found so far. */
+const STEP_MS = 500;
+
+/** Lists a run's pending directories, breadth first. The ledger is its queue, so its memory is flat. */
+export class Walk {
+  readonly #settings: JobSettings;
+  readonly #source: Source;
+  readonly #master: Channel<MasterApi>;
+  readonly #signal: AbortSignal;
+  /** Of directories that are to be tried again. */
+  readonly #failedAttempts = new Map<number, number>();
+  #step: StepBuilder;
+  #stepStartMs = performance.now();
+  #commits: Promise<void> = Promise.resolve();
+
+  constructor(settings: JobSettings, source: Source, master: Channel<MasterApi>, signal: AbortSignal) {
+    this.#settings = settings;
+    this.#source = source;
+    this.#master = master;
+    this.#signal = signal;
+    this.#step = new StepBuilder(settings);
+  }
+
+  async run(): Promise<void> {
+    await this.#source.check(this.#signal);
+    // A directory that failed stays pending, so the next round goes on with it just as it would after a crash.
+    await this.#round();
+    while (this.#failedAttempts.size > 0) {
+      await sleep(RETRY_PAUSE_MS);
+      await this.#round();
+    }
+  }
+
+  async #round(): Promise<void> {
+    const lanes = Math.min(MAX_LANES, this.#settings.scanThreadCount ?? this.#source.abilities.lanes);
+    for (let afterId = 0; ; ) {
+      const directories = await this.#master.call('pendingDirectories', afterId);
+      if (directories.length === 0 && this.#step.isEmpty) return;
+      if (directories.length === 0) await this.#commit();
+      afterId = directories.at(-1)?.id ?? afterId;
+      await inLanes(this.#bySubtree(directories), lanes, async (subtree) => {
+        for (const directory of subtree) await this.#visit(directory);
+      });
+      await this.#commits;
+    }
+  }
+
+  /** Directories below `maxMultiThreadScanDepth` share a lane with the rest of their subtree. */
+  #bySubtree(directories: readonly PendingDirectory[]): Iterable<PendingDirectory[]> {
+    const subtrees = new Map<string, PendingDirectory[]>();
+    for (const directory of directories) {
+      const top = directory.path.split('/', this.#settings.maxMultiThreadScanDepth).join('/');
+      const subtree = subtrees.get(top) ?? [];
+      subtree.push(directory);
+      subtrees.set(top, subtree);
+    }
+    return subtrees.values();
+  }
+
+  async #visit(directory: PendingDirectory): Promise<void> {
+    const attempts = (this.#failedAttempts.get(directory.id) ?? 0) + 1;
+    this.#failedAttempts.delete(directory.id);
+    try {
+      for await (const page of this.#newPages(directory)) {
+        while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
+        this.#step.addPage(directory, page);
+        if (performance.now() - this.#stepStartMs > STEP_MS) await this.#commit();
+      }
+      this.#step.addListed(directory);
+    } catch (error) {
+      if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
+      // Under a lost mount, every directory seems to have vanished.
+      await this.#source.check(this.#signal);
+      if (error.retryable && attempts < MAX_ATTEMPTS) this.#failedAttempts.set(directory.id, attempts);
+      else if (hasKind(error, 'not-found')) this.#step.addUnlisted(directory, 'skipped', 'vanished', attempts);
+      else this.#step.addUnlisted(directory, 'failed', (error as FerryError).message, attempts);
+    }
+  }
+
+  /** A store without cursors lists a half-recorded directory from its start, in whatever order. */
+  async *#newPages({ path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<Page> {
+    const pages = this.#source.list(path, cursor, this.#signal);
+    if (cursor !== undefined || recordedIn === undefined) return yield* pages;
+    const recorded = await this.#recordedNames(path, recordedIn);
+    try {
+      for await (const page of pages) {
+        yield { ...page, entries: page.entries.filter((entry) => !recorded.has(nameOf(entry.path))) };
+      }
+    } finally {
+      recorded.close();
+    }
+  }
+
+  async #recordedNames(directory: RelativePath, range: TaskRange): Promise<NameSet> {
+    const names = new (await import('../ledger/name-set.ts')).NameSet();
+    for (let { firstTaskId } = range; ; ) {
+      const tasks = await this.#master.call('entryBatches', { ...range, firstTaskId });
+      if (tasks.length === 0) return names;
+      for (const { id, batch } of tasks) {
+        for (const { path } of unpackEntries(batch)) if (parentOf(path) === directory) names.add(nameOf(path));
+        firstTaskId = id + 1;
+      }
+    }
+  }
+
+  /** Steps reach the ledger in order, and none does after one that failed. */
+  async #commit(): Promise<void> {
+    if (!this.#step.isEmpty) {
+      const step = this.#step.build();
+      this.#step = new StepBuilder(this.#settings);
+      this.#commits = this.#commits.then(() => this.#master.call('commit', step));
+    }
+    await this.#commits;
+    this.#stepStartMs = performance.now();
+  }
+}

@@ -1,0 +1,17 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+
+const BREATH_MS = 5;
+
+/** Blocking calls never give the event loop a turn, so a thread that makes only those would hear no message or timer. */
+export class Breather {
+  #lastMs = 0;
+
+  get isDue(): boolean {
+    return performance.now() - this.#lastMs > BREATH_MS;
+  }
+
+  async breathe(): Promise<void> {
+    await nextTurn();
+    this.#lastMs = performance.now();
+  }
+}

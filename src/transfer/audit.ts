@@ -1,0 +1,49 @@
+import { CRC32C } from '../checksums/crc.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import type { AuditMode, JobSettings } from '../model/job.ts';
+import type { Verification } from '../model/outcome.ts';
+import { compareTimes } from '../model/time.ts';
+import type { SourceFile, Stored, Temporary } from '../stores/store.ts';
+import type { Stores } from '../stores/stores.ts';
+import type { TransferContext } from './context.ts';
+import type { Digest } from './digest.ts';
+
+export function coarserPrecisionUs({ source, destination }: Stores): number {
+  return Math.max(source.abilities.timePrecisionUs, destination.abilities.timePrecisionUs);
+}
+
+/** Checks a finished temporary against its source, and says how. Throws `corrupt` if they differ. */
+export async function audit(
+  context: TransferContext,
+  file: SourceFile,
+  digest: Digest,
+  temporary: Temporary,
+  stored: Stored,
+): Promise<Verification> {
+  const mode = modeFor(context.settings, file.mtimeUs);
+  if (stored.sizeBytes !== file.sizeBytes) throw mismatch(`has ${stored.sizeBytes} bytes, not ${file.sizeBytes}`);
+  if (mode === 'simple') return 'size';
+
+  if (compareTimes(stored.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
+    const [kept, wanted] = [stored, file].map(({ mtimeUs }) => new Date(mtimeUs / 1000).toISOString());
+    throw mismatch(`has the time ${kept}, not ${wanted}; auditMode=simple does not check times`);
+  }
+  if (mode === 'general') return 'size+time';
+
+  let crc32c = 0;
+  for await (const chunk of temporary.readBack(context.signal)) {
+    crc32c = CRC32C.of(chunk, crc32c);
+    if (context.breather.isDue) await context.breather.breathe();
+  }
+  if (crc32c !== digest.crc32c) throw mismatch('reads back with another checksum than was written');
+  return 'read-back';
+}
+
+function modeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
+  const isTooNew = lastModify > 0 && Math.floor(mtimeUs / 1e6) > lastModify;
+  return isAuditAfterImport && !isTooNew ? auditMode : 'simple';
+}
+
+function mismatch(detail: string): FerryError {
+  return new FerryError('corrupt', `the audit failed: the copy ${detail}`, { retryable: true });
+}

@@ -1,0 +1,66 @@
+import type { Checkpoint } from '../model/task.ts';
+import { MIB } from '../model/units.ts';
+import type { Temporary } from '../stores/store.ts';
+import type { FileItem, TransferContext } from './context.ts';
+
+const INTERVAL_MS = 1000;
+/** At full speed, syncing this often keeps the disk writing while the copy goes on. */
+const INTERVAL_BYTES = 32 * MIB;
+/** Less than this is quicker to send again than to sync and record. */
+const LEAST_BYTES = MIB;
+
+/** Syncs a large file's temporary in the background, and records how far it is durable. */
+export class Checkpointer {
+  readonly #context: TransferContext;
+  readonly #item: FileItem;
+  readonly #temporary: Temporary;
+  readonly #progress: () => Checkpoint;
+  #unsavedBytes = 0;
+  #savedAtMs = performance.now();
+  #saving: Promise<void> | undefined;
+  /** After a failed sync the kernel has dropped the data, and a later sync would succeed without it. */
+  #failure: { error: unknown } | undefined;
+
+  constructor(context: TransferContext, item: FileItem, temporary: Temporary, progress: () => Checkpoint) {
+    this.#context = context;
+    this.#item = item;
+    this.#temporary = temporary;
+    this.#progress = progress;
+  }
+
+  /** Throws if an earlier checkpoint failed. */
+  wrote(bytes: number): void {
+    if (this.#failure !== undefined) throw this.#failure.error;
+    this.#unsavedBytes += bytes;
+    if (this.#saving !== undefined || this.#unsavedBytes < LEAST_BYTES) return;
+    if (this.#unsavedBytes >= INTERVAL_BYTES || performance.now() - this.#savedAtMs >= INTERVAL_MS) this.#startSaving();
+  }
+
+  /** For a copy that is whole: throws if any sync failed. */
+  async settle(): Promise<void> {
+    await this.#saving;
+    if (this.#failure !== undefined) throw this.#failure.error;
+  }
+
+  /** For a copy that is stopping. It has a cause of its own to report, so this throws nothing. */
+  async saveWhatIsLeft(): Promise<void> {
+    await this.#saving;
+    if (this.#failure === undefined && this.#progress().offsetBytes >= LEAST_BYTES) this.#startSaving();
+    await this.#saving;
+  }
+
+  #startSaving(): void {
+    this.#unsavedBytes = 0;
+    this.#savedAtMs = performance.now();
+    this.#saving = this.#save(this.#progress())
+      .catch((error: unknown) => void (this.#failure = { error }))
+      .finally(() => (this.#saving = undefined));
+  }
+
+  async #save(checkpoint: Checkpoint): Promise<void> {
+    await this.#temporary.sync();
+    if (checkpoint.offsetBytes <= (this.#item.checkpoint?.offsetBytes ?? 0)) return;
+    await this.#context.saveCheckpoint(this.#item.index, checkpoint);
+    this.#item.checkpoint = checkpoint;
+  }
+}

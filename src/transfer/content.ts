@@ -1,0 +1,131 @@
+import { CRC32C } from '../checksums/crc.ts';
+import type { Checkpoint } from '../model/task.ts';
+import { MIB } from '../model/units.ts';
+import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
+import type { SourceFile, Temporary } from '../stores/store.ts';
+import { Checkpointer } from './checkpointer.ts';
+import { CHUNK_BYTES, type FileItem, type TransferContext } from './context.ts';
+import { startMd5, type Digest, type Md5 } from './digest.ts';
+
+const DEFAULT_THRESHOLD_BYTES = 128 * MIB;
+const DEFAULT_PART_BYTES = 64 * MIB;
+const MAX_PART_LANES = 16;
+
+/** A range of the file, and how much of it has been written. */
+interface Part {
+  readonly offsetBytes: number;
+  readonly lengthBytes: number;
+  doneBytes: number;
+  crc32c: number;
+}
+
+/** Moves one file's bytes, from its checkpoint if it has one. */
+export class ContentCopy {
+  readonly #context: TransferContext;
+  readonly #item: FileItem;
+  readonly #file: SourceFile;
+  readonly #temporary: Temporary;
+  /** Parts that have begun, in order, after the `#whole` bytes that are done. */
+  readonly #parts: Part[] = [];
+  #whole: { offsetBytes: number; crc32c: number };
+  #md5: Md5 | undefined;
+  #checkpointer: Checkpointer | undefined;
+
+  constructor(context: TransferContext, item: FileItem, file: SourceFile, temporary: Temporary) {
+    this.#context = context;
+    this.#item = item;
+    this.#file = file;
+    this.#temporary = temporary;
+    this.#whole = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
+  }
+
+  async run(): Promise<Digest> {
+    const { sizeBytes } = this.#file;
+    if (this.#context.recordsMd5) this.#md5 = await startMd5(sizeBytes, this.#item.checkpoint?.md5State);
+    if (sizeBytes > CHUNK_BYTES) {
+      await this.#copyWithCheckpoints();
+      return { crc32c: this.#progress().crc32c, md5: this.#md5?.hex() };
+    }
+    const part = { offsetBytes: 0, lengthBytes: sizeBytes, doneBytes: 0, crc32c: 0 };
+    await this.#copyPart(part, this.#context.signal);
+    return { crc32c: part.crc32c, md5: this.#md5?.hex() };
+  }
+
+  async #copyWithCheckpoints(): Promise<void> {
+    const { settings, source, signal } = this.#context;
+    const { sizeBytes } = this.#file;
+    // An MD5 cannot be put together from parts.
+    const isWhole = this.#md5 !== undefined || sizeBytes <= (settings.multipartUploadThreshold ?? DEFAULT_THRESHOLD_BYTES);
+    const lanes = isWhole ? 1 : Math.min(MAX_PART_LANES, settings.uploadThreadNumPerLargeFile ?? source.abilities.partLanes);
+    const partBytes = lanes === 1 ? sizeBytes : (settings.multipartUploadPartSize ?? DEFAULT_PART_BYTES);
+
+    const checkpointer = new Checkpointer(this.#context, this.#item, this.#temporary, () => this.#progress());
+    this.#checkpointer = checkpointer;
+    const failed = sharedAbortController();
+    const onYield = (): void => failed.abort(signal.reason);
+    signal.throwIfAborted();
+    signal.addEventListener('abort', onYield);
+    try {
+      await inLanes(this.#cutParts(partBytes), lanes, (part) =>
+        this.#copyPart(part, failed.signal).catch((error: unknown) => {
+          failed.abort(error);
+          throw failed.signal.reason;
+        }),
+      );
+    } catch (error) {
+      await checkpointer.saveWhatIsLeft();
+      throw error;
+    } finally {
+      signal.removeEventListener('abort', onYield);
+    }
+    await checkpointer.settle();
+  }
+
+  *#cutParts(partBytes: number): Generator<Part> {
+    const { sizeBytes } = this.#file;
+    for (let offsetBytes = this.#whole.offsetBytes; offsetBytes < sizeBytes; offsetBytes += partBytes) {
+      const part = { offsetBytes, lengthBytes: Math.min(partBytes, sizeBytes - offsetBytes), doneBytes: 0, crc32c: 0 };
+      this.#parts.push(part);
+      yield part;
+    }
+  }
+
+  async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
+    const { allowance, buffers, breather } = this.#context;
+    const reader = this.#file.range(part.offsetBytes, part.lengthBytes, signal);
+    const buffer = buffers.take();
+    try {
+      while (part.doneBytes < part.lengthBytes) {
+        const wanted = Math.min(buffer.length, part.lengthBytes - part.doneBytes);
+        const chunk = buffer.subarray(0, allowance.isLimited ? await allowance.take(wanted, signal) : wanted);
+        await reader.read(chunk);
+        await this.#temporary.write(chunk, part.offsetBytes + part.doneBytes);
+        // No wait may come between these three, or a checkpoint could catch them apart.
+        part.crc32c = CRC32C.of(chunk, part.crc32c);
+        this.#md5?.update(chunk);
+        part.doneBytes += chunk.length;
+        this.#checkpointer?.wrote(chunk.length);
+        if (breather.isDue) await breather.breathe();
+      }
+    } finally {
+      buffers.give(buffer);
+      reader.close();
+    }
+  }
+
+  /** The bytes that have been written without a gap from the file's start. */
+  #progress(): Checkpoint {
+    let reached = this.#whole;
+    for (let part = this.#parts[0]; part !== undefined; part = this.#parts[0]) {
+      reached = {
+        offsetBytes: reached.offsetBytes + part.doneBytes,
+        crc32c: CRC32C.join(reached.crc32c, part.crc32c, part.doneBytes),
+      };
+      if (part.doneBytes < part.lengthBytes) break;
+      this.#whole = reached;
+      this.#parts.shift();
+    }
+    const { offsetBytes, crc32c } = reached;
+    return { offsetBytes, crc32c, sourceVersion: this.#file.version, md5State: this.#md5?.save() };
+  }
+}

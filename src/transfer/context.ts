@@ -1,0 +1,38 @@
+import type { Entry } from '../model/entry.ts';
+import type { JobSettings } from '../model/job.ts';
+import type { Checkpoint } from '../model/task.ts';
+import { KIB } from '../model/units.ts';
+import type { BufferPool } from '../runtime/buffer-pool.ts';
+import type { Breather } from '../runtime/breather.ts';
+import type { TemporaryName } from '../stores/store.ts';
+import type { Stores } from '../stores/stores.ts';
+import type { Allowance } from '../throttle/allowance.ts';
+
+/** Read, hashed and written while it is still in the processor's cache. */
+export const CHUNK_BYTES = 512 * KIB;
+
+/** What all the copies of one slice of a task share. */
+export interface TransferContext extends Stores {
+  readonly settings: JobSettings;
+  readonly recordsMd5: boolean;
+  readonly allowance: Allowance;
+  /** Of `CHUNK_BYTES` each. */
+  readonly buffers: BufferPool;
+  readonly breather: Breather;
+  /** Fires when the task must yield. */
+  readonly signal: AbortSignal;
+  saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
+  /** Hears of a temporary that could not be removed. */
+  noteLitter(): void;
+}
+
+/** One file on its way. */
+export interface FileItem {
+  readonly index: number;
+  readonly entry: Entry;
+  readonly temporary: TemporaryName;
+  /** The destination may hold an unrecorded copy from before a crash, which must not pass for a file that was there. */
+  readonly mustCopy: boolean;
+  /** As the ledger has it. While there is one, the temporary is kept. */
+  checkpoint: Checkpoint | undefined;
+}

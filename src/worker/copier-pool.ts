@@ -1,0 +1,87 @@
+import pLimit from 'p-limit';
+import { FerryError, messageOf } from '../model/ferry-error.ts';
+import type { Channel } from '../runtime/channel.ts';
+import { IsolatedProcess } from '../runtime/isolated-process.ts';
+import type { CopierApi, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import type { Share } from './shares.ts';
+
+const NOT_BEGUN: SliceResult = { trouble: undefined, sweptEarlierEpochs: false, mayHaveLeftTemporaries: false };
+
+interface Thread {
+  readonly channel: Channel<CopierApi>;
+  slices: number;
+}
+
+/** The process that copies for one run, and its threads, which start as they are needed. */
+export class CopierPool {
+  readonly #label: string;
+  readonly #api: WorkerApi;
+  readonly #slots = pLimit(1);
+  #process: IsolatedProcess<CopierApi> | undefined;
+  #threads: Thread[] = [];
+  #maxThreads = 1;
+  #bytesPerSecond = 0;
+  #yields = 0;
+
+  constructor(label: string, api: WorkerApi) {
+    this.#label = label;
+    this.#api = api;
+  }
+
+  get hasFreeSlot(): boolean {
+    return this.#slots.activeCount + this.#slots.pendingCount < this.#slots.concurrency;
+  }
+
+  resize({ threads, slots }: Share): void {
+    this.#maxThreads = threads;
+    this.#slots.concurrency = Math.max(1, slots);
+  }
+
+  setRate(bytesPerSecond: number): void {
+    if (bytesPerSecond === this.#bytesPerSecond) return;
+    this.#bytesPerSecond = bytesPerSecond;
+    for (const { channel } of this.#threads) channel.tell('setRate', bytesPerSecond);
+  }
+
+  /** Never rejects: if the process dies, that is the slice's trouble. */
+  copy(order: SliceOrder): Promise<SliceResult> {
+    const yieldsBefore = this.#yields;
+    return this.#slots(async () => {
+      if (this.#yields !== yieldsBefore) return NOT_BEGUN;
+      const thread = this.#idlestThread();
+      thread.slices += 1;
+      try {
+        return await thread.channel.call('copy', order);
+      } catch (error) {
+        const trouble = error instanceof FerryError ? error.message : `ferry met a fault of its own: ${messageOf(error)}`;
+        return { trouble, sweptEarlierEpochs: false, mayHaveLeftTemporaries: true };
+      } finally {
+        thread.slices -= 1;
+      }
+    });
+  }
+
+  /** Slices that run stop at their next chunk, and those that wait never begin. */
+  yieldAll(): void {
+    this.#yields += 1;
+    for (const { channel } of this.#threads) channel.tell('yieldAll');
+  }
+
+  /** The next slice gets a new process. */
+  kill(): void {
+    this.#process?.kill();
+  }
+
+  #idlestThread(): Thread {
+    if (this.#process === undefined || this.#process.hasEnded) {
+      this.#process = new IsolatedProcess<CopierApi>('copier', this.#label, this.#api);
+      this.#threads = [];
+    }
+    const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.slices - b.slices);
+    if (idlest !== undefined && (idlest.slices === 0 || this.#threads.length >= this.#maxThreads)) return idlest;
+    const thread = { channel: this.#process.addThread(), slices: 0 };
+    thread.channel.tell('setRate', this.#bytesPerSecond);
+    this.#threads.push(thread);
+    return thread;
+  }
+}

@@ -1,0 +1,51 @@
+// A thread that copies for one run. It has no access to the ledger but through the worker.
+
+import { Breather } from '../runtime/breather.ts';
+import { BufferPool } from '../runtime/buffer-pool.ts';
+import { connectToParent } from '../runtime/parent-channel.ts';
+import { openDestination, openSource } from '../stores/stores.ts';
+import { Allowance } from '../throttle/allowance.ts';
+import { CHUNK_BYTES } from '../transfer/context.ts';
+import type { CopierApi, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import { Slice, type ThreadResources } from './slice.ts';
+
+class Copier implements CopierApi {
+  readonly #worker = connectToParent<WorkerApi>(this);
+  readonly #allowance = new Allowance(() => this.#worker.call('grant'));
+  readonly #slices = new Set<Slice>();
+  #resources: Promise<ThreadResources> | undefined;
+  #yields = 0;
+
+  async copy(order: SliceOrder): Promise<SliceResult> {
+    const yieldsBefore = this.#yields;
+    const slice = new Slice(order, await (this.#resources ??= this.#open(order)), this.#worker);
+    if (this.#yields !== yieldsBefore) slice.yield();
+    this.#slices.add(slice);
+    try {
+      return await slice.run();
+    } finally {
+      this.#slices.delete(slice);
+    }
+  }
+
+  yieldAll(): void {
+    this.#yields += 1;
+    for (const slice of this.#slices) slice.yield();
+  }
+
+  setRate(bytesPerSecond: number): void {
+    this.#allowance.setRate(bytesPerSecond);
+  }
+
+  async #open({ settings, anchors }: SliceOrder): Promise<ThreadResources> {
+    return {
+      source: await openSource(settings.source, anchors.source),
+      destination: openDestination(settings.destination, anchors.destination),
+      allowance: this.#allowance,
+      buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
+      breather: new Breather(),
+    };
+  }
+}
+
+export const copier: CopierApi = new Copier();

@@ -1,0 +1,121 @@
+import { packOutcomes } from '../model/batch.ts';
+import type { Entry } from '../model/entry.ts';
+import { messageOf } from '../model/ferry-error.ts';
+import { entryAt, plainOutcome, type Outcome } from '../model/outcome.ts';
+import { parentOf, type RelativePath } from '../model/relative-path.ts';
+import { packWithTally, type PackedOutcomes } from '../model/task.ts';
+import { inLanes } from '../runtime/concurrency.ts';
+import type { TransferContext, FileItem } from '../transfer/context.ts';
+import { requireOwnFault } from '../transfer/entry-outcome.ts';
+import { abandon } from '../transfer/file-copy.ts';
+
+const WAIT_MS = 1000;
+/** Under a limit there is time to spare, and progress should show as evenly as the bytes flow. */
+const LIMITED_WAIT_MS = 200;
+
+export interface Books {
+  intend(batch: Buffer): Promise<void>;
+  record(outcomes: PackedOutcomes): Promise<void>;
+}
+
+interface Member {
+  outcome: Outcome;
+  /** Present while the outcome waits for its temporary to be published. */
+  staged: FileItem | undefined;
+}
+
+/**
+ * Makes outcomes durable, many at a time: sync the temporaries, store the intent, rename, sync the directories,
+ * record. So a name never stands for a partial file, the ledger never claims more than the disk holds, and a crash
+ * between the two leaves an intent from which the successor can tell.
+ */
+export class GroupCommit {
+  readonly #context: TransferContext;
+  readonly #entries: readonly Entry[];
+  readonly #books: Books;
+  readonly #onFailure: (error: unknown) => void;
+  #waiting: Member[] = [];
+  #timer: NodeJS.Timeout | undefined;
+  #commits: Promise<void> = Promise.resolve();
+
+  /** A task that yields still commits what it has copied, so `context` must have a signal that does not fire then. */
+  constructor(context: TransferContext, entries: readonly Entry[], books: Books, onFailure: (error: unknown) => void) {
+    this.#context = context;
+    this.#entries = entries;
+    this.#books = books;
+    this.#onFailure = onFailure;
+  }
+
+  add(outcome: Outcome, staged?: FileItem): void {
+    this.#waiting.push({ outcome, staged });
+    this.#timer ??= setTimeout(() => void this.flush(), this.#context.allowance.isLimited ? LIMITED_WAIT_MS : WAIT_MS);
+  }
+
+  /** Resolves once all that was added is recorded, or has been given up and reported to `onFailure`. */
+  flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#commits = this.#commits.then(async () => {
+      clearTimeout(this.#timer);
+      this.#timer = undefined;
+      const group = this.#waiting;
+      this.#waiting = [];
+      try {
+        if (group.length > 0) await this.#commit(group);
+      } catch (error) {
+        this.#onFailure(error);
+        await this.#giveUp(group);
+      }
+    });
+    return this.#commits;
+  }
+
+  async #commit(group: readonly Member[]): Promise<void> {
+    const { destination, signal } = this.#context;
+    // If the mount has gone, these files lie on the disk beneath it.
+    await destination.check(signal);
+    const staged = group.filter((member) => member.staged !== undefined);
+    if (staged.length > 0) {
+      await destination.syncContent(staged.map((member) => (member.staged as FileItem).temporary), signal);
+      await this.#books.intend(packOutcomes(staged.map((member) => member.outcome)));
+      await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
+    }
+    const outcomes = group.map((member) => member.outcome);
+    await destination.syncNames(await this.#changedDirectories(outcomes), signal);
+    await this.#books.record(packWithTally(this.#entries, outcomes));
+  }
+
+  async #publish(member: Member): Promise<void> {
+    const item = member.staged as FileItem;
+    try {
+      await this.#context.destination.publish(item.temporary, this.#context.signal);
+    } catch (error) {
+      await requireOwnFault(this.#context, error);
+      await abandon(this.#context, item);
+      member.outcome = plainOutcome(item.index, item.entry, 'failed', messageOf(error), Date.now());
+    }
+    member.staged = undefined;
+  }
+
+  async #changedDirectories(outcomes: readonly Outcome[]): Promise<Set<RelativePath>> {
+    const directories = new Set<RelativePath>();
+    for (const { index, status } of outcomes) {
+      const { path, kind } = entryAt(this.#entries, index);
+      if (status !== 'transferred') continue;
+      if (kind !== 'directory') directories.add(parentOf(path));
+      else if (await this.#isDirectory(path)) directories.add(path);
+    }
+    return directories;
+  }
+
+  /** A `copy` task lets a directory pass that it could not make. */
+  async #isDirectory(path: RelativePath): Promise<boolean> {
+    const found = await this.#context.destination.stat(path, this.#context.signal).catch(() => undefined);
+    return found?.kind === 'directory';
+  }
+
+  /** After a failed sync, nothing in the group can be trusted. */
+  async #giveUp(group: readonly Member[]): Promise<void> {
+    this.#context.noteLitter();
+    for (const { staged } of group) if (staged !== undefined) await abandon(this.#context, staged).catch(() => {});
+  }
+}

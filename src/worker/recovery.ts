@@ -1,0 +1,76 @@
+import { unpackOutcomes } from '../model/batch.ts';
+import type { Entry } from '../model/entry.ts';
+import { entryAt, type Outcome } from '../model/outcome.ts';
+import { temporaryTag, type Attempt, type Checkpoint } from '../model/task.ts';
+import { inLanes } from '../runtime/concurrency.ts';
+import type { TemporaryName } from '../stores/store.ts';
+import type { TransferContext } from '../transfer/context.ts';
+import { requireOwnFault } from '../transfer/entry-outcome.ts';
+
+export interface Recovered {
+  /** Files that an earlier attempt finished, and that now stand under their names. */
+  readonly adopted: Map<number, Outcome>;
+  /** Files that it may have put there, though the destination cannot prove it. */
+  readonly inDoubt: Set<number>;
+  /** Large files whose temporaries now belong to this attempt. */
+  readonly checkpoints: Map<number, Checkpoint>;
+}
+
+/** Deals with what earlier attempts left of some entries. Afterwards no temporary of theirs remains. */
+export async function recover(
+  context: TransferContext,
+  jobId: string,
+  { lease, leftovers }: Attempt,
+  entries: readonly Entry[],
+  indices: readonly number[],
+): Promise<Recovered> {
+  const { destination, signal } = context;
+  const recovered: Recovered = { adopted: new Map(), inDoubt: new Set(), checkpoints: new Map() };
+  const intents = new Map(
+    leftovers.intents.flatMap(({ epoch, batch }) => unpackOutcomes(batch).map((outcome) => [outcome.index, { epoch, outcome }])),
+  );
+  const checkpoints = new Map(leftovers.checkpoints.map((saved) => [saved.index, saved]));
+  if (leftovers.untidyEpochs.length + intents.size + checkpoints.size === 0) return recovered;
+
+  const nameOf = (index: number, epoch: number): TemporaryName => ({
+    path: entryAt(entries, index).path,
+    tag: temporaryTag(jobId, { taskId: lease.taskId, epoch }, index),
+  });
+
+  const adopt = async (index: number, epoch: number, outcome: Outcome): Promise<void> => {
+    recovered.inDoubt.add(index);
+    // Mostly it fails because the file has its name already.
+    await destination.publish(nameOf(index, epoch), signal).catch(() => {});
+    if ((await destination.identityOf(entryAt(entries, index).path, signal)) === outcome.identity) {
+      recovered.adopted.set(index, outcome);
+    }
+  };
+
+  const takeOver = async (index: number, savedEpoch: number, checkpoint: Checkpoint): Promise<void> => {
+    // A later attempt may have renamed the temporary, and died before it could say so.
+    for (const epoch of [savedEpoch, ...leftovers.untidyEpochs.filter((untidy) => untidy > savedEpoch)]) {
+      if (await destination.takeOver(nameOf(index, epoch), nameOf(index, lease.epoch).tag, signal)) {
+        await context.saveCheckpoint(index, checkpoint);
+        recovered.checkpoints.set(index, checkpoint);
+        return;
+      }
+    }
+    await destination.check(signal);
+  };
+
+  const files = indices.filter((index) => entryAt(entries, index).kind === 'file');
+  await inLanes(files, destination.abilities.lanes, async (index) => {
+    const [intent, saved] = [intents.get(index), checkpoints.get(index)];
+    try {
+      if (intent !== undefined) await adopt(index, intent.epoch, intent.outcome);
+      if (saved !== undefined && !recovered.adopted.has(index)) await takeOver(index, saved.epoch, saved.checkpoint);
+      for (const epoch of leftovers.untidyEpochs) await destination.discard(nameOf(index, epoch), signal);
+    } catch (error) {
+      // The copy will meet the same error, and fail the file by name.
+      await requireOwnFault(context, error);
+      context.noteLitter();
+    }
+    if (saved !== undefined && !recovered.checkpoints.has(index)) await context.saveCheckpoint(index, undefined);
+  });
+  return recovered;
+}

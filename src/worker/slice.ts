@@ -1,0 +1,129 @@
+import { unpackEntries } from '../model/batch.ts';
+import type { Entry } from '../model/entry.ts';
+import { hasKind, messageOf } from '../model/ferry-error.ts';
+import { entryAt, plainOutcome } from '../model/outcome.ts';
+import { standingOutcomes, temporaryTag } from '../model/task.ts';
+import { KIB } from '../model/units.ts';
+import type { Channel } from '../runtime/channel.ts';
+import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
+import type { FileItem, TransferContext } from '../transfer/context.ts';
+import { copyFile, makeDirectory, stampDirectory } from '../transfer/entry-outcome.ts';
+import type { SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import { GroupCommit } from './group-commit.ts';
+import { recover, type Recovered } from './recovery.ts';
+
+/** For sharing a task out evenly: making a file costs about as much as copying this many bytes. */
+const ENTRY_WEIGHT_BYTES = 64 * KIB;
+
+export type ThreadResources = Pick<TransferContext, 'source' | 'destination' | 'allowance' | 'buffers' | 'breather'>;
+
+/** One thread's work on its share of a task. */
+export class Slice {
+  readonly #order: SliceOrder;
+  readonly #entries: readonly Entry[];
+  readonly #context: TransferContext;
+  readonly #group: GroupCommit;
+  readonly #stop = sharedAbortController();
+  #trouble: string | undefined;
+  #hasLitter = false;
+
+  constructor(order: SliceOrder, resources: ThreadResources, worker: Channel<WorkerApi>) {
+    const { lease, entries } = order.attempt;
+    this.#order = order;
+    this.#entries = unpackEntries(entries);
+    this.#context = {
+      ...resources,
+      settings: order.settings,
+      recordsMd5: order.recordsMd5,
+      signal: this.#stop.signal,
+      saveCheckpoint: (index, checkpoint) => worker.call('checkpoint', lease, index, checkpoint),
+      noteLitter: () => (this.#hasLitter = true),
+    };
+    this.#group = new GroupCommit(
+      { ...this.#context, signal: sharedAbortController().signal },
+      this.#entries,
+      { intend: (batch) => worker.call('intend', lease, batch), record: (packed) => worker.call('record', lease, packed) },
+      (error) => this.#fail(error),
+    );
+  }
+
+  async run(): Promise<SliceResult> {
+    const { source, destination, signal } = this.#context;
+    const { jobId, attempt, maxLanes } = this.#order;
+    let isRecovering = false;
+    let isRecovered = false;
+    try {
+      await source.check(signal);
+      await destination.check(signal);
+      const indices = this.#unsettledIndices();
+      isRecovering = true;
+      const recovered = await recover(this.#context, jobId, attempt, this.#entries, indices);
+      isRecovered = true;
+      const lanes = Math.min(maxLanes, Math.max(source.abilities.lanes, destination.abilities.lanes));
+      await inLanes(indices, lanes, (index) => this.#settle(index, recovered));
+    } catch (error) {
+      if (!signal.aborted) this.#fail(error);
+    }
+    await this.#group.flush();
+    return {
+      trouble: this.#trouble,
+      sweptEarlierEpochs: isRecovered && !this.#hasLitter,
+      mayHaveLeftTemporaries: this.#hasLitter || isRecovering !== isRecovered,
+    };
+  }
+
+  yield(): void {
+    this.#stop.abort();
+  }
+
+  async #settle(index: number, recovered: Recovered): Promise<void> {
+    const context = this.#context;
+    const entry = entryAt(this.#entries, index);
+    const adopted = recovered.adopted.get(index);
+    try {
+      if (context.breather.isDue) await context.breather.breathe();
+      context.signal.throwIfAborted();
+      if (adopted !== undefined) {
+        this.#group.add(adopted);
+      } else if (entry.kind === 'file') {
+        const item = this.#itemFor(index, entry, recovered);
+        const outcome = await copyFile(context, item);
+        this.#group.add(outcome, outcome.status === 'transferred' ? item : undefined);
+      } else if (entry.kind === 'directory') {
+        const settleDirectory = this.#order.attempt.kind === 'stamp' ? stampDirectory : makeDirectory;
+        this.#group.add(await settleDirectory(context, index, entry));
+      } else {
+        this.#group.add(plainOutcome(index, entry, 'skipped', entry.kind, Date.now()));
+      }
+    } catch (error) {
+      // The other lanes stop too, and do not each run into the same trouble.
+      if (!context.signal.aborted) this.#fail(error);
+      throw error;
+    }
+  }
+
+  #itemFor(index: number, entry: Entry, { inDoubt, checkpoints }: Recovered): FileItem {
+    const tag = temporaryTag(this.#order.jobId, this.#order.attempt.lease, index);
+    return { index, entry, temporary: { path: entry.path, tag }, mustCopy: inDoubt.has(index), checkpoint: checkpoints.get(index) };
+  }
+
+  /** Slices are runs of neighbours, so that threads seldom meet in one directory. */
+  #unsettledIndices(): number[] {
+    const { attempt, part, parts } = this.#order;
+    const standing = standingOutcomes(attempt);
+    const totalWeight = attempt.sizeBytes + attempt.entryCount * ENTRY_WEIGHT_BYTES;
+    const indices: number[] = [];
+    let weightBefore = 0;
+    for (const [index, { sizeBytes }] of this.#entries.entries()) {
+      const owner = Math.min(parts - 1, Math.floor((weightBefore / totalWeight) * parts));
+      if (owner === part && !standing.has(index)) indices.push(index);
+      weightBefore += sizeBytes + ENTRY_WEIGHT_BYTES;
+    }
+    return indices;
+  }
+
+  #fail(error: unknown): void {
+    if (!hasKind(error, 'refused')) this.#trouble ??= messageOf(error);
+    this.#stop.abort();
+  }
+}
