@@ -69,7 +69,9 @@ function sourceOf(file: JobFile, caller: Caller): SourceLocation | undefined {
   }
   const domain = required(file, 'srcDomain', 'give the NameNode as hdfs://HOST:8020');
   const addresses = domain === undefined ? undefined : file.check('srcDomain', () => nameNodes(domain));
-  const user = file.check('srcAccessKey', () => credential(caller.environment, text(srcAccessKey ?? userInfo().username)));
+  const user = file.check('srcAccessKey', () =>
+    credential(caller.environment, text(srcAccessKey ?? userInfo().username)),
+  );
   const prefix = folder(file, 'srcPrefix', '/');
   if (addresses === undefined || user === undefined || prefix === undefined) return undefined;
   return { type, prefix, nameNodes: addresses, user };
@@ -78,7 +80,11 @@ function sourceOf(file: JobFile, caller: Caller): SourceLocation | undefined {
 function destinationOf(file: JobFile, caller: Caller): DestinationLocation | undefined {
   const { destType, destBucket } = file.values;
   if (destType === undefined && destBucket !== undefined) {
-    refuse(file, 'destBucket', 'means oss, to which this version of ferry cannot write; for a folder, set destType=local');
+    refuse(
+      file,
+      'destBucket',
+      'means oss, to which this version of ferry cannot write; for a folder, set destType=local',
+    );
     return undefined;
   }
   if (destType !== undefined && destType !== 'local') {

@@ -8,6 +8,11 @@ export function mistake(message: string): FerryError {
   return new FerryError('usage', message);
 }
 
+/** Throws all of a file's mistakes at once, if it has any. */
+export function refuseMistakes(messages: readonly string[]): void {
+  if (messages.length > 0) throw new AggregateError(messages.map(mistake), messages.join('; '));
+}
+
 export const text: Parse<string> = (value) => {
   if (/^["'“‘].*["'”’]$/s.test(value)) throw mistake('quotes would become part of the value; remove them');
   return value;
@@ -55,7 +60,8 @@ export function size(leastBytes: number): Parse<number> {
 const YEAR_5000_SECONDS = 95_617_584_000;
 
 export const unixSeconds: Parse<number> = (value) => {
-  if (!/^\d+$/.test(value)) throw mistake(`${JSON.stringify(value)} is not a Unix time; \`date -d DATE +%s\` gives one`);
+  if (!/^\d+$/.test(value))
+    throw mistake(`${JSON.stringify(value)} is not a Unix time; \`date -d DATE +%s\` gives one`);
   if (Number(value) > YEAR_5000_SECONDS) throw mistake(`${value} looks like milliseconds; give seconds`);
   return Number(value);
 };

@@ -14,7 +14,10 @@ export interface SweeperApi {
   sweep(jobId: string, location: DestinationLocation, anchor: Anchor, task: UntidyTask): Promise<void>;
 }
 
-function* temporariesOf(jobId: string, { id: taskId, entries: batch, leftovers }: UntidyTask): Generator<TemporaryName> {
+function* temporariesOf(
+  jobId: string,
+  { id: taskId, entries: batch, leftovers }: UntidyTask,
+): Generator<TemporaryName> {
   const entries = unpackEntries(batch);
   const nameOf = (epoch: number, index: number): TemporaryName => ({
     path: entryAt(entries, index).path,

@@ -34,7 +34,13 @@ export class Attempts {
         .where('id', '=', taskId)
         .execute();
       const record = await recordOf(transaction, task);
-      return { ...record, lease: { taskId, epoch }, entryCount: task.entry_count, sizeBytes: task.size_bytes, leftovers };
+      return {
+        ...record,
+        lease: { taskId, epoch },
+        entryCount: task.entry_count,
+        sizeBytes: task.size_bytes,
+        leftovers,
+      };
     });
   }
 
@@ -88,7 +94,10 @@ export class Attempts {
     return true;
   }
 
-  #underLease<Result>(lease: Lease, change: (transaction: Database, task: TaskRow) => Promise<Result>): Promise<Result> {
+  #underLease<Result>(
+    lease: Lease,
+    change: (transaction: Database, task: TaskRow) => Promise<Result>,
+  ): Promise<Result> {
     return this.#database.transaction().execute(async (transaction) => {
       const task = await leasedTask(transaction, lease);
       if (task === undefined) throw new FerryError('refused', `the lease on task ${lease.taskId} was lost`);
@@ -108,7 +117,11 @@ function leasedTask(database: Database, { taskId, epoch }: Lease): Promise<TaskR
 }
 
 async function dropSettledCheckpoints(transaction: Database, taskId: number, batch: Buffer): Promise<void> {
-  const rows = await transaction.selectFrom('checkpoints').select('entry_index').where('task_id', '=', taskId).execute();
+  const rows = await transaction
+    .selectFrom('checkpoints')
+    .select('entry_index')
+    .where('task_id', '=', taskId)
+    .execute();
   if (rows.length === 0) return;
   const settled = new Set(unpackOutcomes(batch).map((outcome) => outcome.index));
   const indices = rows.map((row) => row.entry_index).filter((index) => settled.has(index));
@@ -117,6 +130,11 @@ async function dropSettledCheckpoints(transaction: Database, taskId: number, bat
 
 /** Returns the bytes that they stood for. */
 async function dropCheckpoints(transaction: Database, taskId: number, indices: number[]): Promise<number> {
-  const dropped = await transaction.deleteFrom('checkpoints').where('task_id', '=', taskId).where('entry_index', 'in', indices).returning('offset_bytes').execute();
+  const dropped = await transaction
+    .deleteFrom('checkpoints')
+    .where('task_id', '=', taskId)
+    .where('entry_index', 'in', indices)
+    .returning('offset_bytes')
+    .execute();
   return dropped.reduce((sum, row) => sum + row.offset_bytes, 0);
 }

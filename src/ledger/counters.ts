@@ -12,7 +12,9 @@ export async function reserve(
   const { value } = await transaction
     .insertInto('counters')
     .values({ name, value: count })
-    .onConflict((conflict) => conflict.column('name').doUpdateSet((eb) => ({ value: eb('counters.value', '+', count) })))
+    .onConflict((conflict) =>
+      conflict.column('name').doUpdateSet((eb) => ({ value: eb('counters.value', '+', count) })),
+    )
     .returning('value')
     .executeTakeFirstOrThrow();
   return value - count + 1;

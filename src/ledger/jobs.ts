@@ -46,13 +46,22 @@ export class Jobs {
 
   /** From here on, no attempt at the job's tasks can begin. */
   async beginDeleting(jobId: string): Promise<void> {
-    await this.#database.updateTable('jobs').set({ life: 'deleting' }).where('id', '=', jobId).where('life', '=', 'live').execute();
+    await this.#database
+      .updateTable('jobs')
+      .set({ life: 'deleting' })
+      .where('id', '=', jobId)
+      .where('life', '=', 'live')
+      .execute();
   }
 
   /** Frees the name, and ends every lease that is still out. */
   forget(jobId: string): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
-      await transaction.updateTable('jobs').set({ life: 'forgotten', live_name: null }).where('id', '=', jobId).execute();
+      await transaction
+        .updateTable('jobs')
+        .set({ life: 'forgotten', live_name: null })
+        .where('id', '=', jobId)
+        .execute();
       const cancelled = await transaction
         .updateTable('runs')
         .set({ failure: 'the job was cleaned' })

@@ -45,7 +45,9 @@ export class Ledger {
       await migrate(database);
       return new Ledger(database);
     } catch (error) {
-      throw new FerryError('refused', `cannot open the ledger ${ledgerPath(directory)}: ${messageOf(error)}`, { cause: error });
+      throw new FerryError('refused', `cannot open the ledger ${ledgerPath(directory)}: ${messageOf(error)}`, {
+        cause: error,
+      });
     }
   }
 

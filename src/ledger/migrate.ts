@@ -31,7 +31,10 @@ async function formatOf(database: Versioned): Promise<number> {
   const rows = await database.selectFrom('formats').select('format').execute();
   const format = Math.max(0, ...rows.map((row) => row.format));
   if (format > LEDGER_FORMAT) {
-    throw new FerryError('refused', `its format is ${format}, and this ferry knows up to ${LEDGER_FORMAT}; upgrade ferry`);
+    throw new FerryError(
+      'refused',
+      `its format is ${format}, and this ferry knows up to ${LEDGER_FORMAT}; upgrade ferry`,
+    );
   }
   return format;
 }

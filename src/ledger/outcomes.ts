@@ -27,7 +27,12 @@ export class Outcomes {
   }
 
   async lastSequence(): Promise<number> {
-    const last = await this.#database.selectFrom('outcomes').select('sequence').orderBy('sequence', 'desc').limit(1).executeTakeFirst();
+    const last = await this.#database
+      .selectFrom('outcomes')
+      .select('sequence')
+      .orderBy('sequence', 'desc')
+      .limit(1)
+      .executeTakeFirst();
     return last?.sequence ?? 0;
   }
 
@@ -56,12 +61,18 @@ export class Outcomes {
       .set({ evidence_due: 0 })
       .where('id', '=', task.id)
       .where('round', '=', task.round)
-      .where((eb) => eb.selectFrom('outcomes').select(eb.fn.countAll().as('count')).where('task_id', '=', task.id), '=', task.recorded.length)
+      .where(
+        (eb) => eb.selectFrom('outcomes').select(eb.fn.countAll().as('count')).where('task_id', '=', task.id),
+        '=',
+        task.recorded.length,
+      )
       .execute();
   }
 
   async firstFailedTask(runId: number): Promise<EndedTask | undefined> {
-    return this.#ended(await this.#tasks().where('run_id', '=', runId).where('state', '=', 'failed').executeTakeFirst());
+    return this.#ended(
+      await this.#tasks().where('run_id', '=', runId).where('state', '=', 'failed').executeTakeFirst(),
+    );
   }
 
   #tasks() {

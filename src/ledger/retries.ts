@@ -57,7 +57,13 @@ async function reopenTasks(transaction: Database, runId: number): Promise<number
 
   const nextRound = transaction
     .updateTable('tasks')
-    .set((eb) => ({ round: eb('round', '+', 1), worker: null, failed_files: 0, failed_directories: 0, failed_bytes: 0 }))
+    .set((eb) => ({
+      round: eb('round', '+', 1),
+      worker: null,
+      failed_files: 0,
+      failed_directories: 0,
+      failed_bytes: 0,
+    }))
     .where('run_id', '=', runId);
   await nextRound
     .set((eb) => ({

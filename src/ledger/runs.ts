@@ -49,7 +49,11 @@ export class Runs {
   }
 
   anchor(runId: number, anchors: Anchors, warnings: readonly string[]): Promise<void> {
-    return this.#set(runId, { anchors: JSON.stringify(anchors), warnings: JSON.stringify(warnings), scan_trouble: null });
+    return this.#set(runId, {
+      anchors: JSON.stringify(anchors),
+      warnings: JSON.stringify(warnings),
+      scan_trouble: null,
+    });
   }
 
   fail(runId: number, failure: string): Promise<void> {

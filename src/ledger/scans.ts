@@ -23,13 +23,15 @@ export class Scans {
       .where('id', '>', afterId)
       .limit(DIRECTORIES_PER_FETCH)
       .execute();
-    return rows.map(({ id, path, mtime_us: mtimeUs, cursor, first_task_id: firstTaskId, last_task_id: lastTaskId }) => ({
-      id,
-      path: pathFrom(path),
-      mtimeUs,
-      cursor: cursor ?? undefined,
-      recordedIn: firstTaskId === null || lastTaskId === null ? undefined : { firstTaskId, lastTaskId },
-    }));
+    return rows.map(
+      ({ id, path, mtime_us: mtimeUs, cursor, first_task_id: firstTaskId, last_task_id: lastTaskId }) => ({
+        id,
+        path: pathFrom(path),
+        mtimeUs,
+        cursor: cursor ?? undefined,
+        recordedIn: firstTaskId === null || lastTaskId === null ? undefined : { firstTaskId, lastTaskId },
+      }),
+    );
   }
 
   /** The first few of the run's `copy` tasks in a range. */
@@ -109,7 +111,12 @@ export class Scans {
 }
 
 function directoriesIn(database: Database, runId: number, state: 'pending' | 'listed') {
-  return database.selectFrom('directories').selectAll().where('run_id', '=', runId).where('state', '=', state).orderBy('id');
+  return database
+    .selectFrom('directories')
+    .selectAll()
+    .where('run_id', '=', runId)
+    .where('state', '=', state)
+    .orderBy('id');
 }
 
 async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {

@@ -77,7 +77,14 @@ export interface Schema {
   task_entries: { task_id: number; batch: Buffer };
   outcomes: { sequence: number; task_id: number; round: number; worker: string; batch: Buffer };
   intents: { task_id: number; epoch: number; batch: Buffer };
-  checkpoints: { task_id: number; entry_index: number; run_id: number; epoch: number; offset_bytes: number; state: Json };
+  checkpoints: {
+    task_id: number;
+    entry_index: number;
+    run_id: number;
+    epoch: number;
+    offset_bytes: number;
+    state: Json;
+  };
   queue: { task_id: number; run_id: number; holder: string | null };
 }
 

@@ -81,7 +81,11 @@ export class Tasks {
   }
 }
 
-async function dispatchable(database: Database, runId: number, window: number): Promise<{ out: number[]; next: number[] }> {
+async function dispatchable(
+  database: Database,
+  runId: number,
+  window: number,
+): Promise<{ out: number[]; next: number[] }> {
   const ofRun = database.selectFrom('tasks').select(['id', 'kind']).where('run_id', '=', runId);
   const out = await ofRun.where('state', '=', 'dispatched').execute();
   const pending = (kind: TaskKind): Promise<{ id: number }[]> =>
@@ -126,6 +130,10 @@ export async function leftoversOf(database: Database, task: TaskRow): Promise<Le
   return {
     untidyEpochs: JSON.parse(task.untidy_epochs) as number[],
     intents,
-    checkpoints: checkpoints.map((row) => ({ epoch: row.epoch, index: row.entry_index, checkpoint: JSON.parse(row.state) })),
+    checkpoints: checkpoints.map((row) => ({
+      epoch: row.epoch,
+      index: row.entry_index,
+      checkpoint: JSON.parse(row.state),
+    })),
   };
 }

@@ -65,8 +65,8 @@ export class RunScan {
       } catch (error) {
         // A store that was never reached is a mistake in the job file, and no amount of waiting mends that.
         if (!(error instanceof FerryError) || hasKind(error, 'full') || process.hasEnded) throw error;
-        log.error(`job ${settings.name} cannot begin: ${(error as FerryError).message}`);
-        return ledger.runs.fail(id, (error as FerryError).message);
+        log.error(`job ${settings.name} cannot begin: ${error.message}`);
+        return ledger.runs.fail(id, error.message);
       }
     }
     await scanner.call('scan', settings, this.#anchors);

@@ -49,7 +49,7 @@ export class Walk {
 
   async #round(): Promise<void> {
     const lanes = Math.min(MAX_LANES, this.#settings.scanThreadCount ?? this.#source.abilities.lanes);
-    for (let afterId = 0; ; ) {
+    for (let afterId = 0; ;) {
       const directories = await this.#master.call('pendingDirectories', afterId);
       if (directories.length === 0 && this.#step.isEmpty) return;
       if (directories.length === 0) await this.#commit();
@@ -89,7 +89,7 @@ export class Walk {
       await this.#source.check(this.#signal);
       if (error.retryable && attempts < MAX_ATTEMPTS) this.#failedAttempts.set(directory.id, attempts);
       else if (hasKind(error, 'not-found')) this.#step.addUnlisted(directory, 'skipped', 'vanished', attempts);
-      else this.#step.addUnlisted(directory, 'failed', (error as FerryError).message, attempts);
+      else this.#step.addUnlisted(directory, 'failed', error.message, attempts);
     }
   }
 
@@ -109,7 +109,7 @@ export class Walk {
 
   async #recordedNames(directory: RelativePath, range: TaskRange): Promise<NameSet> {
     const names = new (await import('../ledger/name-set.ts')).NameSet();
-    for (let { firstTaskId } = range; ; ) {
+    for (let { firstTaskId } = range; ;) {
       const tasks = await this.#master.call('entryBatches', { ...range, firstTaskId });
       if (tasks.length === 0) return names;
       for (const { id, batch } of tasks) {

@@ -33,21 +33,19 @@ export function unpackEntries(batch: Uint8Array): Entry[] {
 
 export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
   return pack(
-    outcomes.map(
-      (outcome): OutcomeRow => [
-        outcome.index,
-        outcome.status,
-        outcome.reason,
-        outcome.sizeBytes,
-        outcome.mtimeUs,
-        outcome.attempts,
-        outcome.startMs,
-        outcome.endMs - outcome.startMs,
-        outcome.verification,
-        outcome.checksum,
-        outcome.identity,
-      ],
-    ),
+    outcomes.map((outcome): OutcomeRow => [
+      outcome.index,
+      outcome.status,
+      outcome.reason,
+      outcome.sizeBytes,
+      outcome.mtimeUs,
+      outcome.attempts,
+      outcome.startMs,
+      outcome.endMs - outcome.startMs,
+      outcome.verification,
+      outcome.checksum,
+      outcome.identity,
+    ]),
   );
 }
 

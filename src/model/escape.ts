@@ -27,7 +27,7 @@ function escape(value: Buffer | string, unsafe: RegExp): string {
 
   let escaped = '';
   let textStart = 0;
-  for (let at = 0; at < value.length; ) {
+  for (let at = 0; at < value.length;) {
     const width = [1, 2, 3, 4].find((bytes) => isUtf8(value.subarray(at, at + bytes)));
     if (width === undefined) {
       escaped += escape(value.toString('utf8', textStart, at), unsafe) + percent(value.subarray(at, at + 1));

@@ -45,11 +45,11 @@ export class FerryError extends Error {
   }
 }
 
-export function hasKind(error: unknown, ...kinds: ErrorKind[]): error is FerryError {
+export function hasKind(error: unknown, ...kinds: ErrorKind[]): boolean {
   return error instanceof FerryError && kinds.includes(error.kind);
 }
 
-export function isStoreWide(error: unknown): error is FerryError {
+export function isStoreWide(error: unknown): boolean {
   return hasKind(error, ...STORE_WIDE_KINDS);
 }
 

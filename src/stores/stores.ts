@@ -18,7 +18,11 @@ export interface ReachedStores {
 }
 
 /** A run's first contact with both ends. The source comes first, so that a mistake in it leaves nothing behind. */
-export async function reachStores(settings: JobSettings, probeTag: string, signal: AbortSignal): Promise<ReachedStores> {
+export async function reachStores(
+  settings: JobSettings,
+  probeTag: string,
+  signal: AbortSignal,
+): Promise<ReachedStores> {
   const source = await reachSource(settings.source, signal);
   if (settings.source.type === 'local') refuseOverlap(settings.source, settings.destination);
   const destination = reachLocalDestination(settings.destination, probeTag);

@@ -9,17 +9,28 @@ import { failuresOf } from '../model/task.ts';
 
 /** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once a retry has mended it. */
 export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void> {
-  for (let task = await ledger.outcomes.taskDueEvidence(); task !== undefined; task = await ledger.outcomes.taskDueEvidence()) {
+  for (
+    let task = await ledger.outcomes.taskDueEvidence();
+    task !== undefined;
+    task = await ledger.outcomes.taskDueEvidence()
+  ) {
     const run = await ledger.runs.get(task.runId);
     if (run?.jobLife === 'live') {
       const directory = join(home.failedTasksDirectory(run.settings.name), String(task.id));
-      const failures = failuresOf(task).map(({ entry, outcome }) => ({ path: escapeLine(bytesOf(entry.path)) || '.', outcome }));
+      const failures = failuresOf(task).map(({ entry, outcome }) => ({
+        path: escapeLine(bytesOf(entry.path)) || '.',
+        outcome,
+      }));
       if (failures.length === 0) {
         await rm(directory, { recursive: true, force: true });
       } else {
-        const causes = failures.map(({ path, outcome }) => `${logLine(outcome.endMs, 'error', `${path}: ${outcome.reason}`)}\n`);
+        const causes = failures.map(
+          ({ path, outcome }) => `${logLine(outcome.endMs, 'error', `${path}: ${outcome.reason}`)}\n`,
+        );
         await mkdir(directory, { recursive: true });
-        await writeFile(join(directory, 'error.list'), failures.map(({ path }) => `${path}\n`).join(''), { flush: true });
+        await writeFile(join(directory, 'error.list'), failures.map(({ path }) => `${path}\n`).join(''), {
+          flush: true,
+        });
         await writeFile(join(directory, 'audit.log'), causes.join(''), { flush: true });
       }
     }

@@ -33,7 +33,7 @@ export class FileLog {
   async catchUp(): Promise<boolean> {
     const lastSequence = await this.#ledger.outcomes.lastSequence();
     let hasRotated = false;
-    for (let cursor = await this.#ledger.notes.get('file-log'); (cursor?.sequence ?? 0) < lastSequence; ) {
+    for (let cursor = await this.#ledger.notes.get('file-log'); (cursor?.sequence ?? 0) < lastSequence;) {
       const batches = await this.#ledger.outcomes.after(cursor?.sequence ?? 0);
       if (batches.length === 0) break;
       cursor = await this.#append(cursor, batches);

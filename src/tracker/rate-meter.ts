@@ -11,6 +11,8 @@ export class RateMeter {
     this.#samples.push({ atMs, bytes });
     while (atMs - (this.#samples[1]?.atMs ?? atMs) >= WINDOW_MS) this.#samples.shift();
     const [oldest = { atMs, bytes }] = this.#samples;
-    return oldest.atMs === atMs ? undefined : Math.max(0, Math.round(((bytes - oldest.bytes) * 1000) / (atMs - oldest.atMs)));
+    return oldest.atMs === atMs
+      ? undefined
+      : Math.max(0, Math.round(((bytes - oldest.bytes) * 1000) / (atMs - oldest.atMs)));
   }
 }

@@ -36,7 +36,10 @@ export class StatusLogs {
   /** Each minute, a line for every job. */
   async followAll(latestRuns: () => Promise<readonly Run[]>, nowMs: number): Promise<void> {
     if (Math.abs(nowMs - this.#jobsLoggedMs) < JOBS_INTERVAL_MS) return;
-    await append(this.#jobsPath, (await latestRuns()).map((run) => jobsLine(run, nowMs)));
+    await append(
+      this.#jobsPath,
+      (await latestRuns()).map((run) => jobsLine(run, nowMs)),
+    );
     this.#jobsLoggedMs = nowMs;
   }
 

@@ -33,7 +33,8 @@ class Tracker implements Duty {
     await writeFailedTasks(home, ledger);
 
     for (const run of runs) await this.#follow(run);
-    if (runs.some((run) => resultOf(run) === undefined)) await this.#statusLogs.followAll(() => ledger.runs.latest(), Date.now());
+    if (runs.some((run) => resultOf(run) === undefined))
+      await this.#statusLogs.followAll(() => ledger.runs.latest(), Date.now());
     for (const jobId of forgottenIds) if (!(await ledger.jobs.purgeSome(jobId))) alarm.wake();
   }
 
@@ -55,7 +56,9 @@ class Tracker implements Duty {
     this.#meters.delete(run.id);
     bell.ring('console', 'master');
     const { transferred, skipped, failed } = run.files;
-    log.info(`job ${run.settings.name} ended run ${run.number} as ${state}: ${transferred} transferred, ${skipped} skipped, ${failed} failed`);
+    log.info(
+      `job ${run.settings.name} ended run ${run.number} as ${state}: ${transferred} transferred, ${skipped} skipped, ${failed} failed`,
+    );
   }
 
   async #measure(run: Run): Promise<void> {

@@ -55,8 +55,11 @@ export class ContentCopy {
     const { settings, source, signal } = this.#context;
     const { sizeBytes } = this.#file;
     // An MD5 cannot be put together from parts.
-    const isWhole = this.#md5 !== undefined || sizeBytes <= (settings.multipartUploadThreshold ?? DEFAULT_THRESHOLD_BYTES);
-    const lanes = isWhole ? 1 : Math.min(MAX_PART_LANES, settings.uploadThreadNumPerLargeFile ?? source.abilities.partLanes);
+    const isWhole =
+      this.#md5 !== undefined || sizeBytes <= (settings.multipartUploadThreshold ?? DEFAULT_THRESHOLD_BYTES);
+    const lanes = isWhole
+      ? 1
+      : Math.min(MAX_PART_LANES, settings.uploadThreadNumPerLargeFile ?? source.abilities.partLanes);
     const partBytes = lanes === 1 ? sizeBytes : (settings.multipartUploadPartSize ?? DEFAULT_PART_BYTES);
 
     const checkpointer = new Checkpointer(this.#context, this.#item, this.#temporary, () => this.#progress());

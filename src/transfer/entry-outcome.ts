@@ -23,7 +23,19 @@ export async function copyFile(context: TransferContext, item: FileItem): Promis
       }
       const { sizeBytes, mtimeUs, verification, checksum, identity } = await copyOnce(context, item);
       const endMs = Date.now();
-      return { index, status: 'transferred', reason: '', sizeBytes, mtimeUs, attempts, startMs, endMs, verification, checksum, identity };
+      return {
+        index,
+        status: 'transferred',
+        reason: '',
+        sizeBytes,
+        mtimeUs,
+        attempts,
+        startMs,
+        endMs,
+        verification,
+        checksum,
+        identity,
+      };
     } catch (error) {
       await requireOwnFault(context, error);
       if (error instanceof FerryError && error.retryable && attempts < MAX_ATTEMPTS) {

@@ -53,7 +53,8 @@ export class CopierPool {
       try {
         return await thread.channel.call('copy', order);
       } catch (error) {
-        const trouble = error instanceof FerryError ? error.message : `ferry met a fault of its own: ${messageOf(error)}`;
+        const trouble =
+          error instanceof FerryError ? error.message : `ferry met a fault of its own: ${messageOf(error)}`;
         return { trouble, sweptEarlierEpochs: false, mayHaveLeftTemporaries: true };
       } finally {
         thread.slices -= 1;

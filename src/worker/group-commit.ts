@@ -75,7 +75,10 @@ export class GroupCommit {
     await destination.check(signal);
     const staged = group.filter((member) => member.staged !== undefined);
     if (staged.length > 0) {
-      await destination.syncContent(staged.map((member) => (member.staged as FileItem).temporary), signal);
+      await destination.syncContent(
+        staged.map((member) => (member.staged as FileItem).temporary),
+        signal,
+      );
       await this.#books.intend(packOutcomes(staged.map((member) => member.outcome)));
       await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
     }

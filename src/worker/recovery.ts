@@ -27,7 +27,9 @@ export async function recover(
   const { destination, signal } = context;
   const recovered: Recovered = { adopted: new Map(), inDoubt: new Set(), checkpoints: new Map() };
   const intents = new Map(
-    leftovers.intents.flatMap(({ epoch, batch }) => unpackOutcomes(batch).map((outcome) => [outcome.index, { epoch, outcome }])),
+    leftovers.intents.flatMap(({ epoch, batch }) =>
+      unpackOutcomes(batch).map((outcome) => [outcome.index, { epoch, outcome }]),
+    ),
   );
   const checkpoints = new Map(leftovers.checkpoints.map((saved) => [saved.index, saved]));
   if (leftovers.untidyEpochs.length + intents.size + checkpoints.size === 0) return recovered;

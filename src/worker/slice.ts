@@ -42,7 +42,10 @@ export class Slice {
     this.#group = new GroupCommit(
       { ...this.#context, signal: sharedAbortController().signal },
       this.#entries,
-      { intend: (batch) => worker.call('intend', lease, batch), record: (packed) => worker.call('record', lease, packed) },
+      {
+        intend: (batch) => worker.call('intend', lease, batch),
+        record: (packed) => worker.call('record', lease, packed),
+      },
       (error) => this.#fail(error),
     );
   }
@@ -104,7 +107,13 @@ export class Slice {
 
   #itemFor(index: number, entry: Entry, { inDoubt, checkpoints }: Recovered): FileItem {
     const tag = temporaryTag(this.#order.jobId, this.#order.attempt.lease, index);
-    return { index, entry, temporary: { path: entry.path, tag }, mustCopy: inDoubt.has(index), checkpoint: checkpoints.get(index) };
+    return {
+      index,
+      entry,
+      temporary: { path: entry.path, tag },
+      mustCopy: inDoubt.has(index),
+      checkpoint: checkpoints.get(index),
+    };
   }
 
   /** Slices are runs of neighbours, so that threads seldom meet in one directory. */

@@ -30,7 +30,11 @@ class Worker implements Duty {
 
     const runs = (await ledger.runs.unfinished()).filter(isWorkable);
     for (const runId of this.#crews.keys()) if (!runs.some((run) => run.id === runId)) this.#dismiss(runId);
-    this.#bandwidth.apply(limits, runs.map((run) => run.settings.name), Date.now());
+    this.#bandwidth.apply(
+      limits,
+      runs.map((run) => run.settings.name),
+      Date.now(),
+    );
 
     // A run that is held or interrupted leaves its share to the others, and keeps only enough to try again.
     const busy = runs.filter((run) => run.copyTrouble === undefined && this.#bandwidth.rateOf(run.settings.name) > 0);
@@ -53,7 +57,10 @@ class Worker implements Duty {
   #dismiss(runId: number): void {
     const stopped = this.#crews.get(runId)?.stop() ?? Promise.resolve();
     this.#crews.delete(runId);
-    this.#leaving.set(runId, stopped.finally(() => this.#leaving.delete(runId)));
+    this.#leaving.set(
+      runId,
+      stopped.finally(() => this.#leaving.delete(runId)),
+    );
   }
 
   async #note(limits: Limits): Promise<void> {

@@ -51,7 +51,7 @@ export class BlockRange implements RangeReader {
   }
 
   async read(into: Buffer): Promise<void> {
-    for (let filled = 0; filled < into.length; ) {
+    for (let filled = 0; filled < into.length;) {
       if (this.#unread.length === 0) this.#unread = await this.#nextPiece();
       const copied = this.#unread.copy(into, filled);
       this.#unread = this.#unread.subarray(copied);

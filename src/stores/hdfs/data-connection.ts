@@ -33,12 +33,17 @@ export class DataConnection {
   }
 
   async request({ block, token }: LocatedBlock, offset: number, length: number): Promise<void> {
-    const request = encodeDelimited('ReadRequest', { header: { access: { block, token }, client: 'ferry' }, offset, length });
+    const request = encodeDelimited('ReadRequest', {
+      header: { access: { block, token }, client: 'ferry' },
+      offset,
+      length,
+    });
     // The last read's acknowledgement travels with this request, which saves both ends a wake-up for each small file.
     this.#wire.write(this.#owesAcknowledgement ? [ACKNOWLEDGEMENT, READ_BLOCK, request] : [READ_BLOCK, request]);
     this.#owesAcknowledgement = false;
     const { status, start, message } = decode('ReadReply', await this.#wire.exact(await this.#readLength()));
-    if (status !== SUCCESS || start === null) throw new Error(message.split('\n', 1)[0] || `it answered status ${status}`);
+    if (status !== SUCCESS || start === null)
+      throw new Error(message.split('\n', 1)[0] || `it answered status ${status}`);
     this.#check = this.#checker.checkFor(start.checksum.type, start.checksum.chunkBytes);
     // The DataNode starts at the edge of a chunk.
     this.#packetOffset = start.offset.toNumber();

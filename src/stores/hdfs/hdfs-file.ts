@@ -78,18 +78,22 @@ export class HdfsFile implements SourceFile, BlockMap {
   async close(): Promise<void> {}
 
   #requireSame(now: FileStatus | undefined): void {
-    const isSame = (field: 'id' | 'length' | 'mtimeMs'): boolean => now?.[field].toNumber() === this.#status[field].toNumber();
+    const isSame = (field: 'id' | 'length' | 'mtimeMs'): boolean =>
+      now?.[field].toNumber() === this.#status[field].toNumber();
     if (!isSame('id') || !isSame('length') || !isSame('mtimeMs')) throw this.#changed();
   }
 
   #accept(located: FileBlocks): Block[] {
     const coding = located.erasureCoding ?? this.#status.erasureCoding;
-    if (coding !== null) throw this.#unsupported(`it is erasure-coded, which this version of ferry cannot read; ${COPY_OUT}`);
+    if (coding !== null)
+      throw this.#unsupported(`it is erasure-coded, which this version of ferry cannot read; ${COPY_OUT}`);
     if ((located.encryption ?? this.#status.encryption) !== null) {
       throw this.#unsupported(`it is encrypted, which this version of ferry cannot read; ${COPY_OUT}`);
     }
     if (located.isOpen) {
-      throw this.#unsupported('it is still being written; retry once its writer has closed it, or after hdfs debug recoverLease');
+      throw this.#unsupported(
+        'it is still being written; retry once its writer has closed it, or after hdfs debug recoverLease',
+      );
     }
     if (located.length.toNumber() !== this.sizeBytes) throw this.#changed();
     return located.blocks.map((block) => ({
@@ -104,6 +108,10 @@ export class HdfsFile implements SourceFile, BlockMap {
   }
 
   #changed(): FerryError {
-    return new FerryError('changed', 'it changed while it was being copied', { operation: 'read', path: this.path, retryable: true });
+    return new FerryError('changed', 'it changed while it was being copied', {
+      operation: 'read',
+      path: this.path,
+      retryable: true,
+    });
   }
 }

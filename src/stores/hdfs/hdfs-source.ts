@@ -48,11 +48,12 @@ export class HdfsSource implements Source {
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
     const path = this.#prefix.resolve(directory);
     // The cursor is the last name in hexadecimal.
-    for (let after: Buffer = Buffer.from(cursor ?? '', 'hex'), hasMore = true; hasMore; ) {
+    for (let after: Buffer = Buffer.from(cursor ?? '', 'hex'), hasMore = true; hasMore;) {
       const { entries, remaining } = await this.#cluster.nameNode.listing(path, after, false, signal);
       const last = entries.at(-1);
       // A file is listed as one entry with no name.
-      if (last?.name.length === 0) throw new FerryError('conflict', 'it is not a directory', { operation: 'list', path });
+      if (last?.name.length === 0)
+        throw new FerryError('conflict', 'it is not a directory', { operation: 'list', path });
       hasMore = remaining > 0;
       if (hasMore && (last === undefined || after.equals(last.name))) {
         throw new FerryError('io', 'the listing makes no progress', { operation: 'list', path, retryable: true });
@@ -60,7 +61,10 @@ export class HdfsSource implements Source {
       if (last === undefined) return;
       after = last.name;
       yield {
-        entries: entries.map((status) => ({ path: childOf(directory, pathFrom(status.name)), ...attributesOf(status) })),
+        entries: entries.map((status) => ({
+          path: childOf(directory, pathFrom(status.name)),
+          ...attributesOf(status),
+        })),
         cursor: after.toString('hex'),
       };
     }

@@ -67,7 +67,10 @@ export class NameNode {
 
   async hasDataNodes(signal: AbortSignal): Promise<boolean> {
     const request = encodeDelimited('Empty', {});
-    const reply = await this.#call({ method: 'getFsStats', request, operation: 'look up', path: Buffer.from('/') }, signal);
+    const reply = await this.#call(
+      { method: 'getFsStats', request, operation: 'look up', path: Buffer.from('/') },
+      signal,
+    );
     return decode('Capacity', reply).bytes.toNumber() > 0;
   }
 
@@ -88,7 +91,8 @@ export class NameNode {
         signal.throwIfAborted();
         const isStandby = error instanceof RemoteError && NOT_ACTIVE.includes(error.className);
         if (error instanceof RemoteError && !isStandby) throw translate(error, call);
-        refusals[at] = `${formatAddress(this.#addresses[at] as Address)}: ${isStandby ? 'it is on standby' : messageOf(error)}`;
+        refusals[at] =
+          `${formatAddress(this.#addresses[at] as Address)}: ${isStandby ? 'it is on standby' : messageOf(error)}`;
       }
     }
     throw new FerryError('unavailable', `cannot reach an active HDFS NameNode at ${refusals.join('; ')}`);
@@ -114,9 +118,16 @@ export class NameNode {
 function translate(error: RemoteError, { operation, path }: Call): FerryError {
   if (error.isFatal) {
     // A refused login and a refused file have the same class. Only the words say which login is wanted.
-    const detail = error.message.includes('KERBEROS') ? KERBEROS : `the HDFS NameNode refused the connection: ${error.message}`;
+    const detail = error.message.includes('KERBEROS')
+      ? KERBEROS
+      : `the HDFS NameNode refused the connection: ${error.message}`;
     return new FerryError('unavailable', detail, { cause: error });
   }
   const kind = KINDS[error.className] ?? 'io';
-  return new FerryError(kind, error.message || error.className, { operation, path, retryable: kind === 'io', cause: error });
+  return new FerryError(kind, error.message || error.className, {
+    operation,
+    path,
+    retryable: kind === 'io',
+    cause: error,
+  });
 }

@@ -50,8 +50,9 @@ export class ReadAhead {
         this.#pages = this.#pages.filter((page) => nowMs - page.askedMs <= FRESH_MS);
       }
       const page =
-        this.#pages.findLast((known) => known.directory === directory && known.firstName <= name && !searched.has(known)) ??
-        (this.#credit > 0 ? this.#fetch(directory, name) : undefined);
+        this.#pages.findLast(
+          (known) => known.directory === directory && known.firstName <= name && !searched.has(known),
+        ) ?? (this.#credit > 0 ? this.#fetch(directory, name) : undefined);
       const status = page && (await page.files).get(name);
       if (status !== undefined && this.#isPlainlyReadable(status)) {
         this.#credit = Math.min(MAX_CREDIT, this.#credit + LOOKUP_COST);

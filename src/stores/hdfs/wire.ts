@@ -57,9 +57,14 @@ export class Wire {
     if (this.#end - this.#start >= length) return this.#inbox.subarray(this.#start, (this.#start += length));
 
     if (this.#joined.length < length) this.#joined = Buffer.allocUnsafeSlow(length);
-    for (let filled = 0; filled < length; ) {
+    for (let filled = 0; filled < length;) {
       if (this.#start === this.#end) await this.#more();
-      const copied = this.#inbox.copy(this.#joined, filled, this.#start, Math.min(this.#end, this.#start + length - filled));
+      const copied = this.#inbox.copy(
+        this.#joined,
+        filled,
+        this.#start,
+        Math.min(this.#end, this.#start + length - filled),
+      );
       this.#start += copied;
       filled += copied;
     }

@@ -51,7 +51,8 @@ const futimes = promisify(fs.futimes);
 export const POOLED_CALLS: FileCalls = {
   open: (path, flags) => open(path, flags, 0o666),
   close: promisify(fs.close),
-  read: async (fd, into, start, offsetBytes) => (await read(fd, into, start, into.length - start, offsetBytes)).bytesRead,
+  read: async (fd, into, start, offsetBytes) =>
+    (await read(fd, into, start, into.length - start, offsetBytes)).bytesRead,
   write: async (fd, data, start, offsetBytes) =>
     (await write(fd, data, start, data.length - start, offsetBytes)).bytesWritten,
   fstat: (fd) => fstat(fd, BIG),

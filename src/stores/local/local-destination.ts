@@ -103,7 +103,10 @@ export class LocalDestination implements Destination {
 
   async takeOver(name: TemporaryName, newTag: string): Promise<boolean> {
     try {
-      await this.#folder.calls.rename(this.#whole(temporaryPath(name)), this.#whole(temporaryPath({ ...name, tag: newTag })));
+      await this.#folder.calls.rename(
+        this.#whole(temporaryPath(name)),
+        this.#whole(temporaryPath({ ...name, tag: newTag })),
+      );
       return true;
     } catch (error) {
       if (isAbsence(error)) return false;

@@ -44,7 +44,11 @@ export class LocalSource implements Source {
       throw fromSystemError(error, 'list', whole);
     }
     try {
-      for (let names = await this.#readPage(handle, whole); names.length > 0; names = await this.#readPage(handle, whole)) {
+      for (
+        let names = await this.#readPage(handle, whole);
+        names.length > 0;
+        names = await this.#readPage(handle, whole)
+      ) {
         signal.throwIfAborted();
         yield { entries: await this.#describe(directory, names), cursor: undefined };
       }
@@ -134,7 +138,7 @@ class LocalFile implements SourceFile {
       read: async (into) => {
         signal.throwIfAborted();
         try {
-          for (let filled = 0; filled < into.length; ) {
+          for (let filled = 0; filled < into.length;) {
             const bytes = await this.#calls.read(this.#fd, into, filled, position);
             if (bytes === 0) throw failure('changed', 'it shrank while it was being copied', 'read', this.#path);
             filled += bytes;

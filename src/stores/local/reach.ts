@@ -51,7 +51,10 @@ export function reachLocalDestination({ prefix }: LocalLocation, probeTag: strin
 export function refuseOverlap(source: LocalLocation, destination: LocalLocation): void {
   const [from, to] = [source, destination].map(({ prefix }) => join(realPathSoFar(prefix), '/')) as [string, string];
   if (from.startsWith(to) || to.startsWith(from)) {
-    throw new FerryError('usage', `links put the destination ${to} and the source ${from} one inside the other; check destPrefix`);
+    throw new FerryError(
+      'usage',
+      `links put the destination ${to} and the source ${from} one inside the other; check destPrefix`,
+    );
   }
 }
 

@@ -5,9 +5,7 @@ declare const WebAssembly: { Memory: new (size: { initial: number; maximum: numb
 /** Pages of 64 KiB. */
 const PAGES = 32;
 
-export type ReadBackBuffers = BufferPool;
-
 /** A read past the cache needs memory that starts on a page boundary. In Node, only WebAssembly's does. */
-export function readBackBuffers(): ReadBackBuffers {
+export function readBackBuffers(): BufferPool {
   return new BufferPool(() => Buffer.from(new WebAssembly.Memory({ initial: PAGES, maximum: PAGES }).buffer));
 }

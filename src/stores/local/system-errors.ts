@@ -41,9 +41,20 @@ export function fromSystemError(error: unknown, operation: string, path: PathLik
   return failure(kind, code === undefined ? text : `${text} (${code})`, operation, path, error);
 }
 
-export function failure(kind: ErrorKind, detail: string, operation: string, path: PathLike, cause?: unknown): FerryError {
+export function failure(
+  kind: ErrorKind,
+  detail: string,
+  operation: string,
+  path: PathLike,
+  cause?: unknown,
+): FerryError {
   const bytes = Buffer.isBuffer(path) ? path : Buffer.from(String(path));
-  return new FerryError(kind, detail, { operation, path: bytes, retryable: kind === 'io' || kind === 'changed', cause });
+  return new FerryError(kind, detail, {
+    operation,
+    path: bytes,
+    retryable: kind === 'io' || kind === 'changed',
+    cause,
+  });
 }
 
 /** Whether the error says for certain that nothing has the path. */

@@ -1,9 +1,9 @@
 import { constants, type BigIntStats } from 'node:fs';
 import { codeOf } from '../../model/ferry-error.ts';
+import type { BufferPool } from '../../runtime/buffer-pool.ts';
 import type { Stored, Temporary } from '../store.ts';
 import { mtimeUsOf, secondsFor } from './attributes.ts';
 import { fsync, type FileCalls } from './file-calls.ts';
-import type { ReadBackBuffers } from './read-back-buffers.ts';
 import { fromSystemError } from './system-errors.ts';
 
 /** Short whatever the target's name, which may already be as long as the file system allows. */
@@ -17,7 +17,7 @@ export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
 
 export interface TemporaryContext {
   readonly calls: FileCalls;
-  readonly buffers: ReadBackBuffers;
+  readonly buffers: BufferPool;
   /** True where only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors. */
   readonly syncsBeforeClose: boolean;
   /** Hears which device each finished file lies on. */
@@ -40,7 +40,7 @@ export class LocalTemporary implements Temporary {
 
   async write(data: Buffer, offsetBytes: number): Promise<void> {
     try {
-      for (let written = 0; written < data.length; ) {
+      for (let written = 0; written < data.length;) {
         written += await this.#context.calls.write(this.#fd, data, written, offsetBytes + written);
       }
     } catch (error) {
@@ -77,7 +77,7 @@ export class LocalTemporary implements Temporary {
     try {
       const sizeBytes = Number((await calls.fstat(this.#fd)).size);
       fd = await this.#openPastCache();
-      for (let position = 0; position < sizeBytes; ) {
+      for (let position = 0; position < sizeBytes;) {
         signal.throwIfAborted();
         const bytes = await calls.read(fd, buffer, 0, position);
         if (bytes === 0) return;

@@ -1,0 +1,28 @@
+// Bundles each program into the folder given as the argument. A bundle starts in a fraction of the time that loading
+// its modules one by one would take.
+
+import { build } from 'esbuild';
+
+await build({
+  entryPoints: [
+    'src/console/console.ts',
+    'src/console/sweeper.ts',
+    'src/master/master.ts',
+    'src/master/scanner.ts',
+    'src/worker/worker.ts',
+    'src/worker/copier.ts',
+    'src/tracker/tracker.ts',
+    'src/runtime/thread-host.ts',
+  ],
+  outdir: process.argv[2],
+  entryNames: '[name]',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  external: ['better-sqlite3', '@node-rs/crc32'],
+  // Bundled CommonJS packages still require Node's own modules.
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  logLevel: 'warning',
+}).catch(() => process.exit(1));

@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Installs the packages and builds the source, if either has changed, and prints the folder of the build.
+#
+# Each build has its own folder, named for its source. Daemons start further programs as they work, and must find
+# those of their own build, also after the source has changed under them.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+KEPT_BUILDS=10
+
+fail() {
+  echo "Error: $*" >&2
+  exit 1
+}
+
+checksum() {
+  cksum | cut -d ' ' -f 1
+}
+
+# Runs a slow step with its output in a log, and shows every 20 s that it is still at work.
+step() {
+  local what=$1 log pid since=$SECONDS shown=$SECONDS
+  shift
+  log=$(mktemp -t ferry-setup-XXXXXX.log)
+  echo "ferry: $what" >&2
+  "$@" >"$log" 2>&1 &
+  pid=$!
+  while kill -0 "$pid" 2>/dev/null; do
+    sleep 0.2
+    if ((SECONDS - shown >= 20)); then
+      shown=$SECONDS
+      echo "ferry: still at it after $((SECONDS - since)) s; details are in $log" >&2
+    fi
+  done
+  if ! wait "$pid"; then
+    tail -n 15 "$log" >&2
+    echo "ferry: the whole output is in $log" >&2
+    return 1
+  fi
+  rm -f "$log"
+}
+
+install_packages() {
+  local prefix
+  command -v npm >/dev/null || fail "npm is not on the PATH; it comes with Node"
+  step "installing packages (once)" npm ci --include=dev --ignore-scripts --no-audit --no-fund ||
+    fail "the packages could not be installed; can npm reach its registry?"
+  # With Node's own headers at hand, compiling needs no download.
+  prefix=$(node -p 'path.resolve(process.execPath, "../..")')
+  if [[ -f $prefix/include/node/node.h ]]; then export npm_config_nodedir=$prefix; fi
+  step "fetching the SQLite module, or else compiling it, which takes a few minutes (once)" \
+    env JOBS=max npm rebuild better-sqlite3 --ignore-scripts=false ||
+    fail "the SQLite module could not be compiled; that needs python3, make, g++ and Node's headers"
+  echo "$packages" >node_modules/.ferry-installed
+}
+
+build_source() {
+  echo "ferry: building" >&2
+  rm -rf dist/unfinished
+  node --import tsx scripts/build.ts dist/unfinished >&2 || fail "the source could not be built"
+  mv -T dist/unfinished "$build"
+  find dist -mindepth 1 -maxdepth 1 -type d -printf '%T@ %p\n' | sort -rn | tail -n "+$((KEPT_BUILDS + 1))" |
+    cut -d ' ' -f 2 | xargs -r rm -rf
+}
+
+is_installed() {
+  [[ -f node_modules/.ferry-installed && $(<node_modules/.ferry-installed) == "$packages" ]]
+}
+
+version=$(node --version 2>/dev/null) || fail "node is not on the PATH; ferry needs Node 20.19 or later"
+IFS=. read -r major minor _ <<<"${version#v}"
+((major > 20 || (major == 20 && minor >= 19))) || fail "this is Node $version; ferry needs 20.19 or later"
+
+packages="$major-$HOSTTYPE-$(checksum <package-lock.json)"
+build="dist/$(find src scripts/build.ts package.json package-lock.json -type f -exec cksum {} + | LC_ALL=C sort | checksum)"
+
+if ! is_installed || [[ ! -d $build ]]; then
+  mkdir -p dist 2>/dev/null && [[ -w dist ]] || fail "ferry must first be built, by a user who can write to $PWD"
+  # Another console may be doing the same.
+  exec 9>dist/.lock
+  flock -n 9 || { echo "ferry: waiting for another set-up to end" >&2 && flock 9; }
+  is_installed || install_packages
+  [[ -d $build ]] || build_source
+fi
+echo "$PWD/$build"

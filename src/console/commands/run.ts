@@ -1,0 +1,48 @@
+import type { JobSettings } from '../../model/job.ts';
+import type { Run } from '../../model/run.ts';
+import { ownIdentity } from '../../runtime/process-identity.ts';
+import { ROLES } from '../../runtime/programs.ts';
+import { startDaemons, stopDaemons } from '../daemons.ts';
+import { progressText } from '../figures.ts';
+import { follow } from '../follow.ts';
+import { checkedHome, inHome, type Installation } from '../installation.ts';
+import { interruption } from '../interruption.ts';
+import { readJobFiles, type Overrides } from '../job-files.ts';
+import { commandLine, EXIT, say, type ExitCode } from '../output.ts';
+import { summarize } from '../summary.ts';
+
+const PROGRESS_MS = 5000;
+
+export async function run(path: string, overrides: Overrides): Promise<ExitCode> {
+  const home = await checkedHome();
+  const [settings] = (await readJobFiles([path], overrides)) as [JobSettings];
+  return inHome(home, async (installation) => {
+    const ended = await submitAndFollow(installation, settings);
+    if (ended !== undefined) return summarize(installation, ended);
+    say(`job ${settings.name} is not finished; the same command goes on with it, and so does ${commandLine('start')}`);
+    return EXIT.interrupted;
+  });
+}
+
+async function submitAndFollow(installation: Installation, settings: JobSettings): Promise<Run | undefined> {
+  const { ledger, bell } = installation;
+  const interrupted = interruption();
+  const { runId, isResumed } = await ledger.jobs.submitOrGoOn(settings, Date.now());
+  bell.ring('master', 'tracker');
+  say(isResumed ? `job ${settings.name} goes on from where it stopped` : `submit job:${settings.name} success!`);
+
+  const identity = ownIdentity();
+  await ledger.processes.join({ ...identity, role: 'run', tenure: 'permanent' });
+  try {
+    await startDaemons(installation, ROLES, 'transient');
+    let shownMs = performance.now();
+    const onProgress = (progress: Run): void => {
+      if (performance.now() - shownMs < PROGRESS_MS) return;
+      shownMs = performance.now();
+      say(progressText(progress));
+    };
+    return await follow(installation, runId, { signal: interrupted, onProgress });
+  } finally {
+    await stopDaemons(ledger, await ledger.processes.leaveRun(identity));
+  }
+}

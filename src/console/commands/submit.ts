@@ -1,0 +1,25 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Home } from '../../config/home.ts';
+import { noteMissingDaemons } from '../daemons.ts';
+import { checkedHome, inHome } from '../installation.ts';
+import { readJobFiles, type Overrides } from '../job-files.ts';
+import { forEach, say, type ExitCode } from '../output.ts';
+
+export async function submit(paths: readonly string[], overrides: Overrides): Promise<ExitCode> {
+  const home = await checkedHome();
+  const jobs = await readJobFiles(paths.length > 0 ? paths : [defaultJobFile(home)], overrides);
+  return inHome(home, (installation) =>
+    forEach(jobs, async (settings) => {
+      await installation.ledger.jobs.submit(settings, Date.now());
+      installation.bell.ring('master', 'tracker');
+      say(`submit job:${settings.name} success!`);
+      if (settings === jobs.at(-1)) await noteMissingDaemons(installation.ledger);
+    }),
+  );
+}
+
+function defaultJobFile(home: Home): string {
+  const preferred = join(home.directory, 'conf', 'job.cfg');
+  return existsSync(preferred) ? preferred : join(home.directory, 'conf', 'local_job.cfg');
+}

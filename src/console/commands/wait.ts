@@ -1,0 +1,17 @@
+import { mistake } from '../../config/values.ts';
+import { follow } from '../follow.ts';
+import { anyHome, inHome, latestRunOf } from '../installation.ts';
+import { complain, EXIT, type ExitCode } from '../output.ts';
+import { summarize } from '../summary.ts';
+
+export async function wait(job: string, { timeout }: { timeout?: string }): Promise<ExitCode> {
+  if (timeout !== undefined && !/^\d+(\.\d+)?$/.test(timeout)) throw mistake(`--timeout takes seconds, not ${timeout}`);
+  const deadlineMs = performance.now() + Number(timeout ?? Infinity) * 1000;
+  return inHome(await anyHome(), async (installation) => {
+    const { id, settings } = await latestRunOf(installation.ledger, job);
+    const ended = await follow(installation, id, { deadlineMs });
+    if (ended !== undefined) return summarize(installation, ended);
+    complain(`job ${settings.name} has not ended within ${timeout} s`);
+    return EXIT.timedOut;
+  });
+}

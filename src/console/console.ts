@@ -1,0 +1,89 @@
+// The command line: what each command takes, and where it is carried out.
+
+import { Argument, Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { ROLES } from '../runtime/programs.ts';
+import { clean } from './commands/clean.ts';
+import { deploy } from './commands/deploy.ts';
+import { retry } from './commands/retry.ts';
+import { run } from './commands/run.ts';
+import { start } from './commands/start.ts';
+import { stat } from './commands/stat.ts';
+import { stop } from './commands/stop.ts';
+import { submit } from './commands/submit.ts';
+import { wait } from './commands/wait.ts';
+import { commandLine, complain, EXIT, say, type ExitCode } from './output.ts';
+
+const VERSION = `ferry ${manifest.version}`;
+const SET = ['--set <KEY=VALUE>', 'override a key of the job file; may be repeated', append] as const;
+
+function append(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function roleArgument(): Argument {
+  return new Argument('[role]', 'only this daemon').choices(ROLES);
+}
+
+const program = new Command(commandLine('').trim())
+  .description('Copies HDFS and local folders to NAS pools, and proves that each file arrived.')
+  .version(VERSION)
+  .configureOutput({ outputError: (message, write) => write(message.replace(/^error/, 'Error')) })
+  .addHelpText('after', '\nExit codes: 0 done, 1 the job or action failed, 2 wrong call or file, 3 time ran out.')
+  .exitOverride();
+
+function command(
+  name: string,
+  description: string,
+  example: string,
+  act: (...given: never[]) => Promise<ExitCode>,
+): Command {
+  return program
+    .command(name)
+    .description(description)
+    .addHelpText('after', `\nExample: ${commandLine(example)}`)
+    .action(async (...given) => {
+      process.exitCode = await act(...(given as never[]));
+    });
+}
+
+command('deploy', 'prepare the working directory, and check the machine', 'deploy', deploy);
+command('start', 'start the master, worker and tracker', 'start', start)
+  .addArgument(roleArgument())
+  .option('--foreground', 'stay until they end, for a service manager');
+command('stop', 'save progress, and stop the daemons', 'stop', stop).addArgument(roleArgument());
+command('submit', 'hand jobs to the daemons', 'submit conf/hdfs-oss.cfg', submit)
+  .argument('[cfg...]', 'job files (conf/job.cfg, else conf/local_job.cfg)')
+  .option('--priority <priority>', 'the same as --set priority=…')
+  .option(...SET);
+command('run', 'submit or resume a job, start the daemons if needed, and wait', 'run conf/local_job.cfg', run)
+  .argument('<cfg>', 'a job file')
+  .option(...SET);
+command('stat', 'show jobs and daemons', 'stat example_job --json', stat)
+  .alias('status')
+  .argument('[job]', 'a name or an id (all jobs)')
+  .option('--json', 'for programs');
+command('wait', 'wait for a job to end, and exit with its result', 'wait example_job --timeout 3600', wait)
+  .argument('<job>', 'a name or an id')
+  .option('--timeout <seconds>', 'give up after this long, with exit code 3');
+command('retry', 'try failed files and unlisted directories again', 'retry example_job', retry).argument(
+  '[job]',
+  'a name or an id (all jobs)',
+);
+command('clean', 'cancel and forget jobs, and remove their temporary files', 'clean example_job', clean)
+  .argument('[job...]', 'names or ids')
+  .option('--all', 'every job');
+command('version', 'show the version', 'version', async () => {
+  say(VERSION);
+  return EXIT.done;
+});
+
+// A reader that has seen enough, such as `head`, or a terminal that has hung up, must not cut a command short.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  else process.exitCode = complain(error);
+}

@@ -1,0 +1,65 @@
+// What `stat` knows, before it is put into words or JSON.
+
+import type { TaskProgress } from '../ledger/tasks.ts';
+import type { Run } from '../model/run.ts';
+import { isAlive, processName } from '../runtime/process-identity.ts';
+import { ROLES, type Role } from '../runtime/programs.ts';
+import { DEVICE_POLICY, rateInForce } from '../throttle/windows.ts';
+import { latestRunOf, type Installation } from './installation.ts';
+import { limitsInForce } from './limits.ts';
+
+export interface DaemonStatus {
+  readonly role: Role;
+  /** Of the role's last daemon; null if there has been none. */
+  readonly host: string | null;
+  readonly pid: number | null;
+  readonly alive: boolean;
+}
+
+export interface JobStatus {
+  readonly run: Run;
+  readonly runningTasks: readonly TaskProgress[];
+  /** Infinity where nothing limits. */
+  readonly limitBytesPerSecond: number;
+}
+
+export interface Status {
+  readonly daemons: readonly DaemonStatus[];
+  readonly jobs: readonly JobStatus[];
+  readonly warnings: readonly string[];
+}
+
+export async function readStatus(installation: Installation, nameOrId: string | undefined): Promise<Status> {
+  const { ledger } = installation;
+  const allRuns = await ledger.runs.latest();
+  const records = await ledger.processes.all();
+  const limits = await limitsInForce(installation);
+  const living = records.filter(isAlive);
+
+  const daemons = ROLES.map((role): DaemonStatus => {
+    const record = records.find((candidate) => candidate.role === role);
+    return {
+      role,
+      host: record?.host ?? null,
+      pid: record?.pid ?? null,
+      alive: record !== undefined && living.includes(record),
+    };
+  });
+  const jobs: JobStatus[] = [];
+  for (const run of nameOrId === undefined ? allRuns : [await latestRunOf(ledger, nameOrId)]) {
+    const claimed = await ledger.tasks.claimed(run.id);
+    jobs.push({
+      // The tracker measures the rate, and leaves its last figure behind when it goes.
+      run: daemons.every((daemon) => daemon.alive) ? run : { ...run, bytesPerSecond: 0 },
+      runningTasks: claimed.filter((task) => living.some((record) => processName(record) === task.worker)),
+      limitBytesPerSecond: rateInForce(limits, run.settings.name, Date.now()),
+    });
+  }
+  const known = new Set([DEVICE_POLICY, ...allRuns.map((run) => run.settings.name.toLowerCase())]);
+  const strangers = new Set(limits.windows.map((window) => window.name).filter((name) => !known.has(name)));
+  return {
+    daemons,
+    jobs,
+    warnings: Array.from(strangers, (name) => `jobNetFlowLimiter names ${name}, which is no job`),
+  };
+}
