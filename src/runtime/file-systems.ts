@@ -4,7 +4,7 @@ const EXT4 = 0xef53;
 const XFS = 0x58465342;
 const BTRFS = 0x9123683e;
 const F2FS = 0xf2f52010;
-const TMPFS = 0x01021994;
+export const TMPFS = 0x01021994;
 const OVERLAY = 0x794c7630;
 
 const NFS = 0x6969;
