@@ -1,0 +1,129 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { Site, until } from '../support/site.ts';
+import { filesIn, KIB, manyFiles, MIB, temporariesIn } from '../support/trees.ts';
+import { tripwire } from '../support/tripwire.ts';
+
+const ALL = ['master', 'worker', 'tracker'];
+const VICTIMS = [[['master']], [['worker']], [['tracker']], [ALL]];
+
+async function begin(site, keys) {
+  await site.must('start');
+  await site.must('submit', site.job(keys));
+}
+
+async function expectRecovery(site) {
+  await site.must('start');
+  await site.must('wait', 'job');
+  await site.expectPerfectCopy();
+  expect(new Set(site.rows().map((row) => row[11]))).toEqual(new Set(['1']));
+}
+
+describe('kill -9', () => {
+  test.each(VICTIMS)('of %j during the scan', async (victims) => {
+    // The first step ends inside the first directory, which has no cursor to go on from.
+    const site = new Site(manyFiles(2600, 10, 1300));
+    const hangs = victims.includes('master');
+    const wire = await tripwire(site, 'before update of files_total on runs when new.files_total > 1500', { hangs });
+    await begin(site, { taskObjectCountLimit: 500 });
+    await site.untilRun((run) => run.files.total > 0);
+    if (hangs) await wire.sprung();
+    await site.kill(...victims);
+    expect(await site.stat()).toMatchObject({ scanFinished: false });
+    wire.remove();
+    await expectRecovery(site);
+  });
+
+  test.each(VICTIMS)('of %j during a task of small files', async (victims) => {
+    const site = new Site(manyFiles(600, 4 * KIB));
+    site.limit(100 * KIB);
+    await begin(site);
+    await site.untilRun((run) => run.files.transferred > 0);
+    await site.kill(...victims);
+    expect((await site.stat()).files.transferred).toBeLessThan(600);
+    site.system({});
+    await expectRecovery(site);
+  });
+
+  test.each(VICTIMS)('of %j during a large file, which goes on from inside', async (victims) => {
+    const site = new Site({ large: 40 * MIB });
+    site.limit(2 * MIB);
+    await begin(site, { auditMode: 'detailed' });
+    await site.untilRun((run) => run.bytes.partial > 0);
+    await site.kill(...victims);
+    expect(fs.existsSync(join(site.destination, 'large'))).toBe(false);
+    // Holding it open keeps its inode number from being given out again.
+    const temporary = fs.openSync(join(site.destination, temporariesIn(site.destination)[0]), 'r');
+    site.system({});
+    await expectRecovery(site);
+    expect(fs.statSync(join(site.destination, 'large')).ino).toBe(fs.fstatSync(temporary).ino);
+    fs.closeSync(temporary);
+  });
+
+  test('of the worker with temporaries synced, and none renamed', async () => {
+    const site = new Site(manyFiles(200, KIB));
+    const wire = await tripwire(site, 'before insert on intents');
+    await begin(site);
+    await until('a temporary', () => temporariesIn(site.destination).some((path) => !path.includes('probe')));
+    await wire.sprung();
+    await site.kill('worker');
+    expect(filesIn(site.destination)).toEqual(temporariesIn(site.destination));
+    wire.remove();
+    await expectRecovery(site);
+  });
+
+  test('of the worker with files renamed and not recorded turns none of them into a skip', async () => {
+    const site = new Site(manyFiles(200, KIB));
+    const wire = await tripwire(site, 'before insert on outcomes when exists (select 1 from intents)');
+    await begin(site, { isSkipExistFile: true });
+    await until('a name', () => fs.existsSync(join(site.destination, 'd0/f0')));
+    await wire.sprung();
+    await site.kill('worker');
+    expect((await site.stat()).files.transferred).toBe(0);
+    wire.remove();
+    await expectRecovery(site);
+  });
+
+  test('of the tracker with lines written and not noted', async () => {
+    const site = new Site(manyFiles(200, KIB));
+    const wire = await tripwire(site, "before update on notes when new.name = 'file-log' and new.value ->> 'offsetBytes' > 0");
+    await begin(site);
+    await until('log lines', () => site.rows().length > 0);
+    await wire.sprung();
+    await site.kill('tracker');
+    wire.remove();
+    await expectRecovery(site);
+  });
+
+  test('of one daemon after another, at seeded moments', async () => {
+    const site = new Site({ ...manyFiles(1500, 4 * KIB), large: 12 * MIB });
+    site.system({ workerRecordMd5: true, 'workerMaxThroughput(KB/s)': 3000 });
+    await begin(site, { taskObjectCountLimit: 100, taskObjectSizeLimit: '1m' });
+    const blows = fc.tuple(fc.subarray(ALL, { minLength: 1 }), fc.nat(700));
+    for (const [victims, afterMs] of fc.sample(blows, { seed: 1, numRuns: 8 })) {
+      await sleep(afterMs);
+      await site.kill(...victims);
+      await site.must('start');
+    }
+    await expectRecovery(site);
+  });
+});
+
+test('stop saves a large file, and Ctrl-C leaves a job that the same command finishes', async () => {
+  const site = new Site({ large: 40 * MIB });
+  site.limit(2 * MIB);
+  const running = site.ferry('run', site.job());
+  await site.untilRun((run) => run.bytes.partial > 0);
+  running.child.kill('SIGINT');
+  expect((await running).code).toBe(130);
+  const { daemons, jobs } = await site.status();
+  expect(daemons.filter((daemon) => daemon.alive)).toEqual([]);
+  expect(jobs[0].bytes.partial).toBe(fs.statSync(join(site.destination, temporariesIn(site.destination)[0])).size);
+
+  site.system({});
+  expect(await site.must('run', site.job())).toContain('goes on from where it stopped');
+  await site.expectPerfectCopy();
+});

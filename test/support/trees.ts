@@ -1,0 +1,69 @@
+// Makes and reads trees of files, with none of ferry's own code. Paths are latin1 text: one character a byte.
+
+import { createCipheriv, createHash } from 'node:crypto';
+import fs from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { onTestFinished } from 'vitest';
+
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+export const bytesAt = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
+export const utf8 = (text) => Buffer.from(text).toString('latin1');
+
+/** Names that tools have been known to damage. */
+export const ODD_NAMES = [
+  ...['a b', 'a,b', 'a%20b', 'a#b', 'a+b', '"quoted"', '=formula', '-dash', 'back\\slash', 'new\nline', ' blank '],
+  ...['\u00e9', 'e\u0301', '中文', 'full／width？', '😀'].map(utf8),
+];
+export const NOT_UTF8_NAMES = ['\xd6\xd0\xce\xc4', 'a\xff', 'a\xfe'];
+
+export function noise(sizeBytes, seed = '') {
+  const key = createHash('sha256').update(seed).digest();
+  return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(sizeBytes));
+}
+
+export function scratch() {
+  const directory = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'ferry-test-')));
+  onTestFinished(() => fs.rmSync(directory, { recursive: true, force: true }));
+  return directory;
+}
+
+/** A value is a file's content, or its size. A path that ends with `/` is a directory. */
+export function plant(root, files) {
+  fs.mkdirSync(root, { recursive: true });
+  for (const [path, content] of Object.entries(files)) {
+    fs.mkdirSync(bytesAt(root, path.endsWith('/') ? path : dirname(path)), { recursive: true });
+    if (path.endsWith('/')) continue;
+    fs.writeFileSync(bytesAt(root, path), typeof content === 'number' ? noise(content, path) : content);
+  }
+}
+
+export function manyFiles(count, sizeBytes, perDirectory = 100) {
+  return Object.fromEntries(
+    Array.from({ length: count }, (_, at) => [`d${Math.floor(at / perDirectory)}/f${at}`, sizeBytes]),
+  );
+}
+
+export function pathsIn(root, directory = '') {
+  if (!fs.existsSync(root)) return [];
+  const found = fs.readdirSync(bytesAt(root, directory), { encoding: 'buffer', withFileTypes: true });
+  return found.flatMap((entry) => {
+    const path = directory + entry.name.toString('latin1');
+    return entry.isDirectory() ? [`${path}/`, ...pathsIn(root, `${path}/`)] : [path];
+  });
+}
+
+export const filesIn = (root) => pathsIn(root).filter((path) => !path.endsWith('/'));
+export const temporariesIn = (root) => pathsIn(root).filter((path) => /(^|\/)\.ferry-/.test(path));
+
+/** Every path with its content's hash and, unless `times` is false, its time in microseconds. */
+export function snapshot(root, { times = true } = {}) {
+  const describe = (path) => {
+    const stats = fs.lstatSync(bytesAt(root, path), { bigint: true });
+    const content = stats.isFile() ? createHash('md5').update(fs.readFileSync(bytesAt(root, path))).digest('hex') : '';
+    return times ? `${content}@${stats.mtimeNs / 1000n}` : content;
+  };
+  return Object.fromEntries(pathsIn(root).map((path) => [path, describe(path)]));
+}

@@ -1,0 +1,17 @@
+import { defineConfig } from 'vitest/config';
+
+// The timeouts only end a test that hangs. No test asserts that something is fast.
+const patience = { testTimeout: 180_000, hookTimeout: 300_000 };
+
+export default defineConfig({
+  test: {
+    allowOnly: false,
+    globalSetup: 'test/support/build.ts',
+    reporters: ['default', './test/support/no-skips.ts'],
+    maxWorkers: 3,
+    projects: [
+      { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...patience } },
+      { test: { name: 'servers', include: ['test/servers/**/*.test.ts'], ...patience } },
+    ],
+  },
+});
