@@ -34,6 +34,16 @@ export class Tasks {
     });
   }
 
+  /** Ids only grow, so every task of an earlier run lies below this. Infinity while the run has none. */
+  async firstId(runId: number): Promise<number> {
+    const { first } = await this.#database
+      .selectFrom('tasks')
+      .select(({ fn }) => fn.min<number | null>('id').as('first'))
+      .where('run_id', '=', runId)
+      .executeTakeFirstOrThrow();
+    return first ?? Infinity;
+  }
+
   /** Tasks that a worker has claimed. The worker may since have died. */
   async claimed(runId: number): Promise<TaskProgress[]> {
     const rows = await this.#database

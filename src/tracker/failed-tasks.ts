@@ -1,10 +1,12 @@
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../config/home.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { escapeLine } from '../model/escape.ts';
 import { logLine } from '../model/log-line.ts';
 import { bytesOf } from '../model/relative-path.ts';
+import type { Run } from '../model/run.ts';
 import { failuresOf } from '../model/task.ts';
 
 /** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once a retry has mended it. */
@@ -35,5 +37,15 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
       }
     }
     await ledger.outcomes.evidenceWritten(task);
+  }
+}
+
+/** A new run tries every file again, so the lists of the runs before it no longer say what is missing. */
+export async function dropEarlierFailedTasks(home: Home, ledger: Ledger, run: Run): Promise<void> {
+  const directory = home.failedTasksDirectory(run.settings.name);
+  if (run.jobLife !== 'live' || !existsSync(directory)) return;
+  const firstId = await ledger.tasks.firstId(run.id);
+  for (const name of await readdir(directory)) {
+    if (Number(name) < firstId) await rm(join(directory, name), { recursive: true, force: true });
   }
 }

@@ -3,7 +3,7 @@
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
 import { messageOf } from '../model/ferry-error.ts';
 import { resultOf, type Run } from '../model/run.ts';
-import { writeFailedTasks } from './failed-tasks.ts';
+import { dropEarlierFailedTasks, writeFailedTasks } from './failed-tasks.ts';
 import { FileLog, fileLogPath } from './file-log.ts';
 import { compressParts } from './log-parts.ts';
 import { RateMeter } from './rate-meter.ts';
@@ -43,7 +43,8 @@ class Tracker implements Duty {
   }
 
   async #follow(run: Run): Promise<void> {
-    const { ledger, log, bell } = this.#daemon;
+    const { home, ledger, log, bell } = this.#daemon;
+    if (!this.#meters.has(run.id)) await dropEarlierFailedTasks(home, ledger, run);
     const nowMs = Date.now();
     const state = resultOf(run);
     if (state === undefined) {

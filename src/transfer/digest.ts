@@ -10,17 +10,9 @@ export interface Md5 {
 
 /** Node's own MD5 is the quicker to start, but cannot be saved in a checkpoint. */
 export async function startMd5(sizeBytes: number, savedState: string | undefined): Promise<Md5> {
-  if (sizeBytes <= CHUNK_BYTES) {
-    const hash = createHash('md5');
-    return { update: (data) => hash.update(data), save: () => undefined, hex: () => hash.digest('hex') };
-  }
-  const hash = await (await import('hash-wasm')).createMD5();
-  if (savedState !== undefined) hash.load(Buffer.from(savedState, 'base64'));
-  return {
-    update: (data) => hash.update(data),
-    save: () => Buffer.from(hash.save()).toString('base64'),
-    hex: () => hash.digest('hex'),
-  };
+  if (sizeBytes > CHUNK_BYTES) return (await import('./resumable-md5.ts')).resumableMd5(savedState);
+  const hash = createHash('md5');
+  return { update: (data) => hash.update(data), save: () => undefined, hex: () => hash.digest('hex') };
 }
 
 /** Of all the bytes that were read from the source. */

@@ -1,0 +1,13 @@
+import { createMD5 } from 'hash-wasm';
+import type { Md5 } from './digest.ts';
+
+/** An MD5 whose state can be kept in a checkpoint. It has its own module, so that only jobs that need it load it. */
+export async function resumableMd5(savedState: string | undefined): Promise<Md5> {
+  const hash = await createMD5();
+  if (savedState !== undefined) hash.load(Buffer.from(savedState, 'base64'));
+  return {
+    update: (data) => hash.update(data),
+    save: () => Buffer.from(hash.save()).toString('base64'),
+    hex: () => hash.digest('hex'),
+  };
+}
