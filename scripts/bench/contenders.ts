@@ -31,10 +31,19 @@ export interface Contender {
 }
 
 export function ferry(auditMode: string): [warm: Contender, cold: Contender] {
-  const call = ({ scratch }: Heat, ...words: string[]): Promise<string> => execute('bash', [CONSOLE, ...words], { FERRY_HOME: scratch });
+  const call = ({ scratch }: Heat, ...words: string[]): Promise<string> =>
+    execute('bash', [CONSOLE, ...words], { FERRY_HOME: scratch });
   const jobFile = ({ source, destination, scratch }: Heat): string => {
-    const store = source.cluster ? ['srcType=hdfs', `srcDomain=${source.cluster.domain}`, `srcAccessKey=${HDFS_USER}`] : ['srcType=local'];
-    const keys = ['jobName=bench', ...store, `srcPrefix=${source.path}`, `destPrefix=${destination}`, `auditMode=${auditMode}`];
+    const store = source.cluster
+      ? ['srcType=hdfs', `srcDomain=${source.cluster.domain}`, `srcAccessKey=${HDFS_USER}`]
+      : ['srcType=local'];
+    const keys = [
+      'jobName=bench',
+      ...store,
+      `srcPrefix=${source.path}`,
+      `destPrefix=${destination}`,
+      `auditMode=${auditMode}`,
+    ];
     writeFileSync(join(scratch, 'job.cfg'), keys.join('\n'));
     return join(scratch, 'job.cfg');
   };
@@ -57,7 +66,9 @@ export function rclone(program: string, flags: readonly string[]): Contender {
 }
 
 export function rsync(): Contender {
-  return peer('rsync', ({ source, destination }) => execute('rsync', ['-a', '--inplace', `${source.path}/`, destination]));
+  return peer('rsync', ({ source, destination }) =>
+    execute('rsync', ['-a', '--inplace', `${source.path}/`, destination]),
+  );
 }
 
 export function distCp(cluster: Hadoop): Contender {
@@ -65,7 +76,8 @@ export function distCp(cluster: Hadoop): Contender {
   const copy = ({ source, destination }: Heat): Promise<string> =>
     cluster.tool('tools.DistCp', ...flags, '-direct', '-skipcrccheck', source.path, `file://${destination}`);
   // It writes a checksum file beside each copy.
-  const after = ({ destination }: Heat): Promise<string> => execute('find', [destination, '-name', '.*.crc', '-delete']);
+  const after = ({ destination }: Heat): Promise<string> =>
+    execute('find', [destination, '-name', '.*.crc', '-delete']);
   return { ...peer('DistCp', copy), after, isTimedOnce: true };
 }
 

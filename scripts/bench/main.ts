@@ -51,7 +51,8 @@ async function measure(name: Name, directory: string, rclonePath: string, option
 }
 
 async function bench(names: Name[], options: Options): Promise<void> {
-  if (statfsSync(options.directory).type === TMPFS) throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
+  if (statfsSync(options.directory).type === TMPFS)
+    throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
   const rclonePath = await installRclone();
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
   const rows: string[] = [];
@@ -64,8 +65,12 @@ async function bench(names: Name[], options: Options): Promise<void> {
   }
   const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
   console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
-  console.log(`Node ${process.versions.node}, ${rcloneVersion}, auditMode=${options.auditMode}; every copy was compared\n`);
-  console.log(["| Work | Tool | Median, s | Runs, s | × rclone's speed |", '|---|---|---|---|---|', ...rows].join('\n'));
+  console.log(
+    `Node ${process.versions.node}, ${rcloneVersion}, auditMode=${options.auditMode}; every copy was compared\n`,
+  );
+  console.log(
+    ["| Work | Tool | Median, s | Runs, s | × rclone's speed |", '|---|---|---|---|---|', ...rows].join('\n'),
+  );
 }
 
 const program = new Command('bash scripts/bench/run')

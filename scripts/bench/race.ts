@@ -14,10 +14,16 @@ export interface Course {
 }
 
 /** Each contender's seconds. They take turns, and the order rotates, so that none always follows the same other. */
-export async function race(course: Course, contenders: readonly Contender[], runs: number): Promise<Map<string, number[]>> {
+export async function race(
+  course: Course,
+  contenders: readonly Contender[],
+  runs: number,
+): Promise<Map<string, number[]>> {
   const times = new Map(contenders.map(({ name }) => [name, [] as number[]]));
   const repeated = contenders.filter((contender) => !contender.isTimedOnce);
-  const heats = Array.from({ length: runs }, (_, run) => repeated.map((_each, at) => repeated[(at + run) % repeated.length]!));
+  const heats = Array.from({ length: runs }, (_, run) =>
+    repeated.map((_each, at) => repeated[(at + run) % repeated.length]!),
+  );
   // A JVM is slow until it has compiled its hot paths, which would count against whoever came first.
   if (course.source.cluster !== undefined) for (const contender of repeated) await timeOnce(course, contender);
   for (const contender of [...heats.flat(), ...contenders.filter((each) => each.isTimedOnce)]) {

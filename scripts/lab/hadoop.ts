@@ -41,7 +41,10 @@ export class Hadoop {
   static async start(plan: ClusterPlan = {}): Promise<Hadoop> {
     const jars = await installHadoop();
     const ports = await freePorts(4);
-    const nameNodes = Array.from({ length: plan.nameNodes ?? 1 }, (_, at) => ({ rpc: ports[at]!, http: ports[at + 2]! }));
+    const nameNodes = Array.from({ length: plan.nameNodes ?? 1 }, (_, at) => ({
+      rpc: ports[at]!,
+      http: ports[at + 2]!,
+    }));
     const cluster = new Hadoop(mkdtempSync(join(plan.parent ?? tmpdir(), 'ferry-hadoop-')), nameNodes, jars);
     try {
       await cluster.#bringUp(plan);
@@ -89,7 +92,12 @@ export class Hadoop {
     const isReady = async (): Promise<boolean> => {
       const [state, status] = [await bean('FSNamesystemState'), await bean('NameNodeStatus')];
       const hasStorage = dataNodes === 0 || Number(state?.CapacityTotal) > 0;
-      return status !== undefined && state?.FSState === 'Operational' && Number(state.NumLiveDataNodes) >= dataNodes && hasStorage;
+      return (
+        status !== undefined &&
+        state?.FSState === 'Operational' &&
+        Number(state.NumLiveDataNodes) >= dataNodes &&
+        hasStorage
+      );
     };
     await this.#await(`nn${at}`, () => isReady().catch(() => false));
   }
@@ -100,12 +108,22 @@ export class Hadoop {
     rmSync(this.directory, { recursive: true, force: true });
   }
 
-  async #bringUp({ kerberos = false, dataNodes = kerberos ? 0 : 1, settings = {}, keys = [] }: ClusterPlan): Promise<void> {
+  async #bringUp({
+    kerberos = false,
+    dataNodes = kerberos ? 0 : 1,
+    settings = {},
+    keys = [],
+  }: ClusterPlan): Promise<void> {
     for (const folder of ['conf', 'edits']) mkdirSync(join(this.directory, folder));
     writeFileSync(join(this.directory, 'conf', 'log4j.properties'), LOG4J_PROPERTIES);
     const security = kerberos ? await this.#startKdc() : {};
-    const all = { ...clusterSettings(this.directory, this.nameNodes, Math.max(1, dataNodes)), ...security, ...settings };
-    for (const file of ['core-site.xml', 'hdfs-site.xml']) writeFileSync(join(this.directory, 'conf', file), siteXml(all));
+    const all = {
+      ...clusterSettings(this.directory, this.nameNodes, Math.max(1, dataNodes)),
+      ...security,
+      ...settings,
+    };
+    for (const file of ['core-site.xml', 'hdfs-site.xml'])
+      writeFileSync(join(this.directory, 'conf', file), siteXml(all));
     for (const key of keys) await this.tool('crypto.key.KeyShell', 'create', key);
 
     await execute('java', this.#java('nn0', NAME_NODE, ['-format', '-nonInteractive']), ENVIRONMENT);
@@ -151,7 +169,10 @@ export class Hadoop {
   #spawn(node: string, className: string, parameters: readonly string[] = []): void {
     const log = openSync(join(this.directory, `${node}.log`), 'a');
     const options = { env: { ...process.env, ...ENVIRONMENT }, cwd: this.directory };
-    this.#processes.set(node, spawn('java', this.#java(node, className, parameters), { ...options, stdio: ['ignore', log, log] }));
+    this.#processes.set(
+      node,
+      spawn('java', this.#java(node, className, parameters), { ...options, stdio: ['ignore', log, log] }),
+    );
     closeSync(log);
   }
 

@@ -12,7 +12,11 @@ const TOOLS = process.env.FERRY_LAB_TOOLS ?? join(homedir(), '.cache', 'ferry-la
 const POM = fileURLToPath(new URL('pom.xml', import.meta.url));
 
 /** Resolves with the program's standard output, and rejects unless it exits with 0. */
-export function execute(program: string, parameters: readonly string[], environment: NodeJS.ProcessEnv = {}): Promise<string> {
+export function execute(
+  program: string,
+  parameters: readonly string[],
+  environment: NodeJS.ProcessEnv = {},
+): Promise<string> {
   return new Promise((resolve, reject) => {
     const options = { env: { ...process.env, ...environment }, maxBuffer: 2 ** 28 };
     const child = execFile(program, parameters, options, (error, output, errors) => {

@@ -35,7 +35,12 @@ test("the runbook gives ossimport's lines, processes and log columns", async () 
   ]);
   const record = site.log('job_status.log').slice(-8);
   expect(record.map((line) => line.replace(new RegExp(`^\\[${TIME}\\] \\[INFO\\] `), ''))).toEqual([
-    ...['JobName:job', 'Pending Task Count:0', 'Dispatched Task Count:0', expect.stringMatching(/^Succeed Task Count:/)],
+    ...[
+      'JobName:job',
+      'Pending Task Count:0',
+      'Dispatched Task Count:0',
+      expect.stringMatching(/^Succeed Task Count:/),
+    ],
     ...['Failed Task Count:0', 'Is Scan Finished:true', 'JobState:succeed', 'Phase:finished'],
   ]);
   expect(site.log('jobsForSls_v1.log').at(-1)).toMatch(
@@ -43,7 +48,9 @@ test("the runbook gives ossimport's lines, processes and log columns", async () 
   );
   const paths = `${site.source}/a,${site.destination}/a`;
   expect(site.rows().find((row) => row[16] === '100')[0]).toMatch(
-    new RegExp(`^${TIME},[^,]+:\\d+,local,${paths},job,1,\\d,${TIME},${TIME},1,succeed,,CRC32C:\\w{8},size\\+time,100$`),
+    new RegExp(
+      `^${TIME},[^,]+:\\d+,local,${paths},job,1,\\d,${TIME},${TIME},1,succeed,,CRC32C:\\w{8},size\\+time,100$`,
+    ),
   );
   expect(fs.statSync(join(site.workdir, 'ledger.sqlite')).mode & 0o777).toBe(0o600);
   expect(await site.must('retry', 'job')).toBe('job job has nothing to retry\n');
@@ -88,7 +95,10 @@ test('a used name is refused until the job is cleaned, and ids are not used agai
   const site = new Site({ file: 1 });
   expect((await site.ferry('submit', site.job())).err).toContain('daemons that are not running');
   const { id } = await site.stat();
-  expect(await site.ferry('submit', site.job())).toMatchObject({ code: 1, err: expect.stringMatching(/^Error: .*please clean it first\n$/) });
+  expect(await site.ferry('submit', site.job())).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/^Error: .*please clean it first\n$/),
+  });
   expect((await site.ferry('wait', id, '--timeout', '0.1')).code).toBe(3);
   await site.must('clean', id);
   await site.must('submit', site.job());

@@ -58,8 +58,17 @@ test('isSkipExistFile skips only a copy of equal size that is not older, and log
   setTime(join(site.destination, 'older'), '2001-01-01');
   await site.must('run', site.job({ isSkipExistFile: true }));
 
-  const contents = filesIn(site.destination).map((name) => [name, fs.readFileSync(join(site.destination, name), 'utf8')]);
-  expect(Object.fromEntries(contents)).toEqual({ same: 'old', older: 'new', longer: 'new', missing: 'new', stranger: 'kept' });
+  const contents = filesIn(site.destination).map((name) => [
+    name,
+    fs.readFileSync(join(site.destination, name), 'utf8'),
+  ]);
+  expect(Object.fromEntries(contents)).toEqual({
+    same: 'old',
+    older: 'new',
+    longer: 'new',
+    missing: 'new',
+    stranger: 'kept',
+  });
   expect(await site.stat()).toMatchObject({ files: { total: 4, transferred: 3, skipped: 1 }, skips: { unchanged: 1 } });
   expect(site.rows()).toHaveLength(3);
 });
@@ -102,7 +111,10 @@ test.each([
 
 test('an empty source succeeds with a warning', async () => {
   const site = new Site();
-  expect(await site.ferry('run', site.job())).toMatchObject({ code: 0, err: expect.stringContaining('source is empty') });
+  expect(await site.ferry('run', site.job())).toMatchObject({
+    code: 0,
+    err: expect.stringContaining('source is empty'),
+  });
 });
 
 test('a file that changes under the copy is copied again, whole', async () => {

@@ -89,7 +89,10 @@ describe('kill -9', () => {
 
   test('of the tracker with lines written and not noted', async () => {
     const site = new Site(manyFiles(200, KIB));
-    const wire = await tripwire(site, "before update on notes when new.name = 'file-log' and new.value ->> 'offsetBytes' > 0");
+    const wire = await tripwire(
+      site,
+      "before update on notes when new.name = 'file-log' and new.value ->> 'offsetBytes' > 0",
+    );
     await begin(site);
     await until('log lines', () => site.rows().length > 0);
     await wire.sprung();

@@ -36,7 +36,12 @@ test('an unreadable file fails the job with its cause, and retry copies that fil
   await site.must('wait', 'job');
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
   expect(inodes(site.destination)).toEqual(expect.arrayContaining(before));
-  expect(site.rows().slice(51).map((row) => row[12])).toEqual(['failed', 'succeed']);
+  expect(
+    site
+      .rows()
+      .slice(51)
+      .map((row) => row[12]),
+  ).toEqual(['failed', 'succeed']);
   expect(await site.stat()).toMatchObject({ run: 1, files: { total: 51, transferred: 51, failed: 0 } });
   expect(fs.readdirSync(failedTasks(site))).toEqual([]);
 });

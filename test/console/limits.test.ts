@@ -5,8 +5,16 @@ import { filesIn, KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
 // A slow machine only makes these take longer. How closely the rate follows a limit is for the benchmark.
 test.each([
-  ['small files under a device window', manyFiles(750, 4 * KIB), { jobNetFlowLimiter: 'worker-level-netflow-policy,000000:235959:1m' }],
-  ['large files under a job window', { a: 1500 * KIB, b: 1500 * KIB }, { jobNetFlowLimiter: 'job,000000:235959:1048576' }],
+  [
+    'small files under a device window',
+    manyFiles(750, 4 * KIB),
+    { jobNetFlowLimiter: 'worker-level-netflow-policy,000000:235959:1m' },
+  ],
+  [
+    'large files under a job window',
+    { a: 1500 * KIB, b: 1500 * KIB },
+    { jobNetFlowLimiter: 'job,000000:235959:1048576' },
+  ],
   ['large files under the fixed cap', { a: 1500 * KIB, b: 1500 * KIB }, { 'workerMaxThroughput(KB/s)': 1024 }],
 ])('%s cannot end sooner than the limit allows', async (_, files, system) => {
   const site = new Site(files);
@@ -25,7 +33,10 @@ test('edits reach a file in flight: 0 holds it, a bad edit changes nothing, and 
   expect((await site.stat()).limitBytesPerSecond).toBe(2 * MIB);
 
   site.limit(0);
-  await until('the hold', async () => running.said().includes('held by a limit of 0') && (await site.stat()).tasks.running === 0);
+  await until(
+    'the hold',
+    async () => running.said().includes('held by a limit of 0') && (await site.stat()).tasks.running === 0,
+  );
   const held = (await site.stat()).bytes.partial;
   site.system({ jobNetFlowLimiter: 'worker-level-netflow-policy,25:00:fast' });
   await until('the complaint', () => site.log('worker.log').some((line) => line.includes('the last good value stays')));

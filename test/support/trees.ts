@@ -62,7 +62,11 @@ export const temporariesIn = (root) => pathsIn(root).filter((path) => /(^|\/)\.f
 export function snapshot(root, { times = true } = {}) {
   const describe = (path) => {
     const stats = fs.lstatSync(bytesAt(root, path), { bigint: true });
-    const content = stats.isFile() ? createHash('md5').update(fs.readFileSync(bytesAt(root, path))).digest('hex') : '';
+    const content = stats.isFile()
+      ? createHash('md5')
+          .update(fs.readFileSync(bytesAt(root, path)))
+          .digest('hex')
+      : '';
     return times ? `${content}@${stats.mtimeNs / 1000n}` : content;
   };
   return Object.fromEntries(pathsIn(root).map((path) => [path, describe(path)]));
