@@ -75,7 +75,7 @@ packages="$major-$HOSTTYPE-$(checksum <package-lock.json)"
 build="dist/$(find src scripts/build.ts package.json package-lock.json -type f -exec cksum {} + | LC_ALL=C sort | checksum)"
 
 if ! is_installed || [[ ! -d $build ]]; then
-  mkdir -p dist 2>/dev/null && [[ -w dist ]] || fail "ferry must first be built, by a user who can write to $PWD"
+  { mkdir -p dist 2>/dev/null && [[ -w dist ]]; } || fail "ferry must first be built, by a user who can write to $PWD"
   # Another console may be doing the same.
   exec 9>dist/.lock
   flock -n 9 || { echo "ferry: waiting for another set-up to end" >&2 && flock 9; }

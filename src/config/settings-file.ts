@@ -25,7 +25,9 @@ export class SettingsFile<Table extends KeyTable> {
     for (const [name, row] of Object.entries(table)) {
       for (const spelling of [name, ...(row.aliases ?? [])]) this.#names.set(spelling.toLowerCase(), name);
     }
-    for (const node of new Properties(content).getProperties()) this.#readLine(node);
+    // The parser throws, and names no line, at the `\u` of `C:\users`. As `\U`, it gets the message for stray escapes.
+    const parsable = content.replace(/\\\\|\\u(?![\da-f]{4})/gi, (escape) => escape.toUpperCase());
+    for (const node of new Properties(parsable).getProperties()) this.#readLine(node);
     for (const override of overrides) this.#readOverride(override);
   }
 

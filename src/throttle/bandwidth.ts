@@ -59,8 +59,10 @@ export class Bandwidth {
         soonestMs = Math.min(soonestMs, waitMs);
         continue;
       }
-      const rate = this.rateOf(name);
-      const bytes = rate === Infinity ? 0 : Math.ceil(rate / GRANTS_PER_SECOND);
+      // A job with a lower limit of its own makes up for the time that it waited for its turn at the device.
+      const own = share.bucket.perSecond / GRANTS_PER_SECOND + share.bucket.savings;
+      const most = Math.min(own, this.#device.perSecond / GRANTS_PER_SECOND);
+      const bytes = most === Infinity ? 0 : Math.ceil(most);
       this.#device.spend(bytes);
       share.bucket.spend(bytes);
       share.waiting.shift()?.(bytes);

@@ -11,6 +11,11 @@ export class TokenBucket {
     return this.#perSecond;
   }
 
+  /** As of the last `waitMs`. */
+  get savings(): number {
+    return Math.max(0, this.#tokens);
+  }
+
   setRate(perSecond: number, nowMs: number): void {
     if (perSecond === this.#perSecond) return;
     // Neither savings nor debts carry over: a debt from 1 GB/s would hold up 1 kB/s for hours.

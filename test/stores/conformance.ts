@@ -1,9 +1,10 @@
 // What every store must do. Each store's own test file calls these with a way to make one.
 
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { sharedAbortController } from '../../src/runtime/concurrency.ts';
 import { KIB, MIB, noise } from '../support/trees.ts';
 
-const { signal } = new AbortController();
+const { signal } = sharedAbortController();
 const TIME_US = 1_713_037_251_360_123;
 
 async function listed(source, directory, cursor) {

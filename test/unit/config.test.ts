@@ -1,0 +1,192 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { parseJobFile } from '../../src/config/job-file.ts';
+import { JOB_KEYS, SYSTEM_KEYS } from '../../src/config/keys.ts';
+import { readSettingsText } from '../../src/config/read-text.ts';
+import { parseSystemFile } from '../../src/config/system-file.ts';
+import { forAll } from '../support/seeded.ts';
+import { MIB, scratch } from '../support/trees.ts';
+
+const LOCAL = ['jobName=job', 'srcType=local', 'srcPrefix=/from/', 'destPrefix=/to/'];
+const HDFS = [...LOCAL, 'srcType=hdfs', 'srcDomain=hdfs://nn:8020'].filter((line) => line !== 'srcType=local');
+
+function parse(lines, overrides = []) {
+  const caller = { directory: '/caller', environment: { WHO: 'etl' }, overrides };
+  return parseJobFile('job.cfg', [lines].flat().join('\n'), caller);
+}
+
+async function saved(bytes) {
+  const path = join(scratch(), 'job.cfg');
+  fs.writeFileSync(path, bytes);
+  return readSettingsText(path);
+}
+
+describe('a job file', () => {
+  test('has defaults, and its folders become whole', () => {
+    expect(parse(['jobName=job', 'srcType=local', 'srcPrefix=in', 'destPrefix=../out;1#2', 'auditMode='])).toEqual({
+      settings: {
+        name: 'job',
+        source: { type: 'local', prefix: '/caller/in/' },
+        destination: { type: 'local', prefix: '/out;1#2/' },
+        auditMode: 'general',
+        isAuditAfterImport: true,
+        lastModify: 0,
+        isSkipExistFile: false,
+      },
+      errors: [],
+      warnings: [],
+    });
+  });
+
+  test('means the same in any letter case, spacing and line ending', () => {
+    const lines = [...LOCAL, 'auditMode=detailed', 'isSkipExistFile=true'];
+    const blank = fc.constantFrom('', ' ', '\t', '\u00a0', '\u3000');
+    const style = fc.tuple(
+      blank,
+      blank,
+      blank,
+      blank,
+      fc.boolean(),
+      fc.constantFrom('\n', '\r\n', '\r', '\n\n# note\n'),
+    );
+    forAll([fc.array(style, { minLength: lines.length, maxLength: lines.length })], (styles) => {
+      const typed = lines.map((line, at) => {
+        const [a, b, c, d, isUpper, end] = styles[at];
+        const [key, value] = (isUpper && !/Name|Prefix/.test(line) ? line.toUpperCase() : line).split('=');
+        return `${a}${key}${b}=${c}${value}${d}${end}`;
+      });
+      expect(parse(typed.join(''))).toEqual(parse(lines));
+    });
+  });
+
+  test('may have a BOM and GBK comments, but no GBK values', async () => {
+    const gbk = Buffer.of(0xd6, 0xd0, 0xce, 0xc4);
+    const file = (...parts) => saved(Buffer.concat(parts.map((part) => Buffer.from(part))));
+    expect(parse(await file('\ufeff', LOCAL.join('\n'), '\n#', gbk))).toEqual(parse(LOCAL));
+    expect(parse(await file(LOCAL.join('\n'), gbk)).errors).toEqual([
+      expect.stringContaining('save the file as UTF-8'),
+    ]);
+  });
+
+  test('in UTF-16, or past the limit, is refused', async () => {
+    await expect(saved(Buffer.from(LOCAL.join('\n'), 'utf16le'))).rejects.toThrow('save it as UTF-8');
+    await expect(saved('#'.repeat(MIB + 1))).rejects.toThrow('over 1.0 MiB');
+  });
+
+  test('has all its mistakes reported at once, each with its line', () => {
+    expect(parse([...LOCAL, 'auditMod=simple', 'isSkipExistFile=yes', 'taskObjectCountLimit=1,000']).errors).toEqual([
+      'job.cfg:5: unknown key auditMod; did you mean auditMode?',
+      'job.cfg:6: isSkipExistFile: "yes" is not a choice; use true, false',
+      'job.cfg:7: taskObjectCountLimit: "1,000" is not a whole number of 1 or more, in digits alone',
+    ]);
+  });
+
+  test.each([
+    ['jobName=../x', 'is not a job name'],
+    ['srcPrefix=', 'is missing or empty'],
+    ['srcPrefix="/from/"', 'quotes would become part'],
+    ['srcPrefix=~/from', '~ means nothing'],
+    ['srcPrefix=D:\\data\\new', 'a single \\ starts an escape'],
+    ['srcPrefix=C:\\users', 'job.cfg:5: srcPrefix: a single \\ starts an escape'],
+    ['srcPrefix=/from\\\nauditMode=simple', 'swallows auditMode'],
+    ['srcPrefix=/from/${dateformat(yyyy)}', 'does not have macros'],
+    ['destPrefix=/from/inside', 'one inside the other'],
+    ['destPrefix=/', 'one inside the other'],
+    ['auditMode＝simple', 'a plain = must follow'],
+    ['lastModify=1713037251360', 'looks like milliseconds'],
+    ['multipartUploadPartSize=1k', 'too small'],
+    ['srcType=oss', 'cannot read oss'],
+    ['destBucket=bucket', 'set destType=local'],
+  ])('with %j gets one message', (line, message) => {
+    expect(parse([...LOCAL, line])).toMatchObject({ settings: undefined, errors: [expect.stringContaining(message)] });
+  });
+
+  test.each([
+    ['52428800', 50 * MIB],
+    ['50m', 50 * MIB],
+    ['50MB', 50 * MIB],
+    ['50 MiB', 50 * MIB],
+    ['1.5g', 1536 * MIB],
+  ])('reads the size %s', (size, bytes) => {
+    expect(parse([...LOCAL, `taskObjectSizeLimit=${size}`]).settings.taskObjectSizeLimit).toBe(bytes);
+  });
+
+  test('warns of a repeated key, and --set wins over both', () => {
+    const lines = [...LOCAL, 'auditMode=simple', 'auditMode=detailed'];
+    expect(parse(lines)).toMatchObject({
+      settings: { auditMode: 'detailed' },
+      warnings: [expect.stringContaining(':5')],
+    });
+    expect(parse(lines, ['AUDITMODE=general']).settings.auditMode).toBe('general');
+  });
+
+  test('names its NameNodes and user', () => {
+    const { source } = parse([...HDFS, 'srcDomain=HDFS://a:9000/, b，[::1]:1', 'srcAccessKey=${env:WHO}']).settings;
+    expect(source.user).toBe('etl');
+    expect(source.nameNodes).toEqual([
+      { host: 'a', port: 9000 },
+      { host: 'b', port: 8020 },
+      { host: '::1', port: 1 },
+    ]);
+  });
+
+  test.each(['srcSecretKey hunter2', 'srcSecretKey：hunter2', 'srcSecrtKey=hunter2', 'srcDomain=hdfs://me:hunter2@nn'])(
+    'shows no secret in what it says of %j',
+    (line) => expect(JSON.stringify(parse([...HDFS, line]))).not.toContain('hunter2'),
+  );
+
+  test('of any text gives settings or errors, and never throws', () => {
+    const line = fc.tuple(
+      fc.constantFrom('', ...Object.keys(JOB_KEYS).map((key) => `${key}=`)),
+      fc.string({ unit: 'grapheme' }),
+    );
+    const soup = fc.string({ unit: fc.constantFrom(...'\\u0aF=: \n#${}/') });
+    forAll(
+      [
+        fc.array(
+          fc.oneof(
+            line.map((parts) => parts.join('')),
+            soup,
+          ),
+        ),
+      ],
+      (lines) => {
+        const { settings, errors } = parse([...HDFS, ...lines]);
+        expect(settings === undefined).toBe(errors.length > 0);
+      },
+    );
+  });
+});
+
+test.each([
+  [JOB_KEYS, (line) => parse([...LOCAL, line]).errors],
+  [SYSTEM_KEYS, (line) => parseSystemFile('sys.properties', line).errors],
+])('what is not built is refused, and its default passes (%#)', (keys, errorsOf) => {
+  for (const [name, { fallback = '' }] of Object.entries(keys).filter(([, row]) => row.support === 'unbuilt')) {
+    expect(errorsOf(`${name}=7`)).toEqual([expect.stringContaining(`${name}: this version of ferry does not have`)]);
+    expect(errorsOf(`${name}=${fallback.toUpperCase()}`)).toEqual([]);
+  }
+});
+
+test('sys.properties takes old spellings, and a spoilt key keeps its last good value', () => {
+  const good = parseSystemFile('f', 'slaveTaskThreadNum=7\nworkerMaxThroughput(KB/s)=100').settings;
+  expect(good).toMatchObject({ workerTaskThreadNum: 7, 'workerMaxThroughput(KB/s)': 100 });
+  const capAfter = (content) => parseSystemFile('f', content, good).settings['workerMaxThroughput(KB/s)'];
+  expect(capAfter('workerMaxThroughput(KB/s)=fast')).toBe(100);
+  expect(capAfter('workerMaxThroughpt(KB/s)=5')).toBe(100);
+  expect(capAfter('')).toBe(0);
+});
+
+test.each(fs.readdirSync('conf'))('conf/%s has no mistake and no warning', (name) => {
+  const content = fs.readFileSync(join('conf', name), 'utf8');
+  const { errors, warnings } = name.endsWith('.cfg') ? parse(content) : parseSystemFile(name, content);
+  expect([...errors, ...warnings]).toEqual([]);
+});
+
+test('docs/keys.md is what `npm run docs` makes', () => {
+  const page = execFileSync(process.execPath, ['--import', 'tsx', 'scripts/keys-page.ts'], { encoding: 'utf8' });
+  expect(fs.readFileSync('docs/keys.md', 'utf8')).toBe(page);
+});

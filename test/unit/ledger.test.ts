@@ -1,0 +1,141 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import Sqlite from 'better-sqlite3';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Ledger } from '../../src/ledger/ledger.ts';
+import { plainOutcome } from '../../src/model/outcome.ts';
+import { packTask, packWithTally } from '../../src/model/task.ts';
+import { EmbeddedQueue } from '../../src/queue/embedded-queue.ts';
+import { Bell } from '../../src/runtime/bell.ts';
+import { FileLog } from '../../src/tracker/file-log.ts';
+import { compressParts } from '../../src/tracker/log-parts.ts';
+import { scratch } from '../support/trees.ts';
+
+const ENTRIES = ['a', 'b', 'c', 'd'].map((path) => ({ path, kind: 'file', sizeBytes: 10, mtimeUs: 0 }));
+const SETTINGS = { name: 'job', source: { type: 'local', prefix: '/from/' }, destination: { prefix: '/to/' } };
+
+const transferred = (...indices) =>
+  packWithTally(
+    ENTRIES,
+    indices.map((index) => plainOutcome(index, ENTRIES[index], 'transferred', '', 0)),
+  );
+
+/** A ledger with one task, which a worker has claimed. */
+async function claimed() {
+  const directory = scratch();
+  const ledger = await Ledger.open(directory);
+  onTestFinished(() => ledger.close());
+  const runId = await ledger.jobs.submit(SETTINGS, 0);
+  const step = { tasks: [packTask(ENTRIES)], found: [], advanced: [], listedIds: [], unlisted: [] };
+  await ledger.scans.commit(runId, step, 'master');
+  const [taskId] = await ledger.tasks.dispatch(runId, 1);
+  const { lease } = await ledger.attempts.claim(taskId, 'first');
+  return { directory, ledger, runId, lease };
+}
+
+test('whatever comes with a lost lease is refused, and changes nothing', async () => {
+  const { ledger, runId, lease } = await claimed();
+  await ledger.attempts.record(lease, transferred(0));
+  const second = await ledger.attempts.claim(lease.taskId, 'second');
+  expect(second).toMatchObject({ recorded: [{ round: 0 }], leftovers: { untidyEpochs: [lease.epoch] } });
+
+  const before = await ledger.runs.get(runId);
+  const lost = { kind: 'refused' };
+  await expect(ledger.attempts.record(lease, transferred(1))).rejects.toMatchObject(lost);
+  await expect(ledger.attempts.intend(lease, transferred(1).batch)).rejects.toMatchObject(lost);
+  await expect(ledger.attempts.checkpoint(lease, 1, { offsetBytes: 5 })).rejects.toMatchObject(lost);
+  expect(await ledger.attempts.release(lease, {})).toBe(false);
+  expect(await ledger.runs.get(runId)).toEqual(before);
+
+  await ledger.attempts.record(second.lease, transferred(1, 2, 3));
+  expect(await ledger.runs.get(runId)).toMatchObject({ files: { total: 4, transferred: 4 }, tasks: { succeed: 1 } });
+  expect(await ledger.attempts.claim(lease.taskId, 'third')).toBeUndefined();
+});
+
+test('a task cannot have more outcomes than entries', async () => {
+  const { ledger, runId, lease } = await claimed();
+  await ledger.attempts.record(lease, transferred(0, 1, 2));
+  await expect(ledger.attempts.record(lease, transferred(2, 3))).rejects.toThrow('more outcomes than entries');
+  expect((await ledger.runs.get(runId)).files.transferred).toBe(3);
+});
+
+test('a ledger of a newer format is refused', async () => {
+  const { directory } = await claimed();
+  new Sqlite(join(directory, 'ledger.sqlite')).exec('insert into formats values (999)').close();
+  await expect(Ledger.open(directory)).rejects.toThrow(/its format is 999.*upgrade ferry/);
+});
+
+test('the queue hands each task to one worker, oldest first, until it comes back', async () => {
+  const { directory, ledger } = await claimed();
+  const queue = new EmbeddedQueue(ledger.queueLeases, new Bell(directory));
+  const take = () => queue.take(1, 'worker');
+  await queue.offer(1, [8, 7]);
+  await queue.offer(2, [3]);
+  expect(await take()).toBe(7);
+  await queue.offer(1, [7, 8]);
+  expect([await take(), await take()]).toEqual([8, undefined]);
+  await queue.giveBack(8);
+  expect(await take()).toBe(8);
+  await queue.finish(8);
+  await queue.reclaim();
+  expect([await take(), await take()]).toEqual([7, undefined]);
+});
+
+describe('the file log', () => {
+  const pathsIn = (text) =>
+    String(text)
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => line.split(',')[3])
+      .join(' ');
+
+  test.each([
+    ['half a line', (lines) => lines.subarray(0, 30)],
+    ['whole lines', (lines) => lines],
+    ['the zeros of a power cut', (lines) => Buffer.concat([lines.subarray(0, 30), Buffer.alloc(4096)])],
+  ])('completes a batch of which a crash left %s', async (_, tear) => {
+    const { directory, ledger, lease } = await claimed();
+    const path = join(directory, 'files.log');
+    await ledger.attempts.record(lease, transferred(0));
+    await new FileLog(path, ledger).catchUp();
+    const cursor = await ledger.notes.get('file-log');
+    await ledger.attempts.record(lease, transferred(1, 2));
+    await new FileLog(path, ledger).catchUp();
+    const whole = fs.readFileSync(path);
+    expect(pathsIn(whole)).toBe('/from/a /from/b /from/c');
+
+    await ledger.notes.set('file-log', cursor);
+    fs.truncateSync(path, cursor.offsetBytes);
+    fs.appendFileSync(path, tear(whole.subarray(cursor.offsetBytes)));
+    await new FileLog(path, ledger).catchUp();
+    expect(fs.readFileSync(path, 'utf8')).toBe(String(whole));
+  });
+
+  test('keeps every line in compressed parts that sort by age', async () => {
+    const { ledger, lease } = await claimed();
+    const logs = scratch();
+    const log = new FileLog(join(logs, 'files.log'), ledger, 1);
+    for (const index of [0, 1, 2, 3]) {
+      await ledger.attempts.record(lease, transferred(index));
+      expect(await log.catchUp()).toBe(true);
+      await compressParts(join(logs, 'files.log'));
+    }
+    const parts = fs
+      .readdirSync(logs)
+      .sort()
+      .map((name) => gunzipSync(fs.readFileSync(join(logs, name))));
+    expect(parts.map(pathsIn)).toEqual(['/from/a', '/from/b', '/from/c', '/from/d']);
+  });
+
+  test('goes on in a log that someone has emptied', async () => {
+    const { directory, ledger, lease } = await claimed();
+    const path = join(directory, 'files.log');
+    for (const index of [0, 1]) {
+      fs.writeFileSync(path, '');
+      await ledger.attempts.record(lease, transferred(index));
+      await new FileLog(path, ledger).catchUp();
+    }
+    expect(pathsIn(fs.readFileSync(path))).toBe('/from/b');
+  });
+});
