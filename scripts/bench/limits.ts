@@ -25,7 +25,9 @@ interface Sample {
 
 function filesIn(folder: string): Stats[] {
   const paths = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
-  return paths.flatMap((path) => statSync(join(folder, path), { throwIfNoEntry: false }) ?? []).filter((s) => s.isFile());
+  return paths
+    .flatMap((path) => statSync(join(folder, path), { throwIfNoEntry: false }) ?? [])
+    .filter((s) => s.isFile());
 }
 
 /** Small files are too many to watch, and each one's time of birth says when it arrived. */

@@ -10,10 +10,13 @@ import { Hadoop } from '../lab/hadoop.ts';
 import { execute, installRclone } from '../lab/programs.ts';
 import { distCp, ferry, rclone, rsync } from './contenders.ts';
 import { makeData } from './data.ts';
+import { measureLimits } from './limits.ts';
 import { median, race } from './race.ts';
 import { WORKLOADS, type Workload } from './workloads.ts';
 
 type Name = keyof typeof WORKLOADS;
+
+const CHOICES = [...Object.keys(WORKLOADS), 'limits'];
 
 interface Options {
   readonly directory: string;
@@ -40,42 +43,43 @@ async function measure(name: Name, directory: string, rclonePath: string, option
     const contenders = [...ferry(options.auditMode), rclone(rclonePath, workload.rcloneFlags), ...others];
     const source = { cluster, path: cluster === undefined ? original : '/data' };
     const times = await race({ source, original, directory, keepsCopies: !isLarge }, contenders, options.runs);
-    return Array.from(times, ([contender, seconds]) => {
+    const rows = Array.from(times, ([contender, seconds]) => {
       const speed = median(times.get('rclone') ?? []) / median(seconds);
       const all = seconds.map((each) => each.toFixed(2)).join(', ');
-      return `| ${title} | ${contender} | ${median(seconds).toFixed(2)} | ${all} | ${speed.toFixed(2)} |`;
+      return `| ${contender} | ${median(seconds).toFixed(2)} | ${all} | ${speed.toFixed(2)} |`;
     });
+    return [`| ${title} | Median, s | Runs, s | × rclone's speed |`, '|---|---|---|---|', ...rows];
   } finally {
     await cluster?.stop();
   }
 }
 
-async function bench(names: Name[], options: Options): Promise<void> {
-  if (statfsSync(options.directory).type === TMPFS)
+async function bench(named: string[], options: Options): Promise<void> {
+  if (statfsSync(options.directory).type === TMPFS) {
     throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
+  }
+  const names = named.length > 0 ? named : CHOICES;
   const rclonePath = await installRclone();
+  const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
+  console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
+  console.log(`Node ${process.versions.node}, ${rcloneVersion}, auditMode=${options.auditMode}`);
+
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
-  const rows: string[] = [];
   try {
-    for (const name of names.length > 0 ? names : (Object.keys(WORKLOADS) as Name[])) {
-      rows.push(...(await measure(name, directory, rclonePath, options)));
+    for (const name of names) {
+      const lines = await (name === 'limits'
+        ? measureLimits(directory, options.auditMode)
+        : measure(name as Name, directory, rclonePath, options));
+      console.log(['', ...lines].join('\n'));
     }
   } finally {
     rmSync(directory, { recursive: true, force: true });
   }
-  const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
-  console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
-  console.log(
-    `Node ${process.versions.node}, ${rcloneVersion}, auditMode=${options.auditMode}; every copy was compared\n`,
-  );
-  console.log(
-    ["| Work | Tool | Median, s | Runs, s | × rclone's speed |", '|---|---|---|---|---|', ...rows].join('\n'),
-  );
 }
 
 const program = new Command('bash scripts/bench/run')
   .description('Times ferry beside its peers on seeded data, and checks every copy.')
-  .addArgument(new Argument('[workload...]', 'all, if none is named').choices(Object.keys(WORKLOADS)))
+  .addArgument(new Argument('[workload...]', 'all, if none is named').choices(CHOICES))
   .option('--directory <folder>', 'where the data and the copies go; all workloads need 25 GiB', '/var/tmp')
   .option('--runs <count>', 'timed runs of each tool', integer(1), 3)
   .option('--audit-mode <mode>', "ferry's auditMode", 'general')

@@ -36,7 +36,7 @@ export class TestCluster {
   /** Calls the first NameNode's own REST interface, which needs no JVM of its own. */
   async rest(method, path, query, body) {
     const url = `http://127.0.0.1:${this.hadoop.nameNodes[0].http}/webhdfs/v1${path}?user.name=${HDFS_USER}&${query}`;
-    const reply = await fetch(url, { method, body });
+    const reply = await fetch(url, { method, body: body && new Blob([body]) });
     const text = await reply.text();
     if (!reply.ok) throw new Error(`${method} ${url}: ${text}`);
     return text && JSON.parse(text);
