@@ -42,13 +42,13 @@ export function median(values: readonly number[]): number {
 async function timeOnce({ source, original, directory, keepsCopies }: Course, contender: Contender): Promise<number> {
   const scratch = mkdtempSync(join(directory, 'heat-'));
   const heat: Heat = { source, scratch, destination: join(scratch, 'copy') };
-  // Everyone starts with the source in the page cache, and nothing waiting to be written.
-  const stored = source.cluster?.directory ?? source.path;
-  await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', stored]);
 
   let seconds: number;
   try {
     await contender.before?.(heat);
+    // Everyone starts with the source in the page cache, and nothing waiting to be written.
+    const stored = source.cluster?.directory ?? source.path;
+    await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', stored]);
     const startMs = performance.now();
     await contender.copy(heat);
     seconds = (performance.now() - startMs) / 1000;

@@ -10,6 +10,8 @@ import { startMd5, type Digest, type Md5 } from './digest.ts';
 const DEFAULT_THRESHOLD_BYTES = 128 * MIB;
 const DEFAULT_PART_BYTES = 64 * MIB;
 const MAX_PART_LANES = 16;
+/** A task holds few files of this size, so their larger buffers add little to its memory. */
+const IN_BLOCKS_FROM_BYTES = 32 * MIB;
 
 /** A range of the file, and how much of it has been written. */
 interface Part {
@@ -93,27 +95,48 @@ export class ContentCopy {
     }
   }
 
+  /** Reads each chunk while the one before it is being written. */
   async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
-    const { allowance, buffers, breather } = this.#context;
+    const { allowance, breather } = this.#context;
+    const pool = this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES ? this.#context.blocks : this.#context.buffers;
     const reader = this.#file.range(part.offsetBytes, part.lengthBytes, signal);
-    const buffer = buffers.take();
+    const endBytes = part.offsetBytes + part.lengthBytes;
+    const buffers: Buffer[] = [];
+    let writing: Promise<void> | undefined;
     try {
-      while (part.doneBytes < part.lengthBytes) {
-        const wanted = Math.min(buffer.length, part.lengthBytes - part.doneBytes);
+      for (let position = part.offsetBytes, turn = 0; position < endBytes; turn = 1 - turn) {
+        const buffer = (buffers[turn] ??= pool.take());
+        // After a limit or a resume, this finds the edge of a block again.
+        const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
         const chunk = buffer.subarray(0, allowance.isLimited ? await allowance.take(wanted, signal) : wanted);
         await reader.read(chunk);
-        await this.#temporary.write(chunk, part.offsetBytes + part.doneBytes);
-        // No wait may come between these three, or a checkpoint could catch them apart.
-        part.crc32c = CRC32C.of(chunk, part.crc32c);
-        this.#md5?.update(chunk);
-        part.doneBytes += chunk.length;
-        this.#checkpointer?.wrote(chunk.length);
+        if (writing !== undefined) await writing;
+        writing = this.#write(part, chunk);
+        position += chunk.length;
+        if (position === endBytes) break;
+        // Its error is thrown by the next wait for it.
+        writing.catch(() => {});
         if (breather.isDue) await breather.breathe();
       }
+      await writing;
+    } catch (error) {
+      await writing?.catch(() => {});
+      throw error;
     } finally {
-      buffers.give(buffer);
+      for (const buffer of buffers) pool.give(buffer);
       reader.close();
     }
+  }
+
+  async #write(part: Part, chunk: Buffer): Promise<void> {
+    const written = this.#temporary.write(chunk, part.offsetBytes + part.doneBytes);
+    const crc32c = CRC32C.of(chunk, part.crc32c);
+    await written;
+    // No wait may come between these three, or a checkpoint could catch them apart.
+    part.crc32c = crc32c;
+    this.#md5?.update(chunk);
+    part.doneBytes += chunk.length;
+    this.#checkpointer?.wrote(chunk.length);
   }
 
   /** The bytes that have been written without a gap from the file's start. */

@@ -18,6 +18,8 @@ export interface TransferContext extends Stores {
   readonly allowance: Allowance;
   /** Of `CHUNK_BYTES` each. */
   readonly buffers: BufferPool;
+  /** Of `BLOCK_BYTES` each. */
+  readonly blocks: BufferPool;
   readonly breather: Breather;
   /** Fires when the task must yield. */
   readonly signal: AbortSignal;

@@ -1,5 +1,6 @@
 // A thread that copies for one run. It has no access to the ledger but through the worker.
 
+import { blockBuffers } from '../runtime/block-buffers.ts';
 import { Breather } from '../runtime/breather.ts';
 import { BufferPool } from '../runtime/buffer-pool.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
@@ -43,6 +44,7 @@ class Copier implements CopierApi {
       destination: openDestination(settings.destination, anchors.destination),
       allowance: this.#allowance,
       buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
+      blocks: blockBuffers(),
       breather: new Breather(),
     };
   }

@@ -15,7 +15,10 @@ import { recover, type Recovered } from './recovery.ts';
 /** For sharing a task out evenly: making a file costs about as much as copying this many bytes. */
 const ENTRY_WEIGHT_BYTES = 64 * KIB;
 
-export type ThreadResources = Pick<TransferContext, 'source' | 'destination' | 'allowance' | 'buffers' | 'breather'>;
+export type ThreadResources = Pick<
+  TransferContext,
+  'source' | 'destination' | 'allowance' | 'buffers' | 'blocks' | 'breather'
+>;
 
 /** One thread's work on its share of a task. */
 export class Slice {

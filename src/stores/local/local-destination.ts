@@ -4,12 +4,12 @@ import { codeOf, FerryError } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/job.ts';
 import { childOf, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
+import { blockBuffers } from '../../runtime/block-buffers.ts';
 import type { Abilities, Destination, Temporary, TemporaryName } from '../store.ts';
 import { secondsFor } from './attributes.ts';
 import { Durability } from './durability.ts';
 import { Folder } from './folder.ts';
 import type { DestinationAnchor } from './reach.ts';
-import { readBackBuffers } from './read-back-buffers.ts';
 import { Spellings } from './spellings.ts';
 import { failure, fromSystemError, isAbsence } from './system-errors.ts';
 import { identityOf, LocalTemporary, temporaryFileName, type TemporaryContext } from './temporary.ts';
@@ -33,8 +33,8 @@ export class LocalDestination implements Destination {
     this.abilities = { timePrecisionUs, lanes: this.#folder.lanes };
     this.#context = {
       calls: this.#folder.calls,
-      buffers: readBackBuffers(),
-      syncsBeforeClose: !this.#folder.isLocalDisk,
+      buffers: blockBuffers(),
+      isLocalDisk: this.#folder.isLocalDisk,
       noteDevice: (device) => this.#durability.noteDevice(device),
     };
   }

@@ -1,9 +1,10 @@
 import { constants, type BigIntStats } from 'node:fs';
 import { codeOf } from '../../model/ferry-error.ts';
+import { BLOCK_BYTES } from '../../runtime/block-buffers.ts';
 import type { BufferPool } from '../../runtime/buffer-pool.ts';
 import type { Stored, Temporary } from '../store.ts';
 import { mtimeUsOf, secondsFor } from './attributes.ts';
-import { fsync, type FileCalls } from './file-calls.ts';
+import { fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { fromSystemError } from './system-errors.ts';
 
 /** Short whatever the target's name, which may already be as long as the file system allows. */
@@ -18,8 +19,7 @@ export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
 export interface TemporaryContext {
   readonly calls: FileCalls;
   readonly buffers: BufferPool;
-  /** True where only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors. */
-  readonly syncsBeforeClose: boolean;
+  readonly isLocalDisk: boolean;
   /** Hears which device each finished file lies on. */
   noteDevice(device: bigint): void;
 }
@@ -30,6 +30,8 @@ export class LocalTemporary implements Temporary {
   readonly #path: Buffer | string;
   /** Errors name the file that the operator knows. */
   readonly #target: () => Buffer;
+  /** Undefined inside where the file system cannot write past the cache. */
+  #directFd: Promise<number | undefined> | undefined;
 
   constructor(context: TemporaryContext, fd: number, path: Buffer | string, target: () => Buffer) {
     this.#context = context;
@@ -39,8 +41,9 @@ export class LocalTemporary implements Temporary {
   }
 
   async write(data: Buffer, offsetBytes: number): Promise<void> {
+    const isBlock = this.#context.isLocalDisk && data.length === BLOCK_BYTES && offsetBytes % BLOCK_BYTES === 0;
     try {
-      for (let written = 0; written < data.length;) {
+      for (let written = isBlock ? await this.#writePastCache(data, offsetBytes) : 0; written < data.length;) {
         written += await this.#context.calls.write(this.#fd, data, written, offsetBytes + written);
       }
     } catch (error) {
@@ -57,10 +60,11 @@ export class LocalTemporary implements Temporary {
   }
 
   async finish(mtimeUs: number): Promise<Stored> {
-    const { calls, syncsBeforeClose } = this.#context;
+    const { calls, isLocalDisk } = this.#context;
     try {
-      // On a mount, data that reaches the server after the time was set would move the time again.
-      if (syncsBeforeClose) await fsync(this.#fd);
+      // On a mount, only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors.
+      // It comes first, since data that arrives after the time was set would move the time again.
+      if (!isLocalDisk) await fsync(this.#fd);
       await calls.futimes(this.#fd, secondsFor(mtimeUs));
       const stats = await calls.fstat(this.#fd);
       this.#context.noteDevice(stats.dev);
@@ -95,9 +99,28 @@ export class LocalTemporary implements Temporary {
 
   async close(): Promise<void> {
     try {
+      const directFd = this.#directFd && (await this.#directFd);
+      if (directFd !== undefined) await this.#context.calls.close(directFd);
       await this.#context.calls.close(this.#fd);
     } catch (error) {
       throw fromSystemError(error, 'write', this.#target());
+    }
+  }
+
+  /**
+   * Returns how many bytes it wrote. Caching a large file costs more than writing it, and pushes out all else. Only
+   * whole blocks come this way, so no piece of the cache spans both these writes and ordinary ones.
+   */
+  async #writePastCache(block: Buffer, offsetBytes: number): Promise<number> {
+    const reopen = async (): Promise<number> =>
+      POOLED_CALLS.open(`/proc/self/fd/${this.#fd}`, constants.O_WRONLY | constants.O_DIRECT);
+    const fd = await (this.#directFd ??= reopen().catch(() => undefined));
+    try {
+      return fd === undefined ? 0 : await POOLED_CALLS.write(fd, block, 0, offsetBytes);
+    } catch (error) {
+      // The disk needs another alignment.
+      if (codeOf(error) === 'EINVAL') return 0;
+      throw error;
     }
   }
 
