@@ -58,8 +58,8 @@ export function ferry(auditMode: string): [warm: Contender, cold: Contender] {
   ];
 }
 
-export function rclone(program: string, flags: readonly string[]): Contender {
-  return peer('rclone', ({ source: { cluster, path }, destination }) => {
+export function rclone(name: string, program: string, flags: readonly string[]): Contender {
+  return peer(name, ({ source: { cluster, path }, destination }) => {
     const remote = cluster && `:hdfs,namenode='${LOOPBACK}:${cluster.nameNodes[0]?.rpc}',username=${HDFS_USER}:`;
     return execute(program, ['copy', '--config=', ...flags, (remote ?? '') + path, destination]);
   });

@@ -40,7 +40,11 @@ async function measure(name: Name, directory: string, rclonePath: string, option
   try {
     await cluster?.tool('fs.FsShell', '-put', '-d', '-t', '8', original, '/data');
     const others = cluster === undefined ? [rsync()] : options.distcp ? [distCp(cluster)] : [];
-    const contenders = [...ferry(options.auditMode), rclone(rclonePath, workload.rcloneFlags), ...others];
+    const rclones = [
+      rclone('rclone', rclonePath, workload.rcloneFlags),
+      rclone('rclone, default flags', rclonePath, []),
+    ];
+    const contenders = [...ferry(options.auditMode), ...rclones, ...others];
     const source = { cluster, path: cluster === undefined ? original : '/data' };
     const times = await race({ source, original, directory, keepsCopies: !isLarge }, contenders, options.runs);
     const rows = Array.from(times, ([contender, seconds]) => {

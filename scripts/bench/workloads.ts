@@ -10,7 +10,7 @@ export interface Workload extends DataSet {
 const UNCHECKED = ['--ignore-checksum', '--no-check-dest', '--inplace'];
 
 export const WORKLOADS = {
-  'local-small': { source: 'local', files: 200_000, fileBytes: 4 * KIB, rcloneFlags: [...UNCHECKED, '--transfers=8'] },
+  'local-small': { source: 'local', files: 200_000, fileBytes: 4 * KIB, rcloneFlags: [...UNCHECKED, '--transfers=16'] },
   'hdfs-small': { source: 'hdfs', files: 20_000, fileBytes: 4 * KIB, rcloneFlags: [...UNCHECKED, '--transfers=16'] },
   'hdfs-large': {
     source: 'hdfs',

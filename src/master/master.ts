@@ -3,7 +3,9 @@
 import { availableParallelism } from 'node:os';
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
 import { isWorkable, resultOf, type Run } from '../model/run.ts';
+import { SpareProcess } from '../runtime/spare-process.ts';
 import { RunScan } from './run-scan.ts';
+import type { ScannerApi } from './scanner-api.ts';
 
 /** Twice what a worker copies at once, so that it never waits for the master. */
 const WINDOW_TASKS = 4 * Math.min(8, availableParallelism());
@@ -12,6 +14,7 @@ class Master implements Duty {
   readonly idleMs = 1000;
   readonly #daemon: Daemon;
   readonly #scans = new Map<number, RunScan>();
+  readonly #spare = new SpareProcess<ScannerApi>('scanner', 1);
 
   constructor(daemon: Daemon) {
     this.#daemon = daemon;
@@ -23,11 +26,13 @@ class Master implements Duty {
     for (const [runId, scan] of this.#scans) if (scan.isOver) this.#scans.delete(runId);
     const unfinished = await ledger.runs.unfinished();
     await this.#admit(unfinished);
+    if (unfinished.length === 0) this.#spare.prepare();
 
     const runs = unfinished.filter(isWorkable);
     for (const [runId, scan] of this.#scans) if (!runs.some((run) => run.id === runId)) scan.stop();
     for (const run of runs) {
-      if (!run.scanFinished && !this.#scans.has(run.id)) this.#scans.set(run.id, new RunScan(this.#daemon, run));
+      if (!run.scanFinished && !this.#scans.has(run.id))
+        this.#scans.set(run.id, new RunScan(this.#daemon, run, this.#spare));
       await queue.offer(run.id, await ledger.tasks.dispatch(run.id, WINDOW_TASKS));
     }
   }

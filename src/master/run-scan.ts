@@ -4,13 +4,15 @@ import { FerryError, hasKind, messageOf } from '../model/ferry-error.ts';
 import type { Anchors, Run } from '../model/run.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
-import { IsolatedProcess } from '../runtime/isolated-process.ts';
+import type { IsolatedProcess } from '../runtime/isolated-process.ts';
+import type { SpareProcess } from '../runtime/spare-process.ts';
 import type { MasterApi, ScannerApi } from './scanner-api.ts';
 
 /** The master's side of one run's scan: it starts the scanner, writes what that finds, and tries again after trouble. */
 export class RunScan {
   readonly #daemon: Daemon;
   readonly #run: Run;
+  readonly #spare: SpareProcess<ScannerApi>;
   readonly #stop = new AbortController();
   #anchors: Anchors | undefined;
   #trouble: string | undefined;
@@ -18,7 +20,8 @@ export class RunScan {
   #process: IsolatedProcess<ScannerApi> | undefined;
   #isOver = false;
 
-  constructor(daemon: Daemon, run: Run) {
+  constructor(daemon: Daemon, run: Run, spare: SpareProcess<ScannerApi>) {
+    this.#spare = spare;
     this.#daemon = daemon;
     this.#run = run;
     this.#anchors = run.anchors;
@@ -41,7 +44,7 @@ export class RunScan {
   async #scanToTheEnd(): Promise<void> {
     const { signal } = this.#stop;
     while (!signal.aborted) {
-      const process = new IsolatedProcess<ScannerApi>('scanner', this.#run.settings.name, this.#api());
+      const process = this.#spare.take(this.#run.settings.name, this.#api());
       this.#process = process;
       try {
         return await this.#scanWith(process.addThread(), process);

@@ -4,6 +4,8 @@ import { Channel, type Api, type Message } from './channel.ts';
 import { programPath, type ThreadProgram } from './programs.ts';
 
 export type Envelope = [thread: number, Message];
+/** What a child is told: a message for a thread, or the label to show in `ps`. */
+export type Instruction = Envelope | string;
 
 /** Calls on a slow mount each hold one of libuv's threads. Idle ones cost next to nothing. */
 const LIBUV_THREADS = 128;
@@ -15,13 +17,12 @@ const LIBUV_THREADS = 128;
 export class IsolatedProcess<Remote extends Api<Remote>> {
   readonly #child: ChildProcess;
   readonly #channels: Channel<Remote>[] = [];
-  readonly #local: object;
+  #local: object = {};
   #endedBy: Error | undefined;
 
-  /** `local` holds the methods that the threads may call. `label` shows in `ps`. */
-  constructor(program: ThreadProgram, label: string, local: object) {
-    this.#local = local;
-    this.#child = fork(programPath('thread-host'), [program, label], {
+  /** It starts so many threads at once, and any others with the first call to them. */
+  constructor(program: ThreadProgram, threads = 1) {
+    this.#child = fork(programPath('thread-host'), [program, String(threads)], {
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       env: { ...process.env, UV_THREADPOOL_SIZE: String(LIBUV_THREADS) },
@@ -36,7 +37,13 @@ export class IsolatedProcess<Remote extends Api<Remote>> {
     return this.#endedBy !== undefined;
   }
 
-  /** A further thread, which starts with the first call to it. */
+  /** Puts it to work. `label` shows in `ps`, and `local` holds the methods that the threads may call. */
+  assign(label: string, local: object): this {
+    this.#local = local;
+    this.#child.send(label);
+    return this;
+  }
+
   addThread(): Channel<Remote> {
     const thread = this.#channels.length;
     const channel = new Channel<Remote>((message) => this.#child.send([thread, message]), this.#local);

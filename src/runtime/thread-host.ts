@@ -2,11 +2,11 @@
 
 import { Worker } from 'node:worker_threads';
 import type { Message } from './channel.ts';
-import type { Envelope } from './isolated-process.ts';
+import type { Instruction } from './isolated-process.ts';
 import { programPath, type ThreadProgram } from './programs.ts';
 
-const [program, label] = process.argv.slice(2) as [ThreadProgram, string];
-process.title = `ferry-${program} ${label}`;
+const [program, threadCount] = process.argv.slice(2) as [ThreadProgram, string];
+process.title = `ferry-${program} (idle)`;
 
 /** `process.exit()` would wait for a thread that is blocked in a file call. */
 function die(): void {
@@ -14,7 +14,10 @@ function die(): void {
 }
 
 function startThread(thread: number): Worker {
-  const worker = new Worker(programPath(program), { resourceLimits: { maxYoungGenerationSizeMb: 24 } });
+  const worker = new Worker(programPath(program), {
+    resourceLimits: { maxYoungGenerationSizeMb: 24 },
+    trackUnmanagedFds: false,
+  });
   worker.on('message', (message: Message) => process.send?.([thread, message], (error: unknown) => error && die()));
   worker.on('error', (error) => {
     console.error(error);
@@ -23,8 +26,11 @@ function startThread(thread: number): Worker {
   return worker;
 }
 
-const threads: Worker[] = [];
-process.on('message', ([thread, message]: Envelope) => (threads[thread] ??= startThread(thread)).postMessage(message));
+const threads = Array.from({ length: Number(threadCount) }, (_, thread) => startThread(thread));
+process.on('message', (instruction: Instruction) => {
+  if (typeof instruction === 'string') process.title = `ferry-${program} ${instruction}`;
+  else (threads[instruction[0]] ??= startThread(instruction[0])).postMessage(instruction[1]);
+});
 process.on('disconnect', die);
 if (!process.connected) die();
 // A signal to the whole process group is the parent's to act on: it first has the threads save their progress.

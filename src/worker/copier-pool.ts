@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
 import type { Channel } from '../runtime/channel.ts';
-import { IsolatedProcess } from '../runtime/isolated-process.ts';
-import type { CopierApi, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import type { IsolatedProcess } from '../runtime/isolated-process.ts';
+import type { CopierApi, SliceOrder, SliceResult } from './copier-api.ts';
 import type { Share } from './shares.ts';
 
 const NOT_BEGUN: SliceResult = { trouble: undefined, sweptEarlierEpochs: false, mayHaveLeftTemporaries: false };
@@ -14,8 +14,7 @@ interface Thread {
 
 /** The process that copies for one run, and its threads, which start as they are needed. */
 export class CopierPool {
-  readonly #label: string;
-  readonly #api: WorkerApi;
+  readonly #start: () => IsolatedProcess<CopierApi>;
   readonly #slots = pLimit(1);
   #process: IsolatedProcess<CopierApi> | undefined;
   #threads: Thread[] = [];
@@ -23,9 +22,8 @@ export class CopierPool {
   #bytesPerSecond = 0;
   #yields = 0;
 
-  constructor(label: string, api: WorkerApi) {
-    this.#label = label;
-    this.#api = api;
+  constructor(start: () => IsolatedProcess<CopierApi>) {
+    this.#start = start;
   }
 
   get hasFreeSlot(): boolean {
@@ -75,7 +73,7 @@ export class CopierPool {
 
   #idlestThread(): Thread {
     if (this.#process === undefined || this.#process.hasEnded) {
-      this.#process = new IsolatedProcess<CopierApi>('copier', this.#label, this.#api);
+      this.#process = this.#start();
       this.#threads = [];
     }
     const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.slices - b.slices);

@@ -5,8 +5,9 @@ import type { Anchors, Run } from '../model/run.ts';
 import { DEFAULT_TASK_ENTRIES, type Attempt } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
+import type { SpareProcess } from '../runtime/spare-process.ts';
 import type { Bandwidth } from '../throttle/bandwidth.ts';
-import type { SliceResult, WorkerApi } from './copier-api.ts';
+import type { CopierApi, SliceResult, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
 import type { Share } from './shares.ts';
 
@@ -34,12 +35,12 @@ export class Crew {
   #isBackingOff = false;
   #isStopping = false;
 
-  constructor(daemon: Daemon, run: Run, anchors: Anchors, bandwidth: Bandwidth) {
+  constructor(daemon: Daemon, run: Run, anchors: Anchors, bandwidth: Bandwidth, spare: SpareProcess<CopierApi>) {
     this.#daemon = daemon;
     this.#run = run;
     this.#anchors = anchors;
     this.#bandwidth = bandwidth;
-    this.#pool = new CopierPool(run.settings.name, this.#api());
+    this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
     if (run.copyTrouble !== undefined) this.#trouble = { cause: run.copyTrouble, failuresInARow: 0, retryAtMs: 0 };
   }
 

@@ -4,8 +4,10 @@ import { availableParallelism } from 'node:os';
 import { limitsOf } from '../config/system-file.ts';
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
 import { isWorkable } from '../model/run.ts';
+import { SpareProcess } from '../runtime/spare-process.ts';
 import { Bandwidth } from '../throttle/bandwidth.ts';
 import type { Limits } from '../throttle/windows.ts';
+import type { CopierApi } from './copier-api.ts';
 import { Crew } from './crew.ts';
 import { shareOf } from './shares.ts';
 
@@ -16,6 +18,7 @@ class Worker implements Duty {
   readonly #bandwidth = new Bandwidth(() => performance.now());
   readonly #crews = new Map<number, Crew>();
   readonly #leaving = new Map<number, Promise<void>>();
+  readonly #spare = new SpareProcess<CopierApi>('copier', Math.min(2, availableParallelism()));
   #notedLimits: string | undefined;
 
   constructor(daemon: Daemon) {
@@ -29,6 +32,7 @@ class Worker implements Duty {
     await this.#note(limits);
 
     const runs = (await ledger.runs.unfinished()).filter(isWorkable);
+    if (this.#crews.size === 0) this.#spare.prepare();
     for (const runId of this.#crews.keys()) if (!runs.some((run) => run.id === runId)) this.#dismiss(runId);
     this.#bandwidth.apply(
       limits,
@@ -40,7 +44,7 @@ class Worker implements Duty {
     const busy = runs.filter((run) => run.copyTrouble === undefined && this.#bandwidth.rateOf(run.settings.name) > 0);
     for (const run of runs) {
       if (run.anchors === undefined || this.#leaving.has(run.id)) continue;
-      const crew = this.#crews.get(run.id) ?? new Crew(this.#daemon, run, run.anchors, this.#bandwidth);
+      const crew = this.#crews.get(run.id) ?? new Crew(this.#daemon, run, run.anchors, this.#bandwidth, this.#spare);
       this.#crews.set(run.id, crew);
       const share = busy.includes(run)
         ? shareOf(busy.indexOf(run), busy.length, availableParallelism(), system.settings.workerTaskThreadNum)

@@ -66,7 +66,7 @@ async function awaitRelease(ledger: Ledger, runId: number): Promise<void> {
 async function sweep(ledger: Ledger, { id, jobId, settings, anchors }: Run): Promise<void> {
   let tasks = await ledger.tasks.untidy(id, 0);
   if (anchors === undefined || tasks.length === 0) return;
-  const process = new IsolatedProcess<SweeperApi>('sweeper', settings.name, {});
+  const process = new IsolatedProcess<SweeperApi>('sweeper').assign(settings.name, {});
   const sweeper = process.addThread();
   const hung = setTimeout(() => sweeper.close(new Error('the destination does not answer')), SWEEP_TASK_TIMEOUT_MS);
   try {
