@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 await build({
   entryPoints: [
     'src/console/console.ts',
-    'src/console/sweeper.ts',
+    'src/errands/errand.ts',
     'src/master/master.ts',
     'src/master/scanner.ts',
     'src/worker/worker.ts',
@@ -21,7 +21,7 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: ['better-sqlite3', '@node-rs/crc32'],
+  external: ['better-sqlite3', '@node-rs/crc32', '@alicloud/log'],
   // Bundled CommonJS packages still require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   logLevel: 'warning',

@@ -41,16 +41,18 @@ step() {
 }
 
 install_packages() {
-  local prefix
+  local prefix module
   command -v npm >/dev/null || fail "npm is not on the PATH; it comes with Node"
   step "installing packages (once)" npm ci --include=dev --ignore-scripts --no-audit --no-fund ||
     fail "the packages could not be installed; can npm reach its registry?"
   # With Node's own headers at hand, compiling needs no download.
   prefix=$(node -p 'path.resolve(process.execPath, "../..")')
   if [[ -f $prefix/include/node/node.h ]]; then export npm_config_nodedir=$prefix; fi
-  step "fetching the SQLite module, or else compiling it, which takes a few minutes (once)" \
-    env JOBS=max npm rebuild better-sqlite3 --ignore-scripts=false ||
-    fail "the SQLite module could not be compiled; that needs python3, make, g++ and Node's headers"
+  for module in better-sqlite3 re2; do
+    step "fetching the native module $module, or else compiling it, which takes a few minutes (once)" \
+      env JOBS=max npm rebuild "$module" --ignore-scripts=false ||
+      fail "$module could not be compiled; that needs python3, make, g++ and Node's headers"
+  done
   echo "$packages" >node_modules/.ferry-installed
 }
 

@@ -37,6 +37,14 @@ export class Home {
     return join(this.logDirectory, `${role}.log`);
   }
 
+  cataloguePath(jobId: string): string {
+    return join(this.ledgerDirectory, 'catalogues', `${jobId}.sqlite`);
+  }
+
+  reportsDirectory(jobName: string): string {
+    return join(this.workingDirectory, 'reports', jobName);
+  }
+
   jobDirectory(jobName: string): string {
     return join(this.workingDirectory, 'master', 'jobs', jobName);
   }

@@ -1,19 +1,30 @@
-import { userInfo } from 'node:os';
 import { posix } from 'node:path';
-import type { DestinationLocation, JobSettings, SourceLocation } from '../model/job.ts';
+import { formatAddress, type Filters, type JobSettings } from '../model/job.ts';
+import { expandMacros } from '../schedule/macros.ts';
+import { momentOf } from '../schedule/moments.ts';
+import { directoryMatcher, nameMatcher } from '../selection/patterns.ts';
 import { JOB_KEYS } from './keys.ts';
-import { nameNodes } from './name-nodes.ts';
+import { destinationOf, overflowOf, sourceOf, type Caller, type JobFile } from './locations.ts';
 import { SettingsFile } from './settings-file.ts';
-import { credential, mistake, text } from './values.ts';
 
-type JobFile = SettingsFile<typeof JOB_KEYS>;
+const LEAST_INTERVAL_SECONDS = 900;
 
-export interface Caller {
-  /** Relative paths start here. */
-  readonly directory: string;
-  readonly environment: NodeJS.ProcessEnv;
-  readonly overrides: readonly string[];
-}
+/** Keys whose value is their field's. */
+const PLAIN_KEYS = [
+  ...['jobType', 'isAuditAfterImport', 'lastModify', 'isSkipExistFile', 'overwriteMode', 'reportPush', 'logPush'],
+  ...[
+    'isIncremental',
+    'incrementalModeInterval',
+    'repeatCount',
+    'schedule',
+    'maxRuns',
+    'runWindow',
+    'timeZone',
+    'priority',
+  ],
+  ...['taskObjectCountLimit', 'taskObjectSizeLimit', 'scanThreadCount', 'maxMultiThreadScanDepth'],
+  ...['multipartUploadThreshold', 'multipartUploadPartSize', 'uploadThreadNumPerLargeFile'],
+] as const;
 
 export interface ParsedJob {
   /** Absent if there are errors. */
@@ -23,112 +34,106 @@ export interface ParsedJob {
 }
 
 export function parseJobFile(fileName: string, content: string, caller: Caller): ParsedJob {
-  const file: JobFile = new SettingsFile(JOB_KEYS, fileName, content, caller.overrides);
+  return settingsOf(new SettingsFile(JOB_KEYS, fileName, content, caller.overrides), caller);
+}
+
+/** A job's settings with the caller's overrides, checked as a whole. `overridden` names the keys that they set. */
+export function amendSettings(base: JobSettings, caller: Caller): ParsedJob & { overridden: readonly string[] } {
+  const { name, source, destination, filters, startAt } = base;
+  const cluster = source.type === 'hdfs' && {
+    srcDomain: source.nameNodes.map(formatAddress).join(),
+    srcAccessKey: source.user,
+  };
+  const file: JobFile = new SettingsFile(JOB_KEYS, `job ${name}`, '', caller.overrides, {
+    ...{ ...base, ...filters, ...cluster, jobName: name, startAt: startAt && new Date(startAt).toISOString() },
+    ...{ srcType: source.type, srcPrefix: source.prefix, destType: destination.type, destPrefix: destination.prefix },
+  });
+  const { settings, errors, warnings } = settingsOf(file, caller);
+  const { typedPrefix } = filters;
+  const amended = settings && {
+    ...settings,
+    parentName: base.parentName,
+    filters: { ...settings.filters, typedPrefix },
+  };
+  return { settings: amended, errors, warnings, overridden: file.overridden };
+}
+
+function settingsOf(file: JobFile, caller: Caller): ParsedJob {
   const { values, errors, warnings } = file;
-  const name = required(file, 'jobName', 'name the job');
+  const name = file.required('jobName', 'name the job');
   const source = sourceOf(file, caller);
   const destination = destinationOf(file, caller);
-  if (source?.type === 'local' && destination !== undefined) {
-    file.check('destPrefix', () => refuseOverlap(source.prefix, destination.prefix));
-  }
-  if (name === undefined || source === undefined || destination === undefined || errors.length > 0) {
-    return { settings: undefined, errors, warnings };
-  }
-  const settings: JobSettings = {
-    name,
-    source,
-    destination,
-    auditMode: values.auditMode,
-    isAuditAfterImport: values.isAuditAfterImport,
-    lastModify: values.lastModify,
-    isSkipExistFile: values.isSkipExistFile,
-    taskObjectCountLimit: values.taskObjectCountLimit,
-    taskObjectSizeLimit: values.taskObjectSizeLimit,
-    scanThreadCount: values.scanThreadCount,
-    maxMultiThreadScanDepth: values.maxMultiThreadScanDepth,
-    multipartUploadThreshold: values.multipartUploadThreshold,
-    multipartUploadPartSize: values.multipartUploadPartSize,
-    uploadThreadNumPerLargeFile: values.uploadThreadNumPerLargeFile,
+  const rest = {
+    ...(Object.fromEntries(PLAIN_KEYS.map((key) => [key, values[key]])) as Pick<
+      typeof values,
+      (typeof PLAIN_KEYS)[number]
+    >),
+    destOverflowPrefix: overflowOf(file, caller, source, destination),
+    filters: filtersOf(file),
+    auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
+    symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'skip'),
+    preserve: (['mode', 'owner'] as const).filter((what) => values.preserve?.includes(what)),
+    startAt: startOf(file, 'startAt'),
+    maxBandwidth: values.maxBandwidth ?? undefined,
+    maxFilesPerSecond: values.maxFilesPerSecond ?? undefined,
+    concurrentTasks: values.concurrentTasks ?? undefined,
   };
-  return { settings, errors, warnings };
+  checkTogether(file);
+  const isWhole = name !== undefined && source !== undefined && destination !== undefined && errors.length === 0;
+  return { settings: isWhole ? { name, source, destination, ...rest } : undefined, errors, warnings };
 }
 
-function sourceOf(file: JobFile, caller: Caller): SourceLocation | undefined {
-  const type = required(file, 'srcType', 'set it to local or hdfs');
-  if (type === 'local') {
-    const prefix = folder(file, 'srcPrefix', caller.directory);
-    return prefix === undefined ? undefined : { type, prefix };
-  }
-  if (type !== 'hdfs') {
-    if (type !== undefined) refuse(file, 'srcType', `this version of ferry cannot read ${type}; use local or hdfs`);
-    return undefined;
-  }
-  const { srcAccessKey, srcSessionToken } = file.values;
-  if (srcSessionToken !== undefined) {
-    refuse(file, 'srcSessionToken', 'this version of ferry does not have delegation tokens; remove the key');
-  }
-  const domain = required(file, 'srcDomain', 'give the NameNode as hdfs://HOST:8020');
-  const addresses = domain === undefined ? undefined : file.check('srcDomain', () => nameNodes(domain));
-  const user = file.check('srcAccessKey', () =>
-    credential(caller.environment, text(srcAccessKey ?? userInfo().username)),
-  );
-  const prefix = folder(file, 'srcPrefix', '/');
-  if (addresses === undefined || user === undefined || prefix === undefined) return undefined;
-  return { type, prefix, nameNodes: addresses, user };
+function filtersOf(file: JobFile): Filters {
+  const { includeRegex = [], excludeRegex = [], fileFilter, pathFilter, filterType, srcPrefix = '/' } = file.values;
+  const { modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge } = file.values;
+  const expanded = (text: string): string => expandMacros(text, Date.now(), 'UTC');
+  if (fileFilter !== undefined) file.check('fileFilter', () => nameMatcher(expanded(fileFilter), filterType));
+  if (pathFilter !== undefined) file.check('pathFilter', () => directoryMatcher(expanded(pathFilter), filterType, '/'));
+  const [from = -Infinity, before = Infinity] = [startOf(file, 'modifiedFrom'), startOf(file, 'modifiedBefore')];
+  const to = momentIn(file, 'modifiedTo')?.endMs ?? Infinity;
+  if (from >= Math.min(to, before))
+    file.refuse('modifiedFrom', 'lies after the end of the span, so no file would be taken');
+  return {
+    ...{ includeRegex, excludeRegex, fileFilter, pathFilter, filterType },
+    ...{ modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge },
+    typedPrefix: srcPrefix.startsWith('/') ? undefined : posix.join(srcPrefix, '/'),
+  };
 }
 
-function destinationOf(file: JobFile, caller: Caller): DestinationLocation | undefined {
-  const { destType, destBucket } = file.values;
-  if (destType === undefined && destBucket !== undefined) {
-    refuse(
-      file,
-      'destBucket',
-      'means oss, to which this version of ferry cannot write; for a folder, set destType=local',
+type TimeKey = 'startAt' | 'modifiedFrom' | 'modifiedTo' | 'modifiedBefore';
+
+function momentIn(file: JobFile, name: TimeKey): { startMs: number; endMs: number } | undefined {
+  const { [name]: text, timeZone } = file.values;
+  return text === undefined
+    ? undefined
+    : file.check(name, () => momentOf(expandMacros(text, Date.now(), timeZone), timeZone));
+}
+
+function startOf(file: JobFile, name: TimeKey): number | undefined {
+  return momentIn(file, name)?.startMs;
+}
+
+/** Values that are right or wrong only beside another key's. */
+function checkTogether(file: JobFile): void {
+  const { values } = file;
+  if (
+    values.isIncremental &&
+    values.schedule === undefined &&
+    values.incrementalModeInterval < LEAST_INTERVAL_SECONDS
+  ) {
+    file.refuse(
+      'incrementalModeInterval',
+      `is under ${LEAST_INTERVAL_SECONDS} seconds; for a run at once, use trigger`,
     );
-    return undefined;
   }
-  if (destType !== undefined && destType !== 'local') {
-    refuse(file, 'destType', `this version of ferry cannot write to ${destType}; use local`);
-    return undefined;
+  if (values.isIncremental && values.repeatCount === 0)
+    file.refuse('repeatCount', 'counts the first run too; for endless runs, leave it empty');
+  if (values.jobType === 'audit' && values.isIncremental) {
+    file.refuse('isIncremental', 'an audit compares every file; to repeat it, set a schedule');
   }
-  const prefix = folder(file, 'destPrefix', caller.directory);
-  return prefix === undefined ? undefined : { type: 'local', prefix };
-}
-
-function folder(file: JobFile, name: 'srcPrefix' | 'destPrefix', base: string): string | undefined {
-  const typed = required(file, name, 'give a folder');
-  if (typed === undefined) return undefined;
-  return file.check(name, () => {
-    if (typed.includes('${')) throw mistake('this version of ferry does not have macros; write the path out');
-    if (/^~(\/|$)/.test(typed)) throw mistake('~ means nothing in a job file; write the path out');
-    if (/^\w{2,}:\/\//.test(typed)) throw mistake('give only the path here, with no scheme or host');
-    if (/\p{Cc}/u.test(typed)) throw mistake('the path holds a control character');
-    const prefix = posix.join(posix.resolve(base, typed), '/');
-    if (/^[a-z]:[/\\]/i.test(typed)) file.warn(name, `looks like a Windows path; here it means ${prefix}`);
-    if (/\s#/.test(typed)) file.warn(name, `a # inside a value starts no comment; the folder is ${prefix}`);
-    return prefix;
-  });
-}
-
-function refuseOverlap(source: string, destination: string): void {
-  if (destination.startsWith(source) || source.startsWith(destination)) {
-    throw mistake(`${destination} and the source ${source} lie one inside the other; choose a separate folder`);
+  if (values.jobType === 'audit' && values.reportPush)
+    file.refuse('reportPush', 'an audit writes nothing at the destination');
+  if (values.srcType === 'hdfs' && values.preserve?.includes('owner')) {
+    file.refuse('preserve', "HDFS's owners are names that this machine need not know; keep mode alone");
   }
-}
-
-function required<Name extends keyof typeof JOB_KEYS>(
-  file: JobFile,
-  name: Name,
-  remedy: string,
-): JobFile['values'][Name] {
-  const value = file.values[name];
-  // A mistyped key has had its message, and needs no second one for being missing.
-  if (value === undefined && !file.isInDoubt(name)) refuse(file, name, `is missing or empty; ${remedy}`);
-  return value;
-}
-
-function refuse(file: JobFile, name: keyof typeof JOB_KEYS, message: string): void {
-  file.check(name, () => {
-    throw mistake(message);
-  });
 }

@@ -11,6 +11,10 @@ export interface Key<Value = unknown> {
   readonly fallback?: string;
   /** Older spellings. */
   readonly aliases?: readonly string[];
+  /** A pattern, in which a backslash is itself. */
+  readonly isVerbatim?: boolean;
+  /** Each line adds to the value, which is a list. */
+  readonly isRepeated?: boolean;
   /** What to tell the operator about a value that is accepted. */
   readonly warn?: (text: string) => string | undefined;
 }
@@ -28,6 +32,10 @@ export function key<Value>(parse: Parse<Value>, meaning: string): Key<Value>;
 export function key<Value>(parse: Parse<Value>, meaning: string, fallback: string): Key<Value> & { fallback: string };
 export function key<Value>(parse: Parse<Value>, meaning: string, fallback?: string): Key<Value> {
   return { support: 'built', parse, meaning, fallback };
+}
+
+export function repeated(parse: Parse<string>, meaning: string): Key<string[]> {
+  return { ...key((value) => [parse(value)], meaning), isRepeated: true };
 }
 
 /** Asks for a feature that this version lacks. To ignore it would copy something other than what was asked for. */

@@ -1,18 +1,50 @@
 // The one table of keys. Parsing, messages and docs/keys.md all come from it.
 
+import { PRIORITIES } from '../model/job.ts';
 import { KIB } from '../model/units.ts';
+import { cronOf } from '../schedule/cron.ts';
+import { expandMacros } from '../schedule/macros.ts';
+import { searcher } from '../selection/patterns.ts';
 import { flowLimiter } from './flow-limiter.ts';
-import { each, inert, key, unbuilt, type KeyTable } from './key.ts';
-import { choice, flag, integer, jobName, size, text, unixSeconds } from './values.ts';
+import { each, inert, key, repeated, unbuilt, type KeyTable } from './key.ts';
+import {
+  absoluteFolder,
+  bandwidth,
+  cap,
+  choice,
+  dailySpan,
+  flag,
+  integer,
+  jobName,
+  label,
+  listOf,
+  reserve,
+  size,
+  text,
+  timeZone,
+  unixSeconds,
+} from './values.ts';
 
 const REMOTE_STORES = ['oss', 's3', 'sftp', 'ftp', 'azure', 'obs', 'cos', 'bos', 'ks3', 'qiniu', 'youpai'] as const;
 const OTHER_STORES = 'for other kinds of store';
+
+const PATTERN = {
+  isVerbatim: true,
+  warn: (pattern: string) =>
+    pattern.includes('\\\\') ? 'is taken as typed, so \\\\ matches a backslash; for a dot write \\.' : undefined,
+};
+
+function regex(value: string): string {
+  searcher(expandMacros(text(value), 0, 'UTC'));
+  return value;
+}
 
 export const JOB_KEYS = {
   jobName: {
     ...key(jobName, '3 to 63 of `a-z 0-9 - _`, not starting with `-` or `_`. Required'),
     warn: (name) => (/^[a-z0-9_-]{3,63}$/.test(name) ? undefined : 'is best kept to lower case and 63 characters'),
   },
+  jobType: key(choice('import', 'audit'), '`audit` compares the two ends, and writes nothing', 'import'),
   srcType: key(choice('local', 'hdfs', 'http', ...REMOTE_STORES), '`local` or `hdfs`. Required'),
   srcDomain: key(String, 'HDFS: the RPC address, `hdfs://HOST:8020`. Several NameNodes are comma-separated'),
   srcAccessKey: key(String, 'HDFS: the user to read as (the login name if unset). Takes `${env:NAME}`'),
@@ -20,14 +52,57 @@ export const JOB_KEYS = {
   destType: key(choice('local', 'hdfs', ...REMOTE_STORES), '`local`, which is the default unless `destBucket` is set'),
   destBucket: key(String, 'Makes `oss` the default `destType`; otherwise unused'),
   destPrefix: key(text, 'The folder to copy into, which is made if missing. Required'),
+  destOverflowPrefix: repeated(
+    text,
+    'A folder for new files once those before it are down to `poolReserve`. May be repeated',
+  ),
   auditMode: key(
     choice('simple', 'general', 'detailed'),
-    '`simple` checks the size of each copy, `general` its size and time, and `detailed` also reads it back',
-    'general',
+    '`simple` checks the size of each copy, `general` its size and time, and `detailed` also reads it back. ' +
+      'Unset, `general`, or `detailed` in an audit job',
   ),
   isAuditAfterImport: key(flag, '`false` leaves only the size check', 'true'),
   lastModify: key(unixSeconds, 'Files changed after this Unix time get only the size check. 0 audits all', '0'),
   isSkipExistFile: key(flag, 'Skip a file whose copy has the same size and is not older', 'false'),
+  overwriteMode: key(
+    choice('always', 'never', 'ifNewer'),
+    '`always`, `never`, or `ifNewer`: if the source is newer, or as old but of another size',
+    'always',
+  ),
+  symlinks: key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `skip`'),
+  isAllowSymbolicLink: key(flag, '`true` makes `follow` the default of `symlinks`', 'false'),
+  preserve: key(listOf(choice('mode', 'owner', 'times')), '`mode`, `owner` or both. Times are always kept'),
+
+  includeRegex: {
+    ...repeated(regex, 'RE2, searched in the whole source path. May be repeated; any admits'),
+    ...PATTERN,
+  },
+  excludeRegex: { ...repeated(regex, 'The same; any leaves a file out, whatever admits it'), ...PATTERN },
+  fileFilter: { ...key(text, 'File names to take, such as `*.csv,*.txt`'), ...PATTERN },
+  pathFilter: { ...key(text, 'Directories to take, with all beneath them'), ...PATTERN },
+  filterType: key(choice('wildcard', 'regex'), 'Of those two: a list of `wildcard`s, or one `regex`', 'wildcard'),
+  modifiedFrom: key(text, 'Take files changed at or after this time'),
+  modifiedTo: key(text, 'Take files changed at or before this time. A date takes that whole day'),
+  modifiedBefore: key(text, 'Take files changed before this time'),
+  importSince: key(unixSeconds, 'In the first run, take files changed after this Unix time', '0'),
+  minAge: key(integer(0), 'Leave files that are younger, in seconds, for a later run', '0'),
+
+  isIncremental: key(flag, 'Later runs copy what is new or changed, and what failed', 'false'),
+  incrementalModeInterval: key(integer(0), "Seconds from a run's end to the next start, at least 900", '86400'),
+  repeatCount: key(integer(0), 'Runs of an incremental job, the first included. Unset, endless'),
+  schedule: key(cronOf, '`hourly`, `daily 10`, `weekly MON,WED 10` or six-field cron, at least an hour apart'),
+  maxRuns: key(integer(1), 'Runs of a scheduled or incremental job. Unset, endless'),
+  startAt: key(text, 'No run starts by itself before this time'),
+  runWindow: key(dailySpan, 'Work only at these hours of each day, such as `22:00-06:00`'),
+  timeZone: key(timeZone, "For times, schedules and macros, such as `Asia/Shanghai`. Unset, the machine's"),
+
+  priority: key(choice(...PRIORITIES), '`HIGH`, `NORMAL` or `LOW`', 'NORMAL'),
+  maxBandwidth: key(cap(bandwidth), 'Bytes a second, such as `50m`, or bits, such as `400Mbps`', 'off'),
+  maxFilesPerSecond: key(cap(integer(1)), 'Files begun in a second', 'off'),
+  concurrentTasks: key(cap(integer(1)), 'Tasks at once', 'off'),
+  reportPush: key(flag, "Also put each run's report at the destination", 'false'),
+  logPush: key(choice('none', 'all', 'errors'), '`all` or `errors` go to the `drs_import_*` logs', 'none'),
+
   taskObjectCountLimit: key(integer(1), 'Most entries in a task. Unset, 2,000; above 10,000 it acts as 10,000'),
   taskObjectSizeLimit: key(size(1), 'Most bytes in a task, unless it is a single file. Unset, 128 MiB'),
   scanThreadCount: key(integer(1), 'Directories listed at once, up to 64. Unset, chosen for the store'),
@@ -36,27 +111,10 @@ export const JOB_KEYS = {
   multipartUploadPartSize: key(size(100 * KIB), 'The size of those parts. Unset, 64 MiB'),
   uploadThreadNumPerLargeFile: key(integer(1), 'Parts of one file in flight, up to 16. Unset, chosen for the store'),
 
-  jobType: unbuilt('audit jobs', 'import'),
-  overwriteMode: unbuilt('other overwrite policies', 'always'),
-  ...each(['includeRegex', 'excludeRegex', 'fileFilter', 'pathFilter'], unbuilt('name filters')),
-  ...each(['modifiedFrom', 'modifiedTo', 'modifiedBefore'], unbuilt('time filters')),
-  ...each(['importSince', 'minAge'], unbuilt('time filters', '0')),
-  isIncremental: unbuilt('incremental runs', 'false'),
-  ...each(['schedule', 'startAt', 'runWindow'], unbuilt('schedules')),
-  priority: unbuilt('priorities', 'NORMAL'),
-  ...each(['maxBandwidth', 'maxFilesPerSecond', 'concurrentTasks'], unbuilt('caps in the job file', 'off')),
-  isAllowSymbolicLink: unbuilt('copying of symbolic links', 'false'),
-  symlinks: unbuilt('copying of symbolic links', 'skip'),
-  preserve: unbuilt('copying of modes and owners'),
-  destOverflowPrefix: unbuilt('overflow folders'),
-  reportPush: unbuilt('reports', 'false'),
-  logPush: unbuilt('log push', 'none'),
   ...each(['srcCharset', 'destCharset'], unbuilt('conversion of names', 'utf-8', 'utf8')),
   ...each(['srcMaxConnections', 'destMaxConnections'], unbuilt('connection caps')),
   srcSessionToken: key(String, 'Refused for HDFS, where it would be a delegation token; otherwise unused'),
 
-  ...each(['incrementalModeInterval', 'repeatCount'], inert('for incremental runs')),
-  ...each(['maxRuns', 'timeZone', 'filterType'], inert('for schedules and filters')),
   ...each(
     ['srcBucket', 'srcSecretKey', 'destDomain', 'destAccessKey', 'destSecretKey', 'destSessionToken'],
     inert(OTHER_STORES),
@@ -89,21 +147,32 @@ export const SYSTEM_KEYS = {
     ...key(flag, "Log each file's MD5 in place of its CRC32C", 'false'),
     aliases: ['slaveRecordMd5'],
   },
-  maxRunningJobs: key(integer(1), 'Jobs that run at once. The rest wait, oldest first', '10'),
+  maxRunningJobs: key(integer(1), 'A job runs if fewer than this many of its priority or higher do', '10'),
+  maxConcurrentTasks: key(integer(1), 'Tasks at once, over all jobs. Unset, two a core, and at least one a job'),
+  storagePools: key(
+    listOf(absoluteFolder),
+    'Comma-separated folders that are written to only while mounted, with room',
+  ),
+  poolReserve: key(reserve, 'The free space left on a pool or before an overflow folder: a share or a size', '2%'),
+  uid: key(label, 'Names reports and the Simple Log Service project', '0'),
+  region: key(label, 'Names that project'),
+  slsEndpoint: key(
+    text,
+    'Where `logPush` sends its lines, such as `cn-hangzhou.log.aliyuncs.com`. HTTPS unless it says `http://`',
+  ),
+  ...each(
+    ['slsAccessKey', 'slsSecretKey'],
+    key(String, "The login there. Takes `${env:NAME}`, from the tracker's environment"),
+  ),
 
-  maxConcurrentTasks: unbuilt('a cap on tasks'),
-  storagePools: unbuilt('storage pools'),
   ledgerUrl: unbuilt('a shared ledger'),
   httpListen: unbuilt('the dashboard'),
   notifyCommand: unbuilt('notifications'),
-  slsEndpoint: unbuilt('log push'),
 
-  poolReserve: inert('for storage pools'),
   workerUserName: { ...inert('for several machines'), aliases: ['slaveUserName', 'workerUser'] },
   workerPassword: { ...inert('for several machines'), aliases: ['slavePassword'] },
   ...each(['privateKeyFile', 'sshPort', 'ledgerSecret'], inert('for several machines')),
   httpToken: inert('for the dashboard'),
-  ...each(['uid', 'region', 'slsAccessKey', 'slsSecretKey'], inert('for reports and log push')),
   ...each(['dispatcherThreadNum', 'javaHeapMaxSize'], inert("for ossimport's own processes")),
   workerAbortWhenUncatchedException: {
     ...inert("for ossimport's own processes", 'is ignored: a file that fails is recorded, and the rest are copied'),

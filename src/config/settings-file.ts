@@ -16,10 +16,12 @@ export class SettingsFile<Table extends KeyTable> {
   readonly #places = new Map<string, string>();
   readonly #values = new Map<string, unknown>();
   readonly #refused = new Set<string>();
+  readonly #overridden = new Set<string>();
   #hasStrayLine = false;
 
-  /** `overrides` are `KEY=VALUE` from the command line, and win over the file. */
-  constructor(table: Table, fileName: string, content: string, overrides: readonly string[] = []) {
+  /** `overrides` are `KEY=VALUE` from the command line, and win over the file, which wins over `base`. */
+  constructor(table: Table, fileName: string, content: string, overrides: readonly string[] = [], base: object = {}) {
+    for (const [name, value] of Object.entries(base)) if (value !== undefined) this.#values.set(name, value);
     this.#table = table;
     this.#fileName = fileName;
     for (const [name, row] of Object.entries(table)) {
@@ -40,6 +42,10 @@ export class SettingsFile<Table extends KeyTable> {
     return Object.fromEntries(entries) as Values<Table>;
   }
 
+  get overridden(): string[] {
+    return [...this.#overridden];
+  }
+
   /** Whether the operator may have meant to set this key, and failed: by its value, or on a line with no known key. */
   isInDoubt(name: keyof Table & string): boolean {
     return this.#refused.has(name) || (this.#hasStrayLine && !this.#values.has(name));
@@ -58,6 +64,19 @@ export class SettingsFile<Table extends KeyTable> {
     }
   }
 
+  refuse(name: keyof Table & string, message: string): void {
+    this.check(name, () => {
+      throw mistake(message);
+    });
+  }
+
+  required<Name extends keyof Table & string>(name: Name, remedy: string): Values<Table>[Name] {
+    const value = this.values[name];
+    // A mistyped key has had its message, and needs no second one for being missing.
+    if (value === undefined && !this.isInDoubt(name)) this.refuse(name, `is missing or empty; ${remedy}`);
+    return value;
+  }
+
   warn(name: keyof Table & string, message: string): void {
     this.warnings.push(this.#about(name, message));
   }
@@ -74,8 +93,10 @@ export class SettingsFile<Table extends KeyTable> {
     const name = this.#resolve(key, place);
     if (name === undefined) return;
     const earlier = this.#places.get(name);
-    this.#set(name, place, node.value.trim(), () => this.#checkSpelling(name, node));
-    if (earlier !== undefined) this.warn(name, `is also set at ${earlier}; the last one wins`);
+    const { isVerbatim = false, isRepeated = false } = this.#table[name] as Key;
+    const value = isVerbatim ? node.escapedValue : node.value;
+    this.#set(name, place, value.trim(), isRepeated, () => this.#checkSpelling(name, node));
+    if (earlier !== undefined && !isRepeated) this.warn(name, `is also set at ${earlier}; the last one wins`);
   }
 
   #readOverride(override: string): void {
@@ -87,22 +108,25 @@ export class SettingsFile<Table extends KeyTable> {
     const name = this.#resolve(override.slice(0, equals).trim(), '--set');
     if (name === undefined) return;
     const value = override.slice(equals + 1).trim();
-    this.#set(name, '--set', value, () => {
+    const adds = this.#overridden.has(name) && this.#table[name]?.isRepeated === true;
+    this.#overridden.add(name);
+    this.#set(name, '--set', value, adds, () => {
       if (/SecretKey$|Token$/.test(name) && !/^(\$\{env:\w+\})?$/.test(value)) {
         throw mistake('other users can see a command line; pass a secret as ${env:NAME}');
       }
     });
   }
 
-  #set(name: string, place: string, value: string, checkFirst: () => void): void {
+  #set(name: string, place: string, value: string, adds: boolean, checkFirst: () => void): void {
     const row = this.#table[name] as Key;
     this.#places.set(name, place);
-    this.#values.delete(name);
+    const earlier = (this.#values.get(name) ?? []) as unknown[];
+    if (!adds) this.#values.delete(name);
     this.#refused.delete(name);
     this.check(name, () => {
       checkFirst();
       if (value === '') return;
-      this.#values.set(name, row.parse(value));
+      this.#values.set(name, adds ? earlier.concat(row.parse(value)) : row.parse(value));
       const warning = row.warn?.(value);
       if (warning !== undefined) this.warn(name, warning);
     });
@@ -116,6 +140,7 @@ export class SettingsFile<Table extends KeyTable> {
     }
     if (this.#table[name]?.support !== 'built') return;
     if (node.value.includes('\ufffd')) throw mistake('the value is not UTF-8; save the file as UTF-8');
+    if (this.#table[name].isVerbatim) return;
     if (/\\[^\\u:=#! ]/.test(node.escapedValue.replaceAll('\\\\', ''))) {
       throw mistake('a single \\ starts an escape; separate folders with /, and write \\\\ for a backslash');
     }

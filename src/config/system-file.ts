@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Pools } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 import type { Limits } from '../throttle/windows.ts';
 import type { Values } from './key.ts';
@@ -20,8 +21,12 @@ export function systemFilePath(homeDirectory: string): string {
 /** A key that is spoilt, by its value or perhaps by its spelling, keeps what it had in `lastGood`. */
 export function parseSystemFile(fileName: string, content: string, lastGood?: SystemSettings): ParsedSystem {
   const file = new SettingsFile(SYSTEM_KEYS, fileName, content);
+  const { values } = file;
+  for (const name of ['region', 'slsAccessKey', 'slsSecretKey'] as const) {
+    if (values.slsEndpoint !== undefined) file.required(name, 'slsEndpoint needs it');
+  }
   const kept = Object.entries(lastGood ?? {}).filter(([name]) => file.isInDoubt(name as keyof SystemSettings));
-  return { settings: { ...file.values, ...Object.fromEntries(kept) }, errors: file.errors, warnings: file.warnings };
+  return { settings: { ...values, ...Object.fromEntries(kept) }, errors: file.errors, warnings: file.warnings };
 }
 
 export function limitsOf(settings: SystemSettings): Limits {
@@ -29,4 +34,8 @@ export function limitsOf(settings: SystemSettings): Limits {
     windows: settings.jobNetFlowLimiter ?? [],
     workerBytesPerSecond: settings['workerMaxThroughput(KB/s)'] * KIB,
   };
+}
+
+export function poolsOf({ storagePools = [], poolReserve }: SystemSettings): Pools {
+  return { paths: storagePools, reserve: poolReserve };
 }

@@ -1,4 +1,7 @@
+import { posix } from 'node:path';
+import type { DailySpan } from '../model/daily-span.ts';
 import { FerryError } from '../model/ferry-error.ts';
+import type { Reserve } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 
 /** Turns a key's text, which is trimmed and not empty, into its value, or throws what is wrong and the remedy. */
@@ -69,4 +72,74 @@ export const unixSeconds: Parse<number> = (value) => {
 export const jobName: Parse<string> = (value) => {
   if (/^[a-z0-9][\w-]{2,127}$/i.test(value)) return value;
   throw mistake(`${JSON.stringify(value)} is not a job name; use 3 to 63 of a-z 0-9 - _, not starting with - or _`);
+};
+
+export function listOf<Item>(parse: Parse<Item>): Parse<Item[]> {
+  return (value) =>
+    value
+      .split(/[,，]/)
+      .map((item) => item.trim())
+      .filter((item) => item !== '')
+      .map(parse);
+}
+
+/** `off` gives null, which unlike an empty value says that a cap is to go. */
+export function cap(parse: Parse<number>): Parse<number | null> {
+  return (value) => {
+    if (value.toLowerCase() === 'off') return null;
+    if (Number.parseFloat(value) === 0) throw mistake('0 could mean no cap, or no work; write off, or pause the job');
+    return parse(value);
+  };
+}
+
+/** Bytes a second, or bits with `Mbps` and its like, which count in thousands. */
+export const bandwidth: Parse<number> = (value) => {
+  const [, digits, unit = '', letter] = /^(\d+(?:\.\d+)?)\s*([kmg]?)(b)(?:ps|it\/s)$/i.exec(value) ?? [];
+  if (digits === undefined) return size(1)(value.replace(/\s*\/s$/i, ''));
+  if (letter === 'B' && /ps$/.test(value)) throw mistake(`${value} could mean bits or bytes; write Mbps, or MB`);
+  return Math.ceil((Number(digits) * 1000 ** ['', 'k', 'm', 'g'].indexOf(unit.toLowerCase())) / 8);
+};
+
+export const dailySpan: Parse<DailySpan> = (value) => {
+  const times = value.normalize('NFKC').split(/\s*[-–~]\s*/);
+  const [startSecond, endSecond] = times.map((time) => {
+    const match = /^(?:([01]?\d|2[0-3]):([0-5]\d)|(24):(00))$/.exec(time);
+    return match === null ? undefined : (Number(match[1] ?? match[3]) * 60 + Number(match[2] ?? match[4])) * 60;
+  });
+  if (times.length !== 2 || startSecond === undefined || endSecond === undefined) {
+    throw mistake(`${JSON.stringify(value)} is not a window; write one such as 22:00-06:00`);
+  }
+  if (startSecond === endSecond) throw mistake('the window ends as it starts; for all hours, leave it empty');
+  return { startSecond, endSecond };
+};
+
+/** A zone's name, or whole hours from UTC. */
+export const timeZone: Parse<string> = (value) => {
+  const [, sign, hours] = /^(?:UTC|GMT)?([+-])(\d\d?)(?::?00)?$/i.exec(value) ?? [];
+  if (/^(?!UTC|GMT)[a-z]{3}$/i.test(value))
+    throw mistake(`${value} names several zones; write one such as Asia/Shanghai`);
+  // The database's own zones of fixed offset have their signs the other way round.
+  const name = hours === undefined ? value : `Etc/GMT${sign === '+' ? '-' : '+'}${Number(hours)}`;
+  try {
+    return new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
+  } catch {
+    throw mistake(`${JSON.stringify(value)} is not a time zone; write one such as Asia/Shanghai or UTC+8`);
+  }
+};
+
+export const reserve: Parse<Reserve> = (value) => {
+  const percent = /^(\d\d?(?:\.\d+)?)\s*%$/.exec(value.normalize('NFKC'))?.[1];
+  if (/^[1-9]\d?$/.test(value)) throw mistake(`${value} would be bytes; write ${value}%, or a size such as ${value}g`);
+  return percent === undefined ? { bytes: size(0)(value), percent: 0 } : { bytes: 0, percent: Number(percent) };
+};
+
+export const absoluteFolder: Parse<string> = (value) => {
+  if (!value.startsWith('/')) throw mistake(`${JSON.stringify(value)} does not start with /; write the whole path`);
+  return posix.join(value, '/');
+};
+
+/** It becomes part of file names and host names. */
+export const label: Parse<string> = (value) => {
+  if (/^[a-z0-9][\w-]{0,63}$/i.test(value)) return value;
+  throw mistake(`${JSON.stringify(value)} may hold only letters, digits, - and _`);
 };

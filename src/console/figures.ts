@@ -2,10 +2,33 @@
 
 import type { SkipReason } from '../model/outcome.ts';
 import { settledFiles, type Run } from '../model/run.ts';
+import { formatLocalTime } from '../model/time.ts';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../model/units.ts';
+import { nextStartMs } from '../schedule/next-run.ts';
 
-export function filesText({ files }: Run): string {
-  return (['transferred', 'skipped', 'failed'] as const).map((end) => `${formatNumber(files[end])} ${end}`).join(', ');
+export function filesText({ files, settings }: Run): string {
+  const good = settings.jobType === 'audit' ? 'the same' : 'transferred';
+  const ends = [
+    `${formatNumber(files.transferred)} ${good}`,
+    `${formatNumber(files.skipped)} skipped`,
+    `${formatNumber(files.failed)} failed`,
+  ];
+  const besides = [
+    ...(files.filtered > 0 ? [`; ${formatNumber(files.filtered)} more filtered out`] : []),
+    ...(files.extra > 0 ? [`; ${formatNumber(files.extra)} more only at the destination`] : []),
+  ];
+  return ends.join(', ') + besides.join('');
+}
+
+/** When the job's next run of its own is planned. An interval's is not known until the run before it has ended. */
+export function nextRunMs({ state, job: { settings, plan } }: Run): number | undefined {
+  if (state !== 'running') return nextStartMs(settings, plan);
+  return settings.schedule === undefined ? undefined : nextStartMs(settings, { ...plan, lastEndedMs: Date.now() });
+}
+
+export function nextRunText(run: Run): string | undefined {
+  const startMs = nextRunMs(run);
+  return startMs === undefined ? undefined : formatLocalTime(startMs);
 }
 
 export function skipsText({ skips }: Run, reasons = Object.keys(skips) as readonly SkipReason[]): string {

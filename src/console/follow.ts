@@ -1,7 +1,9 @@
 import { FerryError } from '../model/ferry-error.ts';
-import { causeOf, phaseOf, type Run } from '../model/run.ts';
+import { rankOf } from '../model/job.ts';
+import { CANCELLED, causeOf, isWorkable, jobStateOf, phaseOf, type Run } from '../model/run.ts';
 import { rateInForce } from '../throttle/windows.ts';
 import { missingRoles, missingText } from './daemons.ts';
+import { nextRunText } from './figures.ts';
 import type { Installation } from './installation.ts';
 import { limitsInForce } from './limits.ts';
 import { say } from './output.ts';
@@ -15,39 +17,60 @@ export interface Patience {
   readonly onProgress?: (run: Run) => void;
 }
 
+/** The number of the latest run that has begun or was triggered, or else of the first. */
+export async function awaitedNumber({ ledger }: Installation, current: Run): Promise<number> {
+  const { id, plan } = current.job;
+  if (plan.triggers.length === 0 && (current.state === 'running' || plan.lastEndedMs !== undefined))
+    return current.number;
+  const newest = (await ledger.runs.ofJob(id)).at(-1)?.number ?? 0;
+  return newest + Math.max(1, plan.triggers.length);
+}
+
 /**
  * Waits for the tracker to end a run, which it does only after writing the run's logs, and says what holds it up
  * meanwhile. Undefined if the signal or the deadline comes first.
  */
 export async function follow(
   installation: Installation,
-  runId: number,
+  jobId: string,
+  number: number,
   { signal, deadlineMs = Infinity, onProgress }: Patience,
 ): Promise<Run | undefined> {
+  const { runs } = installation.ledger;
   const alarm = installation.bell.listen('console');
   signal?.addEventListener('abort', () => alarm.wake());
   for (let lastHoldUp: string | undefined; ; await alarm.sleep(Math.min(POLL_MS, deadlineMs - performance.now()))) {
-    const run = await installation.ledger.runs.get(runId);
-    if (run?.jobLife !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
-    if (run.state !== 'running') return run;
-    const holdUp = await holdUpOf(installation, run);
-    if (holdUp !== lastHoldUp) say(`job ${run.settings.name} ${holdUp ?? 'goes on'}`);
+    const [current] = await runs.latest(jobId);
+    if (current?.job.life !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
+    const run = current.number === number ? current : await runs.numbered(jobId, number);
+    if (run !== undefined && run.state !== 'running') return run;
+    if (jobStateOf(current) !== 'running' && run === undefined)
+      throw new FerryError('refused', `${CANCELLED} before run ${number}`);
+    const holdUp = await holdUpOf(installation, current);
+    if (holdUp !== lastHoldUp) say(`job ${current.settings.name} ${holdUp ?? 'goes on'}`);
     lastHoldUp = holdUp;
     if (signal?.aborted || performance.now() >= deadlineMs) return undefined;
-    if (holdUp === undefined) onProgress?.(run);
+    if (holdUp === undefined) onProgress?.(current);
   }
 }
 
 async function holdUpOf(installation: Installation, run: Run): Promise<string | undefined> {
   const { home, ledger } = installation;
+  const nowMs = Date.now();
   const missing = await missingRoles(ledger);
   if (missing.length > 0) return `waits for ${missingText(missing)}`;
-  if (phaseOf(run) === 'interrupted') return `is interrupted, and will go on by itself: ${causeOf(run)}`;
+  const phase = phaseOf(run, nowMs);
+  if (phase === 'interrupted') return `is interrupted, and will go on by itself: ${causeOf(run, nowMs)}`;
+  if (phase === 'paused' || run.job.plan.hold !== undefined) return `waits, since ${causeOf(run, nowMs)}`;
+  if (run.state !== 'running')
+    return run.job.plan.triggers.length > 0 ? undefined : `waits for its run at ${nextRunText(run)}`;
   if (!run.admitted) {
     const { maxRunningJobs } = home.system.settings;
-    const admitted = (await ledger.runs.unfinished()).filter((other) => other.admitted && other.id !== run.id);
-    if (admitted.length >= maxRunningJobs) return `waits for another job to end (maxRunningJobs=${maxRunningJobs})`;
+    const isAhead = (other: Run): boolean =>
+      other.id !== run.id && isWorkable(other, nowMs) && rankOf(other.settings) <= rankOf(run.settings);
+    const ahead = (await ledger.runs.unfinished()).filter(isAhead);
+    if (ahead.length >= maxRunningJobs) return `waits for another job to end (maxRunningJobs=${maxRunningJobs})`;
   }
-  const isHeld = rateInForce(await limitsInForce(installation), run.settings.name, Date.now()) === 0;
+  const isHeld = rateInForce(await limitsInForce(installation), run.settings, nowMs) === 0;
   return isHeld ? 'is held by a limit of 0 in jobNetFlowLimiter' : undefined;
 }

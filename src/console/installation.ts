@@ -3,9 +3,8 @@ import { Home } from '../config/home.ts';
 import { readSettingsText } from '../config/read-text.ts';
 import { mistake, refuseMistakes } from '../config/values.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import type { Run } from '../model/run.ts';
 import { Bell } from '../runtime/bell.ts';
-import { commandLine, warn } from './output.ts';
+import { warn } from './output.ts';
 
 /** What a command works on. */
 export interface Installation {
@@ -42,12 +41,6 @@ export async function inHome<Result>(
   } finally {
     await ledger.close();
   }
-}
-
-export async function latestRunOf(ledger: Ledger, nameOrId: string): Promise<Run> {
-  const [run] = await ledger.runs.latest(nameOrId);
-  if (run === undefined) throw mistake(`there is no job ${nameOrId}; ${commandLine('stat')} lists the jobs`);
-  return run;
 }
 
 function loadHome(): Promise<Home> {

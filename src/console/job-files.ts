@@ -1,4 +1,5 @@
-import { parseJobFile } from '../config/job-file.ts';
+import { amendSettings, parseJobFile } from '../config/job-file.ts';
+import type { Caller } from '../config/locations.ts';
 import { readSettingsText } from '../config/read-text.ts';
 import { refuseMistakes } from '../config/values.ts';
 import type { JobSettings } from '../model/job.ts';
@@ -10,11 +11,7 @@ export interface Overrides {
 }
 
 /** Throws every mistake of every file at once, so that a wrong call changes nothing. */
-export async function readJobFiles(
-  paths: readonly string[],
-  { set = [], priority }: Overrides,
-): Promise<JobSettings[]> {
-  const overrides = priority === undefined ? set : [...set, `priority=${priority}`];
+export async function readJobFiles(paths: readonly string[], overrides: Overrides): Promise<JobSettings[]> {
   const jobs: JobSettings[] = [];
   const errors: string[] = [];
   for (const path of paths) {
@@ -23,11 +20,30 @@ export async function readJobFiles(
       errors.push(`there is no job file ${path}`);
       continue;
     }
-    const parsed = parseJobFile(path, content, { directory: process.cwd(), environment: process.env, overrides });
+    const parsed = parseJobFile(path, content, callerWith(overrides));
     warn(...parsed.warnings);
     errors.push(...parsed.errors);
     if (parsed.settings !== undefined) jobs.push(parsed.settings);
   }
   refuseMistakes(errors);
   return jobs;
+}
+
+/** A job's settings with `--set` applied, and the keys that it named. Throws every mistake at once. */
+export function amended(
+  base: JobSettings,
+  overrides: Overrides,
+): { settings: JobSettings; overridden: readonly string[] } {
+  const { settings, overridden, errors, warnings } = amendSettings(base, callerWith(overrides));
+  warn(...warnings);
+  refuseMistakes(errors);
+  return { settings: settings as JobSettings, overridden };
+}
+
+export function overridesOf({ set = [], priority }: Overrides): readonly string[] {
+  return priority === undefined ? set : [...set, `priority=${priority}`];
+}
+
+function callerWith(overrides: Overrides): Caller {
+  return { directory: process.cwd(), environment: process.env, overrides: overridesOf(overrides) };
 }

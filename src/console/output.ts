@@ -9,6 +9,10 @@ export function say(...lines: string[]): void {
   for (const line of lines) console.log(escapeMessage(line));
 }
 
+export function sayJson(value: object): void {
+  console.log(JSON.stringify(value, undefined, 2));
+}
+
 export function warn(...messages: string[]): void {
   for (const message of messages) console.error(`Warning: ${escapeMessage(message)}`);
 }

@@ -1,28 +1,28 @@
-import { causeOf, phaseOf, PRIORITY } from '../model/run.ts';
-import { secondsLeft } from './figures.ts';
+import { causeOf, jobStateOf, phaseOf } from '../model/run.ts';
+import { nextRunMs, secondsLeft } from './figures.ts';
 import type { JobStatus, Status } from './status.ts';
 import { warningsOf } from './summary.ts';
 
 /** Programs are written against this shape: fields may be added, and none is renamed or removed. */
-export function statusJson({ daemons, jobs, warnings }: Status): object {
-  return { daemons, jobs: jobs.map(jobJson), warnings };
+export function statusJson({ daemons, jobs, pools, warnings }: Status): object {
+  return { daemons, jobs: jobs.map(jobJson), pools, warnings };
 }
 
 function jobJson({ run, runningTasks, limitBytesPerSecond }: JobStatus): object {
+  const startMs = nextRunMs(run);
   return {
     name: run.settings.name,
-    state: run.state,
-    phase: phaseOf(run),
-    cause: causeOf(run) ?? null,
-    priority: PRIORITY,
-    id: run.jobId,
+    state: jobStateOf(run),
+    phase: phaseOf(run, Date.now()),
+    cause: causeOf(run, Date.now()) ?? null,
+    priority: run.job.settings.priority,
+    id: run.job.id,
     run: run.number,
-    runState: run.state,
+    runState: run.state ?? null,
     scanFinished: run.scanFinished,
-    nextRunAt: null,
+    nextRunAt: startMs === undefined ? null : new Date(startMs).toISOString(),
     tasks: { ...run.tasks, running: runningTasks.length },
-    // Job files take no filter, so nothing is ever filtered out.
-    files: { ...run.files, filtered: 0 },
+    files: run.files,
     skips: run.skips,
     bytes: run.bytes,
     bytesPerSecond: run.bytesPerSecond,

@@ -1,18 +1,24 @@
-import { causeOf, phaseOf, PRIORITY } from '../model/run.ts';
-import { formatDuration, formatNumber } from '../model/units.ts';
-import { bytesText, filesText, rateText, secondsLeft, skipsText } from './figures.ts';
-import type { JobStatus, Status } from './status.ts';
+import { causeOf, jobStateOf, phaseOf, scanFlagOf } from '../model/run.ts';
+import { formatBytes, formatDuration, formatNumber } from '../model/units.ts';
+import { bytesText, filesText, nextRunText, rateText, secondsLeft, skipsText } from './figures.ts';
+import type { JobStatus, PoolStatus, Status } from './status.ts';
 import { warningsOf } from './summary.ts';
 
 const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;
 
 /** The rules, the sentence for no jobs and the fields up to `ScanFinished` are ossimport's, and scripts match them. */
-export function statusText({ daemons, jobs }: Status): string[] {
+export function statusText({ daemons, jobs, pools }: Status): string[] {
   return [
     ...(jobs.length === 0 ? ['no jobs is running or finished.'] : ['-------------- job stats ---------------']),
     ...jobs.flatMap(jobText),
     ...daemons.map(({ role, pid, alive }) => `Daemon ${role}:${alive ? `alive, pid ${pid}` : 'stopped'}`),
+    ...pools.map(poolText),
   ];
+}
+
+function poolText({ path, state, freeBytes, totalBytes }: PoolStatus): string {
+  const space = freeBytes === null ? '' : `, ${formatBytes(freeBytes)} free of ${formatBytes(totalBytes ?? 0)}`;
+  return `Pool ${path}:${state}${space}`;
 }
 
 function jobText({ run, runningTasks, limitBytesPerSecond }: JobStatus): string[] {
@@ -20,18 +26,20 @@ function jobText({ run, runningTasks, limitBytesPerSecond }: JobStatus): string[
   const left = secondsLeft(run);
   const fields = {
     JobName: run.settings.name,
-    JobState: STATE_NAMES[run.state],
+    JobState: STATE_NAMES[jobStateOf(run)],
     PendingTasks: run.tasks.pending,
     DispatchedTasks: run.tasks.dispatched,
     RunningTasks: runningTasks.length,
     SucceedTasks: run.tasks.succeed,
     FailedTasks: run.tasks.failed,
-    ScanFinished: run.scanFinished,
-    JobId: run.jobId,
+    ScanFinished: scanFlagOf(run),
+    JobId: run.job.id,
     Run: run.number,
-    Priority: PRIORITY,
-    Phase: phaseOf(run),
-    Cause: causeOf(run),
+    RunState: run.state === jobStateOf(run) ? undefined : run.state,
+    NextRun: nextRunText(run),
+    Priority: run.job.settings.priority,
+    Phase: phaseOf(run, Date.now()),
+    Cause: causeOf(run, Date.now()),
     Files: `${formatNumber(run.files.total)} total, ${filesText(run)}`,
     Skips: skipsText(run) || undefined,
     Bytes: bytesText(run),

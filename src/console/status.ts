@@ -1,12 +1,18 @@
 // What `stat` knows, before it is put into words or JSON.
 
+import { poolsOf } from '../config/system-file.ts';
+import { onErrand } from '../errands/errand-api.ts';
 import type { TaskProgress } from '../ledger/tasks.ts';
+import { reservedBytes, type Pools } from '../model/pools.ts';
 import type { Run } from '../model/run.ts';
 import { isAlive, processName } from '../runtime/process-identity.ts';
 import { ROLES, type Role } from '../runtime/programs.ts';
 import { DEVICE_POLICY, rateInForce } from '../throttle/windows.ts';
-import { latestRunOf, type Installation } from './installation.ts';
+import type { Installation } from './installation.ts';
+import { latestRunOf } from './job-choice.ts';
 import { limitsInForce } from './limits.ts';
+
+const POOL_SILENCE_MS = 3000;
 
 export interface DaemonStatus {
   readonly role: Role;
@@ -23,7 +29,16 @@ export interface JobStatus {
   readonly limitBytesPerSecond: number;
 }
 
+export interface PoolStatus {
+  readonly path: string;
+  readonly state: 'ok' | 'full' | 'not mounted' | 'not answering';
+  /** Null unless it is mounted and answers. */
+  readonly freeBytes: number | null;
+  readonly totalBytes: number | null;
+}
+
 export interface Status {
+  readonly pools: readonly PoolStatus[];
   readonly daemons: readonly DaemonStatus[];
   readonly jobs: readonly JobStatus[];
   readonly warnings: readonly string[];
@@ -52,14 +67,28 @@ export async function readStatus(installation: Installation, nameOrId: string | 
       // The tracker measures the rate, and leaves its last figure behind when it goes.
       run: daemons.every((daemon) => daemon.alive) ? run : { ...run, bytesPerSecond: 0 },
       runningTasks: claimed.filter((task) => living.some((record) => processName(record) === task.worker)),
-      limitBytesPerSecond: rateInForce(limits, run.settings.name, Date.now()),
+      limitBytesPerSecond: rateInForce(limits, run.settings, Date.now()),
     });
   }
   const known = new Set([DEVICE_POLICY, ...allRuns.map((run) => run.settings.name.toLowerCase())]);
   const strangers = new Set(limits.windows.map((window) => window.name).filter((name) => !known.has(name)));
+  const pools = poolsOf(installation.home.system.settings);
   return {
+    pools: await Promise.all(pools.paths.map((path) => poolStatus(path, pools))),
     daemons,
     jobs,
     warnings: Array.from(strangers, (name) => `jobNetFlowLimiter names ${name}, which is no job`),
   };
+}
+
+/** Each has a process of its own, so that one that hangs hides no other. */
+async function poolStatus(path: string, { reserve }: Pools): Promise<PoolStatus> {
+  const unknown = { path, freeBytes: null, totalBytes: null };
+  try {
+    const space = await onErrand(path, POOL_SILENCE_MS, (errand) => errand.call('spaceOfPool', path));
+    if (space === undefined) return { ...unknown, state: 'not mounted' };
+    return { path, state: space.freeBytes > reservedBytes(reserve, space) ? 'ok' : 'full', ...space };
+  } catch {
+    return { ...unknown, state: 'not answering' };
+  }
 }

@@ -1,6 +1,13 @@
 import { unpackOutcomes } from '../model/batch.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import type { Attempt, Checkpoint, Lease, PackedOutcomes, Tidiness } from '../model/task.ts';
+import {
+  savedBytesOf,
+  type Attempt,
+  type Checkpoint,
+  type Lease,
+  type PackedOutcomes,
+  type Tidiness,
+} from '../model/task.ts';
 import { addOutcomes, type TaskRow } from './books.ts';
 import type { Database } from './schema.ts';
 import { leftoversOf, recordOf } from './tasks.ts';
@@ -24,6 +31,7 @@ export class Attempts {
         .where('tasks.id', '=', taskId)
         .where('tasks.state', '=', 'dispatched')
         .where('life', '=', 'live')
+        .where('failure', 'is', null)
         .executeTakeFirst();
       if (task === undefined) return undefined;
       const leftovers = await leftoversOf(transaction, task);
@@ -70,11 +78,11 @@ export class Attempts {
           entry_index: index,
           run_id: task.run_id,
           epoch: lease.epoch,
-          offset_bytes: checkpoint.offsetBytes,
+          offset_bytes: savedBytesOf(checkpoint),
           state: JSON.stringify(checkpoint),
         })
         .execute();
-      return checkpoint.offsetBytes - earlierBytes;
+      return savedBytesOf(checkpoint) - earlierBytes;
     });
   }
 

@@ -3,6 +3,7 @@
 import { sql, type Selectable } from 'kysely';
 import type { SkipReason } from '../model/outcome.ts';
 import type { Run } from '../model/run.ts';
+import type { Passed } from '../model/scan.ts';
 import type { PackedOutcomes, PackedTask, TaskKind } from '../model/task.ts';
 import { reserve } from './counters.ts';
 import type { Database, Schema } from './schema.ts';
@@ -42,6 +43,7 @@ export async function addTasks(
       run_id: runId,
       kind,
       state: 'pending' as const,
+      listed_ms: Date.now(),
       entry_count: task.entryCount,
       file_count: task.fileCount,
       size_bytes: task.sizeBytes,
@@ -86,11 +88,18 @@ export async function addOutcomes(
     files_total: tally.failedDirectories + tally.skippedDirectories,
     files_transferred: tally.transferredFiles,
     files_failed: tally.failedFiles + tally.failedDirectories,
+    files_extra: tally.extraFiles,
     bytes_total: tally.grownBytes,
     bytes_transferred: tally.transferredBytes,
   });
   await addSkips(transaction, task.run_id, tally.skips);
   if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
+}
+
+export async function addPassed(transaction: Database, runId: number, { filtered, unchanged }: Passed): Promise<void> {
+  if (filtered + unchanged > 0)
+    await adjustCounts(transaction, runId, { files_filtered: filtered, files_total: unchanged });
+  if (unchanged > 0) await addSkips(transaction, runId, { unchanged });
 }
 
 async function addSkips(transaction: Database, runId: number, added: Run['skips']): Promise<void> {

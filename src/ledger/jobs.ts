@@ -1,8 +1,12 @@
 import { randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { FerryError } from '../model/ferry-error.ts';
-import type { JobSettings } from '../model/job.ts';
-import type { Run } from '../model/run.ts';
-import { reserve } from './counters.ts';
+import type { Job, JobSettings } from '../model/job.ts';
+import { newPlan, type Plan } from '../model/plan.ts';
+import { jobStateOf, type Run } from '../model/run.ts';
+import { LIVE_FIELDS, settingsForRun } from '../schedule/run-settings.ts';
+import { addRun, beginDueRun, jobColumns, saveJob } from './plans.ts';
+import { adoptFailures } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
@@ -16,31 +20,45 @@ export class Jobs {
     this.#database = database;
   }
 
-  /** Creates a job with its first run, whose id it returns. */
-  submit(settings: JobSettings, nowMs: number): Promise<number> {
+  /** Returns the job's id. Its first run begins at once, unless it is held or has a later start. */
+  submit(settings: JobSettings, nowMs: number, isHeld = false): Promise<string> {
     return this.#database.transaction().execute(async (transaction) => {
-      if ((await latestRunNamed(transaction, settings.name)) !== undefined) {
-        throw new FerryError('refused', `the job ${settings.name} already exists, please clean it first`);
-      }
-      return addJob(transaction, settings, nowMs);
+      const job = await addJob(transaction, settings, { ...newPlan(nowMs), hold: isHeld ? 'created' : undefined });
+      await beginDueRun(transaction, job, undefined, nowMs);
+      return job.id;
     });
   }
 
-  /** The run to follow for these settings: a new job's first, an unfinished one, or a finished job's next. */
-  submitOrGoOn(settings: JobSettings, nowMs: number): Promise<{ runId: number; isResumed: boolean }> {
+  /** Makes a job of the failures of another's run. Returns how many there are. */
+  submitChild(settings: JobSettings, parent: Run, nowMs: number): Promise<number> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const plan = { ...newPlan(nowMs), countedRuns: 1 };
+      const job = await addJob(transaction, settings, plan);
+      const { plannedMs } = parent;
+      const own = settingsForRun(settings, { plannedMs, isFirst: true, isLast: false });
+      const runId = await addRun(transaction, job, own, { plannedMs, isTriggered: false, plan }, undefined, nowMs);
+      return adoptFailures(transaction, parent.id, runId);
+    });
+  }
+
+  /** For `run`: makes a new job, finds an unfinished one, or begins a finished one anew with these settings. */
+  submitOrGoOn(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await latestRunNamed(transaction, settings.name);
-      if (latest === undefined) return { runId: await addJob(transaction, settings, nowMs), isResumed: false };
-      if (latest.jobLife !== 'live') {
+      if (latest !== undefined && latest.job.life !== 'live') {
         throw new FerryError('refused', `the job ${settings.name} is half cleaned, please clean it first`);
       }
-      if (latest.state !== 'running') {
-        return { runId: await addRun(transaction, latest.jobId, latest.number + 1, settings, nowMs), isResumed: false };
-      }
-      if (JSON.stringify(latest.settings) !== JSON.stringify(settings)) {
+      if (latest !== undefined && jobStateOf(latest) === 'running') {
+        // What `update` has changed since stays.
+        if (isDeepStrictEqual(fixedPartOf(latest.job.settings), fixedPartOf(settings)))
+          return { jobId: latest.job.id, isResumed: true };
         throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
       }
-      return { runId: latest.id, isResumed: true };
+      const plan = { ...newPlan(nowMs), hasScanned: settings.isIncremental && latest?.job.plan.hasScanned === true };
+      const job = latest === undefined ? await addJob(transaction, settings, plan) : { ...latest.job, settings, plan };
+      await saveJob(transaction, job);
+      await beginDueRun(transaction, job, undefined, nowMs);
+      return { jobId: job.id, isResumed: false };
     });
   }
 
@@ -115,39 +133,21 @@ async function latestRunNamed(transaction: Database, name: string): Promise<Run 
   return (await new Runs(transaction).latest(name))[0];
 }
 
-async function addJob(transaction: Database, settings: JobSettings, nowMs: number): Promise<number> {
-  // Random, since it names temporaries: another home, or this one after its ledger is lost, may use the same folder.
-  const id = randomBytes(6).toString('hex');
+async function addJob(transaction: Database, settings: JobSettings, plan: Plan): Promise<Job> {
   const { name } = settings;
-  await transaction.insertInto('jobs').values({ id, name, live_name: name.toLowerCase(), life: 'live' }).execute();
-  return addRun(transaction, id, 1, settings, nowMs);
+  if ((await latestRunNamed(transaction, name)) !== undefined) {
+    throw new FerryError('refused', `the job ${name} already exists, please clean it first`);
+  }
+  // Random, since it names temporaries: another home, or this one after its ledger is lost, may use the same folder.
+  const job: Job = { id: randomBytes(6).toString('hex'), life: 'live', settings, plan };
+  await transaction
+    .insertInto('jobs')
+    .values({ id: job.id, name, live_name: name.toLowerCase(), life: job.life, ...jobColumns(job) })
+    .execute();
+  return job;
 }
 
-async function addRun(
-  transaction: Database,
-  jobId: string,
-  number: number,
-  settings: JobSettings,
-  nowMs: number,
-): Promise<number> {
-  const id = await reserve(transaction, 'run', 1);
-  await transaction
-    .insertInto('runs')
-    .values({
-      id,
-      job_id: jobId,
-      number,
-      settings: JSON.stringify(settings),
-      state: 'running',
-      warnings: '[]',
-      skips: '{}',
-      started_ms: nowMs,
-    })
-    .execute();
-  const rootId = await reserve(transaction, 'directory', 1);
-  await transaction
-    .insertInto('directories')
-    .values({ id: rootId, run_id: id, path: Buffer.alloc(0), mtime_us: 0, state: 'pending' })
-    .execute();
-  return id;
+function fixedPartOf(settings: JobSettings): unknown {
+  const live = Object.fromEntries(LIVE_FIELDS.map((field) => [field, undefined]));
+  return JSON.parse(JSON.stringify({ ...settings, ...live }));
 }

@@ -1,9 +1,11 @@
 import { FerryError, messageOf } from '../model/ferry-error.ts';
+import { processName } from '../runtime/process-identity.ts';
 import { Attempts } from './attempts.ts';
 import { Jobs } from './jobs.ts';
 import { migrate } from './migrate.ts';
 import { Notes } from './notes.ts';
 import { Outcomes } from './outcomes.ts';
+import { Plans } from './plans.ts';
 import { Processes } from './processes.ts';
 import { QueueLeases } from './queue-leases.ts';
 import { reopenRun } from './retries.ts';
@@ -16,6 +18,7 @@ import { Tasks } from './tasks.ts';
 /** The record of every job. Each call that changes it is one durable transaction. */
 export class Ledger {
   readonly jobs: Jobs;
+  readonly plans: Plans;
   readonly runs: Runs;
   readonly scans: Scans;
   readonly tasks: Tasks;
@@ -29,6 +32,7 @@ export class Ledger {
   private constructor(database: Database) {
     this.#database = database;
     this.jobs = new Jobs(database);
+    this.plans = new Plans(database);
     this.runs = new Runs(database);
     this.scans = new Scans(database);
     this.tasks = new Tasks(database);
@@ -53,6 +57,12 @@ export class Ledger {
 
   reopenRun(runId: number): Promise<number | undefined> {
     return reopenRun(this.#database, runId);
+  }
+
+  /** Whether a living worker holds any of the run's tasks. */
+  async isBeingCopied(runId: number): Promise<boolean> {
+    const living = (await this.processes.living()).map(processName);
+    return (await this.queueLeases.ofRun(runId)).some(({ holder }) => living.includes(holder ?? ''));
   }
 
   close(): Promise<void> {

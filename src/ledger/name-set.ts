@@ -14,8 +14,9 @@ export class NameSet {
     this.#select = this.#database.prepare('select 1 from names where name = ?').pluck();
   }
 
-  add(name: RelativePath): void {
-    this.#insert.run(bytesOf(name));
+  /** False if it was there already. */
+  add(name: RelativePath): boolean {
+    return this.#insert.run(bytesOf(name)).changes > 0;
   }
 
   has(name: RelativePath): boolean {

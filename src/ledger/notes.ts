@@ -10,6 +10,10 @@ export interface LogCursor {
 
 interface NoteValues {
   'file-log': LogCursor;
+  'success-log': LogCursor;
+  'fail-log': LogCursor;
+  /** The last batch that the Simple Log Service has taken. */
+  'sls-sequence': number;
   /** What the worker obeys, which after a bad edit is not what the file says. */
   limits: Limits;
 }

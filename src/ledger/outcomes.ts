@@ -1,4 +1,4 @@
-import type { TaskRecord } from '../model/task.ts';
+import type { TaskKind, TaskRecord } from '../model/task.ts';
 import type { Database } from './schema.ts';
 import { recordOf } from './tasks.ts';
 
@@ -8,9 +8,18 @@ export interface OutcomeBatch {
   readonly sequence: number;
   readonly runId: number;
   readonly taskId: number;
+  readonly kind: TaskKind;
+  readonly round: number;
+  readonly listedMs: number;
   readonly worker: string;
   readonly entries: Buffer;
   readonly outcomes: Buffer;
+}
+
+/** Narrows batches to those of one job, or of runs with `logPush`. */
+interface Only {
+  readonly jobId?: string;
+  readonly pushed?: boolean;
 }
 
 export interface EndedTask extends TaskRecord {
@@ -36,18 +45,21 @@ export class Outcomes {
     return last?.sequence ?? 0;
   }
 
-  /** The next few batches, of any job, in the order of their commits. */
-  after(sequence: number): Promise<OutcomeBatch[]> {
-    return this.#database
-      .selectFrom('outcomes')
-      .innerJoin('tasks', 'tasks.id', 'outcomes.task_id')
-      .innerJoin('task_entries', 'task_entries.task_id', 'outcomes.task_id')
-      .select(['sequence', 'run_id as runId', 'tasks.id as taskId', 'outcomes.worker'])
-      .select(['task_entries.batch as entries', 'outcomes.batch as outcomes'])
-      .where('sequence', '>', sequence)
-      .orderBy('sequence')
-      .limit(BATCHES_PER_FETCH)
-      .execute();
+  /** The next few batches, in the order of their commits. */
+  after(sequence: number, only: Only = {}): Promise<OutcomeBatch[]> {
+    return this.#batches(only).where('sequence', '>', sequence).orderBy('sequence').execute();
+  }
+
+  async *newestFirst(jobId: string): AsyncGenerator<OutcomeBatch> {
+    for (let before = Number.MAX_SAFE_INTEGER; ;) {
+      const batches = await this.#batches({ jobId })
+        .where('sequence', '<', before)
+        .orderBy('sequence', 'desc')
+        .execute();
+      if (batches.length === 0) return;
+      yield* batches;
+      before = batches.at(-1)?.sequence ?? 0;
+    }
   }
 
   /** A task that has failed, or ended anew, since its `error.list` was last written. */
@@ -69,10 +81,31 @@ export class Outcomes {
       .execute();
   }
 
-  async firstFailedTask(runId: number): Promise<EndedTask | undefined> {
-    return this.#ended(
-      await this.#tasks().where('run_id', '=', runId).where('state', '=', 'failed').executeTakeFirst(),
-    );
+  /** A run's tasks, one at a time, so that memory stays flat. */
+  async *tasksOf(runId: number, state?: 'failed'): AsyncGenerator<EndedTask> {
+    const ofRun = this.#tasks().where('run_id', '=', runId).orderBy('id');
+    const query = state === undefined ? ofRun : ofRun.where('state', '=', state);
+    for (let afterId = 0; ;) {
+      const task = await this.#ended(await query.where('id', '>', afterId).executeTakeFirst());
+      if (task === undefined) return;
+      afterId = task.id;
+      yield task;
+    }
+  }
+
+  #batches({ jobId, pushed }: Only) {
+    return this.#database
+      .selectFrom('outcomes')
+      .innerJoin('tasks', 'tasks.id', 'outcomes.task_id')
+      .innerJoin('task_entries', 'task_entries.task_id', 'outcomes.task_id')
+      .select(['sequence', 'run_id as runId', 'tasks.id as taskId', 'kind', 'listed_ms as listedMs'])
+      .select(['outcomes.round', 'outcomes.worker', 'task_entries.batch as entries', 'outcomes.batch as outcomes'])
+      .where((eb) => {
+        const run = eb.selectFrom('runs').select('runs.id').whereRef('runs.id', '=', 'tasks.run_id');
+        const ofJob = jobId === undefined ? run : run.where('job_id', '=', jobId);
+        return eb.exists(pushed ? ofJob.where('pushes_logs', '=', 1) : ofJob);
+      })
+      .limit(BATCHES_PER_FETCH);
   }
 
   #tasks() {

@@ -1,4 +1,13 @@
-import { adjustCounts } from './books.ts';
+import type { Entry } from '../model/entry.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
+import { CANCELLED } from '../model/run.ts';
+import { failuresOf, packTask } from '../model/task.ts';
+import { addTasks, adjustCounts } from './books.ts';
+import { reserve } from './counters.ts';
+import { Outcomes } from './outcomes.ts';
+import { saveJob } from './plans.ts';
+import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
 /**
@@ -9,6 +18,15 @@ export function reopenRun(database: Database, runId: number): Promise<number | u
   return database.transaction().execute(async (transaction) => {
     const run = await transaction.selectFrom('runs').selectAll().where('id', '=', runId).executeTakeFirstOrThrow();
     if (run.tasks_failed === 0 && run.failure === null) return undefined;
+    const [latest] = await new Runs(transaction).latest(run.job_id);
+    const refuse = (why: string): FerryError => new FerryError('refused', `the job ${latest?.settings.name} ${why}`);
+    if (latest?.job.life !== 'live') throw refuse('is half cleaned; clean it again');
+    if (run.failure === CANCELLED) throw refuse('was cancelled; trigger starts a new run');
+    if (latest.state === 'running' && latest.id !== runId)
+      throw refuse(`is busy with run ${latest.number}; wait for it, or use --as`);
+    const { job } = latest;
+    if (job.plan.closure === 'cancelled')
+      await saveJob(transaction, { ...job, plan: { ...job.plan, closure: 'closed' } });
 
     const failures = await reopenTasks(transaction, runId);
     const relisted = await transaction
@@ -30,6 +48,36 @@ export function reopenRun(database: Database, runId: number): Promise<number | u
       .execute();
     return failures;
   });
+}
+
+/** Gives a new run another's failed files to copy, and its unlisted directories to scan. Returns how many. */
+export async function adoptFailures(transaction: Database, fromRunId: number, runId: number): Promise<number> {
+  let count = 0;
+  for await (const task of new Outcomes(transaction).tasksOf(fromRunId, 'failed')) {
+    const entries = failuresOf(task).map(({ entry }) => entry);
+    count += entries.length;
+    if (task.kind === 'unlisted') {
+      for (const { path, mtimeUs } of entries) {
+        const id = await reserve(transaction, 'directory', 1);
+        const row = { id, run_id: runId, parent_id: 0, path: bytesOf(path), mtime_us: mtimeUs };
+        await transaction
+          .insertInto('directories')
+          .values({ ...row, is_touched: 1, state: 'pending' })
+          .execute();
+      }
+    } else {
+      await addTasks(transaction, runId, task.kind, [packTask(entries)]);
+    }
+    const parents = [...new Set(entries.map(({ path }) => parentOf(path)))].filter((path) => path !== ROOT);
+    const stamped = parents.map((path): Entry => ({
+      path,
+      kind: 'directory',
+      sizeBytes: 0,
+      mtimeUs: Date.now() * 1000,
+    }));
+    if (stamped.length > 0) await addTasks(transaction, runId, 'stamp', [packTask(stamped)]);
+  }
+  return count;
 }
 
 /** Every `stamp` task runs again too, since the files that now arrive will change their directories' times. */

@@ -1,9 +1,17 @@
-import type { Selectable, Updateable } from 'kysely';
-import type { JobLife, JobSettings } from '../model/job.ts';
-import { resultOf, type Anchors, type Run } from '../model/run.ts';
+import type { Nullable, Selectable, Updateable } from 'kysely';
+import type { Job, JobLife, JobSettings } from '../model/job.ts';
+import type { Plan } from '../model/plan.ts';
+import type { Anchors, Run, RunState } from '../model/run.ts';
 import type { Database, Schema } from './schema.ts';
 
-type RunRow = Selectable<Schema['runs']> & { life: JobLife; partial_bytes: number | null };
+/** The run's columns are null for a job that has made none. */
+type RunRow = Nullable<Selectable<Schema['runs']>> & {
+  own_job_id: string;
+  life: JobLife;
+  job_settings: string;
+  plan: string;
+  partial_bytes: number | null;
+};
 
 /** Reads runs, and changes what they say apart from their counts. */
 export class Runs {
@@ -23,16 +31,12 @@ export class Runs {
     return (await this.#select().where('state', '=', 'running').execute()).map(toRun);
   }
 
-  /** The latest run of every job that operators can see, or of the one with this name or id. */
+  /**
+   * The current run of every job that operators can see, or of the one with this name or id. That is its newest run,
+   * unless an older one is being retried.
+   */
   async latest(nameOrId?: string): Promise<Run[]> {
-    const rows = await this.#select()
-      .where('life', '!=', 'forgotten')
-      .where('number', '=', (eb) =>
-        eb
-          .selectFrom('runs as sibling')
-          .select((inner) => inner.fn.max('sibling.number').as('last'))
-          .whereRef('sibling.job_id', '=', 'runs.job_id'),
-      )
+    const rows = await this.#selectLatest()
       .$if(nameOrId !== undefined, (query) =>
         query.where((eb) => eb('live_name', '=', nameOrId?.toLowerCase() ?? '').or('jobs.id', '=', nameOrId ?? '')),
       )
@@ -40,20 +44,40 @@ export class Runs {
     return rows.map(toRun);
   }
 
+  /** The last run of each job that is between two runs, or before its first. */
+  async between(): Promise<Run[]> {
+    const rows = await this.#selectLatest().where('has_runs_left', '=', 1).where('life', '=', 'live').execute();
+    return rows.map(toRun).filter((run) => run.state !== 'running');
+  }
+
+  /** Oldest first. */
   async ofJob(jobId: string): Promise<Run[]> {
     return (await this.#select().where('job_id', '=', jobId).execute()).map(toRun);
   }
 
-  admit(runId: number): Promise<void> {
-    return this.#set(runId, { admitted: 1 });
+  async numbered(jobId: string, number: number): Promise<Run | undefined> {
+    const row = await this.#select().where('job_id', '=', jobId).where('number', '=', number).executeTakeFirst();
+    return row && toRun(row);
   }
 
-  anchor(runId: number, anchors: Anchors, warnings: readonly string[]): Promise<void> {
-    return this.#set(runId, {
-      anchors: JSON.stringify(anchors),
-      warnings: JSON.stringify(warnings),
-      scan_trouble: null,
-    });
+  setAdmitted(runId: number, isAdmitted: boolean): Promise<void> {
+    return this.#set(runId, { admitted: isAdmitted ? 1 : 0 });
+  }
+
+  setSettings(runId: number, settings: JobSettings): Promise<void> {
+    return this.#set(runId, { settings: JSON.stringify(settings) });
+  }
+
+  /** Each is kept once. */
+  async addWarnings(runId: number, added: readonly string[]): Promise<void> {
+    if (added.length === 0) return;
+    const earlier = (await this.get(runId))?.warnings ?? [];
+    await this.#set(runId, { warnings: JSON.stringify([...new Set([...earlier, ...added])]) });
+  }
+
+  async anchor(runId: number, anchors: Anchors, warnings: readonly string[]): Promise<void> {
+    await this.addWarnings(runId, warnings);
+    await this.#set(runId, { anchors: JSON.stringify(anchors), scan_trouble: null });
   }
 
   fail(runId: number, failure: string): Promise<void> {
@@ -68,27 +92,37 @@ export class Runs {
     return this.#set(runId, { bytes_per_second: bytesPerSecond });
   }
 
-  /** Gives a run the state that it has earned, unless a `retry` has come in between. */
-  end(runId: number, nowMs: number): Promise<void> {
-    return this.#database.transaction().execute(async (transaction) => {
-      const runs = new Runs(transaction);
-      const run = await runs.get(runId);
-      const state = run && resultOf(run);
-      if (state === undefined) return;
-      await runs.#set(runId, { state, ended_ms: nowMs, scan_trouble: null, copy_trouble: null, bytes_per_second: 0 });
-    });
+  setEnded(runId: number, state: RunState, nowMs: number): Promise<void> {
+    return this.#set(runId, { state, ended_ms: nowMs, scan_trouble: null, copy_trouble: null, bytes_per_second: 0 });
   }
 
   async #set(runId: number, values: Updateable<Schema['runs']>): Promise<void> {
     await this.#database.updateTable('runs').set(values).where('id', '=', runId).execute();
   }
 
+  #selectLatest() {
+    return this.#select()
+      .where('life', '!=', 'forgotten')
+      .where((eb) => {
+        const siblings = eb
+          .selectFrom('runs as sibling')
+          .select('sibling.id')
+          .whereRef('sibling.job_id', '=', 'jobs.id')
+          .limit(1);
+        const current = eb.fn.coalesce(
+          siblings.where('sibling.state', '=', 'running'),
+          siblings.orderBy('sibling.number', 'desc'),
+        );
+        return eb('runs.id', 'is', null).or('runs.id', '=', current);
+      });
+  }
+
   #select() {
     return this.#database
-      .selectFrom('runs')
-      .innerJoin('jobs', 'jobs.id', 'runs.job_id')
+      .selectFrom('jobs')
+      .leftJoin('runs', 'jobs.id', 'runs.job_id')
       .selectAll('runs')
-      .select('life')
+      .select(['jobs.id as own_job_id', 'life', 'jobs.settings as job_settings', 'plan'])
       .select((eb) =>
         eb
           .selectFrom('checkpoints')
@@ -101,37 +135,46 @@ export class Runs {
 }
 
 function toRun(row: RunRow): Run {
-  const skips = JSON.parse(row.skips) as Run['skips'];
+  const settings = JSON.parse(row.job_settings) as JobSettings;
+  const job: Job = { id: row.own_job_id, life: row.life, settings, plan: JSON.parse(row.plan) as Plan };
+  const skips = JSON.parse(row.skips ?? '{}') as Run['skips'];
   return {
-    id: row.id,
-    jobId: row.job_id,
-    jobLife: row.life,
-    number: row.number,
-    settings: JSON.parse(row.settings) as JobSettings,
-    state: row.state,
+    id: row.id ?? 0,
+    job,
+    number: row.number ?? 0,
+    settings: row.settings === null ? settings : (JSON.parse(row.settings) as JobSettings),
+    state: row.state ?? undefined,
+    plannedMs: row.planned_ms ?? job.plan.fromMs,
+    isTriggered: row.is_triggered === 1,
     admitted: row.admitted === 1,
     anchors: row.anchors === null ? undefined : (JSON.parse(row.anchors) as Anchors),
     scanFinished: row.scan_finished === 1,
     failure: row.failure ?? undefined,
     scanTrouble: row.scan_trouble ?? undefined,
     copyTrouble: row.copy_trouble ?? undefined,
-    warnings: JSON.parse(row.warnings) as string[],
-    startedMs: row.started_ms,
+    warnings: JSON.parse(row.warnings ?? '[]') as string[],
+    startedMs: row.started_ms ?? job.plan.fromMs,
     endedMs: row.ended_ms ?? undefined,
-    bytesPerSecond: row.bytes_per_second,
+    bytesPerSecond: row.bytes_per_second ?? 0,
     tasks: {
-      pending: row.tasks_pending,
-      dispatched: row.tasks_dispatched,
-      succeed: row.tasks_succeed,
-      failed: row.tasks_failed,
+      pending: row.tasks_pending ?? 0,
+      dispatched: row.tasks_dispatched ?? 0,
+      succeed: row.tasks_succeed ?? 0,
+      failed: row.tasks_failed ?? 0,
     },
     files: {
-      total: row.files_total,
-      transferred: row.files_transferred,
+      total: row.files_total ?? 0,
+      transferred: row.files_transferred ?? 0,
       skipped: Object.values(skips).reduce((sum, count) => sum + count, 0),
-      failed: row.files_failed,
+      failed: row.files_failed ?? 0,
+      filtered: row.files_filtered ?? 0,
+      extra: row.files_extra ?? 0,
     },
     skips,
-    bytes: { total: row.bytes_total, transferred: row.bytes_transferred, partial: row.partial_bytes ?? 0 },
+    bytes: {
+      total: row.bytes_total ?? 0,
+      transferred: row.bytes_transferred ?? 0,
+      partial: row.state === 'running' ? (row.partial_bytes ?? 0) : 0,
+    },
   };
 }

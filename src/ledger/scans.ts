@@ -1,14 +1,16 @@
 import type { Entry } from '../model/entry.ts';
-import { bytesOf, pathFrom } from '../model/relative-path.ts';
+import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, packTask } from '../model/task.ts';
-import { addOutcomes, addTasks, inStatements } from './books.ts';
+import { addOutcomes, addPassed, addTasks, inStatements } from './books.ts';
 import { reserve } from './counters.ts';
+import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
 const DIRECTORIES_PER_FETCH = 1000;
 const BATCHES_PER_FETCH = 16;
 const EMPTY_SOURCE = 'the source is empty, so nothing was copied; check srcPrefix, and that its disk is mounted';
+const ALL_FILTERED = 'the filters left every file out, so nothing was copied';
 
 /** The scan's queue of directories, and the tasks that come of it. */
 export class Scans {
@@ -20,6 +22,7 @@ export class Scans {
 
   async pendingDirectories(runId: number, afterId: number): Promise<PendingDirectory[]> {
     const rows = await directoriesIn(this.#database, runId, 'pending')
+      .orderBy('id')
       .where('id', '>', afterId)
       .limit(DIRECTORIES_PER_FETCH)
       .execute();
@@ -49,6 +52,19 @@ export class Scans {
       .execute();
   }
 
+  /** The next few of the subdirectories that a directory is known to have. */
+  async subdirectories(parentId: number, afterId: number): Promise<{ id: number; path: RelativePath }[]> {
+    const rows = await this.#database
+      .selectFrom('directories')
+      .select(['id', 'path'])
+      .where('id', '>', afterId)
+      .where('parent_id', '=', parentId)
+      .orderBy('id')
+      .limit(DIRECTORIES_PER_FETCH)
+      .execute();
+    return rows.map(({ id, path }) => ({ id, path: pathFrom(path) }));
+  }
+
   commit(runId: number, step: ScanStep, master: string): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
       // A run that was purged under its scan must not gain rows that nothing would ever delete.
@@ -73,6 +89,8 @@ export class Scans {
       for (const ids of inStatements(step.listedIds)) {
         await transaction.updateTable('directories').set({ state: 'listed' }).where('id', 'in', ids).execute();
       }
+      await touch(transaction, step.touchedIds);
+      await addPassed(transaction, runId, step.passed);
       await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
     });
@@ -86,47 +104,66 @@ export class Scans {
     return this.#database.transaction().execute(async (transaction) => {
       // A `retry` may just have given the scan more to do.
       if ((await directoriesIn(transaction, runId, 'pending').limit(1).execute()).length > 0) return false;
-      const listed = await directoriesIn(transaction, runId, 'listed').limit(DEFAULT_TASK_ENTRIES).execute();
+      // Children have the higher ids, so a directory has heard from all of its own by its turn.
+      const listed = await directoriesIn(transaction, runId, 'listed')
+        .orderBy('id', 'desc')
+        .limit(DEFAULT_TASK_ENTRIES)
+        .execute();
+      const touched = new Set<number>();
+      for (const row of listed) if (row.is_touched === 1 || touched.has(row.id)) touched.add(row.id).add(row.parent_id);
+      await touch(transaction, [...touched]);
       // The destination's own folder may hold other things, and is not the job's to stamp.
       const entries = listed
-        .filter((row) => row.path.length > 0)
-        .map((row): Entry => ({ path: pathFrom(row.path), kind: 'directory', sizeBytes: 0, mtimeUs: row.mtime_us }));
+        .filter((row) => row.path.length > 0 && touched.has(row.id))
+        .map(({ path, mtime_us: mtimeUs, version }): Entry => {
+          return { path: pathFrom(path), kind: 'directory', sizeBytes: 0, mtimeUs, version: version ?? undefined };
+        });
       if (entries.length > 0) await addTasks(transaction, runId, 'stamp', [packTask(entries)]);
       for (const ids of inStatements(listed.map((row) => row.id))) {
-        await transaction.deleteFrom('directories').where('id', 'in', ids).execute();
+        const failed = directoriesIn(transaction, runId, 'failed').clearSelect().select('id');
+        await transaction
+          .deleteFrom('directories')
+          .where('id', 'in', ids)
+          .where('parent_id', 'not in', failed)
+          .execute();
+        await transaction.updateTable('directories').set({ state: 'done' }).where('id', 'in', ids).execute();
       }
       if (listed.length === DEFAULT_TASK_ENTRIES) return true;
 
-      const run = await transaction.selectFrom('runs').selectAll().where('id', '=', runId).executeTakeFirstOrThrow();
-      const warnings = new Set(JSON.parse(run.warnings) as string[]);
-      if (run.files_total === 0) warnings.add(EMPTY_SOURCE);
-      await transaction
+      const run = await transaction
         .updateTable('runs')
-        .set({ scan_finished: 1, scan_trouble: null, warnings: JSON.stringify([...warnings]) })
+        .set({ scan_finished: 1, scan_trouble: null })
         .where('id', '=', runId)
-        .execute();
+        .returningAll()
+        .executeTakeFirstOrThrow();
+      if (run.files_total === 0)
+        await new Runs(transaction).addWarnings(runId, [run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE]);
       return false;
     });
   }
 }
 
-function directoriesIn(database: Database, runId: number, state: 'pending' | 'listed') {
-  return database
-    .selectFrom('directories')
-    .selectAll()
-    .where('run_id', '=', runId)
-    .where('state', '=', state)
-    .orderBy('id');
+function directoriesIn(database: Database, runId: number, state: 'pending' | 'listed' | 'failed') {
+  return database.selectFrom('directories').selectAll().where('run_id', '=', runId).where('state', '=', state);
+}
+
+async function touch(transaction: Database, directoryIds: readonly number[]): Promise<void> {
+  for (const ids of inStatements(directoryIds)) {
+    await transaction.updateTable('directories').set({ is_touched: 1 }).where('id', 'in', ids).execute();
+  }
 }
 
 async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {
   if (found.length === 0) return;
   const firstId = await reserve(transaction, 'directory', found.length);
-  const rows = found.map(({ path, mtimeUs }, at) => ({
+  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, isSelected }, at) => ({
     id: firstId + at,
     run_id: runId,
     path: bytesOf(path),
+    parent_id: parentId,
     mtime_us: mtimeUs,
+    version,
+    is_touched: isSelected ? (1 as const) : (0 as const),
     state: 'pending' as const,
   }));
   for (const some of inStatements(rows)) await transaction.insertInto('directories').values(some).execute();
@@ -141,9 +178,6 @@ async function addUnlisted(
   const taskId = await addTasks(transaction, runId, 'unlisted', [task]);
   const row = await transaction.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
   await addOutcomes(transaction, row, master, outcome);
-  if (outcome.tally.failedDirectories > 0) {
-    await transaction.updateTable('directories').set({ state: 'failed' }).where('id', '=', id).execute();
-  } else {
-    await transaction.deleteFrom('directories').where('id', '=', id).execute();
-  }
+  const state = outcome.tally.failedDirectories > 0 ? 'failed' : 'done';
+  await transaction.updateTable('directories').set({ state }).where('id', '=', id).execute();
 }

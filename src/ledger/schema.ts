@@ -12,13 +12,24 @@ export interface Schema {
   counters: { name: string; value: number };
   processes: { host: string; pid: number; birth: string; role: string; tenure: string };
   /** `live_name` is the name in lower case until the job is forgotten, which frees it. */
-  jobs: { id: string; name: string; live_name: string | null; life: JobLife };
+  jobs: {
+    id: string;
+    name: string;
+    live_name: string | null;
+    life: JobLife;
+    settings: Json;
+    plan: Json;
+    has_runs_left: Flag;
+  };
   runs: {
     id: number;
     job_id: string;
     number: number;
     settings: Json;
     state: RunState;
+    planned_ms: number;
+    is_triggered: Flag;
+    pushes_logs: Flag;
     admitted: Generated<Flag>;
     anchors: Json | null;
     scan_finished: Generated<Flag>;
@@ -37,16 +48,22 @@ export interface Schema {
     files_total: Generated<number>;
     files_transferred: Generated<number>;
     files_failed: Generated<number>;
+    files_filtered: Generated<number>;
+    files_extra: Generated<number>;
     bytes_total: Generated<number>;
     bytes_transferred: Generated<number>;
   };
-  /** A listed directory's row goes once a `stamp` task holds it. */
+  /** A listed directory's row goes at the scan's end, or is kept as `done` while its parent may be listed again. */
   directories: {
     id: number;
     run_id: number;
+    parent_id: number;
     path: Buffer;
     mtime_us: number;
-    state: 'pending' | 'listed' | 'failed';
+    version: number | null;
+    /** The run makes it or writes beneath it, so it needs its time afterwards. */
+    is_touched: Generated<Flag>;
+    state: 'pending' | 'listed' | 'failed' | 'done';
     cursor: string | null;
     first_task_id: number | null;
     last_task_id: number | null;
@@ -56,6 +73,7 @@ export interface Schema {
     run_id: number;
     kind: TaskKind;
     state: TaskState;
+    listed_ms: number;
     round: Generated<number>;
     epoch: Generated<number>;
     untidy_epochs: Generated<Json>;

@@ -1,10 +1,12 @@
-// The master daemon: it admits runs, has them scanned, and keeps a window of each one's tasks in the queue.
+// The master daemon: it begins runs that are due, admits them, has them scanned, and keeps a window of each one's tasks in the queue.
 
 import { availableParallelism } from 'node:os';
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
-import { isWorkable, resultOf, type Run } from '../model/run.ts';
+import { isWorkable, wantsSlot, type Run } from '../model/run.ts';
 import { SpareProcess } from '../runtime/spare-process.ts';
-import { RunScan } from './run-scan.ts';
+import { dueRun } from '../schedule/next-run.ts';
+import { admissible } from './admission.ts';
+import { needsScan, RunScan } from './run-scan.ts';
 import type { ScannerApi } from './scanner-api.ts';
 
 /** Twice what a worker copies at once, so that it never waits for the master. */
@@ -24,16 +26,21 @@ class Master implements Duty {
     const { ledger, queue } = this.#daemon;
     // Before the runs are read, so that a scan that has just ended is not started again from older news.
     for (const [runId, scan] of this.#scans) if (scan.isOver) this.#scans.delete(runId);
+    await this.#beginDueRuns();
     const unfinished = await ledger.runs.unfinished();
     await this.#admit(unfinished);
     if (unfinished.length === 0) this.#spare.prepare();
 
-    const runs = unfinished.filter(isWorkable);
-    for (const [runId, scan] of this.#scans) if (!runs.some((run) => run.id === runId)) scan.stop();
+    const runs = unfinished.filter((run) => isWorkable(run, Date.now()));
+    for (const scan of this.#scans.values()) if (!runs.some((run) => scan.isFitFor(run))) scan.stop();
     for (const run of runs) {
-      if (!run.scanFinished && !this.#scans.has(run.id))
+      if (needsScan(run) && !this.#scans.has(run.id))
         this.#scans.set(run.id, new RunScan(this.#daemon, run, this.#spare));
-      await queue.offer(run.id, await ledger.tasks.dispatch(run.id, WINDOW_TASKS));
+      const window = Math.max(WINDOW_TASKS, this.#daemon.system.settings.maxConcurrentTasks ?? 0);
+      await queue.offer(
+        run.id,
+        await ledger.tasks.dispatch(run.id, Math.min(window, run.settings.concurrentTasks ?? Infinity)),
+      );
     }
   }
 
@@ -41,15 +48,24 @@ class Master implements Duty {
     for (const scan of this.#scans.values()) scan.stop();
   }
 
+  async #beginDueRuns(): Promise<void> {
+    const { ledger } = this.#daemon;
+    for (const { job } of await ledger.runs.between()) {
+      if (dueRun(job.settings, job.plan, Date.now()) !== undefined) await ledger.plans.beginDueRun(job.id, Date.now());
+    }
+  }
+
+  /** A run that is paused, or outside its window, gives its slot up. */
   async #admit(unfinished: readonly Run[]): Promise<void> {
     const { ledger, system, log, alarm, bell } = this.#daemon;
-    const freeSlots = system.settings.maxRunningJobs - unfinished.filter(isWorkable).length;
-    const waiting = unfinished.filter((run) => !run.admitted && run.jobLife === 'live' && resultOf(run) === undefined);
-    for (const run of waiting.slice(0, Math.max(0, freeSlots))) {
-      await ledger.runs.admit(run.id);
-      log.info(`job ${run.settings.name} begins run ${run.number}`);
+    const nowMs = Date.now();
+    for (const run of unfinished)
+      if (run.admitted && !wantsSlot(run, nowMs)) await ledger.runs.setAdmitted(run.id, false);
+    for (const run of admissible(unfinished, system.settings.maxRunningJobs, nowMs)) {
+      await ledger.runs.setAdmitted(run.id, true);
+      log.info(`job ${run.settings.name} works on run ${run.number}`);
       alarm.wake();
-      bell.ring('tracker');
+      bell.ring('worker', 'tracker');
     }
   }
 }

@@ -1,12 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { poolsOf } from '../config/system-file.ts';
 import type { Daemon } from '../daemon/daemon.ts';
-import { FerryError, hasKind, messageOf } from '../model/ferry-error.ts';
-import type { Anchors, Run } from '../model/run.ts';
+import { scopeOf } from '../ledger/catalogue.ts';
+import { FerryError, hasKind, isStoreWide, messageOf } from '../model/ferry-error.ts';
+import { placesOf } from '../model/job.ts';
+import type { Run } from '../model/run.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
 import type { IsolatedProcess } from '../runtime/isolated-process.ts';
 import type { SpareProcess } from '../runtime/spare-process.ts';
-import type { MasterApi, ScannerApi } from './scanner-api.ts';
+import type { MasterApi, ScannerApi, ScopedBatch } from './scanner-api.ts';
+
+const FEED_MS = 500;
+
+/** Whether a run has stores to reach or directories to list. */
+export function needsScan(run: Run): boolean {
+  return !run.scanFinished || needsReach(run);
+}
+
+function needsReach({ anchors, settings }: Run): boolean {
+  return (anchors?.places.length ?? 0) < placesOf(settings).length;
+}
 
 /** The master's side of one run's scan: it starts the scanner, writes what that finds, and tries again after trouble. */
 export class RunScan {
@@ -14,7 +28,6 @@ export class RunScan {
   readonly #run: Run;
   readonly #spare: SpareProcess<ScannerApi>;
   readonly #stop = new AbortController();
-  #anchors: Anchors | undefined;
   #trouble: string | undefined;
   #failuresInARow = 0;
   #process: IsolatedProcess<ScannerApi> | undefined;
@@ -24,7 +37,6 @@ export class RunScan {
     this.#spare = spare;
     this.#daemon = daemon;
     this.#run = run;
-    this.#anchors = run.anchors;
     this.#trouble = run.scanTrouble;
     void this.#scanToTheEnd().finally(() => {
       this.#isOver = true;
@@ -34,6 +46,13 @@ export class RunScan {
 
   get isOver(): boolean {
     return this.#isOver;
+  }
+
+  /** False once an `update` has given the run other stores, or another login. */
+  isFitFor({ id, settings }: Run): boolean {
+    const keyOf = ({ source, destOverflowPrefix }: Run['settings']): string =>
+      JSON.stringify([source, destOverflowPrefix]);
+    return id === this.#run.id && keyOf(settings) === keyOf(this.#run.settings);
   }
 
   stop(): void {
@@ -58,23 +77,38 @@ export class RunScan {
   }
 
   async #scanWith(scanner: Channel<ScannerApi>, process: IsolatedProcess<ScannerApi>): Promise<void> {
-    const { ledger, log } = this.#daemon;
-    const { id, jobId, settings } = this.#run;
-    if (this.#anchors === undefined) {
+    const { home, ledger, log, system } = this.#daemon;
+    const { id, job, settings } = this.#run;
+    const { signal } = this.#stop;
+    const run = (await ledger.runs.get(id)) ?? this.#run;
+    const pools = poolsOf(system.settings);
+    let { anchors } = run;
+    if (anchors === undefined || needsReach(run)) {
       try {
-        const { anchors, warnings } = await scanner.call('reach', jobId, settings);
-        await ledger.runs.anchor(id, anchors, warnings);
-        this.#anchors = anchors;
+        const reached = await scanner.call('reach', job.id, settings, anchors, pools);
+        await ledger.runs.anchor(id, reached.anchors, reached.warnings);
+        anchors = reached.anchors;
+        this.#daemon.bell.ring('worker');
       } catch (error) {
+        if (anchors !== undefined || !(error instanceof FerryError) || process.hasEnded) throw error;
+        if (hasKind(error, 'full', 'pool') || (isStoreWide(error) && job.plan.hasScanned)) throw error;
         // A store that was never reached is a mistake in the job file, and no amount of waiting mends that.
-        if (!(error instanceof FerryError) || hasKind(error, 'full') || process.hasEnded) throw error;
         log.error(`job ${settings.name} cannot begin: ${error.message}`);
         return ledger.runs.fail(id, error.message);
       }
     }
-    await scanner.call('scan', settings, this.#anchors);
-    while (!this.#stop.signal.aborted && (await ledger.scans.finishSome(id))) await sleep(0);
-    log.info(`job ${settings.name} is scanned`);
+    const cataloguePath = settings.isIncremental ? home.cataloguePath(job.id) : undefined;
+    if (!run.scanFinished) {
+      await scanner.call('scan', { settings, anchors, pools }, cataloguePath);
+      while (!signal.aborted && (await ledger.scans.finishSome(id))) await sleep(0);
+      log.info(`job ${settings.name} is scanned`);
+      this.#announce();
+    }
+    // Fed while the copy goes on, the catalogue has little to catch up on when the next run starts.
+    for (let now; cataloguePath !== undefined && (now = await ledger.runs.get(id)) && !needsScan(now);) {
+      await scanner.call('feed', cataloguePath);
+      await sleep(FEED_MS, undefined, { signal });
+    }
   }
 
   async #noteTrouble(cause: string): Promise<void> {
@@ -96,6 +130,15 @@ export class RunScan {
     const runId = this.#run.id;
     return {
       pendingDirectories: (afterId) => ledger.scans.pendingDirectories(runId, afterId),
+      subdirectories: (parentId, afterId) => ledger.scans.subdirectories(parentId, afterId),
+      outcomesAfter: async (sequence) => {
+        const batches = await ledger.outcomes.after(sequence, { jobId: this.#run.job.id });
+        const scoped = async (batch: (typeof batches)[number]): Promise<ScopedBatch> => {
+          const run = await ledger.runs.get(batch.runId);
+          return { ...batch, scope: scopeOf(run?.settings ?? this.#run.settings) };
+        };
+        return Promise.all(batches.map(scoped));
+      },
       entryBatches: (range) => ledger.scans.entryBatches(runId, range),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);

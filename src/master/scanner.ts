@@ -1,23 +1,72 @@
 // A thread that scans for one run. It has no access to the ledger but through the master.
 
+import { Catalogue, removeCatalogue, scopeOf } from '../ledger/catalogue.ts';
+import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
+import { placesOf } from '../model/job.ts';
 import { probeTag } from '../model/task.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
-import { openSource, reachStores } from '../stores/stores.ts';
+import { Selector } from '../selection/selector.ts';
+import { isEmptyFolder } from '../stores/local/reach.ts';
+import { openCopies, openDestination, openSource, reachStores, type Ends } from '../stores/stores.ts';
+import { auditListing } from './audit-listing.ts';
 import type { MasterApi, ScannerApi } from './scanner-api.ts';
+import { Sieve, type Memory } from './sieve.ts';
 import { Walk } from './walk.ts';
 
 // A scan has nothing to save when it is stopped, so the master just kills it.
 const { signal } = sharedAbortController();
 
 const master = connectToParent<MasterApi>({
-  reach: (jobId, settings) => reachStores(settings, probeTag(jobId), signal),
-  async scan(settings, anchors): Promise<void> {
-    const source = await openSource(settings.source, anchors.source);
-    try {
-      await new Walk(settings, source, master, signal).run();
-    } finally {
-      source.close();
-    }
+  reach: (jobId, settings, known, pools) => reachStores(settings, known, pools, probeTag(jobId), signal),
+  feed: (path) => withCatalogue(path, async () => {}),
+  async scan(ends, cataloguePath): Promise<void> {
+    if (cataloguePath === undefined) return walk(ends, undefined);
+    await withCatalogue(cataloguePath, async (catalogue) => {
+      const scope = scopeOf(ends.settings);
+      if (await isEmptied(ends)) catalogue.forget(scope);
+      await walk(ends, { catalogue, scope });
+    });
   },
 } satisfies ScannerApi);
+
+async function walk(ends: Ends, memory: Memory | undefined): Promise<void> {
+  const { settings, anchors } = ends;
+  const source = await openSource(settings, anchors.source);
+  try {
+    const listing = settings.jobType === 'audit' ? auditListing(source, openCopies(ends)) : source;
+    await new Walk(settings, listing, new Sieve(new Selector(settings, Date.now), memory), master, signal).run();
+  } finally {
+    source.close();
+  }
+}
+
+/** The catalogue speaks for files that nobody looks at again. It must not do so for a folder that is gone or empty. */
+async function isEmptied(ends: Ends): Promise<boolean> {
+  await openDestination(ends).check(signal);
+  return placesOf(ends.settings).every(({ prefix }) => isEmptyFolder(prefix));
+}
+
+/** Brings the catalogue up to date with the ledger first. */
+async function withCatalogue(path: string, use: (catalogue: Catalogue) => Promise<void>): Promise<void> {
+  let catalogue: Catalogue | undefined;
+  try {
+    catalogue = new Catalogue(path);
+    for (let batches; (batches = await master.call('outcomesAfter', catalogue.sequence)).length > 0;) {
+      catalogue.feed(
+        batches.map((batch) => ({
+          ...batch,
+          entries: unpackEntries(batch.entries),
+          outcomes: unpackOutcomes(batch.outcomes),
+        })),
+      );
+    }
+    await use(catalogue);
+  } catch (error) {
+    // The master tries again, with none.
+    if (Catalogue.isDamage(error)) removeCatalogue(path);
+    throw error;
+  } finally {
+    catalogue?.close();
+  }
+}

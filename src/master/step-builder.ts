@@ -1,10 +1,10 @@
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
-import { plainOutcome, type OutcomeStatus } from '../model/outcome.ts';
-import type { PendingDirectory, ScanStep } from '../model/scan.ts';
+import type { Outcome } from '../model/outcome.ts';
+import type { FoundDirectory, Passed, PendingDirectory, ScanStep } from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, packTask, packWithTally, type PackedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
-import type { Page } from '../stores/store.ts';
+import type { Sifted } from './sieve.ts';
 
 /** A task is held in memory whole, in several places at once. */
 const MAX_TASK_ENTRIES = 10_000;
@@ -15,6 +15,9 @@ export class StepBuilder {
   readonly #maxEntries: number;
   readonly #maxBytes: number;
   readonly #entries: Entry[] = [];
+  readonly #found: FoundDirectory[] = [];
+  readonly #touchedIds = new Set<number>();
+  readonly #passed: Passed = { filtered: 0, unchanged: 0 };
   readonly #cursors = new Map<number, string | undefined>();
   readonly #listedIds: number[] = [];
   readonly #unlisted: ScanStep['unlisted'][number][] = [];
@@ -25,17 +28,33 @@ export class StepBuilder {
   }
 
   get isEmpty(): boolean {
-    return this.#entries.length + this.#listedIds.length + this.#unlisted.length === 0;
+    return (
+      this.#entries.length +
+        this.#found.length +
+        this.#cursors.size +
+        this.#listedIds.length +
+        this.#unlisted.length ===
+      0
+    );
   }
 
   /** A step holds whole pages. Ending it before one that would overflow its task leaves no tiny tasks over. */
-  hasRoomFor(page: Page): boolean {
-    return this.#entries.length + page.entries.length <= Math.max(this.#maxEntries, DEFAULT_TASK_ENTRIES / 2);
+  hasRoomFor({ entries, found }: Sifted): boolean {
+    const count = Math.max(this.#entries.length + entries.length, this.#found.length + found.length);
+    return count <= Math.max(this.#maxEntries, DEFAULT_TASK_ENTRIES / 2);
   }
 
-  addPage(directory: PendingDirectory, { entries, cursor }: Page): void {
+  addPage({ id }: PendingDirectory, { entries, found }: Sifted, cursor: string | undefined): void {
     for (const entry of entries) this.#entries.push(entry);
-    if (entries.length > 0) this.#cursors.set(directory.id, cursor);
+    for (const directory of found) this.#found.push(directory);
+    if (entries.some((entry) => entry.mark !== 'extra')) this.#touchedIds.add(id);
+    if (entries.length + found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
+  }
+
+  /** Only for entries that no later listing of their directory will meet again. */
+  addPassed({ filtered, unchanged }: Passed): void {
+    this.#passed.filtered += filtered;
+    this.#passed.unchanged += unchanged;
   }
 
   addListed({ id }: PendingDirectory): void {
@@ -43,16 +62,17 @@ export class StepBuilder {
     this.#listedIds.push(id);
   }
 
-  addUnlisted({ id, path, mtimeUs }: PendingDirectory, status: OutcomeStatus, reason: string, attempts: number): void {
+  addUnlisted({ id, path, mtimeUs }: PendingDirectory, outcomeOf: (entry: Entry) => Outcome): void {
     const entry: Entry = { path, kind: 'directory', sizeBytes: 0, mtimeUs };
-    const outcome = { ...plainOutcome(0, entry, status, reason, Date.now()), attempts };
-    this.#unlisted.push({ id, task: packTask([entry]), outcome: packWithTally([entry], [outcome]) });
+    this.#unlisted.push({ id, task: packTask([entry]), outcome: packWithTally([entry], [outcomeOf(entry)]) });
   }
 
   build(): ScanStep {
     return {
       tasks: this.#cutTasks(),
-      found: this.#entries.filter((entry) => entry.kind === 'directory'),
+      found: this.#found,
+      touchedIds: [...this.#touchedIds],
+      passed: this.#passed,
       advanced: Array.from(this.#cursors, ([id, cursor]) => ({ id, cursor })),
       listedIds: this.#listedIds,
       unlisted: this.#unlisted,

@@ -3,12 +3,15 @@ import type { NameSet } from '../ledger/name-set.ts';
 import { unpackEntries } from '../model/batch.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
+import { failedOutcome, plainOutcome } from '../model/outcome.ts';
 import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory, TaskRange } from '../model/scan.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes } from '../runtime/concurrency.ts';
-import type { Page, Source } from '../stores/store.ts';
+import type { Page } from '../stores/store.ts';
+import type { Listing } from './audit-listing.ts';
 import type { MasterApi } from './scanner-api.ts';
+import type { Sieve } from './sieve.ts';
 import { StepBuilder } from './step-builder.ts';
 
 const MAX_LANES = 64;
@@ -20,7 +23,8 @@ const STEP_MS = 500;
 /** Lists a run's pending directories, breadth first. The ledger is its queue, so its memory is flat. */
 export class Walk {
   readonly #settings: JobSettings;
-  readonly #source: Source;
+  readonly #source: Listing;
+  readonly #sieve: Sieve;
   readonly #master: Channel<MasterApi>;
   readonly #signal: AbortSignal;
   /** Of directories that are to be tried again. */
@@ -29,9 +33,10 @@ export class Walk {
   #stepStartMs = performance.now();
   #commits: Promise<void> = Promise.resolve();
 
-  constructor(settings: JobSettings, source: Source, master: Channel<MasterApi>, signal: AbortSignal) {
+  constructor(settings: JobSettings, source: Listing, sieve: Sieve, master: Channel<MasterApi>, signal: AbortSignal) {
     this.#settings = settings;
     this.#source = source;
+    this.#sieve = sieve;
     this.#master = master;
     this.#signal = signal;
     this.#step = new StepBuilder(settings);
@@ -77,27 +82,38 @@ export class Walk {
     const attempts = (this.#failedAttempts.get(directory.id) ?? 0) + 1;
     this.#failedAttempts.delete(directory.id);
     try {
-      for await (const page of this.#newPages(directory)) {
+      // Without a cursor, a listing that is cut short starts again, and would count these twice.
+      const uncommitted = { filtered: 0, unchanged: 0 };
+      for await (const { entries, cursor } of this.#newPages(directory)) {
+        const page = this.#sieve.sift(directory, entries);
         while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
-        this.#step.addPage(directory, page);
+        this.#step.addPage(directory, page, cursor);
+        if (cursor !== undefined) this.#step.addPassed(page.passed);
+        else for (const count of ['filtered', 'unchanged'] as const) uncommitted[count] += page.passed[count];
         if (performance.now() - this.#stepStartMs > STEP_MS) await this.#commit();
       }
+      this.#step.addPassed(uncommitted);
       this.#step.addListed(directory);
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
       // Under a lost mount, every directory seems to have vanished.
       await this.#source.check(this.#signal);
-      if (error.retryable && attempts < MAX_ATTEMPTS) this.#failedAttempts.set(directory.id, attempts);
-      else if (hasKind(error, 'not-found')) this.#step.addUnlisted(directory, 'skipped', 'vanished', attempts);
-      else this.#step.addUnlisted(directory, 'failed', error.message, attempts);
+      if (error.retryable && attempts < MAX_ATTEMPTS) return void this.#failedAttempts.set(directory.id, attempts);
+      this.#step.addUnlisted(directory, (entry) => {
+        const isGone = hasKind(error, 'not-found');
+        const outcome = isGone
+          ? plainOutcome(0, entry, 'skipped', 'vanished', Date.now())
+          : failedOutcome(0, entry, error, Date.now());
+        return { ...outcome, attempts };
+      });
     }
   }
 
   /** A store without cursors lists a half-recorded directory from its start, in whatever order. */
-  async *#newPages({ path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<Page> {
+  async *#newPages({ id, path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<Page> {
     const pages = this.#source.list(path, cursor, this.#signal);
     if (cursor !== undefined || recordedIn === undefined) return yield* pages;
-    const recorded = await this.#recordedNames(path, recordedIn);
+    const recorded = await this.#recordedNames(id, path, recordedIn);
     try {
       for await (const page of pages) {
         yield { ...page, entries: page.entries.filter((entry) => !recorded.has(nameOf(entry.path))) };
@@ -107,8 +123,15 @@ export class Walk {
     }
   }
 
-  async #recordedNames(directory: RelativePath, range: TaskRange): Promise<NameSet> {
+  async #recordedNames(directoryId: number, directory: RelativePath, range: TaskRange): Promise<NameSet> {
     const names = new (await import('../ledger/name-set.ts')).NameSet();
+    for (
+      let afterId = directoryId, found;
+      (found = await this.#master.call('subdirectories', directoryId, afterId)).length > 0;
+    ) {
+      for (const { path } of found) names.add(nameOf(path));
+      afterId = found.at(-1)?.id ?? afterId;
+    }
     for (let { firstTaskId } = range; ;) {
       const tasks = await this.#master.call('entryBatches', { ...range, firstTaskId });
       if (tasks.length === 0) return names;

@@ -8,7 +8,7 @@ import type { Outcome } from './outcome.ts';
 
 const FORMAT_VERSION = 1;
 
-type EntryRow = [Entry['path'], Entry['kind'], sizeBytes: number, mtimeUs: number];
+type EntryRow = [Entry['path'], Entry['kind'], sizeBytes: number, mtimeUs: number, version?: number, Entry['mark']?];
 type OutcomeRow = [
   index: number,
   Outcome['status'],
@@ -21,14 +21,27 @@ type OutcomeRow = [
   Outcome['verification'],
   checksum: string,
   identity: string,
+  rare: Outcome['rare'] | null,
 ];
 
 export function packEntries(entries: readonly Entry[]): Buffer {
-  return pack(entries.map((entry): EntryRow => [entry.path, entry.kind, entry.sizeBytes, entry.mtimeUs]));
+  return pack(
+    entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark }): EntryRow => {
+      if (mark !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? 0, mark];
+      return version === undefined ? [path, kind, sizeBytes, mtimeUs] : [path, kind, sizeBytes, mtimeUs, version];
+    }),
+  );
 }
 
 export function unpackEntries(batch: Uint8Array): Entry[] {
-  return unpack<EntryRow>(batch).map((row) => ({ path: row[0], kind: row[1], sizeBytes: row[2], mtimeUs: row[3] }));
+  return unpack<EntryRow>(batch).map((row) => ({
+    path: row[0],
+    kind: row[1],
+    sizeBytes: row[2],
+    mtimeUs: row[3],
+    version: row[4],
+    mark: row[5],
+  }));
 }
 
 export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
@@ -45,6 +58,7 @@ export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
       outcome.verification,
       outcome.checksum,
       outcome.identity,
+      outcome.rare ?? null,
     ]),
   );
 }
@@ -62,6 +76,7 @@ export function unpackOutcomes(batch: Uint8Array): Outcome[] {
     verification: row[8],
     checksum: row[9],
     identity: row[10],
+    rare: row[11] ?? undefined,
   }));
 }
 

@@ -12,4 +12,21 @@ export interface Attributes {
 
 export interface Entry extends Attributes {
   readonly path: RelativePath;
+  /** Changes with the content, also where size and time do not. */
+  readonly version?: number;
+  /** It was listed, and then could not be looked at: its size and time are made up. */
+  readonly isUndescribed?: boolean;
+  /** `changed`: since an earlier run recorded it. `extra`: an audit found it at the destination alone. */
+  readonly mark?: 'changed' | 'extra';
+}
+
+/** Who may use a file. A store that names its owners has no numbers for them. */
+export interface Access {
+  readonly mode: number;
+  readonly owner?: { readonly uid: number; readonly gid: number };
+}
+
+/** The scan counts it toward the run's total. */
+export function isFile({ kind, mark }: Entry): boolean {
+  return kind !== 'directory' && mark !== 'extra';
 }

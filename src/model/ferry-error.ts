@@ -1,7 +1,7 @@
 import { escapeLine } from './escape.ts';
 
-/** Trouble with a whole store. It interrupts the job, and fails no file. */
-const STORE_WIDE_KINDS = ['unavailable', 'full'] as const;
+/** Trouble with a whole store. It interrupts the job, and fails no file. `pool`: a storage pool is not mounted. */
+const STORE_WIDE_KINDS = ['unavailable', 'full', 'pool'] as const;
 
 export type ErrorKind =
   | (typeof STORE_WIDE_KINDS)[number]
@@ -14,6 +14,8 @@ export type ErrorKind =
   /** The source changed while it was read. */
   | 'changed'
   | 'corrupt'
+  /** An audit job found that the destination lacks the file, or holds another. */
+  | 'different'
   | 'unsupported'
   | 'io'
   /** The operator's call or file is wrong, and nothing was changed. */
@@ -33,6 +35,8 @@ export class FerryError extends Error {
   readonly kind: ErrorKind;
   readonly operation: string | undefined;
   readonly path: Buffer | undefined;
+  /** The message without the path. */
+  readonly summary: string;
   readonly retryable: boolean;
 
   constructor(kind: ErrorKind, detail: string, context: ErrorContext = {}) {
@@ -41,6 +45,7 @@ export class FerryError extends Error {
     this.kind = kind;
     this.operation = context.operation;
     this.path = context.path;
+    this.summary = context.operation === undefined ? detail : `cannot ${context.operation} …: ${detail}`;
     this.retryable = context.retryable ?? false;
   }
 }

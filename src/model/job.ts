@@ -1,3 +1,6 @@
+import type { DailySpan } from './daily-span.ts';
+import type { Plan } from './plan.ts';
+
 export type AuditMode = 'simple' | 'general' | 'detailed';
 
 export interface LocalLocation {
@@ -21,16 +24,67 @@ export interface HdfsLocation {
 export type SourceLocation = LocalLocation | HdfsLocation;
 export type DestinationLocation = LocalLocation;
 
-/** A job file, checked. The ledger keeps it as JSON. Where a tuning value is absent, ferry chooses. */
+/** From the first to be served. */
+export const PRIORITIES = ['HIGH', 'NORMAL', 'LOW'] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+/** Patterns and times are text as it was typed. */
+export interface Filters {
+  readonly includeRegex: readonly string[];
+  readonly excludeRegex: readonly string[];
+  /** `srcPrefix` as it was typed, if it was relative: a pattern may start as it does. */
+  readonly typedPrefix?: string;
+  readonly fileFilter?: string;
+  readonly pathFilter?: string;
+  readonly filterType: 'wildcard' | 'regex';
+  readonly modifiedFrom?: string;
+  readonly modifiedTo?: string;
+  readonly modifiedBefore?: string;
+  /** Seconds; 0 for no filter. */
+  readonly importSince: number;
+  readonly minAge: number;
+}
+
+/** A job file, checked, with most fields named as its keys. The ledger keeps it as JSON. */
 export interface JobSettings {
   readonly name: string;
+  /** The job whose failures this one retries. Its windows in `jobNetFlowLimiter` hold until this one has its own. */
+  readonly parentName?: string;
+  readonly jobType: 'import' | 'audit';
   readonly source: SourceLocation;
   readonly destination: DestinationLocation;
+  readonly destOverflowPrefix: readonly string[];
+  readonly filters: Filters;
   readonly auditMode: AuditMode;
   readonly isAuditAfterImport: boolean;
   /** Unix seconds. Files changed later are not audited; 0 audits all. */
   readonly lastModify: number;
   readonly isSkipExistFile: boolean;
+  readonly overwriteMode: 'always' | 'never' | 'ifNewer';
+  readonly symlinks: 'skip' | 'follow' | 'preserve';
+  readonly preserve: readonly ('mode' | 'owner')[];
+  readonly reportPush: boolean;
+  readonly logPush: 'none' | 'all' | 'errors';
+
+  readonly isIncremental: boolean;
+  /** Seconds. */
+  readonly incrementalModeInterval: number;
+  readonly repeatCount?: number;
+  /** Cron, in six fields. */
+  readonly schedule?: string;
+  readonly maxRuns?: number;
+  /** Unix milliseconds. */
+  readonly startAt?: number;
+  readonly runWindow?: DailySpan;
+  readonly timeZone?: string;
+
+  readonly priority: Priority;
+  /** Bytes a second. */
+  readonly maxBandwidth?: number;
+  readonly maxFilesPerSecond?: number;
+  readonly concurrentTasks?: number;
+
+  // Where a tuning value is absent, ferry chooses.
   readonly taskObjectCountLimit?: number;
   readonly taskObjectSizeLimit?: number;
   readonly scanThreadCount?: number;
@@ -42,6 +96,23 @@ export interface JobSettings {
 
 /** `clean` takes a job to `deleting`, then to `forgotten`; the tracker drops it once its lines are in the file log. */
 export type JobLife = 'live' | 'deleting' | 'forgotten';
+
+export interface Job {
+  readonly id: string;
+  readonly life: JobLife;
+  readonly settings: JobSettings;
+  readonly plan: Plan;
+}
+
+/** The destination's folders, in the order in which they fill. An outcome's `place` counts along them. */
+export function placesOf({ destination, destOverflowPrefix }: JobSettings): DestinationLocation[] {
+  return [destination, ...destOverflowPrefix.map((prefix) => ({ ...destination, prefix }))];
+}
+
+/** Lower is served first. */
+export function rankOf({ priority }: JobSettings): number {
+  return PRIORITIES.indexOf(priority);
+}
 
 export function formatAddress({ host, port }: Address): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;

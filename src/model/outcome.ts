@@ -1,8 +1,9 @@
-import type { Entry } from './entry.ts';
+import { isFile, type Entry } from './entry.ts';
+import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
 export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
 export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
-export type Verification = 'size' | 'size+time' | 'read-back';
+export type Verification = 'size' | 'size+time' | 'read-back' | 'compared' | 'link-target';
 
 /** After a skip for one of these reasons, the destination lacks something that the source has or had. */
 export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];
@@ -24,6 +25,17 @@ export interface Outcome {
   readonly checksum: string;
   /** Tells this copy from any other file that has or had its name at the destination. */
   readonly identity: string;
+  readonly rare?: Rare;
+}
+
+/** What few outcomes have. */
+export interface Rare {
+  /** Which of the destination's folders holds the file, if not the first. */
+  readonly place?: number;
+  /** Size and time at the destination, unless it has no such file, or the file was transferred with these the same. */
+  readonly copy?: readonly [sizeBytes: number, mtimeUs: number];
+  /** A failure's cause without its path, to group by. */
+  readonly fault?: readonly [ErrorKind, summary: string];
 }
 
 /** The outcome of an entry that has no content to copy, or whose content was not copied. */
@@ -49,9 +61,14 @@ export function plainOutcome(
   };
 }
 
-/** Directories that copied well are neither counted nor logged. */
+export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs: number): Outcome {
+  const fault: Rare['fault'] = error instanceof FerryError ? [error.kind, error.summary] : ['io', messageOf(error)];
+  return { ...plainOutcome(index, entry, 'failed', messageOf(error), nowMs), rare: { fault } };
+}
+
+/** Directories that copied well are neither counted nor logged, and nor is what an audit finds besides. */
 export function isCounted(entry: Entry, outcome: Outcome): boolean {
-  return entry.kind !== 'directory' || outcome.status !== 'transferred';
+  return entry.mark !== 'extra' && (entry.kind !== 'directory' || outcome.status !== 'transferred');
 }
 
 /** What some outcomes add to the books. */
@@ -69,6 +86,7 @@ export interface Tally {
   /** The scan counts no directory, so those that fail or vanish join the run's total here. */
   failedDirectories: number;
   skippedDirectories: number;
+  extraFiles: number;
   skips: Partial<Record<SkipReason, number>>;
 }
 
@@ -84,14 +102,17 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
     failedBytes: 0,
     failedDirectories: 0,
     skippedDirectories: 0,
+    extraFiles: 0,
     skips: {},
   };
   for (const outcome of outcomes) {
     const entry = entryAt(entries, outcome.index);
     const isDirectory = entry.kind === 'directory';
     sum.settledBytes += entry.sizeBytes;
-    if (!isDirectory) sum.settledFiles += 1;
-    if (outcome.status === 'failed') {
+    if (isFile(entry)) sum.settledFiles += 1;
+    if (entry.mark === 'extra') {
+      if (!isDirectory) sum.extraFiles += 1;
+    } else if (outcome.status === 'failed') {
       sum[isDirectory ? 'failedDirectories' : 'failedFiles'] += 1;
       sum.failedBytes += entry.sizeBytes;
     } else if (outcome.status === 'skipped') {

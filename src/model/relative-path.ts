@@ -6,6 +6,8 @@
  */
 export type RelativePath = string & { readonly brand: 'one character a byte' };
 
+const NOT_ASCII = /[\u0080-\u00ff]/;
+
 export const ROOT = '' as RelativePath;
 
 export function pathFrom(name: Buffer | string): RelativePath {
@@ -14,6 +16,11 @@ export function pathFrom(name: Buffer | string): RelativePath {
 
 export function bytesOf(path: RelativePath): Buffer {
   return Buffer.from(path, 'latin1');
+}
+
+/** For matching and showing. Bytes that are not UTF-8 become U+FFFD. */
+export function textOf(path: RelativePath): string {
+  return NOT_ASCII.test(path) ? bytesOf(path).toString() : path;
 }
 
 export function childOf(directory: RelativePath, name: RelativePath): RelativePath {
@@ -44,6 +51,6 @@ export class Prefix {
   /** The same bytes as `resolve`, but as text where that is exact, which Node's file calls and logs take faster. */
   resolveFast(path: RelativePath): Buffer | string {
     const whole = this.#bytes + path;
-    return /[\u0080-\u00ff]/.test(whole) ? Buffer.from(whole, 'latin1') : whole;
+    return NOT_ASCII.test(whole) ? Buffer.from(whole, 'latin1') : whole;
   }
 }

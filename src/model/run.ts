@@ -1,33 +1,40 @@
-import type { JobLife, JobSettings } from './job.ts';
+import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
+import { FerryError } from './ferry-error.ts';
+import type { Job, JobSettings } from './job.ts';
 import type { SkipReason } from './outcome.ts';
+import { hasRunsLeft } from './plan.ts';
 
 /** The tracker takes a run from `running` to its result; `retry` takes a failed one back. */
 export type RunState = 'running' | 'succeed' | 'failed';
-export type Phase = 'starting' | 'preparing' | 'migrating' | 'interrupted' | 'finished' | 'deleting';
+export type Phase =
+  'created' | 'starting' | 'preparing' | 'migrating' | 'paused' | 'stopping' | 'finished' | 'interrupted' | 'deleting';
 
-/** The job file takes no other, so every run has this one. */
-export const PRIORITY = 'NORMAL';
+export const CANCELLED = 'the job was cancelled';
 
 /** What a store learned when a run first reached it, and needs in order to know itself again. */
 export type Anchor = Readonly<Record<string, string | number | boolean>>;
 
 export interface Anchors {
   readonly source: Anchor;
-  readonly destination: Anchor;
+  /** One for each of the destination's folders that has been reached, in the order of `placesOf`. */
+  readonly places: readonly Anchor[];
 }
 
+/** A job that has made no run yet is shown with a blank one, of number 0. */
 export interface Run {
   readonly id: number;
-  readonly jobId: string;
-  readonly jobLife: JobLife;
+  readonly job: Job;
   readonly number: number;
+  /** The job's, with macros and times worked out for this run. */
   readonly settings: JobSettings;
-  readonly state: RunState;
+  readonly state: RunState | undefined;
+  readonly plannedMs: number;
+  readonly isTriggered: boolean;
   readonly admitted: boolean;
   /** Absent until both stores have been reached. */
   readonly anchors: Anchors | undefined;
   readonly scanFinished: boolean;
-  /** Why the run could not begin. */
+  /** Why the run could not begin, or was cut short. */
   readonly failure: string | undefined;
   /** Trouble with a whole store, as the scan and the copying each met it. */
   readonly scanTrouble: string | undefined;
@@ -37,32 +44,69 @@ export interface Run {
   readonly endedMs: number | undefined;
   readonly bytesPerSecond: number;
   readonly tasks: Readonly<Record<'pending' | 'dispatched' | 'succeed' | 'failed', number>>;
-  readonly files: Readonly<Record<'total' | 'transferred' | 'skipped' | 'failed', number>>;
+  /** Neither those that were `filtered` out nor the `extra` ones that an audit found are part of the `total`. */
+  readonly files: Readonly<Record<'total' | 'transferred' | 'skipped' | 'failed' | 'filtered' | 'extra', number>>;
   readonly skips: Readonly<Partial<Record<SkipReason, number>>>;
   /** `partial` is what has been synced of large files that are not whole yet. */
   readonly bytes: Readonly<Record<'total' | 'transferred' | 'partial', number>>;
 }
 
-export function phaseOf(run: Run): Phase {
-  if (run.jobLife === 'deleting') return 'deleting';
-  if (run.state !== 'running') return 'finished';
+/** The state of the whole job, given its current run. It runs until its last run has ended. */
+export function jobStateOf({ state, job }: Run): RunState {
+  if (state === 'running' || hasRunsLeft(job.settings, job.plan)) return 'running';
+  return job.plan.closure === 'cancelled' ? 'failed' : (state ?? 'failed');
+}
+
+export function requireUnfinished(run: Run): void {
+  if (jobStateOf(run) === 'running') return;
+  throw new FerryError('refused', `the job ${run.settings.name} has finished; trigger starts another run`);
+}
+
+export function phaseOf(run: Run, nowMs: number): Phase {
+  if (run.job.life === 'deleting') return 'deleting';
+  if (jobStateOf(run) !== 'running') return 'finished';
+  if (run.state === 'running' && run.failure === CANCELLED) return 'stopping';
+  if (run.job.plan.hold !== undefined) return run.job.plan.hold;
+  if (run.state !== 'running') return run.state === undefined ? 'created' : 'starting';
+  if (isOutsideWindow(run, nowMs)) return 'paused';
   if (!run.admitted) return 'starting';
   if ((run.scanTrouble ?? run.copyTrouble) !== undefined) return 'interrupted';
   return run.anchors === undefined ? 'preparing' : 'migrating';
 }
 
-/** What stopped the run, or holds it up. */
-export function causeOf(run: Run): string | undefined {
-  if (run.state === 'succeed') return undefined;
-  if (run.state === 'running') return run.copyTrouble ?? run.scanTrouble;
+/** What stopped the job, or holds it up. Between runs, why the last one failed. */
+export function causeOf(run: Run, nowMs: number): string | undefined {
+  const { plan } = run.job;
+  if (plan.closure === 'cancelled') return CANCELLED;
+  if (plan.hold !== undefined) return plan.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
+  if (run.state !== 'running') return failureOf(run);
+  if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
+    return `it is outside its runWindow, ${formatSpan(run.settings.runWindow)}`;
+  }
+  return run.copyTrouble ?? run.scanTrouble;
+}
+
+export function failureOf(run: Run): string | undefined {
+  if (run.state !== 'failed') return undefined;
   if (run.failure !== undefined) return run.failure;
   if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
   return `the books do not balance: ${run.files.total} files were selected, but ${settledFiles(run)} have an outcome`;
 }
 
+/** A job that takes changes as they come never claims to have seen them all. ossimport's scripts expect that. */
+export function scanFlagOf(run: Run): boolean {
+  return run.scanFinished && !run.settings.isIncremental;
+}
+
+/** Whether the run has work to do and may do it now, given a slot. */
+export function wantsSlot(run: Run, nowMs: number): boolean {
+  const isLive = run.job.life === 'live' && run.job.plan.hold === undefined;
+  return isLive && run.state === 'running' && resultOf(run) === undefined && !isOutsideWindow(run, nowMs);
+}
+
 /** Whether the master and workers should be working on the run. */
-export function isWorkable(run: Run): boolean {
-  return run.jobLife === 'live' && run.admitted && resultOf(run) === undefined;
+export function isWorkable(run: Run, nowMs: number): boolean {
+  return run.admitted && wantsSlot(run, nowMs);
 }
 
 /** The state that the run has earned, once nothing is left to do. Success needs the books to balance. */
@@ -74,4 +118,8 @@ export function resultOf(run: Run): Exclude<RunState, 'running'> | undefined {
 
 export function settledFiles({ files }: Run): number {
   return files.transferred + files.skipped + files.failed;
+}
+
+function isOutsideWindow({ settings: { runWindow, timeZone }, isTriggered }: Run, nowMs: number): boolean {
+  return runWindow !== undefined && !isTriggered && !isInSpan(runWindow, secondOfDay(nowMs, timeZone));
 }

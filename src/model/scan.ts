@@ -1,3 +1,4 @@
+import type { Entry } from './entry.ts';
 import type { RelativePath } from './relative-path.ts';
 import type { PackedOutcomes, PackedTask } from './task.ts';
 
@@ -17,11 +18,27 @@ export interface TaskRange {
   readonly lastTaskId: number;
 }
 
+export interface FoundDirectory {
+  readonly parentId: number;
+  readonly entry: Entry;
+  /** It has an entry of its own in a task, and is not only walked. */
+  readonly isSelected: boolean;
+}
+
+/** Files that the scan counts, and gives no task. */
+export interface Passed {
+  filtered: number;
+  unchanged: number;
+}
+
 /** What the scan has learned since its last step. The ledger takes all of it or none. */
 export interface ScanStep {
   readonly tasks: readonly PackedTask[];
-  readonly found: readonly { readonly path: RelativePath; readonly mtimeUs: number }[];
-  /** Directories that have entries in `tasks`, and more to list. */
+  readonly found: readonly FoundDirectory[];
+  /** Directories that have entries in `tasks`. */
+  readonly touchedIds: readonly number[];
+  readonly passed: Passed;
+  /** Directories of which this step holds a part, and that have more to list. */
   readonly advanced: readonly { readonly id: number; readonly cursor: string | undefined }[];
   readonly listedIds: readonly number[];
   readonly unlisted: readonly { readonly id: number; readonly task: PackedTask; readonly outcome: PackedOutcomes }[];

@@ -1,5 +1,5 @@
 import { packEntries, packOutcomes, unpackEntries, unpackOutcomes } from './batch.ts';
-import type { Entry } from './entry.ts';
+import { isFile, type Entry } from './entry.ts';
 import { entryAt, tally, type Outcome, type Tally } from './outcome.ts';
 
 /**
@@ -28,7 +28,7 @@ export function packTask(entries: readonly Entry[]): PackedTask {
   return {
     batch: packEntries(entries),
     entryCount: entries.length,
-    fileCount: entries.filter((entry) => entry.kind !== 'directory').length,
+    fileCount: entries.filter(isFile).length,
     sizeBytes: entries.reduce((sum, entry) => sum + entry.sizeBytes, 0),
   };
 }
@@ -55,6 +55,20 @@ export interface Checkpoint {
   readonly crc32c: number;
   /** The saved state of the MD5, in base64, where one is being computed. */
   readonly md5State?: string;
+  /** Parts after `offsetBytes` that have begun, in order and with no gap between them. */
+  readonly parts?: readonly Part[];
+}
+
+/** A range of a large file, and how much of it has been written. */
+export interface Part {
+  readonly offsetBytes: number;
+  readonly lengthBytes: number;
+  doneBytes: number;
+  crc32c: number;
+}
+
+export function savedBytesOf(checkpoint: Checkpoint | undefined): number {
+  return (checkpoint?.parts ?? []).reduce((sum, part) => sum + part.doneBytes, checkpoint?.offsetBytes ?? 0);
 }
 
 /** What earlier attempts at a task may have left at the destination. */

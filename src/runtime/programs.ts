@@ -4,7 +4,7 @@ export const ROLES = ['master', 'worker', 'tracker'] as const;
 export type Role = (typeof ROLES)[number];
 
 /** Programs that touch a job's paths, and so run only in the threads of an isolated process. */
-export type ThreadProgram = 'scanner' | 'copier' | 'sweeper';
+export type ThreadProgram = 'scanner' | 'copier' | 'errand';
 
 /** The build puts every program, and every shared chunk such as this one, side by side. */
 export function programPath(name: Role | ThreadProgram | 'thread-host'): string {

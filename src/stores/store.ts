@@ -1,7 +1,7 @@
 // The contract between the engine and the places that hold files. A store translates protocol and errors, and no
 // more: retrying, throttling and counting are the engine's. Whatever it throws on purpose is a `FerryError`.
 
-import type { Attributes, Entry } from '../model/entry.ts';
+import type { Access, Attributes, Entry } from '../model/entry.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { Anchor } from '../model/run.ts';
 
@@ -18,12 +18,18 @@ export interface Abilities {
   readonly lanes: number;
 }
 
+export interface Held extends Attributes {
+  readonly access?: Access;
+  /** Which of a destination's folders holds it, if it has several. */
+  readonly place?: number;
+}
+
 export interface Store {
   readonly abilities: Abilities;
   /** Throws a store-wide error unless this is still the store that the run reached, and it works. */
   check(signal: AbortSignal): Promise<void>;
-  /** Undefined only if the store says that there is no such path. A link is not followed. */
-  stat(path: RelativePath, signal: AbortSignal): Promise<Attributes | undefined>;
+  /** Undefined only if the store says that there is no such path. A link is followed only by a source that is set to. */
+  stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined>;
   close(): void;
 }
 
@@ -38,6 +44,8 @@ export interface Source extends Store {
   list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<Page>;
   /** Opens the file as it is now, which may not be as it was listed. */
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
+  /** Where a symbolic link leads. */
+  readLink(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
 }
 
 export interface Page {
@@ -51,6 +59,7 @@ export interface SourceFile {
   readonly mtimeUs: number;
   /** Differs whenever the content may, also from one process to the next. */
   readonly version: string;
+  readonly access: Access | undefined;
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader;
   /** Throws `changed` unless all that was read belongs to the version that was opened. */
   confirm(signal: AbortSignal): Promise<void>;
@@ -67,16 +76,25 @@ export interface RangeReader {
 export interface TemporaryName {
   readonly path: RelativePath;
   readonly tag: string;
+  readonly isLink?: boolean;
+}
+
+export interface Link {
+  readonly target: Buffer;
+  readonly mtimeUs: number;
+  readonly owner: Access['owner'];
 }
 
 export interface Destination extends Store {
   /** Makes the directory and those above it, if they are missing. */
   makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
-  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void>;
-  /** Makes a new, empty temporary, and the directories above it. */
-  create(name: TemporaryName, signal: AbortSignal): Promise<Temporary>;
-  /** Opens a temporary that exists, to go on after its first bytes. Throws `not-found` if it lacks them. */
-  resume(name: TemporaryName, offsetBytes: number, signal: AbortSignal): Promise<Temporary>;
+  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal, access?: Partial<Access>): Promise<void>;
+  /** Makes a new, empty temporary for a file of this size, and the directories above it. */
+  create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<Temporary>;
+  /** Makes a finished temporary that is a symbolic link. */
+  createLink(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored>;
+  /** Opens a temporary that was created or taken over, to go on. Throws `not-found` if the file must start again. */
+  resume(name: TemporaryName, writtenBytes: number, leftBytes: number, signal: AbortSignal): Promise<Temporary>;
   /** Gives a temporary a new tag. False if there is none. */
   takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
   /** Removes a temporary, if there is one. */
@@ -95,8 +113,8 @@ export interface Temporary {
   write(data: Buffer, offsetBytes: number): Promise<void>;
   /** Makes all that was written before the call durable. Writing may go on meanwhile. */
   sync(): Promise<void>;
-  /** Sets the time, and asks the store what it now holds. */
-  finish(mtimeUs: number): Promise<Stored>;
+  /** Sets the time and any access, and asks the store what it now holds. */
+  finish(mtimeUs: number, access?: Partial<Access>): Promise<Stored>;
   /** The content as the store holds it, past any cache where that is possible. A chunk is valid until the next. */
   readBack(signal: AbortSignal): AsyncIterable<Buffer>;
   close(): Promise<void>;
@@ -107,4 +125,5 @@ export interface Stored {
   readonly mtimeUs: number;
   /** Tells this file from any other that has or had its name. `publish` does not change it. */
   readonly identity: string;
+  readonly place?: number;
 }

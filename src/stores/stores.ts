@@ -1,10 +1,13 @@
-// From a job's locations to stores. A remote store's code loads only when a job needs it.
+// From a job's settings to stores. A remote store's code loads only when a job needs it.
 
-import type { DestinationLocation, JobSettings, SourceLocation } from '../model/job.ts';
+import { placesOf, type JobSettings, type SourceLocation } from '../model/job.ts';
+import type { Pools } from '../model/pools.ts';
 import type { Anchor, Anchors } from '../model/run.ts';
 import { LocalDestination } from './local/local-destination.ts';
 import { LocalSource } from './local/local-source.ts';
-import { reachLocalDestination, reachLocalSource, refuseOverlap } from './local/reach.ts';
+import { reachLocalCopy, reachLocalDestination, reachLocalSource, refuseOverlap } from './local/reach.ts';
+import { PooledDestination } from './pools/pooled-destination.ts';
+import { Room } from './pools/room.ts';
 import type { Destination, Reached, Source } from './store.ts';
 
 export interface Stores {
@@ -17,18 +20,39 @@ export interface ReachedStores {
   readonly warnings: readonly string[];
 }
 
-/** A run's first contact with both ends. The source comes first, so that a mistake in it leaves nothing behind. */
+/** All that it takes to open a run's stores. */
+export interface Ends {
+  readonly settings: JobSettings;
+  readonly anchors: Anchors;
+  readonly pools: Pools;
+}
+
+/**
+ * A run's first contact with whatever `known` lacks. The source comes first, so that a mistake in it leaves nothing
+ * behind.
+ */
 export async function reachStores(
   settings: JobSettings,
+  known: Anchors | undefined,
+  pools: Pools,
   probeTag: string,
   signal: AbortSignal,
 ): Promise<ReachedStores> {
-  const source = await reachSource(settings.source, signal);
-  if (settings.source.type === 'local') refuseOverlap(settings.source, settings.destination);
-  const destination = reachLocalDestination(settings.destination, probeTag);
+  const source = known ? { anchor: known.source, warnings: [] } : await reachSource(settings.source, signal);
+  const locations = placesOf(settings).slice(known?.places.length);
+  for (const location of locations) {
+    const room = new Room(location.prefix, pools);
+    room.requireMounted();
+    const isOnlyPool = room.pool !== undefined && settings.destOverflowPrefix.length === 0;
+    if (isOnlyPool && settings.jobType === 'import' && !room.fits(1)) throw room.shortage(1);
+    if (settings.source.type === 'local') refuseOverlap(settings.source, location);
+  }
+  const places = locations.map((location) =>
+    settings.jobType === 'audit' ? reachLocalCopy(location) : reachLocalDestination(location, probeTag),
+  );
   return {
-    anchors: { source: source.anchor, destination: destination.anchor },
-    warnings: [...source.warnings, ...destination.warnings],
+    anchors: { source: source.anchor, places: [...(known?.places ?? []), ...places.map(({ anchor }) => anchor)] },
+    warnings: [source, ...places].flatMap(({ warnings }) => warnings),
   };
 }
 
@@ -38,12 +62,30 @@ export async function reachSource(location: SourceLocation, signal: AbortSignal)
   return reachHdfs(location, signal);
 }
 
-export async function openSource(location: SourceLocation, anchor: Anchor): Promise<Source> {
-  if (location.type === 'local') return new LocalSource(location, anchor);
+export async function openSource(settings: JobSettings, anchor: Anchor): Promise<Source> {
+  const { source, symlinks } = settings;
+  const avoided = symlinks === 'follow' ? placesOf(settings).map(({ prefix }) => prefix) : undefined;
+  if (source.type === 'local') return new LocalSource(source, anchor, avoided);
   const { HdfsSource } = await import('./hdfs/hdfs-source.ts');
-  return new HdfsSource(location);
+  return new HdfsSource(source);
 }
 
-export function openDestination(location: DestinationLocation, anchor: Anchor): Destination {
-  return new LocalDestination(location, anchor);
+export function openDestination({ settings, anchors, pools }: Ends): Destination {
+  const locations = placesOf(settings);
+  const places = anchors.places.map((anchor, index) => {
+    const location = locations[index] ?? settings.destination;
+    const destination = new LocalDestination(location, anchor, settings.preserve.includes('mode'));
+    return { index, destination, room: new Room(location.prefix, pools) };
+  });
+  const [first] = places;
+  const isPlain = first !== undefined && locations.length === 1 && first.room.pool === undefined;
+  return isPlain ? first.destination : new PooledDestination(places);
+}
+
+/** Each of the destination's folders, for reading alone. */
+export function openCopies({ settings, anchors }: Omit<Ends, 'pools'>): Source[] {
+  return placesOf(settings).flatMap((location, index) => {
+    const anchor = anchors.places[index];
+    return anchor === undefined ? [] : new LocalSource(location, anchor);
+  });
 }

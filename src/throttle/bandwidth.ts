@@ -1,21 +1,32 @@
 import type { Clock } from '../model/time.ts';
 import { TokenBucket } from './token-bucket.ts';
-import { deviceRate, windowRate, type Limits } from './windows.ts';
 
 /** A grant is this share of a second's allowance: small enough to flow evenly, large enough to cost few messages. */
 const GRANTS_PER_SECOND = 50;
 
-interface JobShare {
-  readonly bucket: TokenBucket;
-  readonly waiting: ((bytes: number) => void)[];
+export interface Claim {
+  /** The run's. */
+  readonly id: number;
+  /** Lower is served first. */
+  readonly rank: number;
+  readonly perSecond: number;
 }
 
-/** Grants bytes to all the threads of a worker, within the device's limit and each job's. Jobs take turns. */
+interface RunShare {
+  readonly bucket: TokenBucket;
+  readonly waiting: ((amount: number) => void)[];
+  rank: number;
+}
+
+/**
+ * Grants bytes, or files, to all the threads of a worker, within the device's limit and each run's. Runs are served
+ * by priority, and equals take turns.
+ */
 export class Bandwidth {
   readonly #elapsedMs: Clock;
   readonly #device = new TokenBucket();
   /** In order of turn. */
-  readonly #jobs = new Map<string, JobShare>();
+  readonly #runs = new Map<number, RunShare>();
   #timer: NodeJS.Timeout | undefined;
 
   /** `elapsedMs` must be steady: setting the machine's clock must neither stall transfers nor release a burst. */
@@ -23,52 +34,56 @@ export class Bandwidth {
     this.#elapsedMs = elapsedMs;
   }
 
-  /** Sets the limits that hold at this time of day, for these jobs and no others. */
-  apply(limits: Limits, jobNames: readonly string[], nowMs: number): void {
-    this.#device.setRate(deviceRate(limits, nowMs), this.#elapsedMs());
-    for (const name of this.#jobs.keys()) if (!jobNames.includes(name)) this.#jobs.delete(name);
-    for (const name of jobNames) {
-      const share = this.#jobs.get(name) ?? { bucket: new TokenBucket(), waiting: [] };
-      share.bucket.setRate(windowRate(limits, name, nowMs), this.#elapsedMs());
-      this.#jobs.set(name, share);
+  /** Sets the limits that hold now, for these runs and no others. */
+  apply(devicePerSecond: number, claims: readonly Claim[]): void {
+    this.#device.setRate(devicePerSecond, this.#elapsedMs());
+    for (const id of this.#runs.keys()) if (!claims.some((claim) => claim.id === id)) this.#runs.delete(id);
+    for (const { id, rank, perSecond } of claims) {
+      const share = this.#runs.get(id) ?? { bucket: new TokenBucket(), waiting: [], rank };
+      share.rank = rank;
+      share.bucket.setRate(perSecond, this.#elapsedMs());
+      this.#runs.set(id, share);
     }
     this.#serve();
   }
 
-  /** The lowest limit on a job, in bytes a second. */
-  rateOf(jobName: string): number {
-    return Math.min(this.#device.perSecond, this.#jobs.get(jobName)?.bucket.perSecond ?? 0);
+  /** The lowest limit on a run. */
+  rateOf(runId: number): number {
+    return Math.min(this.#device.perSecond, this.#runs.get(runId)?.bucket.perSecond ?? 0);
   }
 
-  /** Resolves, once the limits allow, with a number of bytes that the job may move. */
-  grant(jobName: string): Promise<number> {
+  /** Resolves, once the limits allow, with an amount that the run may move. */
+  grant(runId: number): Promise<number> {
     return new Promise((resolve) => {
-      this.#jobs.get(jobName)?.waiting.push(resolve);
+      this.#runs.get(runId)?.waiting.push(resolve);
       this.#serve();
     });
   }
 
   #serve(): void {
     clearTimeout(this.#timer);
-    let soonestMs = Infinity;
-    // A job that is served moves to the end of the map, where this loop meets it again.
-    for (const [name, share] of this.#jobs) {
-      if (share.waiting.length === 0) continue;
-      const waitMs = Math.max(this.#device.waitMs(this.#elapsedMs()), share.bucket.waitMs(this.#elapsedMs()));
-      if (waitMs > 0) {
-        soonestMs = Math.min(soonestMs, waitMs);
-        continue;
+    for (;;) {
+      const nowMs = this.#elapsedMs();
+      const askers = [...this.#runs]
+        .filter(([, share]) => share.waiting.length > 0)
+        .sort(([, a], [, b]) => a.rank - b.rank);
+      const waitsMs = askers.map(([, { bucket }]) => Math.max(this.#device.waitMs(nowMs), bucket.waitMs(nowMs)));
+      const next = askers[waitsMs.indexOf(0)];
+      if (next === undefined) {
+        const soonestMs = Math.min(...waitsMs);
+        if (soonestMs !== Infinity) this.#timer = setTimeout(() => this.#serve(), Math.ceil(soonestMs));
+        return;
       }
-      // A job with a lower limit of its own makes up for the time that it waited for its turn at the device.
+      const [id, share] = next;
+      // A run with a lower limit of its own makes up for the time that it waited for its turn at the device.
       const own = share.bucket.perSecond / GRANTS_PER_SECOND + share.bucket.savings;
       const most = Math.min(own, this.#device.perSecond / GRANTS_PER_SECOND);
-      const bytes = most === Infinity ? 0 : Math.ceil(most);
-      this.#device.spend(bytes);
-      share.bucket.spend(bytes);
-      share.waiting.shift()?.(bytes);
-      this.#jobs.delete(name);
-      this.#jobs.set(name, share);
+      const amount = most === Infinity ? 0 : Math.ceil(most);
+      this.#device.spend(amount);
+      share.bucket.spend(amount);
+      share.waiting.shift()?.(amount);
+      this.#runs.delete(id);
+      this.#runs.set(id, share);
     }
-    if (soonestMs !== Infinity) this.#timer = setTimeout(() => this.#serve(), Math.ceil(soonestMs));
   }
 }

@@ -1,12 +1,12 @@
+import { isInSpan, secondOfDay, type DailySpan } from '../model/daily-span.ts';
+import type { JobSettings } from '../model/job.ts';
+
 /** The name in `jobNetFlowLimiter` that stands for each worker as a whole. */
 export const DEVICE_POLICY = 'worker-level-netflow-policy';
 
-export interface RateWindow {
+export interface RateWindow extends DailySpan {
   /** A job's name in lower case, or `DEVICE_POLICY`. */
   readonly name: string;
-  /** Seconds after local midnight. The start is inside the window and the end is not; it may cross midnight. */
-  readonly startSecond: number;
-  readonly endSecond: number;
   readonly bytesPerSecond: number;
 }
 
@@ -22,20 +22,22 @@ export function deviceRate(limits: Limits, nowMs: number): number {
   return Math.min(windowRate(limits, DEVICE_POLICY, nowMs), limits.workerBytesPerSecond || Infinity);
 }
 
-export function windowRate({ windows }: Limits, name: string, nowMs: number): number {
-  const now = new Date(nowMs);
-  const second = now.getHours() * 3600 + now.getMinutes() * 60 + now.getSeconds();
-  const open = windows.filter((window) => window.name === name.toLowerCase() && contains(window, second));
-  return Math.min(...open.map((window) => window.bytesPerSecond));
+export function jobRate(
+  limits: Limits,
+  { name, parentName, maxBandwidth = Infinity }: JobSettings,
+  nowMs: number,
+): number {
+  const hasOwn = limits.windows.some((window) => window.name === name.toLowerCase());
+  return Math.min(maxBandwidth, windowRate(limits, hasOwn ? name : (parentName ?? name), nowMs));
 }
 
 /** The lowest limit that applies to a job. */
-export function rateInForce(limits: Limits, jobName: string, nowMs: number): number {
-  return Math.min(deviceRate(limits, nowMs), windowRate(limits, jobName, nowMs));
+export function rateInForce(limits: Limits, settings: JobSettings, nowMs: number): number {
+  return Math.min(deviceRate(limits, nowMs), jobRate(limits, settings, nowMs));
 }
 
-function contains({ startSecond, endSecond }: RateWindow, second: number): boolean {
-  return startSecond < endSecond
-    ? second >= startSecond && second < endSecond
-    : second >= startSecond || second < endSecond;
+function windowRate({ windows }: Limits, name: string, nowMs: number): number {
+  const second = secondOfDay(nowMs);
+  const open = windows.filter((window) => window.name === name.toLowerCase() && isInSpan(window, second));
+  return Math.min(...open.map((window) => window.bytesPerSecond));
 }

@@ -17,7 +17,7 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
     task = await ledger.outcomes.taskDueEvidence()
   ) {
     const run = await ledger.runs.get(task.runId);
-    if (run?.jobLife === 'live') {
+    if (run?.job.life === 'live') {
       const directory = join(home.failedTasksDirectory(run.settings.name), String(task.id));
       const failures = failuresOf(task).map(({ entry, outcome }) => ({
         path: escapeLine(bytesOf(entry.path)) || '.',
@@ -43,7 +43,7 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
 /** A new run tries every file again, so the lists of the runs before it no longer say what is missing. */
 export async function dropEarlierFailedTasks(home: Home, ledger: Ledger, run: Run): Promise<void> {
   const directory = home.failedTasksDirectory(run.settings.name);
-  if (run.jobLife !== 'live' || !existsSync(directory)) return;
+  if (run.job.life !== 'live' || !existsSync(directory)) return;
   const firstId = await ledger.tasks.firstId(run.id);
   for (const name of await readdir(directory)) {
     if (Number(name) < firstId) await rm(join(directory, name), { recursive: true, force: true });

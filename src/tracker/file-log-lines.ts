@@ -1,19 +1,17 @@
 import type { OutcomeBatch } from '../ledger/outcomes.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { escapeColumn } from '../model/escape.ts';
+import { placesOf } from '../model/job.ts';
 import { entryAt, isCounted } from '../model/outcome.ts';
 import { Prefix } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import { formatLocalTime } from '../model/time.ts';
 
-/**
- * A batch's lines for `fileStatusForSls_v1.log`. They depend on the ledger alone, not on when they are written, so
- * that a batch torn by a crash can be completed.
- */
+/** A batch's lines for `fileStatusForSls_v1.log`. */
 export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Buffer {
   const entries = unpackEntries(batch.entries);
   const source = new Prefix(settings.source.prefix);
-  const destination = new Prefix(settings.destination.prefix);
+  const places = placesOf(settings).map(({ prefix }) => new Prefix(prefix));
   const worker = `${escapeColumn(batch.worker)},${settings.source.type}`;
   const task = `${settings.name},${number},${batch.taskId}`;
   const timeOf = timeFormatter();
@@ -23,6 +21,7 @@ export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Bu
     const entry = entryAt(entries, outcome.index);
     if (outcome.status === 'skipped' || !isCounted(entry, outcome)) continue;
     const end = timeOf(outcome.endMs);
+    const destination = places[outcome.rare?.place ?? 0] as Prefix;
     const paths = `${escapeColumn(source.resolveFast(entry.path))},${escapeColumn(destination.resolveFast(entry.path))}`;
     const result = outcome.status === 'failed' ? `failed,${escapeColumn(outcome.reason)}` : 'succeed,';
     const evidence = `${outcome.checksum},${outcome.verification},${outcome.sizeBytes}`;

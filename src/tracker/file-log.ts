@@ -1,17 +1,22 @@
 import { open, rename, type FileHandle } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { LogCursor } from '../ledger/notes.ts';
 import type { OutcomeBatch } from '../ledger/outcomes.ts';
 import type { Run } from '../model/run.ts';
 import { MIB } from '../model/units.ts';
-import { fileLogLines } from './file-log-lines.ts';
-import { partPath, syncDirectory } from './log-parts.ts';
+import { syncDirectory } from '../runtime/sync-directory.ts';
+import { partPath } from './log-parts.ts';
 
 const ROTATE_BYTES = 256 * MIB;
 
-export function fileLogPath(logDirectory: string): string {
-  return join(logDirectory, 'fileStatusForSls_v1.log');
+export interface LogForm {
+  /** Where the ledger keeps its cursor. */
+  readonly note: 'file-log' | 'success-log' | 'fail-log';
+  /** It is only for runs with `logPush`. */
+  readonly isPushedOnly?: boolean;
+  /** They must depend on the ledger alone, not on when they are written, so that a torn batch can be completed. */
+  linesOf(run: Run, batch: OutcomeBatch): Buffer;
 }
 
 /**
@@ -19,12 +24,16 @@ export function fileLogPath(logDirectory: string): string {
  * whatever lies past the cursor was cut off by a crash, and is checked against the lines that belong there.
  */
 export class FileLog {
-  readonly #path: string;
+  readonly path: string;
+  readonly #form: LogForm;
   readonly #ledger: Ledger;
   readonly #rotateBytes: number;
+  /** No batch up to here is left to log. */
+  #seenSequence = 0;
 
-  constructor(path: string, ledger: Ledger, rotateBytes = ROTATE_BYTES) {
-    this.#path = path;
+  constructor(path: string, ledger: Ledger, form: LogForm, rotateBytes = ROTATE_BYTES) {
+    this.#form = form;
+    this.path = path;
     this.#ledger = ledger;
     this.#rotateBytes = rotateBytes;
   }
@@ -32,20 +41,23 @@ export class FileLog {
   /** Logs every outcome that the ledger held when the call began. True if it closed a part of the log. */
   async catchUp(): Promise<boolean> {
     const lastSequence = await this.#ledger.outcomes.lastSequence();
+    if (lastSequence <= this.#seenSequence) return false;
     let hasRotated = false;
-    for (let cursor = await this.#ledger.notes.get('file-log'); (cursor?.sequence ?? 0) < lastSequence;) {
-      const batches = await this.#ledger.outcomes.after(cursor?.sequence ?? 0);
+    for (let cursor = await this.#ledger.notes.get(this.#form.note); (cursor?.sequence ?? 0) < lastSequence;) {
+      const afterSequence = Math.max(cursor?.sequence ?? 0, this.#seenSequence);
+      const batches = await this.#ledger.outcomes.after(afterSequence, { pushed: this.#form.isPushedOnly });
       if (batches.length === 0) break;
       cursor = await this.#append(cursor, batches);
       if (cursor.offsetBytes < this.#rotateBytes) continue;
-      await rename(this.#path, partPath(this.#path, cursor.sequence, Date.now()));
+      await rename(this.path, partPath(this.path, cursor.sequence, Date.now()));
       hasRotated = true;
     }
+    this.#seenSequence = lastSequence;
     return hasRotated;
   }
 
   async #append(saved: LogCursor | undefined, batches: readonly OutcomeBatch[]): Promise<LogCursor> {
-    const file = await open(this.#path, 'a+');
+    const file = await open(this.path, 'a+');
     try {
       const stats = await file.stat({ bigint: true });
       let sizeBytes = Number(stats.size);
@@ -53,12 +65,12 @@ export class FileLog {
       if (cursor?.inode !== String(stats.ino) || sizeBytes < cursor.offsetBytes) {
         // The log is new, or someone has moved or emptied it. What it holds is not this cursor's to judge.
         cursor = { sequence: saved?.sequence ?? 0, offsetBytes: sizeBytes, inode: String(stats.ino) };
-        await syncDirectory(dirname(this.#path));
-        await this.#ledger.notes.set('file-log', cursor);
+        await syncDirectory(dirname(this.path));
+        await this.#ledger.notes.set(this.#form.note, cursor);
       }
       let { offsetBytes, sequence } = cursor;
       for (const batch of batches) {
-        const lines = fileLogLines((await this.#ledger.runs.get(batch.runId)) as Run, batch);
+        const lines = this.#form.linesOf((await this.#ledger.runs.get(batch.runId)) as Run, batch);
         const keptBytes = await keepMatching(file, offsetBytes, sizeBytes, lines);
         if (keptBytes < lines.length) {
           await file.appendFile(lines.subarray(keptBytes));
@@ -69,7 +81,7 @@ export class FileLog {
       }
       await file.datasync();
       cursor = { ...cursor, sequence, offsetBytes };
-      await this.#ledger.notes.set('file-log', cursor);
+      await this.#ledger.notes.set(this.#form.note, cursor);
       return cursor;
     } finally {
       await file.close();

@@ -1,11 +1,11 @@
-// The old parts of the file log. They are evidence, so they are compressed and never deleted.
+// The old parts of the logs that have a line for each file. They are evidence, so they are compressed and never deleted.
 
 import { createReadStream, createWriteStream } from 'node:fs';
-import { open, readdir, rename, rm } from 'node:fs/promises';
+import { readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
-import { codeOf } from '../model/ferry-error.ts';
+import { syncDirectory } from '../runtime/sync-directory.ts';
 
 const PART_SUFFIX = /^\.\d{8}T\d{6}Z-\d+$/;
 
@@ -25,16 +25,5 @@ export async function compressParts(logPath: string): Promise<void> {
     await rename(unfinished, `${part}.gz`);
     await syncDirectory(directory);
     await rm(part);
-  }
-}
-
-export async function syncDirectory(path: string): Promise<void> {
-  const directory = await open(path, 'r');
-  try {
-    await directory.sync();
-  } catch (error) {
-    if (codeOf(error) !== 'EINVAL') throw error;
-  } finally {
-    await directory.close();
   }
 }

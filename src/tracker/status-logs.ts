@@ -3,7 +3,8 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { escapeColumn } from '../model/escape.ts';
 import { logLine } from '../model/log-line.ts';
-import { causeOf, phaseOf, PRIORITY, type Run } from '../model/run.ts';
+import { isRecurring } from '../model/plan.ts';
+import { causeOf, jobStateOf, phaseOf, scanFlagOf, type Run } from '../model/run.ts';
 import { formatLocalTime } from '../model/time.ts';
 import { MIB } from '../model/units.ts';
 
@@ -16,7 +17,7 @@ const KEPT_PARTS = 4;
 export class StatusLogs {
   readonly #statusPath: string;
   readonly #jobsPath: string;
-  readonly #lastStatus = new Map<number, { state: string; atMs: number }>();
+  readonly #lastStatus = new Map<string, { state: string; atMs: number }>();
   #jobsLoggedMs = -Infinity;
 
   constructor(logDirectory: string) {
@@ -24,13 +25,17 @@ export class StatusLogs {
     this.#jobsPath = join(logDirectory, 'jobsForSls_v1.log');
   }
 
-  /** Writes a record if the run's state has changed, or its last one is old. */
+  get followedJobIds(): string[] {
+    return [...this.#lastStatus.keys()];
+  }
+
+  /** Writes a record if the job's state has changed, or its last one is old. */
   async follow(run: Run, nowMs: number): Promise<void> {
-    const state = JSON.stringify([run.state, phaseOf(run), causeOf(run), run.scanFinished]);
-    const last = this.#lastStatus.get(run.id);
+    const state = JSON.stringify([run.number, run.state, phaseOf(run, nowMs), causeOf(run, nowMs), scanFlagOf(run)]);
+    const last = this.#lastStatus.get(run.job.id);
     if (state === last?.state && Math.abs(nowMs - last.atMs) < STATUS_INTERVAL_MS) return;
     await append(this.#statusPath, statusRecord(run, nowMs));
-    this.#lastStatus.set(run.id, { state, atMs: nowMs });
+    this.#lastStatus.set(run.job.id, { state, atMs: nowMs });
   }
 
   /** Each minute, a line for every job. */
@@ -46,22 +51,27 @@ export class StatusLogs {
   async end(run: Run, nowMs: number): Promise<void> {
     await this.follow(run, nowMs);
     await append(this.#jobsPath, [jobsLine(run, nowMs)]);
-    this.#lastStatus.delete(run.id);
+    if (jobStateOf(run) !== 'running' || run.job.life !== 'live') this.forget(run.job.id);
+  }
+
+  forget(jobId: string): void {
+    this.#lastStatus.delete(jobId);
   }
 }
 
 function statusRecord(run: Run, nowMs: number): string[] {
-  const cause = causeOf(run);
+  const cause = causeOf(run, nowMs);
   return [
     `JobName:${run.settings.name}`,
     `Pending Task Count:${run.tasks.pending}`,
     `Dispatched Task Count:${run.tasks.dispatched}`,
     `Succeed Task Count:${run.tasks.succeed}`,
     `Failed Task Count:${run.tasks.failed}`,
-    `Is Scan Finished:${run.scanFinished}`,
-    `JobState:${run.state}`,
-    `Phase:${phaseOf(run)}`,
+    `Is Scan Finished:${scanFlagOf(run)}`,
+    `JobState:${jobStateOf(run)}`,
+    `Phase:${phaseOf(run, nowMs)}`,
     ...(cause === undefined ? [] : [`Cause:${cause}`]),
+    ...(isRecurring(run.settings) && run.number > 0 ? [`Run:${run.number} ${run.state}`] : []),
   ].map((field) => logLine(nowMs, 'info', field));
 }
 
@@ -69,10 +79,10 @@ function jobsLine(run: Run, nowMs: number): string {
   const { settings, tasks, files, bytes } = run;
   return [
     [formatLocalTime(nowMs), escapeColumn(hostname()), settings.source.type, settings.destination.type],
-    [settings.name, run.number, PRIORITY, formatLocalTime(run.startedMs), run.state],
+    [settings.name, run.number, run.job.settings.priority, formatLocalTime(run.startedMs), jobStateOf(run)],
     [tasks.pending, tasks.dispatched, tasks.succeed, tasks.failed],
     [files.total, bytes.total, files.transferred, bytes.transferred, files.failed, files.skipped],
-    [run.bytesPerSecond, run.scanFinished ? 1 : 0],
+    [run.bytesPerSecond, scanFlagOf(run) ? 1 : 0],
   ].join(',');
 }
 

@@ -1,65 +1,132 @@
 // The tracker daemon: it writes the logs, and only then gives a run its result.
 
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
+import { jobAfter } from '../ledger/plans.ts';
 import { messageOf } from '../model/ferry-error.ts';
 import { resultOf, type Run } from '../model/run.ts';
+import { drsRecords, type DrsLog } from './drs-lines.ts';
 import { dropEarlierFailedTasks, writeFailedTasks } from './failed-tasks.ts';
-import { FileLog, fileLogPath } from './file-log.ts';
+import { fileLogLines } from './file-log-lines.ts';
+import { FileLog, type LogForm } from './file-log.ts';
 import { compressParts } from './log-parts.ts';
 import { RateMeter } from './rate-meter.ts';
+import { ReportPushes } from './report-push.ts';
+import { SlsPush } from './sls-push.ts';
 import { StatusLogs } from './status-logs.ts';
+
+/** What is not sent by then goes after the next start. */
+const LAST_PUSH_MS = 2000;
 
 class Tracker implements Duty {
   readonly idleMs = 500;
   readonly #daemon: Daemon;
-  readonly #fileLog: FileLog;
+  readonly #fileLogs: readonly FileLog[];
   readonly #statusLogs: StatusLogs;
+  readonly #reportPushes: ReportPushes;
+  readonly #sls: SlsPush;
   readonly #meters = new Map<number, RateMeter>();
   #compression: Promise<void> = Promise.resolve();
 
   constructor(daemon: Daemon) {
+    const { home, ledger, system } = daemon;
+    const drsLog = (log: DrsLog, note: LogForm['note']): FileLog =>
+      new FileLog(join(home.logDirectory, log), ledger, {
+        note,
+        isPushedOnly: true,
+        linesOf: (run, batch) =>
+          Buffer.from(
+            drsRecords(log, system.settings, run, batch)
+              .map((record) => `${JSON.stringify(record)}\n`)
+              .join(''),
+          ),
+      });
     this.#daemon = daemon;
-    this.#fileLog = new FileLog(fileLogPath(daemon.home.logDirectory), daemon.ledger);
-    this.#statusLogs = new StatusLogs(daemon.home.logDirectory);
-    this.#compressInBackground();
+    this.#fileLogs = [
+      new FileLog(join(home.logDirectory, 'fileStatusForSls_v1.log'), ledger, {
+        note: 'file-log',
+        linesOf: fileLogLines,
+      }),
+      drsLog('drs_import_success_log', 'success-log'),
+      drsLog('drs_import_fail_log', 'fail-log'),
+    ];
+    this.#statusLogs = new StatusLogs(home.logDirectory);
+    this.#reportPushes = new ReportPushes(daemon);
+    this.#sls = new SlsPush(daemon);
+    for (const log of this.#fileLogs) this.#compressInBackground(log);
   }
 
   async pass(): Promise<void> {
     const { home, ledger, alarm } = this.#daemon;
     // These are read first: whatever they say has then been logged by the time that it is acted on.
     const forgottenIds = await ledger.jobs.forgottenIds();
+    const stoppingIds = await this.#stoppingIds();
     const runs = await ledger.runs.unfinished();
-    if (await this.#fileLog.catchUp()) this.#compressInBackground();
+    for (const log of this.#fileLogs) if (await log.catchUp()) this.#compressInBackground(log);
     await writeFailedTasks(home, ledger);
+    void this.#sls.catchUp();
 
-    for (const run of runs) await this.#follow(run);
-    if (runs.some((run) => resultOf(run) === undefined))
-      await this.#statusLogs.followAll(() => ledger.runs.latest(), Date.now());
-    for (const jobId of forgottenIds) if (!(await ledger.jobs.purgeSome(jobId))) alarm.wake();
+    for (const run of runs) await this.#follow(run, run.failure !== undefined && stoppingIds.get(run.id) !== false);
+    await this.#followWaiting(runs);
+    for (const jobId of forgottenIds) {
+      if (!(await this.#sls.hasUnsent(jobId)) && !(await ledger.jobs.purgeSome(jobId))) alarm.wake();
+    }
   }
 
   async stop(): Promise<void> {
     await this.pass().catch((error: unknown) => this.#daemon.log.error(messageOf(error)));
+    await Promise.race([this.#sls.catchUp(), sleep(LAST_PUSH_MS)]);
   }
 
-  async #follow(run: Run): Promise<void> {
+  /** For each run that was cut short, whether a worker may still record outcomes for it. */
+  async #stoppingIds(): Promise<Map<number, boolean>> {
+    const { ledger } = this.#daemon;
+    const stopping = new Map<number, boolean>();
+    for (const { id, failure, job } of await ledger.runs.unfinished()) {
+      if (failure !== undefined) stopping.set(id, job.life === 'live' && (await ledger.isBeingCopied(id)));
+    }
+    return stopping;
+  }
+
+  async #follow(run: Run, isStopping: boolean): Promise<void> {
     const { home, ledger, log, bell } = this.#daemon;
     if (!this.#meters.has(run.id)) await dropEarlierFailedTasks(home, ledger, run);
+    await this.#measure(run);
     const nowMs = Date.now();
-    const state = resultOf(run);
+    const state = isStopping ? undefined : resultOf(run);
     if (state === undefined) {
-      await this.#measure(run);
+      this.#reportPushes.forget(run.id);
       return this.#statusLogs.follow(run, nowMs);
     }
     const bytesPerSecond = Math.round((run.bytes.transferred * 1000) / Math.max(1, nowMs - run.startedMs));
-    await this.#statusLogs.end({ ...run, state, bytesPerSecond }, nowMs);
-    await ledger.runs.end(run.id, nowMs);
+    const ended = { ...run, state, bytesPerSecond, endedMs: nowMs, job: jobAfter(run, nowMs) };
+    if (this.#reportPushes.isAwaited(ended)) return;
+    await this.#statusLogs.end(ended, nowMs);
+    await ledger.plans.endRun(run.id, nowMs);
     this.#meters.delete(run.id);
+    this.#reportPushes.forget(run.id);
     bell.ring('console', 'master');
     const { transferred, skipped, failed } = run.files;
     log.info(
       `job ${run.settings.name} ended run ${run.number} as ${state}: ${transferred} transferred, ${skipped} skipped, ${failed} failed`,
     );
+  }
+
+  /** Jobs between runs are still active, and one of them may end with no run, by `cancel`. */
+  async #followWaiting(unfinished: readonly Run[]): Promise<void> {
+    const { runs } = this.#daemon.ledger;
+    const waiting = await runs.between();
+    for (const run of waiting) await this.#statusLogs.follow(run, Date.now());
+    for (const jobId of this.#statusLogs.followedJobIds) {
+      if ([...unfinished, ...waiting].some(({ job }) => job.id === jobId)) continue;
+      const [last] = await runs.latest(jobId);
+      if (last === undefined) this.#statusLogs.forget(jobId);
+      else if (last.state !== 'running') await this.#statusLogs.end(last, Date.now());
+    }
+    if (waiting.length > 0 || unfinished.some((run) => resultOf(run) === undefined)) {
+      await this.#statusLogs.followAll(() => runs.latest(), Date.now());
+    }
   }
 
   async #measure(run: Run): Promise<void> {
@@ -69,11 +136,10 @@ class Tracker implements Duty {
     if (rate !== undefined && rate !== run.bytesPerSecond) await this.#daemon.ledger.runs.setRate(run.id, rate);
   }
 
-  #compressInBackground(): void {
-    const { home, log } = this.#daemon;
+  #compressInBackground({ path }: FileLog): void {
     this.#compression = this.#compression
-      .then(() => compressParts(fileLogPath(home.logDirectory)))
-      .catch((error: unknown) => log.error(`cannot compress an old part of the file log: ${messageOf(error)}`));
+      .then(() => compressParts(path))
+      .catch((error: unknown) => this.#daemon.log.error(`cannot compress an old part of ${path}: ${messageOf(error)}`));
   }
 }
 

@@ -39,7 +39,7 @@ export async function audit(
   return 'read-back';
 }
 
-function modeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
+export function modeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
   const isTooNew = lastModify > 0 && Math.floor(mtimeUs / 1e6) > lastModify;
   return isAuditAfterImport && !isTooNew ? auditMode : 'simple';
 }

@@ -1,4 +1,4 @@
-import type { Checkpoint } from '../model/task.ts';
+import { savedBytesOf, type Checkpoint } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import type { Temporary } from '../stores/store.ts';
 import type { FileItem, TransferContext } from './context.ts';
@@ -45,7 +45,7 @@ export class Checkpointer {
   /** For a copy that is stopping. It has a cause of its own to report, so this throws nothing. */
   async saveWhatIsLeft(): Promise<void> {
     await this.#saving;
-    if (this.#failure === undefined && this.#progress().offsetBytes >= LEAST_BYTES) this.#startSaving();
+    if (this.#failure === undefined && savedBytesOf(this.#progress()) > 0) this.#startSaving();
     await this.#saving;
   }
 
@@ -59,7 +59,7 @@ export class Checkpointer {
 
   async #save(checkpoint: Checkpoint): Promise<void> {
     await this.#temporary.sync();
-    if (checkpoint.offsetBytes <= (this.#item.checkpoint?.offsetBytes ?? 0)) return;
+    if (savedBytesOf(checkpoint) <= savedBytesOf(this.#item.checkpoint)) return;
     await this.#context.saveCheckpoint(this.#item.index, checkpoint);
     this.#item.checkpoint = checkpoint;
   }

@@ -1,5 +1,5 @@
 import { CRC32C } from '../checksums/crc.ts';
-import type { Checkpoint } from '../model/task.ts';
+import type { Checkpoint, Part } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
 import type { SourceFile, Temporary } from '../stores/store.ts';
@@ -13,14 +13,6 @@ const MAX_PART_LANES = 16;
 /** A task holds few files of this size, so their larger buffers add little to its memory. */
 const IN_BLOCKS_FROM_BYTES = 32 * MIB;
 
-/** A range of the file, and how much of it has been written. */
-interface Part {
-  readonly offsetBytes: number;
-  readonly lengthBytes: number;
-  doneBytes: number;
-  crc32c: number;
-}
-
 /** Moves one file's bytes, from its checkpoint if it has one. */
 export class ContentCopy {
   readonly #context: TransferContext;
@@ -28,7 +20,7 @@ export class ContentCopy {
   readonly #file: SourceFile;
   readonly #temporary: Temporary;
   /** Parts that have begun, in order, after the `#whole` bytes that are done. */
-  readonly #parts: Part[] = [];
+  readonly #parts: Part[];
   #whole: { offsetBytes: number; crc32c: number };
   #md5: Md5 | undefined;
   #checkpointer: Checkpointer | undefined;
@@ -39,6 +31,7 @@ export class ContentCopy {
     this.#file = file;
     this.#temporary = temporary;
     this.#whole = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
+    this.#parts = item.checkpoint?.parts?.map((part) => ({ ...part })) ?? [];
   }
 
   async run(): Promise<Digest> {
@@ -88,7 +81,10 @@ export class ContentCopy {
 
   *#cutParts(partBytes: number): Generator<Part> {
     const { sizeBytes } = this.#file;
-    for (let offsetBytes = this.#whole.offsetBytes; offsetBytes < sizeBytes; offsetBytes += partBytes) {
+    const last = this.#parts.at(-1);
+    const uncutBytes = last === undefined ? this.#whole.offsetBytes : last.offsetBytes + last.lengthBytes;
+    yield* this.#parts.filter((part) => part.doneBytes < part.lengthBytes);
+    for (let offsetBytes = uncutBytes; offsetBytes < sizeBytes; offsetBytes += partBytes) {
       const part = { offsetBytes, lengthBytes: Math.min(partBytes, sizeBytes - offsetBytes), doneBytes: 0, crc32c: 0 };
       this.#parts.push(part);
       yield part;
@@ -99,12 +95,13 @@ export class ContentCopy {
   async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
     const { allowance, breather } = this.#context;
     const pool = this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES ? this.#context.blocks : this.#context.buffers;
-    const reader = this.#file.range(part.offsetBytes, part.lengthBytes, signal);
+    const startBytes = part.offsetBytes + part.doneBytes;
+    const reader = this.#file.range(startBytes, part.lengthBytes - part.doneBytes, signal);
     const endBytes = part.offsetBytes + part.lengthBytes;
     const buffers: Buffer[] = [];
     let writing: Promise<void> | undefined;
     try {
-      for (let position = part.offsetBytes, turn = 0; position < endBytes; turn = 1 - turn) {
+      for (let position = startBytes, turn = 0; position < endBytes; turn = 1 - turn) {
         const buffer = (buffers[turn] ??= pool.take());
         // After a limit or a resume, this finds the edge of a block again.
         const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
@@ -139,19 +136,14 @@ export class ContentCopy {
     this.#checkpointer?.wrote(chunk.length);
   }
 
-  /** The bytes that have been written without a gap from the file's start. */
   #progress(): Checkpoint {
-    let reached = this.#whole;
-    for (let part = this.#parts[0]; part !== undefined; part = this.#parts[0]) {
-      reached = {
-        offsetBytes: reached.offsetBytes + part.doneBytes,
-        crc32c: CRC32C.join(reached.crc32c, part.crc32c, part.doneBytes),
-      };
-      if (part.doneBytes < part.lengthBytes) break;
-      this.#whole = reached;
+    for (let part = this.#parts[0]; part !== undefined && part.doneBytes === part.lengthBytes; part = this.#parts[0]) {
+      const crc32c = CRC32C.join(this.#whole.crc32c, part.crc32c, part.doneBytes);
+      this.#whole = { offsetBytes: part.offsetBytes + part.doneBytes, crc32c };
       this.#parts.shift();
     }
-    const { offsetBytes, crc32c } = reached;
-    return { offsetBytes, crc32c, sourceVersion: this.#file.version, md5State: this.#md5?.save() };
+    const { offsetBytes, crc32c } = this.#whole;
+    const parts = this.#parts.map((part) => ({ ...part }));
+    return { offsetBytes, crc32c, parts, sourceVersion: this.#file.version, md5State: this.#md5?.save() };
   }
 }

@@ -4,7 +4,7 @@ import type { Checkpoint } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { BufferPool } from '../runtime/buffer-pool.ts';
 import type { Breather } from '../runtime/breather.ts';
-import type { TemporaryName } from '../stores/store.ts';
+import type { Source, TemporaryName } from '../stores/store.ts';
 import type { Stores } from '../stores/stores.ts';
 import type { Allowance } from '../throttle/allowance.ts';
 
@@ -14,8 +14,11 @@ export const CHUNK_BYTES = 512 * KIB;
 /** What all the copies of one slice of a task share. */
 export interface TransferContext extends Stores {
   readonly settings: JobSettings;
+  /** The destination's folders as an audit job reads them. */
+  readonly copies: readonly Source[];
   readonly recordsMd5: boolean;
   readonly allowance: Allowance;
+  readonly fileAllowance: Allowance;
   /** Of `CHUNK_BYTES` each. */
   readonly buffers: BufferPool;
   /** Of `BLOCK_BYTES` each. */

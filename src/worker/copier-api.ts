@@ -1,14 +1,11 @@
 // The calls between the worker and the threads that copy for it.
 
-import type { JobSettings } from '../model/job.ts';
-import type { Anchors } from '../model/run.ts';
 import type { Attempt, Checkpoint, Lease, PackedOutcomes, Tidiness } from '../model/task.ts';
+import type { Ends } from '../stores/stores.ts';
 
 /** One thread's share of an attempt: the `part`th of `parts` runs of its entries. */
-export interface SliceOrder {
+export interface SliceOrder extends Ends {
   readonly jobId: string;
-  readonly settings: JobSettings;
-  readonly anchors: Anchors;
   readonly attempt: Attempt;
   readonly part: number;
   readonly parts: number;
@@ -21,15 +18,18 @@ export interface SliceResult extends Tidiness {
   readonly trouble: string | undefined;
 }
 
+/** What is limited, each by the second. */
+export type Ration = 'bytes' | 'files';
+
 export interface CopierApi {
   copy(order: SliceOrder): Promise<SliceResult>;
   /** Stops every slice at its next chunk, keeping what it has done. */
   yieldAll(): void;
-  setRate(bytesPerSecond: number): void;
+  setRates(perSecond: Record<Ration, number>): void;
 }
 
 export interface WorkerApi {
-  grant(): Promise<number>;
+  grant(ration: Ration): Promise<number>;
   intend(lease: Lease, batch: Buffer): Promise<void>;
   record(lease: Lease, outcomes: PackedOutcomes): Promise<void>;
   checkpoint(lease: Lease, index: number, checkpoint: Checkpoint | undefined): Promise<void>;

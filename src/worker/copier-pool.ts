@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
 import type { Channel } from '../runtime/channel.ts';
 import type { IsolatedProcess } from '../runtime/isolated-process.ts';
-import type { CopierApi, SliceOrder, SliceResult } from './copier-api.ts';
+import type { CopierApi, Ration, SliceOrder, SliceResult } from './copier-api.ts';
 import type { Share } from './shares.ts';
 
 const NOT_BEGUN: SliceResult = { trouble: undefined, sweptEarlierEpochs: false, mayHaveLeftTemporaries: false };
@@ -19,7 +19,7 @@ export class CopierPool {
   #process: IsolatedProcess<CopierApi> | undefined;
   #threads: Thread[] = [];
   #maxThreads = 1;
-  #bytesPerSecond = 0;
+  #rates: Record<Ration, number> = { bytes: 0, files: 0 };
   #yields = 0;
 
   constructor(start: () => IsolatedProcess<CopierApi>) {
@@ -35,10 +35,10 @@ export class CopierPool {
     this.#slots.concurrency = Math.max(1, slots);
   }
 
-  setRate(bytesPerSecond: number): void {
-    if (bytesPerSecond === this.#bytesPerSecond) return;
-    this.#bytesPerSecond = bytesPerSecond;
-    for (const { channel } of this.#threads) channel.tell('setRate', bytesPerSecond);
+  setRates(rates: Record<Ration, number>): void {
+    if (rates.bytes === this.#rates.bytes && rates.files === this.#rates.files) return;
+    this.#rates = rates;
+    for (const { channel } of this.#threads) channel.tell('setRates', rates);
   }
 
   /** Never rejects: if the process dies, that is the slice's trouble. */
@@ -79,7 +79,7 @@ export class CopierPool {
     const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.slices - b.slices);
     if (idlest !== undefined && (idlest.slices === 0 || this.#threads.length >= this.#maxThreads)) return idlest;
     const thread = { channel: this.#process.addThread(), slices: 0 };
-    thread.channel.tell('setRate', this.#bytesPerSecond);
+    thread.channel.tell('setRates', this.#rates);
     this.#threads.push(thread);
     return thread;
   }

@@ -4,15 +4,16 @@ import { blockBuffers } from '../runtime/block-buffers.ts';
 import { Breather } from '../runtime/breather.ts';
 import { BufferPool } from '../runtime/buffer-pool.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
-import { openDestination, openSource } from '../stores/stores.ts';
+import { openCopies, openDestination, openSource } from '../stores/stores.ts';
 import { Allowance } from '../throttle/allowance.ts';
 import { CHUNK_BYTES } from '../transfer/context.ts';
-import type { CopierApi, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import type { CopierApi, Ration, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
 import { Slice, type ThreadResources } from './slice.ts';
 
 class Copier implements CopierApi {
   readonly #worker = connectToParent<WorkerApi>(this);
-  readonly #allowance = new Allowance(() => this.#worker.call('grant'));
+  readonly #allowance = new Allowance(() => this.#worker.call('grant', 'bytes'));
+  readonly #fileAllowance = new Allowance(() => this.#worker.call('grant', 'files'));
   readonly #slices = new Set<Slice>();
   #resources: Promise<ThreadResources> | undefined;
   #yields = 0;
@@ -34,14 +35,17 @@ class Copier implements CopierApi {
     for (const slice of this.#slices) slice.yield();
   }
 
-  setRate(bytesPerSecond: number): void {
-    this.#allowance.setRate(bytesPerSecond);
+  setRates({ bytes, files }: Record<Ration, number>): void {
+    this.#allowance.setRate(bytes);
+    this.#fileAllowance.setRate(files);
   }
 
-  async #open({ settings, anchors }: SliceOrder): Promise<ThreadResources> {
+  async #open(order: SliceOrder): Promise<ThreadResources> {
     return {
-      source: await openSource(settings.source, anchors.source),
-      destination: openDestination(settings.destination, anchors.destination),
+      source: await openSource(order.settings, order.anchors.source),
+      destination: openDestination(order),
+      copies: openCopies(order),
+      fileAllowance: this.#fileAllowance,
       allowance: this.#allowance,
       buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
       blocks: blockBuffers(),

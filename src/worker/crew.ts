@@ -1,19 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Daemon } from '../daemon/daemon.ts';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
-import type { Anchors, Run } from '../model/run.ts';
+import type { Pools } from '../model/pools.ts';
+import type { Run } from '../model/run.ts';
 import { DEFAULT_TASK_ENTRIES, type Attempt } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
 import type { SpareProcess } from '../runtime/spare-process.ts';
+import type { Ends } from '../stores/stores.ts';
 import type { Bandwidth } from '../throttle/bandwidth.ts';
-import type { CopierApi, SliceResult, WorkerApi } from './copier-api.ts';
+import type { CopierApi, Ration, SliceResult, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
 import type { Share } from './shares.ts';
 
 const SLICE_BYTES = 256 * MIB;
 /** How long slices get to save their progress, before a hung one is killed. */
 const YIELD_TIMEOUT_MS = 10_000;
+
+export type Rations = Readonly<Record<Ration, Bandwidth>>;
 
 interface Trouble {
   readonly cause: string;
@@ -25,8 +29,8 @@ interface Trouble {
 export class Crew {
   readonly #daemon: Daemon;
   readonly #run: Run;
-  readonly #anchors: Anchors;
-  readonly #bandwidth: Bandwidth;
+  readonly #ends: Ends;
+  readonly #rations: Rations;
   readonly #pool: CopierPool;
   readonly #attempts = new Set<Promise<void>>();
   #share: Share | undefined;
@@ -35,32 +39,41 @@ export class Crew {
   #isBackingOff = false;
   #isStopping = false;
 
-  constructor(daemon: Daemon, run: Run, anchors: Anchors, bandwidth: Bandwidth, spare: SpareProcess<CopierApi>) {
+  constructor(daemon: Daemon, run: Run, ends: Ends, rations: Rations, spare: SpareProcess<CopierApi>) {
     this.#daemon = daemon;
     this.#run = run;
-    this.#anchors = anchors;
-    this.#bandwidth = bandwidth;
+    this.#ends = ends;
+    this.#rations = rations;
     this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
     if (run.copyTrouble !== undefined) this.#trouble = { cause: run.copyTrouble, failuresInARow: 0, retryAtMs: 0 };
   }
 
+  /** False once the stores that its threads have open are no longer those that the run names. */
+  isFitFor({ settings, anchors }: Run, pools: Pools): boolean {
+    const keyOf = (ends: Partial<Ends>): string =>
+      JSON.stringify([ends.settings?.source, ends.settings?.destOverflowPrefix, ends.anchors, ends.pools]);
+    return keyOf({ settings, anchors, pools }) === keyOf(this.#ends);
+  }
+
   /** Takes as many tasks as the share allows. */
-  async work(share: Share): Promise<void> {
-    const rate = this.#bandwidth.rateOf(this.#run.settings.name);
+  async work(share: Share, dispatchedTasks: number): Promise<void> {
+    const rate = this.#rations.bytes.rateOf(this.#run.id);
     const before = this.#share ?? share;
     this.#share = share;
     this.#pool.resize(share);
-    this.#pool.setRate(rate);
-    const isHeld = rate === 0 || share.slots === 0;
+    this.#pool.setRates({ bytes: rate, files: this.#rations.files.rateOf(this.#run.id) });
+    const isHeld = rate === 0 || share.tasks === 0;
     const isOverShare = share.maxLanes !== Infinity && (share.slots < before.slots || share.maxLanes < before.maxLanes);
-    if (isHeld || isOverShare) this.#pool.yieldAll();
+    // An attempt that has recorded its last outcome is still here, and no longer among the run's tasks.
+    const isOverTasks = Math.min(this.#attempts.size, dispatchedTasks) > share.tasks;
+    if (isHeld || isOverShare || isOverTasks) this.#pool.yieldAll();
 
     if (this.#isBackingOff && this.#attempts.size === 0) {
       // The next try starts afresh, with no connection, cached state or failed sync from before.
       this.#pool.kill();
       this.#isBackingOff = false;
     }
-    while (!isHeld && this.#mayTake()) {
+    while (!isHeld && this.#attempts.size < share.tasks && this.#mayTake()) {
       const taskId = await this.#daemon.queue.take(this.#run.id, this.#daemon.name);
       if (taskId === undefined) return;
       await this.#begin(taskId, share);
@@ -87,8 +100,7 @@ export class Crew {
 
     const wanted = Math.ceil(Math.max(attempt.entryCount / DEFAULT_TASK_ENTRIES, attempt.sizeBytes / SLICE_BYTES));
     const parts = Math.min(wanted, attempt.entryCount, share.slots);
-    const { jobId, settings } = this.#run;
-    const order = { jobId, settings, anchors: this.#anchors, attempt, parts, maxLanes: share.maxLanes };
+    const order = { ...this.#ends, jobId: this.#run.job.id, attempt, parts, maxLanes: share.maxLanes };
     const slices = Array.from({ length: parts }, async (_, part) => {
       const result = await this.#pool.copy({ ...order, part, recordsMd5: system.settings.workerRecordMd5 });
       if (result.trouble !== undefined && !this.#isStopping) await this.#backOff(result.trouble);
@@ -139,7 +151,7 @@ export class Crew {
   #api(): WorkerApi {
     const { attempts } = this.#daemon.ledger;
     return {
-      grant: () => this.#bandwidth.grant(this.#run.settings.name),
+      grant: (ration) => this.#rations[ration].grant(this.#run.id),
       intend: (lease, batch) => inLedger(() => attempts.intend(lease, batch)),
       record: (lease, outcomes) =>
         inLedger(async () => {

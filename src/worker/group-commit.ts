@@ -1,12 +1,11 @@
 import { packOutcomes } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
-import { messageOf } from '../model/ferry-error.ts';
-import { entryAt, plainOutcome, type Outcome } from '../model/outcome.ts';
+import { entryAt, failedOutcome, type Outcome } from '../model/outcome.ts';
 import { parentOf, type RelativePath } from '../model/relative-path.ts';
 import { packWithTally, type PackedOutcomes } from '../model/task.ts';
 import { inLanes } from '../runtime/concurrency.ts';
 import type { TransferContext, FileItem } from '../transfer/context.ts';
-import { requireOwnFault } from '../transfer/entry-outcome.ts';
+import { keptCopy, requireOwnFault } from '../transfer/entry-outcome.ts';
 import { abandon } from '../transfer/file-copy.ts';
 
 const WAIT_MS = 1000;
@@ -48,7 +47,8 @@ export class GroupCommit {
 
   add(outcome: Outcome, staged?: FileItem): void {
     this.#waiting.push({ outcome, staged });
-    this.#timer ??= setTimeout(() => void this.flush(), this.#context.allowance.isLimited ? LIMITED_WAIT_MS : WAIT_MS);
+    const isLimited = this.#context.allowance.isLimited || this.#context.fileAllowance.isLimited;
+    this.#timer ??= setTimeout(() => void this.flush(), isLimited ? LIMITED_WAIT_MS : WAIT_MS);
   }
 
   /** Resolves once all that was added is recorded, or has been given up and reported to `onFailure`. */
@@ -83,18 +83,24 @@ export class GroupCommit {
       await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
     }
     const outcomes = group.map((member) => member.outcome);
-    await destination.syncNames(await this.#changedDirectories(outcomes), signal);
+    if (this.#context.settings.jobType === 'import')
+      await destination.syncNames(await this.#changedDirectories(outcomes), signal);
     await this.#books.record(packWithTally(this.#entries, outcomes));
   }
 
   async #publish(member: Member): Promise<void> {
     const item = member.staged as FileItem;
     try {
-      await this.#context.destination.publish(item.temporary, this.#context.signal);
+      // Something else may have taken the name while the file was on its way.
+      const isGuarded = this.#context.settings.overwriteMode === 'never' && !item.mustCopy;
+      const kept = isGuarded ? await keptCopy(this.#context, item) : undefined;
+      if (kept === undefined) await this.#context.destination.publish(item.temporary, this.#context.signal);
+      else await abandon(this.#context, item);
+      member.outcome = kept ?? member.outcome;
     } catch (error) {
       await requireOwnFault(this.#context, error);
       await abandon(this.#context, item);
-      member.outcome = plainOutcome(item.index, item.entry, 'failed', messageOf(error), Date.now());
+      member.outcome = failedOutcome(item.index, item.entry, error, Date.now());
     }
     member.staged = undefined;
   }

@@ -32,6 +32,7 @@ export async function recover(
     ),
   );
   const checkpoints = new Map(leftovers.checkpoints.map((saved) => [saved.index, saved]));
+  if (context.settings.jobType === 'audit') return recovered;
   if (leftovers.untidyEpochs.length + intents.size + checkpoints.size === 0) return recovered;
 
   const nameOf = (index: number, epoch: number): TemporaryName => ({
@@ -60,7 +61,7 @@ export async function recover(
     await destination.check(signal);
   };
 
-  const files = indices.filter((index) => entryAt(entries, index).kind === 'file');
+  const files = indices.filter((index) => entryAt(entries, index).kind !== 'directory');
   await inLanes(files, destination.abilities.lanes, async (index) => {
     const [intent, saved] = [intents.get(index), checkpoints.get(index)];
     try {

@@ -6,6 +6,7 @@ import { standingOutcomes, temporaryTag } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
+import { compareEntry } from '../transfer/comparison.ts';
 import type { FileItem, TransferContext } from '../transfer/context.ts';
 import { copyFile, makeDirectory, stampDirectory } from '../transfer/entry-outcome.ts';
 import type { SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
@@ -17,7 +18,7 @@ const ENTRY_WEIGHT_BYTES = 64 * KIB;
 
 export type ThreadResources = Pick<
   TransferContext,
-  'source' | 'destination' | 'allowance' | 'buffers' | 'blocks' | 'breather'
+  'source' | 'destination' | 'copies' | 'allowance' | 'fileAllowance' | 'buffers' | 'blocks' | 'breather'
 >;
 
 /** One thread's work on its share of a task. */
@@ -89,15 +90,20 @@ export class Slice {
     try {
       if (context.breather.isDue) await context.breather.breathe();
       context.signal.throwIfAborted();
+      const { jobType, symlinks } = context.settings;
+      const isStamp = this.#order.attempt.kind === 'stamp';
+      const isCopied = entry.kind === 'file' || (entry.kind === 'symlink' && symlinks === 'preserve');
+      if (isCopied && context.fileAllowance.isLimited) await context.fileAllowance.take(1, context.signal);
       if (adopted !== undefined) {
         this.#group.add(adopted);
-      } else if (entry.kind === 'file') {
+      } else if (jobType === 'audit' && (isCopied || isStamp || entry.mark === 'extra')) {
+        this.#group.add(await compareEntry(context, index, entry));
+      } else if (isCopied) {
         const item = this.#itemFor(index, entry, recovered);
         const outcome = await copyFile(context, item);
         this.#group.add(outcome, outcome.status === 'transferred' ? item : undefined);
       } else if (entry.kind === 'directory') {
-        const settleDirectory = this.#order.attempt.kind === 'stamp' ? stampDirectory : makeDirectory;
-        this.#group.add(await settleDirectory(context, index, entry));
+        this.#group.add(await (isStamp ? stampDirectory : makeDirectory)(context, index, entry));
       } else {
         this.#group.add(plainOutcome(index, entry, 'skipped', entry.kind, Date.now()));
       }
@@ -113,7 +119,7 @@ export class Slice {
     return {
       index,
       entry,
-      temporary: { path: entry.path, tag },
+      temporary: { path: entry.path, tag, isLink: entry.kind === 'symlink' },
       mustCopy: inDoubt.has(index),
       checkpoint: checkpoints.get(index),
     };

@@ -1,21 +1,28 @@
 // The worker daemon: it copies the tasks that the queue hands it, within the limits.
 
 import { availableParallelism } from 'node:os';
-import { limitsOf } from '../config/system-file.ts';
+import { limitsOf, poolsOf } from '../config/system-file.ts';
 import { runDaemon, type Daemon, type Duty } from '../daemon/daemon.ts';
-import { isWorkable } from '../model/run.ts';
+import { rankOf } from '../model/job.ts';
+import { isWorkable, type Run } from '../model/run.ts';
 import { SpareProcess } from '../runtime/spare-process.ts';
 import { Bandwidth } from '../throttle/bandwidth.ts';
-import type { Limits } from '../throttle/windows.ts';
+import { deviceRate, jobRate, type Limits } from '../throttle/windows.ts';
 import type { CopierApi } from './copier-api.ts';
-import { Crew } from './crew.ts';
-import { shareOf } from './shares.ts';
+import { Crew, type Rations } from './crew.ts';
+import { PROBING, sharesOf, type Demand } from './shares.ts';
+
+/** How long a run keeps what does not divide evenly among its equals. */
+const TURN_MS = 10_000;
 
 class Worker implements Duty {
   /** A window opens on the second, and nothing rings for that. */
   readonly idleMs = 500;
   readonly #daemon: Daemon;
-  readonly #bandwidth = new Bandwidth(() => performance.now());
+  readonly #rations: Rations = {
+    bytes: new Bandwidth(() => performance.now()),
+    files: new Bandwidth(() => performance.now()),
+  };
   readonly #crews = new Map<number, Crew>();
   readonly #leaving = new Map<number, Promise<void>>();
   readonly #spare = new SpareProcess<CopierApi>('copier', Math.min(2, availableParallelism()));
@@ -29,27 +36,33 @@ class Worker implements Duty {
     const { ledger, queue, system } = this.#daemon;
     if (this.#notedLimits === undefined) await queue.reclaim();
     const limits = limitsOf(system.settings);
+    const pools = poolsOf(system.settings);
     await this.#note(limits);
 
-    const runs = (await ledger.runs.unfinished()).filter(isWorkable);
+    const runs = (await ledger.runs.unfinished()).filter((run) => isWorkable(run, Date.now()));
     if (this.#crews.size === 0) this.#spare.prepare();
-    for (const runId of this.#crews.keys()) if (!runs.some((run) => run.id === runId)) this.#dismiss(runId);
-    this.#bandwidth.apply(
-      limits,
-      runs.map((run) => run.settings.name),
-      Date.now(),
-    );
+    for (const [runId, crew] of this.#crews) {
+      if (!runs.some((run) => run.id === runId && crew.isFitFor(run, pools))) this.#dismiss(runId);
+    }
+    this.#ration(runs, limits);
 
     // A run that is held or interrupted leaves its share to the others, and keeps only enough to try again.
-    const busy = runs.filter((run) => run.copyTrouble === undefined && this.#bandwidth.rateOf(run.settings.name) > 0);
+    const busy = runs.filter(
+      (run) => (run.copyTrouble ?? run.scanTrouble) === undefined && this.#rations.bytes.rateOf(run.id) > 0,
+    );
+    const supply = { ...system.settings, cores: availableParallelism() };
+    const shares = sharesOf(
+      busy.map((run) => this.#demandOf(run)),
+      supply,
+      Math.floor(performance.now() / TURN_MS),
+    );
     for (const run of runs) {
-      if (run.anchors === undefined || this.#leaving.has(run.id)) continue;
-      const crew = this.#crews.get(run.id) ?? new Crew(this.#daemon, run, run.anchors, this.#bandwidth, this.#spare);
-      this.#crews.set(run.id, crew);
-      const share = busy.includes(run)
-        ? shareOf(busy.indexOf(run), busy.length, availableParallelism(), system.settings.workerTaskThreadNum)
-        : shareOf(0, 1, 1, 1);
-      await crew.work(share);
+      const { id, settings, anchors } = run;
+      if (anchors === undefined || this.#leaving.has(id)) continue;
+      const crew =
+        this.#crews.get(id) ?? new Crew(this.#daemon, run, { settings, anchors, pools }, this.#rations, this.#spare);
+      this.#crews.set(id, crew);
+      await crew.work(shares[busy.indexOf(run)] ?? PROBING, run.tasks.dispatched);
     }
   }
 
@@ -58,13 +71,37 @@ class Worker implements Duty {
     await Promise.all(this.#leaving.values());
   }
 
+  #ration(runs: readonly Run[], limits: Limits): void {
+    const nowMs = Date.now();
+    const claims = (rateOf: (run: Run) => number): Parameters<Bandwidth['apply']>[1] =>
+      runs.map((run) => ({ id: run.id, rank: rankOf(run.settings), perSecond: rateOf(run) }));
+    this.#rations.bytes.apply(
+      deviceRate(limits, nowMs),
+      claims(({ settings }) => jobRate(limits, settings, nowMs)),
+    );
+    this.#rations.files.apply(
+      Infinity,
+      claims(({ settings }) => settings.maxFilesPerSecond ?? Infinity),
+    );
+  }
+
+  #demandOf({ id, settings, scanFinished, tasks }: Run): Demand {
+    const { bytes, files } = this.#rations;
+    return {
+      rank: rankOf(settings),
+      tasks: Math.min(settings.concurrentTasks ?? Infinity, scanFinished ? tasks.pending + tasks.dispatched : Infinity),
+      isLimited: Math.min(bytes.rateOf(id), files.rateOf(id)) !== Infinity,
+    };
+  }
+
   #dismiss(runId: number): void {
     const stopped = this.#crews.get(runId)?.stop() ?? Promise.resolve();
     this.#crews.delete(runId);
-    this.#leaving.set(
-      runId,
-      stopped.finally(() => this.#leaving.delete(runId)),
-    );
+    const left = stopped.finally(() => {
+      this.#leaving.delete(runId);
+      this.#daemon.alarm.wake();
+    });
+    this.#leaving.set(runId, left);
   }
 
   async #note(limits: Limits): Promise<void> {

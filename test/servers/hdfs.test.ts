@@ -2,11 +2,10 @@ import fs from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { HDFS_USER } from '../../scripts/lab/hadoop.ts';
-import { nameNodes } from '../../src/config/name-nodes.ts';
 import { openSource } from '../../src/stores/stores.ts';
 import { sourceConformance } from '../stores/conformance.ts';
 import { BLOCK_BYTES, PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
+import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, ODD_NAMES, plant, scratch, snapshot } from '../support/trees.ts';
 import { tripwire } from '../support/tripwire.ts';
@@ -27,9 +26,8 @@ sourceConformance('HDFS', {
     const folder = scratch();
     plant(folder, files);
     const path = await cluster.put(folder);
-    const location = { type: 'hdfs', prefix: `${path}/`, nameNodes: nameNodes(cluster.hadoop.domain), user: HDFS_USER };
     const reopen = async () => {
-      const source = await openSource(location, {});
+      const source = await openSource(settingsOf(cluster.keys(path)), {});
       onTestFinished(() => source.close());
       return source;
     };

@@ -3,13 +3,13 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, plant } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
 
 const mount = (...words) => execFileSync('mount', words);
 const unmount = (path) => execFileSync('umount', ['--lazy', path]);
 
 function mountTmpfs(path, size) {
-  fs.mkdirSync(path);
+  fs.mkdirSync(path, { recursive: true });
   mount('-t', 'tmpfs', '-o', `size=${size}`, 'tmpfs', path);
   onTestFinished(() => unmount(path));
 }
@@ -47,4 +47,79 @@ test.each(['source', 'destination'])('a %s that is unmounted is waited for, thou
   site.system({});
   expect((await running).code).toBe(0);
   await site.expectPerfectCopy();
+});
+
+function poolIn(site, name, size) {
+  const path = join(site.root, name);
+  mountTmpfs(path, size);
+  return path;
+}
+
+const freeBytes = (path) => fs.statfsSync(path).bavail * fs.statfsSync(path).bsize;
+
+test('a pool that is not mounted, or is full, is waited for and not written to', async () => {
+  const site = new Site(manyFiles(100, 100 * KIB));
+  const pool = join(site.root, 'pool');
+  fs.mkdirSync(pool);
+  site.destination = join(pool, 'data');
+  site.system({ storagePools: pool, poolReserve: '25%' });
+  const running = site.ferry('run', site.job());
+  await until('the interruption', () => /interrupted.*is not mounted/.test(running.said()));
+  expect(await site.must('stat')).toContain(`Pool ${pool}/:not mounted`);
+  expect(fs.readdirSync(pool)).toEqual([]);
+
+  mountTmpfs(pool, '8m');
+  await until('the interruption', () => /interrupted.*is full.*reserve of 2.0 MiB/.test(running.said()));
+  expect((await site.status()).pools).toMatchObject([{ totalBytes: 8 * MIB }]);
+  // Each thread may be one write late in seeing the other's.
+  expect(freeBytes(pool)).toBeGreaterThan(2 * MIB - 400 * KIB);
+  mount('-o', 'remount,size=32m', pool);
+  expect((await running).code).toBe(0);
+  await site.expectPerfectCopy();
+});
+
+test('a source larger than its pool overflows, a file stays where it landed, and the books say where', async () => {
+  const site = new Site({ ...manyFiles(120, 100 * KIB, 10), large: 9 * MIB, 'empty/': '' });
+  const pools = [poolIn(site, 'one', '8m'), poolIn(site, 'two', '8m'), poolIn(site, 'three', '32m')];
+  const places = pools.map((pool) => join(pool, 'data'));
+  site.system({ storagePools: pools.join(', '), poolReserve: '1m' });
+  await site.must('start');
+  await site.must('submit', site.job({ destPrefix: places[0], destOverflowPrefix: places[1], isIncremental: true }));
+  await until('the interruption', async () => (await site.stat()).cause?.includes('add a destOverflowPrefix'));
+  await site.must('update', 'job', '--set', `destOverflowPrefix=${places[2]}`);
+  await site.must('wait', 'job');
+
+  const held = () => places.flatMap((place) => filesIn(place).map((path) => join(place, path))).sort();
+  const landed = held();
+  expect(places.map((place) => filesIn(place).length > 0)).toEqual([true, true, true]);
+  expect(
+    site
+      .rows()
+      .map((row) => row[5])
+      .sort(),
+  ).toEqual(landed);
+  expect(Object.assign({}, ...places.map((place) => snapshot(place)))).toEqual(snapshot(site.source));
+  const report = (await site.must('report', 'job')).trim();
+  const rows = fs
+    .readFileSync(join(report, 'total_list', fs.readdirSync(join(report, 'total_list'))[0]), 'utf8')
+    .split('\n');
+  expect(
+    rows
+      .slice(1, -1)
+      .map((row) => row.split(',')[1])
+      .sort(),
+  ).toEqual(landed);
+
+  for (const pool of pools) mount('-o', 'remount,size=64m', pool);
+  plant(site.source, manyFiles(120, 99 * KIB, 10));
+  await site.must('finish', 'job');
+  await site.must('wait', 'job');
+  expect(held()).toEqual(landed);
+  const audit = site.job({
+    jobName: 'audit',
+    jobType: 'audit',
+    destPrefix: places[0],
+    destOverflowPrefix: places.slice(1),
+  });
+  expect(await site.must('run', audit)).toContain('121 the same, 0 skipped, 0 failed\n');
 });

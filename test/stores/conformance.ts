@@ -49,7 +49,8 @@ export function sourceConformance(title, { make, names, pagedCount }) {
         'full directory 0',
         'nothing file 0',
       ]);
-      for (const { path, ...attributes } of entries) expect(await source.stat(path, signal)).toEqual(attributes);
+      for (const { path, kind, sizeBytes, mtimeUs } of entries)
+        expect(await source.stat(path, signal)).toMatchObject({ kind, sizeBytes, mtimeUs });
       expect(pathsOf(await listed(source, 'full'))).toEqual(['full/inner']);
       expect(pathsOf(await listed(source, 'empty'))).toEqual([]);
       await source.check(signal);
@@ -124,7 +125,7 @@ export function sourceConformance(title, { make, names, pagedCount }) {
 }
 
 async function stage(destination, name, content, mtimeUs = TIME_US) {
-  const temporary = await destination.create(name, signal);
+  const temporary = await destination.create(name, content.length, signal);
   await temporary.write(Buffer.from(content), 0);
   const stored = await temporary.finish(mtimeUs);
   await temporary.close();
@@ -177,7 +178,7 @@ export function destinationConformance(title, { make, names }) {
     test('takes parts in any order, and reads back what it holds', async () => {
       const { destination } = await make({});
       const content = noise(5 * MIB + 3);
-      const temporary = await destination.create({ path: 'file', tag: 'tag' }, signal);
+      const temporary = await destination.create({ path: 'file', tag: 'tag' }, content.length, signal);
       await temporary.write(content.subarray(MIB + 1), MIB + 1);
       await temporary.write(content.subarray(0, MIB + 1), 0);
       expect((await temporary.finish(TIME_US)).sizeBytes).toBe(content.length);
@@ -190,7 +191,7 @@ export function destinationConformance(title, { make, names }) {
     test('a successor goes on with a temporary, which its first owner can then no longer publish', async () => {
       const { destination, held } = await make({});
       const [first, second] = ['first', 'second'].map((tag) => ({ path: 'file', tag }));
-      const begun = await destination.create(first, signal);
+      const begun = await destination.create(first, 13, signal);
       await begun.write(Buffer.from('half'), 0);
       await begun.sync();
       await begun.close();
@@ -198,8 +199,8 @@ export function destinationConformance(title, { make, names }) {
       expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
       expect(await destination.takeOver(first, second.tag, signal)).toBe(false);
       await expect(destination.publish(first, signal)).rejects.toMatchObject({ kind: 'not-found' });
-      await expect(destination.resume(second, 5, signal)).rejects.toMatchObject({ kind: 'not-found' });
-      const resumed = await destination.resume(second, 4, signal);
+      await expect(destination.resume(second, 5, 8, signal)).rejects.toMatchObject({ kind: 'not-found' });
+      const resumed = await destination.resume(second, 4, 9, signal);
       await resumed.write(Buffer.from(' and half'), 4);
       await resumed.finish(TIME_US);
       await resumed.close();
@@ -218,7 +219,7 @@ export function destinationConformance(title, { make, names }) {
     test('a file and a directory never replace each other', async () => {
       const { destination, held } = await make({ file: 'text', 'directory/inner': 'text' });
       const conflict = { kind: 'conflict', retryable: false };
-      await expect(destination.create({ path: 'file/x', tag: 'tag' }, signal)).rejects.toMatchObject(conflict);
+      await expect(destination.create({ path: 'file/x', tag: 'tag' }, 0, signal)).rejects.toMatchObject(conflict);
       await expect(destination.makeDirectory('file', signal)).rejects.toMatchObject(conflict);
       const name = { path: 'directory', tag: 'tag' };
       await stage(destination, name, 'new');

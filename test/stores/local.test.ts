@@ -1,7 +1,9 @@
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
+import { placesOf } from '../../src/model/job.ts';
 import { reachLocalDestination } from '../../src/stores/local/reach.ts';
 import { openDestination, openSource, reachSource } from '../../src/stores/stores.ts';
+import { settingsOf } from '../support/settings.ts';
 import { bytesAt, filesIn, NOT_UTF8_NAMES, ODD_NAMES, plant, scratch } from '../support/trees.ts';
 import { destinationConformance, sourceConformance } from './conformance.ts';
 
@@ -25,19 +27,32 @@ for (const [title, way] of Object.entries(WAYS)) {
     pagedCount: 1200,
     async make(files) {
       const { root, location } = folderWith(files);
-      const reopen = async () => openSource(location, { ...(await reachSource(location)).anchor, ...way });
+      const reopen = async () =>
+        openSource(settingsOf({ srcPrefix: root }), { ...(await reachSource(location)).anchor, ...way });
       const overwrite = (path, content) => fs.writeFileSync(bytesAt(root, path), content);
       return { source: await reopen(), reopen, overwrite };
     },
   });
 }
 
-for (const [title, way] of Object.entries({ ...WAYS, 'a folder taken to ignore case': { foldsCase: true } })) {
+const DESTINATION_WAYS = {
+  ...WAYS,
+  'a folder taken to ignore case': { foldsCase: true },
+  'a folder with an overflow': {},
+};
+
+for (const [title, way] of Object.entries(DESTINATION_WAYS)) {
   destinationConformance(title, {
     names,
     async make(files) {
-      const { root, location } = folderWith(files);
-      const destination = openDestination(location, { ...reachLocalDestination(location, 'probe').anchor, ...way });
+      const { root } = folderWith(files);
+      const settings = settingsOf({
+        destPrefix: root,
+        destOverflowPrefix: title.includes('overflow') ? scratch() : undefined,
+      });
+      const places = placesOf(settings).map((place) => ({ ...reachLocalDestination(place, 'probe').anchor, ...way }));
+      const pools = { paths: [], reserve: { bytes: 0, percent: 0 } };
+      const destination = openDestination({ settings, anchors: { places }, pools });
       onTestFinished(() => destination.close());
       const textOf = (path) => [path, fs.readFileSync(bytesAt(root, path), 'latin1')];
       return { destination, held: () => Object.fromEntries(filesIn(root).map(textOf)) };

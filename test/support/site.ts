@@ -5,6 +5,7 @@ import { expect, inject, onTestFinished } from 'vitest';
 import { until } from '../../scripts/lab/loopback.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { isAlive } from '../../src/runtime/process-identity.ts';
+import { properties } from './settings.ts';
 import { filesIn, plant, scratch, snapshot } from './trees.ts';
 
 export { until };
@@ -33,7 +34,7 @@ export class Site {
     });
   }
 
-  /** Writes a job file, and returns its path. */
+  /** Writes a job file, and returns its path. An array gives its key once for each value. */
   job(keys = {}) {
     const all = { jobName: 'job', srcType: 'local', srcPrefix: this.source, destPrefix: this.destination, ...keys };
     const path = join(this.home, 'conf', `${all.jobName}.cfg`);
@@ -122,11 +123,4 @@ export class Site {
       tasks: { pending: 0, dispatched: 0, failed: 0 },
     });
   }
-}
-
-/** An array gives the key once for each value. */
-function properties(keys) {
-  return Object.entries(keys)
-    .flatMap(([key, values]) => [values ?? []].flat().map((value) => `${key}=${value}\n`))
-    .join('');
 }

@@ -26,7 +26,9 @@ async function saved(bytes) {
 
 describe('a job file', () => {
   test('has defaults, and its folders become whole', () => {
-    expect(parse(['jobName=job', 'srcType=local', 'srcPrefix=in', 'destPrefix=../out;1#2', 'auditMode='])).toEqual({
+    expect(
+      parse(['jobName=job', 'srcType=local', 'srcPrefix=in', 'destPrefix=../out;1#2', 'auditMode=']),
+    ).toMatchObject({
       settings: {
         name: 'job',
         source: { type: 'local', prefix: '/caller/in/' },
@@ -92,7 +94,22 @@ describe('a job file', () => {
     ['srcPrefix=D:\\data\\new', 'a single \\ starts an escape'],
     ['srcPrefix=C:\\users', 'job.cfg:5: srcPrefix: a single \\ starts an escape'],
     ['srcPrefix=/from\\\nauditMode=simple', 'swallows auditMode'],
-    ['srcPrefix=/from/${dateformat(yyyy)}', 'does not have macros'],
+    ['srcPrefix=/from/${today}', 'is not a macro'],
+    ['includeRegex=*.jpg', 'for any text write .*'],
+    ['excludeRegex=(?<!a)b', 'no look-around'],
+    ['fileFilter=a/*.csv', 'for folders use pathFilter'],
+    ['modifiedFrom=01/02/2024', 'day or its month first'],
+    ['modifiedFrom=2024-02-30', 'not a time that exists'],
+    ['modifiedFrom=2024-05-02\nmodifiedTo=2024-05-01', 'no file would be taken'],
+    ['isIncremental=true\nincrementalModeInterval=899', 'under 900 seconds'],
+    ['schedule=0 */30 * * * *', 'less than an hour apart'],
+    ['schedule=0 10 * * *', 'six fields'],
+    ['schedule=0 0 0 30 2 *', 'schedule:'],
+    ['runWindow=22-06', 'is not a window'],
+    ['timeZone=CST', 'names several zones'],
+    ['maxBandwidth=0', 'write off'],
+    ['maxBandwidth=50MBps', 'bits or bytes'],
+    ['destOverflowPrefix=/to/more', 'destOverflowPrefix: /to/more/ and /to/ lie one inside the other'],
     ['destPrefix=/from/inside', 'one inside the other'],
     ['destPrefix=/', 'one inside the other'],
     ['auditMode＝simple', 'a plain = must follow'],
@@ -112,6 +129,15 @@ describe('a job file', () => {
     ['1.5g', 1536 * MIB],
   ])('reads the size %s', (size, bytes) => {
     expect(parse([...LOCAL, `taskObjectSizeLimit=${size}`]).settings.taskObjectSizeLimit).toBe(bytes);
+  });
+
+  test.each([
+    ['50m', 50 * MIB],
+    ['50 MB/s', 50 * MIB],
+    ['400Mbps', 50_000_000],
+    ['OFF', undefined],
+  ])('reads the bandwidth %s', (value, bytes) => {
+    expect(parse([...LOCAL, `maxBandwidth=${value}`]).settings.maxBandwidth).toBe(bytes);
   });
 
   test('warns of a repeated key, and --set wins over both', () => {

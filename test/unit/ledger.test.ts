@@ -8,12 +8,14 @@ import { plainOutcome } from '../../src/model/outcome.ts';
 import { packTask, packWithTally } from '../../src/model/task.ts';
 import { EmbeddedQueue } from '../../src/queue/embedded-queue.ts';
 import { Bell } from '../../src/runtime/bell.ts';
+import { fileLogLines } from '../../src/tracker/file-log-lines.ts';
 import { FileLog } from '../../src/tracker/file-log.ts';
 import { compressParts } from '../../src/tracker/log-parts.ts';
+import { settingsOf } from '../support/settings.ts';
 import { scratch } from '../support/trees.ts';
 
 const ENTRIES = ['a', 'b', 'c', 'd'].map((path) => ({ path, kind: 'file', sizeBytes: 10, mtimeUs: 0 }));
-const SETTINGS = { name: 'job', source: { type: 'local', prefix: '/from/' }, destination: { prefix: '/to/' } };
+const FORM = { note: 'file-log', linesOf: fileLogLines };
 
 const transferred = (...indices) =>
   packWithTally(
@@ -26,8 +28,16 @@ async function claimed() {
   const directory = scratch();
   const ledger = await Ledger.open(directory);
   onTestFinished(() => ledger.close());
-  const runId = await ledger.jobs.submit(SETTINGS, 0);
-  const step = { tasks: [packTask(ENTRIES)], found: [], advanced: [], listedIds: [], unlisted: [] };
+  const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(settingsOf(), 0));
+  const step = {
+    tasks: [packTask(ENTRIES)],
+    found: [],
+    touchedIds: [],
+    passed: {},
+    advanced: [],
+    listedIds: [],
+    unlisted: [],
+  };
   await ledger.scans.commit(runId, step, 'master');
   const [taskId] = await ledger.tasks.dispatch(runId, 1);
   const { lease } = await ledger.attempts.claim(taskId, 'first');
@@ -98,24 +108,24 @@ describe('the file log', () => {
     const { directory, ledger, lease } = await claimed();
     const path = join(directory, 'files.log');
     await ledger.attempts.record(lease, transferred(0));
-    await new FileLog(path, ledger).catchUp();
+    await new FileLog(path, ledger, FORM).catchUp();
     const cursor = await ledger.notes.get('file-log');
     await ledger.attempts.record(lease, transferred(1, 2));
-    await new FileLog(path, ledger).catchUp();
+    await new FileLog(path, ledger, FORM).catchUp();
     const whole = fs.readFileSync(path);
     expect(pathsIn(whole)).toBe('/from/a /from/b /from/c');
 
     await ledger.notes.set('file-log', cursor);
     fs.truncateSync(path, cursor.offsetBytes);
     fs.appendFileSync(path, tear(whole.subarray(cursor.offsetBytes)));
-    await new FileLog(path, ledger).catchUp();
+    await new FileLog(path, ledger, FORM).catchUp();
     expect(fs.readFileSync(path, 'utf8')).toBe(String(whole));
   });
 
   test('keeps every line in compressed parts that sort by age', async () => {
     const { ledger, lease } = await claimed();
     const logs = scratch();
-    const log = new FileLog(join(logs, 'files.log'), ledger, 1);
+    const log = new FileLog(join(logs, 'files.log'), ledger, FORM, 1);
     for (const index of [0, 1, 2, 3]) {
       await ledger.attempts.record(lease, transferred(index));
       expect(await log.catchUp()).toBe(true);
@@ -134,7 +144,7 @@ describe('the file log', () => {
     for (const index of [0, 1]) {
       fs.writeFileSync(path, '');
       await ledger.attempts.record(lease, transferred(index));
-      await new FileLog(path, ledger).catchUp();
+      await new FileLog(path, ledger, FORM).catchUp();
     }
     expect(pathsIn(fs.readFileSync(path))).toBe('/from/b');
   });

@@ -3,8 +3,9 @@ import { flowLimiter } from '../../src/config/flow-limiter.ts';
 import { sharedAbortController } from '../../src/runtime/concurrency.ts';
 import { Allowance } from '../../src/throttle/allowance.ts';
 import { Bandwidth } from '../../src/throttle/bandwidth.ts';
-import { DEVICE_POLICY, rateInForce } from '../../src/throttle/windows.ts';
-import { shareOf } from '../../src/worker/shares.ts';
+import { DEVICE_POLICY, deviceRate, jobRate, rateInForce } from '../../src/throttle/windows.ts';
+import { leastSeconds } from '../../src/throttle/least-time.ts';
+import { sharesOf } from '../../src/worker/shares.ts';
 import { KIB, MIB } from '../support/trees.ts';
 
 const limitsOf = (text, workerBytesPerSecond = 0) => ({ windows: flowLimiter(text), workerBytesPerSecond });
@@ -26,10 +27,13 @@ describe('windows', () => {
     ['job,000000:235959:9,110000:130000:0', '12:00:00', 0],
     [`job,000000:235959:9;${DEVICE_POLICY},000000:235959:7`, '12:00:00', 7],
     [' JOB ， 000000：235959：2k ；', '12:00:00', 2 * KIB],
-  ])('%s at %s gives %d', (text, time, rate) => expect(rateInForce(limitsOf(text), 'Job', at(time))).toBe(rate));
+  ])('%s at %s gives %d', (text, time, rate) =>
+    expect(rateInForce(limitsOf(text), { name: 'Job' }, at(time))).toBe(rate),
+  );
 
   test('the fixed cap holds outside every window, and inside a looser one', () => {
-    for (const time of ['03:00:00', '12:00:00']) expect(rateInForce(limitsOf(DAY, KIB), 'job', at(time))).toBe(KIB);
+    for (const time of ['03:00:00', '12:00:00'])
+      expect(rateInForce(limitsOf(DAY, KIB), { name: 'job' }, at(time))).toBe(KIB);
   });
 
   test.each([
@@ -59,7 +63,13 @@ describe('bandwidth, on a set clock,', () => {
     };
     /** Each job's rate over the next ten seconds. */
     return async (text) => {
-      bandwidth.apply(limitsOf(text), jobs, Date.now());
+      const limits = limitsOf(text);
+      const claimOf = (name) => ({
+        id: name,
+        rank: name === 'low' ? 2 : 1,
+        perSecond: jobRate(limits, { name }, Date.now()),
+      });
+      bandwidth.apply(deviceRate(limits, Date.now()), jobs.map(claimOf));
       for (const [job, allowance] of threads) allowance.setRate(bandwidth.rateOf(job));
       if (!isMoving) for (const thread of threads) [1, 2, 3, 4].forEach(() => void lane(thread));
       isMoving = true;
@@ -92,14 +102,67 @@ describe('bandwidth, on a set clock,', () => {
     expectNear(await measure(device), [5 * MIB, 5 * MIB]);
     expectNear(await measure(`${device};one,000000:235959:1m`), [MIB, 9 * MIB]);
   });
+
+  test('serves a higher priority first, and a lower one with what that leaves', async () => {
+    const measure = traffic(['low', 'one'], 64 * KIB);
+    const device = `${DEVICE_POLICY},000000:235959:10m`;
+    expect((await measure(device))[1]).toBeGreaterThan(9.8 * MIB);
+    expectNear(await measure(`${device};one,000000:235959:6m`), [4 * MIB, 6 * MIB]);
+  });
 });
 
-test('the runs of a worker never have more files in flight than workerTaskThreadNum', () => {
-  for (const runCount of [1, 2, 3, 10]) {
-    for (const maxFiles of [1, 2, 7, 60]) {
-      const shares = Array.from({ length: runCount }, (_, place) => shareOf(place, runCount, 4, maxFiles));
-      expect(shares.reduce((sum, share) => sum + share.slots * share.maxLanes, 0)).toBeLessThanOrEqual(maxFiles);
-      expect(shares[0].slots * shares[0].maxLanes).toBeGreaterThan(0);
+test("a child job has its parent's windows until it has its own", () => {
+  const child = { name: 'child', parentName: 'job' };
+  expect(rateInForce(limitsOf('job,000000:235959:5'), child, 0)).toBe(5);
+  expect(rateInForce(limitsOf('job,000000:235959:5;child,000000:235959:9'), child, 0)).toBe(9);
+});
+
+test.each([
+  ['', {}, 0],
+  ['job,000000:235959:1000', {}, 86_400],
+  ['job,000000:235959:0', {}, Infinity],
+  ['job,000000:180000:10', {}, 6 * 3600],
+  ['job,000000:235959:1000', { runWindow: { startSecond: 12 * 3600, endSecond: 0 } }, 86_400 + 12 * 3600],
+  ['', { maxFilesPerSecond: 10 }, 100],
+])('from noon, under %j and %j, the least time is %d s', (text, settings, seconds) => {
+  const work = { files: 1000, bytes: 86_400_000 };
+  expect(leastSeconds(limitsOf(text), { name: 'job', ...settings }, work, at('12:00:00'))).toBe(seconds);
+});
+
+describe('shares of a worker', () => {
+  const demand = (rank, tasks = Infinity) => ({ rank, tasks, isLimited: false });
+  const tasksOf = (demands, supply, turn = 0) =>
+    sharesOf(demands, { cores: 4, ...supply }, turn).map(({ tasks }) => tasks);
+
+  test('go by priority, then evenly, and unset leave each run a task', () => {
+    expect(tasksOf([demand(1), demand(1)])).toEqual([4, 4]);
+    expect(tasksOf([demand(2), demand(0), demand(1)])).toEqual([1, 6, 1]);
+    expect(tasksOf([demand(2), demand(0, 3)])).toEqual([5, 3]);
+    expect(tasksOf(Array(10).fill(demand(1)))).toEqual(Array(10).fill(1));
+  });
+
+  test('under maxConcurrentTasks, the excess waits, and equals take turns', () => {
+    expect(tasksOf([demand(2), demand(0)], { maxConcurrentTasks: 3 })).toEqual([0, 3]);
+    const turns = [0, 1].map((turn) => tasksOf([demand(1), demand(1)], { maxConcurrentTasks: 1 }, turn));
+    expect(turns).toEqual([
+      [1, 0],
+      [0, 1],
+    ]);
+  });
+
+  test('one task may use every thread', () => {
+    expect(sharesOf([demand(1, 1)], { cores: 4 }, 0)).toMatchObject([{ tasks: 1, threads: 4, slots: 8 }]);
+  });
+
+  test('never have more files in flight than workerTaskThreadNum', () => {
+    for (const runCount of [1, 2, 3, 10]) {
+      for (const workerTaskThreadNum of [1, 2, 7, 60]) {
+        const shares = sharesOf(Array(runCount).fill(demand(1)), { cores: 4, workerTaskThreadNum }, 0);
+        expect(shares.reduce((sum, share) => sum + share.slots * share.maxLanes, 0)).toBeLessThanOrEqual(
+          workerTaskThreadNum,
+        );
+        expect(shares[0].slots * shares[0].maxLanes).toBeGreaterThan(0);
+      }
     }
-  }
+  });
 });

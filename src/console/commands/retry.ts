@@ -1,27 +1,65 @@
+import { mistake } from '../../config/values.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { Run } from '../../model/run.ts';
+import { CANCELLED, type Run } from '../../model/run.ts';
 import { formatCount } from '../../model/units.ts';
 import { noteMissingDaemons } from '../daemons.ts';
-import { anyHome, inHome, latestRunOf, type Installation } from '../installation.ts';
+import { anyHome, inHome, type Installation } from '../installation.ts';
+import { chosenRunOf } from '../job-choice.ts';
+import { amended, overridesOf, type Overrides } from '../job-files.ts';
 import { forEach, say, type ExitCode } from '../output.ts';
 
-export async function retry(job: string | undefined): Promise<ExitCode> {
+interface Options extends Overrides {
+  readonly run?: string;
+  readonly as?: string;
+}
+
+export async function retry(job: string | undefined, options: Options): Promise<ExitCode> {
+  const { run: number, as: childName } = options;
+  if (job === undefined && (number ?? childName) !== undefined) throw mistake('--run and --as need a job');
+  if (childName === undefined && overridesOf(options).length > 0)
+    throw mistake('--set needs --as; to change the job itself, use update');
   return inHome(await anyHome(), async (installation) => {
-    const { ledger } = installation;
-    const runs = job === undefined ? await ledger.runs.latest() : [await latestRunOf(ledger, job)];
+    const { ledger, bell } = installation;
+    const runs =
+      job === undefined
+        ? (await ledger.runs.latest()).filter((run) => run.number > 0 && run.failure !== CANCELLED)
+        : [await chosenRunOf(ledger, job, number)];
     if (runs.length === 0) say('there is no job to retry');
-    const code = await forEach(runs, (run) => retryOne(installation, run));
+    const code = await forEach(runs, (run) =>
+      childName === undefined ? reopen(installation, run) : retryAs(installation, run, childName, options),
+    );
+    bell.ring('master', 'tracker');
     if ((await ledger.runs.unfinished()).length > 0) await noteMissingDaemons(ledger);
     return code;
   });
 }
 
-async function retryOne({ ledger, bell }: Installation, { id, jobLife, settings }: Run): Promise<void> {
-  if (jobLife !== 'live') throw new FerryError('refused', `the job ${settings.name} is half cleaned; clean it again`);
+async function reopen({ ledger }: Installation, { id, settings }: Run): Promise<void> {
   const failures = await ledger.reopenRun(id);
   if (failures === undefined) return say(`job ${settings.name} has nothing to retry`);
-  bell.ring('master', 'tracker');
   say(
     `retry job:${settings.name} success!${failures > 0 ? ` ${formatCount(failures, 'failure')} will be tried again` : ''}`,
   );
+}
+
+async function retryAs({ ledger }: Installation, parent: Run, name: string, overrides: Overrides): Promise<void> {
+  const { settings } = parent;
+  if (parent.tasks.failed === 0)
+    throw new FerryError('refused', `run ${parent.number} of the job ${settings.name} has no failed file`);
+  const once = {
+    isIncremental: false,
+    schedule: undefined,
+    startAt: undefined,
+    parentName: settings.parentName ?? settings.name,
+  };
+  const child = amended(
+    { ...settings, ...once },
+    { ...overrides, set: [...(overrides.set ?? []), `jobName=${name}`] },
+  ).settings;
+  if (child.source.prefix !== settings.source.prefix)
+    throw mistake("a child job retries its parent's files, so srcPrefix stays");
+  if (child.isIncremental || child.schedule !== undefined || child.startAt !== undefined)
+    throw mistake('a child job makes one run, at once');
+  const failures = await ledger.jobs.submitChild(child, parent, Date.now());
+  say(`submit job:${name} success! It tries ${formatCount(failures, 'failure')} of ${settings.name} again`);
 }

@@ -4,9 +4,10 @@ import { ownIdentity } from '../../runtime/process-identity.ts';
 import { ROLES } from '../../runtime/programs.ts';
 import { startDaemons, stopDaemons } from '../daemons.ts';
 import { progressText } from '../figures.ts';
-import { follow } from '../follow.ts';
+import { awaitedNumber, follow } from '../follow.ts';
 import { checkedHome, inHome, type Installation } from '../installation.ts';
 import { interruption } from '../interruption.ts';
+import { latestRunOf } from '../job-choice.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
 import { commandLine, EXIT, say, type ExitCode } from '../output.ts';
 import { summarize } from '../summary.ts';
@@ -27,9 +28,18 @@ export async function run(path: string, overrides: Overrides): Promise<ExitCode>
 async function submitAndFollow(installation: Installation, settings: JobSettings): Promise<Run | undefined> {
   const { ledger, bell } = installation;
   const interrupted = interruption();
-  const { runId, isResumed } = await ledger.jobs.submitOrGoOn(settings, Date.now());
+  const { jobId, isResumed } = await ledger.jobs.submitOrGoOn(settings, Date.now());
+  await ledger.plans.resume(jobId, Date.now());
+  const { state, job } = await latestRunOf(ledger, jobId);
+  const isBetweenRuns = state !== 'running' && job.plan.lastEndedMs !== undefined && job.plan.triggers.length === 0;
+  if (isBetweenRuns) await ledger.plans.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());
+  const number = await awaitedNumber(installation, await latestRunOf(ledger, jobId));
   bell.ring('master', 'tracker');
-  say(isResumed ? `job ${settings.name} goes on from where it stopped` : `submit job:${settings.name} success!`);
+  say(
+    isResumed
+      ? `job ${settings.name} ${isBetweenRuns ? `makes run ${number} now` : 'goes on from where it stopped'}`
+      : `submit job:${settings.name} success!`,
+  );
 
   const identity = ownIdentity();
   await ledger.processes.join({ ...identity, role: 'run', tenure: 'permanent' });
@@ -41,7 +51,7 @@ async function submitAndFollow(installation: Installation, settings: JobSettings
       shownMs = performance.now();
       say(progressText(progress));
     };
-    return await follow(installation, runId, { signal: interrupted, onProgress });
+    return await follow(installation, jobId, number, { signal: interrupted, onProgress });
   } finally {
     await stopDaemons(ledger, await ledger.processes.leaveRun(identity));
   }

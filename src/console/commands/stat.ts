@@ -1,5 +1,5 @@
 import { anyHome, inHome } from '../installation.ts';
-import { EXIT, say, warn, type ExitCode } from '../output.ts';
+import { EXIT, say, sayJson, warn, type ExitCode } from '../output.ts';
 import { statusJson } from '../status-json.ts';
 import { statusText } from '../status-text.ts';
 import { readStatus } from '../status.ts';
@@ -7,7 +7,7 @@ import { readStatus } from '../status.ts';
 export async function stat(job: string | undefined, { json = false }: { json?: boolean }): Promise<ExitCode> {
   const status = await inHome(await anyHome(), (installation) => readStatus(installation, job));
   if (json) {
-    console.log(JSON.stringify(statusJson(status), undefined, 2));
+    sayJson(statusJson(status));
   } else {
     say(...statusText(status));
     warn(...status.warnings);

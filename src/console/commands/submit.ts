@@ -4,17 +4,18 @@ import type { Home } from '../../config/home.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import { checkedHome, inHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
-import { forEach, say, type ExitCode } from '../output.ts';
+import { commandLine, forEach, say, type ExitCode } from '../output.ts';
 
-export async function submit(paths: readonly string[], overrides: Overrides): Promise<ExitCode> {
+export async function submit(paths: readonly string[], options: Overrides & { hold?: boolean }): Promise<ExitCode> {
   const home = await checkedHome();
-  const jobs = await readJobFiles(paths.length > 0 ? paths : [defaultJobFile(home)], overrides);
+  const jobs = await readJobFiles(paths.length > 0 ? paths : [defaultJobFile(home)], options);
   return inHome(home, (installation) =>
     forEach(jobs, async (settings) => {
-      await installation.ledger.jobs.submit(settings, Date.now());
+      await installation.ledger.jobs.submit(settings, Date.now(), options.hold);
       installation.bell.ring('master', 'tracker');
       say(`submit job:${settings.name} success!`);
-      if (settings === jobs.at(-1)) await noteMissingDaemons(installation.ledger);
+      if (options.hold) say(`It starts with ${commandLine(`resume ${settings.name}`)}`);
+      else if (settings === jobs.at(-1)) await noteMissingDaemons(installation.ledger);
     }),
   );
 }

@@ -1,6 +1,7 @@
 import { mistake } from '../../config/values.ts';
-import { follow } from '../follow.ts';
-import { anyHome, inHome, latestRunOf } from '../installation.ts';
+import { awaitedNumber, follow } from '../follow.ts';
+import { anyHome, inHome } from '../installation.ts';
+import { latestRunOf } from '../job-choice.ts';
 import { complain, EXIT, type ExitCode } from '../output.ts';
 import { summarize } from '../summary.ts';
 
@@ -8,10 +9,12 @@ export async function wait(job: string, { timeout }: { timeout?: string }): Prom
   if (timeout !== undefined && !/^\d+(\.\d+)?$/.test(timeout)) throw mistake(`--timeout takes seconds, not ${timeout}`);
   const deadlineMs = performance.now() + Number(timeout ?? Infinity) * 1000;
   return inHome(await anyHome(), async (installation) => {
-    const { id, settings } = await latestRunOf(installation.ledger, job);
-    const ended = await follow(installation, id, { deadlineMs });
+    const current = await latestRunOf(installation.ledger, job);
+    const ended = await follow(installation, current.job.id, await awaitedNumber(installation, current), {
+      deadlineMs,
+    });
     if (ended !== undefined) return summarize(installation, ended);
-    complain(`job ${settings.name} has not ended within ${timeout} s`);
+    complain(`job ${current.settings.name} has not ended within ${timeout} s`);
     return EXIT.timedOut;
   });
 }

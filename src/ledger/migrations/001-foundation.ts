@@ -25,7 +25,10 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
       .addColumn('id', 'text', key)
       .addColumn('name', 'text', required)
       .addColumn('live_name', 'text', (column) => column.unique())
-      .addColumn('life', 'text', required),
+      .addColumn('life', 'text', required)
+      .addColumn('settings', 'text', required)
+      .addColumn('plan', 'text', required)
+      .addColumn('has_runs_left', 'integer', required),
     withCounters(
       schema
         .createTable('runs')
@@ -44,7 +47,8 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
         .addColumn('ended_ms', 'bigint'),
       ...['admitted', 'scan_finished', 'bytes_per_second', 'bytes_total', 'bytes_transferred'],
       ...['tasks_pending', 'tasks_dispatched', 'tasks_succeed', 'tasks_failed'],
-      ...['files_total', 'files_transferred', 'files_failed'],
+      ...['files_total', 'files_transferred', 'files_failed', 'files_filtered', 'files_extra'],
+      ...['planned_ms', 'is_triggered', 'pushes_logs'],
     ),
     schema.createIndex('runs_by_job').on('runs').columns(['job_id', 'number']).unique(),
     schema.createIndex('runs_by_state').on('runs').column('state'),
@@ -52,7 +56,10 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
       .createTable('directories')
       .addColumn('id', 'bigint', key)
       .addColumn('run_id', 'bigint', required)
+      .addColumn('parent_id', 'bigint', required)
       .addColumn('path', 'bytea', required)
+      .addColumn('version', 'bigint')
+      .addColumn('is_touched', 'integer', (column) => column.notNull().defaultTo(0))
       .addColumn('mtime_us', 'bigint', required)
       .addColumn('state', 'text', required)
       .addColumn('cursor', 'text')
@@ -68,10 +75,11 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
         .addColumn('state', 'text', required)
         .addColumn('untidy_epochs', 'text', (column) => column.notNull().defaultTo('[]'))
         .addColumn('worker', 'text'),
-      ...['round', 'epoch', 'entry_count', 'file_count', 'size_bytes', 'evidence_due'],
+      ...['round', 'epoch', 'entry_count', 'file_count', 'size_bytes', 'evidence_due', 'listed_ms'],
       ...['settled_count', 'settled_files', 'settled_bytes', 'failed_files', 'failed_directories', 'failed_bytes'],
     ),
     schema.createIndex('tasks_by_state').on('tasks').columns(['run_id', 'state', 'kind', 'id']),
+    schema.createIndex('tasks_by_run').on('tasks').columns(['run_id', 'id']),
     schema.createIndex('tasks_by_evidence').on('tasks').column('evidence_due'),
     schema.createTable('task_entries').addColumn('task_id', 'bigint', key).addColumn('batch', 'bytea', required),
     schema

@@ -1,4 +1,4 @@
-import type { Attributes, EntryKind } from '../../model/entry.ts';
+import type { Access, Attributes, EntryKind } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { MIB } from '../../model/units.ts';
 import type { RangeReader, SourceFile } from '../store.ts';
@@ -16,6 +16,10 @@ const COPY_OUT = 'copy it with hdfs dfs -get, or within HDFS to a plain folder';
 export function attributesOf(status: FileStatus): Attributes {
   const kind = KINDS[status.type] ?? 'special';
   return { kind, sizeBytes: kind === 'file' ? status.length.toNumber() : 0, mtimeUs: status.mtimeMs.toNumber() * 1000 };
+}
+
+export function accessOf({ permission }: FileStatus): Access | undefined {
+  return permission === null ? undefined : { mode: permission.bits & 0o1777 };
 }
 
 export interface Cluster {
@@ -46,6 +50,10 @@ export class HdfsFile implements SourceFile, BlockMap {
     this.#status = status;
     this.#lookUp = lookUp;
     this.#blocks = this.#accept(blocks);
+  }
+
+  get access(): Access | undefined {
+    return accessOf(this.#status);
   }
 
   get version(): string {

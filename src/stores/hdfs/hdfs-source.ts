@@ -1,12 +1,12 @@
-import type { Attributes, Entry } from '../../model/entry.ts';
+import type { Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { HdfsLocation } from '../../model/job.ts';
 import { childOf, pathFrom, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { MIB } from '../../model/units.ts';
 import { sharedAbortController } from '../../runtime/concurrency.ts';
-import type { Page, Reached, Source, SourceAbilities, SourceFile } from '../store.ts';
+import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../store.ts';
 import { DataNodes } from './data-nodes.ts';
-import { attributesOf, HdfsFile, LOCATE_BYTES, type Cluster } from './hdfs-file.ts';
+import { accessOf, attributesOf, HdfsFile, LOCATE_BYTES, type Cluster } from './hdfs-file.ts';
 import type { FileStatus } from './messages.ts';
 import { NameNode } from './name-node.ts';
 import { ReadAhead } from './read-ahead.ts';
@@ -40,9 +40,14 @@ export class HdfsSource implements Source {
     }
   }
 
-  async stat(path: RelativePath, signal: AbortSignal): Promise<Attributes | undefined> {
+  async stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
     const status = await this.#cluster.nameNode.status(this.#prefix.resolve(path), signal);
-    return status && attributesOf(status);
+    return status && { ...attributesOf(status), access: accessOf(status) };
+  }
+
+  async readLink(path: RelativePath): Promise<Buffer> {
+    const context = { operation: 'read', path: this.#prefix.resolve(path) };
+    throw new FerryError('unsupported', "ferry does not copy HDFS's symbolic links; set symlinks=skip", context);
   }
 
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
@@ -64,6 +69,7 @@ export class HdfsSource implements Source {
         entries: entries.map((status) => ({
           path: childOf(directory, pathFrom(status.name)),
           ...attributesOf(status),
+          version: status.id.toNumber(),
         })),
         cursor: after.toString('hex'),
       };

@@ -1,5 +1,5 @@
 import type { BigIntStats, Dirent } from 'node:fs';
-import type { Attributes, EntryKind } from '../../model/entry.ts';
+import type { Access, Attributes, EntryKind } from '../../model/entry.ts';
 
 export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
   if (found.isFile()) return 'file';
@@ -10,6 +10,10 @@ export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
 export function attributesOf(stats: BigIntStats): Attributes {
   const kind = kindOf(stats);
   return { kind, sizeBytes: kind === 'file' ? Number(stats.size) : 0, mtimeUs: mtimeUsOf(stats) };
+}
+
+export function accessOf({ mode, uid, gid }: BigIntStats): Access {
+  return { mode: Number(mode) & 0o7777, owner: { uid: Number(uid), gid: Number(gid) } };
 }
 
 export function mtimeUsOf({ mtimeNs }: BigIntStats): number {

@@ -6,13 +6,15 @@ type Time = number | string;
 
 /** The system calls that the local store makes, on plain descriptors. */
 export interface FileCalls {
-  open(path: PathLike, flags: number): Answer<number>;
+  open(path: PathLike, flags: number, mode?: number): Answer<number>;
   close(fd: number): Answer<void>;
   read(fd: number, into: Buffer, start: number, offsetBytes: number): Answer<number>;
   write(fd: number, data: Buffer, start: number, offsetBytes: number): Answer<number>;
   fstat(fd: number): Answer<BigIntStats>;
   lstat(path: PathLike): Answer<BigIntStats>;
   futimes(fd: number, time: Time): Answer<void>;
+  fchmod(fd: number, mode: number): Answer<void>;
+  fchown(fd: number, uid: number, gid: number): Answer<void>;
   lutimes(path: PathLike, time: Time): Answer<void>;
   mkdir(path: PathLike): Answer<void>;
   rename(from: PathLike, to: PathLike): Answer<void>;
@@ -26,13 +28,15 @@ const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOp
 
 /** For local disks, where a trip through libuv's pool costs more than the call. */
 export const BLOCKING_CALLS: FileCalls = {
-  open: (path, flags) => fs.openSync(path, flags, 0o666),
+  open: (path, flags, mode = 0o666) => fs.openSync(path, flags, mode),
   close: (fd) => fs.closeSync(fd),
   read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
   write: (fd, data, start, offsetBytes) => fs.writeSync(fd, data, start, data.length - start, offsetBytes),
   fstat: (fd) => fs.fstatSync(fd, BIG),
   lstat: (path) => fs.lstatSync(path, BIG),
   futimes: (fd, time) => fs.futimesSync(fd, time, time),
+  fchmod: (fd, mode) => fs.fchmodSync(fd, mode),
+  fchown: (fd, uid, gid) => fs.fchownSync(fd, uid, gid),
   lutimes: (path, time) => fs.lutimesSync(path, time, time),
   mkdir: (path) => fs.mkdirSync(path),
   rename: (from, to) => fs.renameSync(from, to),
@@ -49,7 +53,7 @@ const futimes = promisify(fs.futimes);
 
 /** For mounts, where each call waits for a server and many must be in flight. */
 export const POOLED_CALLS: FileCalls = {
-  open: (path, flags) => open(path, flags, 0o666),
+  open: (path, flags, mode = 0o666) => open(path, flags, mode),
   close: promisify(fs.close),
   read: async (fd, into, start, offsetBytes) =>
     (await read(fd, into, start, into.length - start, offsetBytes)).bytesRead,
@@ -58,6 +62,8 @@ export const POOLED_CALLS: FileCalls = {
   fstat: (fd) => fstat(fd, BIG),
   lstat: (path) => fs.promises.lstat(path, BIG),
   futimes: (fd, time) => futimes(fd, time, time),
+  fchmod: promisify(fs.fchmod),
+  fchown: promisify(fs.fchown),
   lutimes: (path, time) => fs.promises.lutimes(path, time, time),
   mkdir: (path) => fs.promises.mkdir(path),
   rename: (from, to) => fs.promises.rename(from, to),

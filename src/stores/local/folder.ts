@@ -1,12 +1,12 @@
 import { realpathSync, statfsSync, statSync, type BigIntStats } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Attributes } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/job.ts';
 import { Prefix, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { isLocalDisk } from '../../runtime/file-systems.ts';
-import { attributesOf } from './attributes.ts';
+import type { Held } from '../store.ts';
+import { accessOf, attributesOf } from './attributes.ts';
 import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { fromSystemError, isAbsence } from './system-errors.ts';
 
@@ -69,9 +69,9 @@ export class Folder {
     }
   }
 
-  async stat(path: RelativePath): Promise<Attributes | undefined> {
+  async stat(path: RelativePath): Promise<Held | undefined> {
     const stats = await this.lstat(path);
-    return stats && attributesOf(stats);
+    return stats && { ...attributesOf(stats), access: accessOf(stats) };
   }
 }
 

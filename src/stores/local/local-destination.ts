@@ -1,18 +1,18 @@
-import { constants } from 'node:fs';
-import type { Attributes } from '../../model/entry.ts';
+import { constants, promises } from 'node:fs';
+import type { Access } from '../../model/entry.ts';
 import { codeOf, FerryError } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/job.ts';
 import { childOf, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { blockBuffers } from '../../runtime/block-buffers.ts';
-import type { Abilities, Destination, Temporary, TemporaryName } from '../store.ts';
-import { secondsFor } from './attributes.ts';
+import type { Abilities, Destination, Held, Link, Stored, Temporary, TemporaryName } from '../store.ts';
+import { mtimeUsOf, secondsFor } from './attributes.ts';
 import { Durability } from './durability.ts';
 import { Folder } from './folder.ts';
 import type { DestinationAnchor } from './reach.ts';
 import { Spellings } from './spellings.ts';
 import { failure, fromSystemError, isAbsence } from './system-errors.ts';
-import { identityOf, LocalTemporary, temporaryFileName, type TemporaryContext } from './temporary.ts';
+import { identityOf, LocalTemporary, setAccess, temporaryFileName, type TemporaryContext } from './temporary.ts';
 
 const KNOWN_DIRECTORIES = 10_000;
 
@@ -25,7 +25,11 @@ export class LocalDestination implements Destination {
   /** Those that were made, or seen to be real directories and not links, all the way down. */
   readonly #directories = new Map<RelativePath, Promise<void>>();
 
-  constructor(location: LocalLocation, anchor: Anchor) {
+  readonly #temporaryMode: number;
+
+  /** `isPrivate` keeps others from reading a file before it has the mode of its source. */
+  constructor(location: LocalLocation, anchor: Anchor, isPrivate = false) {
+    this.#temporaryMode = isPrivate ? 0o600 : 0o666;
     const { timePrecisionUs, foldsCase } = anchor as DestinationAnchor;
     this.#folder = new Folder('destination', location, anchor);
     this.#durability = new Durability(this.#folder);
@@ -44,7 +48,7 @@ export class LocalDestination implements Destination {
     this.#folder.check();
   }
 
-  async stat(path: RelativePath): Promise<Attributes | undefined> {
+  async stat(path: RelativePath): Promise<Held | undefined> {
     const found = await this.#folder.stat(path);
     if (found === undefined) return undefined;
     // What lies behind a link, or under another spelling, is not this path's copy.
@@ -65,32 +69,59 @@ export class LocalDestination implements Destination {
     return made;
   }
 
-  async stampDirectory(path: RelativePath, mtimeUs: number): Promise<void> {
+  async stampDirectory(
+    path: RelativePath,
+    mtimeUs: number,
+    _signal: AbortSignal,
+    access?: Partial<Access>,
+  ): Promise<void> {
     await this.makeDirectory(path);
     try {
+      if (access !== undefined) await this.#setDirectoryAccess(path, access);
       await this.#folder.calls.lutimes(this.#whole(path), secondsFor(mtimeUs));
     } catch (error) {
       throw this.#writeError(error, 'set the time of', path);
     }
   }
 
-  async create(name: TemporaryName, signal: AbortSignal): Promise<Temporary> {
+  async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
     signal.throwIfAborted();
     await this.makeDirectory(parentOf(name.path));
     const whole = this.#whole(temporaryPath(name));
     try {
-      const fd = await this.#folder.calls.open(whole, constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL);
+      const fd = await this.#folder.calls.open(
+        whole,
+        constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL,
+        this.#temporaryMode,
+      );
       return new LocalTemporary(this.#context, fd, whole, () => this.#folder.prefix.resolve(name.path));
     } catch (error) {
       throw this.#writeError(error, 'write', name.path);
     }
   }
 
-  async resume(name: TemporaryName, offsetBytes: number): Promise<Temporary> {
+  async createLink(name: TemporaryName, { target, mtimeUs, owner }: Link): Promise<Stored> {
+    await this.makeDirectory(parentOf(name.path));
+    const whole = this.#whole(temporaryPath(name));
+    try {
+      await promises.symlink(target, whole);
+      if (owner !== undefined) await promises.lchown(whole, owner.uid, owner.gid);
+      await this.#folder.calls.lutimes(whole, secondsFor(mtimeUs));
+      if (!target.equals(await promises.readlink(whole, 'buffer'))) {
+        throw failure('corrupt', 'the link reads back with another target', 'write', this.#whole(name.path));
+      }
+      const stats = await this.#folder.calls.lstat(whole);
+      return { sizeBytes: 0, mtimeUs: mtimeUsOf(stats), identity: identityOf(stats) };
+    } catch (error) {
+      throw this.#writeError(error, 'write', name.path);
+    }
+  }
+
+  async resume(name: TemporaryName, writtenBytes: number): Promise<Temporary> {
     await this.makeDirectory(parentOf(name.path));
     const whole = this.#whole(temporaryPath(name));
     const found = await this.#folder.stat(temporaryPath(name));
-    if (found?.kind !== 'file' || found.sizeBytes < offsetBytes) {
+    if (found?.kind !== 'file' || found.sizeBytes < writtenBytes) {
       throw failure('not-found', 'its temporary is gone or cut short', 'go on with', this.#whole(name.path));
     }
     try {
@@ -124,7 +155,8 @@ export class LocalDestination implements Destination {
   }
 
   syncContent(names: readonly TemporaryName[]): Promise<void> {
-    return this.#durability.syncFiles(names.map(temporaryPath));
+    // A link cannot be opened. It reaches the disk with its directory.
+    return this.#durability.syncFiles(names.filter((name) => !name.isLink).map(temporaryPath));
   }
 
   async publish(name: TemporaryName): Promise<void> {
@@ -165,6 +197,16 @@ export class LocalDestination implements Destination {
       throw failure('conflict', `${what} has the same name`, 'make the directory', this.#whole(path));
     }
     await this.#spellings?.refuseTwin(path);
+  }
+
+  async #setDirectoryAccess(path: RelativePath, access: Partial<Access>): Promise<void> {
+    const { calls } = this.#folder;
+    const fd = await calls.open(this.#whole(path), constants.O_DIRECTORY | constants.O_NOFOLLOW);
+    try {
+      await setAccess(calls, fd, access, this.#whole(path));
+    } finally {
+      await calls.close(fd);
+    }
   }
 
   /** A directory that was removed under the job is made again on the next try. The source is not what is missing. */

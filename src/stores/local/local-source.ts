@@ -1,28 +1,32 @@
-import { constants, type BigIntStats, type Dir, type Dirent } from 'node:fs';
-import type { Attributes, Entry } from '../../model/entry.ts';
+import { constants, promises, type BigIntStats, type Dir, type Dirent } from 'node:fs';
+import type { Access, Entry } from '../../model/entry.ts';
 import { codeOf } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/job.ts';
 import { childOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
-import type { Page, RangeReader, Source, SourceAbilities, SourceFile } from '../store.ts';
-import { attributesOf, kindOf, mtimeUsOf } from './attributes.ts';
+import type { Held, Page, RangeReader, Source, SourceAbilities, SourceFile } from '../store.ts';
+import { accessOf, attributesOf, kindOf, mtimeUsOf } from './attributes.ts';
 import type { FileCalls } from './file-calls.ts';
 import { Folder } from './folder.ts';
+import { Links } from './links.ts';
 import { failure, fromSystemError, isAbsence } from './system-errors.ts';
 
 const PAGE_ENTRIES = 500;
 const MOUNT_PART_LANES = 4;
 
-/** Since the scan, a link or a pipe may have taken the file's name. The one is not followed, the other not waited for. */
-const READ_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+/** Since the scan, a pipe may have taken the file's name. It is not waited for. */
+const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 
 export class LocalSource implements Source {
   readonly abilities: SourceAbilities;
   readonly #folder: Folder;
+  readonly #links: Links | undefined;
 
-  constructor(location: LocalLocation, anchor: Anchor) {
+  /** With `avoided`, it follows symbolic links, except into those folders. */
+  constructor(location: LocalLocation, anchor: Anchor, avoided?: readonly string[]) {
     this.#folder = new Folder('source', location, anchor);
+    this.#links = avoided && new Links(this.#folder.prefix, avoided);
     const { lanes, isLocalDisk } = this.#folder;
     this.abilities = { timePrecisionUs: 1, lanes, partLanes: isLocalDisk ? 1 : MOUNT_PART_LANES };
   }
@@ -31,8 +35,22 @@ export class LocalSource implements Source {
     this.#folder.check();
   }
 
-  stat(path: RelativePath): Promise<Attributes | undefined> {
-    return this.#folder.stat(path);
+  async stat(path: RelativePath): Promise<Held | undefined> {
+    const found = await this.#folder.stat(path);
+    if (found?.kind !== 'symlink') return found;
+    const target = await this.#links?.targetOf(path).catch((error: unknown) => {
+      throw fromSystemError(error, 'follow', this.#folder.prefix.resolve(path));
+    });
+    return target === undefined ? found : { ...attributesOf(target), access: accessOf(target) };
+  }
+
+  async readLink(path: RelativePath): Promise<Buffer> {
+    const whole = this.#folder.prefix.resolve(path);
+    try {
+      return await promises.readlink(whole, 'buffer');
+    } catch (error) {
+      throw fromSystemError(error, 'read the link', whole);
+    }
   }
 
   async *list(directory: RelativePath, _cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
@@ -63,7 +81,7 @@ export class LocalSource implements Source {
     const whole = prefix.resolveFast(path);
     let fd: number | undefined;
     try {
-      fd = await calls.open(whole, READ_FLAGS);
+      fd = await calls.open(whole, this.#links === undefined ? READ_FLAGS | constants.O_NOFOLLOW : READ_FLAGS);
       const stats = await calls.fstat(fd);
       if (!stats.isFile()) throw failure('conflict', 'it is no longer a plain file', 'read', whole);
       return new LocalFile(calls, whole, fd, stats);
@@ -98,11 +116,15 @@ export class LocalSource implements Source {
     await inLanes(names, lanes, async (name) => {
       const path = childOf(directory, pathFrom(name.name));
       try {
-        const { kind, sizeBytes, mtimeUs } = attributesOf(await calls.lstat(prefix.resolveFast(path)));
-        entries.push({ path, kind, sizeBytes, mtimeUs });
+        const own = await calls.lstat(prefix.resolveFast(path));
+        const stats = (this.#links !== undefined && own.isSymbolicLink() && (await this.#links.targetOf(path))) || own;
+        const { kind, sizeBytes, mtimeUs } = attributesOf(stats);
+        // No program can set the change time back.
+        entries.push({ path, kind, sizeBytes, mtimeUs, version: Number(stats.ctimeNs / 1000n) });
       } catch {
         // It was listed, so it goes on the books. Reading it will say whether it has vanished, or why it cannot be read.
-        entries.push({ path, kind: kindOf(name), sizeBytes: 0, mtimeUs: Date.now() * 1000 });
+        const kind = this.#links !== undefined && name.isSymbolicLink() ? 'file' : kindOf(name);
+        entries.push({ path, kind, sizeBytes: 0, mtimeUs: Date.now() * 1000, isUndescribed: true });
       }
     });
     return entries;
@@ -124,6 +146,10 @@ class LocalFile implements SourceFile {
     this.#path = path;
     this.#fd = fd;
     this.#stats = stats;
+  }
+
+  get access(): Access {
+    return accessOf(this.#stats);
   }
 
   /** The change time is there because a writer can set the other time back. */

@@ -27,6 +27,31 @@ export function reachLocalSource({ prefix }: LocalLocation): Reached {
   }
 }
 
+/** A destination that is only to be read. */
+export function reachLocalCopy({ prefix }: LocalLocation): Reached {
+  try {
+    fs.opendirSync(prefix).closeSync();
+    return {
+      anchor: { ...anchorOf(prefix), timePrecisionUs: 1, foldsCase: false } satisfies DestinationAnchor,
+      warnings: [],
+    };
+  } catch (error) {
+    throw withRemedy(fromSystemError(error, 'read the destination folder', prefix), 'check destPrefix');
+  }
+}
+
+/** False also if it cannot be listed. */
+export function isEmptyFolder(path: string): boolean {
+  try {
+    const folder = fs.opendirSync(path, { bufferSize: 1 });
+    const first = folder.readSync();
+    folder.closeSync();
+    return first === null;
+  } catch {
+    return false;
+  }
+}
+
 /** Makes the folder, and tries it with a temporary of the given tag. */
 export function reachLocalDestination({ prefix }: LocalLocation, probeTag: string): Reached {
   let anchor: DestinationAnchor;
@@ -58,7 +83,7 @@ export function refuseOverlap(source: LocalLocation, destination: LocalLocation)
   }
 }
 
-function realPathSoFar(path: string): string {
+export function realPathSoFar(path: string): string {
   return fs.existsSync(path) ? fs.realpathSync.native(path) : join(realPathSoFar(dirname(path)), basename(path));
 }
 

@@ -1,4 +1,5 @@
-import { constants, type BigIntStats } from 'node:fs';
+import { constants, type BigIntStats, type PathLike } from 'node:fs';
+import type { Access } from '../../model/entry.ts';
 import { codeOf } from '../../model/ferry-error.ts';
 import { BLOCK_BYTES } from '../../runtime/block-buffers.ts';
 import type { BufferPool } from '../../runtime/buffer-pool.ts';
@@ -14,6 +15,22 @@ export function temporaryFileName(tag: string): string {
 
 export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
   return `${ino}:${size}:${mtimeNs}`;
+}
+
+/** The owner comes first, since a change of owner drops the set-id bits. */
+export async function setAccess(
+  calls: FileCalls,
+  fd: number,
+  { mode, owner }: Partial<Access>,
+  path: PathLike,
+): Promise<void> {
+  try {
+    if (owner !== undefined) await calls.fchown(fd, owner.uid, owner.gid);
+    // Under another owner, those bits would lend that one's rights.
+    if (mode !== undefined) await calls.fchmod(fd, owner === undefined ? mode & ~0o6000 : mode);
+  } catch (error) {
+    throw fromSystemError(error, 'set the owner or mode of', path);
+  }
 }
 
 export interface TemporaryContext {
@@ -59,12 +76,13 @@ export class LocalTemporary implements Temporary {
     }
   }
 
-  async finish(mtimeUs: number): Promise<Stored> {
+  async finish(mtimeUs: number, access?: Partial<Access>): Promise<Stored> {
     const { calls, isLocalDisk } = this.#context;
     try {
       // On a mount, only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors.
       // It comes first, since data that arrives after the time was set would move the time again.
       if (!isLocalDisk) await fsync(this.#fd);
+      if (access !== undefined) await setAccess(calls, this.#fd, access, this.#target());
       await calls.futimes(this.#fd, secondsFor(mtimeUs));
       const stats = await calls.fstat(this.#fd);
       this.#context.noteDevice(stats.dev);

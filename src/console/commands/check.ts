@@ -1,0 +1,77 @@
+import { limitsOf, poolsOf } from '../../config/system-file.ts';
+import { onErrand } from '../../errands/errand-api.ts';
+import type { Survey } from '../../errands/survey.ts';
+import { FerryError, messageOf } from '../../model/ferry-error.ts';
+import type { JobSettings } from '../../model/job.ts';
+import { isRecurring, newPlan } from '../../model/plan.ts';
+import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
+import { formatMoment } from '../../schedule/moments.ts';
+import { upcomingStarts } from '../../schedule/next-run.ts';
+import { settingsForRun } from '../../schedule/run-settings.ts';
+import { leastSeconds } from '../../throttle/least-time.ts';
+import { checkedHome } from '../installation.ts';
+import { readJobFiles, type Overrides } from '../job-files.ts';
+import { complain, EXIT, say, sayJson, type ExitCode } from '../output.ts';
+
+const SILENCE_MS = 120_000;
+const SHOWN_STARTS = 5;
+
+interface Findings extends Survey {
+  readonly fits: boolean;
+  /** Null if the limits never let it end. */
+  readonly leastSeconds: number | null;
+  readonly nextRuns: readonly string[];
+}
+
+export async function check(path: string, options: Overrides & { json?: boolean }): Promise<ExitCode> {
+  const { system } = await checkedHome();
+  const [job] = (await readJobFiles([path], options)) as [JobSettings];
+  const nowMs = Date.now();
+  const starts = upcomingStarts(job, newPlan(nowMs), SHOWN_STARTS);
+  const [firstMs = nowMs] = starts;
+  // A later run's macros may name a folder that is not there yet.
+  const settings = settingsForRun(job, { plannedMs: nowMs, isFirst: true, isLast: false });
+  const survey = await onErrand(job.name, SILENCE_MS, (errand) =>
+    errand.call('survey', settings, poolsOf(system.settings)),
+  ).catch((error: unknown) => Promise.reject(new FerryError('refused', messageOf(error))));
+  const seconds = leastSeconds(limitsOf(system.settings), settings, survey.copied, firstMs);
+  const findings: Findings = {
+    ...survey,
+    fits: job.jobType === 'audit' || survey.copied.bytes <= survey.roomBytes,
+    leastSeconds: seconds === Infinity ? null : seconds,
+    nextRuns:
+      isRecurring(job) || job.startAt !== undefined ? starts.map((startMs) => formatMoment(startMs, job.timeZone)) : [],
+  };
+  if (options.json) sayJson({ job: job.name, ...findings });
+  else say(...textOf(settings, findings));
+
+  const faults = [
+    ...(findings.fits ? [] : ['the files do not fit; free some space, or add a destOverflowPrefix']),
+    ...(survey.trouble.count === 0
+      ? []
+      : [`${formatCount(survey.trouble.count, 'path')} would fail, such as: ${survey.trouble.causes.join('; ')}`]),
+  ];
+  for (const fault of faults) complain(fault);
+  return faults.length === 0 ? EXIT.done : EXIT.failed;
+}
+
+function textOf({ name, jobType }: JobSettings, findings: Findings): string[] {
+  const { copied, skipped, filtered, examples, roomBytes, fits, leastSeconds: seconds, nextRuns } = findings;
+  const counts = (title: string, byCause: Readonly<Record<string, number>>): string[] => [
+    `${title}: ${formatCount(
+      Object.values(byCause).reduce((sum, count) => sum + count, 0),
+      'file',
+    )}`,
+    ...Object.entries(byCause).map(([cause, count]) => `  ${formatNumber(count)} ${cause}`),
+  ];
+  return [
+    `job ${name}: the file is valid, and both ends answer`,
+    `Would ${jobType === 'audit' ? 'compare' : 'copy'}: ${formatCount(copied.files, 'file')}, ${formatBytes(copied.bytes)}`,
+    ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
+    ...counts('Would skip', skipped),
+    ...counts('Filtered out', filtered),
+    ...(jobType === 'audit' ? [] : [`Room: ${formatBytes(roomBytes)}, so it ${fits ? 'fits' : 'does not fit'}`]),
+    `Least time: ${seconds === null ? 'the limits never let it end' : seconds === 0 ? 'no limit holds it back' : formatDuration(seconds)}`,
+    ...(nextRuns.length === 0 ? [] : ['Next runs:', ...nextRuns.map((time) => `  ${time}`)]),
+  ];
+}

@@ -1,0 +1,19 @@
+// A thread for the odd work that the console and the tracker have on a job's paths.
+
+import { connectToParent } from '../runtime/parent-channel.ts';
+import { isMounted, spaceAt } from '../stores/pools/room.ts';
+import type { ErrandApi, SenderApi } from './errand-api.ts';
+import { pushFiles } from './push.ts';
+import { survey } from './survey.ts';
+import { sweep } from './sweep.ts';
+
+const sender = connectToParent<SenderApi>({
+  sweep,
+  push: (ends, files) => pushFiles(ends, files, stillAtWork),
+  survey: (settings, pools) => survey(settings, pools, stillAtWork),
+  spaceOfPool: (pool) => (isMounted(pool) ? spaceAt(pool) : undefined),
+} satisfies ErrandApi);
+
+function stillAtWork(): void {
+  sender.tell('stillAtWork');
+}

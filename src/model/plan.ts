@@ -1,0 +1,45 @@
+// Which runs a job has yet to make. When they start is for src/schedule to say.
+
+import type { JobSettings } from './job.ts';
+
+/** A run that an operator asked for. */
+export interface Trigger {
+  readonly plannedMs: number;
+  /** The cut-over run, which leaves nothing for later. */
+  readonly isLast: boolean;
+}
+
+/** The ledger keeps it as JSON. */
+export interface Plan {
+  readonly hold?: 'created' | 'paused';
+  /** Why the job's own schedule starts no more runs. */
+  readonly closure?: 'cancelled' | 'closed';
+  /** No start before this time is owed. */
+  readonly fromMs: number;
+  /** Runs that count toward `maxRuns` and `repeatCount`, and the planned start of the last. */
+  readonly countedRuns: number;
+  readonly lastPlannedMs?: number;
+  /** Of any run. */
+  readonly lastEndedMs?: number;
+  /** Some run has scanned the whole source. */
+  readonly hasScanned: boolean;
+  readonly triggers: readonly Trigger[];
+}
+
+export function newPlan(nowMs: number): Plan {
+  return { fromMs: nowMs, countedRuns: 0, hasScanned: false, triggers: [] };
+}
+
+export function isRecurring({ schedule, isIncremental }: JobSettings): boolean {
+  return schedule !== undefined || isIncremental;
+}
+
+export function hasCountedRunsLeft(settings: JobSettings, plan: Plan): boolean {
+  const { maxRuns = Infinity, repeatCount = Infinity, isIncremental } = settings;
+  const limit = isRecurring(settings) ? Math.min(maxRuns, isIncremental ? repeatCount : Infinity) : 1;
+  return plan.closure === undefined && plan.countedRuns < limit;
+}
+
+export function hasRunsLeft(settings: JobSettings, plan: Plan): boolean {
+  return plan.triggers.length > 0 || hasCountedRunsLeft(settings, plan);
+}

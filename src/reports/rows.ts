@@ -1,0 +1,76 @@
+import type { Ledger } from '../ledger/ledger.ts';
+import { NameSet } from '../ledger/name-set.ts';
+import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
+import type { Entry } from '../model/entry.ts';
+import { escapeMessage } from '../model/escape.ts';
+import { entryAt, isCounted, type Outcome } from '../model/outcome.ts';
+import { pathFrom, type RelativePath } from '../model/relative-path.ts';
+import type { Run } from '../model/run.ts';
+import { standingOutcomes } from '../model/task.ts';
+import type { Row } from './list-writer.ts';
+import { sidesFor } from './sides.ts';
+
+export interface Line {
+  readonly outcome: Outcome;
+  readonly isExtra: boolean;
+  readonly row: Row;
+}
+
+/** A run's lines, a task's worth at a time. */
+export async function* linesOfRun(ledger: Ledger, run: Run): AsyncGenerator<Line[]> {
+  const lineOf = lineMaker(run);
+  for await (const task of ledger.outcomes.tasksOf(run.id)) {
+    const entries = unpackEntries(task.entries);
+    const outcomes = [...standingOutcomes(task).values()].sort((a, b) => a.index - b.index);
+    yield outcomes.flatMap((outcome) => lineOf(entryAt(entries, outcome.index), outcome) ?? []);
+  }
+}
+
+/** Each file's latest outcome in a job's runs. That is by the order of recording, since an old run can be retried. */
+export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncGenerator<Line[]> {
+  const seen = new NameSet();
+  try {
+    for await (const batch of ledger.outcomes.newestFirst(runs[0]?.job.id ?? '')) {
+      const run = runs.find(({ id }) => id === batch.runId);
+      if (run === undefined) continue;
+      const [lineOf, prefix, entries] = [
+        lineMaker(run),
+        pathFrom(run.settings.source.prefix),
+        unpackEntries(batch.entries),
+      ];
+      yield unpackOutcomes(batch.outcomes).flatMap((outcome) => {
+        const entry = entryAt(entries, outcome.index);
+        const isFirst = (aspect: string): boolean => seen.add((prefix + entry.path + aspect) as RelativePath);
+        // A directory can fail to be listed, or to be made. A first `stamp` follows a listing, and shows that it went well.
+        if (batch.kind === 'stamp' && batch.round === 0) isFirst('//listed');
+        const isWanted =
+          entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
+        return (isWanted && isFirst(batch.kind === 'unlisted' ? '//listed' : '') && lineOf(entry, outcome)) || [];
+      });
+    }
+  } finally {
+    seen.close();
+  }
+}
+
+function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line | undefined {
+  const sidesOf = sidesFor(settings);
+  const time = (timeUs: number | undefined): string =>
+    timeUs === undefined ? '' : new Date(Math.floor(timeUs / 1000)).toISOString();
+  return (entry, outcome) => {
+    const isExtra = entry.mark === 'extra';
+    if (isExtra ? entry.kind === 'directory' : !isCounted(entry, outcome)) return undefined;
+    const [source, copy] = sidesOf(entry, outcome);
+    const { startMs, endMs, status, reason, verification, checksum } = outcome;
+    const md5 = checksum.startsWith('MD5:') ? checksum.slice(4) : '';
+    // Only a comparison has read the copy's own bytes to the end.
+    const copyMd5 = verification === 'compared' ? md5 : '';
+    const verdict = isExtra ? ['', 'only at the destination'] : [status, escapeMessage(reason)];
+    const row = [
+      ...[source.name, copy.name, source.sizeBytes, copy.sizeBytes, md5, copyMd5, '', ''],
+      ...[time(source.mtimeUs), time(copy.mtimeUs), '', '', time(startMs * 1000), time(endMs * 1000)],
+      ...[...verdict, verification, checksum],
+    ];
+    return { outcome, isExtra, row };
+  };
+}

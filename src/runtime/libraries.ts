@@ -1,0 +1,9 @@
+// Libraries that most commands and jobs never need. Each loads at its first use.
+
+import { createRequire } from 'node:module';
+
+const load = createRequire(import.meta.url);
+
+export const luxon = (): typeof import('luxon') => load('luxon');
+export const nodeCron = (): typeof import('node-cron') => load('node-cron');
+export const re2 = (): typeof import('re2') => load('re2');

@@ -1,0 +1,129 @@
+// An audit job's work on one entry. It only reads.
+
+import { CRC32C } from '../checksums/crc.ts';
+import type { Attributes, Entry } from '../model/entry.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import { plainOutcome, type Outcome } from '../model/outcome.ts';
+import { compareTimes } from '../model/time.ts';
+import type { Source, SourceFile } from '../stores/store.ts';
+import { modeFor } from './audit.ts';
+import type { TransferContext } from './context.ts';
+import { formatDigest, startMd5 } from './digest.ts';
+import { withAttempts } from './entry-outcome.ts';
+
+/** The clocks of file systems, from the coarsest. */
+const PRECISIONS_US = [2_000_000, 1_000_000, 10_000, 1000, 1];
+const KIND_NAMES = { file: 'a file', directory: 'a directory', symlink: 'a symbolic link', special: 'a special file' };
+
+type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
+
+export async function compareEntry(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
+  const { source, copies, signal } = context;
+  let rare: Outcome['rare'];
+  const outcome = await withAttempts(context, index, entry, async (startMs) => {
+    const found = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal)));
+    const place = found.findIndex((each) => each !== undefined);
+    const [store, copy] = [copies[place], found[place]];
+    rare = copy && { place, copy: [copy.sizeBytes, copy.mtimeUs] };
+    if (entry.mark === 'extra') return plainOutcome(index, entry, 'skipped', '', startMs);
+
+    const original = await source.stat(entry.path, signal);
+    if (original === undefined) throw new FerryError('not-found', 'it is gone');
+    if (store === undefined || copy === undefined) throw different('it is missing at the destination');
+    if (copy.kind !== original.kind) throw different(`the destination holds ${KIND_NAMES[copy.kind]} in its place`);
+    const evidence = await compare(context, entry, original, store, copy);
+    const { sizeBytes, mtimeUs } = original;
+    return {
+      ...plainOutcome(index, entry, 'transferred', '', startMs),
+      ...evidence,
+      sizeBytes,
+      mtimeUs,
+      endMs: Date.now(),
+    };
+  });
+  return { ...outcome, rare: { ...rare, ...outcome.rare } };
+}
+
+/** Where nothing may be written to find a destination's precision, the copy's own time has to show it. */
+export function apparentPrecisionUs(source: Source, copy: Attributes): number {
+  return Math.max(source.abilities.timePrecisionUs, PRECISIONS_US.find((stepUs) => copy.mtimeUs % stepUs === 0) ?? 1);
+}
+
+async function compare(
+  context: TransferContext,
+  entry: Entry,
+  original: Attributes,
+  store: Source,
+  copy: Attributes,
+): Promise<Evidence> {
+  const { source, settings, signal } = context;
+  if (original.kind === 'symlink') {
+    const [target, copied] = [await source.readLink(entry.path, signal), await store.readLink(entry.path, signal)];
+    if (!target.equals(copied)) throw different('the link at the destination leads elsewhere');
+    return { verification: 'link-target', checksum: '' };
+  }
+  if (copy.sizeBytes !== original.sizeBytes)
+    throw different(`the copy has ${copy.sizeBytes} bytes, not ${original.sizeBytes}`);
+  const mode = original.kind === 'file' ? modeFor(settings, original.mtimeUs) : 'simple';
+  if (mode === 'simple') return { verification: 'size', checksum: '' };
+  if (mode === 'detailed') return compareContent(context, entry, store);
+
+  if (compareTimes(copy.mtimeUs, original.mtimeUs, apparentPrecisionUs(source, copy)) === 0)
+    return { verification: 'size+time', checksum: '' };
+  const [kept, wanted] = [copy, original].map(({ mtimeUs }) => new Date(mtimeUs / 1000).toISOString());
+  throw different(`the copy has the time ${kept}, not ${wanted}`);
+}
+
+async function compareContent(context: TransferContext, entry: Entry, store: Source): Promise<Evidence> {
+  const original = await context.source.open(entry, context.signal);
+  try {
+    const copy = await store.open(entry, context.signal).catch((error: unknown) => {
+      // "Not found" would book the file as gone from the source.
+      throw error instanceof FerryError && error.kind === 'not-found'
+        ? different('it is missing at the destination')
+        : error;
+    });
+    try {
+      return await compareBytes(context, original, copy);
+    } finally {
+      await copy.close();
+    }
+  } finally {
+    await original.close();
+  }
+}
+
+async function compareBytes(context: TransferContext, original: SourceFile, copy: SourceFile): Promise<Evidence> {
+  const { allowance, buffers, breather, signal } = context;
+  const { sizeBytes } = original;
+  if (copy.sizeBytes !== sizeBytes) throw different(`the copy has ${copy.sizeBytes} bytes, not ${sizeBytes}`);
+  const md5 = context.recordsMd5 ? await startMd5(sizeBytes, undefined) : undefined;
+  const [ours, theirs] = [buffers.take(), buffers.take()];
+  const [from, to] = [original.range(0, sizeBytes, signal), copy.range(0, sizeBytes, signal)];
+  let crc32c = 0;
+  try {
+    let isSame = true;
+    for (let position = 0; position < sizeBytes && isSame;) {
+      const bytes = await allowance.take(Math.min(ours.length, sizeBytes - position), signal);
+      const [wanted, held] = [ours.subarray(0, bytes), theirs.subarray(0, bytes)];
+      await from.read(wanted);
+      await to.read(held);
+      isSame = wanted.equals(held);
+      crc32c = CRC32C.of(wanted, crc32c);
+      md5?.update(wanted);
+      position += bytes;
+      if (breather.isDue) await breather.breathe();
+    }
+    await original.confirm(signal);
+    await copy.confirm(signal);
+    if (!isSame) throw different('the copy has other content');
+    return { verification: 'compared', checksum: formatDigest({ crc32c, md5: md5?.hex() }) };
+  } finally {
+    for (const buffer of [ours, theirs]) buffers.give(buffer);
+    for (const reader of [from, to]) reader.close();
+  }
+}
+
+function different(detail: string): FerryError {
+  return new FerryError('different', detail);
+}

@@ -1,0 +1,124 @@
+import { execFileSync } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Site, until } from '../support/site.ts';
+import { filesIn, KIB, manyFiles, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
+
+async function afterFirstRun(files, keys = {}, prepare = () => {}) {
+  const site = new Site(files);
+  prepare(site);
+  await site.must('start');
+  await site.must('submit', site.job({ isIncremental: true, ...keys }));
+  await site.ferry('wait', 'job');
+  return site;
+}
+
+/** Resolves with the paths that the run logged. */
+async function nextRun(site, command = 'trigger') {
+  await site.must(command, 'job');
+  await site.must('wait', 'job');
+  const { run } = await site.stat();
+  return site
+    .rows()
+    .flatMap((row) => (row[7] === String(run) ? row[4].slice(site.source.length + 1) : []))
+    .sort();
+}
+
+/** With `touch`, which keeps the nanoseconds. */
+function editUnseen(path, text) {
+  execFileSync('touch', ['-r', path, `${path}.time`]);
+  fs.writeFileSync(path, text);
+  execFileSync('touch', ['-r', `${path}.time`, path]);
+  fs.rmSync(`${path}.time`);
+}
+
+test.each([false, true])('a later run misses nothing, with isSkipExistFile=%s', async (isSkipExistFile) => {
+  const files = {
+    ...manyFiles(30, KIB, 10),
+    'a/edited': 'old',
+    'a/failed': 'text',
+    'b/locked/inner': 1,
+    'c/in-place': 'old',
+  };
+  const lock = (site, mode) => ['a/failed', 'b/locked'].forEach((path) => fs.chmodSync(join(site.source, path), mode));
+  const site = await afterFirstRun(files, { isSkipExistFile }, (each) => lock(each, 0));
+  expect(await site.stat()).toMatchObject({ state: 'running', runState: 'failed', files: { failed: 2 } });
+
+  lock(site, 0o755);
+  editUnseen(join(site.source, 'a/edited'), 'new');
+  fs.writeFileSync(join(site.source, 'c/in-place'), 'longer');
+  plant(site.root, { 'outside/old': 5, 'outside/empty/': '' });
+  fs.utimesSync(join(site.root, 'outside/old'), 1e8, 1e8);
+  fs.renameSync(join(site.root, 'outside'), join(site.source, 'd1/moved'));
+  expect(await nextRun(site)).toEqual(['a/edited', 'a/failed', 'b/locked/inner', 'c/in-place', 'd1/moved/old']);
+  expect(snapshot(site.destination)).toEqual(snapshot(site.source));
+  expect(await site.stat()).toMatchObject({
+    files: { total: 35, transferred: 5, skipped: 30 },
+    skips: { unchanged: 30 },
+  });
+});
+
+test('a run over unchanged files makes no task and opens nothing at the destination, also with its catalogue lost', async () => {
+  const odd = Object.fromEntries([...ODD_NAMES, ...NOT_UTF8_NAMES].map((name) => [`d0/${name}/${name}`, 1]));
+  const site = await afterFirstRun({ ...manyFiles(1200, 1, 1200), ...odd });
+  const catalogues = join(site.workdir, 'catalogues');
+  const damage = () =>
+    filesIn(catalogues).forEach((name) => fs.writeFileSync(join(catalogues, name), 'x'.repeat(5000)));
+  fs.chmodSync(join(site.destination, 'd0'), 0);
+  for (const mishap of [() => {}, () => fs.rmSync(catalogues, { recursive: true }), damage]) {
+    await site.must('stop');
+    mishap();
+    await site.must('start');
+    expect(await nextRun(site)).toEqual([]);
+    expect(await site.stat()).toMatchObject({
+      tasks: { succeed: 0 },
+      skips: { unchanged: 1200 + Object.keys(odd).length },
+    });
+  }
+  fs.chmodSync(join(site.destination, 'd0'), 0o755);
+});
+
+test('a destination that is gone is waited for, and one that was emptied is filled again', async () => {
+  const site = await afterFirstRun(manyFiles(5, 1));
+  fs.rmSync(site.destination, { recursive: true });
+  await site.must('trigger', 'job');
+  await until('the interruption', async () => (await site.stat()).phase === 'interrupted');
+  fs.mkdirSync(site.destination);
+  await site.must('wait', 'job');
+  expect(snapshot(site.destination)).toEqual(snapshot(site.source));
+});
+
+test('what importSince left out stays out until it changes', async () => {
+  const makeOld = (site, path) => fs.utimesSync(join(site.source, path), 1e8, 1e8);
+  const site = await afterFirstRun({ old: 1, edited: 1, recent: 1 }, { importSince: 2e8 }, (each) =>
+    ['old', 'edited'].forEach((path) => makeOld(each, path)),
+  );
+  expect(filesIn(site.destination)).toEqual(['recent']);
+  plant(site.source, { edited: 2, arrived: 1 });
+  makeOld(site, 'arrived');
+  expect(await nextRun(site)).toEqual(['arrived', 'edited']);
+  expect((await site.stat()).files).toMatchObject({ total: 3, filtered: 1 });
+});
+
+test('the job runs, with its scan flag false, until finish has taken what minAge left', async () => {
+  const site = await afterFirstRun({ settled: 1, young: 1 }, { minAge: 3600 }, (each) =>
+    fs.utimesSync(join(each.source, 'settled'), 1e8, 1e8),
+  );
+  expect(filesIn(site.destination)).toEqual(['settled']);
+  expect(await site.must('stat')).toMatch(/JobState:Running\n[^]*ScanFinished:false\n[^]*RunState:succeed\nNextRun:/);
+  expect(site.log('job_status.log').join()).not.toMatch(/JobState:succeed|Is Scan Finished:true/);
+  expect(Date.parse((await site.stat()).nextRunAt)).toBe((await site.untilRun(() => true)).endedMs + 86_400_000);
+
+  expect(await nextRun(site, 'finish')).toEqual(['young']);
+  expect(await site.stat()).toMatchObject({ state: 'succeed', phase: 'finished', nextRunAt: null });
+  expect(site.rows('jobsForSls_v1.log').at(-1)).toMatchObject({ 6: '2', 9: 'succeed', 21: '0' });
+});
+
+test('run between two runs makes the next one now', async () => {
+  const site = new Site({ first: 1 });
+  const job = site.job({ isIncremental: true });
+  expect(await site.must('run', job)).toContain('The next run starts at');
+  plant(site.source, { second: 1 });
+  expect(await site.must('run', job)).toMatch(/run 2: succeed\n {2}2 files: 1 transferred, 1 skipped/);
+});

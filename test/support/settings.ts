@@ -1,0 +1,19 @@
+import { parseJobFile } from '../../src/config/job-file.ts';
+
+/** A job's settings from the keys that differ from a plain local copy's. An array gives the key once for each value. */
+export function settingsOf(keys = {}) {
+  const all = { jobName: 'job', srcType: 'local', srcPrefix: '/from/', destPrefix: '/to/', ...keys };
+  const { settings, errors } = parseJobFile('job.cfg', properties(all), {
+    directory: '/caller',
+    environment: {},
+    overrides: [],
+  });
+  if (settings === undefined) throw new Error(errors.join('\n'));
+  return settings;
+}
+
+export function properties(keys) {
+  return Object.entries(keys)
+    .flatMap(([key, values]) => [values ?? []].flat().map((value) => `${key}=${value}\n`))
+    .join('');
+}
