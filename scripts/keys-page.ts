@@ -46,10 +46,10 @@ console.log(`# Keys
 Job files and \`conf/sys.properties\` are Java properties in UTF-8, of at most 1 MiB.
 
 - Keys and choices match in any letter case. Values are trimmed, and an empty one means the default.
-- \`;\` and \`#\` inside a value are data. A backslash is written \`\\\\\`.
+- \`;\` and \`#\` inside a value are data. A backslash is written \`\\\\\`, except in patterns, which are taken as typed.
 - Sizes take \`k\`, \`m\`, \`g\` and \`t\` (1024s), also as \`50MB\` or \`50 MiB\`.
 - Every mistake is reported at once, with file, line, key and remedy. An unknown key is a mistake.
-- A repeated key warns, and the last wins.
+- Unless a key may be repeated, a second line of it warns, and the last wins.
 
 ${section('Job files', JOB_KEYS)}
 

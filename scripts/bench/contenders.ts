@@ -30,23 +30,24 @@ export interface Contender {
   after?(heat: Heat): Promise<unknown>;
 }
 
+/** A call of the console, with `scratch` for its home. */
+export function callFerry(scratch: string, ...words: string[]): Promise<string> {
+  return execute('bash', [CONSOLE, ...words], { FERRY_HOME: scratch });
+}
+
+/** Writes the file of a job named `bench`, and returns its path. */
+export function jobFileOf({ source, destination, scratch }: Heat, ...more: string[]): string {
+  const store = source.cluster
+    ? ['srcType=hdfs', `srcDomain=${source.cluster.domain}`, `srcAccessKey=${HDFS_USER}`]
+    : ['srcType=local'];
+  const keys = ['jobName=bench', ...store, `srcPrefix=${source.path}`, `destPrefix=${destination}`, ...more];
+  writeFileSync(join(scratch, 'job.cfg'), keys.join('\n'));
+  return join(scratch, 'job.cfg');
+}
+
 export function ferry(auditMode: string): [warm: Contender, cold: Contender] {
-  const call = ({ scratch }: Heat, ...words: string[]): Promise<string> =>
-    execute('bash', [CONSOLE, ...words], { FERRY_HOME: scratch });
-  const jobFile = ({ source, destination, scratch }: Heat): string => {
-    const store = source.cluster
-      ? ['srcType=hdfs', `srcDomain=${source.cluster.domain}`, `srcAccessKey=${HDFS_USER}`]
-      : ['srcType=local'];
-    const keys = [
-      'jobName=bench',
-      ...store,
-      `srcPrefix=${source.path}`,
-      `destPrefix=${destination}`,
-      `auditMode=${auditMode}`,
-    ];
-    writeFileSync(join(scratch, 'job.cfg'), keys.join('\n'));
-    return join(scratch, 'job.cfg');
-  };
+  const call = ({ scratch }: Heat, ...words: string[]): Promise<string> => callFerry(scratch, ...words);
+  const jobFile = (heat: Heat): string => jobFileOf(heat, `auditMode=${auditMode}`);
   return [
     {
       name: 'ferry',

@@ -17,8 +17,9 @@ export function makeData(directory: string, { files, fileBytes }: DataSet, seed:
   for (let file = 0; file < files; file += 1) {
     const folder = join(directory, `folder-${Math.floor(file / FILES_PER_FOLDER)}`);
     if (file % FILES_PER_FOLDER === 0) mkdirSync(folder, { recursive: true });
-    for (let left = fileBytes; left > 0; left -= ZEROS.length) {
+    let left = fileBytes;
+    do {
       appendFileSync(join(folder, `file-${file}.bin`), stream.update(ZEROS.subarray(0, left)));
-    }
+    } while ((left -= ZEROS.length) > 0);
   }
 }

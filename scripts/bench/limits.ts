@@ -23,7 +23,7 @@ interface Sample {
   readonly bytes: number;
 }
 
-function filesIn(folder: string): Stats[] {
+export function filesIn(folder: string): Stats[] {
   const paths = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
   return paths
     .flatMap((path) => statSync(join(folder, path), { throwIfNoEntry: false }) ?? [])

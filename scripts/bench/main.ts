@@ -8,15 +8,15 @@ import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
 import { TMPFS } from '../../src/runtime/file-systems.ts';
 import { Hadoop } from '../lab/hadoop.ts';
 import { execute, installRclone } from '../lab/programs.ts';
+import { measureCatchUp } from './catch-up.ts';
+import { measureControl } from './control.ts';
 import { distCp, ferry, rclone, rsync } from './contenders.ts';
 import { makeData } from './data.ts';
 import { measureLimits } from './limits.ts';
-import { median, race } from './race.ts';
+import { race, tableOf } from './race.ts';
 import { WORKLOADS, type Workload } from './workloads.ts';
 
 type Name = keyof typeof WORKLOADS;
-
-const CHOICES = [...Object.keys(WORKLOADS), 'limits'];
 
 interface Options {
   readonly directory: string;
@@ -25,6 +25,14 @@ interface Options {
   readonly shrink: number;
   readonly distcp: boolean;
 }
+
+/** What is measured apart from the races. Each resolves with the lines of its tables. */
+const OTHERS: Readonly<Record<string, (directory: string, options: Options) => Promise<string[]>>> = {
+  'catch-up': (directory, { runs, shrink }) => measureCatchUp(directory, runs, shrink),
+  limits: (directory, { auditMode }) => measureLimits(directory, auditMode),
+  control: measureControl,
+};
+const CHOICES = [...Object.keys(WORKLOADS), ...Object.keys(OTHERS)];
 
 async function measure(name: Name, directory: string, rclonePath: string, options: Options): Promise<string[]> {
   const full: Workload = WORKLOADS[name];
@@ -47,12 +55,7 @@ async function measure(name: Name, directory: string, rclonePath: string, option
     const contenders = [...ferry(options.auditMode), ...rclones, ...others];
     const source = { cluster, path: cluster === undefined ? original : '/data' };
     const times = await race({ source, original, directory, keepsCopies: !isLarge }, contenders, options.runs);
-    const rows = Array.from(times, ([contender, seconds]) => {
-      const speed = median(times.get('rclone') ?? []) / median(seconds);
-      const all = seconds.map((each) => each.toFixed(2)).join(', ');
-      return `| ${contender} | ${median(seconds).toFixed(2)} | ${all} | ${speed.toFixed(2)} |`;
-    });
-    return [`| ${title} | Median, s | Runs, s | × rclone's speed |`, '|---|---|---|---|', ...rows];
+    return tableOf(title, times, 'rclone');
   } finally {
     await cluster?.stop();
   }
@@ -71,9 +74,7 @@ async function bench(named: string[], options: Options): Promise<void> {
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
   try {
     for (const name of names) {
-      const lines = await (name === 'limits'
-        ? measureLimits(directory, options.auditMode)
-        : measure(name as Name, directory, rclonePath, options));
+      const lines = await (OTHERS[name]?.(directory, options) ?? measure(name as Name, directory, rclonePath, options));
       console.log(['', ...lines].join('\n'));
     }
   } finally {

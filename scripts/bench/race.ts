@@ -34,7 +34,23 @@ export async function race(
   return times;
 }
 
-export function median(values: readonly number[]): number {
+export async function secondsOf(work: () => Promise<unknown>): Promise<number> {
+  const startMs = performance.now();
+  await work();
+  return (performance.now() - startMs) / 1000;
+}
+
+/** The lines of a table of each contender's times, and its speed beside that of `yardstick`. */
+export function tableOf(title: string, times: ReadonlyMap<string, readonly number[]>, yardstick: string): string[] {
+  const rows = Array.from(times, ([contender, seconds]) => {
+    const speed = median(times.get(yardstick) ?? []) / median(seconds);
+    const all = seconds.map((each) => each.toFixed(2)).join(', ');
+    return `| ${contender} | ${median(seconds).toFixed(2)} | ${all} | ${speed.toFixed(2)} |`;
+  });
+  return [`| ${title} | Median, s | Runs, s | × ${yardstick}'s speed |`, '|---|---|---|---|', ...rows];
+}
+
+function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
 }
@@ -49,9 +65,7 @@ async function timeOnce({ source, original, directory, keepsCopies }: Course, co
     // Everyone starts with the source in the page cache, and nothing waiting to be written.
     const stored = source.cluster?.directory ?? source.path;
     await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', stored]);
-    const startMs = performance.now();
-    await contender.copy(heat);
-    seconds = (performance.now() - startMs) / 1000;
+    seconds = await secondsOf(() => contender.copy(heat));
   } finally {
     await contender.after?.(heat);
   }

@@ -96,7 +96,7 @@ export function cap(parse: Parse<number>): Parse<number | null> {
 export const bandwidth: Parse<number> = (value) => {
   const [, digits, unit = '', letter] = /^(\d+(?:\.\d+)?)\s*([kmg]?)(b)(?:ps|it\/s)$/i.exec(value) ?? [];
   if (digits === undefined) return size(1)(value.replace(/\s*\/s$/i, ''));
-  if (letter === 'B' && /ps$/.test(value)) throw mistake(`${value} could mean bits or bytes; write Mbps, or MB`);
+  if (letter === 'B' && value.endsWith('ps')) throw mistake(`${value} could mean bits or bytes; write Mbps, or MB`);
   return Math.ceil((Number(digits) * 1000 ** ['', 'k', 'm', 'g'].indexOf(unit.toLowerCase())) / 8);
 };
 

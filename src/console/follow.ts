@@ -20,10 +20,9 @@ export interface Patience {
 /** The number of the latest run that has begun or was triggered, or else of the first. */
 export async function awaitedNumber({ ledger }: Installation, current: Run): Promise<number> {
   const { id, plan } = current.job;
-  if (plan.triggers.length === 0 && (current.state === 'running' || plan.lastEndedMs !== undefined))
-    return current.number;
   const newest = (await ledger.runs.ofJob(id)).at(-1)?.number ?? 0;
-  return newest + Math.max(1, plan.triggers.length);
+  const hasBegun = current.state === 'running' || plan.lastEndedMs !== undefined;
+  return newest + Math.max(hasBegun ? 0 : 1, plan.triggers.length);
 }
 
 /**
@@ -43,7 +42,8 @@ export async function follow(
     const [current] = await runs.latest(jobId);
     if (current?.job.life !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
     const run = current.number === number ? current : await runs.numbered(jobId, number);
-    if (run !== undefined && run.state !== 'running') return run;
+    const isOlderRetried = current.state === 'running' && current.number < number;
+    if (run !== undefined && run.state !== 'running' && !isOlderRetried) return run;
     if (jobStateOf(current) !== 'running' && run === undefined)
       throw new FerryError('refused', `${CANCELLED} before run ${number}`);
     const holdUp = await holdUpOf(installation, current);

@@ -5,6 +5,7 @@ import type { Job, JobSettings } from '../model/job.ts';
 import { newPlan, type Plan } from '../model/plan.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { LIVE_FIELDS, settingsForRun } from '../schedule/run-settings.ts';
+import { reserve } from './counters.ts';
 import { addRun, beginDueRun, jobColumns, saveJob } from './plans.ts';
 import { adoptFailures } from './retries.ts';
 import { Runs } from './runs.ts';
@@ -140,9 +141,10 @@ async function addJob(transaction: Database, settings: JobSettings, plan: Plan):
   }
   // Random, since it names temporaries: another home, or this one after its ledger is lost, may use the same folder.
   const job: Job = { id: randomBytes(6).toString('hex'), life: 'live', settings, plan };
+  const sequence = await reserve(transaction, 'job', 1);
   await transaction
     .insertInto('jobs')
-    .values({ id: job.id, name, live_name: name.toLowerCase(), life: job.life, ...jobColumns(job) })
+    .values({ id: job.id, sequence, name, live_name: name.toLowerCase(), life: job.life, ...jobColumns(job) })
     .execute();
   return job;
 }

@@ -33,7 +33,7 @@ export class Runs {
 
   /**
    * The current run of every job that operators can see, or of the one with this name or id. That is its newest run,
-   * unless an older one is being retried.
+   * unless an older one is being retried. Jobs come in the order in which they were submitted.
    */
   async latest(nameOrId?: string): Promise<Run[]> {
     const rows = await this.#selectLatest()
@@ -102,6 +102,8 @@ export class Runs {
 
   #selectLatest() {
     return this.#select()
+      .clearOrderBy()
+      .orderBy('jobs.sequence')
       .where('life', '!=', 'forgotten')
       .where((eb) => {
         const siblings = eb

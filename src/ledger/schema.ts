@@ -14,6 +14,7 @@ export interface Schema {
   /** `live_name` is the name in lower case until the job is forgotten, which frees it. */
   jobs: {
     id: string;
+    sequence: number;
     name: string;
     live_name: string | null;
     life: JobLife;

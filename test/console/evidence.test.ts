@@ -92,7 +92,8 @@ test('history, errors, retry --run and report --full follow a job over its runs,
 
   fs.rmSync(join(site.destination, 'clash'), { recursive: true });
   await site.must('retry', 'job', '--run', '1');
-  await site.must('wait', 'job');
+  // It waits for the retry, and the job's result is still that of its newest run.
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
   expect((await site.must('history', 'job')).split('\n').slice(1, -1)).toEqual([
     expect.stringMatching(/^1 .* succeed +8 +0 +0 /),
     expect.stringMatching(/^2 .* failed +6 +1 +1 .*triggered; 1 of 8 files failed$/),

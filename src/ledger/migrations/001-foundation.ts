@@ -23,6 +23,7 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
     schema
       .createTable('jobs')
       .addColumn('id', 'text', key)
+      .addColumn('sequence', 'bigint', required)
       .addColumn('name', 'text', required)
       .addColumn('live_name', 'text', (column) => column.unique())
       .addColumn('life', 'text', required)

@@ -1,0 +1,25 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { KIB } from '../../src/model/units.ts';
+
+const SAMPLE_MS = 50;
+
+/** A process may end between the listing and the look at it. */
+function procFile(pid: string, name: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
+  } catch {
+    return '';
+  }
+}
+
+/** The most that a home's processes held together during some work, with shared pages counted once. */
+export async function peakBytesOf(home: string, work: () => Promise<unknown>): Promise<number> {
+  let peakBytes = 0;
+  const timer = setInterval(() => {
+    const pids = readdirSync('/proc').filter((pid) => procFile(pid, 'environ').includes(`FERRY_HOME=${home}\0`));
+    const sizesKib = pids.map((pid) => Number(/^Pss: +(\d+)/m.exec(procFile(pid, 'smaps_rollup'))?.[1] ?? 0));
+    peakBytes = Math.max(peakBytes, KIB * sizesKib.reduce((sum, size) => sum + size, 0));
+  }, SAMPLE_MS);
+  await work().finally(() => clearInterval(timer));
+  return peakBytes;
+}
