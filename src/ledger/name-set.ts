@@ -9,6 +9,7 @@ export class NameSet {
 
   constructor() {
     this.#database.pragma('journal_mode = OFF');
+    this.#database.pragma('cache_size = -4096');
     this.#database.exec('create table names (name blob primary key) without rowid; begin');
     this.#insert = this.#database.prepare('insert or ignore into names values (?)');
     this.#select = this.#database.prepare('select 1 from names where name = ?').pluck();

@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { poolsOf } from '../config/system-file.ts';
 import type { Daemon } from '../daemon/daemon.ts';
@@ -9,9 +10,13 @@ import type { Channel } from '../runtime/channel.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
 import type { IsolatedProcess } from '../runtime/isolated-process.ts';
 import type { SpareProcess } from '../runtime/spare-process.ts';
-import type { MasterApi, ScannerApi, ScopedBatch } from './scanner-api.ts';
+import type { Ends } from '../stores/stores.ts';
+import { Dispenser } from './dispenser.ts';
+import type { FailedAttempts, MasterApi, ScannerApi, ScopedBatch } from './scanner-api.ts';
 
 const FEED_MS = 500;
+const RETRY_PAUSE_MS = 200;
+const MAX_THREADS = 4;
 
 /** Whether a run has stores to reach or directories to list. */
 export function needsScan(run: Run): boolean {
@@ -20,6 +25,12 @@ export function needsScan(run: Run): boolean {
 
 function needsReach({ anchors, settings }: Run): boolean {
   return (anchors?.places.length ?? 0) < placesOf(settings).length;
+}
+
+/** A catch-up run is nearly all scan. In any other, the copy needs the cores more. */
+function threadsFor({ settings, job }: Run): number {
+  const isTuned = (settings.scanThreadCount ?? settings.maxMultiThreadScanDepth) !== undefined;
+  return settings.isIncremental && job.plan.hasScanned && !isTuned ? Math.min(MAX_THREADS, availableParallelism()) : 1;
 }
 
 /** The master's side of one run's scan: it starts the scanner, writes what that finds, and tries again after trouble. */
@@ -31,6 +42,7 @@ export class RunScan {
   #trouble: string | undefined;
   #failuresInARow = 0;
   #process: IsolatedProcess<ScannerApi> | undefined;
+  #dispenser: Dispenser | undefined;
   #isOver = false;
 
   constructor(daemon: Daemon, run: Run, spare: SpareProcess<ScannerApi>) {
@@ -99,7 +111,10 @@ export class RunScan {
     }
     const cataloguePath = settings.isIncremental ? home.cataloguePath(job.id) : undefined;
     if (!run.scanFinished) {
-      await scanner.call('scan', { settings, anchors, pools }, cataloguePath);
+      const ends = { settings, anchors, pools };
+      if (cataloguePath !== undefined) await scanner.call('prepare', ends, cataloguePath);
+      const helpers = Array.from({ length: threadsFor(run) - 1 }, () => process.addThread());
+      await this.#walk([scanner, ...helpers], ends, cataloguePath);
       while (!signal.aborted && (await ledger.scans.finishSome(id))) await sleep(0);
       log.info(`job ${settings.name} is scanned`);
       this.#announce();
@@ -108,6 +123,17 @@ export class RunScan {
     for (let now; cataloguePath !== undefined && (now = await ledger.runs.get(id)) && !needsScan(now);) {
       await scanner.call('feed', cataloguePath);
       await sleep(FEED_MS, undefined, { signal });
+    }
+  }
+
+  /** A directory that failed stays pending, so the next round goes on with it just as it would after a crash. */
+  async #walk(threads: readonly Channel<ScannerApi>[], ends: Ends, cataloguePath: string | undefined): Promise<void> {
+    const { scans } = this.#daemon.ledger;
+    for (let failed: FailedAttempts = new Map(); ; await sleep(RETRY_PAUSE_MS)) {
+      this.#dispenser = new Dispenser((afterId) => scans.pendingDirectories(this.#run.id, afterId), threads.length);
+      const results = await Promise.all(threads.map((thread) => thread.call('scan', ends, cataloguePath, failed)));
+      failed = new Map(results.flatMap((result) => [...result]));
+      if (failed.size === 0) return;
     }
   }
 
@@ -129,7 +155,7 @@ export class RunScan {
     const { ledger, alarm, name } = this.#daemon;
     const runId = this.#run.id;
     return {
-      pendingDirectories: (afterId) => ledger.scans.pendingDirectories(runId, afterId),
+      takeDirectories: (hasCommitted) => (this.#dispenser as Dispenser).take(hasCommitted),
       subdirectories: (parentId, afterId) => ledger.scans.subdirectories(parentId, afterId),
       outcomesAfter: async (sequence) => {
         const batches = await ledger.outcomes.after(sequence, { jobId: this.#run.job.id });

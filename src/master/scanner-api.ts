@@ -1,4 +1,4 @@
-// The calls between the master and the thread that scans for it.
+// The calls between the master and the threads that scan for it.
 
 import type { JobSettings } from '../model/job.ts';
 import type { Pools } from '../model/pools.ts';
@@ -8,10 +8,15 @@ import type { PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
 import type { TaskKind } from '../model/task.ts';
 import type { Ends, ReachedStores } from '../stores/stores.ts';
 
+/** By id, of directories that are to be tried again. */
+export type FailedAttempts = ReadonlyMap<number, number>;
+
 export interface ScannerApi {
   reach(jobId: string, settings: JobSettings, known: Anchors | undefined, pools: Pools): Promise<ReachedStores>;
-  /** Returns once no directory is pending. Throws only for trouble with a whole store, or with the ledger. */
-  scan(ends: Ends, cataloguePath: string | undefined): Promise<void>;
+  /** Feeds the catalogue, and has it forget the files of a destination that was emptied. */
+  prepare(ends: Ends, cataloguePath: string): Promise<void>;
+  /** One round over the pending directories. Throws only for trouble with a whole store, or with the ledger. */
+  scan(ends: Ends, cataloguePath: string | undefined, earlier: FailedAttempts): Promise<FailedAttempts>;
   /** Brings the job's catalogue up to date with its outcomes. */
   feed(cataloguePath: string): Promise<void>;
 }
@@ -25,7 +30,7 @@ export interface ScopedBatch {
 }
 
 export interface MasterApi {
-  pendingDirectories(afterId: number): Promise<PendingDirectory[]>;
+  takeDirectories(hasCommitted: boolean): Promise<PendingDirectory[]>;
   subdirectories(parentId: number, afterId: number): Promise<{ id: number; path: RelativePath }[]>;
   entryBatches(range: TaskRange): Promise<{ id: number; batch: Buffer }[]>;
   /** The job's next few, of any run. */

@@ -10,7 +10,7 @@ import { Selector } from '../selection/selector.ts';
 import { isEmptyFolder } from '../stores/local/reach.ts';
 import { openCopies, openDestination, openSource, reachStores, type Ends } from '../stores/stores.ts';
 import { auditListing } from './audit-listing.ts';
-import type { MasterApi, ScannerApi } from './scanner-api.ts';
+import type { FailedAttempts, MasterApi, ScannerApi } from './scanner-api.ts';
 import { Sieve, type Memory } from './sieve.ts';
 import { Walk } from './walk.ts';
 
@@ -19,23 +19,25 @@ const { signal } = sharedAbortController();
 
 const master = connectToParent<MasterApi>({
   reach: (jobId, settings, known, pools) => reachStores(settings, known, pools, probeTag(jobId), signal),
-  feed: (path) => withCatalogue(path, async () => {}),
-  async scan(ends, cataloguePath): Promise<void> {
-    if (cataloguePath === undefined) return walk(ends, undefined);
-    await withCatalogue(cataloguePath, async (catalogue) => {
-      const scope = scopeOf(ends.settings);
-      if (await isEmptied(ends)) catalogue.forget(scope);
-      await walk(ends, { catalogue, scope });
-    });
-  },
+  feed: (path) => withCatalogue(path, feed),
+  prepare: (ends, path) =>
+    withCatalogue(path, async (catalogue) => {
+      await feed(catalogue);
+      if (await isEmptied(ends)) catalogue.forget(scopeOf(ends.settings));
+    }),
+  scan: (ends, path, earlier) =>
+    path === undefined
+      ? walk(ends, undefined, earlier)
+      : withCatalogue(path, (catalogue) => walk(ends, { catalogue, scope: scopeOf(ends.settings) }, earlier)),
 } satisfies ScannerApi);
 
-async function walk(ends: Ends, memory: Memory | undefined): Promise<void> {
+async function walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttempts): Promise<FailedAttempts> {
   const { settings, anchors } = ends;
   const source = await openSource(settings, anchors.source);
   try {
     const listing = settings.jobType === 'audit' ? auditListing(source, openCopies(ends)) : source;
-    await new Walk(settings, listing, new Sieve(new Selector(settings, Date.now), memory), master, signal).run();
+    const sieve = new Sieve(new Selector(settings, Date.now), memory);
+    return await new Walk(settings, listing, sieve, master, signal).run(earlier);
   } finally {
     source.close();
   }
@@ -47,21 +49,23 @@ async function isEmptied(ends: Ends): Promise<boolean> {
   return placesOf(ends.settings).every(({ prefix }) => isEmptyFolder(prefix));
 }
 
-/** Brings the catalogue up to date with the ledger first. */
-async function withCatalogue(path: string, use: (catalogue: Catalogue) => Promise<void>): Promise<void> {
+async function feed(catalogue: Catalogue): Promise<void> {
+  for (let batches; (batches = await master.call('outcomesAfter', catalogue.sequence)).length > 0;) {
+    catalogue.feed(
+      batches.map((batch) => ({
+        ...batch,
+        entries: unpackEntries(batch.entries),
+        outcomes: unpackOutcomes(batch.outcomes),
+      })),
+    );
+  }
+}
+
+async function withCatalogue<Result>(path: string, use: (catalogue: Catalogue) => Promise<Result>): Promise<Result> {
   let catalogue: Catalogue | undefined;
   try {
     catalogue = new Catalogue(path);
-    for (let batches; (batches = await master.call('outcomesAfter', catalogue.sequence)).length > 0;) {
-      catalogue.feed(
-        batches.map((batch) => ({
-          ...batch,
-          entries: unpackEntries(batch.entries),
-          outcomes: unpackOutcomes(batch.outcomes),
-        })),
-      );
-    }
-    await use(catalogue);
+    return await use(catalogue);
   } catch (error) {
     // The master tries again, with none.
     if (Catalogue.isDamage(error)) removeCatalogue(path);

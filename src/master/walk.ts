@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { NameSet } from '../ledger/name-set.ts';
 import { unpackEntries } from '../model/batch.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
@@ -10,13 +9,12 @@ import type { Channel } from '../runtime/channel.ts';
 import { inLanes } from '../runtime/concurrency.ts';
 import type { Page } from '../stores/store.ts';
 import type { Listing } from './audit-listing.ts';
-import type { MasterApi } from './scanner-api.ts';
+import type { FailedAttempts, MasterApi } from './scanner-api.ts';
 import type { Sieve } from './sieve.ts';
 import { StepBuilder } from './step-builder.ts';
 
 const MAX_LANES = 64;
 const MAX_ATTEMPTS = 3;
-const RETRY_PAUSE_MS = 200;
 /** On a slow source, copying starts on what has been found so far. */
 const STEP_MS = 500;
 
@@ -27,7 +25,6 @@ export class Walk {
   readonly #sieve: Sieve;
   readonly #master: Channel<MasterApi>;
   readonly #signal: AbortSignal;
-  /** Of directories that are to be tried again. */
   readonly #failedAttempts = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
@@ -42,25 +39,15 @@ export class Walk {
     this.#step = new StepBuilder(settings);
   }
 
-  async run(): Promise<void> {
+  async run(earlier: FailedAttempts): Promise<FailedAttempts> {
     await this.#source.check(this.#signal);
-    // A directory that failed stays pending, so the next round goes on with it just as it would after a crash.
-    await this.#round();
-    while (this.#failedAttempts.size > 0) {
-      await sleep(RETRY_PAUSE_MS);
-      await this.#round();
-    }
-  }
-
-  async #round(): Promise<void> {
     const lanes = Math.min(MAX_LANES, this.#settings.scanThreadCount ?? this.#source.abilities.lanes);
-    for (let afterId = 0; ;) {
-      const directories = await this.#master.call('pendingDirectories', afterId);
-      if (directories.length === 0 && this.#step.isEmpty) return;
+    for (;;) {
+      const directories = await this.#master.call('takeDirectories', this.#step.isEmpty);
+      if (directories.length === 0 && this.#step.isEmpty) return this.#failedAttempts;
       if (directories.length === 0) await this.#commit();
-      afterId = directories.at(-1)?.id ?? afterId;
       await inLanes(this.#bySubtree(directories), lanes, async (subtree) => {
-        for (const directory of subtree) await this.#visit(directory);
+        for (const directory of subtree) await this.#visit(directory, (earlier.get(directory.id) ?? 0) + 1);
       });
       await this.#commits;
     }
@@ -78,9 +65,7 @@ export class Walk {
     return subtrees.values();
   }
 
-  async #visit(directory: PendingDirectory): Promise<void> {
-    const attempts = (this.#failedAttempts.get(directory.id) ?? 0) + 1;
-    this.#failedAttempts.delete(directory.id);
+  async #visit(directory: PendingDirectory, attempts: number): Promise<void> {
     try {
       // Without a cursor, a listing that is cut short starts again, and would count these twice.
       const uncommitted = { filtered: 0, unchanged: 0 };

@@ -10,19 +10,22 @@ import { standingOutcomes } from '../model/task.ts';
 import type { Row } from './list-writer.ts';
 import { sidesFor } from './sides.ts';
 
+/** So few are done with before the garbage collector would have to move them. */
+const LINES_AT_ONCE = 100;
+
 export interface Line {
   readonly outcome: Outcome;
   readonly isExtra: boolean;
   readonly row: Row;
 }
 
-/** A run's lines, a task's worth at a time. */
+/** A run's lines, in the order of its tasks. */
 export async function* linesOfRun(ledger: Ledger, run: Run): AsyncGenerator<Line[]> {
   const lineOf = lineMaker(run);
   for await (const task of ledger.outcomes.tasksOf(run.id)) {
     const entries = unpackEntries(task.entries);
     const outcomes = [...standingOutcomes(task).values()].sort((a, b) => a.index - b.index);
-    yield outcomes.flatMap((outcome) => lineOf(entryAt(entries, outcome.index), outcome) ?? []);
+    yield* inPieces(outcomes, (outcome) => lineOf(entryAt(entries, outcome.index), outcome));
   }
 }
 
@@ -38,19 +41,24 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
         pathFrom(run.settings.source.prefix),
         unpackEntries(batch.entries),
       ];
-      yield unpackOutcomes(batch.outcomes).flatMap((outcome) => {
+      yield* inPieces(unpackOutcomes(batch.outcomes), (outcome) => {
         const entry = entryAt(entries, outcome.index);
         const isFirst = (aspect: string): boolean => seen.add((prefix + entry.path + aspect) as RelativePath);
         // A directory can fail to be listed, or to be made. A first `stamp` follows a listing, and shows that it went well.
         if (batch.kind === 'stamp' && batch.round === 0) isFirst('//listed');
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
-        return (isWanted && isFirst(batch.kind === 'unlisted' ? '//listed' : '') && lineOf(entry, outcome)) || [];
+        return isWanted && isFirst(batch.kind === 'unlisted' ? '//listed' : '') ? lineOf(entry, outcome) : undefined;
       });
     }
   } finally {
     seen.close();
   }
+}
+
+function* inPieces(outcomes: readonly Outcome[], lineOf: (outcome: Outcome) => Line | undefined): Generator<Line[]> {
+  for (let at = 0; at < outcomes.length; at += LINES_AT_ONCE)
+    yield outcomes.slice(at, at + LINES_AT_ONCE).flatMap((outcome) => lineOf(outcome) ?? []);
 }
 
 function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line | undefined {
