@@ -5,13 +5,17 @@ export class Crc {
   readonly of: (data: Uint8Array, previous?: number) => number;
   /** In reflected form: the top bit is x^0. */
   readonly #polynomial: number;
+  /** The shift factors of 1, 2, 4 and so on bytes. */
+  readonly #squares = [1 << (31 - 8)];
 
   constructor(of: Crc['of'], polynomial: number) {
     this.of = of;
     this.#polynomial = polynomial;
+    for (let bit = 0; bit < 52; bit += 1) this.#squares.push(this.#multiply(this.#squares[bit]!, this.#squares[bit]!));
   }
 
   join(first: number, second: number, secondBytes: number): number {
+    if (first === 0) return second >>> 0;
     return (this.#multiply(first, this.#shiftFactor(secondBytes)) ^ second) >>> 0;
   }
 
@@ -30,10 +34,8 @@ export class Crc {
   /** x^(8 * bytes), modulo the polynomial. */
   #shiftFactor(bytes: number): number {
     let factor = 1 << 31;
-    let square = 1 << (31 - 8);
-    for (let rest = bytes; rest > 0; rest = Math.floor(rest / 2)) {
-      if (rest % 2 === 1) factor = this.#multiply(factor, square);
-      square = this.#multiply(square, square);
+    for (let rest = bytes, bit = 0; rest > 0; rest = Math.floor(rest / 2), bit += 1) {
+      if (rest % 2 === 1) factor = this.#multiply(factor, this.#squares[bit]!);
     }
     return factor;
   }

@@ -67,8 +67,8 @@ export interface SourceFile {
 }
 
 export interface RangeReader {
-  /** Fills the whole buffer with the range's next bytes, or throws. */
-  read(into: Buffer): Promise<void>;
+  /** Fills the whole buffer with the range's next bytes, or throws. Returns their CRC32C if it has that at no cost. */
+  read(into: Buffer): Promise<number | void>;
   close(): void;
 }
 

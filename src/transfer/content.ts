@@ -106,9 +106,9 @@ export class ContentCopy {
         // After a limit or a resume, this finds the edge of a block again.
         const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
         const chunk = buffer.subarray(0, allowance.isLimited ? await allowance.take(wanted, signal) : wanted);
-        await reader.read(chunk);
+        const known = await reader.read(chunk);
         if (writing !== undefined) await writing;
-        writing = this.#write(part, chunk);
+        writing = this.#write(part, chunk, known);
         position += chunk.length;
         if (position === endBytes) break;
         // Its error is thrown by the next wait for it.
@@ -125,9 +125,10 @@ export class ContentCopy {
     }
   }
 
-  async #write(part: Part, chunk: Buffer): Promise<void> {
+  async #write(part: Part, chunk: Buffer, knownCrc32c: number | void): Promise<void> {
     const written = this.#temporary.write(chunk, part.offsetBytes + part.doneBytes);
-    const crc32c = CRC32C.of(chunk, part.crc32c);
+    const crc32c =
+      knownCrc32c === undefined ? CRC32C.of(chunk, part.crc32c) : CRC32C.join(part.crc32c, knownCrc32c, chunk.length);
     await written;
     // No wait may come between these three, or a checkpoint could catch them apart.
     part.crc32c = crc32c;

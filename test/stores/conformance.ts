@@ -2,6 +2,7 @@
 
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sharedAbortController } from '../../src/runtime/concurrency.ts';
+import { CRC32C } from '../../src/checksums/crc.ts';
 import { KIB, MIB, noise } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();
@@ -27,7 +28,11 @@ async function read(file, offsetBytes = 0, lengthBytes = file.sizeBytes) {
   const reader = file.range(offsetBytes, lengthBytes, signal);
   const content = Buffer.alloc(lengthBytes);
   try {
-    for (let at = 0; at < lengthBytes; at += 100_003) await reader.read(content.subarray(at, at + 100_003));
+    for (let at = 0; at < lengthBytes; at += 100_003) {
+      const piece = content.subarray(at, at + 100_003);
+      const crc32c = await reader.read(piece);
+      if (crc32c !== undefined) expect(crc32c).toBe(CRC32C.of(piece));
+    }
   } finally {
     reader.close();
   }

@@ -55,8 +55,9 @@ test('one flipped bit in an HDFS packet or its checksums is caught', () => {
         sums.writeUInt32BE(CRC32C.of(data.subarray(start, start + chunk)), (4 * start) / chunk);
       }
       const flipped = (buffer) => Buffer.from(buffer.with(at % buffer.length, buffer[at % buffer.length] ^ (1 << bit)));
-      const check = checker.checkFor(2, chunk);
-      expect([check(sums, data), check(sums, flipped(data)), check(flipped(sums), data)]).toEqual([true, false, false]);
+      const { verified } = checker.checkFor(2, chunk);
+      expect(verified(sums, data)).toBe(CRC32C.of(data));
+      expect([verified(sums, flipped(data)), verified(flipped(sums), data)]).toEqual([undefined, undefined]);
     },
   );
 });

@@ -1,7 +1,8 @@
+import { CRC32C } from '../../checksums/crc.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { formatAddress, type Address } from '../../model/job.ts';
 import type { RangeReader } from '../store.ts';
-import type { DataConnection } from './data-connection.ts';
+import type { DataConnection, Piece } from './data-connection.ts';
 import type { DataNodes } from './data-nodes.ts';
 import type { LocatedBlock } from './messages.ts';
 import { WireError } from './wire.ts';
@@ -25,7 +26,7 @@ interface Stream {
   hasWorked: boolean;
 }
 
-const EMPTY: Buffer = Buffer.alloc(0);
+const EMPTY: Piece = { data: Buffer.alloc(0) };
 
 /** Reads a range of a file, block after block. When a replica fails, it goes on from the same byte in another. */
 export class BlockRange implements RangeReader {
@@ -50,14 +51,21 @@ export class BlockRange implements RangeReader {
     signal.addEventListener('abort', this.#onAbort);
   }
 
-  async read(into: Buffer): Promise<void> {
+  async read(into: Buffer): Promise<number> {
+    let crc32c = 0;
     for (let filled = 0; filled < into.length;) {
-      if (this.#unread.length === 0) this.#unread = await this.#nextPiece();
-      const copied = this.#unread.copy(into, filled);
-      this.#unread = this.#unread.subarray(copied);
+      const { data, crc32c: known } = this.#unread === EMPTY ? await this.#nextPiece() : this.#unread;
+      const copied = data.copy(into, filled);
+      const isWhole = copied === data.length;
+      crc32c =
+        isWhole && known !== undefined
+          ? CRC32C.join(crc32c, known, copied)
+          : CRC32C.of(data.subarray(0, copied), crc32c);
+      this.#unread = isWhole ? EMPTY : { data: data.subarray(copied) };
       filled += copied;
-      if (this.#unread.length === 0 && this.#stream?.connection.isDrained) await this.#endBlock(this.#stream);
+      if (isWhole && this.#stream?.connection.isDrained) await this.#endBlock(this.#stream);
     }
+    return crc32c;
   }
 
   close(): void {
@@ -65,7 +73,7 @@ export class BlockRange implements RangeReader {
     this.#stream?.connection.close();
   }
 
-  async #nextPiece(): Promise<Buffer> {
+  async #nextPiece(): Promise<Piece> {
     for (;;) {
       this.#signal.throwIfAborted();
       const block = this.#stream === undefined ? await this.#connect() : undefined;
@@ -77,8 +85,8 @@ export class BlockRange implements RangeReader {
           await stream.connection.request(block.located, offset, length);
         }
         const piece = await stream.connection.next();
-        this.#positionBytes += piece.length;
-        stream.hasWorked ||= piece.length > 0;
+        this.#positionBytes += piece.data.length;
+        stream.hasWorked ||= piece.data.length > 0;
         return piece;
       } catch (error) {
         stream.connection.close();

@@ -1,3 +1,4 @@
+import { CRC32C } from '../../checksums/crc.ts';
 import type { Address } from '../../model/job.ts';
 import { MIB } from '../../model/units.ts';
 import { decode, encodeDelimited, type LocatedBlock } from './messages.ts';
@@ -12,11 +13,17 @@ const SUCCESS = 0;
 /** Hadoop's own limit on a packet. */
 const MAX_PACKET_BYTES = 16 * MIB;
 
+export interface Piece {
+  readonly data: Buffer;
+  /** Where checking the data has yielded it. */
+  readonly crc32c?: number;
+}
+
 /** A connection to a DataNode, which reads one range of a block after another. No unchecked byte leaves it. */
 export class DataConnection {
   readonly #wire: Wire;
   readonly #checker: PacketChecker;
-  #check: PacketCheck = () => false;
+  #check: PacketCheck | undefined;
   /** Places in the block: where the next packet must start, and the bytes that are still wanted. */
   #packetOffset = 0;
   #wantedFrom = 0;
@@ -53,19 +60,20 @@ export class DataConnection {
   }
 
   /** The next piece of the range, which is valid until the next call. */
-  async next(): Promise<Buffer> {
+  async next(): Promise<Piece> {
     const start = this.#packetOffset;
-    const data = await this.#readPacket();
+    const packet = await this.#readPacket();
+    const { data } = packet;
     if (data.length === 0) throw new Error('its replica is shorter than the block');
     const from = Math.min(this.#wantedFrom - start, data.length);
     const piece = data.subarray(from, this.#wantedTo - start);
     this.#wantedFrom += piece.length;
-    return piece;
+    return piece.length === data.length ? packet : { data: piece };
   }
 
   /** Reads the empty packet that ends a range, which readies the connection for another. */
   async finish(): Promise<void> {
-    if ((await this.#readPacket()).length > 0) throw new Error('it sent more than was asked for');
+    if ((await this.#readPacket()).data.length > 0) throw new Error('it sent more than was asked for');
     this.#owesAcknowledgement = true;
   }
 
@@ -75,7 +83,7 @@ export class DataConnection {
     this.#wire.close(reason);
   }
 
-  async #readPacket(): Promise<Buffer> {
+  async #readPacket(): Promise<Piece> {
     const lengths = await this.#wire.exact(6);
     // The first length counts its own four bytes, the checksums and the data, but not the header.
     const payloadBytes = lengths.readUInt32BE(0) - 4;
@@ -87,11 +95,11 @@ export class DataConnection {
       throw new Error('it sent a packet out of place');
     }
     const data = packet.subarray(packet.length - dataBytes);
-    if (dataBytes > 0 && !this.#check(packet.subarray(headerBytes, packet.length - dataBytes), data)) {
-      throw new Error(`checksum mismatch near byte ${this.#packetOffset} of the block`);
-    }
+    const crc =
+      dataBytes === 0 ? 0 : this.#check?.verified(packet.subarray(headerBytes, packet.length - dataBytes), data);
+    if (crc === undefined) throw new Error(`checksum mismatch near byte ${this.#packetOffset} of the block`);
     this.#packetOffset += dataBytes;
-    return data;
+    return { data, crc32c: this.#check?.crc === CRC32C ? crc : undefined };
   }
 
   async #readLength(): Promise<number> {
