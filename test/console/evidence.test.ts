@@ -95,7 +95,7 @@ test('history, errors, retry --run and report --full follow a job over its runs,
   // It waits for the retry, and the job's result is still that of its newest run.
   expect((await site.ferry('wait', 'job')).code).toBe(1);
   expect((await site.must('history', 'job')).split('\n').slice(1, -1)).toEqual([
-    expect.stringMatching(/^1 .* succeed +8 +0 +0 /),
+    expect.stringMatching(/^1 .* succeed +7 +1 +0 /),
     expect.stringMatching(/^2 .* failed +6 +1 +1 .*triggered; 1 of 8 files failed$/),
   ]);
   expect((await reportOf(site, 'job', '--full')).summary.files).toMatchObject({ total: 8, transferred: 8, failed: 0 });
