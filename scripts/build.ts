@@ -21,7 +21,15 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: ['better-sqlite3', '@node-rs/crc32', '@alicloud/log'],
+  external: [
+    'better-sqlite3',
+    '@node-rs/crc32',
+    '@alicloud/log',
+    'ali-oss',
+    'ssh2-sftp-client',
+    'webhdfs',
+    '@azure/storage-blob',
+  ],
   // Bundled CommonJS packages still require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   logLevel: 'warning',

@@ -7,7 +7,7 @@ import { messageOf } from '../../src/model/ferry-error.ts';
 import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
 import { TMPFS } from '../../src/runtime/file-systems.ts';
 import { Hadoop } from '../lab/hadoop.ts';
-import { execute, installRclone } from '../lab/programs.ts';
+import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
 import { measureControl } from './control.ts';
 import { distCp, ferry, rclone, rsync } from './contenders.ts';
@@ -66,7 +66,7 @@ async function bench(named: string[], options: Options): Promise<void> {
     throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
   }
   const names = named.length > 0 ? named : CHOICES;
-  const rclonePath = await installRclone();
+  const rclonePath = await installFromConda('rclone');
   const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
   console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
   console.log(`Node ${process.versions.node}, ${rcloneVersion}, auditMode=${options.auditMode}`);

@@ -3,14 +3,14 @@ import { Command } from 'commander';
 import { interruption } from '../../src/console/interruption.ts';
 import { messageOf } from '../../src/model/ferry-error.ts';
 import { Hadoop, HDFS_USER } from './hadoop.ts';
-import { installHadoop } from './programs.ts';
+import { installAll } from './programs.ts';
+import { startAzurite, startMinio, startPureFtpd, startSshd, startVsftpd } from './servers.ts';
 
-const program = new Command('bash scripts/lab/run').description('Real servers on loopback. Needs Java 17 and Maven.');
+const program = new Command('bash scripts/lab/run').description(
+  'Real servers on loopback. .ci/run names the packages that they need.',
+);
 
-program
-  .command('install')
-  .description("fetch the servers' programs")
-  .action(async () => console.log(await installHadoop()));
+program.command('install').description("fetch the servers' programs").action(installAll);
 
 program
   .command('hdfs')
@@ -28,5 +28,25 @@ program
       await cluster.stop();
     }
   });
+
+const OTHERS = {
+  minio: startMinio,
+  azurite: startAzurite,
+  sshd: startSshd,
+  vsftpd: startVsftpd,
+  'pure-ftpd': startPureFtpd,
+};
+for (const [name, start] of Object.entries(OTHERS)) {
+  program
+    .command(name)
+    .description('start one, and stop and delete it at Ctrl-C')
+    .action(async () => {
+      const interrupted = once(interruption(), 'abort');
+      const server = await start();
+      for (const [key, value] of Object.entries(server.keys)) console.log(`src${key}=${value}`);
+      await interrupted;
+      await server.stop();
+    });
+}
 
 await program.parseAsync().catch((error: unknown) => program.error(`Error: ${messageOf(error)}`));

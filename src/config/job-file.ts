@@ -1,10 +1,11 @@
 import { posix } from 'node:path';
-import { formatAddress, type Filters, type JobSettings } from '../model/job.ts';
+import type { Filters, JobSettings } from '../model/job.ts';
+import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
 import { expandMacros } from '../schedule/macros.ts';
 import { momentOf } from '../schedule/moments.ts';
 import { directoryMatcher, nameMatcher } from '../selection/patterns.ts';
 import { JOB_KEYS } from './keys.ts';
-import { destinationOf, overflowOf, sourceOf, type Caller, type JobFile } from './locations.ts';
+import { destinationOf, keysOf, overflowOf, sourceOf, type Caller, type JobFile } from './locations.ts';
 import { SettingsFile } from './settings-file.ts';
 
 const LEAST_INTERVAL_SECONDS = 900;
@@ -22,6 +23,7 @@ const PLAIN_KEYS = [
     'timeZone',
     'priority',
   ],
+  ...['storageClass', 'isServerSideEncryption'],
   ...['taskObjectCountLimit', 'taskObjectSizeLimit', 'scanThreadCount', 'maxMultiThreadScanDepth'],
   ...['multipartUploadThreshold', 'multipartUploadPartSize', 'uploadThreadNumPerLargeFile'],
 ] as const;
@@ -40,13 +42,9 @@ export function parseJobFile(fileName: string, content: string, caller: Caller):
 /** A job's settings with the caller's overrides, checked as a whole. `overridden` names the keys that they set. */
 export function amendSettings(base: JobSettings, caller: Caller): ParsedJob & { overridden: readonly string[] } {
   const { name, source, destination, filters, startAt } = base;
-  const cluster = source.type === 'hdfs' && {
-    srcDomain: source.nameNodes.map(formatAddress).join(),
-    srcAccessKey: source.user,
-  };
   const file: JobFile = new SettingsFile(JOB_KEYS, `job ${name}`, '', caller.overrides, {
-    ...{ ...base, ...filters, ...cluster, jobName: name, startAt: startAt && new Date(startAt).toISOString() },
-    ...{ srcType: source.type, srcPrefix: source.prefix, destType: destination.type, destPrefix: destination.prefix },
+    ...{ ...base, ...filters, jobName: name, startAt: startAt && new Date(startAt).toISOString() },
+    ...{ ...keysOf('src', source), ...keysOf('dest', destination) },
   });
   const { settings, errors, warnings } = settingsOf(file, caller);
   const { typedPrefix } = filters;
@@ -73,12 +71,14 @@ function settingsOf(file: JobFile, caller: Caller): ParsedJob {
     auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
     symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'skip'),
     preserve: (['mode', 'owner'] as const).filter((what) => values.preserve?.includes(what)),
+    migrateVersions: values.migrateVersions && values.jobType === 'import' && source !== undefined && isBucket(source),
     startAt: startOf(file, 'startAt'),
     maxBandwidth: values.maxBandwidth ?? undefined,
     maxFilesPerSecond: values.maxFilesPerSecond ?? undefined,
     concurrentTasks: values.concurrentTasks ?? undefined,
   };
   checkTogether(file);
+  if (source !== undefined && destination !== undefined) checkEnds(file, source, destination, rest);
   const isWhole = name !== undefined && source !== undefined && destination !== undefined && errors.length === 0;
   return { settings: isWhole ? { name, source, destination, ...rest } : undefined, errors, warnings };
 }
@@ -96,7 +96,10 @@ function filtersOf(file: JobFile): Filters {
   return {
     ...{ includeRegex, excludeRegex, fileFilter, pathFilter, filterType },
     ...{ modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge },
-    typedPrefix: srcPrefix.startsWith('/') ? undefined : posix.join(srcPrefix, '/'),
+    typedPrefix:
+      srcPrefix.startsWith('/') || !['local', 'hdfs'].includes(file.values.srcType ?? '')
+        ? undefined
+        : posix.join(srcPrefix, '/'),
   };
 }
 
@@ -133,7 +136,32 @@ function checkTogether(file: JobFile): void {
   }
   if (values.jobType === 'audit' && values.reportPush)
     file.refuse('reportPush', 'an audit writes nothing at the destination');
-  if (values.srcType === 'hdfs' && values.preserve?.includes('owner')) {
-    file.refuse('preserve', "HDFS's owners are names that this machine need not know; keep mode alone");
+}
+
+/** What is asked of stores that cannot do it. */
+function checkEnds(
+  file: JobFile,
+  source: Location,
+  destination: DestinationLocation,
+  { symlinks, preserve, migrateVersions }: Pick<JobSettings, 'symlinks' | 'preserve' | 'migrateVersions'>,
+): void {
+  const { values } = file;
+  const lacking = (...types: Location['type'][]): string | undefined =>
+    [source, destination].find(({ type }) => !types.includes(type))?.type;
+  const keepers = { mode: lacking('local', 'hdfs', 'webhdfs', 'sftp'), owner: lacking('local', 'sftp') };
+  for (const what of preserve)
+    if (keepers[what]) file.refuse('preserve', `ferry does not keep the ${what} with ${keepers[what]}`);
+
+  const isOnServer = source.type === 'sftp' || source.type === 'ftp';
+  if ((symlinks !== 'skip' && isOnServer) || (symlinks === 'preserve' && source.type === 'local' && lacking('local'))) {
+    const remedy = 'links are followed only in a local source, and kept only between local folders; set symlinks=skip';
+    file.refuse(values.symlinks === undefined ? 'isAllowSymbolicLink' : 'symlinks', remedy);
   }
+  if (values.isServerSideEncryption && !isBucket(destination))
+    file.warn('isServerSideEncryption', 'is for buckets; these copies are not encrypted');
+  if (values.migrateVersions && !isBucket(source))
+    file.warn('migrateVersions', 'is for buckets; this source has one version of each file');
+  if (migrateVersions && lacking('s3', 'oss')) file.refuse('migrateVersions', 'needs an S3 or OSS bucket at each end');
+  if (migrateVersions && values.overwriteMode !== 'always')
+    file.refuse('migrateVersions', 'adds versions and replaces none, so overwriteMode must be always');
 }

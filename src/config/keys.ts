@@ -7,6 +7,8 @@ import { expandMacros } from '../schedule/macros.ts';
 import { searcher } from '../selection/patterns.ts';
 import { flowLimiter } from './flow-limiter.ts';
 import { each, inert, key, repeated, unbuilt, type KeyTable } from './key.ts';
+import { PROVIDER_NAMES } from './providers.ts';
+import { SIDED_KEYS } from './store-keys.ts';
 import {
   absoluteFolder,
   bandwidth,
@@ -25,8 +27,8 @@ import {
   unixSeconds,
 } from './values.ts';
 
-const REMOTE_STORES = ['oss', 's3', 'sftp', 'ftp', 'azure', 'obs', 'cos', 'bos', 'ks3', 'qiniu', 'youpai'] as const;
-const OTHER_STORES = 'for other kinds of store';
+const STORES = ['local', 'hdfs', 'sftp', 'ftp', ...PROVIDER_NAMES] as const;
+const VENDOR_APIS = "for ossimport's use of vendors' own interfaces";
 
 const PATTERN = {
   isVerbatim: true,
@@ -45,20 +47,24 @@ export const JOB_KEYS = {
     warn: (name) => (/^[a-z0-9_-]{3,63}$/.test(name) ? undefined : 'is best kept to lower case and 63 characters'),
   },
   jobType: key(choice('import', 'audit'), '`audit` compares the two ends, and writes nothing', 'import'),
-  srcType: key(choice('local', 'hdfs', 'http', ...REMOTE_STORES), '`local` or `hdfs`. Required'),
-  srcDomain: key(String, 'HDFS: the RPC address, `hdfs://HOST:8020`. Several NameNodes are comma-separated'),
-  srcAccessKey: key(String, 'HDFS: the user to read as (the login name if unset). Takes `${env:NAME}`'),
-  srcPrefix: key(text, 'The folder to copy. `srcPrefix + x` goes to `destPrefix + x`. Required'),
-  destType: key(choice('local', 'hdfs', ...REMOTE_STORES), '`local`, which is the default unless `destBucket` is set'),
-  destBucket: key(String, 'Makes `oss` the default `destType`; otherwise unused'),
-  destPrefix: key(text, 'The folder to copy into, which is made if missing. Required'),
+  srcType: key(choice(...STORES, 'http'), `${STORES.map((name) => `\`${name}\``).join(', ')} or \`http\`. Required`),
+  srcPrefix: key(text, 'The folder to copy, or the start of the keys. `srcPrefix + x` goes to `destPrefix + x`'),
+  destType: key(choice(...STORES), 'The same, but for `http`. Unset, `local`'),
+  destPrefix: key(text, 'The folder to copy into, which is made if missing, or the start of the keys'),
+  ...SIDED_KEYS,
+  httpListFilePath: { ...key(text, 'For `http`: the list of URLs'), isVerbatim: true },
+  httpPrefixColumn: key(integer(1), "The list's column with the start of the URL", '1'),
+  relativePathColumn: key(integer(1), 'Its column with the rest, which names the copy', '2'),
+  storageClass: key(label, "Of copies in a bucket, in the store's own words, such as `STANDARD_IA`, `IA` or `Cool`"),
+  isServerSideEncryption: key(flag, 'Ask S3 or OSS to encrypt copies with AES256', 'false'),
+  migrateVersions: key(flag, 'Between S3 and OSS buckets, copy all versions, oldest first', 'false'),
   destOverflowPrefix: repeated(
     text,
     'A folder for new files once those before it are down to `poolReserve`. May be repeated',
   ),
   auditMode: key(
     choice('simple', 'general', 'detailed'),
-    '`simple` checks the size of each copy, `general` its size and time, and `detailed` also reads it back. ' +
+    '`simple` checks the size of each copy, `general` its size, time and headers, and `detailed` also its content. ' +
       'Unset, `general`, or `detailed` in an audit job',
   ),
   isAuditAfterImport: key(flag, '`false` leaves only the size check', 'true'),
@@ -66,7 +72,7 @@ export const JOB_KEYS = {
   isSkipExistFile: key(flag, 'Skip a file whose copy has the same size and is not older', 'false'),
   overwriteMode: key(
     choice('always', 'never', 'ifNewer'),
-    '`always`, `never`, or `ifNewer`: if the source is newer, or as old but of another size',
+    '`always`, `never`, or `ifNewer`: if the source is newer, or as old but of another size or Content-Type',
     'always',
   ),
   symlinks: key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `skip`'),
@@ -107,26 +113,15 @@ export const JOB_KEYS = {
   taskObjectSizeLimit: key(size(1), 'Most bytes in a task, unless it is a single file. Unset, 128 MiB'),
   scanThreadCount: key(integer(1), 'Directories listed at once, up to 64. Unset, chosen for the store'),
   maxMultiThreadScanDepth: key(integer(1), 'Below this depth, each subtree is listed one directory at a time'),
-  multipartUploadThreshold: key(size(1), 'Files above this size are read in parts, several at once. Unset, 128 MiB'),
-  multipartUploadPartSize: key(size(100 * KIB), 'The size of those parts. Unset, 64 MiB'),
+  multipartUploadThreshold: key(
+    size(1),
+    'Files above this size move in parts, several at once. Unset, 128 MiB, or 16 MiB to a bucket',
+  ),
+  multipartUploadPartSize: key(size(100 * KIB), 'The size of those parts. Unset, 64 MiB, or 8 MiB to a bucket'),
   uploadThreadNumPerLargeFile: key(integer(1), 'Parts of one file in flight, up to 16. Unset, chosen for the store'),
 
-  ...each(['srcCharset', 'destCharset'], unbuilt('conversion of names', 'utf-8', 'utf8')),
-  ...each(['srcMaxConnections', 'destMaxConnections'], unbuilt('connection caps')),
-  srcSessionToken: key(String, 'Refused for HDFS, where it would be a delegation token; otherwise unused'),
-
-  ...each(
-    ['srcBucket', 'srcSecretKey', 'destDomain', 'destAccessKey', 'destSecretKey', 'destSessionToken'],
-    inert(OTHER_STORES),
-  ),
-  ...each(['srcRegion', 'srcCredentialsFile', 'srcProfile', 'srcPrivateKeyFile', 'srcHostKey'], inert(OTHER_STORES)),
-  ...each(['destRegion', 'destCredentialsFile', 'destProfile', 'destPrivateKeyFile'], inert(OTHER_STORES)),
-  ...each(['destHostKey', 'srcCaFile', 'destCaFile'], inert(OTHER_STORES)),
-  ...each(['httpListFilePath', 'httpPrefixColumn', 'relativePathColumn', 'storageClass'], inert(OTHER_STORES)),
-  ...each(['appId', 'cdnDomain', 'getObjectMetaMode'], inert(OTHER_STORES)),
-  isServerSideEncryption: inert(OTHER_STORES, 'is for object stores; files in a local folder are not encrypted'),
-  migrateVersions: inert(OTHER_STORES, 'is for object stores; this source has one version of each file'),
-  isDownloadFromCdn: inert(OTHER_STORES, 'is ignored: ferry reads from the source itself'),
+  ...each(['appId', 'cdnDomain', 'getObjectMetaMode'], inert(VENDOR_APIS)),
+  isDownloadFromCdn: inert(VENDOR_APIS, 'is ignored: ferry reads from the source itself'),
   isUseExpressTunnel: inert("for ossimport's express tunnel", 'is ignored: ferry has no express tunnel'),
   'expressTunnel*': inert("for ossimport's express tunnel"),
 } satisfies KeyTable;

@@ -1,13 +1,20 @@
 // The keys of a job file that say where its two ends are.
 
-import { userInfo } from 'node:os';
 import { posix } from 'node:path';
-import type { DestinationLocation, SourceLocation } from '../model/job.ts';
+import {
+  formatAddress,
+  isBucket,
+  typeOf,
+  type DestinationLocation,
+  type HttpListLocation,
+  type Location,
+} from '../model/location.ts';
 import { expandMacros } from '../schedule/macros.ts';
 import type { JOB_KEYS } from './keys.ts';
-import { nameNodes } from './name-nodes.ts';
+import { RemoteKeys } from './remote-locations.ts';
 import type { SettingsFile } from './settings-file.ts';
-import { credential, mistake, text } from './values.ts';
+import type { Side } from './store-keys.ts';
+import { mistake } from './values.ts';
 
 export type JobFile = SettingsFile<typeof JOB_KEYS>;
 
@@ -18,64 +25,94 @@ export interface Caller {
   readonly overrides: readonly string[];
 }
 
-export function sourceOf(file: JobFile, caller: Caller): SourceLocation | undefined {
-  const type = file.required('srcType', 'set it to local or hdfs');
-  if (type === 'local') {
-    const prefix = folder(file, 'srcPrefix', caller.directory);
-    return prefix === undefined ? undefined : { type, prefix };
-  }
-  if (type !== 'hdfs') {
-    if (type !== undefined) file.refuse('srcType', `this version of ferry cannot read ${type}; use local or hdfs`);
-    return undefined;
-  }
-  const { srcAccessKey, srcSessionToken } = file.values;
-  if (srcSessionToken !== undefined) {
-    file.refuse('srcSessionToken', 'this version of ferry does not have delegation tokens; remove the key');
-  }
-  const domain = file.required('srcDomain', 'give the NameNode as hdfs://HOST:8020');
-  const addresses = domain === undefined ? undefined : file.check('srcDomain', () => nameNodes(domain));
-  const user = file.check('srcAccessKey', () =>
-    credential(caller.environment, text(srcAccessKey ?? userInfo().username)),
-  );
-  const prefix = folder(file, 'srcPrefix', '/');
-  if (addresses === undefined || user === undefined || prefix === undefined) return undefined;
-  return { type, prefix, nameNodes: addresses, user };
+export function sourceOf(file: JobFile, caller: Caller): Location | undefined {
+  const type = file.required('srcType', 'set it to local, hdfs, s3 or another store');
+  return type === 'http' ? listOf(file, caller) : type && locationOf(file, caller, 'src', type);
 }
 
 export function destinationOf(file: JobFile, caller: Caller): DestinationLocation | undefined {
   const { destType, destBucket } = file.values;
-  if (destType === undefined && destBucket !== undefined) {
-    file.refuse(
-      'destBucket',
-      'means oss, to which this version of ferry cannot write; for a folder, set destType=local',
-    );
-    return undefined;
-  }
-  if (destType !== undefined && destType !== 'local') {
-    file.refuse('destType', `this version of ferry cannot write to ${destType}; use local`);
-    return undefined;
-  }
-  const prefix = folder(file, 'destPrefix', caller.directory);
-  return prefix === undefined ? undefined : { type: 'local', prefix };
+  if (destType === undefined && file.isInDoubt('destType') && destBucket !== undefined) return undefined;
+  return locationOf(file, caller, 'dest', destType ?? (destBucket === undefined ? 'local' : 'oss')) as
+    DestinationLocation | undefined;
 }
 
-/** No two of a job's local folders may lie one inside the other. */
+/** The keys that would give this location. */
+export function keysOf(side: Side, location: Location): Record<string, unknown> {
+  const fields =
+    location.type === 'hdfs'
+      ? { domain: location.nameNodes.map(formatAddress).join(), accessKey: location.user }
+      : { ...location, ...('login' in location && location.login), ...('route' in location && location.route) };
+  const sided = Object.entries({ ...fields, type: typeOf(location), prefix: location.prefix });
+  return {
+    ...(location.type === 'http' && location),
+    ...Object.fromEntries(
+      sided.map(([name, value]) => [side + name[0]?.toUpperCase() + name.slice(1), value === '' ? undefined : value]),
+    ),
+  };
+}
+
+function locationOf(
+  file: JobFile,
+  caller: Caller,
+  side: Side,
+  type: NonNullable<JobFile['values']['destType']>,
+): Location | undefined {
+  const [keys, name] = [new RemoteKeys(file, side, caller), `${side}Prefix`] as const;
+  if (type === 'local') keys.honour(type);
+  const [store, prefix] =
+    type === 'local'
+      ? [{ type }, folder(file, name, caller.directory)]
+      : type === 'hdfs'
+        ? [keys.cluster(), folder(file, name, '/')]
+        : type === 'sftp' || type === 'ftp'
+          ? [keys.server(type), folder(file, name, '')]
+          : [keys.bucket(type), keyPrefix(file, name)];
+  return store === undefined || prefix === undefined ? undefined : ({ ...store, prefix } as Location);
+}
+
+function listOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
+  const { httpPrefixColumn, relativePathColumn, srcPrefix: prefix = '' } = file.values;
+  const keys = new RemoteKeys(file, 'src', caller);
+  keys.honour('http', 'Proxy', 'MaxConnections');
+  const path = file.required('httpListFilePath', 'name the list of URLs');
+  if (httpPrefixColumn === relativePathColumn) file.refuse('relativePathColumn', 'is the same as httpPrefixColumn');
+  if (path === undefined) return undefined;
+  const httpListFilePath = posix.resolve(caller.directory, path);
+  return { type: 'http', prefix, httpListFilePath, httpPrefixColumn, relativePathColumn, route: keys.route() };
+}
+
+function keyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
+  const typed = file.values[name] ?? '';
+  return file.check(name, () => {
+    checkPath(typed);
+    if (typed.startsWith('/')) file.warn(name, "is taken literally, and a bucket's keys seldom start with /");
+    else if (typed !== '' && !typed.endsWith('/'))
+      file.warn(name, `is taken literally: it has no final /, so ${typed} + x is ${typed}x`);
+    return typed;
+  });
+}
+
+/** No two of a job's folders may lie one inside the other. */
 export function overflowOf(
   file: JobFile,
   caller: Caller,
-  source?: SourceLocation,
+  source?: Location,
   destination?: DestinationLocation,
 ): string[] {
   const overflow = (file.values.destOverflowPrefix ?? []).flatMap(
     (typed) => checkedFolder(file, 'destOverflowPrefix', typed, caller.directory) ?? [],
   );
-  const taken = source?.type === 'local' ? [source.prefix] : [];
-  for (const prefix of destination === undefined ? [] : [destination.prefix, ...overflow]) {
+  if (overflow.length > 0 && destination !== undefined && destination.type !== 'local')
+    file.refuse('destOverflowPrefix', 'is for destType=local');
+  const storeOf = (end: Location): string =>
+    JSON.stringify([end.type, 'domain' in end && end.domain, isBucket(end) && end.bucket]);
+  const taken = source && destination && storeOf(source) === storeOf(destination) ? [source.prefix] : [];
+  for (const [at, prefix] of (destination === undefined ? [] : [destination.prefix, ...overflow]).entries()) {
     const other = taken.find((each) => each.startsWith(prefix) || prefix.startsWith(each));
-    const isFirst = taken.length === (source?.type === 'local' ? 1 : 0);
     if (other !== undefined) {
-      const message = `${prefix} and ${other} lie one inside the other; choose a separate folder`;
-      file.refuse(isFirst ? 'destPrefix' : 'destOverflowPrefix', message);
+      const message = `${prefix || 'the bucket'} and ${other || 'the bucket'} lie one inside the other; choose a separate folder`;
+      file.refuse(at === 0 ? 'destPrefix' : 'destOverflowPrefix', message);
     }
     taken.push(prefix);
   }
@@ -87,15 +124,20 @@ function folder(file: JobFile, name: 'srcPrefix' | 'destPrefix', base: string): 
   return typed === undefined ? undefined : checkedFolder(file, name, typed, base);
 }
 
+/** With no `base`, a relative path stays so. */
 function checkedFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string, base: string): string | undefined {
   return file.check(name, () => {
-    expandMacros(typed, 0, 'UTC');
+    checkPath(typed);
     if (/^~(\/|$)/.test(typed)) throw mistake('~ means nothing in a job file; write the path out');
-    if (/^\w{2,}:\/\//.test(typed)) throw mistake('give only the path here, with no scheme or host');
-    if (/\p{Cc}/u.test(typed)) throw mistake('the path holds a control character');
-    const prefix = posix.join(posix.resolve(base, typed), '/');
+    const prefix = posix.join(base === '' ? typed : posix.resolve(base, typed), '/');
     if (/^[a-z]:[/\\]/i.test(typed)) file.warn(name, `looks like a Windows path; here it means ${prefix}`);
     if (/\s#/.test(typed)) file.warn(name, `a # inside a value starts no comment; the folder is ${prefix}`);
     return prefix;
   });
+}
+
+function checkPath(typed: string): void {
+  expandMacros(typed, 0, 'UTC');
+  if (/^\w{2,}:\/\//.test(typed)) throw mistake('give only the path here, with no scheme or host');
+  if (/\p{Cc}/u.test(typed)) throw mistake('the path holds a control character');
 }

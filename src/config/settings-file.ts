@@ -111,7 +111,8 @@ export class SettingsFile<Table extends KeyTable> {
     const adds = this.#overridden.has(name) && this.#table[name]?.isRepeated === true;
     this.#overridden.add(name);
     this.#set(name, '--set', value, adds, () => {
-      if (/SecretKey$|Token$/.test(name) && !/^(\$\{env:\w+\})?$/.test(value)) {
+      const isSecret = /SecretKey$|Token$/.test(name) || (name.endsWith('Proxy') && value.includes('@'));
+      if (isSecret && !/^(\$\{env:\w+\})?$/.test(value)) {
         throw mistake('other users can see a command line; pass a secret as ${env:NAME}');
       }
     });

@@ -37,7 +37,9 @@ function roleArgument(): Argument {
 }
 
 const program = new Command(commandLine('').trim())
-  .description('Copies HDFS and local folders to NAS pools, and proves that each file arrived.')
+  .description(
+    'Copies files between HDFS, object stores, file servers and NAS pools, and proves that each file arrived.',
+  )
   .version(VERSION)
   .configureOutput({ outputError: (message, write) => write(message.replace(/^error/, 'Error')) })
   .addHelpText('after', '\nExit codes: 0 done, 1 the job or action failed, 2 wrong call or file, 3 time ran out.')

@@ -32,6 +32,8 @@ export async function sweep({ home, ledger }: Installation, { id, job, settings,
       for (const task of tasks) await errand.call('sweep', job.id, ends, task).then(stillAtWork);
     }
   }).catch((error: unknown) =>
-    warn(`files named .ferry-${job.id}-*.tmp may remain under ${settings.destination.prefix}: ${messageOf(error)}`),
+    warn(
+      `files named .ferry-${job.id}-*.tmp, or unfinished uploads, may remain under ${settings.destination.prefix}: ${messageOf(error)}`,
+    ),
   );
 }

@@ -1,4 +1,5 @@
 import { placesOf } from '../model/job.ts';
+import { formatLocation } from '../model/location.ts';
 import { LOSSY_SKIP_REASONS } from '../model/outcome.ts';
 import { isRecurring } from '../model/plan.ts';
 import { failureOf, jobStateOf, type Run } from '../model/run.ts';
@@ -22,9 +23,7 @@ export function warningsOf(run: Run): string[] {
 /** The last lines of `run` and `wait`. */
 export async function summarize({ home, ledger }: Installation, run: Run): Promise<ExitCode> {
   const { name, jobType } = run.settings;
-  const folders = placesOf(run.settings)
-    .map(({ prefix }) => prefix)
-    .join(', ');
+  const folders = placesOf(run.settings).map(formatLocation).join(', ');
   if (run.failure !== undefined) {
     complain(`job ${name} failed: ${run.failure}`);
     return EXIT.failed;

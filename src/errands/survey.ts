@@ -5,7 +5,7 @@ import { dirname } from 'node:path';
 import type { Entry } from '../model/entry.ts';
 import { escapeLine } from '../model/escape.ts';
 import { FerryError, hasKind, isStoreWide, messageOf } from '../model/ferry-error.ts';
-import { placesOf, type JobSettings } from '../model/job.ts';
+import { foldersOf, type JobSettings } from '../model/job.ts';
 import type { SkipReason } from '../model/outcome.ts';
 import { reservedBytes, type Pools } from '../model/pools.ts';
 import { Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
@@ -16,7 +16,7 @@ import { reachLocalCopy, refuseOverlap } from '../stores/local/reach.ts';
 import { fromSystemError } from '../stores/local/system-errors.ts';
 import { Room, spaceAt } from '../stores/pools/room.ts';
 import type { Held, Source } from '../stores/store.ts';
-import { openSource, reachSource } from '../stores/stores.ts';
+import { openCopies, openSource, reachSource } from '../stores/stores.ts';
 import { apparentPrecisionUs } from '../transfer/comparison.ts';
 import { mayKeepCopy, reasonToKeep } from '../transfer/overwrite.ts';
 
@@ -30,14 +30,15 @@ export interface Survey {
   readonly examples: { source: string; destination: string }[];
   /** What would fail, and the first few causes. */
   readonly trouble: { count: number; causes: string[] };
-  /** Above the reserve, where there is one. */
-  readonly roomBytes: number;
+  /** Above the reserve, where there is one. Null for a store that does not say. */
+  readonly roomBytes: number | null;
 }
 
 export async function survey(settings: JobSettings, pools: Pools, stillAtWork: () => void): Promise<Survey> {
   const { signal } = sharedAbortController();
-  const source = await openSource(settings, (await reachSource(settings.source, signal)).anchor);
-  const { copies, roomBytes } = lookAtDestination(settings, pools);
+  const source = await openSource(settings, (await reachSource(settings, signal)).anchor);
+  const { copies, roomBytes } =
+    settings.destination.type === 'local' ? lookAtFolders(settings, pools) : await lookAtRemote(settings, signal);
   const selector = new Selector(settings, Date.now);
   const found: Survey = {
     copied: { files: 0, bytes: 0 },
@@ -57,9 +58,11 @@ export async function survey(settings: JobSettings, pools: Pools, stillAtWork: (
   const skipOf = async (entry: Entry): Promise<SkipReason | undefined> => {
     if (entry.kind === 'special' || (entry.kind === 'symlink' && settings.symlinks !== 'preserve')) return entry.kind;
     if (settings.jobType === 'audit' || !mayKeepCopy(settings)) return undefined;
-    const held = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal)));
+    const held = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
     const copy = held.find((each): each is Held => each !== undefined);
-    return copy && reasonToKeep(settings, entry, copy, apparentPrecisionUs(source, copy));
+    // A bucket lists an object's upload, and not the time that it keeps for it.
+    const original = (copy && (await source.stat(entry.path, signal, entry))) ?? entry;
+    return copy && reasonToKeep(settings, original, copy, apparentPrecisionUs(source, copy));
   };
   const count = async (entry: Entry): Promise<void> => {
     const rule = selector.ruleAgainst(entry);
@@ -90,11 +93,19 @@ export async function survey(settings: JobSettings, pools: Pools, stillAtWork: (
   return found;
 }
 
-/** Throws what a run would meet in reaching it. */
-function lookAtDestination(settings: JobSettings, pools: Pools): { copies: Source[]; roomBytes: number } {
+type Look = { copies: Source[] } & Pick<Survey, 'roomBytes'>;
+
+async function lookAtRemote(settings: JobSettings, signal: AbortSignal): Promise<Look> {
+  const copies = await openCopies({ settings, anchors: { source: {}, places: [{}] } });
+  for (const copy of copies) await copy.stat(ROOT, signal);
+  return { copies, roomBytes: null };
+}
+
+/** Throws what a run would meet in reaching them. */
+function lookAtFolders(settings: JobSettings, pools: Pools): Look {
   const copies: Source[] = [];
   const roomByDevice = new Map<number, number>();
-  for (const location of placesOf(settings)) {
+  for (const location of foldersOf(settings)) {
     const room = new Room(location.prefix, pools);
     room.requireMounted();
     if (settings.source.type === 'local') refuseOverlap(settings.source, location);

@@ -1,14 +1,14 @@
 import { unpackEntries } from '../model/batch.ts';
 import { entryAt } from '../model/outcome.ts';
 import { temporaryTag, type UntidyTask } from '../model/task.ts';
-import { inLanes } from '../runtime/concurrency.ts';
+import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
 import type { TemporaryName } from '../stores/store.ts';
 import { openDestination, type Ends } from '../stores/stores.ts';
 
 /** Removes the temporaries that a task may have left. */
 export async function sweep(jobId: string, ends: Ends, task: UntidyTask): Promise<void> {
-  const destination = openDestination(ends);
-  const { signal } = new AbortController();
+  const destination = await openDestination(ends);
+  const { signal } = sharedAbortController();
   await destination.check(signal);
   await inLanes(temporariesOf(jobId, task), destination.abilities.lanes, (name) => destination.discard(name, signal));
 }
@@ -22,7 +22,8 @@ function* temporariesOf(
     path: entryAt(entries, index).path,
     tag: temporaryTag(jobId, { taskId, epoch }, index),
   });
-  for (const { epoch, index } of leftovers.checkpoints) yield nameOf(epoch, index);
+  for (const { epoch, index, checkpoint } of leftovers.checkpoints)
+    yield { ...nameOf(epoch, index), upload: checkpoint.upload };
   for (const epoch of leftovers.untidyEpochs) {
     for (const [index, entry] of entries.entries()) if (entry.kind !== 'directory') yield nameOf(epoch, index);
   }

@@ -4,8 +4,9 @@ import Sqlite from 'better-sqlite3';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
+import { describe } from '../model/location.ts';
 import { entryAt, type Outcome } from '../model/outcome.ts';
-import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
+import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { TaskKind } from '../model/task.ts';
 
 const SCHEMA = `
@@ -32,8 +33,7 @@ export interface Recorded {
 
 /** What a success under one run's settings says nothing about under another's. */
 export function scopeOf({ source, destination, jobType, symlinks, preserve }: JobSettings): string {
-  const nameNodes = source.type === 'hdfs' ? source.nameNodes : [];
-  return JSON.stringify([jobType, nameNodes, source.prefix, destination.prefix, symlinks, preserve]);
+  return JSON.stringify([jobType, describe(source), describe(destination), symlinks, preserve]);
 }
 
 export function removeCatalogue(path: string): void {
@@ -84,7 +84,7 @@ export class Catalogue {
         for (const outcome of outcomes) {
           const entry = entryAt(entries, outcome.index);
           // A `copy` task passes every directory, and leaves the verdict to the `stamp` task.
-          if (entry.kind !== 'directory' || kind !== 'copy') put(entry.path, signatureAfter(entry, outcome));
+          if (entry.kind !== 'directory' || kind !== 'copy') put(entry, signatureAfter(entry, outcome));
         }
         this.#database.prepare('insert or replace into cursor values (1, ?)').run(sequence);
       }
@@ -95,7 +95,7 @@ export class Catalogue {
   passOver(scope: string, entries: readonly Entry[]): void {
     this.#database.transaction(() => {
       const put = this.#writer(scope);
-      for (const entry of entries) put(entry.path, PASSED_OVER + signatureOf(entry));
+      for (const entry of entries) put(entry, PASSED_OVER + signatureOf(entry));
     })();
   }
 
@@ -109,14 +109,22 @@ export class Catalogue {
     })();
   }
 
-  /** Looks up one directory's entries in a single query, since a call for each would take longer than the scan. */
-  standingsOf(scope: string, directory: RelativePath, entries: readonly Entry[]): (entry: Entry) => Standing {
-    const id = this.#findDirectory.get(scope + directory);
-    if (id === undefined) return () => 'new';
-    const pairs = entries.map((entry) => `${JSON.stringify(nameOf(entry.path))}:"${signatureOf(entry)}"`);
-    const differing = new Map(this.#differing.all(`{${pairs.join()}}`, id));
+  /** Looks up each directory's entries in a single query, since a call for each would take longer than the scan. */
+  standingsOf(scope: string, entries: readonly Entry[]): (entry: Entry) => Standing {
+    const groups = new Map<RelativePath, Entry[]>();
+    for (const entry of entries) {
+      const directory = parentOf(entry.path);
+      if (!groups.get(directory)?.push(entry)) groups.set(directory, [entry]);
+    }
+    const differing = new Map<RelativePath, string | null>();
+    for (const [directory, group] of groups) {
+      const id = this.#findDirectory.get(scope + directory) ?? 0;
+      const pairs = group.map((entry) => `${JSON.stringify(keyOf(entry))}:"${signatureOf(entry)}"`);
+      for (const [name, known] of this.#differing.all(`{${pairs.join()}}`, id))
+        differing.set(childOf(directory, name as RelativePath), known);
+    }
     return (entry) => {
-      const known = differing.size === 0 ? undefined : differing.get(nameOf(entry.path));
+      const known = differing.size === 0 ? undefined : differing.get(childOf(parentOf(entry.path), keyOf(entry)));
       if (known === undefined) return 'unchanged';
       if (known === null) return 'new';
       return known === PASSED_OVER + signatureOf(entry) ? 'passed-over' : 'changed';
@@ -127,17 +135,22 @@ export class Catalogue {
     this.#database.close();
   }
 
-  #writer(scope: string): (path: RelativePath, signature: string) => void {
+  #writer(scope: string): (entry: Entry, signature: string) => void {
     let last: { directory: RelativePath; id: number } | undefined;
-    return (path, signature) => {
-      const directory = parentOf(path);
+    return (entry, signature) => {
+      const directory = parentOf(entry.path);
       if (last?.directory !== directory) {
         const name = scope + directory;
         last = { directory, id: this.#findDirectory.get(name) ?? Number(this.#addDirectory.run(name).lastInsertRowid) };
       }
-      this.#put.run(last.id, nameOf(path), signature);
+      this.#put.run(last.id, keyOf(entry), signature);
     };
   }
+}
+
+/** In a bucket, a file and a directory may have one name. */
+function keyOf({ path, kind }: Entry): RelativePath {
+  return (kind === 'directory' ? `${nameOf(path)}//` : nameOf(path)) as RelativePath;
 }
 
 /** In base 36, which is short, and far quicker to write than a large number in decimal. */

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
+import { describe } from '../model/location.ts';
 import { newPlan, type Plan } from '../model/plan.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { LIVE_FIELDS, settingsForRun } from '../schedule/run-settings.ts';
@@ -151,5 +152,6 @@ async function addJob(transaction: Database, settings: JobSettings, plan: Plan):
 
 function fixedPartOf(settings: JobSettings): unknown {
   const live = Object.fromEntries(LIVE_FIELDS.map((field) => [field, undefined]));
-  return JSON.parse(JSON.stringify({ ...settings, ...live }));
+  const [source, destination] = [settings.source, settings.destination].map(describe);
+  return JSON.parse(JSON.stringify({ ...settings, ...live, source, destination }));
 }

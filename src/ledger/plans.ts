@@ -1,5 +1,6 @@
 import { FerryError } from '../model/ferry-error.ts';
 import { placesOf, type Job, type JobSettings } from '../model/job.ts';
+import { describe } from '../model/location.ts';
 import { hasRunsLeft, type Plan, type Trigger } from '../model/plan.ts';
 import { CANCELLED, requireUnfinished, resultOf, type Run } from '../model/run.ts';
 import { dueRun, type DueRun } from '../schedule/next-run.ts';
@@ -153,7 +154,7 @@ export async function addRun(
     .executeTakeFirstOrThrow();
   // Reaching them anew would take the empty folder of a lost mount for the store.
   const ends = (each: JobSettings): string =>
-    JSON.stringify([each.source.prefix, placesOf(each).slice(0, earlier?.anchors?.places.length)]);
+    JSON.stringify([each.source, ...placesOf(each).slice(0, earlier?.anchors?.places.length)].map(describe));
   const anchors = earlier !== undefined && ends(earlier.settings) === ends(settings) ? earlier.anchors : undefined;
   await transaction
     .insertInto('runs')

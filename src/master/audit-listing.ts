@@ -9,16 +9,17 @@ const REMEMBERED_NAMES = 100_000;
 
 export type Listing = Pick<Source, 'abilities' | 'check' | 'list'>;
 
-/** Lists each directory of the source, and then what only the destination has there, marked `extra`. */
+/** Lists each directory of the source, and then what only the destination has there, marked `extra`. A flat source has no directories to compare. */
 export function auditListing(source: Source, copies: readonly Source[]): Listing {
+  if (source.abilities.isFlat) return source;
   async function* list(directory: RelativePath, _cursor: unknown, signal: AbortSignal): AsyncGenerator<Page> {
     const seen = new Set<RelativePath>();
     const note = ({ path }: Entry): void => void (seen.size < REMEMBERED_NAMES && seen.add(path));
-    const has = async (store: Source, { path, kind }: Entry): Promise<boolean> => {
+    const has = async (store: Source, entry: Entry): Promise<boolean> => {
       const found = await store
-        .stat(path, signal)
+        .stat(entry.path, signal, entry)
         .catch((error: unknown) => (hasKind(error, 'conflict') ? undefined : Promise.reject(error)));
-      return found !== undefined && (kind !== 'directory' || found.kind === 'directory');
+      return found !== undefined && (entry.kind !== 'directory' || found.kind === 'directory');
     };
     const self: Entry = { path: directory, kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
     const holders: Source[] = [];

@@ -62,8 +62,8 @@ export class RunScan {
 
   /** False once an `update` has given the run other stores, or another login. */
   isFitFor({ id, settings }: Run): boolean {
-    const keyOf = ({ source, destOverflowPrefix }: Run['settings']): string =>
-      JSON.stringify([source, destOverflowPrefix]);
+    const keyOf = ({ source, destination, destOverflowPrefix }: Run['settings']): string =>
+      JSON.stringify([source, destination, destOverflowPrefix]);
     return id === this.#run.id && keyOf(settings) === keyOf(this.#run.settings);
   }
 

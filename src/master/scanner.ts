@@ -2,12 +2,12 @@
 
 import { Catalogue, removeCatalogue, scopeOf } from '../ledger/catalogue.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
-import { placesOf } from '../model/job.ts';
+import { hasKind } from '../model/ferry-error.ts';
+import { ROOT } from '../model/relative-path.ts';
 import { probeTag } from '../model/task.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
 import { Selector } from '../selection/selector.ts';
-import { isEmptyFolder } from '../stores/local/reach.ts';
 import { openCopies, openDestination, openSource, reachStores, type Ends } from '../stores/stores.ts';
 import { auditListing } from './audit-listing.ts';
 import type { FailedAttempts, MasterApi, ScannerApi } from './scanner-api.ts';
@@ -35,7 +35,7 @@ async function walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttem
   const { settings, anchors } = ends;
   const source = await openSource(settings, anchors.source);
   try {
-    const listing = settings.jobType === 'audit' ? auditListing(source, openCopies(ends)) : source;
+    const listing = settings.jobType === 'audit' ? auditListing(source, await openCopies(ends)) : source;
     const sieve = new Sieve(new Selector(settings, Date.now), memory);
     return await new Walk(settings, listing, sieve, master, signal).run(earlier);
   } finally {
@@ -45,8 +45,20 @@ async function walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttem
 
 /** The catalogue speaks for files that nobody looks at again. It must not do so for a folder that is gone or empty. */
 async function isEmptied(ends: Ends): Promise<boolean> {
-  await openDestination(ends).check(signal);
-  return placesOf(ends.settings).every(({ prefix }) => isEmptyFolder(prefix));
+  const [destination, copies] = [await openDestination(ends), await openCopies(ends)];
+  try {
+    await destination.check(signal);
+    for (const copy of copies) {
+      for await (const { entries } of copy.list(ROOT, undefined, signal)) if (entries.length > 0) return false;
+    }
+    return true;
+  } catch (error) {
+    // A folder that cannot be listed may well hold files.
+    if (hasKind(error, 'denied')) return false;
+    throw error;
+  } finally {
+    for (const store of [destination, ...copies]) store.close();
+  }
 }
 
 async function feed(catalogue: Catalogue): Promise<void> {

@@ -28,7 +28,7 @@ export class Sieve {
 
   sift(directory: PendingDirectory, listed: readonly Entry[]): Sifted {
     const memory = this.#memory;
-    const standingOf = memory?.catalogue.standingsOf(memory.scope, directory.path, listed) ?? ((): Standing => 'new');
+    const standingOf = memory?.catalogue.standingsOf(memory.scope, listed) ?? ((): Standing => 'new');
     const entries: Entry[] = [];
     const found: FoundDirectory[] = [];
     const passed = { filtered: 0, unchanged: 0 };
@@ -54,7 +54,7 @@ export class Sieve {
   /** Only the catalogue needs versions, and they would make the ledger a third larger. */
   #forTask(entry: Entry, standing: Standing): Entry {
     if (standing === 'changed') return { ...entry, mark: 'changed' };
-    const { path, kind, sizeBytes, mtimeUs, mark } = entry;
-    return this.#memory === undefined ? { path, kind, sizeBytes, mtimeUs, mark } : entry;
+    const { path, kind, sizeBytes, mtimeUs, mark, locator } = entry;
+    return this.#memory === undefined && locator === undefined ? { path, kind, sizeBytes, mtimeUs, mark } : entry;
   }
 }

@@ -1,4 +1,4 @@
-import type { NameSet } from '../ledger/name-set.ts';
+import type { NameSet } from '../runtime/name-set.ts';
 import { unpackEntries } from '../model/batch.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
@@ -109,7 +109,7 @@ export class Walk {
   }
 
   async #recordedNames(directoryId: number, directory: RelativePath, range: TaskRange): Promise<NameSet> {
-    const names = new (await import('../ledger/name-set.ts')).NameSet();
+    const names = new (await import('../runtime/name-set.ts')).NameSet();
     for (
       let afterId = directoryId, found;
       (found = await this.#master.call('subdirectories', directoryId, afterId)).length > 0;

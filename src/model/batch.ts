@@ -8,7 +8,15 @@ import type { Outcome } from './outcome.ts';
 
 const FORMAT_VERSION = 1;
 
-type EntryRow = [Entry['path'], Entry['kind'], sizeBytes: number, mtimeUs: number, version?: number, Entry['mark']?];
+type EntryRow = [
+  Entry['path'],
+  Entry['kind'],
+  sizeBytes: number,
+  mtimeUs: number,
+  version?: number | null,
+  mark?: Entry['mark'] | null,
+  locator?: string,
+];
 type OutcomeRow = [
   index: number,
   Outcome['status'],
@@ -26,7 +34,8 @@ type OutcomeRow = [
 
 export function packEntries(entries: readonly Entry[]): Buffer {
   return pack(
-    entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark }): EntryRow => {
+    entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark, locator }): EntryRow => {
+      if (locator !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? null, mark ?? null, locator];
       if (mark !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? 0, mark];
       return version === undefined ? [path, kind, sizeBytes, mtimeUs] : [path, kind, sizeBytes, mtimeUs, version];
     }),
@@ -39,8 +48,9 @@ export function unpackEntries(batch: Uint8Array): Entry[] {
     kind: row[1],
     sizeBytes: row[2],
     mtimeUs: row[3],
-    version: row[4],
-    mark: row[5],
+    version: row[4] ?? undefined,
+    mark: row[5] ?? undefined,
+    locator: row[6],
   }));
 }
 

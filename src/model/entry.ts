@@ -14,6 +14,8 @@ export interface Entry extends Attributes {
   readonly path: RelativePath;
   /** Changes with the content, also where size and time do not. */
   readonly version?: number;
+  /** What the source needs beside the path to find the file: a URL, or a version's id. */
+  readonly locator?: string;
   /** It was listed, and then could not be looked at: its size and time are made up. */
   readonly isUndescribed?: boolean;
   /** `changed`: since an earlier run recorded it. `extra`: an audit found it at the destination alone. */

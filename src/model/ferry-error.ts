@@ -27,6 +27,8 @@ export interface ErrorContext {
   readonly operation?: string;
   readonly path?: Buffer;
   readonly retryable?: boolean;
+  /** What has been written so far is not worth going on from. */
+  readonly spoilsCopy?: boolean;
   readonly cause?: unknown;
 }
 
@@ -38,6 +40,7 @@ export class FerryError extends Error {
   /** The message without the path. */
   readonly summary: string;
   readonly retryable: boolean;
+  readonly spoilsCopy: boolean;
 
   constructor(kind: ErrorKind, detail: string, context: ErrorContext = {}) {
     const subject = [context.operation, context.path && escapeLine(context.path)].filter(Boolean).join(' ');
@@ -47,6 +50,7 @@ export class FerryError extends Error {
     this.path = context.path;
     this.summary = context.operation === undefined ? detail : `cannot ${context.operation} …: ${detail}`;
     this.retryable = context.retryable ?? false;
+    this.spoilsCopy = context.spoilsCopy ?? false;
   }
 }
 

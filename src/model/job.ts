@@ -1,28 +1,8 @@
 import type { DailySpan } from './daily-span.ts';
+import type { DestinationLocation, LocalLocation, Location } from './location.ts';
 import type { Plan } from './plan.ts';
 
 export type AuditMode = 'simple' | 'general' | 'detailed';
-
-export interface LocalLocation {
-  readonly type: 'local';
-  /** Absolute, and ends with `/`. */
-  readonly prefix: string;
-}
-
-export interface Address {
-  readonly host: string;
-  readonly port: number;
-}
-
-export interface HdfsLocation {
-  readonly type: 'hdfs';
-  readonly prefix: string;
-  readonly nameNodes: readonly Address[];
-  readonly user: string;
-}
-
-export type SourceLocation = LocalLocation | HdfsLocation;
-export type DestinationLocation = LocalLocation;
 
 /** From the first to be served. */
 export const PRIORITIES = ['HIGH', 'NORMAL', 'LOW'] as const;
@@ -51,7 +31,7 @@ export interface JobSettings {
   /** The job whose failures this one retries. Its windows in `jobNetFlowLimiter` hold until this one has its own. */
   readonly parentName?: string;
   readonly jobType: 'import' | 'audit';
-  readonly source: SourceLocation;
+  readonly source: Location;
   readonly destination: DestinationLocation;
   readonly destOverflowPrefix: readonly string[];
   readonly filters: Filters;
@@ -63,6 +43,9 @@ export interface JobSettings {
   readonly overwriteMode: 'always' | 'never' | 'ifNewer';
   readonly symlinks: 'skip' | 'follow' | 'preserve';
   readonly preserve: readonly ('mode' | 'owner')[];
+  readonly storageClass?: string;
+  readonly isServerSideEncryption: boolean;
+  readonly migrateVersions: boolean;
   readonly reportPush: boolean;
   readonly logPush: 'none' | 'all' | 'errors';
 
@@ -109,11 +92,12 @@ export function placesOf({ destination, destOverflowPrefix }: JobSettings): Dest
   return [destination, ...destOverflowPrefix.map((prefix) => ({ ...destination, prefix }))];
 }
 
+/** Those of its places that are on this machine: all, or none. */
+export function foldersOf(settings: JobSettings): LocalLocation[] {
+  return placesOf(settings).filter((place) => place.type === 'local');
+}
+
 /** Lower is served first. */
 export function rankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);
-}
-
-export function formatAddress({ host, port }: Address): string {
-  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }

@@ -3,7 +3,7 @@ import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
 export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
 export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
-export type Verification = 'size' | 'size+time' | 'read-back' | 'compared' | 'link-target';
+export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'read-back' | 'compared' | 'link-target';
 
 /** After a skip for one of these reasons, the destination lacks something that the source has or had. */
 export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];
@@ -34,6 +34,8 @@ export interface Rare {
   readonly place?: number;
   /** Size and time at the destination, unless it has no such file, or the file was transferred with these the same. */
   readonly copy?: readonly [sizeBytes: number, mtimeUs: number];
+  /** In buckets that keep versions. */
+  readonly versionIds?: readonly [source: string, copy: string];
   /** A failure's cause without its path, to group by. */
   readonly fault?: readonly [ErrorKind, summary: string];
 }

@@ -1,5 +1,5 @@
 /**
- * A path below a job's prefix, with no leading or final `/`; the prefix itself is the empty path.
+ * A path below a job's prefix, with no leading or final `/` unless a bucket's key has one. The prefix itself is the empty path.
  *
  * Names are bytes. Each character here stands for one byte, so any name survives, and paths can be compared, cut,
  * used as map keys and packed as JSON at the speed of strings. The brand keeps decoded text from being mixed in.
@@ -31,15 +31,21 @@ export function parentOf(path: RelativePath): RelativePath {
   return path.slice(0, Math.max(0, path.lastIndexOf('/'))) as RelativePath;
 }
 
+/** A key that starts with `/` keeps that in its name, and so stays apart from its twin without. */
 export function nameOf(path: RelativePath): RelativePath {
-  return path.slice(path.lastIndexOf('/') + 1) as RelativePath;
+  const slash = path.lastIndexOf('/');
+  return slash > 0 ? (path.slice(slash + 1) as RelativePath) : path;
+}
+
+/** A bucket's keys may be such that a file system would merge them, or follow them out of the prefix. */
+export function isPlain(path: RelativePath): boolean {
+  return !/(?:^|\/)\.{0,2}(?:\/|$)/.test(path) && !path.includes('\0');
 }
 
 /** The folder that a job reads or writes, which makes its relative paths whole. */
 export class Prefix {
   readonly #bytes: string;
 
-  /** `text` ends with `/`. */
   constructor(text: string) {
     this.#bytes = pathFrom(text);
   }

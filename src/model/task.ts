@@ -53,6 +53,9 @@ export interface Checkpoint {
   readonly offsetBytes: number;
   readonly sourceVersion: string;
   readonly crc32c: number;
+  readonly crc64?: string;
+  /** What a bucket needs in order to find its unfinished upload. */
+  readonly upload?: string;
   /** The saved state of the MD5, in base64, where one is being computed. */
   readonly md5State?: string;
   /** Parts after `offsetBytes` that have begun, in order and with no gap between them. */
@@ -65,6 +68,7 @@ export interface Part {
   readonly lengthBytes: number;
   doneBytes: number;
   crc32c: number;
+  crc64?: string;
 }
 
 export function savedBytesOf(checkpoint: Checkpoint | undefined): number {

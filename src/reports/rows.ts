@@ -1,5 +1,5 @@
 import type { Ledger } from '../ledger/ledger.ts';
-import { NameSet } from '../ledger/name-set.ts';
+import { NameSet } from '../runtime/name-set.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
 import { escapeMessage } from '../model/escape.ts';
@@ -12,6 +12,9 @@ import { sidesFor } from './sides.ts';
 
 /** So few are done with before the garbage collector would have to move them. */
 const LINES_AT_ONCE = 100;
+
+/** What an outcome says of a directory. No file's path ends so. */
+const [LISTED, MADE] = ['\0listed', '\0made'];
 
 export interface Line {
   readonly outcome: Outcome;
@@ -45,10 +48,11 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
         const entry = entryAt(entries, outcome.index);
         const isFirst = (aspect: string): boolean => seen.add((prefix + entry.path + aspect) as RelativePath);
         // A directory can fail to be listed, or to be made. A first `stamp` follows a listing, and shows that it went well.
-        if (batch.kind === 'stamp' && batch.round === 0) isFirst('//listed');
+        if (batch.kind === 'stamp' && batch.round === 0) isFirst(LISTED);
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
-        return isWanted && isFirst(batch.kind === 'unlisted' ? '//listed' : '') ? lineOf(entry, outcome) : undefined;
+        const aspect = batch.kind === 'unlisted' ? LISTED : entry.kind === 'directory' ? MADE : '';
+        return isWanted && isFirst(aspect) ? lineOf(entry, outcome) : undefined;
       });
     }
   } finally {
@@ -70,13 +74,21 @@ function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line 
     if (isExtra ? entry.kind === 'directory' : !isCounted(entry, outcome)) return undefined;
     const [source, copy] = sidesOf(entry, outcome);
     const { startMs, endMs, status, reason, verification, checksum } = outcome;
-    const md5 = checksum.startsWith('MD5:') ? checksum.slice(4) : '';
-    // Only a comparison has read the copy's own bytes to the end.
-    const copyMd5 = verification === 'compared' ? md5 : '';
+    // Only a comparison, or the store's own checksum, speaks for the copy's bytes.
+    const sums = ['MD5', 'CRC64'].flatMap((algorithm) => {
+      const sum = checksum.startsWith(`${algorithm}:`) ? checksum.slice(algorithm.length + 1) : '';
+      return [sum, verification === 'compared' || verification === algorithm.toLowerCase() ? sum : ''];
+    });
     const verdict = isExtra ? ['', 'only at the destination'] : [status, escapeMessage(reason)];
     const row = [
-      ...[source.name, copy.name, source.sizeBytes, copy.sizeBytes, md5, copyMd5, '', ''],
-      ...[time(source.mtimeUs), time(copy.mtimeUs), '', '', time(startMs * 1000), time(endMs * 1000)],
+      ...[source.name, copy.name, source.sizeBytes, copy.sizeBytes, ...sums],
+      ...[
+        time(source.mtimeUs),
+        time(copy.mtimeUs),
+        ...(outcome.rare?.versionIds ?? ['', '']),
+        time(startMs * 1000),
+        time(endMs * 1000),
+      ],
       ...[...verdict, verification, checksum],
     ];
     return { outcome, isExtra, row };

@@ -1,5 +1,6 @@
 import manifest from '../../package.json' with { type: 'json' };
-import { formatAddress, placesOf } from '../model/job.ts';
+import { placesOf } from '../model/job.ts';
+import { describe } from '../model/location.ts';
 import type { Outcome, SkipReason } from '../model/outcome.ts';
 import { failureOf, settledFiles, type Run } from '../model/run.ts';
 import type { ListPart } from './list-writer.ts';
@@ -56,7 +57,6 @@ export function summaryOf(
 ): object {
   const { name, jobType, source, auditMode, overwriteMode, symlinks, preserve, filters } = run.settings;
   const { typedPrefix: _, ...rules } = filters;
-  const nameNodes = source.type === 'hdfs' ? source.nameNodes.map(formatAddress) : undefined;
   const full = allRuns && {
     run: 'full',
     state: totals.files.failed > 0 && run.state === 'succeed' ? 'failed' : run.state,
@@ -72,8 +72,8 @@ export function summaryOf(
     jobType,
     ...runJson(run),
     ...full,
-    source: { type: source.type, nameNodes, prefix: source.prefix },
-    destination: placesOf(run.settings),
+    source: describe(source),
+    destination: placesOf(run.settings).map(describe),
     settings: { auditMode, overwriteMode, symlinks, preserve },
     filters: rules,
     verification: totals.verification,

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import type { JobSettings } from '../model/job.ts';
+import { isBucket, type Location } from '../model/location.ts';
 import { expandMacros, hasMacro } from './macros.ts';
 
 export interface Occasion {
@@ -18,7 +19,12 @@ export const LIVE_FIELDS = [
 
 export function hasMacros(settings: JobSettings): boolean {
   return hasMacro(
-    JSON.stringify([settings.source.prefix, settings.destination, settings.destOverflowPrefix, settings.filters]),
+    JSON.stringify([
+      settings.source.prefix,
+      settings.destination.prefix,
+      settings.destOverflowPrefix,
+      settings.filters,
+    ]),
   );
 }
 
@@ -26,14 +32,18 @@ export function hasMacros(settings: JobSettings): boolean {
 export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLast }: Occasion): JobSettings {
   const expand = (text: string): string => expandMacros(text, plannedMs, settings.timeZone);
   const folder = (prefix: string): string => posix.normalize(expand(prefix));
+  const placed = <End extends Location>(end: End): End => ({
+    ...end,
+    prefix: isBucket(end) || end.type === 'http' ? expand(end.prefix) : folder(end.prefix),
+  });
   const expanded = Object.entries(settings.filters).map(([name, value]: [string, unknown]) => [
     name,
     typeof value === 'string' ? expand(value) : Array.isArray(value) ? value.map(expand) : value,
   ]);
   return {
     ...settings,
-    source: { ...settings.source, prefix: folder(settings.source.prefix) },
-    destination: { ...settings.destination, prefix: folder(settings.destination.prefix) },
+    source: placed(settings.source),
+    destination: placed(settings.destination),
     destOverflowPrefix: settings.destOverflowPrefix.map(folder),
     filters: {
       ...(Object.fromEntries(expanded) as JobSettings['filters']),
@@ -50,5 +60,6 @@ export function withLiveFields(run: JobSettings, job: JobSettings, plannedMs: nu
     ...run,
     ...Object.fromEntries(LIVE_FIELDS.map((field) => [field, fresh[field]])),
     source: { ...fresh.source, prefix: run.source.prefix },
+    destination: { ...fresh.destination, prefix: run.destination.prefix },
   };
 }

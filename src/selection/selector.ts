@@ -54,7 +54,7 @@ export class Selector {
   #addRegexes({ source, filters }: JobSettings): void {
     const prefixes = [
       source.prefix,
-      source.prefix.slice(1),
+      source.prefix.replace(/^\//, ''),
       ...(filters.typedPrefix === undefined ? [] : [filters.typedPrefix]),
     ];
     const finder = (pattern: string): ((path: string) => boolean) => {

@@ -2,6 +2,7 @@
 // more: retrying, throttling and counting are the engine's. Whatever it throws on purpose is a `FerryError`.
 
 import type { Access, Attributes, Entry } from '../model/entry.ts';
+import type { ObjectHeaders } from '../model/headers.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { Anchor } from '../model/run.ts';
 
@@ -20,6 +21,7 @@ export interface Abilities {
 
 export interface Held extends Attributes {
   readonly access?: Access;
+  readonly headers?: ObjectHeaders;
   /** Which of a destination's folders holds it, if it has several. */
   readonly place?: number;
 }
@@ -28,14 +30,44 @@ export interface Store {
   readonly abilities: Abilities;
   /** Throws a store-wide error unless this is still the store that the run reached, and it works. */
   check(signal: AbortSignal): Promise<void>;
-  /** Undefined only if the store says that there is no such path. A link is followed only by a source that is set to. */
-  stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined>;
+  /**
+   * Undefined only if the store says that there is no such path. A link is followed only by a source that is set to.
+   * `listed` is what a listing said of it, which may save a request.
+   */
+  stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<Held | undefined>;
+  /** For a bucket that keeps versions. */
+  historyOf?(path: RelativePath, signal: AbortSignal): Promise<History>;
   close(): void;
+}
+
+export interface History {
+  /** Oldest first. */
+  readonly versions: readonly { readonly id: string; readonly sizeBytes: number }[];
+  /** A delete marker hides them all. */
+  readonly isDeleted: boolean;
+  /** At a destination: the id of the version that ferry made the newest from. */
+  readonly copyOf?: string;
 }
 
 export interface SourceAbilities extends Abilities {
   /** How many ranges of one large file are worth reading at once. */
   readonly partLanes: number;
+  readonly lacksDirectoryTimes?: boolean;
+  /** It has no directories: its root lists every file, at any depth. */
+  readonly isFlat?: boolean;
+}
+
+export interface DestinationAbilities extends Abilities {
+  readonly partLanes?: number;
+  /** A file's bytes must come in order, and each sync costs a new transfer. */
+  readonly isSequential?: boolean;
+  /** Files go up in whole parts, and have their names as soon as they are finished. */
+  readonly upload?: UploadLimits;
+}
+
+export interface UploadLimits {
+  readonly leastPartBytes: number;
+  readonly maxParts: number;
 }
 
 export interface Source extends Store {
@@ -45,7 +77,7 @@ export interface Source extends Store {
   /** Opens the file as it is now, which may not be as it was listed. */
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
   /** Where a symbolic link leads. */
-  readLink(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
+  readLink?(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
 }
 
 export interface Page {
@@ -59,7 +91,14 @@ export interface SourceFile {
   readonly mtimeUs: number;
   /** Differs whenever the content may, also from one process to the next. */
   readonly version: string;
-  readonly access: Access | undefined;
+  readonly access?: Access;
+  readonly headers?: ObjectHeaders;
+  readonly versionId?: string;
+  /** Of the whole content, in hexadecimal, where the store keeps one. */
+  readonly md5?: string;
+  readonly crc64?: string;
+  /** A range costs all the bytes before it, unless it follows the last one. */
+  readonly isSequential?: boolean;
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader;
   /** Throws `changed` unless all that was read belongs to the version that was opened. */
   confirm(signal: AbortSignal): Promise<void>;
@@ -77,6 +116,26 @@ export interface TemporaryName {
   readonly path: RelativePath;
   readonly tag: string;
   readonly isLink?: boolean;
+  /** What `Upload.remember` was last told. */
+  readonly upload?: string;
+}
+
+/** The limit on bandwidth, for a store that sends at times of its own. */
+export interface Pace {
+  readonly isLimited: boolean;
+  /** Waits until at least one byte may move, and says how many of those wanted may. */
+  take(wantedBytes: number, signal: AbortSignal): Promise<number>;
+}
+
+/** What a destination with `upload` limits must know before a file's first byte. */
+export interface Upload {
+  readonly original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers' | 'versionId' | 'md5'>;
+  /** Each part is written in order, and no write spans two. */
+  readonly partBytes: number;
+  readonly recordsMd5: boolean;
+  readonly pace: Pace;
+  /** Puts in the ledger what it would take to find the upload again. */
+  remember(state: string): Promise<void>;
 }
 
 export interface Link {
@@ -86,15 +145,22 @@ export interface Link {
 }
 
 export interface Destination extends Store {
+  readonly abilities: DestinationAbilities;
   /** Makes the directory and those above it, if they are missing. */
   makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
   stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal, access?: Partial<Access>): Promise<void>;
   /** Makes a new, empty temporary for a file of this size, and the directories above it. */
-  create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<Temporary>;
+  create(name: TemporaryName, sizeBytes: number, signal: AbortSignal, upload?: Upload): Promise<Temporary>;
   /** Makes a finished temporary that is a symbolic link. */
-  createLink(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored>;
+  createLink?(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored>;
   /** Opens a temporary that was created or taken over, to go on. Throws `not-found` if the file must start again. */
-  resume(name: TemporaryName, writtenBytes: number, leftBytes: number, signal: AbortSignal): Promise<Temporary>;
+  resume(
+    name: TemporaryName,
+    writtenBytes: number,
+    leftBytes: number,
+    signal: AbortSignal,
+    upload?: Upload,
+  ): Promise<Temporary>;
   /** Gives a temporary a new tag. False if there is none. */
   takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
   /** Removes a temporary, if there is one. */
@@ -105,14 +171,16 @@ export interface Destination extends Store {
   publish(name: TemporaryName, signal: AbortSignal): Promise<void>;
   /** Once this returns, these directories, the names in them and the way down to them survive a power cut. */
   syncNames(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
-  /** The `identity` of the file that has this name now. */
+  /** Puts a delete marker over the versions of an object. */
+  hide?(path: RelativePath, signal: AbortSignal): Promise<void>;
+  /** The `identity` of the file that has this name now. Undefined also where the store cannot tell files apart. */
   identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
 }
 
 export interface Temporary {
   write(data: Buffer, offsetBytes: number): Promise<void>;
-  /** Makes all that was written before the call durable. Writing may go on meanwhile. */
-  sync(): Promise<void>;
+  /** Makes all that was written before the call durable. Writing may go on meanwhile. False if the file cannot be resumed. */
+  sync(): Promise<void | false>;
   /** Sets the time and any access, and asks the store what it now holds. */
   finish(mtimeUs: number, access?: Partial<Access>): Promise<Stored>;
   /** The content as the store holds it, past any cache where that is possible. A chunk is valid until the next. */
@@ -126,4 +194,11 @@ export interface Stored {
   /** Tells this file from any other that has or had its name. `publish` does not change it. */
   readonly identity: string;
   readonly place?: number;
+  readonly headers?: ObjectHeaders;
+  readonly versionId?: string;
+  /** The store computed this checksum of all that it received, and it was ferry's. */
+  readonly proof?: 'md5' | 'crc64';
+  /** Of the whole content, where sending it has yielded them. */
+  readonly md5?: string;
+  readonly crc64?: string;
 }

@@ -1,6 +1,7 @@
 // From a job's settings to stores. A remote store's code loads only when a job needs it.
 
-import { placesOf, type JobSettings, type SourceLocation } from '../model/job.ts';
+import { foldersOf, placesOf, type JobSettings } from '../model/job.ts';
+import { isBucket, type LocalLocation, type Location } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import type { Anchor, Anchors } from '../model/run.ts';
 import { LocalDestination } from './local/local-destination.ts';
@@ -8,6 +9,7 @@ import { LocalSource } from './local/local-source.ts';
 import { reachLocalCopy, reachLocalDestination, reachLocalSource, refuseOverlap } from './local/reach.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';
 import { Room } from './pools/room.ts';
+import { reachRemoteDestination, reachRemoteSource, type Probed } from './remote-reach.ts';
 import type { Destination, Reached, Source } from './store.ts';
 
 export interface Stores {
@@ -38,43 +40,38 @@ export async function reachStores(
   probeTag: string,
   signal: AbortSignal,
 ): Promise<ReachedStores> {
-  const source = known ? { anchor: known.source, warnings: [] } : await reachSource(settings.source, signal);
-  const locations = placesOf(settings).slice(known?.places.length);
-  for (const location of locations) {
-    const room = new Room(location.prefix, pools);
-    room.requireMounted();
-    const isOnlyPool = room.pool !== undefined && settings.destOverflowPrefix.length === 0;
-    if (isOnlyPool && settings.jobType === 'import' && !room.fits(1)) throw room.shortage(1);
-    if (settings.source.type === 'local') refuseOverlap(settings.source, location);
-  }
-  const places = locations.map((location) =>
-    settings.jobType === 'audit' ? reachLocalCopy(location) : reachLocalDestination(location, probeTag),
-  );
+  const source = known ? { anchor: known.source, warnings: [] } : await reachSource(settings, signal);
+  const places =
+    settings.destination.type === 'local'
+      ? reachFolders(settings, foldersOf(settings).slice(known?.places.length), pools, probeTag)
+      : [await reachRemoteDestination(await openRemoteDestination(settings, {}), settings, probeTag, signal)];
   return {
     anchors: { source: source.anchor, places: [...(known?.places ?? []), ...places.map(({ anchor }) => anchor)] },
     warnings: [source, ...places].flatMap(({ warnings }) => warnings),
   };
 }
 
-export async function reachSource(location: SourceLocation, signal: AbortSignal): Promise<Reached> {
-  if (location.type === 'local') return reachLocalSource(location);
-  const { reachHdfs } = await import('./hdfs/hdfs-source.ts');
-  return reachHdfs(location, signal);
+export async function reachSource(settings: JobSettings, signal: AbortSignal): Promise<Reached> {
+  const { source } = settings;
+  if (source.type === 'local') return reachLocalSource(source);
+  if (source.type === 'hdfs') return (await import('./hdfs/hdfs-source.ts')).reachHdfs(source, signal);
+  if (source.type === 'http') return (await import('./http-list/list-source.ts')).reachList(source, signal);
+  return reachRemoteSource(await openSource(settings, {}), signal);
 }
 
 export async function openSource(settings: JobSettings, anchor: Anchor): Promise<Source> {
-  const { source, symlinks } = settings;
-  const avoided = symlinks === 'follow' ? placesOf(settings).map(({ prefix }) => prefix) : undefined;
-  if (source.type === 'local') return new LocalSource(source, anchor, avoided);
-  const { HdfsSource } = await import('./hdfs/hdfs-source.ts');
-  return new HdfsSource(source);
+  const { source, symlinks, migrateVersions } = settings;
+  const avoided = symlinks === 'follow' ? foldersOf(settings).map(({ prefix }) => prefix) : undefined;
+  return source.type === 'local'
+    ? new LocalSource(source, anchor, avoided)
+    : openRemoteSource(source, 'src', migrateVersions);
 }
 
-export function openDestination({ settings, anchors, pools }: Ends): Destination {
-  const locations = placesOf(settings);
-  const places = anchors.places.map((anchor, index) => {
-    const location = locations[index] ?? settings.destination;
-    const destination = new LocalDestination(location, anchor, settings.preserve.includes('mode'));
+export async function openDestination({ settings, anchors, pools }: Ends): Promise<Destination> {
+  if (settings.destination.type !== 'local') return openRemoteDestination(settings, anchors.places[0] ?? {});
+  const locations = foldersOf(settings);
+  const places = locations.slice(0, anchors.places.length).map((location, index) => {
+    const destination = new LocalDestination(location, anchors.places[index]!, settings.preserve.includes('mode'));
     return { index, destination, room: new Room(location.prefix, pools) };
   });
   const [first] = places;
@@ -82,10 +79,47 @@ export function openDestination({ settings, anchors, pools }: Ends): Destination
   return isPlain ? first.destination : new PooledDestination(places);
 }
 
-/** Each of the destination's folders, for reading alone. */
-export function openCopies({ settings, anchors }: Omit<Ends, 'pools'>): Source[] {
-  return placesOf(settings).flatMap((location, index) => {
-    const anchor = anchors.places[index];
-    return anchor === undefined ? [] : new LocalSource(location, anchor);
-  });
+/** Each of the destination's places, for reading alone. */
+export function openCopies({ settings, anchors }: Omit<Ends, 'pools'>): Promise<Source[]> {
+  const places = placesOf(settings).slice(0, anchors.places.length);
+  return Promise.all(
+    places.map((place, at) =>
+      place.type === 'local' ? new LocalSource(place, anchors.places[at]!) : openRemoteSource(place, 'dest'),
+    ),
+  );
+}
+
+function reachFolders(
+  settings: JobSettings,
+  folders: readonly LocalLocation[],
+  pools: Pools,
+  probeTag: string,
+): Reached[] {
+  for (const folder of folders) {
+    const room = new Room(folder.prefix, pools);
+    room.requireMounted();
+    const isOnlyPool = room.pool !== undefined && settings.destOverflowPrefix.length === 0;
+    if (isOnlyPool && settings.jobType === 'import' && !room.fits(1)) throw room.shortage(1);
+    if (settings.source.type === 'local') refuseOverlap(settings.source, folder);
+  }
+  return folders.map((folder) =>
+    settings.jobType === 'audit' ? reachLocalCopy(folder) : reachLocalDestination(folder, probeTag),
+  );
+}
+
+async function openRemoteSource(
+  location: Exclude<Location, LocalLocation>,
+  side: 'src' | 'dest',
+  hasVersions = false,
+): Promise<Source> {
+  if (location.type === 'hdfs') return new (await import('./hdfs/hdfs-source.ts')).HdfsSource(location);
+  if (location.type === 'http') return new (await import('./http-list/list-source.ts')).ListSource(location);
+  if (isBucket(location)) return (await import('./bucket/open.ts')).openBucketSource(location, hasVersions);
+  return (await import('./server/open.ts')).openServerSource(location, side);
+}
+
+async function openRemoteDestination(settings: JobSettings, anchor: Anchor): Promise<Probed> {
+  const location = settings.destination as Exclude<JobSettings['destination'], LocalLocation>;
+  if (isBucket(location)) return (await import('./bucket/open.ts')).openBucketDestination(location, settings);
+  return (await import('./server/open.ts')).openServerDestination(location, anchor, settings.preserve.includes('mode'));
 }

@@ -2,6 +2,7 @@ import type { OutcomeBatch } from '../ledger/outcomes.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { escapeColumn } from '../model/escape.ts';
 import { placesOf } from '../model/job.ts';
+import { typeOf } from '../model/location.ts';
 import { entryAt, isCounted } from '../model/outcome.ts';
 import { Prefix } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
@@ -12,7 +13,7 @@ export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Bu
   const entries = unpackEntries(batch.entries);
   const source = new Prefix(settings.source.prefix);
   const places = placesOf(settings).map(({ prefix }) => new Prefix(prefix));
-  const worker = `${escapeColumn(batch.worker)},${settings.source.type}`;
+  const worker = `${escapeColumn(batch.worker)},${typeOf(settings.source)}`;
   const task = `${settings.name},${number},${batch.taskId}`;
   const timeOf = timeFormatter();
 

@@ -2,6 +2,7 @@ import { appendFile, rename, stat } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { escapeColumn } from '../model/escape.ts';
+import { typeOf } from '../model/location.ts';
 import { logLine } from '../model/log-line.ts';
 import { isRecurring } from '../model/plan.ts';
 import { causeOf, jobStateOf, phaseOf, scanFlagOf, type Run } from '../model/run.ts';
@@ -78,7 +79,7 @@ function statusRecord(run: Run, nowMs: number): string[] {
 function jobsLine(run: Run, nowMs: number): string {
   const { settings, tasks, files, bytes } = run;
   return [
-    [formatLocalTime(nowMs), escapeColumn(hostname()), settings.source.type, settings.destination.type],
+    [formatLocalTime(nowMs), escapeColumn(hostname()), typeOf(settings.source), typeOf(settings.destination)],
     [settings.name, run.number, run.job.settings.priority, formatLocalTime(run.startedMs), jobStateOf(run)],
     [tasks.pending, tasks.dispatched, tasks.succeed, tasks.failed],
     [files.total, bytes.total, files.transferred, bytes.transferred, files.failed, files.skipped],

@@ -1,5 +1,6 @@
 import { CRC32C } from '../checksums/crc.ts';
 import { FerryError } from '../model/ferry-error.ts';
+import { differingHeader } from '../model/headers.ts';
 import type { AuditMode, JobSettings } from '../model/job.ts';
 import type { Verification } from '../model/outcome.ts';
 import { compareTimes } from '../model/time.ts';
@@ -22,13 +23,17 @@ export async function audit(
 ): Promise<Verification> {
   const mode = modeFor(context.settings, file.mtimeUs);
   if (stored.sizeBytes !== file.sizeBytes) throw mismatch(`has ${stored.sizeBytes} bytes, not ${file.sizeBytes}`);
-  if (mode === 'simple') return 'size';
+  if (digest.crc64 !== undefined && (stored.crc64 ?? digest.crc64) !== digest.crc64)
+    throw mismatch('has another CRC64');
+  if (mode === 'simple') return stored.proof ?? 'size';
 
   if (compareTimes(stored.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
     const [kept, wanted] = [stored, file].map(({ mtimeUs }) => new Date(mtimeUs / 1000).toISOString());
     throw mismatch(`has the time ${kept}, not ${wanted}; auditMode=simple does not check times`);
   }
-  if (mode === 'general') return 'size+time';
+  const header = differingHeader(file.headers, stored.headers);
+  if (header !== undefined) throw mismatch(`has another ${header}; auditMode=simple does not check headers`);
+  if (mode === 'general' || stored.proof !== undefined) return stored.proof ?? 'size+time';
 
   let crc32c = 0;
   for await (const chunk of temporary.readBack(context.signal)) {
@@ -39,11 +44,21 @@ export async function audit(
   return 'read-back';
 }
 
+/** Throws `corrupt` unless what was read has the checksums that its store keeps. */
+export function checkRead(file: SourceFile, digest: Digest): void {
+  for (const algorithm of ['md5', 'crc64'] as const) {
+    const [kept, read] = [file[algorithm], digest[algorithm]];
+    if (kept === undefined || read === undefined || kept === read) continue;
+    const detail = `what was read has the ${algorithm.toUpperCase()} ${read}, but the source says ${kept}`;
+    throw new FerryError('corrupt', detail, { retryable: true, spoilsCopy: true });
+  }
+}
+
 export function modeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
   const isTooNew = lastModify > 0 && Math.floor(mtimeUs / 1e6) > lastModify;
   return isAuditAfterImport && !isTooNew ? auditMode : 'simple';
 }
 
 function mismatch(detail: string): FerryError {
-  return new FerryError('corrupt', `the audit failed: the copy ${detail}`, { retryable: true });
+  return new FerryError('corrupt', `the audit failed: the copy ${detail}`, { retryable: true, spoilsCopy: true });
 }

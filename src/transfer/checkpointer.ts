@@ -3,9 +3,10 @@ import { MIB } from '../model/units.ts';
 import type { Temporary } from '../stores/store.ts';
 import type { FileItem, TransferContext } from './context.ts';
 
-const INTERVAL_MS = 1000;
 /** At full speed, syncing this often keeps the disk writing while the copy goes on. */
-const INTERVAL_BYTES = 32 * MIB;
+const OFTEN = { ms: 1000, bytes: 32 * MIB };
+/** Where each sync ends a transfer, and the next must get up to speed again. */
+const SELDOM = { ms: 5000, bytes: 128 * MIB };
 /** Less than this is quicker to send again than to sync and record. */
 const LEAST_BYTES = MIB;
 
@@ -33,7 +34,8 @@ export class Checkpointer {
     if (this.#failure !== undefined) throw this.#failure.error;
     this.#unsavedBytes += bytes;
     if (this.#saving !== undefined || this.#unsavedBytes < LEAST_BYTES) return;
-    if (this.#unsavedBytes >= INTERVAL_BYTES || performance.now() - this.#savedAtMs >= INTERVAL_MS) this.#startSaving();
+    const interval = this.#context.destination.abilities.isSequential ? SELDOM : OFTEN;
+    if (this.#unsavedBytes >= interval.bytes || performance.now() - this.#savedAtMs >= interval.ms) this.#startSaving();
   }
 
   /** For a copy that is whole: throws if any sync failed. */
@@ -58,7 +60,7 @@ export class Checkpointer {
   }
 
   async #save(checkpoint: Checkpoint): Promise<void> {
-    await this.#temporary.sync();
+    if ((await this.#temporary.sync()) === false) return;
     if (savedBytesOf(checkpoint) <= savedBytesOf(this.#item.checkpoint)) return;
     await this.#context.saveCheckpoint(this.#item.index, checkpoint);
     this.#item.checkpoint = checkpoint;

@@ -3,13 +3,15 @@
 import { CRC32C } from '../checksums/crc.ts';
 import type { Attributes, Entry } from '../model/entry.ts';
 import { FerryError } from '../model/ferry-error.ts';
+import { differingHeader } from '../model/headers.ts';
 import { plainOutcome, type Outcome } from '../model/outcome.ts';
 import { compareTimes } from '../model/time.ts';
-import type { Source, SourceFile } from '../stores/store.ts';
+import type { Held, Source, SourceFile } from '../stores/store.ts';
 import { modeFor } from './audit.ts';
 import type { TransferContext } from './context.ts';
 import { formatDigest, startMd5 } from './digest.ts';
 import { withAttempts } from './entry-outcome.ts';
+import { linksUnsupported } from './file-copy.ts';
 
 /** The clocks of file systems, from the coarsest. */
 const PRECISIONS_US = [2_000_000, 1_000_000, 10_000, 1000, 1];
@@ -21,13 +23,13 @@ export async function compareEntry(context: TransferContext, index: number, entr
   const { source, copies, signal } = context;
   let rare: Outcome['rare'];
   const outcome = await withAttempts(context, index, entry, async (startMs) => {
-    const found = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal)));
+    const found = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
     const place = found.findIndex((each) => each !== undefined);
     const [store, copy] = [copies[place], found[place]];
     rare = copy && { place, copy: [copy.sizeBytes, copy.mtimeUs] };
     if (entry.mark === 'extra') return plainOutcome(index, entry, 'skipped', '', startMs);
 
-    const original = await source.stat(entry.path, signal);
+    const original = await source.stat(entry.path, signal, entry);
     if (original === undefined) throw new FerryError('not-found', 'it is gone');
     if (store === undefined || copy === undefined) throw different('it is missing at the destination');
     if (copy.kind !== original.kind) throw different(`the destination holds ${KIND_NAMES[copy.kind]} in its place`);
@@ -52,12 +54,13 @@ export function apparentPrecisionUs(source: Source, copy: Attributes): number {
 async function compare(
   context: TransferContext,
   entry: Entry,
-  original: Attributes,
+  original: Held,
   store: Source,
-  copy: Attributes,
+  copy: Held,
 ): Promise<Evidence> {
   const { source, settings, signal } = context;
   if (original.kind === 'symlink') {
+    if (source.readLink === undefined || store.readLink === undefined) throw linksUnsupported();
     const [target, copied] = [await source.readLink(entry.path, signal), await store.readLink(entry.path, signal)];
     if (!target.equals(copied)) throw different('the link at the destination leads elsewhere');
     return { verification: 'link-target', checksum: '' };
@@ -66,6 +69,8 @@ async function compare(
     throw different(`the copy has ${copy.sizeBytes} bytes, not ${original.sizeBytes}`);
   const mode = original.kind === 'file' ? modeFor(settings, original.mtimeUs) : 'simple';
   if (mode === 'simple') return { verification: 'size', checksum: '' };
+  const header = differingHeader(original.headers, copy.headers);
+  if (header !== undefined) throw different(`the copy has another ${header}`);
   if (mode === 'detailed') return compareContent(context, entry, store);
 
   if (compareTimes(copy.mtimeUs, original.mtimeUs, apparentPrecisionUs(source, copy)) === 0)
@@ -77,7 +82,7 @@ async function compare(
 async function compareContent(context: TransferContext, entry: Entry, store: Source): Promise<Evidence> {
   const original = await context.source.open(entry, context.signal);
   try {
-    const copy = await store.open(entry, context.signal).catch((error: unknown) => {
+    const copy = await store.open({ ...entry, locator: undefined }, context.signal).catch((error: unknown) => {
       // "Not found" would book the file as gone from the source.
       throw error instanceof FerryError && error.kind === 'not-found'
         ? different('it is missing at the destination')

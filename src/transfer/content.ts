@@ -1,4 +1,5 @@
 import { CRC32C } from '../checksums/crc.ts';
+import type { CRC64 } from '../checksums/crc64.ts';
 import type { Checkpoint, Part } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
@@ -6,10 +7,8 @@ import type { SourceFile, Temporary } from '../stores/store.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { CHUNK_BYTES, type FileItem, type TransferContext } from './context.ts';
 import { startMd5, type Digest, type Md5 } from './digest.ts';
+import { layoutOf, needsMd5, type Layout } from './layout.ts';
 
-const DEFAULT_THRESHOLD_BYTES = 128 * MIB;
-const DEFAULT_PART_BYTES = 64 * MIB;
-const MAX_PART_LANES = 16;
 /** A task holds few files of this size, so their larger buffers add little to its memory. */
 const IN_BLOCKS_FROM_BYTES = 32 * MIB;
 
@@ -21,8 +20,12 @@ export class ContentCopy {
   readonly #temporary: Temporary;
   /** Parts that have begun, in order, after the `#whole` bytes that are done. */
   readonly #parts: Part[];
-  #whole: { offsetBytes: number; crc32c: number };
+  /** An upload keeps only whole parts, and is throttled as it sends them. */
+  readonly #isUpload: boolean;
+  #whole: Pick<Checkpoint, 'offsetBytes' | 'crc32c' | 'crc64'>;
   #md5: Md5 | undefined;
+  #md5AfterLastPart: string | undefined;
+  #crc64: typeof CRC64 | undefined;
   #checkpointer: Checkpointer | undefined;
 
   constructor(context: TransferContext, item: FileItem, file: SourceFile, temporary: Temporary) {
@@ -30,33 +33,29 @@ export class ContentCopy {
     this.#item = item;
     this.#file = file;
     this.#temporary = temporary;
+    this.#isUpload = context.destination.abilities.upload !== undefined;
+    this.#md5AfterLastPart = item.checkpoint?.md5State;
     this.#whole = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
     this.#parts = item.checkpoint?.parts?.map((part) => ({ ...part })) ?? [];
   }
 
   async run(): Promise<Digest> {
     const { sizeBytes } = this.#file;
-    if (this.#context.recordsMd5) this.#md5 = await startMd5(sizeBytes, this.#item.checkpoint?.md5State);
-    if (sizeBytes > CHUNK_BYTES) {
-      await this.#copyWithCheckpoints();
-      return { crc32c: this.#progress().crc32c, md5: this.#md5?.hex() };
+    if (needsMd5(this.#context, this.#file)) this.#md5 = await startMd5(sizeBytes, this.#item.checkpoint?.md5State);
+    if (this.#file.crc64 !== undefined) this.#crc64 = (await import('../checksums/crc64.ts')).CRC64;
+    const layout = sizeBytes > CHUNK_BYTES || this.#isUpload ? layoutOf(this.#context, this.#file) : undefined;
+    let part: Part | Checkpoint = { offsetBytes: 0, lengthBytes: sizeBytes, doneBytes: 0, crc32c: 0 };
+    if (layout === undefined || (this.#isUpload && layout.partBytes >= sizeBytes)) {
+      await this.#copyPart(part, this.#context.signal);
+    } else {
+      await this.#copyWithCheckpoints(layout);
+      part = this.#progress();
     }
-    const part = { offsetBytes: 0, lengthBytes: sizeBytes, doneBytes: 0, crc32c: 0 };
-    await this.#copyPart(part, this.#context.signal);
-    return { crc32c: part.crc32c, md5: this.#md5?.hex() };
+    return { crc32c: part.crc32c, crc64: part.crc64, md5: this.#md5?.hex() };
   }
 
-  async #copyWithCheckpoints(): Promise<void> {
-    const { settings, source, signal } = this.#context;
-    const { sizeBytes } = this.#file;
-    // An MD5 cannot be put together from parts.
-    const isWhole =
-      this.#md5 !== undefined || sizeBytes <= (settings.multipartUploadThreshold ?? DEFAULT_THRESHOLD_BYTES);
-    const lanes = isWhole
-      ? 1
-      : Math.min(MAX_PART_LANES, settings.uploadThreadNumPerLargeFile ?? source.abilities.partLanes);
-    const partBytes = lanes === 1 ? sizeBytes : (settings.multipartUploadPartSize ?? DEFAULT_PART_BYTES);
-
+  async #copyWithCheckpoints({ partBytes, lanes }: Layout): Promise<void> {
+    const { signal } = this.#context;
     const checkpointer = new Checkpointer(this.#context, this.#item, this.#temporary, () => this.#progress());
     this.#checkpointer = checkpointer;
     const failed = sharedAbortController();
@@ -94,7 +93,8 @@ export class ContentCopy {
   /** Reads each chunk while the one before it is being written. */
   async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
     const { allowance, breather } = this.#context;
-    const pool = this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES ? this.#context.blocks : this.#context.buffers;
+    const pool =
+      this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES && !this.#isUpload ? this.#context.blocks : this.#context.buffers;
     const startBytes = part.offsetBytes + part.doneBytes;
     const reader = this.#file.range(startBytes, part.lengthBytes - part.doneBytes, signal);
     const endBytes = part.offsetBytes + part.lengthBytes;
@@ -105,7 +105,10 @@ export class ContentCopy {
         const buffer = (buffers[turn] ??= pool.take());
         // After a limit or a resume, this finds the edge of a block again.
         const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
-        const chunk = buffer.subarray(0, allowance.isLimited ? await allowance.take(wanted, signal) : wanted);
+        const chunk = buffer.subarray(
+          0,
+          allowance.isLimited && !this.#isUpload ? await allowance.take(wanted, signal) : wanted,
+        );
         const known = await reader.read(chunk);
         if (writing !== undefined) await writing;
         writing = this.#write(part, chunk, known);
@@ -130,21 +133,30 @@ export class ContentCopy {
     const crc32c =
       knownCrc32c === undefined ? CRC32C.of(chunk, part.crc32c) : CRC32C.join(part.crc32c, knownCrc32c, chunk.length);
     await written;
-    // No wait may come between these three, or a checkpoint could catch them apart.
+    // No wait may come between these, or a checkpoint could catch them apart.
     part.crc32c = crc32c;
+    part.crc64 = this.#crc64?.join(part.crc64, this.#crc64.of(chunk), chunk.length);
     this.#md5?.update(chunk);
     part.doneBytes += chunk.length;
+    if (this.#isUpload && part.doneBytes === part.lengthBytes) this.#md5AfterLastPart = this.#md5?.save();
     this.#checkpointer?.wrote(chunk.length);
   }
 
   #progress(): Checkpoint {
     for (let part = this.#parts[0]; part !== undefined && part.doneBytes === part.lengthBytes; part = this.#parts[0]) {
       const crc32c = CRC32C.join(this.#whole.crc32c, part.crc32c, part.doneBytes);
-      this.#whole = { offsetBytes: part.offsetBytes + part.doneBytes, crc32c };
+      const crc64 = part.crc64 && this.#crc64?.join(this.#whole.crc64, part.crc64, part.doneBytes);
+      this.#whole = { offsetBytes: part.offsetBytes + part.doneBytes, crc32c, crc64 };
       this.#parts.shift();
     }
-    const { offsetBytes, crc32c } = this.#whole;
-    const parts = this.#parts.map((part) => ({ ...part }));
-    return { offsetBytes, crc32c, parts, sourceVersion: this.#file.version, md5State: this.#md5?.save() };
+    const { offsetBytes, crc32c, crc64 } = this.#whole;
+    const parts = this.#parts.map((part) =>
+      this.#isUpload && part.doneBytes < part.lengthBytes
+        ? { ...part, doneBytes: 0, crc32c: 0, crc64: undefined }
+        : { ...part },
+    );
+    const md5State = this.#isUpload ? this.#md5AfterLastPart : this.#md5?.save();
+    const { upload } = this.#item.checkpoint ?? {};
+    return { offsetBytes, crc32c, crc64, parts, sourceVersion: this.#file.version, md5State, upload };
   }
 }

@@ -1,7 +1,9 @@
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
+import type { Outcome } from '../model/outcome.ts';
 import type { Checkpoint } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
+import type { Budget } from '../runtime/budget.ts';
 import type { BufferPool } from '../runtime/buffer-pool.ts';
 import type { Breather } from '../runtime/breather.ts';
 import type { Source, TemporaryName } from '../stores/store.ts';
@@ -23,10 +25,14 @@ export interface TransferContext extends Stores {
   readonly buffers: BufferPool;
   /** Of `BLOCK_BYTES` each. */
   readonly blocks: BufferPool;
+  /** For the bytes of uploads that wait in memory. */
+  readonly memory: Budget;
   readonly breather: Breather;
   /** Fires when the task must yield. */
   readonly signal: AbortSignal;
   saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
+  /** Stores that a file is about to get its name. */
+  forewarn(outcome: Outcome): Promise<void>;
   /** Hears of a temporary that could not be removed. */
   noteLitter(): void;
 }

@@ -18,9 +18,11 @@ export async function startMd5(sizeBytes: number, savedState: string | undefined
 /** Of all the bytes that were read from the source. */
 export interface Digest {
   readonly crc32c: number;
-  readonly md5: string | undefined;
+  readonly md5?: string;
+  readonly crc64?: string;
 }
 
-export function formatDigest({ crc32c, md5 }: Digest): string {
-  return md5 === undefined ? `CRC32C:${crc32c.toString(16).padStart(8, '0')}` : `MD5:${md5}`;
+export function formatDigest({ crc32c, md5, crc64 }: Digest): string {
+  if (md5 !== undefined) return `MD5:${md5}`;
+  return crc64 === undefined ? `CRC32C:${crc32c.toString(16).padStart(8, '0')}` : `CRC64:${crc64}`;
 }

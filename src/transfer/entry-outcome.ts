@@ -5,10 +5,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { failedOutcome, plainOutcome, type Outcome } from '../model/outcome.ts';
+import { savedBytesOf } from '../model/task.ts';
 import { coarserPrecisionUs } from './audit.ts';
-import type { FileItem, TransferContext } from './context.ts';
-import { abandon, copyLinkOnce, copyOnce, preserved } from './file-copy.ts';
+import { CHUNK_BYTES, type FileItem, type TransferContext } from './context.ts';
+import { abandon, copyLinkOnce, copyOnce, preserved, type Copied } from './file-copy.ts';
+import { uploadLayout } from './layout.ts';
 import { mayKeepCopy, reasonToKeep } from './overwrite.ts';
+import { copyVersions } from './versions.ts';
 
 const MAX_ATTEMPTS = 3;
 const FIRST_PAUSE_MS = 100;
@@ -17,9 +20,18 @@ const FIRST_PAUSE_MS = 100;
 export async function copyFile(context: TransferContext, item: FileItem): Promise<Outcome> {
   const { index, entry } = item;
   const outcome = await withAttempts(context, index, entry, async (startMs) => {
-    const kept = mayKeepCopy(context.settings) && !item.mustCopy ? await keptCopy(context, item) : undefined;
+    const { settings, destination } = context;
+    const maySkip = (mayKeepCopy(settings) || settings.migrateVersions) && !item.mustCopy;
+    const kept = maySkip && !settings.migrateVersions ? await keptCopy(context, item) : undefined;
     if (kept !== undefined) return kept;
-    const copied = await (entry.kind === 'symlink' ? copyLinkOnce : copyOnce)(context, item);
+    if (maySkip && destination.abilities.upload)
+      await context.forewarn(plainOutcome(index, entry, 'transferred', '', startMs));
+    const copied = await (settings.migrateVersions
+      ? copyVersions(context, item, (version) => copyWhileGaining(context, version))
+      : entry.kind === 'symlink'
+        ? copyLinkOnce(context, item)
+        : copyWhileGaining(context, item));
+    if (copied === undefined) return plainOutcome(index, entry, 'skipped', 'unchanged', startMs);
     const { sizeBytes, mtimeUs, verification, checksum, identity, rare } = copied;
     const [status, reason, attempts, endMs] = ['transferred', '', 1, Date.now()] as const;
     return {
@@ -41,12 +53,29 @@ export async function copyFile(context: TransferContext, item: FileItem): Promis
   return outcome;
 }
 
+/** A cut connection costs no attempt while each try gets further. */
+async function copyWhileGaining(context: TransferContext, item: FileItem): Promise<Copied> {
+  const { settings, destination, memory } = context;
+  const { sizeBytes } = item.entry;
+  const layout = destination.abilities.upload && uploadLayout(settings, destination.abilities.upload, sizeBytes);
+  const heldBytes = layout === undefined ? 0 : Math.min(sizeBytes, layout.partBytes * layout.lanes);
+  for (let bestBytes = savedBytesOf(item.checkpoint); ; bestBytes = savedBytesOf(item.checkpoint)) {
+    try {
+      return await (heldBytes > CHUNK_BYTES
+        ? memory.spend(heldBytes, () => copyOnce(context, item))
+        : copyOnce(context, item));
+    } catch (error) {
+      if (!hasKind(error, 'io') || savedBytesOf(item.checkpoint) <= bestBytes) throw error;
+    }
+  }
+}
+
 /** The outcome of an entry whose name is taken by something that is to stay. */
 export async function keptCopy(context: TransferContext, { index, entry }: FileItem): Promise<Outcome | undefined> {
   const { source, destination, settings, signal } = context;
   const copy = await destination.stat(entry.path, signal);
   // The scan may be days old.
-  const original = copy && (await source.stat(entry.path, signal));
+  const original = copy && (await source.stat(entry.path, signal, entry));
   if (copy === undefined || original === undefined) return undefined;
   const reason = reasonToKeep(settings, { ...original, mark: entry.mark }, copy, coarserPrecisionUs(context));
   if (reason === undefined) return undefined;
@@ -69,7 +98,7 @@ export async function withAttempts(
     } catch (error) {
       await requireOwnFault(context, error);
       if (error instanceof FerryError && error.retryable && attempts < MAX_ATTEMPTS) {
-        await sleep(FIRST_PAUSE_MS * attempts, undefined, { signal: context.signal });
+        await sleep(FIRST_PAUSE_MS * attempts * (1 + Math.random()), undefined, { signal: context.signal });
         continue;
       }
       const outcome = hasKind(error, 'not-found')
@@ -93,7 +122,10 @@ export async function makeDirectory(context: TransferContext, index: number, ent
 export async function stampDirectory(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
   try {
     const { source, destination, settings, signal } = context;
-    const now = await source.stat(entry.path, signal);
+    const { lacksDirectoryTimes } = source.abilities;
+    const now = lacksDirectoryTimes
+      ? { ...entry, mtimeUs: Date.now() * 1000, access: undefined }
+      : await source.stat(entry.path, signal, entry);
     const original = now?.kind === 'directory' ? now : { ...entry, access: undefined };
     await destination.stampDirectory(entry.path, original.mtimeUs, signal, preserved(settings, original));
     return plainOutcome(index, entry, 'transferred', '', Date.now());

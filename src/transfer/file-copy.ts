@@ -1,13 +1,18 @@
 import type { Access } from '../model/entry.ts';
-import { FerryError, hasKind } from '../model/ferry-error.ts';
+import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
 import { savedBytesOf } from '../model/task.ts';
-import type { SourceFile, Stored, Temporary } from '../stores/store.ts';
-import { audit } from './audit.ts';
+import { sharedAbortController } from '../runtime/concurrency.ts';
+import type { SourceFile, Stored, Temporary, Upload } from '../stores/store.ts';
+import { audit, checkRead } from './audit.ts';
 import { ContentCopy } from './content.ts';
 import type { FileItem, TransferContext } from './context.ts';
 import { formatDigest } from './digest.ts';
+import { layoutOf, needsMd5 } from './layout.ts';
+
+/** A task that yields still removes what it cannot go on with. */
+const { signal: NEVER } = sharedAbortController();
 
 export type Copied = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'rare'>;
 
@@ -18,14 +23,15 @@ export type Copied = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'c
 export async function copyOnce(context: TransferContext, item: FileItem): Promise<Copied> {
   const file = await context.source.open(item.entry, context.signal);
   try {
+    const upload = context.destination.abilities.upload && uploadOf(context, item, file);
     const temporary =
-      (item.checkpoint && (await resume(context, item, file))) ??
-      (await context.destination.create(item.temporary, file.sizeBytes, context.signal));
+      (item.checkpoint && (await resume(context, item, file, upload))) ??
+      (await context.destination.create(item.temporary, file.sizeBytes, context.signal, upload));
     try {
       return await fill(context, item, file, temporary);
     } catch (error) {
-      // A copy that failed its audit holds nothing worth going on from.
-      if (item.checkpoint === undefined || hasKind(error, 'corrupt')) await abandon(context, item);
+      if (item.checkpoint === undefined || (error instanceof FerryError && error.spoilsCopy))
+        await abandon(context, item);
       throw error;
     }
   } finally {
@@ -36,6 +42,7 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
 /** The same for a symbolic link that is to stay one. */
 export async function copyLinkOnce(context: TransferContext, item: FileItem): Promise<Copied> {
   const { source, destination, settings, signal } = context;
+  if (source.readLink === undefined || destination.createLink === undefined) throw linksUnsupported();
   const target = await source.readLink(item.entry.path, signal);
   const original = await source.stat(item.entry.path, signal);
   if (original === undefined) throw new FerryError('not-found', 'it is gone');
@@ -49,12 +56,16 @@ export async function copyLinkOnce(context: TransferContext, item: FileItem): Pr
       verification: 'link-target',
       checksum: '',
       identity: stored.identity,
-      rare: rareOf(stored, mtimeUs),
+      rare: rareOf(stored, original),
     };
   } catch (error) {
     await abandon(context, item);
     throw error;
   }
+}
+
+export function linksUnsupported(): FerryError {
+  return new FerryError('unsupported', 'symbolic links are kept only between local folders; set symlinks=skip');
 }
 
 /** The part of an original's access that the job keeps. */
@@ -67,23 +78,48 @@ export function preserved(
   return { mode: preserve.includes('mode') ? mode : undefined, owner: preserve.includes('owner') ? owner : undefined };
 }
 
-/** Gives up what has been written. The checkpoint goes first, or a crash could pair it with a new temporary. */
+/** Gives up what has been written. No new temporary may be made before the checkpoint is gone too. */
 export async function abandon(context: TransferContext, item: FileItem): Promise<void> {
+  const upload = item.checkpoint?.upload;
+  await context.destination.discard({ ...item.temporary, upload }, NEVER).catch((error: unknown) => {
+    // Only the checkpoint knows of an upload.
+    if (upload !== undefined && isStoreWide(error)) throw error;
+    context.noteLitter();
+  });
   if (item.checkpoint !== undefined) await context.saveCheckpoint(item.index, undefined);
   item.checkpoint = undefined;
-  await context.destination.discard(item.temporary, context.signal).catch(() => context.noteLitter());
 }
 
-async function resume(context: TransferContext, item: FileItem, file: SourceFile): Promise<Temporary | undefined> {
+function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): Upload {
+  return {
+    original: file,
+    partBytes: layoutOf(context, file).partBytes,
+    recordsMd5: context.recordsMd5,
+    pace: context.allowance,
+    async remember(upload) {
+      item.checkpoint = { offsetBytes: 0, crc32c: 0, sourceVersion: file.version, upload };
+      await context.saveCheckpoint(item.index, item.checkpoint);
+    },
+  };
+}
+
+async function resume(
+  context: TransferContext,
+  item: FileItem,
+  file: SourceFile,
+  upload: Upload | undefined,
+): Promise<Temporary | undefined> {
   const { checkpoint } = item;
-  if (checkpoint?.sourceVersion === file.version && (!context.recordsMd5 || checkpoint.md5State !== undefined)) {
+  if (checkpoint?.sourceVersion === file.version && (!needsMd5(context, file) || checkpoint.md5State !== undefined)) {
     try {
       const writtenBytes = savedBytesOf(checkpoint);
+      const name = { ...item.temporary, upload: checkpoint.upload };
       return await context.destination.resume(
-        item.temporary,
+        name,
         writtenBytes,
         file.sizeBytes - writtenBytes,
         context.signal,
+        upload,
       );
     } catch (error) {
       if (!hasKind(error, 'not-found')) throw error;
@@ -100,6 +136,7 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
   try {
     const digest = await new ContentCopy(context, item, file, temporary).run();
     await file.confirm(context.signal);
+    checkRead(file, digest);
     const stored = await temporary.finish(file.mtimeUs, preserved(context.settings, file));
     const verification = await audit(context, file, digest, temporary, stored);
     const { sizeBytes, mtimeUs } = file;
@@ -107,9 +144,13 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
       sizeBytes,
       mtimeUs,
       verification,
-      checksum: formatDigest(digest),
+      checksum: formatDigest({
+        crc32c: digest.crc32c,
+        md5: digest.md5 ?? stored.md5,
+        crc64: digest.crc64 ?? stored.crc64,
+      }),
       identity: stored.identity,
-      rare: rareOf(stored, mtimeUs),
+      rare: rareOf(stored, file),
     };
   } catch (error) {
     await temporary.close().catch(() => {});
@@ -120,7 +161,10 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
   return copied;
 }
 
-function rareOf({ place, sizeBytes, mtimeUs }: Stored, originalMtimeUs: number): Outcome['rare'] {
-  if (mtimeUs !== originalMtimeUs) return { place, copy: [sizeBytes, mtimeUs] };
-  return place ? { place } : undefined;
+function rareOf(stored: Stored, original: Pick<SourceFile, 'mtimeUs' | 'versionId'>): Outcome['rare'] {
+  const { place, sizeBytes, mtimeUs, versionId } = stored;
+  const copy = mtimeUs === original.mtimeUs ? undefined : ([sizeBytes, mtimeUs] as const);
+  const versionIds =
+    (original.versionId ?? versionId) ? ([original.versionId ?? '', versionId ?? ''] as const) : undefined;
+  return place || copy || versionIds ? { place, copy, versionIds } : undefined;
 }

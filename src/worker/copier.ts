@@ -1,7 +1,9 @@
 // A thread that copies for one run. It has no access to the ledger but through the worker.
 
+import { MIB } from '../model/units.ts';
 import { blockBuffers } from '../runtime/block-buffers.ts';
 import { Breather } from '../runtime/breather.ts';
+import { Budget } from '../runtime/budget.ts';
 import { BufferPool } from '../runtime/buffer-pool.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
 import { openCopies, openDestination, openSource } from '../stores/stores.ts';
@@ -9,6 +11,8 @@ import { Allowance } from '../throttle/allowance.ts';
 import { CHUNK_BYTES } from '../transfer/context.ts';
 import type { CopierApi, Ration, SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
 import { Slice, type ThreadResources } from './slice.ts';
+
+const UPLOAD_BYTES = 64 * MIB;
 
 class Copier implements CopierApi {
   readonly #worker = connectToParent<WorkerApi>(this);
@@ -43,8 +47,9 @@ class Copier implements CopierApi {
   async #open(order: SliceOrder): Promise<ThreadResources> {
     return {
       source: await openSource(order.settings, order.anchors.source),
-      destination: openDestination(order),
-      copies: openCopies(order),
+      destination: await openDestination(order),
+      copies: order.settings.jobType === 'audit' ? await openCopies(order) : [],
+      memory: new Budget(UPLOAD_BYTES),
       fileAllowance: this.#fileAllowance,
       allowance: this.#allowance,
       buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),

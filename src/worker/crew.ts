@@ -51,7 +51,13 @@ export class Crew {
   /** False once the stores that its threads have open are no longer those that the run names. */
   isFitFor({ settings, anchors }: Run, pools: Pools): boolean {
     const keyOf = (ends: Partial<Ends>): string =>
-      JSON.stringify([ends.settings?.source, ends.settings?.destOverflowPrefix, ends.anchors, ends.pools]);
+      JSON.stringify([
+        ends.settings?.source,
+        ends.settings?.destination,
+        ends.settings?.destOverflowPrefix,
+        ends.anchors,
+        ends.pools,
+      ]);
     return keyOf({ settings, anchors, pools }) === keyOf(this.#ends);
   }
 

@@ -71,6 +71,9 @@ export class GroupCommit {
 
   async #commit(group: readonly Member[]): Promise<void> {
     const { destination, signal } = this.#context;
+    const outcomes = (): Outcome[] => group.map((member) => member.outcome);
+    // An upload is durable, and has its name, once the store has answered.
+    if (destination.abilities.upload) return this.#books.record(packWithTally(this.#entries, outcomes()));
     // If the mount has gone, these files lie on the disk beneath it.
     await destination.check(signal);
     const staged = group.filter((member) => member.staged !== undefined);
@@ -82,10 +85,9 @@ export class GroupCommit {
       await this.#books.intend(packOutcomes(staged.map((member) => member.outcome)));
       await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
     }
-    const outcomes = group.map((member) => member.outcome);
     if (this.#context.settings.jobType === 'import')
-      await destination.syncNames(await this.#changedDirectories(outcomes), signal);
-    await this.#books.record(packWithTally(this.#entries, outcomes));
+      await destination.syncNames(await this.#changedDirectories(outcomes()), signal);
+    await this.#books.record(packWithTally(this.#entries, outcomes()));
   }
 
   async #publish(member: Member): Promise<void> {

@@ -52,7 +52,8 @@ export async function recover(
   const takeOver = async (index: number, savedEpoch: number, checkpoint: Checkpoint): Promise<void> => {
     // A later attempt may have renamed the temporary, and died before it could say so.
     for (const epoch of [savedEpoch, ...leftovers.untidyEpochs.filter((untidy) => untidy > savedEpoch)]) {
-      if (await destination.takeOver(nameOf(index, epoch), nameOf(index, lease.epoch).tag, signal)) {
+      const name = { ...nameOf(index, epoch), upload: checkpoint.upload };
+      if (await destination.takeOver(name, nameOf(index, lease.epoch).tag, signal)) {
         await context.saveCheckpoint(index, checkpoint);
         recovered.checkpoints.set(index, checkpoint);
         return;

@@ -10,6 +10,7 @@ import { compareEntry } from '../transfer/comparison.ts';
 import type { FileItem, TransferContext } from '../transfer/context.ts';
 import { copyFile, makeDirectory, stampDirectory } from '../transfer/entry-outcome.ts';
 import type { SliceOrder, SliceResult, WorkerApi } from './copier-api.ts';
+import { Forewarning } from './forewarning.ts';
 import { GroupCommit } from './group-commit.ts';
 import { recover, type Recovered } from './recovery.ts';
 
@@ -18,7 +19,7 @@ const ENTRY_WEIGHT_BYTES = 64 * KIB;
 
 export type ThreadResources = Pick<
   TransferContext,
-  'source' | 'destination' | 'copies' | 'allowance' | 'fileAllowance' | 'buffers' | 'blocks' | 'breather'
+  'source' | 'destination' | 'copies' | 'allowance' | 'fileAllowance' | 'buffers' | 'blocks' | 'memory' | 'breather'
 >;
 
 /** One thread's work on its share of a task. */
@@ -35,19 +36,22 @@ export class Slice {
     const { lease, entries } = order.attempt;
     this.#order = order;
     this.#entries = unpackEntries(entries);
+    const intend = (batch: Buffer): Promise<void> => worker.call('intend', lease, batch);
+    const forewarning = new Forewarning(intend);
     this.#context = {
       ...resources,
       settings: order.settings,
       recordsMd5: order.recordsMd5,
       signal: this.#stop.signal,
       saveCheckpoint: (index, checkpoint) => worker.call('checkpoint', lease, index, checkpoint),
+      forewarn: (outcome) => forewarning.give(outcome),
       noteLitter: () => (this.#hasLitter = true),
     };
     this.#group = new GroupCommit(
       { ...this.#context, signal: sharedAbortController().signal },
       this.#entries,
       {
-        intend: (batch) => worker.call('intend', lease, batch),
+        intend,
         record: (packed) => worker.call('record', lease, packed),
       },
       (error) => this.#fail(error),
@@ -101,7 +105,8 @@ export class Slice {
       } else if (isCopied) {
         const item = this.#itemFor(index, entry, recovered);
         const outcome = await copyFile(context, item);
-        this.#group.add(outcome, outcome.status === 'transferred' ? item : undefined);
+        const isStaged = outcome.status === 'transferred' && context.destination.abilities.upload === undefined;
+        this.#group.add(outcome, isStaged ? item : undefined);
       } else if (entry.kind === 'directory') {
         this.#group.add(await (isStamp ? stampDirectory : makeDirectory)(context, index, entry));
       } else {

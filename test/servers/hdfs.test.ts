@@ -3,7 +3,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openSource } from '../../src/stores/stores.ts';
-import { sourceConformance } from '../stores/conformance.ts';
+import { sourceConformance } from '../stores/source-conformance.ts';
 import { BLOCK_BYTES, PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';

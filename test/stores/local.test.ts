@@ -5,14 +5,15 @@ import { reachLocalDestination } from '../../src/stores/local/reach.ts';
 import { openDestination, openSource, reachSource } from '../../src/stores/stores.ts';
 import { settingsOf } from '../support/settings.ts';
 import { bytesAt, filesIn, NOT_UTF8_NAMES, ODD_NAMES, plant, scratch } from '../support/trees.ts';
-import { destinationConformance, sourceConformance } from './conformance.ts';
+import { destinationConformance } from './destination-conformance.ts';
+import { sourceConformance } from './source-conformance.ts';
 
 const names = [...ODD_NAMES, ...NOT_UTF8_NAMES];
 
 function folderWith(files) {
   const root = scratch();
   plant(root, files);
-  return { root, location: { type: 'local', prefix: `${root}/` } };
+  return { root };
 }
 
 // The anchor decides which calls the store makes, so each way can be run on any disk.
@@ -26,9 +27,12 @@ for (const [title, way] of Object.entries(WAYS)) {
     names,
     pagedCount: 1200,
     async make(files) {
-      const { root, location } = folderWith(files);
+      const { root } = folderWith(files);
       const reopen = async () =>
-        openSource(settingsOf({ srcPrefix: root }), { ...(await reachSource(location)).anchor, ...way });
+        openSource(settingsOf({ srcPrefix: root }), {
+          ...(await reachSource(settingsOf({ srcPrefix: root }))).anchor,
+          ...way,
+        });
       const overwrite = (path, content) => fs.writeFileSync(bytesAt(root, path), content);
       return { source: await reopen(), reopen, overwrite };
     },
@@ -52,7 +56,7 @@ for (const [title, way] of Object.entries(DESTINATION_WAYS)) {
       });
       const places = placesOf(settings).map((place) => ({ ...reachLocalDestination(place, 'probe').anchor, ...way }));
       const pools = { paths: [], reserve: { bytes: 0, percent: 0 } };
-      const destination = openDestination({ settings, anchors: { places }, pools });
+      const destination = await openDestination({ settings, anchors: { places }, pools });
       onTestFinished(() => destination.close());
       const textOf = (path) => [path, fs.readFileSync(bytesAt(root, path), 'latin1')];
       return { destination, held: () => Object.fromEntries(filesIn(root).map(textOf)) };

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll } from 'vitest';
 import { Hadoop, HDFS_USER } from '../../scripts/lab/hadoop.ts';
 import { MIB } from './trees.ts';
@@ -33,12 +36,25 @@ export class TestCluster {
     return { srcType: 'hdfs', srcDomain: this.hadoop.domain, srcAccessKey: HDFS_USER, srcPrefix };
   }
 
-  /** Calls the first NameNode's own REST interface, which needs no JVM of its own. */
+  /** The same over WebHDFS, less `src` or `dest`. */
+  get webKeys() {
+    const Domain = `webhdfs://${this.hadoop.nameNodes.map(({ http }) => `127.0.0.1:${http}`).join()}`;
+    return { Type: 'hdfs', Domain, AccessKey: HDFS_USER };
+  }
+
+  /** Calls the first NameNode's own REST interface, which needs no JVM. `fetch` refuses a DataNode's unasked 100 Continue. */
   async rest(method, path, query, body) {
     const url = `http://127.0.0.1:${this.hadoop.nameNodes[0].http}/webhdfs/v1${path}?user.name=${HDFS_USER}&${query}`;
-    const reply = await fetch(url, { method, body: body && new Blob([body]) });
-    const text = await reply.text();
-    if (!reply.ok) throw new Error(`${method} ${url}: ${text}`);
-    return text && JSON.parse(text);
+    const send = async (to, content) => (await once(request(to, { method }).end(content), 'response'))[0];
+    let reply = await send(url);
+    if (reply.statusCode === 307) {
+      // The redirect's own path is in NFC, whatever was asked for.
+      const { origin, search } = new URL(reply.resume().headers.location);
+      reply = await send(`${origin}/webhdfs/v1${path}${search}`, body);
+    }
+    const bytes = await buffer(reply);
+    const text = bytes.toString();
+    if (reply.statusCode >= 300) throw new Error(`${method} ${url}: ${text}`);
+    return query.includes('op=OPEN') ? bytes : text && JSON.parse(text);
   }
 }

@@ -115,7 +115,7 @@ describe('a job file', () => {
     ['auditMode＝simple', 'a plain = must follow'],
     ['lastModify=1713037251360', 'looks like milliseconds'],
     ['multipartUploadPartSize=1k', 'too small'],
-    ['srcType=oss', 'cannot read oss'],
+    ['srcProxy=http://proxy:3128', 'does not have this for local'],
     ['destBucket=bucket', 'set destType=local'],
   ])('with %j gets one message', (line, message) => {
     expect(parse([...LOCAL, line])).toMatchObject({ settings: undefined, errors: [expect.stringContaining(message)] });

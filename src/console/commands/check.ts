@@ -37,7 +37,7 @@ export async function check(path: string, options: Overrides & { json?: boolean 
   const seconds = leastSeconds(limitsOf(system.settings), settings, survey.copied, firstMs);
   const findings: Findings = {
     ...survey,
-    fits: job.jobType === 'audit' || survey.copied.bytes <= survey.roomBytes,
+    fits: job.jobType === 'audit' || survey.copied.bytes <= (survey.roomBytes ?? Infinity),
     leastSeconds: seconds === Infinity ? null : seconds,
     nextRuns:
       isRecurring(job) || job.startAt !== undefined ? starts.map((startMs) => formatMoment(startMs, job.timeZone)) : [],
@@ -70,7 +70,9 @@ function textOf({ name, jobType }: JobSettings, findings: Findings): string[] {
     ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
     ...counts('Would skip', skipped),
     ...counts('Filtered out', filtered),
-    ...(jobType === 'audit' ? [] : [`Room: ${formatBytes(roomBytes)}, so it ${fits ? 'fits' : 'does not fit'}`]),
+    ...(jobType === 'audit' || roomBytes === null
+      ? []
+      : [`Room: ${formatBytes(roomBytes)}, so it ${fits ? 'fits' : 'does not fit'}`]),
     `Least time: ${seconds === null ? 'the limits never let it end' : seconds === 0 ? 'no limit holds it back' : formatDuration(seconds)}`,
     ...(nextRuns.length === 0 ? [] : ['Next runs:', ...nextRuns.map((time) => `  ${time}`)]),
   ];

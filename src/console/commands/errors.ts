@@ -13,7 +13,7 @@ const MAX_GROUPS = 100;
 const EXAMPLES = 3;
 
 const REMEDIES: Partial<Record<ErrorKind, string>> = {
-  denied: "give the daemons' user access, or for HDFS name another in srcAccessKey",
+  denied: "give the daemons' user access, or name another login in srcAccessKey or destAccessKey",
   conflict: 'move aside what has the name at the destination',
   'invalid-name': 'rename it at the source, or copy it to another file system',
   changed: 'wait until nothing writes to it; minAge leaves such files for a later run',
@@ -71,7 +71,7 @@ async function groupsOf(ledger: Ledger, run: Run): Promise<Group[]> {
       const [kind, summary] = outcome.rare?.fault ?? ['io', outcome.reason];
       const own = summary.replace(/"[^"]*"|\/\S+|\d+/g, '');
       const key = groups.has(own) || groups.size < MAX_GROUPS ? own : kind;
-      const remedy = REMEDIES[kind] ?? 'look at the disk or the mount; the error may have passed';
+      const remedy = REMEDIES[kind] ?? 'look at the disk, the mount or the server; the error may have passed';
       const group = groups.get(key) ?? {
         cause: key === own ? summary : `other causes of the kind ${kind}`,
         remedy,

@@ -10,7 +10,9 @@ import { forJobs, type Many } from '../job-choice.ts';
 import { amended, overridesOf, type Overrides } from '../job-files.ts';
 import { say, type ExitCode } from '../output.ts';
 
-const LOGINS = Object.keys(JOB_KEYS).filter((key) => /(AccessKey|SecretKey|SessionToken)$/.test(key));
+const LOGINS = Object.keys(JOB_KEYS).filter((key) =>
+  /(AccessKey|SecretKey|SessionToken|CredentialsFile|Profile|KeyFile|HostKey|CaFile|MaxConnections)$/.test(key),
+);
 const LIVE_KEYS: readonly string[] = [...LIVE_FIELDS, ...LOGINS];
 
 export function update(jobs: readonly string[], options: Many & Overrides): Promise<ExitCode> {

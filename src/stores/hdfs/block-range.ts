@@ -1,6 +1,6 @@
 import { CRC32C } from '../../checksums/crc.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { formatAddress, type Address } from '../../model/job.ts';
+import { formatAddress, type Address } from '../../model/location.ts';
 import type { RangeReader } from '../store.ts';
 import type { DataConnection, Piece } from './data-connection.ts';
 import type { DataNodes } from './data-nodes.ts';

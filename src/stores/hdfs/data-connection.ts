@@ -1,5 +1,5 @@
 import { CRC32C } from '../../checksums/crc.ts';
-import type { Address } from '../../model/job.ts';
+import type { Address } from '../../model/location.ts';
 import { MIB } from '../../model/units.ts';
 import { decode, encodeDelimited, type LocatedBlock } from './messages.ts';
 import type { PacketCheck, PacketChecker } from './packet-checker.ts';

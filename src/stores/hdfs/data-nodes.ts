@@ -1,4 +1,4 @@
-import { formatAddress, type Address } from '../../model/job.ts';
+import { formatAddress, type Address } from '../../model/location.ts';
 import { DataConnection } from './data-connection.ts';
 import { PacketChecker } from './packet-checker.ts';
 

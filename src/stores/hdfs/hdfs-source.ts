@@ -1,6 +1,6 @@
 import type { Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { HdfsLocation } from '../../model/job.ts';
+import type { HdfsLocation } from '../../model/location.ts';
 import { childOf, pathFrom, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { MIB } from '../../model/units.ts';
 import { sharedAbortController } from '../../runtime/concurrency.ts';
@@ -43,11 +43,6 @@ export class HdfsSource implements Source {
   async stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
     const status = await this.#cluster.nameNode.status(this.#prefix.resolve(path), signal);
     return status && { ...attributesOf(status), access: accessOf(status) };
-  }
-
-  async readLink(path: RelativePath): Promise<Buffer> {
-    const context = { operation: 'read', path: this.#prefix.resolve(path) };
-    throw new FerryError('unsupported', "ferry does not copy HDFS's symbolic links; set symlinks=skip", context);
   }
 
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {

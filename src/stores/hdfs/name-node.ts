@@ -1,5 +1,5 @@
 import { FerryError, messageOf, type ErrorKind } from '../../model/ferry-error.ts';
-import { formatAddress, type Address, type HdfsLocation } from '../../model/job.ts';
+import { formatAddress, type Address, type HdfsLocation } from '../../model/location.ts';
 import { unlessAborted } from '../../runtime/concurrency.ts';
 import { decode, encodeDelimited, type FileBlocks, type FileStatus, type Listing } from './messages.ts';
 import { RemoteError, RpcConnection } from './rpc-connection.ts';
@@ -22,7 +22,7 @@ const KINDS: Readonly<Record<string, ErrorKind>> = {
 
 const KERBEROS =
   'the cluster requires Kerberos, which this version of ferry cannot use; ' +
-  'mount the cluster (NFS gateway or FUSE) and copy from there with srcType=local';
+  'use srcDomain=webhdfs://HOST:9870, with a delegation token from hdfs fetchdt as srcSessionToken';
 
 interface Call {
   readonly method: string;

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { messageOf } from '../../model/ferry-error.ts';
-import type { Address } from '../../model/job.ts';
+import type { Address } from '../../model/location.ts';
 import { MIB } from '../../model/units.ts';
 import { decode, encodeDelimited, splitDelimited } from './messages.ts';
 import { Wire, WireError } from './wire.ts';

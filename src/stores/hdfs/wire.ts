@@ -1,6 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import { codeOf } from '../../model/ferry-error.ts';
-import type { Address } from '../../model/job.ts';
+import type { Address } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 
 const INBOX_BYTES = 512 * KIB;

@@ -1,8 +1,8 @@
 import { realpathSync, statfsSync, statSync, type BigIntStats } from 'node:fs';
 import { dirname } from 'node:path';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { LocalLocation } from '../../model/job.ts';
-import { Prefix, type RelativePath } from '../../model/relative-path.ts';
+import type { LocalLocation } from '../../model/location.ts';
+import { isPlain, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { isLocalDisk } from '../../runtime/file-systems.ts';
 import type { Held } from '../store.ts';
@@ -60,6 +60,7 @@ export class Folder {
   }
 
   async lstat(path: RelativePath): Promise<BigIntStats | undefined> {
+    if (path !== ROOT && !isPlain(path)) return undefined;
     const whole = this.prefix.resolveFast(path);
     try {
       return await this.calls.lstat(whole);

@@ -1,18 +1,19 @@
 import { constants, promises } from 'node:fs';
 import type { Access } from '../../model/entry.ts';
 import { codeOf, FerryError } from '../../model/ferry-error.ts';
-import type { LocalLocation } from '../../model/job.ts';
-import { childOf, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import type { LocalLocation } from '../../model/location.ts';
+import { isPlain, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { blockBuffers } from '../../runtime/block-buffers.ts';
 import type { Abilities, Destination, Held, Link, Stored, Temporary, TemporaryName } from '../store.ts';
+import { temporaryPath } from '../temporary-name.ts';
 import { mtimeUsOf, secondsFor } from './attributes.ts';
 import { Durability } from './durability.ts';
 import { Folder } from './folder.ts';
 import type { DestinationAnchor } from './reach.ts';
 import { Spellings } from './spellings.ts';
-import { failure, fromSystemError, isAbsence } from './system-errors.ts';
-import { identityOf, LocalTemporary, setAccess, temporaryFileName, type TemporaryContext } from './temporary.ts';
+import { failure, fromSystemError, isAbsence, requirePlain } from './system-errors.ts';
+import { identityOf, LocalTemporary, setAccess, type TemporaryContext } from './temporary.ts';
 
 const KNOWN_DIRECTORIES = 10_000;
 
@@ -86,6 +87,7 @@ export class LocalDestination implements Destination {
 
   async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
     signal.throwIfAborted();
+    requirePlain(this.#folder.prefix, name.path);
     await this.makeDirectory(parentOf(name.path));
     const whole = this.#whole(temporaryPath(name));
     try {
@@ -146,6 +148,7 @@ export class LocalDestination implements Destination {
   }
 
   async discard(name: TemporaryName): Promise<void> {
+    if (!isPlain(name.path)) return;
     try {
       await this.#folder.calls.unlink(this.#whole(temporaryPath(name)));
     } catch (error) {
@@ -184,6 +187,7 @@ export class LocalDestination implements Destination {
   }
 
   async #makeDirectory(path: RelativePath): Promise<void> {
+    requirePlain(this.#folder.prefix, path);
     await this.makeDirectory(parentOf(path));
     try {
       await this.#folder.calls.mkdir(this.#whole(path));
@@ -220,8 +224,4 @@ export class LocalDestination implements Destination {
   #whole(path: RelativePath): Buffer | string {
     return this.#folder.prefix.resolveFast(path);
   }
-}
-
-function temporaryPath({ path, tag }: TemporaryName): RelativePath {
-  return childOf(parentOf(path), temporaryFileName(tag) as RelativePath);
 }

@@ -1,7 +1,7 @@
 import { constants, promises, type BigIntStats, type Dir, type Dirent } from 'node:fs';
 import type { Access, Entry } from '../../model/entry.ts';
 import { codeOf } from '../../model/ferry-error.ts';
-import type { LocalLocation } from '../../model/job.ts';
+import type { LocalLocation } from '../../model/location.ts';
 import { childOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { inLanes } from '../../runtime/concurrency.ts';

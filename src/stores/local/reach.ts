@@ -1,12 +1,12 @@
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { codeOf, FerryError } from '../../model/ferry-error.ts';
-import type { LocalLocation } from '../../model/job.ts';
+import type { LocalLocation } from '../../model/location.ts';
 import type { Reached } from '../store.ts';
+import { temporaryFileName } from '../temporary-name.ts';
 import { mtimeUsOf, secondsFor } from './attributes.ts';
 import { anchorOf, type FolderAnchor } from './folder.ts';
 import { fromSystemError } from './system-errors.ts';
-import { temporaryFileName } from './temporary.ts';
 
 /** The last microsecond of an odd second, which each coarser clock must move. */
 const PROBE_TIME_US = 1_600_000_001_999_999;
@@ -37,18 +37,6 @@ export function reachLocalCopy({ prefix }: LocalLocation): Reached {
     };
   } catch (error) {
     throw withRemedy(fromSystemError(error, 'read the destination folder', prefix), 'check destPrefix');
-  }
-}
-
-/** False also if it cannot be listed. */
-export function isEmptyFolder(path: string): boolean {
-  try {
-    const folder = fs.opendirSync(path, { bufferSize: 1 });
-    const first = folder.readSync();
-    folder.closeSync();
-    return first === null;
-  } catch {
-    return false;
   }
 }
 

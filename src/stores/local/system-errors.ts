@@ -1,6 +1,8 @@
 import type { PathLike } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { codeOf, FerryError, messageOf, type ErrorKind } from '../../model/ferry-error.ts';
+import { isPlain, type Prefix, type RelativePath } from '../../model/relative-path.ts';
+import { NOT_PLAIN } from '../temporary-name.ts';
 
 const KINDS: Readonly<Record<string, ErrorKind>> = {
   ENOENT: 'not-found',
@@ -55,6 +57,11 @@ export function failure(
     retryable: kind === 'io' || kind === 'changed',
     cause,
   });
+}
+
+/** Throws for a key that no file system can hold as it is. */
+export function requirePlain(prefix: Prefix, path: RelativePath): void {
+  if (!isPlain(path)) throw failure('invalid-name', NOT_PLAIN, 'write', prefix.resolve(path));
 }
 
 /** Whether the error says for certain that nothing has the path. */

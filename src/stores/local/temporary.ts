@@ -8,11 +8,6 @@ import { mtimeUsOf, secondsFor } from './attributes.ts';
 import { fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { fromSystemError } from './system-errors.ts';
 
-/** Short whatever the target's name, which may already be as long as the file system allows. */
-export function temporaryFileName(tag: string): string {
-  return `.ferry-${tag}.tmp`;
-}
-
 export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
   return `${ino}:${size}:${mtimeNs}`;
 }

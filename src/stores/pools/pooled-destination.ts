@@ -10,7 +10,7 @@ const ENTRY_BYTES = 4 * KIB;
 
 export interface Place {
   readonly index: number;
-  readonly destination: Destination;
+  readonly destination: Destination & Required<Pick<Destination, 'createLink'>>;
   readonly room: Room;
 }
 

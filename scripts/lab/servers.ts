@@ -1,0 +1,156 @@
+// A recipe for each real server but Hadoop. The file servers serve this machine's own tree, by its real paths.
+
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { LOOPBACK, until } from './loopback.ts';
+import { execute, installAzurite, installFromConda, installPureFtpd } from './programs.ts';
+import { Server } from './server.ts';
+
+/** The user and group `nobody`. */
+export const GUEST_ID = 65_534;
+
+const secret = (): string => randomBytes(12).toString('hex');
+
+/** It has no bucket yet. */
+export async function startMinio(parent?: string, settings: NodeJS.ProcessEnv = {}): Promise<Server> {
+  const [program, server, password] = [await installFromConda('minio'), await Server.prepare(parent), secret()];
+  server.keys = { Type: 's3', Domain: `http://${server.address}`, AccessKey: 'ferry', SecretKey: password };
+  await server.launch(
+    program,
+    ['server', '--quiet', '--address', server.address, '--certs-dir', server.directory, join(server.directory, 'data')],
+    {
+      ...{ MINIO_ROOT_USER: 'ferry', MINIO_ROOT_PASSWORD: password, MINIO_UPDATE: 'off', MINIO_BROWSER: 'off' },
+      ...settings,
+      MINIO_KMS_SECRET_KEY: `lab:${randomBytes(32).toString('base64')}`,
+    },
+  );
+  await until('MinIO', async () => (await fetch(`http://${server.address}/minio/health/cluster`)).ok, { everyMs: 100 });
+  return server;
+}
+
+export async function startAzurite(): Promise<Server> {
+  const [program, server, key] = [await installAzurite(), await Server.prepare(), btoa(secret())];
+  server.keys = { Type: 'azure', Domain: `http://${server.address}`, AccessKey: 'ferry', SecretKey: key };
+  const options = [
+    '--blobHost',
+    LOOPBACK,
+    '--blobPort',
+    String(server.port),
+    '--disableTelemetry',
+    '--skipApiVersionCheck',
+    '--silent',
+    '--inMemoryPersistence',
+  ];
+  return server.launch(program, options, { AZURITE_ACCOUNTS: `ferry:${key}` });
+}
+
+/** `root` logs in with a key, and `guest` with the password in `guest.txt`. Only the server's own mount namespace has that user. */
+export async function startSshd({
+  settings = [] as string[],
+  subsystem = 'internal-sftp',
+  parent = undefined as string | undefined,
+} = {}): Promise<Server> {
+  const [server, password] = [await Server.prepare(parent), secret()];
+  const [hostKey, userKey] = ['host', 'user'].map((name) => join(server.directory, name)) as [string, string];
+  for (const key of [hostKey, userKey]) await execute('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
+  server.write('guest.txt', [password]);
+  const hash = (await execute('openssl', ['passwd', '-6', password])).trim();
+  const users = [
+    `root:*:0:0::/:/bin/sh`,
+    `sshd:*:${GUEST_ID}:${GUEST_ID}::/:/bin/false`,
+    `guest:x:${GUEST_ID}:${GUEST_ID}::/:/bin/sh`,
+  ];
+  const mounts = `chmod 644 "$1" && mount --bind "$1" /etc/passwd && mount --bind "$2" /etc/shadow`;
+  const config = server.write('sshd.conf', [
+    ...settings,
+    ...[`ListenAddress ${server.address}`, `HostKey ${hostKey}`, `AuthorizedKeysFile ${userKey}.pub`, 'PidFile none'],
+    ...['StrictModes no', 'UsePAM no', `Subsystem sftp ${subsystem}`],
+  ]);
+  mkdirSync('/run/sshd', { recursive: true });
+  server.keys = {
+    Type: 'sftp',
+    Domain: server.address,
+    AccessKey: 'root',
+    PrivateKeyFile: userKey,
+    HostKey: readFileSync(`${hostKey}.pub`, 'utf8').trim(),
+  };
+  return server.launch('unshare', [
+    '--mount',
+    'sh',
+    '-c',
+    `${mounts} && exec /usr/sbin/sshd -D -e -f "$0"`,
+    config,
+    server.write('passwd', users),
+    server.write('shadow', ['root:*:::::::', `guest:${hash}:::::::`]),
+  ]);
+}
+
+/** It lists with LIST alone. */
+export async function startVsftpd({ hasTls = false, settings = [] as string[] } = {}): Promise<Server> {
+  const server = await Server.prepare();
+  const pem = hasTls ? await server.certify() : undefined;
+  const yes = [
+    'listen',
+    'run_as_launching_user',
+    'anonymous_enable',
+    'write_enable',
+    'anon_upload_enable',
+    'anon_mkdir_write_enable',
+    'anon_other_write_enable',
+  ];
+  const config = server.write('vsftpd.conf', [
+    ...[...yes, ...(pem ? ['ssl_enable', 'allow_anon_ssl', 'force_anon_data_ssl', 'force_anon_logins_ssl'] : [])].map(
+      (name) => `${name}=YES`,
+    ),
+    ...[
+      `listen_address=${LOOPBACK}`,
+      `listen_port=${server.port}`,
+      'anon_root=/',
+      'anon_umask=022',
+      'anon_world_readable_only=NO',
+      'seccomp_sandbox=NO',
+    ],
+    ...(pem ? [`rsa_cert_file=${pem}`] : []),
+    ...settings,
+  ]);
+  server.keys = { Type: 'ftp', Domain: `${pem ? 'ftps' : 'ftp'}://${server.address}`, ...(pem && { CaFile: pem }) };
+  return server.launch('/usr/sbin/vsftpd', [config]);
+}
+
+/** It has MLSD, and works as `nobody`. */
+export async function startPureFtpd(...options: string[]): Promise<Server> {
+  const [root, server, password] = [await installPureFtpd(), await Server.prepare(), secret()];
+  const hash = (await execute('openssl', ['passwd', '-6', password])).trim();
+  const users = server.write('users', [`guest:${hash}:${GUEST_ID}:${GUEST_ID}::/./::::::::::::`]);
+  await execute(join(root, 'usr/bin/pure-pw'), ['mkdb', `${users}.pdb`, '-f', users]);
+  server.keys = { Type: 'ftp', Domain: server.address, AccessKey: 'guest', SecretKey: password };
+  const fixed = [
+    '-S',
+    `${LOOPBACK},${server.port}`,
+    '-l',
+    `puredb:${users}.pdb`,
+    '-H',
+    '-E',
+    '-f',
+    'none',
+    '-g',
+    join(server.directory, 'pid'),
+  ];
+  return server.launch(join(root, 'usr/sbin/pure-ftpd'), [...fixed, ...options]);
+}
+
+/** `/files/PATH` serves a file, `/whole/PATH` ignores `Range`, and `/moved/PATH` redirects. It compresses for whoever allows that. */
+export async function startNginx(): Promise<Server> {
+  const server = await Server.prepare();
+  const config = server.write('nginx.conf', [
+    `daemon off; user root; pid ${server.directory}/pid; events {}`,
+    `http { access_log off; gzip on; gzip_types *; default_type text/plain; server { listen ${server.address};`,
+    'location /files/ { alias /; }',
+    'location /whole/ { alias /; max_ranges 0; }',
+    'location /moved/ { if ($request_uri ~ ^/moved(.*)) { return 302 /files$1; } }',
+    'location /loop/ { return 302 $request_uri; }',
+    '} }',
+  ]);
+  return server.launch('/usr/sbin/nginx', ['-c', config, '-e', 'stderr']);
+}

@@ -1,0 +1,39 @@
+import { mistake } from './values.ts';
+
+/** Reads one address, whose scheme is the first of these if it has none. `path` is one that it may end with. */
+export function address(typed: string, schemes: readonly string[], path = ''): URL {
+  // Checked first, since the messages below show the value.
+  if (typed.includes('@'))
+    throw mistake('an address may not hold a login; that goes in the access key and the secret key');
+  const text = typed.normalize('NFKC').trim();
+  const url = URL.parse(text.includes('://') ? text : `${schemes[0]}://${text}`);
+  if (url === null || url.hostname === '')
+    throw mistake(`${JSON.stringify(text)} is not an address; write ${schemes[0]}://HOST:PORT`);
+  if (!schemes.includes(schemeOf(url)))
+    throw mistake(
+      `${url.protocol}// is not for this type of store; use ${schemes.map((each) => `${each}://`).join(' or ')}`,
+    );
+  if (url.search + url.hash !== '') throw mistake('an address ends with its host or port');
+  if (!['', path].includes(url.pathname.replaceAll('/', '')))
+    throw mistake(`${JSON.stringify(text)} holds a path; that goes in the bucket or the prefix`);
+  return url;
+}
+
+/** `hdfs://a:8020,b:8020`, where later addresses have the scheme of the first. */
+export function nameNodes(value: string): URL[] {
+  const [first, ...others] = value
+    .normalize('NFKC')
+    .split(',')
+    .filter((each) => each.trim() !== '');
+  if (first === undefined) throw mistake('no NameNode is named; write hdfs://HOST:8020');
+  const url = address(first, ['hdfs', 'webhdfs', 'swebhdfs']);
+  return [url, ...others.map((other) => address(other, [schemeOf(url)]))];
+}
+
+export function schemeOf(url: URL): string {
+  return url.protocol.slice(0, -1).toLowerCase();
+}
+
+export function originOf(url: URL): string {
+  return `${url.protocol}//${url.host}`;
+}

@@ -1,0 +1,161 @@
+import { stat } from 'node:fs/promises';
+import type { Entry } from '../../model/entry.ts';
+import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { keptHeadersOf } from '../../model/headers.ts';
+import type { HttpListLocation } from '../../model/location.ts';
+import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { inLanes } from '../../runtime/concurrency.ts';
+import { fromSystemError } from '../local/system-errors.ts';
+import { rangeHeader } from '../net/http-range.ts';
+import { versionOf } from '../net/names.ts';
+import { Passing, storeError, type Doing } from '../net/trouble.ts';
+import { asStoreWide } from '../remote-reach.ts';
+import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../store.ts';
+import { linesOf, type Line } from './list-file.ts';
+import { Web } from './web.ts';
+import { attributesOf, WebFile } from './web-file.ts';
+
+const PAGE_ENTRIES = 200;
+
+/** The files of a list whose names start with the prefix. */
+export class ListSource implements Source {
+  readonly abilities: SourceAbilities = { timePrecisionUs: 1e6, lanes: 16, partLanes: 4, isFlat: true };
+  readonly #location: HttpListLocation;
+  readonly #prefix: string;
+  readonly #web: Web;
+
+  constructor(location: HttpListLocation) {
+    this.#location = location;
+    this.#prefix = pathFrom(location.prefix);
+    this.#web = new Web(location);
+  }
+
+  /** A list may name many servers. That of its first line stands for them, and any answer short of 500 will do. */
+  async check(signal: AbortSignal): Promise<void> {
+    try {
+      for await (const { url, path } of this.#lines()) {
+        await this.#describe(url, path, signal).catch((error: unknown) => {
+          if (error instanceof Passing || !(error instanceof FerryError)) throw error;
+        });
+        return;
+      }
+    } catch (error) {
+      throw asStoreWide(error);
+    }
+  }
+
+  async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<Held | undefined> {
+    if (listed?.locator === undefined) return undefined;
+    return this.#describe(listed.locator, path, signal).catch((error: unknown) => {
+      if (hasKind(error, 'not-found') && listed.version !== undefined) return undefined;
+      throw neverThere(error, listed);
+    });
+  }
+
+  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+    const { httpListFilePath: file } = this.#location;
+    if (directory !== ROOT) throw storeError('not-found', 'a list has no directories', this.#doing('list', directory));
+    const { size, mtimeMs } = await stat(file).catch((error: unknown) =>
+      Promise.reject(asStoreWide(fromSystemError(error, 'read the list', file))),
+    );
+    const edition = `${size}:${mtimeMs}`;
+    const [after = '0', listedEdition = edition] = cursor?.split(' ') ?? [];
+    if (listedEdition !== edition)
+      throw new FerryError('unsupported', `${file} has changed in the middle of the scan; start a new run`);
+    let page: Line[] = [];
+    for await (const line of this.#lines()) {
+      signal.throwIfAborted();
+      if (line.number <= Number(after) || page.push(line) < PAGE_ENTRIES) continue;
+      yield await this.#pageOf(page, edition, signal);
+      page = [];
+    }
+    if (page.length > 0) yield await this.#pageOf(page, edition, signal);
+  }
+
+  open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
+    return WebFile.open(this.#web, listed.locator ?? '', this.#doing('read', listed.path), signal).catch(
+      (error: unknown) => Promise.reject(neverThere(error, listed)),
+    );
+  }
+
+  close(): void {
+    this.#web.close();
+  }
+
+  async *#lines(): AsyncGenerator<Line> {
+    for await (const line of linesOf(this.#location)) {
+      if (line.path.startsWith(this.#prefix))
+        yield { ...line, path: line.path.slice(this.#prefix.length) as RelativePath };
+    }
+  }
+
+  async #pageOf(lines: readonly Line[], edition: string, signal: AbortSignal): Promise<Page> {
+    const entries: Entry[] = [];
+    await inLanes(lines, this.abilities.lanes, async ({ url, path }) => {
+      try {
+        const { sizeBytes, mtimeUs, validator } = await this.#describe(url, path, signal);
+        entries.push({
+          path,
+          kind: 'file',
+          sizeBytes,
+          mtimeUs,
+          version: versionOf(`${url} ${validator}`),
+          locator: url,
+        });
+      } catch (error) {
+        if (!(error instanceof FerryError)) throw error;
+        if (error instanceof Passing) await this.check(signal);
+        // It is on the list, so it goes on the books. Reading it will say what is wrong.
+        entries.push({
+          path,
+          kind: 'file',
+          sizeBytes: 0,
+          mtimeUs: Date.now() * 1000,
+          isUndescribed: true,
+          locator: url,
+        });
+      }
+    });
+    return { entries, cursor: `${lines.at(-1)?.number} ${edition}` };
+  }
+
+  /** By a GET of one byte, since a signed URL is good for no other method. */
+  async #describe(
+    url: string,
+    path: RelativePath,
+    signal: AbortSignal,
+  ): Promise<Held & { validator: string | undefined }> {
+    const reply = await this.#web.get(url, { range: rangeHeader(0, 1) }, this.#doing('read', path), signal);
+    const { sizeBytes = 0, mtimeUs = Date.now() * 1000, validator } = attributesOf(reply);
+    if (reply.status === 206) await reply.next();
+    reply.close();
+    return {
+      kind: 'file',
+      sizeBytes,
+      mtimeUs,
+      validator,
+      headers: reply.status === 416 ? {} : keptHeadersOf(reply.headers),
+    };
+  }
+
+  #doing(operation: string, path: RelativePath): Doing {
+    return { operation, path: this.#prefix + path };
+  }
+}
+
+/** A URL that the scan did not find either has not vanished: the list is wrong. */
+function neverThere(error: unknown, { version }: Entry): unknown {
+  if (!(error instanceof FerryError) || error.kind !== 'not-found' || version !== undefined) return error;
+  return new FerryError('unsupported', 'the server has no such file (HTTP 404); mend the list', {
+    operation: error.operation,
+    path: error.path,
+  });
+}
+
+/** Reads the whole list, so that a mistake in it stops the job before anything is copied. */
+export async function reachList(location: HttpListLocation, signal: AbortSignal): Promise<Reached> {
+  for await (const _ of linesOf(location)) signal.throwIfAborted();
+  const source = new ListSource(location);
+  await source.check(signal).finally(() => source.close());
+  return { anchor: {}, warnings: [] };
+}

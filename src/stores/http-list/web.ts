@@ -1,0 +1,52 @@
+import type { HttpListLocation } from '../../model/location.ts';
+import { HttpClient } from '../net/http-client.ts';
+import type { Reply } from '../net/http-reply.ts';
+import { Backoff, Passing, storeError, type Doing } from '../net/trouble.ts';
+
+const MAX_REDIRECTS = 10;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** Requests for a list's URLs. No message shows one, since it may hold a secret. */
+export class Web {
+  readonly #http: HttpClient;
+  readonly #backoff = new Backoff();
+
+  constructor({ httpListFilePath, route }: HttpListLocation) {
+    this.#http = new HttpClient(httpListFilePath, route);
+  }
+
+  /** Follows redirects, and throws for a refusal other than that of a range. */
+  get(address: string, given: Readonly<Record<string, string>>, doing: Doing, signal: AbortSignal): Promise<Reply> {
+    return this.#backoff.run(async () => {
+      for (let url = new URL(address), hops = 0; hops <= MAX_REDIRECTS; hops += 1) {
+        const login = url.username && { authorization: `Basic ${btoa(unescape(`${url.username}:${url.password}`))}` };
+        const headers = { ...given, ...login, 'accept-encoding': 'identity', 'user-agent': 'ferry' };
+        const request = { origin: url.origin, method: 'GET', path: url.pathname + url.search, headers };
+        const reply = await this.#http.send(() => request, {}, doing, signal);
+        const { status } = reply;
+        if (status === 200 || status === 206 || status === 416) return reply;
+        reply.close();
+        const said = `${url.origin} answers HTTP ${status}`;
+        const next = REDIRECTS.includes(status) ? URL.parse(reply.headers.location ?? '', url.href) : null;
+        if (next !== null && /^https?:$/.test(next.protocol)) url = next;
+        else if (status === 429 || status === 408 || status >= 500)
+          throw new Passing(status === 429 || status === 503 ? 'busy' : 'broken', said, doing);
+        else
+          throw storeError(
+            status === 404 || status === 410
+              ? 'not-found'
+              : status === 401 || status === 403
+                ? 'denied'
+                : 'unsupported',
+            said,
+            doing,
+          );
+      }
+      throw storeError('unsupported', `it is redirected more than ${MAX_REDIRECTS} times`, doing);
+    }, signal);
+  }
+
+  close(): void {
+    this.#http.close();
+  }
+}

@@ -1,0 +1,108 @@
+// ali-oss writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
+
+import type Client from 'ali-oss';
+import {
+  decodedKey,
+  type Call,
+  type Control,
+  type Fields,
+  type Listed,
+  type Listing,
+  type Relay,
+} from '../bucket/service.ts';
+
+const COMPLETION_SILENCE_MS = 900_000;
+
+type Some = Fields | Fields[] | undefined;
+type Page = Partial<
+  Record<'EncodingType' | 'IsTruncated' | 'NextContinuationToken' | 'NextKeyMarker' | 'NextVersionIdMarker', string>
+> &
+  Record<'Contents' | 'Version' | 'DeleteMarker' | 'CommonPrefixes', Some>;
+
+const all = (some: Some): Fields[] => [some ?? []].flat();
+
+export function ossControl(client: Client): Control {
+  /** The library, with its own way of sending replaced. It would drop a key's leading `/`, so it is not told the key. */
+  const via = (relay: Relay, call: Omit<Call, 'method'>): Client => {
+    const request: Client['request'] = async ({ method, subres, query, content = '' }) => {
+      const fields = { ...query, ...(typeof subres === 'string' ? { [subres]: '' } : subres) };
+      const { status, headers, text } = await relay({
+        ...call,
+        method,
+        query: fields,
+        body: method === 'POST' ? Buffer.from(content) : undefined,
+      });
+      return { status, res: { headers }, data: text && (await client.parseXML(text)) };
+    };
+    return Object.assign(Object.create(client) as Client, { request });
+  };
+  // Its methods for listing drop what says whether keys are encoded, and which delete marker is the newest.
+  const pageOf = async (relay: Relay, prefix: string, query: Fields): Promise<Page> => {
+    const fields = { ...query, ...(prefix && { prefix }), delimiter: '/', 'encoding-type': 'url', 'max-keys': '1000' };
+    return (await client.parseXML((await relay({ method: 'GET', key: '', query: fields })).text)) as Page;
+  };
+
+  return {
+    async list(relay, prefix, from) {
+      const page = await pageOf(relay, prefix, { ...from, 'list-type': '2' });
+      const token = page.NextContinuationToken;
+      return listingOf(page, all(page.Contents).map(listedOf), token ? { 'continuation-token': token } : from);
+    },
+
+    async listVersions(relay, prefix, from) {
+      const page = await pageOf(relay, prefix, { ...from, versions: '' });
+      const markers = all(page.DeleteMarker).map((each) => ({ ...listedOf(each), isDeleteMarker: true }));
+      return listingOf(page, [...all(page.Version).map(listedOf), ...markers], {
+        'key-marker': decodedKey(page.NextKeyMarker ?? '', page.EncodingType === 'url'),
+        ...(page.NextVersionIdMarker && { 'version-id-marker': page.NextVersionIdMarker }),
+      });
+    },
+
+    isVersioned: async (relay) =>
+      (await via(relay, { key: '' }).getBucketVersioning('unused')).versionStatus === 'Enabled',
+    begin: async (relay, key, headers) => (await via(relay, { key, headers }).initMultipartUpload('')).uploadId,
+
+    async parts(relay, key, uploadId) {
+      const etags = new Map<number, string>();
+      for (let after = '0'; ;) {
+        const page = await via(relay, { key }).listParts('', uploadId, { 'part-number-marker': after });
+        for (const { PartNumber, ETag = '' } of all(page.parts)) etags.set(Number(PartNumber), ETag);
+        if (page.isTruncated !== 'true' || page.nextPartNumberMarker === after) return etags;
+        after = page.nextPartNumberMarker;
+      }
+    },
+
+    async complete(relay, key, uploadId, etags) {
+      const parts = etags.map((etag, at) => ({ etag, number: at + 1 }));
+      await via(relay, { key, silenceMs: COMPLETION_SILENCE_MS }).completeMultipartUpload('', uploadId, parts);
+    },
+
+    abort: async (relay, key, uploadId) => void (await via(relay, { key }).abortMultipartUpload('', uploadId)),
+
+    async uploadsOf(relay, key) {
+      const { uploads } = await via(relay, { key: '' }).listUploads({ prefix: key });
+      return uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId);
+    },
+  };
+}
+
+function listedOf({ Key = '', Size = '0', LastModified = '', ETag = '', VersionId, IsLatest }: Fields): Listed {
+  return {
+    key: Key,
+    sizeBytes: Number(Size),
+    modifiedMs: Date.parse(LastModified),
+    etag: ETag,
+    versionId: VersionId,
+    isLatest: IsLatest !== 'false',
+  };
+}
+
+function listingOf(page: Page, objects: Listed[], next: Fields): Listing {
+  const prefixes = all(page.CommonPrefixes).map(({ Prefix = '' }) => Prefix);
+  return {
+    objects,
+    prefixes,
+    isEncoded: page.EncodingType === 'url',
+    next: page.IsTruncated === 'true' ? next : undefined,
+  };
+}

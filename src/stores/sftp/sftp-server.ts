@@ -1,0 +1,177 @@
+import { posix } from 'node:path';
+import type { FileEntryWithStats, InputAttributes, OpenMode, SFTPWrapper, Stats } from 'ssh2';
+import type { Access } from '../../model/entry.ts';
+import { hasKind } from '../../model/ferry-error.ts';
+import type { ServerLocation } from '../../model/location.ts';
+import { pathFrom } from '../../model/relative-path.ts';
+import { textPathOf } from '../net/names.ts';
+import { Passing, storeError, type Doing } from '../net/trouble.ts';
+import { Connections } from '../server/connections.ts';
+import type { FileServer, Found, Named, ServerAbilities, Writer, Writing } from '../server/file-server.ts';
+import type { RangeReader } from '../store.ts';
+import { explained, Session } from './session.ts';
+import { attributeSteps, closeFile, foundOf, SftpRange, SftpWriter, type OpenFile } from './sftp-files.ts';
+
+/** OpenSSH lets each channel have 2 MiB in flight, and starts to refuse at ten logins at once. */
+const SESSIONS = 4;
+const IDLE_MS = 10_000;
+/** Each answer holds about a hundred names. */
+const READS_PER_PAGE = 4;
+/** What ssh2 makes of a byte that is not UTF-8. */
+const REPLACEMENT = '\ufffd';
+
+type Request<Value> = (
+  sftp: SFTPWrapper,
+  path: string,
+  done: (error?: Error | null, value?: Value) => void,
+  session: Session,
+) => void;
+
+export class SftpServer implements FileServer {
+  readonly abilities: ServerAbilities = { timePrecisionUs: 1e6, lanes: 64, partLanes: SESSIONS };
+  readonly #sessions: Connections<Session>;
+
+  constructor(location: ServerLocation, side: string) {
+    const policy = { connections: SESSIONS, leasesEach: location.route.maxOpenFiles ?? Infinity, idleMs: IDLE_MS };
+    this.#sessions = new Connections(location, side, policy, () => Session.open(location, side));
+  }
+
+  requireName(doing: Doing): void {
+    textPathOf(doing);
+  }
+
+  async stat(doing: Doing, signal: AbortSignal, mustBeSure = false): Promise<Found | undefined> {
+    try {
+      return foundOf(
+        await this.#call<Stats>(doing, signal, (sftp, path, done) =>
+          sftp[doing.followsLink ? 'stat' : 'lstat'](path, done),
+        ),
+      );
+    } catch (error) {
+      if (!hasKind(error, 'not-found')) throw error;
+      // A name that was garbled in the listing is not found either, and its file has not vanished.
+      if (mustBeSure && textPathOf(doing).includes(REPLACEMENT))
+        throw storeError('invalid-name', 'the name is not UTF-8, and ferry cannot ask for it over SFTP', doing);
+      return undefined;
+    }
+  }
+
+  async *list(doing: Doing, _cursor: unknown, signal: AbortSignal): AsyncGenerator<{ found: Named[] }> {
+    const directory = await this.#open(doing, signal, (sftp, path, done) => sftp.opendir(path, done)).catch(
+      async (error: unknown) => {
+        if (hasKind(error, 'not-found') && (await this.stat(doing, signal, true)))
+          throw storeError('conflict', 'it is not a directory', doing);
+        throw error;
+      },
+    );
+    const readSome = (): Promise<FileEntryWithStats[] | undefined> =>
+      directory.connection.call(doing, (sftp, done) => sftp.readdir(directory.handle, done as never));
+    const garbled = new Set<string>();
+    let hasTwins = false;
+    try {
+      for (let isAtEnd = false; !isAtEnd;) {
+        signal.throwIfAborted();
+        const answers = await Promise.all(Array.from({ length: READS_PER_PAGE }, readSome));
+        isAtEnd = answers.includes(undefined);
+        const found: Named[] = [];
+        for (const { filename, attrs } of answers.flatMap((answer) => answer ?? [])) {
+          if (filename.includes(REPLACEMENT) && garbled.size === garbled.add(filename).size) hasTwins = true;
+          else found.push({ name: pathFrom(filename), ...foundOf(attrs) });
+        }
+        yield { found };
+      }
+    } finally {
+      await closeFile(directory, doing).catch(() => {});
+    }
+    if (hasTwins)
+      throw storeError(
+        'invalid-name',
+        'it holds names that are not UTF-8, which ferry cannot tell apart over SFTP',
+        doing,
+      );
+  }
+
+  read(doing: Doing, offsetBytes: number, lengthBytes: number, _sizeBytes: number, signal: AbortSignal): RangeReader {
+    return new SftpRange(() => this.#openFile(doing, 'r', {}, signal), offsetBytes, lengthBytes, doing, signal);
+  }
+
+  async write(doing: Doing, { from, isPrivate }: Writing, signal: AbortSignal): Promise<Writer> {
+    return new SftpWriter(
+      await this.#openFile(doing, from ? 'r+' : 'wx', isPrivate ? { mode: 0o600 } : {}, signal),
+      doing,
+    );
+  }
+
+  makeDirectory(doing: Doing, signal: AbortSignal): Promise<void> {
+    return this.#call(doing, signal, (sftp, path, done) => sftp.mkdir(path, done));
+  }
+
+  async stampDirectory(
+    doing: Doing,
+    mtimeUs: number,
+    access: Partial<Access> | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    for (const step of attributeSteps(mtimeUs, access))
+      await this.#call(doing, signal, (sftp, path, done) => sftp.setstat(path, step, done));
+  }
+
+  /** OpenSSH opens a directory as it does a file. A server that does not has no way to sync one. */
+  async syncDirectory(doing: Doing, signal: AbortSignal): Promise<void> {
+    const path = textPathOf(doing);
+    await this.#sessions.use(async (session) => {
+      if (!session.has('fsync')) return;
+      const handle = await session
+        .call<Buffer>(doing, (sftp, done) => sftp.open(path, 'r', done))
+        .catch((error: unknown) => (error instanceof Passing ? Promise.reject(error) : undefined));
+      if (handle === undefined) return;
+      await session
+        .call(doing, (sftp, done) => sftp.ext_openssh_fsync(handle, done))
+        .finally(() => session.call(doing, (sftp, done) => sftp.close(handle, done)));
+    }, signal);
+  }
+
+  rename(doing: Doing, to: string, signal: AbortSignal): Promise<void> {
+    const target = textPathOf({ ...doing, path: to });
+    return this.#call(doing, signal, (sftp, path, done, session) =>
+      sftp[session.has('posix-rename') ? 'ext_openssh_rename' : 'rename'](path, target, done),
+    );
+  }
+
+  async remove(doing: Doing, signal: AbortSignal): Promise<void> {
+    await this.#call(doing, signal, (sftp, path, done) => sftp.unlink(path, done)).catch((error: unknown) => {
+      if (!hasKind(error, 'not-found')) throw error;
+    });
+  }
+
+  close(): void {
+    this.#sessions.close();
+  }
+
+  async #call<Value = void>(doing: Doing, signal: AbortSignal, request: Request<Value>): Promise<Value> {
+    const path = textPathOf(doing);
+    return this.#sessions.use(
+      (session) => session.call<Value>(doing, (sftp, done) => request(sftp, path, done, session)),
+      signal,
+    );
+  }
+
+  #openFile(doing: Doing, mode: OpenMode, attributes: InputAttributes, signal: AbortSignal): Promise<OpenFile> {
+    return this.#open(doing, signal, (sftp, path, done) => sftp.open(path, mode, attributes, done));
+  }
+
+  async #open(doing: Doing, signal: AbortSignal, request: Request<Buffer>): Promise<OpenFile> {
+    const path = textPathOf(doing);
+    return this.#sessions.hold(async (lease) => {
+      const { connection } = lease;
+      try {
+        return {
+          ...lease,
+          handle: await connection.call<Buffer>(doing, (sftp, done) => request(sftp, path, done, connection)),
+        };
+      } catch (error) {
+        throw doing.operation === 'write' ? await explained(error, connection, posix.dirname(path), doing) : error;
+      }
+    }, signal);
+  }
+}

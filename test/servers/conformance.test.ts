@@ -1,0 +1,56 @@
+// The one suite, against each real server that has no test file of its own for it.
+
+import {
+  startAzurite,
+  startMinio,
+  startNginx,
+  startPureFtpd,
+  startSshd,
+  startVsftpd,
+} from '../../scripts/lab/servers.ts';
+import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
+import { BUCKET, conformsAsSource, conformsBothWays, folderEnd, running } from '../support/ends.ts';
+import { NOT_UTF8_NAMES, ODD_NAMES } from '../support/trees.ts';
+
+const [minio, azurite, sshd, vsftpd, pureFtpd, nginx] = [
+  startMinio,
+  startAzurite,
+  startSshd,
+  startVsftpd,
+  startPureFtpd,
+  startNginx,
+].map(running);
+const ftps = running(() => startVsftpd({ hasTls: true }));
+const without = (pattern) => ODD_NAMES.filter((name) => !pattern.test(name));
+
+conformsBothWays('MinIO', () => minioEnd(minio.server), {
+  ...BUCKET,
+  names: [...ODD_NAMES, 'a?b', 'control\x03\r'],
+  pagedCount: 2001,
+});
+conformsBothWays('Azurite', () => azuriteEnd(azurite.server), { ...BUCKET, names: without(/\\/), pagedCount: 2001 });
+conformsBothWays('OpenSSH', () => folderEnd(sshd.server.keys), {
+  names: ODD_NAMES,
+  pagedCount: 1200,
+  lacks: ['identity', 'far times'],
+});
+
+const FTP = {
+  names: [...without(/\n| $/), ' blank', '*', '.hidden', ...NOT_UTF8_NAMES],
+  pagedCount: 1200,
+  lacks: ['identity', 'far times', 'directory times'],
+};
+conformsBothWays('vsftpd', () => folderEnd(vsftpd.server.keys), FTP);
+conformsBothWays('vsftpd with TLS', () => folderEnd(ftps.server.keys), FTP);
+conformsBothWays('Pure-FTPd', () => folderEnd(pureFtpd.server.keys), {
+  ...FTP,
+  names: FTP.names.filter((name) => !name.includes('\\')),
+});
+
+for (const location of ['files', 'whole', 'moved']) {
+  conformsAsSource(`a list on nginx's /${location}`, () => listEnd(nginx.server, location), {
+    shape: 'list',
+    names: [...ODD_NAMES, ...NOT_UTF8_NAMES],
+    pagedCount: 450,
+  });
+}

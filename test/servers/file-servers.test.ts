@@ -1,0 +1,288 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { createServer } from 'node:net';
+import { join, resolve } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Link } from '../../scripts/lab/link.ts';
+import { startNginx, startPureFtpd, startSshd, startVsftpd } from '../../scripts/lab/servers.ts';
+import { listEnd } from '../support/clouds.ts';
+import { Copying } from '../support/copying.ts';
+import { folderEnd, folderWith, forThisTest, running } from '../support/ends.ts';
+import { ftpProxy } from '../support/ftp.ts';
+import { httpProxy } from '../support/http-proxy.ts';
+import { KIB, manyFiles, MIB, noise, pathsIn, snapshot, temporariesIn, utf8 } from '../support/trees.ts';
+
+const [sshd, vsftpd, nginx] = [startSshd, startVsftpd, startNginx].map(running);
+const at = (end, { address }) => ({ ...end, keys: { ...end.keys, Domain: address } });
+const guestOf = ({ keys, directory }) => ({
+  ...keys,
+  AccessKey: 'guest',
+  PrivateKeyFile: undefined,
+  SecretKey: fs.readFileSync(join(directory, 'guest.txt'), 'utf8').trim(),
+});
+
+describe.each([
+  ['SFTP', sshd],
+  ['FTP', vsftpd],
+])('a large file over %s', (_, holder) => {
+  const SIZE = 40 * MIB;
+
+  test.each(['up', 'down'])('goes on %s after a crash, from what was saved', async (way) => {
+    const { keys } = holder.server;
+    const ends =
+      way === 'up' ? [folderWith({ large: SIZE }), folderEnd(keys)] : [folderWith({ large: SIZE }, keys), folderEnd()];
+    const site = new Copying(...ends, { maxBandwidth: '5m', auditMode: 'detailed' });
+    await site.must('start');
+    await site.must('submit', site.cfg);
+    await site.untilRun((run) => run.bytes.partial > SIZE / 2);
+    await site.kill('worker');
+    // If the start were sent again, the audit would find no fault.
+    const temporary = fs.openSync(join(ends[1].root, temporariesIn(ends[1].root)[0]), 'r+');
+    fs.writeSync(temporary, Buffer.alloc(9), 0, 9, 0);
+    await site.must('update', 'job', '--set', 'maxBandwidth=off');
+    expect((await site.succeeds()).map((row) => [row[11], row[15]])).toEqual([['2', 'read-back']]);
+  });
+});
+
+describe('SFTP', () => {
+  test('an unknown or wrong host key is refused with what to set, and then a password works', async () => {
+    const site = new Copying(folderWith({ file: 1 }, { ...guestOf(sshd.server), HostKey: undefined }), folderEnd());
+    const fingerprint = execFileSync('ssh-keygen', ['-lf', join(sshd.server.directory, 'host.pub')], {
+      encoding: 'utf8',
+    }).split(' ')[1];
+    expect((await site.run()).err).toContain(
+      `is not known; if ssh-keygen -l on the server agrees, set srcHostKey=${fingerprint};`,
+    );
+    expect((await site.run(`srcHostKey=SHA256:${'A'.repeat(43)}`)).err).toContain('is not the one in srcHostKey');
+    site.environment = { WRONG: 'wrong' };
+    expect((await site.run(`srcHostKey=${fingerprint}`, 'srcSecretKey=${env:WRONG}')).err).toContain(
+      'the login was refused',
+    );
+    await site.succeeds(`srcHostKey=${fingerprint}`);
+  });
+
+  test('modes, owners and times are kept both ways, and nothing is written through a link', async () => {
+    const [first, middle, last] = [folderWith({ 'd/file': 1, 'empty/': '' }), folderEnd(sshd.server.keys), folderEnd()];
+    for (const path of ['d/file', 'd', 'empty']) fs.utimesSync(join(first.root, path), 1e9, 1e9);
+    fs.chownSync(join(first.root, 'd/file'), 0, 4321);
+    fs.chmodSync(join(first.root, 'd/file'), 0o2750);
+    await new Copying(first, middle, { preserve: 'mode,owner' }).succeeds();
+    await new Copying(middle, last, { preserve: 'mode,owner' }).succeeds();
+    expect(snapshot(last.root)).toEqual(snapshot(first.root));
+    expect(fs.statSync(join(last.root, 'd/file'))).toMatchObject({ mode: 0o102750, gid: 4321 });
+
+    const [linked, outside] = [folderEnd(sshd.server.keys), folderEnd()];
+    fs.symlinkSync(outside.root, join(linked.root, 'd'));
+    expect((await new Copying(first, linked).run()).code).toBe(1);
+    expect(pathsIn(outside.root)).toEqual([]);
+  });
+
+  test('names that are not UTF-8 fail, and do not pass for vanished', async () => {
+    const source = folderWith(
+      { 'one\xff': 1, 'dir\xff/inner': 1, 'twins/a\xff': 1, 'twins/a\xfe': 1, good: 1 },
+      sshd.server.keys,
+    );
+    const site = new Copying(source, folderEnd());
+    await site.run();
+    expect(Object.values(site.causes).every((cause) => cause.includes('not UTF-8'))).toBe(true);
+    expect((await site.stat()).files).toMatchObject({ transferred: 1, skipped: 0, failed: site.rows().length - 1 });
+    expect(
+      Object.keys(site.causes)
+        .map((path) => path.slice(source.root.length + 1).replace(/[^ -~]+/, '?'))
+        .sort(),
+    ).toEqual(['dir?', 'one?', 'twins', 'twins/a?']);
+  });
+
+  test('a server with short reads, no extensions and one channel is read, and its files replaced', async () => {
+    const { keys } = await forThisTest(
+      startSshd({
+        settings: ['MaxSessions 1'],
+        subsystem: `/usr/bin/python3 ${resolve('test/support/short-reads.py')}`,
+      }),
+    );
+    const files = { ...manyFiles(50, 20 * KIB), large: 2 * MIB };
+    await new Copying(
+      folderWith(files, { ...keys, MaxOpenFiles: 1 }),
+      folderWith({ large: 'old', 'd0/f1': 'old' }, keys),
+    ).succeeds();
+  });
+
+  test('cut connections are made again, and no more than the cap are ever open', async () => {
+    const link = Object.assign(await forThisTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
+    const source = at(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
+    await new Copying(source, folderEnd()).succeeds();
+    expect([link.cuts > 3, link.mostConnections]).toEqual([true, 1]);
+  });
+
+  test('a full disk interrupts the job until there is room', async () => {
+    const destination = folderEnd();
+    execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1m', 'tmpfs', destination.root]);
+    const server = await startSshd();
+    onTestFinished(() => server.stop().then(() => execFileSync('umount', ['--lazy', destination.root])));
+    const site = new Copying(folderWith({ large: 3 * MIB }), {
+      ...destination,
+      keys: { ...server.keys, Prefix: destination.root },
+    });
+    const copying = site.succeeds();
+    expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain("the server's disk is full");
+    execFileSync('mount', ['-o', 'remount,size=10m', destination.root]);
+    await copying;
+  });
+});
+
+describe('FTP', () => {
+  const behind = async (end, changes) => at(end, await forThisTest(ftpProxy(vsftpd.server.port, changes)));
+
+  test('times are exact where LIST gives only a day, both ways, and names are converted from and to GBK', async () => {
+    const gbk = { ...vsftpd.server.keys, Charset: 'gbk' };
+    const [first, middle, last] = [folderWith({ '\xd6\xd0/\xce\xc4': 1 }, gbk), folderEnd(), folderEnd(gbk)];
+    fs.utimesSync(Buffer.from(`${first.root}/\xd6\xd0/\xce\xc4`, 'latin1'), 1, 1_703_980_799);
+    expect((await new Copying(first, middle).run()).code).toBe(0);
+    expect(snapshot(middle.root)[utf8('中/文')]).toMatch(/@1703980799000000$/);
+    await new Copying(middle, last).run();
+    expect(snapshot(last.root)['\xd6\xd0/\xce\xc4']).toBe(snapshot(first.root)['\xd6\xd0/\xce\xc4']);
+  });
+
+  test('a listing that the server cuts short is a failure', async () => {
+    const { keys } = await forThisTest(startPureFtpd('-L', '10:5'));
+    const site = new Copying(folderWith(manyFiles(20, 1), keys), folderEnd());
+    expect((await site.run()).code).toBe(1);
+    expect(Object.values(site.causes)).toEqual([expect.stringContaining('cut the listing short')]);
+  });
+
+  test('a line that makes no sense, and a directory or file that is closed to the login, fail and hide no others', async () => {
+    const source = folderWith({ 'odd/new\nline': 1, 'odd/good': 1, good: 1 }, vsftpd.server.keys);
+    const site = new Copying(source, folderEnd());
+    expect((await site.run()).code).toBe(1);
+    expect((await site.stat()).files.transferred).toBe(2);
+
+    const closed = folderWith({ 'closed/inner': 1, secret: 1, good: 1 }, (await forThisTest(startPureFtpd())).keys);
+    for (const name of ['closed', 'secret']) fs.chmodSync(join(closed.root, name), 0);
+    const other = new Copying(closed, folderEnd());
+    await other.run();
+    expect((await other.stat()).files).toMatchObject({ transferred: 1, failed: 2, skipped: 0 });
+  });
+
+  test('a name that a command cannot carry fails, and forges no command', async () => {
+    const [commands, destination] = [[], folderEnd(vsftpd.server.keys)];
+    const site = new Copying(
+      folderWith({ 'a\r\nDELE b': 1, 'blank ': 1, good: 1 }),
+      await behind(destination, { command: (line) => (commands.push(line), line) }),
+    );
+    await site.run();
+    expect(Object.values(site.causes)).toEqual(Array(2).fill(expect.stringContaining('FTP cannot carry')));
+    expect([pathsIn(destination.root), commands.includes('DELE b')]).toEqual([['good'], false]);
+  });
+
+  test.each([1, 2])('a server that takes %d connections is enough', async (count) => {
+    const { keys } = await forThisTest(startVsftpd({ settings: [`max_clients=${count}`] }));
+    const [first, middle] = [folderWith(manyFiles(60, 20 * KIB, 10)), folderEnd(keys)];
+    await new Copying(first, middle, { taskObjectCountLimit: 10 }).succeeds();
+    await new Copying(middle, folderEnd(), { taskObjectCountLimit: 10 }).succeeds();
+  });
+
+  test('a silent port from EPSV leads to PASV, whose address is not believed', async () => {
+    const closed = createServer();
+    await once(closed.listen(0, '127.0.0.1'), 'listening');
+    const { port } = closed.address();
+    closed.close();
+    const reply = (line) =>
+      line.replace(/^229 .*/, `229 (|||${port}|)`).replace(/^(227 .*\()127,0,0,1/, '$1127,0,0,99');
+    await new Copying(await behind(folderWith(manyFiles(5, 1), vsftpd.server.keys), { reply }), folderEnd()).succeeds();
+  });
+
+  test('a closing reply that never comes costs a download only time', async () => {
+    let isAfterRetr = false;
+    const command = (line) => ((isAfterRetr = line.startsWith('RETR')), line);
+    const reply = (line) => (isAfterRetr && line.startsWith('226') ? undefined : line);
+    await new Copying(
+      await behind(folderWith({ file: MIB }, vsftpd.server.keys), { command, reply }),
+      folderEnd(),
+    ).succeeds();
+  });
+
+  test('a server that refuses to rename fails the job at once, and keeps no litter', async () => {
+    const destination = folderEnd((await forThisTest(startVsftpd({ settings: ['cmds_denied=RNFR'] }))).keys);
+    expect((await new Copying(folderWith({ file: 1 }), destination).run()).err).toMatch(
+      /cannot rename .*Permission denied/,
+    );
+    expect(pathsIn(destination.root)).toEqual([]);
+  });
+
+  test('a certificate that nobody vouches for is refused', async () => {
+    const { keys } = await forThisTest(startVsftpd({ hasTls: true }));
+    const site = new Copying(folderWith({ file: 20 * MIB }), folderEnd({ ...keys, CaFile: undefined }), {
+      auditMode: 'detailed',
+    });
+    expect((await site.run()).err).toContain('name its authority in');
+    await site.succeeds(`destCaFile=${keys.CaFile}`);
+  });
+});
+
+describe('an HTTP list', () => {
+  function listed(end, text) {
+    fs.writeFileSync(end.jobKeys.httpListFilePath, text);
+    return end;
+  }
+
+  test('takes both formats as people save them; a URL that is wrong fails, and a later run copies what changed', async () => {
+    const end = listEnd(nginx.server);
+    end.put({ 'a/b.txt': 5000, [utf8('中 文')]: 2, other: 3, nothing: 0 });
+    const base = `${nginx.server.address}/files${end.root}/`;
+    const lines = [
+      `${base}   a/b.txt `,
+      '',
+      `${base}\t%E4%B8%AD%20文`,
+      `http://${base}other?signature=hunter2\tnew name`,
+      `${base} a/b.txt`,
+      `${base} nothing`,
+    ];
+    const wrong = [`${base} missing`, `${nginx.server.address}/loop/ round`];
+    const folder = folderEnd();
+    const site = new Copying(listed(end, `\ufeff${[...lines, ...wrong].join('\r\n')}`), folder, {
+      isIncremental: true,
+    });
+    await site.run();
+    const { other, ...same } = end.held();
+    expect(folder.held()).toEqual({ ...same, 'new name': other });
+    expect(site.causes).toEqual({
+      missing: expect.stringContaining('HTTP 404'),
+      round: expect.stringContaining('redirected more than'),
+    });
+
+    end.put({ other: 'changed' });
+    listed(end, lines.join('\n'));
+    await site.must('run', site.cfg);
+    expect(await site.stat()).toMatchObject({ files: { transferred: 1 }, skips: { unchanged: 3 } });
+    expect(site.log('fileStatusForSls_v1.log').join()).not.toContain('hunter2');
+  });
+
+  test.each([
+    ['one-column', ':2: write the start of a URL'],
+    ['127.0.0.1:1/other/ a', ':2: an earlier line gives the name a to another URL'],
+    ['ftp://127.0.0.1/ b', ':2: the URL is not one of http'],
+  ])('the line %j stops the job before it begins', async (line, message) => {
+    const site = new Copying(listed(listEnd(nginx.server), `${nginx.server.address}/ a\n${line}\n`), folderEnd());
+    expect((await site.run()).err).toContain(message);
+  });
+
+  test.each([
+    ['files', 5],
+    ['whole', 1],
+    ['chunked', 2],
+  ])('a large file from /%s takes %d streams', async (location, streams) => {
+    const proxy = await forThisTest(
+      httpProxy(nginx.server.port, async (request, pass) => {
+        request.url = request.url.replace('/chunked', '/whole');
+        const reply = await pass();
+        if (location === 'chunked') delete reply.headers['content-length'];
+        return reply;
+      }),
+    );
+    const end = listEnd(proxy, location);
+    end.put({ large: noise(5 * MIB) });
+    await new Copying(end, folderEnd(), { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' }).succeeds();
+    expect(proxy.requests.filter(({ headers }) => headers.range !== 'bytes=0-0')).toHaveLength(streams);
+  });
+});

@@ -1,0 +1,253 @@
+import { createHash } from 'node:crypto';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { Link } from '../../scripts/lab/link.ts';
+import { execute, installFromConda, installOssSdk } from '../../scripts/lab/programs.ts';
+import { startAzurite, startMinio } from '../../scripts/lab/servers.ts';
+import { azuriteEnd, minioEnd } from '../support/clouds.ts';
+import { Copying } from '../support/copying.ts';
+import { folderEnd, folderWith, forThisTest, running } from '../support/ends.ts';
+import { httpProxy } from '../support/http-proxy.ts';
+import { OssStandIn } from '../support/oss.ts';
+import { until } from '../support/site.ts';
+import { KIB, manyFiles, MIB, noise, snapshot, utf8 } from '../support/trees.ts';
+
+const [minio, azurite] = [startMinio, startAzurite].map(running);
+const LARGE = 17 * MIB;
+
+async function through(end, intercept) {
+  const proxy = await forThisTest(httpProxy(minio.server.port, intercept));
+  return { ...end, keys: { ...end.keys, Domain: `http://${proxy.address}` }, requests: proxy.requests };
+}
+
+async function minioWith(files, extra) {
+  const end = await minioEnd(minio.server);
+  await end.put(files, extra);
+  return end;
+}
+
+test("Alibaba's Python SDK agrees with the stand-in for OSS", async () => {
+  const oss = await forThisTest(Object.assign(new OssStandIn(), { token: 'sts-token' }).start());
+  const given = [oss.keys.Domain, oss.makeBucket(true), oss.secret, oss.token];
+  expect(await execute(await installOssSdk(), ['test/support/oss-sdk-check.py', ...given])).toBe('agreed\n');
+});
+
+describe('S3', () => {
+  test('rclone reads the times that ferry writes, and ferry those that rclone writes', async () => {
+    const [folder, bucket, back, again] = [
+      folderWith({ small: 1, large: LARGE }),
+      await minioWith({}),
+      folderEnd(),
+      folderEnd(),
+    ];
+    for (const name of ['small', 'large']) fs.utimesSync(join(folder.root, name), 1, 1_713_037_251.3601235);
+    const { Domain, AccessKey, SecretKey, Bucket } = bucket.keys;
+    const remote = `:s3,provider=Minio,endpoint='${Domain}',access_key_id=${AccessKey},secret_access_key=${SecretKey}:${Bucket}`;
+    const rclone = async (...words) =>
+      execute(await installFromConda('rclone'), ['copy', '--config=', ...words], {
+        AWS_EC2_METADATA_DISABLED: 'true',
+        AWS_CA_BUNDLE: '',
+      });
+    const rows = await new Copying(folder, bucket).succeeds();
+    expect(rows.map((row) => row[15])).toEqual(['md5', 'md5']);
+    await rclone(`${remote}/data`, back.root);
+    await rclone(back.root, `${remote}/by-rclone`);
+    await new Copying(bucket, again, { srcPrefix: 'by-rclone/' }).succeeds();
+    expect(snapshot(again.root)).toEqual(snapshot(folder.root));
+  });
+
+  test('headers and metadata go to Azure and back, on both upload paths, with a class and encryption', async () => {
+    const kept = {
+      ContentType: 'text/x-odd',
+      CacheControl: 'no-store',
+      ContentEncoding: 'gzip',
+      ContentDisposition: 'inline',
+    };
+    const first = await minioWith(
+      { small: 10, large: LARGE },
+      { ...kept, Metadata: { spaced: 'a  b', 'two-words': 'x' } },
+    );
+    const foreign = await through(first, async (_, pass) => {
+      const reply = await pass();
+      return { ...reply, headers: { ...reply.headers, 'x-amz-meta-foreign': utf8('中文') } };
+    });
+    const [blobs, last] = [await azuriteEnd(azurite.server), await minioWith({})];
+    const site = new Copying(foreign, blobs, { storageClass: 'cool', auditMode: 'detailed' });
+    await site.must('run', site.cfg);
+    expect((await blobs.container.getBlobClient('data/large').getProperties()).accessTier).toBe('Cool');
+    const keys = { storageClass: 'reduced_redundancy', isServerSideEncryption: true, auditMode: 'detailed' };
+    expect((await new Copying(blobs, last, keys).run()).code).toBe(0);
+    expect(await new Copying(first, last).expectSame()).toEqual([]);
+    for (const Key of ['data/small', 'data/large']) {
+      const Metadata = { spaced: 'a  b', two_words: 'x', foreign: '=?UTF-8?B?5Lit5paH?=' };
+      expect(await last.call('headObject', { Key })).toMatchObject({
+        ...kept,
+        Metadata,
+        StorageClass: 'REDUCED_REDUNDANCY',
+        ServerSideEncryption: 'AES256',
+      });
+    }
+  });
+
+  test('an ETag is checked as an MD5, unless the key is from KMS', async () => {
+    const bucket = await minioWith({ plain: 100 * KIB });
+    await bucket.put({ sealed: 100 * KIB }, { ServerSideEncryption: 'aws:kms', SSEKMSKeyId: 'lab' });
+    const flipping = await through(bucket, async ({ method, url }, pass) => {
+      const reply = await pass();
+      return method === 'GET' && url.endsWith('/plain') ? { ...reply, body: reply.body.fill(0, 0, 9) } : reply;
+    });
+    const site = new Copying(flipping, folderEnd());
+    await site.run();
+    const md5 = createHash('md5')
+      .update(noise(100 * KIB, 'plain'))
+      .digest('hex');
+    expect(site.causes).toEqual({ 'data/plain': expect.stringContaining(`the source says ${md5}`) });
+    expect((await site.stat()).files.transferred).toBe(1);
+  });
+
+  test('a store that knows only the first kind of listing, and refuses trailing checksums, works as a preset', async () => {
+    const bucket = await minioWith(
+      Object.fromEntries(
+        [1, 2, 3, 4, 5].flatMap((at) => [
+          [`a ${at}`, 1],
+          [`a ${at}+/in`, 1],
+        ]),
+      ),
+    );
+    const old = async (end) =>
+      through({ ...end, keys: { ...end.keys, Type: 'youpai' } }, async ({ url, headers }, pass) => {
+        if (/x-amz-(checksum|trailer)|aws-chunked/.test(JSON.stringify(headers))) return { status: 400 };
+        const query = new URL(url, 'http://host').searchParams;
+        if (!query.has('delimiter')) return pass();
+        const input = {
+          Prefix: query.get('prefix'),
+          Delimiter: '/',
+          MaxKeys: 3,
+          Marker: query.get('marker') ?? undefined,
+          EncodingType: 'url',
+        };
+        const { Contents = [], CommonPrefixes = [], IsTruncated } = await end.call('listObjects', input);
+        const objects = Contents.map(({ Key, Size }) => `<Contents><Key>${Key}</Key><Size>${Size}</Size></Contents>`);
+        const prefixes = CommonPrefixes.map(
+          ({ Prefix }) => `<CommonPrefixes><Prefix>${Prefix}</Prefix></CommonPrefixes>`,
+        );
+        return {
+          body: `<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>${IsTruncated}</IsTruncated>${[...objects, ...prefixes].join('')}</ListBucketResult>`,
+        };
+      });
+    const rows = await new Copying(await old(bucket), await old(await minioWith({}))).succeeds();
+    expect(rows.map((row) => row[3])).toEqual(Array(10).fill('youpai'));
+  });
+
+  test('a proxy carries requests in host style, with the login of an instance role', async () => {
+    const bucket = await minioWith({});
+    const server = await forThisTest(startMinio(undefined, { MINIO_DOMAIN: 'store.invalid' }));
+    const copies = await minioEnd(server);
+    const proxy = await forThisTest(httpProxy(server.port));
+    const login = {
+      AccessKeyId: server.keys.AccessKey,
+      SecretAccessKey: server.keys.SecretKey,
+      Token: '',
+      Expiration: '2100-01-01T00:00:00Z',
+    };
+    const metadata = await forThisTest(
+      httpProxy(0, ({ url }) => ({ body: url.endsWith('/role') ? JSON.stringify(login) : 'role' })),
+    );
+    await bucket.put({ small: 1, large: LARGE });
+    const keys = {
+      Domain: 'http://store.invalid',
+      PathStyle: false,
+      Proxy: `http://${proxy.address}`,
+      AccessKey: undefined,
+      SecretKey: undefined,
+      InstanceRole: true,
+    };
+    const site = new Copying(bucket, { ...copies, keys: { ...copies.keys, ...keys } });
+    site.environment = { AWS_EC2_METADATA_SERVICE_ENDPOINT: `http://${metadata.address}` };
+    await site.succeeds();
+    expect(new Set(proxy.requests.map(({ headers }) => headers.host))).toEqual(
+      new Set([`${copies.keys.Bucket}.store.invalid`]),
+    );
+
+    metadata.requests.length = 0;
+    expect((await site.run('jobName=plain', 'destInstanceRole=false')).code).toBe(2);
+    expect(metadata.requests).toEqual([]);
+  });
+
+  test('versions keep their order', async () => {
+    const [first, second] = [await minioEnd(minio.server, true), await minioEnd(minio.server, true)];
+    for (const size of [1, LARGE, 3]) await first.put({ file: size, gone: size });
+    await first.call('deleteObject', { Key: 'data/gone' });
+    const site = new Copying(first, second, { migrateVersions: true });
+    await site.succeeds();
+    await site.succeeds();
+    const { Versions, DeleteMarkers } = await second.call('listObjectVersions');
+    expect(Versions.map(({ Size }) => Size)).toEqual([3, LARGE, 1, 3, LARGE, 1]);
+    expect(DeleteMarkers).toMatchObject([{ Key: 'data/gone', IsLatest: true }]);
+  });
+
+  test('a server that dies interrupts the job, which fails no file and goes on by itself', async () => {
+    const server = await forThisTest(startMinio());
+    const site = new Copying(folderWith(manyFiles(300, KIB)), await minioEnd(server), { maxFilesPerSecond: 100 });
+    const copying = site.succeeds();
+    await site.untilRun((run) => run.files.transferred > 0);
+    await server.kill();
+    expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain('connection refused');
+    await server.restart();
+    expect(await copying).toHaveLength(300);
+  });
+});
+
+describe.each([
+  ['S3', minio, minioEnd],
+  ['Azure', azurite, azuriteEnd],
+])('a large file and %s', (_, holder, makeEnd) => {
+  const SIZE = 100 * MIB;
+  async function linked() {
+    const [end, link] = [await makeEnd(holder.server), await forThisTest(Link.to(holder.server.port))];
+    return { link, end: { ...end, keys: { ...end.keys, Domain: `http://${link.address}` } } };
+  }
+
+  test('goes up on several connections, goes on after a crash, and comes down through cut connections', async () => {
+    const { end, link } = await linked();
+    const site = new Copying(folderWith({ large: SIZE }), end, { multipartUploadPartSize: '5m', maxBandwidth: '15m' });
+    await site.must('start');
+    await site.must('submit', site.cfg);
+    await site.untilRun((run) => run.bytes.partial > SIZE / 2);
+    await site.kill('worker');
+    const [saved, sent] = [(await site.stat()).bytes.partial, link.bytes];
+    await site.must('update', 'job', '--set', 'maxBandwidth=off');
+    await site.succeeds();
+    expect(link.bytes - sent).toBeLessThan(SIZE - saved + MIB);
+    expect(link.mostConnections).toBeGreaterThan(2);
+
+    Object.assign(link, { bytes: 0, cutEveryBytes: 18 * MIB });
+    await new Copying(end, folderEnd()).succeeds();
+    expect(link.cuts).toBeGreaterThan(4);
+    expect(link.bytes).toBeLessThan(1.5 * SIZE);
+  });
+});
+
+test('clean leaves no upload at S3', async () => {
+  const bucket = await minioWith({});
+  const site = new Copying(folderWith({ large: LARGE }), bucket, { maxBandwidth: '100k' });
+  await site.must('start');
+  await site.must('submit', site.cfg);
+  await until(
+    'the upload to begin',
+    async () => (await bucket.call('listMultipartUploads', { Prefix: 'data/large' })).Uploads?.length > 0,
+  );
+  await site.kill('worker');
+  await site.must('clean', 'job');
+  expect((await bucket.call('listMultipartUploads', { Prefix: 'data/large' })).Uploads).toBeUndefined();
+});
+
+test('Azure takes a SAS in place of the key', async () => {
+  const end = await azuriteEnd(azurite.server);
+  const url = await end.container.generateSasUrl({ permissions: 'rcwl', expiresOn: new Date(Date.now() + 3_600_000) });
+  await new Copying(folderWith({ file: 1 }), {
+    ...end,
+    keys: { ...end.keys, SecretKey: undefined, SessionToken: new URL(url).search },
+  }).succeeds();
+});

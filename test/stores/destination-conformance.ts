@@ -1,0 +1,164 @@
+// What every destination must do. Each store's own test file calls this with a way to make one.
+
+import { describe, expect, test } from 'vitest';
+import { sharedAbortController } from '../../src/runtime/concurrency.ts';
+import { MIB, noise } from '../support/trees.ts';
+
+const { signal } = sharedAbortController();
+const TIME_US = 1_713_037_251_360_123;
+/** S3's least. */
+const PART_BYTES = 5 * MIB;
+
+/** What the engine tells a bucket. Other stores have no use for it. */
+function uploadOf(name, sizeBytes, mtimeUs = TIME_US) {
+  const pace = { isLimited: false, take: async (bytes) => bytes };
+  return {
+    original: { sizeBytes, mtimeUs },
+    partBytes: PART_BYTES,
+    pace,
+    remember: (state) => void (name.upload = state),
+  };
+}
+
+const begin = (destination, name, sizeBytes, mtimeUs) =>
+  destination.create(name, sizeBytes, signal, uploadOf(name, sizeBytes, mtimeUs));
+
+async function stage(destination, name, content, mtimeUs = TIME_US) {
+  const temporary = await begin(destination, name, content.length, mtimeUs);
+  await temporary.write(Buffer.from(content), 0);
+  const stored = await temporary.finish(mtimeUs);
+  await temporary.close();
+  await destination.syncContent([name], signal);
+  return stored;
+}
+
+/**
+ * `make(files)` resolves with a `destination` that holds the files, and `held()`: each file's text, read past ferry. A
+ * bucket also gives `uploads()`, the number of unfinished ones. `lacks` names what the store cannot keep.
+ */
+export function destinationConformance(title, { make, names, lacks = [] }) {
+  describe(`${title} as a destination`, () => {
+    test('a file has its name only once it is whole, and then replaces the old one', async () => {
+      const { destination, held } = await make({ 'a/b/file': 'old' });
+      const name = { path: 'a/b/file', tag: 'one' };
+      const temporary = await begin(destination, name, 5);
+      await temporary.write(Buffer.from('newer'), 0);
+      expect((await held())['a/b/file']).toBe('old');
+      const stored = await temporary.finish(TIME_US);
+      await temporary.close();
+      await destination.syncContent([name], signal);
+      if (!destination.abilities.upload) {
+        expect((await held())['a/b/file']).toBe('old');
+        expect(await destination.identityOf(name.path, signal)).not.toBe(stored.identity);
+        await destination.publish(name, signal);
+        await expect(destination.publish(name, signal)).rejects.toMatchObject({ kind: 'not-found' });
+      }
+      await destination.syncNames(['a/b'], signal);
+      expect(await held()).toEqual({ 'a/b/file': 'newer' });
+      expect(await destination.identityOf(name.path, signal)).toBe(
+        lacks.includes('identity') ? undefined : stored.identity,
+      );
+      expect(await destination.identityOf('missing', signal)).toBeUndefined();
+      expect(await destination.stat('missing/deeper', signal)).toBeUndefined();
+    });
+
+    test('keeps names byte for byte, however long, and makes the directories above them', async () => {
+      const { destination, held } = await make({});
+      const paths = [...names, 'n'.repeat(255)].map((name) => `${name}/${name}`);
+      for (const path of paths) {
+        await stage(destination, { path, tag: 'tag' }, Buffer.from(path, 'latin1'));
+        await destination.publish({ path, tag: 'tag' }, signal);
+      }
+      expect(await held()).toEqual(Object.fromEntries(paths.map((path) => [path, path])));
+    });
+
+    const farTimesUs = lacks.includes('far times') ? [] : [0, 4_102_444_800_999_999, -86_400_000_000];
+    test.each([TIME_US, 1_713_037_251_360_000, ...farTimesUs])(
+      'keeps the time %d of a file and a directory',
+      async (mtimeUs) => {
+        const { destination } = await make({});
+        const name = { path: 'd/file', tag: 'tag' };
+        const stored = await stage(destination, name, 'text', mtimeUs);
+        await destination.publish(name, signal);
+        await destination.stampDirectory('d', mtimeUs, signal);
+        const paths = lacks.includes('directory times') ? ['d/file'] : ['d/file', 'd'];
+        for (const kept of [stored, ...(await Promise.all(paths.map((path) => destination.stat(path, signal))))]) {
+          expect(Math.abs(kept.mtimeUs - mtimeUs)).toBeLessThan(destination.abilities.timePrecisionUs);
+        }
+      },
+    );
+
+    test('takes parts in any order that it allows, and reads back what it holds', async () => {
+      const { destination } = await make({});
+      const content = noise(PART_BYTES + MIB + 3);
+      const temporary = await begin(destination, { path: 'file', tag: 'tag' }, content.length);
+      for (const at of destination.abilities.isSequential ? [0, PART_BYTES] : [PART_BYTES, 0])
+        await temporary.write(content.subarray(at, at + PART_BYTES), at);
+      expect((await temporary.finish(TIME_US)).sizeBytes).toBe(content.length);
+      const chunks = [];
+      for await (const chunk of temporary.readBack(signal)) chunks.push(Buffer.from(chunk));
+      await temporary.close();
+      expect(Buffer.concat(chunks).equals(content)).toBe(true);
+    });
+
+    test('a successor goes on with a temporary, which its first owner can then no longer publish', async () => {
+      const { destination, held } = await make({});
+      const content = noise(PART_BYTES + 9);
+      const first = { path: 'file', tag: 'first' };
+      const begun = await begin(destination, first, content.length);
+      await begun.write(content.subarray(0, PART_BYTES), 0);
+      await begun.sync();
+      await begun.close();
+
+      const second = { ...first, tag: 'second' };
+      const resume = (bytes) =>
+        destination.resume(second, bytes, content.length - bytes, signal, uploadOf(second, content.length));
+      expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
+      if (!destination.abilities.upload) {
+        expect(await destination.takeOver(first, second.tag, signal)).toBe(false);
+        await expect(destination.publish(first, signal)).rejects.toMatchObject({ kind: 'not-found' });
+      }
+      await expect(resume(PART_BYTES + 1)).rejects.toMatchObject({ kind: 'not-found' });
+      // A checkpoint may lag behind what the store holds.
+      const fromBytes = destination.abilities.upload ? PART_BYTES : PART_BYTES - 100;
+      const resumed = await resume(fromBytes);
+      await resumed.write(content.subarray(fromBytes), fromBytes);
+      await resumed.finish(TIME_US);
+      await resumed.close();
+      await destination.publish(second, signal);
+      expect(Object.entries(await held()).map(([path, text]) => [path, text === content.toString('latin1')])).toEqual([
+        ['file', true],
+      ]);
+    });
+
+    test('discarding may be repeated, and leaves the file of that name', async () => {
+      const { destination, held, uploads = () => 0 } = await make({ file: 'old' });
+      const name = { path: 'file', tag: 'tag' };
+      const temporary = await begin(destination, name, PART_BYTES + 1);
+      await temporary.write(noise(PART_BYTES), 0);
+      await temporary.close();
+      for (const each of [name, name, { path: 'no/such', tag: 'tag' }]) await destination.discard(each, signal);
+      expect([await held(), await uploads()]).toEqual([{ file: 'old' }, 0]);
+    });
+
+    if (lacks.includes('directories')) return;
+
+    test('a file and a directory never replace each other', async () => {
+      const { destination, held } = await make({ file: 'text', 'directory/inner': 'text' });
+      const conflict = { kind: 'conflict', retryable: false };
+      await expect(begin(destination, { path: 'file/x', tag: 'tag' }, 0)).rejects.toMatchObject(conflict);
+      await expect(destination.makeDirectory('file', signal)).rejects.toMatchObject(conflict);
+      const name = { path: 'directory', tag: 'tag' };
+      await stage(destination, name, 'new');
+      await expect(destination.publish(name, signal)).rejects.toMatchObject(conflict);
+      await destination.discard(name, signal);
+      expect(await held()).toEqual({ file: 'text', 'directory/inner': 'text' });
+    });
+
+    test.each(['../x', 'd/../../x', '/x', 'a//b', 'a/./b', 'e/', ''])('the key %j fails by name', async (path) => {
+      const { destination, held } = await make({});
+      await expect(begin(destination, { path, tag: 'tag' }, 0)).rejects.toMatchObject({ kind: 'invalid-name' });
+      expect(await held()).toEqual({});
+    });
+  });
+}

@@ -1,0 +1,95 @@
+// Ends on the real servers that are not folders of this machine, through their vendors' own clients.
+
+import fs from 'node:fs';
+import { join } from 'node:path';
+import * as sdk from '@aws-sdk/client-s3';
+import { BlobServiceClient, StorageSharedKeyCredential } from '@azure/storage-blob';
+import { bucketEnd, folderEnd, textOf } from './ends.ts';
+import { filesIn, plant, scratch, utf8 } from './trees.ts';
+
+let made = 0;
+const newName = () => `end-${(made += 1)}`;
+const encoded = (path) => path.replace(/[^\w./-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
+
+/** It also has `call(NAME, input)`, for any other command of the SDK. */
+export async function minioEnd({ keys }, isVersioned = false) {
+  const credentials = { accessKeyId: keys.AccessKey, secretAccessKey: keys.SecretKey };
+  const client = new sdk.S3({
+    endpoint: keys.Domain,
+    region: 'us-east-1',
+    forcePathStyle: true,
+    credentials,
+    defaultsMode: 'legacy',
+  });
+  const Bucket = newName();
+  const call = (name, input) => client[name]({ Bucket, ...input });
+  await call('createBucket');
+  if (isVersioned) await call('putBucketVersioning', { VersioningConfiguration: { Status: 'Enabled' } });
+  const read = async () => {
+    const objects = {};
+    for await (const { Contents = [] } of sdk.paginateListObjectsV2({ client }, { Bucket, EncodingType: 'url' })) {
+      for (const Key of Contents.map((each) => decodeURIComponent(each.Key.replaceAll('+', ' '))))
+        objects[Key] = Buffer.from(await (await call('getObject', { Key })).Body.transformToByteArray());
+    }
+    return objects;
+  };
+  const write = (Key, Body, extra) => call('putObject', { Key, Body, ...extra });
+  const uploads = async () => (await call('listMultipartUploads')).Uploads?.length ?? 0;
+  return { ...bucketEnd({ ...keys, Bucket }, { write, read, uploads }), call };
+}
+
+export async function azuriteEnd({ keys }) {
+  const service = new BlobServiceClient(
+    `${keys.Domain}/${keys.AccessKey}`,
+    new StorageSharedKeyCredential(keys.AccessKey, keys.SecretKey),
+  );
+  const { containerClient: container } = await service.createContainer(newName());
+  const read = async () => {
+    const blobs = {};
+    for await (const { name, properties } of container.listBlobsFlat())
+      blobs[name] =
+        properties.contentLength === 0 ? Buffer.alloc(0) : await container.getBlobClient(name).downloadToBuffer();
+    return blobs;
+  };
+  const write = (name, content, extra) => container.uploadBlockBlob(name, content, content.length, extra);
+  return { ...bucketEnd({ ...keys, Bucket: container.containerName }, { write, read }), container };
+}
+
+export async function webHdfsEnd(cluster) {
+  const root = `/${newName()}`;
+  const rest = (method, path, query, body) => cluster.rest(method, `${root}/${encoded(path)}`, query, body);
+  await rest('PUT', '', 'op=MKDIRS');
+  const put = async (files) => {
+    const folder = scratch();
+    plant(folder, files);
+    for (const path of Object.keys(files)) {
+      if (path.endsWith('/')) await rest('PUT', path, 'op=MKDIRS');
+      else await rest('PUT', path, 'op=CREATE&overwrite=true', fs.readFileSync(join(folder, textOf(path))));
+    }
+  };
+  const held = async (directory = '') => {
+    const files = {};
+    for (const { pathSuffix, type } of (await rest('GET', directory, 'op=LISTSTATUS')).FileStatuses.FileStatus) {
+      const path = directory + utf8(pathSuffix);
+      Object.assign(files, type === 'FILE' ? { [path]: await rest('GET', path, 'op=OPEN') } : await held(`${path}/`));
+    }
+    return files;
+  };
+  return { root, keys: { ...cluster.webKeys, Prefix: root }, put, held };
+}
+
+/** A list of all that is put there. `location` is one of nginx's. */
+export function listEnd(nginx, location = 'files') {
+  const { root, put, held } = folderEnd();
+  const httpListFilePath = `${root}.list`;
+  const putAndList = (files) => {
+    put(files);
+    fs.writeFileSync(
+      httpListFilePath,
+      filesIn(root)
+        .map((path) => `${nginx.address}/${location}${root}/ ${encoded(path)}\n`)
+        .join(''),
+    );
+  };
+  return { root, keys: { Type: 'http', Prefix: '' }, jobKeys: { httpListFilePath }, put: putAndList, held };
+}

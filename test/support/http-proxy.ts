@@ -1,0 +1,34 @@
+import { once } from 'node:events';
+import { createServer, request as forward } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+
+/**
+ * Stands before a server on loopback, and leaves the Host header alone, so that signatures hold. `intercept(request,
+ * pass)` may change the `{ method, url, headers, body }` on its way, and the `{ status, headers, body }` on its way back.
+ */
+export async function httpProxy(port, intercept = (_request, pass) => pass()) {
+  const requests = [];
+  const server = createServer(async (incoming, response) => {
+    const request = {
+      method: incoming.method,
+      url: incoming.url,
+      headers: incoming.headers,
+      body: await buffer(incoming).catch(() => ''),
+    };
+    requests.push({ ...request, body: undefined });
+    const pass = async () => {
+      const { method, url, headers, body } = request;
+      const [reply] = await once(
+        forward({ host: '127.0.0.1', port, method, path: url.replace(/^http:..[^/]+/, ''), headers }).end(body),
+        'response',
+      );
+      return { status: reply.statusCode, headers: reply.headers, body: await buffer(reply) };
+    };
+    const { status = 200, headers = {}, body = '' } = await intercept(request, pass);
+    if (request.method !== 'HEAD' && 'content-length' in headers) headers['content-length'] = Buffer.byteLength(body);
+    response.writeHead(status, headers).end(body);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const stop = () => server.close().closeAllConnections();
+  return { requests, stop, address: `127.0.0.1:${server.address().port}` };
+}
