@@ -9,6 +9,7 @@ import { callFerry, jobFileOf } from './contenders.ts';
 import { makeData } from './data.ts';
 import { peakBytesOf } from './memory.ts';
 import { secondsOf, tableOf } from './race.ts';
+import { localPlace } from './stages.ts';
 
 const SIZES = [1000, 100_000, 1_000_000];
 
@@ -28,7 +29,10 @@ async function measure(directory: string, files: number, runs: number): Promise<
   makeData(path, { files, fileBytes: 0 }, 'catch-up');
   await call('start');
   try {
-    await call('run', jobFileOf({ source: { path, cluster: undefined }, destination, scratch }, 'isIncremental=true'));
+    await call(
+      'run',
+      jobFileOf({ source: localPlace(path), destination: localPlace(destination), scratch }, 'isIncremental=true'),
+    );
     for (let run = 0; run < runs; run += 1) {
       for (const [name, copy] of Object.entries(contenders)) {
         // Each starts with both trees' inodes in memory.

@@ -1,22 +1,16 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { HDFS_USER, type Hadoop } from '../lab/hadoop.ts';
-import { LOOPBACK } from '../lab/loopback.ts';
+import type { Hadoop } from '../lab/hadoop.ts';
 import { execute } from '../lab/programs.ts';
+import { NO_CLOUD, type Place } from './stages.ts';
 
 const CONSOLE = fileURLToPath(new URL('../../console.sh', import.meta.url));
 
-export interface Source {
-  readonly path: string;
-  /** Absent for a local folder. */
-  readonly cluster: Hadoop | undefined;
-}
-
 /** One copy. `scratch` is an empty folder for whatever else the contender writes. */
 export interface Heat {
-  readonly source: Source;
-  readonly destination: string;
+  readonly source: Place;
+  readonly destination: Place;
   readonly scratch: string;
 }
 
@@ -37,10 +31,9 @@ export function callFerry(scratch: string, ...words: string[]): Promise<string> 
 
 /** Writes the file of a job named `bench`, and returns its path. */
 export function jobFileOf({ source, destination, scratch }: Heat, ...more: string[]): string {
-  const store = source.cluster
-    ? ['srcType=hdfs', `srcDomain=${source.cluster.domain}`, `srcAccessKey=${HDFS_USER}`]
-    : ['srcType=local'];
-  const keys = ['jobName=bench', ...store, `srcPrefix=${source.path}`, `destPrefix=${destination}`, ...more];
+  const linesOf = (side: string, { keys, path }: Place): string[] =>
+    Object.entries({ ...keys, Prefix: path }).map(([key, value]) => `${side}${key}=${value}`);
+  const keys = ['jobName=bench', ...linesOf('src', source), ...linesOf('dest', destination), ...more];
   writeFileSync(join(scratch, 'job.cfg'), keys.join('\n'));
   return join(scratch, 'job.cfg');
 }
@@ -60,29 +53,48 @@ export function ferry(auditMode: string): [warm: Contender, cold: Contender] {
 }
 
 export function rclone(name: string, program: string, flags: readonly string[]): Contender {
-  return peer(name, ({ source: { cluster, path }, destination }) => {
-    const remote = cluster && `:hdfs,namenode='${LOOPBACK}:${cluster.nameNodes[0]?.rpc}',username=${HDFS_USER}:`;
-    return execute(program, ['copy', '--config=', ...flags, (remote ?? '') + path, destination]);
+  return peer(name, ({ source, destination }) =>
+    execute(program, ['copy', '--config=', ...flags, source.rclone, destination.rclone], NO_CLOUD),
+  );
+}
+
+export function s5cmd(program: string): Contender {
+  return peer('s5cmd', ({ source, destination }) => {
+    const { Domain = '', AccessKey, SecretKey } = { ...source.keys, ...destination.keys };
+    const [from, to] = [source, destination].map(({ keys, path }) =>
+      keys.Bucket ? `s3://${keys.Bucket}/${path}` : `${path}/`,
+    );
+    const login = {
+      ...NO_CLOUD,
+      AWS_ACCESS_KEY_ID: AccessKey,
+      AWS_SECRET_ACCESS_KEY: SecretKey,
+      AWS_REGION: 'us-east-1',
+    };
+    return execute(
+      program,
+      ['--endpoint-url', Domain, '--log', 'error', '--numworkers', '64', 'cp', `${from}*`, `${to}`],
+      login,
+    );
   });
 }
 
 export function rsync(): Contender {
   return peer('rsync', ({ source, destination }) =>
-    execute('rsync', ['-a', '--inplace', `${source.path}/`, destination]),
+    execute('rsync', ['-a', '--inplace', `${source.path}/`, destination.path]),
   );
 }
 
 export function distCp(cluster: Hadoop): Contender {
   const flags = ['-Dmapreduce.framework.name=local', '-Dmapreduce.local.map.tasks.maximum=2', '-m', '2'];
   const copy = ({ source, destination }: Heat): Promise<string> =>
-    cluster.tool('tools.DistCp', ...flags, '-direct', '-skipcrccheck', source.path, `file://${destination}`);
+    cluster.tool('tools.DistCp', ...flags, '-direct', '-skipcrccheck', source.path, `file://${destination.path}`);
   // It writes a checksum file beside each copy.
   const after = ({ destination }: Heat): Promise<string> =>
-    execute('find', [destination, '-name', '.*.crc', '-delete']);
+    execute('find', [destination.path, '-name', '.*.crc', '-delete']);
   return { ...peer('DistCp', copy), after, isTimedOnce: true };
 }
 
 /** No peer makes its copy durable, which ferry does before it says "succeed". */
 function peer(name: string, copy: Contender['copy']): Contender {
-  return { name, copy: (heat) => copy(heat).then(() => execute('sync', ['-f', heat.destination])) };
+  return { name, copy: (heat) => copy(heat).then(() => execute('sync', ['-f', heat.scratch])) };
 }

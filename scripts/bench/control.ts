@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MIB } from '../../src/model/units.ts';
 import { callFerry, jobFileOf } from './contenders.ts';
 import { filesIn } from './limits.ts';
+import { localPlace } from './stages.ts';
 
 const DEVICE_BYTES_PER_SECOND = 40 * MIB;
 const LOWERED_BYTES_PER_SECOND = 4 * MIB;
@@ -25,7 +26,7 @@ export async function measureControl(directory: string): Promise<string[]> {
 
   const call = (...words: string[]): Promise<string> => callFerry(scratch, ...words);
   const submit = (name: string): Promise<string> => {
-    const heat = { source: { path, cluster: undefined }, destination: join(scratch, name), scratch };
+    const heat = { source: localPlace(path), destination: localPlace(join(scratch, name)), scratch };
     return call('submit', jobFileOf(heat), '--set', `jobName=${name}`);
   };
   const bytesOf = (name: string): number => filesIn(join(scratch, name)).reduce((sum, { size }) => sum + size, 0);

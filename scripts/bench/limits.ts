@@ -6,6 +6,7 @@ import { formatBytes, KIB, MIB } from '../../src/model/units.ts';
 import { DEVICE_POLICY } from '../../src/throttle/windows.ts';
 import { ferry } from './contenders.ts';
 import { makeData } from './data.ts';
+import { localPlace } from './stages.ts';
 
 const WINDOW_MS = 10_000;
 const COPY_SECONDS = 16;
@@ -70,7 +71,11 @@ export async function measureLimits(directory: string, auditMode: string): Promi
     const limit = `jobNetFlowLimiter=${DEVICE_POLICY},000000:235959:${bytesPerSecond}`;
     writeFileSync(join(scratch, 'conf', 'sys.properties'), limit);
 
-    const copying = ferry(auditMode)[1].copy({ source: { path, cluster: undefined }, destination, scratch });
+    const copying = ferry(auditMode)[1].copy({
+      source: localPlace(path),
+      destination: localPlace(destination),
+      scratch,
+    });
     const samples = await (fileBytes < MIB
       ? copying.then(() => byBirth(destination))
       : bySize(destination, copying, totalBytes));

@@ -6,17 +6,15 @@ import { integer } from '../../src/config/values.ts';
 import { messageOf } from '../../src/model/ferry-error.ts';
 import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
 import { TMPFS } from '../../src/runtime/file-systems.ts';
-import { Hadoop } from '../lab/hadoop.ts';
 import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
 import { measureControl } from './control.ts';
-import { distCp, ferry, rclone, rsync } from './contenders.ts';
+import { distCp, ferry, rclone, rsync, s5cmd, type Contender } from './contenders.ts';
 import { makeData } from './data.ts';
 import { measureLimits } from './limits.ts';
 import { race, tableOf } from './race.ts';
+import { startStage, type Stage } from './stages.ts';
 import { WORKLOADS, type Workload } from './workloads.ts';
-
-type Name = keyof typeof WORKLOADS;
 
 interface Options {
   readonly directory: string;
@@ -34,30 +32,39 @@ const OTHERS: Readonly<Record<string, (directory: string, options: Options) => P
 };
 const CHOICES = [...Object.keys(WORKLOADS), ...Object.keys(OTHERS)];
 
-async function measure(name: Name, directory: string, rclonePath: string, options: Options): Promise<string[]> {
-  const full: Workload = WORKLOADS[name];
+async function peersOf(
+  { store, rcloneFlags, fileBytes }: Workload,
+  { cluster }: Stage,
+  options: Options,
+): Promise<Contender[]> {
+  const program = await installFromConda('rclone');
+  const tuned = rclone('rclone', program, rcloneFlags);
+  if (store === 's3') return [s5cmd(await installFromConda('s5cmd')), ...(fileBytes > MIB ? [tuned] : [])];
+  if (store === 'sftp') return [tuned];
+  const others = cluster === undefined ? [rsync()] : options.distcp ? [distCp(cluster)] : [];
+  return [ferry(options.auditMode)[1], tuned, rclone('rclone, default flags', program, []), ...others];
+}
+
+async function measure(name: string, directory: string, options: Options): Promise<string[]> {
+  const full = WORKLOADS[name]!;
   const isLarge = full.fileBytes > MIB;
   const shrunk = isLarge ? 'fileBytes' : 'files';
   const workload: Workload = { ...full, [shrunk]: Math.ceil(full[shrunk] / options.shrink) };
-  const title = `${formatNumber(workload.files)} × ${formatBytes(workload.fileBytes)}, ${workload.source} to local`;
+  const { store, isUpload, roundTripMs } = workload;
+  const way = `${isUpload ? `local to ${store}` : `${store} to local`}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`;
+  const title = `${formatNumber(workload.files)} × ${formatBytes(workload.fileBytes)}, ${way}`;
   console.error(title);
   const original = join(directory, name);
   makeData(original, workload, name);
 
-  const cluster = workload.source === 'hdfs' ? await Hadoop.start({ parent: directory }) : undefined;
+  const stage = await startStage(workload, original, directory);
   try {
-    await cluster?.tool('fs.FsShell', '-put', '-d', '-t', '8', original, '/data');
-    const others = cluster === undefined ? [rsync()] : options.distcp ? [distCp(cluster)] : [];
-    const rclones = [
-      rclone('rclone', rclonePath, workload.rcloneFlags),
-      rclone('rclone, default flags', rclonePath, []),
-    ];
-    const contenders = [...ferry(options.auditMode), ...rclones, ...others];
-    const source = { cluster, path: cluster === undefined ? original : '/data' };
-    const times = await race({ source, original, directory, keepsCopies: !isLarge }, contenders, options.runs);
-    return tableOf(title, times, 'rclone');
+    const contenders = [ferry(options.auditMode)[0], ...(await peersOf(workload, stage, options))];
+    const times = await race({ stage, directory, keepsCopies: !isLarge }, contenders, options.runs);
+    return tableOf(title, times, times.has('rclone') ? 'rclone' : 's5cmd');
   } finally {
-    await cluster?.stop();
+    await stage.stop();
+    if (isLarge) rmSync(original, { recursive: true });
   }
 }
 
@@ -74,7 +81,7 @@ async function bench(named: string[], options: Options): Promise<void> {
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
   try {
     for (const name of names) {
-      const lines = await (OTHERS[name]?.(directory, options) ?? measure(name as Name, directory, rclonePath, options));
+      const lines = await (OTHERS[name]?.(directory, options) ?? measure(name, directory, options));
       console.log(['', ...lines].join('\n'));
     }
   } finally {

@@ -1,12 +1,11 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { execute } from '../lab/programs.ts';
-import type { Contender, Heat, Source } from './contenders.ts';
+import type { Contender, Heat } from './contenders.ts';
+import type { Stage } from './stages.ts';
 
 export interface Course {
-  readonly source: Source;
-  /** A local folder with the same content as the source. */
-  readonly original: string;
+  readonly stage: Stage;
   /** Where the copies go. */
   readonly directory: string;
   /** Ext4 passes over inodes that were freed a moment ago, so deleting many files would slow the next contender. */
@@ -25,7 +24,7 @@ export async function race(
     repeated.map((_each, at) => repeated[(at + run) % repeated.length]!),
   );
   // A JVM is slow until it has compiled its hot paths, which would count against whoever came first.
-  if (course.source.cluster !== undefined) for (const contender of repeated) await timeOnce(course, contender);
+  if (course.stage.cluster !== undefined) for (const contender of repeated) await timeOnce(course, contender);
   for (const contender of [...heats.flat(), ...contenders.filter((each) => each.isTimedOnce)]) {
     const seconds = await timeOnce(course, contender);
     console.error(`  ${contender.name}: ${seconds.toFixed(2)} s`);
@@ -55,21 +54,20 @@ function median(values: readonly number[]): number {
   return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
 }
 
-async function timeOnce({ source, original, directory, keepsCopies }: Course, contender: Contender): Promise<number> {
+async function timeOnce({ stage, directory, keepsCopies }: Course, contender: Contender): Promise<number> {
   const scratch = mkdtempSync(join(directory, 'heat-'));
-  const heat: Heat = { source, scratch, destination: join(scratch, 'copy') };
+  const heat: Heat = { source: stage.source, scratch, destination: stage.destination(scratch) };
 
   let seconds: number;
   try {
     await contender.before?.(heat);
     // Everyone starts with the source in the page cache, and nothing waiting to be written.
-    const stored = source.cluster?.directory ?? source.path;
-    await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', stored]);
+    await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', stage.stored]);
     seconds = await secondsOf(() => contender.copy(heat));
   } finally {
     await contender.after?.(heat);
   }
-  await execute('diff', ['--recursive', '--brief', original, heat.destination]);
-  if (!keepsCopies) rmSync(scratch, { recursive: true });
+  await stage.check(heat.destination);
+  if (!keepsCopies) await stage.remove(heat.destination);
   return seconds;
 }

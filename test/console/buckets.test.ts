@@ -110,7 +110,7 @@ describe('listings', () => {
     oss.intercept = (request, serve) =>
       isListing(request) ? oss.serve({ ...request, query: { ...request.query, 'encoding-type': undefined } }) : serve();
     spoil(oss, isListing, 1, () => ({
-      body: '<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>at-0</NextContinuationToken></ListBucketResult>',
+      body: '<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a+/0</NextContinuationToken></ListBucketResult>',
     }));
     await new Copying(end, folderEnd()).succeeds();
   });

@@ -110,11 +110,15 @@ test('erasure-coded, encrypted and open files fail by name with the remedy, and 
 
   expect((await site.ferry('run', site.job(cluster.keys(path)))).code).toBe(1);
   expect(causes(site)).toEqual({
-    [`${path}/coded/plain`]: expect.stringMatching(/erasure-coded.*hdfs dfs -get/),
-    [`${path}/zone/plain`]: expect.stringMatching(/encrypted.*hdfs dfs -get/),
+    [`${path}/coded/plain`]: expect.stringMatching(/erasure-coded.*webhdfs/),
+    [`${path}/zone/plain`]: expect.stringMatching(/encrypted.*webhdfs/),
     [`${path}/open`]: expect.stringMatching(/still being written; retry/),
   });
   expect(filesIn(site.destination)).toEqual(['plain']);
+  await site.must('start');
+  await site.must('retry', 'job', '--as', 'web', '--set', `srcDomain=${cluster.webKeys.Domain}`);
+  await site.ferry('wait', 'web');
+  expect(filesIn(site.destination).sort()).toEqual(['coded/plain', 'plain', 'zone/plain']);
 
   writer.end(', and ended');
   await closed;

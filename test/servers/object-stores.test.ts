@@ -41,7 +41,7 @@ describe('S3', () => {
       folderEnd(),
       folderEnd(),
     ];
-    for (const name of ['small', 'large']) fs.utimesSync(join(folder.root, name), 1, 1_713_037_251.3601235);
+    for (const name of ['small', 'large']) fs.utimesSync(join(folder.root, name), 1, 1_713_037_251.360_123_4);
     const { Domain, AccessKey, SecretKey, Bucket } = bucket.keys;
     const remote = `:s3,provider=Minio,endpoint='${Domain}',access_key_id=${AccessKey},secret_access_key=${SecretKey}:${Bucket}`;
     const rclone = async (...words) =>
@@ -52,8 +52,8 @@ describe('S3', () => {
     const rows = await new Copying(folder, bucket).succeeds();
     expect(rows.map((row) => row[15])).toEqual(['md5', 'md5']);
     await rclone(`${remote}/data`, back.root);
-    await rclone(back.root, `${remote}/by-rclone`);
-    await new Copying(bucket, again, { srcPrefix: 'by-rclone/' }).succeeds();
+    await rclone(back.root, `${remote}/data`, '--ignore-times');
+    await new Copying(bucket, again).succeeds();
     expect(snapshot(again.root)).toEqual(snapshot(folder.root));
   });
 

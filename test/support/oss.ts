@@ -13,6 +13,7 @@ const STORED_HEADERS =
 const encode = (text) =>
   encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
 const md5 = (bytes, encoding) => createHash('md5').update(bytes).digest(encoding);
+const wholeSecond = () => new Date(new Date().setMilliseconds(0));
 const byBytes = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));
 const xml = (name, fields) =>
   `<${name}>${Object.entries(fields)
@@ -88,7 +89,7 @@ export class OssStandIn {
       headers: kept,
       etag: `"${etag}"`,
       crc: content && crc64(content),
-      at: new Date(),
+      at: wholeSecond(),
       id: isVersioned ? randomUUID() : undefined,
     };
     objects.set(key, [...((isVersioned && objects.get(key)) || []), version]);
@@ -233,7 +234,7 @@ export class OssStandIn {
           ({ key, version }) =>
             key === query['key-marker'] && version?.id === (query['version-id-marker'] || undefined),
         ) + 1
-      : Number(query['continuation-token']?.slice(3) ?? 0);
+      : Number(query['continuation-token']?.replace('a+/', '') || 0);
     const page = rows.slice(start, start + Math.min(this.pageKeys, Number(query['max-keys'] ?? 100)));
     const IsTruncated = start + page.length < rows.length;
     const described = (isWanted) =>
@@ -264,7 +265,7 @@ export class OssStandIn {
       return {
         body: xml('ListBucketResult', {
           ...common,
-          NextContinuationToken: IsTruncated ? `at-${start + page.length}` : undefined,
+          NextContinuationToken: IsTruncated ? shown(`a+/${start + page.length}`) : undefined,
           Contents: described(Boolean),
         }),
       };
@@ -289,7 +290,7 @@ export class OssStandIn {
     if ('uploads' in query && method === 'GET') {
       const Upload = [...uploads]
         .filter(([, each]) => each.key.startsWith(query.prefix ?? ''))
-        .map(([UploadId, each]) => ({ Key: each.key, UploadId, Initiated: new Date().toISOString() }));
+        .map(([UploadId, each]) => ({ Key: each.key, UploadId, Initiated: wholeSecond().toISOString() }));
       return {
         body: xml('ListMultipartUploadsResult', {
           IsTruncated: false,
@@ -319,7 +320,7 @@ export class OssStandIn {
       const after = Number(query['part-number-marker'] || 0);
       const rest = upload.parts.flatMap(({ content, etag }, PartNumber) =>
         PartNumber > after
-          ? { PartNumber, ETag: etag, Size: content.length, LastModified: new Date().toISOString() }
+          ? { PartNumber, ETag: etag, Size: content.length, LastModified: wholeSecond().toISOString() }
           : [],
       );
       const Part = rest.slice(0, this.pageKeys);

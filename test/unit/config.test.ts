@@ -116,7 +116,6 @@ describe('a job file', () => {
     ['lastModify=1713037251360', 'looks like milliseconds'],
     ['multipartUploadPartSize=1k', 'too small'],
     ['srcProxy=http://proxy:3128', 'does not have this for local'],
-    ['destBucket=bucket', 'set destType=local'],
   ])('with %j gets one message', (line, message) => {
     expect(parse([...LOCAL, line])).toMatchObject({ settings: undefined, errors: [expect.stringContaining(message)] });
   });
@@ -206,8 +205,10 @@ test('sys.properties takes old spellings, and a spoilt key keeps its last good v
   expect(capAfter('')).toBe(0);
 });
 
-test.each(fs.readdirSync('conf'))('conf/%s has no mistake and no warning', (name) => {
-  const content = fs.readFileSync(join('conf', name), 'utf8');
+const examples = fs.readdirSync('conf').filter((name) => !name.endsWith('.list'));
+
+test.each(examples)('conf/%s has no mistake and no warning', (name) => {
+  const content = fs.readFileSync(join('conf', name), 'utf8').replace(/env:\w+/g, 'env:WHO');
   const { errors, warnings } = name.endsWith('.cfg') ? parse(content) : parseSystemFile(name, content);
   expect([...errors, ...warnings]).toEqual([]);
 });

@@ -11,7 +11,7 @@ import type { NameNode } from './name-node.ts';
 export const LOCATE_BYTES = 1024 * MIB;
 
 const KINDS: Readonly<Record<number, EntryKind>> = { 1: 'directory', 2: 'file', 3: 'symlink' };
-const COPY_OUT = 'copy it with hdfs dfs -get, or within HDFS to a plain folder';
+const COPY_OUT = 'use srcDomain=webhdfs://HOST:9870, as with retry --as NAME --set';
 
 export function attributesOf(status: FileStatus): Attributes {
   const kind = KINDS[status.type] ?? 'special';
@@ -94,9 +94,9 @@ export class HdfsFile implements SourceFile, BlockMap {
   #accept(located: FileBlocks): Block[] {
     const coding = located.erasureCoding ?? this.#status.erasureCoding;
     if (coding !== null)
-      throw this.#unsupported(`it is erasure-coded, which this version of ferry cannot read; ${COPY_OUT}`);
+      throw this.#unsupported(`it is erasure-coded, which ferry cannot read over hdfs://; ${COPY_OUT}`);
     if ((located.encryption ?? this.#status.encryption) !== null) {
-      throw this.#unsupported(`it is encrypted, which this version of ferry cannot read; ${COPY_OUT}`);
+      throw this.#unsupported(`it is encrypted, which ferry cannot read over hdfs://; ${COPY_OUT}`);
     }
     if (located.isOpen) {
       throw this.#unsupported(

@@ -21,7 +21,7 @@ const KINDS: Readonly<Record<string, ErrorKind>> = {
 };
 
 const KERBEROS =
-  'the cluster requires Kerberos, which this version of ferry cannot use; ' +
+  'the cluster requires Kerberos, which ferry cannot use; ' +
   'use srcDomain=webhdfs://HOST:9870, with a delegation token from hdfs fetchdt as srcSessionToken';
 
 interface Call {

@@ -45,7 +45,7 @@ export function ossControl(client: Client): Control {
   return {
     async list(relay, prefix, from) {
       const page = await pageOf(relay, prefix, { ...from, 'list-type': '2' });
-      const token = page.NextContinuationToken;
+      const token = markerIn(page, 'NextContinuationToken');
       return listingOf(page, all(page.Contents).map(listedOf), token ? { 'continuation-token': token } : from);
     },
 
@@ -53,8 +53,8 @@ export function ossControl(client: Client): Control {
       const page = await pageOf(relay, prefix, { ...from, versions: '' });
       const markers = all(page.DeleteMarker).map((each) => ({ ...listedOf(each), isDeleteMarker: true }));
       return listingOf(page, [...all(page.Version).map(listedOf), ...markers], {
-        'key-marker': decodedKey(page.NextKeyMarker ?? '', page.EncodingType === 'url'),
-        ...(page.NextVersionIdMarker && { 'version-id-marker': page.NextVersionIdMarker }),
+        'key-marker': markerIn(page, 'NextKeyMarker'),
+        ...(page.NextVersionIdMarker && { 'version-id-marker': markerIn(page, 'NextVersionIdMarker') }),
       });
     },
 
@@ -84,6 +84,11 @@ export function ossControl(client: Client): Control {
       return uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId);
     },
   };
+}
+
+/** Unlike S3, OSS encodes its tokens as it does keys. */
+function markerIn(page: Page, name: keyof Page & `Next${string}`): string {
+  return decodedKey(page[name] ?? '', page.EncodingType === 'url');
 }
 
 function listedOf({ Key = '', Size = '0', LastModified = '', ETag = '', VersionId, IsLatest }: Fields): Listed {

@@ -1,25 +1,20 @@
 import { Hash } from '@smithy/hash-node';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import type { BucketLocation, Login } from '../../model/location.ts';
+import type { BucketLocation } from '../../model/location.ts';
 import { MIB } from '../../model/units.ts';
 import { addresser, formatSeconds, md5InEtag, prefixedMeta, wireHeaders } from '../bucket/object-headers.ts';
 import type { Service } from '../bucket/service.ts';
 import { filledLogin } from '../net/logins.ts';
 
 const HEADER_PREFIX = 'x-amz-';
-const RENEWAL_MS = 300_000;
 
-interface Credentials {
-  readonly accessKeyId: string;
-  readonly secretAccessKey: string;
-  readonly sessionToken?: string;
-  readonly expiration?: Date;
-}
-
-export function s3Service(location: BucketLocation): Service {
+export async function s3Service(location: BucketLocation): Promise<Service> {
   const address = addresser(location);
-  const credentials = credentialsOf(filledLogin(location.login));
+  const { instanceRole, accessKey = '', secretKey = '', sessionToken } = filledLogin(location.login);
+  // Nothing is looked for in the environment, or asked of a metadata service, unless the job says so.
+  const credentials = instanceRole
+    ? (await import('./instance-role.ts')).instanceRole()
+    : { accessKeyId: accessKey, secretAccessKey: secretKey, sessionToken };
   const signer = new SignatureV4({
     service: 's3',
     region: location.region,
@@ -72,31 +67,4 @@ export function s3Service(location: BucketLocation): Service {
 
     control: async () => (await import('./s3-control.ts')).s3Control(),
   };
-}
-
-/** Nothing is looked for in the environment, or asked of a metadata service, unless the job says so. */
-function credentialsOf({
-  instanceRole,
-  accessKey = '',
-  secretKey = '',
-  sessionToken,
-}: Login): Credentials | (() => Promise<Credentials>) {
-  if (!instanceRole) return { accessKeyId: accessKey, secretAccessKey: secretKey, sessionToken };
-  let known: Promise<Credentials> | undefined;
-  let renewAtMs = 0;
-  const fetchNew = async (): Promise<Credentials> => {
-    renewAtMs = Date.now() + RENEWAL_MS / 5;
-    try {
-      const fetched = await (
-        await import('@smithy/credential-provider-imds')
-      ).fromInstanceMetadata({ maxRetries: 2 })();
-      renewAtMs = Math.max(renewAtMs, (fetched.expiration?.getTime() ?? 0) - RENEWAL_MS);
-      return fetched;
-    } catch (error) {
-      throw new FerryError('unavailable', `the instance's metadata service gives no login: ${messageOf(error)}`, {
-        cause: error,
-      });
-    }
-  };
-  return () => (known === undefined || Date.now() >= renewAtMs ? (known = fetchNew()) : known);
 }

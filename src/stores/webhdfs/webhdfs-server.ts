@@ -82,7 +82,8 @@ export class WebHdfsServer implements FileServer {
       .catch(async (error: unknown) => {
         if (!hasKind(error, 'unsupported')) throw error;
         // A gateway may lack that operation. Then what lies past the end must tell.
-        const reply = await this.#open({ offset: String(sizeBytes) }, doing, signal);
+        const reply = await this.#open({ offset: String(Math.max(0, sizeBytes - 1)) }, doing, signal);
+        if (sizeBytes > 0) await reply.next(1);
         return (await reply.next().finally(() => reply.close())) !== undefined;
       });
     if (isOpen)
@@ -187,7 +188,7 @@ export class WebHdfsServer implements FileServer {
   ): Promise<{ statuses: Status[]; remaining: number }> {
     try {
       type Batch = { DirectoryListing: { partialListing: Statuses; remainingEntries: number } };
-      const query = { op: 'LISTSTATUS_BATCH', ...(after && { startAfter: after }) };
+      const query = { op: 'LISTSTATUS_BATCH', ...(after && { startafter: after }) };
       const { partialListing, remainingEntries } = (await this.#nameNodes.call<Batch>('GET', query, doing, signal))
         .DirectoryListing;
       return { statuses: partialListing.FileStatuses.FileStatus, remaining: remainingEntries };

@@ -1,0 +1,100 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { CRC64 } from '../../src/checksums/crc64.ts';
+import { describedBy, formatSeconds } from '../../src/stores/bucket/object-headers.ts';
+import { parseListLine, parseMlsdLine } from '../../src/stores/ftp/listing-lines.ts';
+import { uploadLayout } from '../../src/transfer/layout.ts';
+import { forAll } from '../support/seeded.ts';
+import { settingsOf } from '../support/settings.ts';
+import { MIB, noise } from '../support/trees.ts';
+
+const BUCKET = { destType: 's3', destBucket: 'box', destPrefix: 'in/', destAccessKey: 'id', destSecretKey: 'hush' };
+const SFTP = { destType: 'sftp', destDomain: 'host', destAccessKey: 'me', destSecretKey: 'hush' };
+
+describe('a job file', () => {
+  test.each([
+    ['s3', 's3.eu-west-2.amazonaws.com', 'eu-west-2'],
+    ['oss', 'oss-cn-hangzhou-internal.aliyuncs.com', 'cn-hangzhou'],
+    ['obs', 'obs.cn-north-4.myhuaweicloud.com', 'cn-north-4'],
+    ['cos', 'cos.ap-beijing.myqcloud.com', 'ap-beijing'],
+    ['bos', 's3.bj.bcebos.com', 'bj'],
+    ['ks3', 'ks3-cn-beijing.ksyuncs.com', 'cn-beijing'],
+    ['qiniu', 's3.cn-east-1.qiniucs.com', 'cn-east-1'],
+    ['youpai', 's3.api.upyun.com', 'us-east-1'],
+  ])('finds the region of %s in %s, and names the bucket in the host', (destType, destDomain, region) => {
+    const { destination } = settingsOf({ ...BUCKET, destType, destDomain });
+    expect(destination).toMatchObject({ domain: `https://${destDomain}`, region, pathStyle: false });
+  });
+
+  test('means OSS by a bucket without a type', () => {
+    expect(settingsOf({ ...BUCKET, destType: undefined, destRegion: 'cn-beijing' }).destination.type).toBe('oss');
+  });
+
+  test('finds the endpoint from the region, and names in the path a bucket that no certificate would cover', () => {
+    const destinationOf = (keys) => settingsOf({ ...BUCKET, ...keys }).destination;
+    expect(destinationOf({ destRegion: 'eu-west-2' }).domain).toBe('https://s3.eu-west-2.amazonaws.com');
+    expect(destinationOf({ destBucket: 'my.box' }).pathStyle).toBe(true);
+    expect(destinationOf({ destDomain: 'http://nas.example:9000' }).pathStyle).toBe(true);
+  });
+
+  test.each([
+    [{ ...BUCKET, destBucket: 'box/in' }, /destBucket.*goes in the prefix/],
+    [{ ...BUCKET, destDomain: 'https://id:hush@nas.example' }, /destDomain.*may not hold a login/],
+    [{ ...BUCKET, destProfile: 'other' }, /destSecretKey.*keep one login/],
+    [{ ...BUCKET, destType: 'oss', destDomain: 'nas.example' }, /destRegion/],
+    [{ ...BUCKET, destDomain: '192.0.2.1', destPathStyle: false }, /destPathStyle.*IP address/],
+    [{ ...BUCKET, preserve: 'mode' }, /does not keep the mode with s3/],
+    [{ ...SFTP, destProxy: 'http://me:hush@proxy.example' }, /destProxy.*not have this for sftp/],
+    [{ ...SFTP, destCharset: 'gbk' }, /destCharset.*not have this for sftp/],
+    [{ destType: 'hdfs', destDomain: 'hdfs://nn:8020' }, /destDomain.*webhdfs:/],
+  ])('refuses %j, and shows no secret', (keys, message) => {
+    expect(() => settingsOf(keys)).toThrow(message);
+    expect(() => settingsOf(keys)).not.toThrow('hush');
+  });
+});
+
+test("an upload of up to 5 TiB keeps within the store's limits, whatever part size is set", () => {
+  const limits = { leastPartBytes: 5 * MIB, maxParts: 10_000 };
+  const most = 5 * 2 ** 40;
+  expect(uploadLayout({}, limits, most)).toEqual({ partBytes: 549_755_814, lanes: 2 });
+  forAll([fc.integer({ min: 17 * MIB, max: most }), fc.integer({ min: 1, max: 2 ** 34 })], (sizeBytes, wanted) => {
+    const { partBytes } = uploadLayout({ multipartUploadPartSize: wanted }, limits, sizeBytes);
+    expect(Math.ceil(sizeBytes / partBytes)).toBeLessThanOrEqual(limits.maxParts);
+    expect(partBytes).toBeGreaterThanOrEqual(limits.leastPartBytes);
+    expect(partBytes).toBeLessThanOrEqual(5120 * MIB);
+  });
+});
+
+test('the CRC64 of joined data follows from those of its pieces', () => {
+  expect(CRC64.of(Buffer.from('123456789'))).toBe('995dc9bbdf1939fa');
+  forAll([fc.uint8Array(), fc.nat(70_000).map((size) => noise(size))], (first, second) => {
+    expect(CRC64.join(CRC64.of(first), CRC64.of(second), second.length)).toBe(CRC64.of(Buffer.concat([first, second])));
+  });
+});
+
+test('any time comes back exact from the metadata of an object', () => {
+  expect([0, 1_713_037_251_360_000, -1].map(formatSeconds)).toEqual(['0', '1713037251.36', '-0.000001']);
+  forAll([fc.integer({ min: -4e15, max: 4e15 })], (timeUs) => {
+    expect(describedBy({ 'x-amz-meta-mtime': formatSeconds(timeUs) }, 'x-amz-').mtimeUs).toBe(timeUs);
+  });
+});
+
+describe("a line of an FTP server's listing", () => {
+  const name = fc.string({ unit: fc.constantFrom(...'a1 ;=->.\xd6'), maxLength: 8 }).map((each) => `n${each}n`);
+
+  test('gives any name unchanged', () => {
+    forAll([name], (listed) => {
+      const file = { name: listed, kind: 'file', sizeBytes: 12 };
+      const mlsd = parseMlsdLine(`Type=File;Size=12;Modify=20240413194051.360; ${listed}`);
+      expect(mlsd).toEqual({ ...file, mtimeUs: 1_713_037_251_000_000 });
+      expect(parseListLine(`-rw-r--r--    1 0        0              12 Dec 31 23:59 ${listed}`)).toEqual(file);
+      expect(parseListLine(`12-31-24  11:59PM                   12 ${listed}`)).toEqual(file);
+    });
+  });
+
+  test('is told apart as no entry or as nonsense', () => {
+    expect(['type=cdir; /pub', 'size=1; a', 'a'].map(parseMlsdLine)).toEqual([null, undefined, undefined]);
+    const dot = 'drwxr-xr-x    2 0        0            4096 Dec 31 23:59 .';
+    expect(['total 8', dot, 'a'].map(parseListLine)).toEqual([null, null, undefined]);
+  });
+});
