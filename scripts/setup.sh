@@ -53,6 +53,8 @@ install_packages() {
       env JOBS=max npm rebuild "$module" --ignore-scripts=false ||
       fail "$module could not be compiled; that needs python3, make, g++ and Node's headers"
   done
+  # Without its native ciphers, ssh2 only runs slower.
+  step "compiling ssh2's ciphers (once)" npm rebuild ssh2 --ignore-scripts=false || true
   echo "$packages" >node_modules/.ferry-installed
 }
 

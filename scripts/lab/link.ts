@@ -8,6 +8,7 @@ const IN_FLIGHT_CHUNKS = 1024;
 /** A way to a port on loopback that takes its time, counts its bytes, and can be cut. */
 export class Link {
   bytes = 0;
+  readonly bytesEach: number[] = [];
   mostConnections = 0;
   /** Every connection is cut each time that this many more bytes have passed. */
   cutEveryBytes = Infinity;
@@ -37,6 +38,7 @@ export class Link {
 
   #carry(client: Socket, port: number, delayMs: number): void {
     const server = connect({ port, host: LOOPBACK, noDelay: true, allowHalfOpen: true });
+    const at = this.bytesEach.push(0) - 1;
     this.mostConnections = Math.max(this.mostConnections, this.#clients.add(client).size);
     client
       .on('end', () => this.#clients.delete(client))
@@ -45,12 +47,13 @@ export class Link {
       [client, server],
       [server, client],
     ] as const) {
-      from.on('error', () => to.destroy()).on('data', (chunk) => this.#count(chunk.length));
+      from.on('error', () => to.destroy()).on('data', (chunk) => this.#count(at, chunk.length));
       (delayMs === 0 ? from : from.pipe(delayed(delayMs))).pipe(to);
     }
   }
 
-  #count(bytes: number): void {
+  #count(at: number, bytes: number): void {
+    this.bytesEach[at]! += bytes;
     this.bytes += bytes;
     if (this.bytes < (this.cuts + 1) * this.cutEveryBytes) return;
     this.cuts += 1;

@@ -9,6 +9,8 @@ export type Instruction = Envelope | string;
 
 /** Calls on a slow mount each hold one of libuv's threads. Idle ones cost next to nothing. */
 const LIBUV_THREADS = 128;
+/** V8 counts a socket's spent buffers against the heap's limit, and would collect a small heap whole every 32 MiB. */
+const COPIER_FLAGS = ['--initial-old-space-size=48'];
 
 /**
  * A child process whose threads do the work that may block for ever, such as a call on a hung mount. It dies with
@@ -23,6 +25,7 @@ export class IsolatedProcess<Remote extends Api<Remote>> {
   /** It starts so many threads at once, and any others with the first call to them. */
   constructor(program: ThreadProgram, threads = 1) {
     this.#child = fork(programPath('thread-host'), [program, String(threads)], {
+      execArgv: program === 'copier' ? COPIER_FLAGS : [],
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
       env: { ...process.env, UV_THREADPOOL_SIZE: String(LIBUV_THREADS) },

@@ -115,6 +115,13 @@ describe('SFTP', () => {
     expect([link.cuts > 3, link.mostConnections]).toEqual([true, 1]);
   });
 
+  test('one large file goes to a far server on several connections, and through a cut', async () => {
+    const link = Object.assign(await forThisTest(Link.to(sshd.server.port, 20)), { cutEveryBytes: 90 * MIB });
+    await new Copying(folderWith({ large: 120 * MIB }), at(folderEnd(sshd.server.keys), link)).succeeds();
+    expect(link.cuts).toBe(1);
+    expect(link.bytesEach.filter((bytes) => bytes > 2 * MIB).length).toBeGreaterThan(3);
+  });
+
   test('a full disk interrupts the job until there is room', async () => {
     const destination = folderEnd();
     execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1m', 'tmpfs', destination.root]);

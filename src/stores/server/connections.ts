@@ -55,15 +55,15 @@ export class Connections<Kind extends Connection> {
     this.#isScarce = route.maxConnections !== undefined;
   }
 
-  /** For work that may be repeated on a new connection. */
+  /** For brief work that may be repeated on a new connection. It shares an open one sooner than wait for a login. */
   use<Result>(work: (connection: Kind) => Promise<Result>, signal: AbortSignal): Promise<Result> {
-    return this.hold(async (lease) => work(lease.connection).finally(lease.release), signal);
+    return this.hold(async (lease) => work(lease.connection).finally(lease.release), signal, true);
   }
 
-  /** The same, but unless it throws, the lease is the caller's to release. */
-  hold<Result>(begin: (lease: Lease<Kind>) => Promise<Result>, signal: AbortSignal): Promise<Result> {
+  /** Unless it throws, the lease is the caller's to release. */
+  hold<Result>(begin: (lease: Lease<Kind>) => Promise<Result>, signal: AbortSignal, isBrief = false): Promise<Result> {
     return this.#backoff.run(async () => {
-      const lease = await this.#lease(signal);
+      const lease = await this.#lease(isBrief, signal);
       try {
         return await begin(lease);
       } catch (error) {
@@ -77,9 +77,9 @@ export class Connections<Kind extends Connection> {
     for (const member of this.#members) this.#drop(member);
   }
 
-  async #lease(signal: AbortSignal): Promise<Lease<Kind>> {
+  async #lease(isBrief: boolean, signal: AbortSignal): Promise<Lease<Kind>> {
     for (;;) {
-      const member = this.#choose();
+      const member = this.#choose(isBrief);
       if (member === undefined) {
         await unlessAborted(new Promise<void>((resolve) => this.#waiting.push(resolve)), signal);
         continue;
@@ -100,15 +100,19 @@ export class Connections<Kind extends Connection> {
     }
   }
 
-  #choose(): Member<Kind> | undefined {
+  #choose(isBrief: boolean): Member<Kind> | undefined {
     for (const member of this.#members) if (member.connection?.isClosed) this.#drop(member);
-    const [idlest] = [...this.#members].sort((a, b) => a.leases - b.leases);
-    if (idlest?.leases !== 0 && this.#members.size < this.#limit) {
+    const withRoom = [...this.#members]
+      .filter(({ leases }) => leases < this.#policy.leasesEach)
+      .sort((a, b) => a.leases - b.leases);
+    const [idlest] = withRoom;
+    const shared = isBrief ? withRoom.find(({ connection }) => connection !== undefined) : undefined;
+    if (shared === undefined && idlest?.leases !== 0 && this.#members.size < this.#limit) {
       const member: Member<Kind> = { leases: 0, opened: Promise.resolve().then(() => this.#open(member)) };
       this.#members.add(member);
       return member;
     }
-    return idlest !== undefined && idlest.leases < this.#policy.leasesEach ? idlest : undefined;
+    return shared ?? idlest;
   }
 
   async #open(member: Member<Kind>): Promise<Kind> {

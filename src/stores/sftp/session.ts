@@ -1,24 +1,41 @@
 import { createHash } from 'node:crypto';
-import { connect, type Socket } from 'node:net';
+import { Socket } from 'node:net';
 import type { ConnectConfig, SFTPWrapper } from 'ssh2';
 import SftpClient from 'ssh2-sftp-client';
 import { FerryError, messageOf, type ErrorKind } from '../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../model/location.ts';
-import { KIB } from '../../model/units.ts';
+import { KIB, MIB } from '../../model/units.ts';
 import { filledLogin, readSecretFile } from '../net/logins.ts';
 import { networkCause, Passing, SILENCE, SILENCE_TIMEOUT_MS, storeError, type Doing } from '../net/trouble.ts';
 
 /** The protocol's status codes. */
 const KINDS: Readonly<Record<number, ErrorKind>> = { 2: 'not-found', 3: 'denied', 5: 'invalid-name', 8: 'unsupported' };
 const END_OF_FILE = 1;
+const MORE_WINDOW_BYTES = 14 * MIB;
+/** For one file. More than the line holds only piles up in the server, which slows OpenSSH by half. */
+const IN_FLIGHT = { leastBytes: 512 * KIB, bytesPerMs: 100 * KIB, mostBytes: 4 * MIB };
+const FAR_FROM_MS = 5;
 
 type Callback<Value> = (error?: Error | null, value?: Value) => void;
 
-/** What ssh2 learns of the server, and keeps to itself. */
-interface Learned {
+/** What ssh2 keeps to itself. */
+interface Internals {
   readonly _extensions?: Record<string, string>;
   readonly _maxReadLen?: number;
   readonly _maxWriteLen?: number;
+  readonly _protocol?: { channelWindowAdjust?(channel: unknown, bytes: number): void };
+  readonly outgoing?: { readonly id: unknown };
+}
+
+/** ssh2 writes each packet in three pieces. These leave together, with all others of the same turn. */
+class GatheringSocket extends Socket {
+  override write(data: Uint8Array): boolean {
+    if (this.writableCorked === 0) {
+      this.cork();
+      setImmediate(() => this.uncork());
+    }
+    return super.write(data);
+  }
 }
 
 /** One SSH connection with one SFTP channel, on which many requests are in flight. */
@@ -28,17 +45,17 @@ export class Session {
   readonly #domain: string;
   readonly #pending = new Set<(cause: string) => void>();
   readonly #silence = setTimeout(() => this.#pending.size > 0 && this.close(SILENCE), SILENCE_TIMEOUT_MS).unref();
-  #sftp!: SFTPWrapper & Learned;
+  #roundTripMs = Infinity;
+  #sftp!: SFTPWrapper & Internals;
 
   private constructor(domain: string) {
     this.#domain = domain;
-    this.#socket = connect({
-      ...addressOf(new URL(domain), 22),
-      noDelay: true,
-      keepAlive: true,
-      keepAliveInitialDelay: 15_000,
-    });
-    this.#socket.on('error', (error) => this.close(networkCause(error))).on('close', () => this.close());
+    this.#socket = new GatheringSocket().connect(addressOf(new URL(domain), 22));
+    this.#socket
+      .setNoDelay()
+      .setKeepAlive(true, 15_000)
+      .on('error', (error) => this.close(networkCause(error)))
+      .on('close', () => this.close());
   }
 
   static async open({ domain, login, route }: ServerLocation, side: string): Promise<Session> {
@@ -87,6 +104,8 @@ export class Session {
       );
     }
     session.#socket.on('data', () => session.#silence.refresh());
+    // ssh2 lets the server have 2 MiB in flight, which would hold a far one to that much a round trip.
+    session.#sftp._protocol?.channelWindowAdjust?.(session.#sftp.outgoing?.id, MORE_WINDOW_BYTES);
     session.#sftp
       .on('end', () => session.close())
       .on('close', () => session.close())
@@ -97,6 +116,14 @@ export class Session {
   /** The most that one request should carry. */
   get chunkBytes(): number {
     return Math.min(128 * KIB, this.#sftp._maxReadLen ?? 30_000, this.#sftp._maxWriteLen ?? 30_000);
+  }
+
+  get inFlightBytes(): number {
+    return Math.min(IN_FLIGHT.mostBytes, IN_FLIGHT.leastBytes + this.#roundTripMs * IN_FLIGHT.bytesPerMs);
+  }
+
+  get isFar(): boolean {
+    return this.#roundTripMs >= FAR_FROM_MS;
   }
 
   has(extension: 'fsync' | 'posix-rename' | 'statvfs'): boolean {
@@ -110,7 +137,9 @@ export class Session {
       if (this.isClosed) return lose('the connection was closed');
       if (this.#pending.size === 0) this.#silence.refresh();
       this.#pending.add(lose);
+      const sentMs = performance.now();
       request(this.#sftp, (error, value) => {
+        this.#roundTripMs = Math.min(this.#roundTripMs, performance.now() - sentMs);
         this.#pending.delete(lose);
         const code = (error as { code?: unknown } | undefined)?.code;
         if (!error || code === END_OF_FILE) resolve(value as Value);

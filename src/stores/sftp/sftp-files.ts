@@ -12,7 +12,7 @@ import type { Found, Writer } from '../server/file-server.ts';
 import type { RangeReader } from '../store.ts';
 import { explained, type Session } from './session.ts';
 
-const IN_FLIGHT_BYTES = 4 * MIB;
+const SPREAD_FROM_BYTES = 16 * MIB;
 const LAST_SECOND = 2 ** 32 - 1;
 
 export interface OpenFile extends Lease<Session> {
@@ -76,7 +76,7 @@ export class SftpRange implements RangeReader {
   async read(into: Buffer): Promise<void> {
     this.#signal.throwIfAborted();
     const file = (this.#file ??= await this.#open());
-    this.#windowBytes = Math.min(IN_FLIGHT_BYTES, this.#windowBytes + 2 * into.length);
+    this.#windowBytes = Math.min(file.connection.inFlightBytes, this.#windowBytes + 2 * into.length);
     for (let filled = 0; filled < into.length;) {
       while (this.#askedToBytes < Math.min(this.#endBytes, this.#positionBytes + this.#windowBytes)) {
         const bytes = Math.min(file.connection.chunkBytes, this.#endBytes - this.#askedToBytes);
@@ -114,29 +114,38 @@ export class SftpRange implements RangeReader {
 }
 
 export class SftpWriter implements Writer {
-  readonly #file: OpenFile;
+  /** The first stays open to the end. The others are on further connections. */
+  readonly #files: [OpenFile, ...OpenFile[]];
   readonly #doing: Doing;
+  readonly #openers: (() => Promise<OpenFile>)[];
   /** Oldest first. None of them rejects. */
   readonly #inFlight: Promise<void>[] = [];
+  #requests = 0;
+  #isEnding = false;
   #failure: { error: unknown } | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(file: OpenFile, doing: Doing) {
-    this.#file = file;
+  constructor(file: OpenFile, doing: Doing, openers: (() => Promise<OpenFile>)[]) {
+    this.#files = [file];
     this.#doing = doing;
+    this.#openers = openers;
   }
 
   /** ssh2 copies the data at once, so this need not wait for the answers. */
   async write(data: Buffer, offsetBytes: number): Promise<void> {
-    const { connection, handle } = this.#file;
-    for (let at = 0; at < data.length; at += connection.chunkBytes) {
-      while (this.#inFlight.length * connection.chunkBytes >= IN_FLIGHT_BYTES) {
+    const first = this.#files[0].connection;
+    const { chunkBytes } = first;
+    // Only OpenSSH is known to take writes to one file from several connections.
+    if (this.#requests * chunkBytes >= SPREAD_FROM_BYTES && first.isFar && first.has('fsync')) this.#spread();
+    for (let at = 0; at < data.length; at += chunkBytes) {
+      while (this.#inFlight.length * chunkBytes >= first.inFlightBytes * this.#files.length) {
         const oldest = this.#inFlight[0];
         await oldest;
         if (this.#inFlight[0] === oldest) void this.#inFlight.shift();
       }
       if (this.#failure !== undefined) await this.#drain();
-      const bytes = Math.min(connection.chunkBytes, data.length - at);
+      const bytes = Math.min(chunkBytes, data.length - at);
+      const { connection, handle } = this.#files[this.#requests++ % this.#files.length]!;
       const written = connection.call(this.#doing, (sftp, done) =>
         sftp.write(handle, data, at, bytes, offsetBytes + at, done),
       );
@@ -145,15 +154,20 @@ export class SftpWriter implements Writer {
   }
 
   async sync(): Promise<void> {
-    const { connection, handle } = this.#file;
     await this.#drain();
-    if (connection.has('fsync'))
-      await connection.call(this.#doing, (sftp, done) => sftp.ext_openssh_fsync(handle, done));
+    if (!this.#files[0].connection.has('fsync')) return;
+    await Promise.all(
+      this.#files.map(({ connection, handle }) =>
+        connection.call(this.#doing, (sftp, done) => sftp.ext_openssh_fsync(handle, done)),
+      ),
+    );
   }
 
   async finish(mtimeUs: number, access: Partial<Access> | undefined): Promise<Found> {
-    const { connection, handle } = this.#file;
-    await this.#drain();
+    const { connection, handle } = this.#files[0];
+    // What another handle flushed later would move the time.
+    await (this.#files.length > 1 ? this.sync() : this.#drain());
+    await this.#closeOthers();
     for (const step of attributeSteps(mtimeUs, access))
       await connection.call(this.#doing, (sftp, done) => sftp.fsetstat(handle, step, done));
     const [stats] = await Promise.all([
@@ -163,18 +177,28 @@ export class SftpWriter implements Writer {
     return foundOf(stats);
   }
 
-  close(): Promise<void> {
-    return (this.#closed ??= closeFile(this.#file, this.#doing));
+  async close(): Promise<void> {
+    await (this.#closed ??= this.#closeOthers().finally(() => closeFile(this.#files[0], this.#doing)));
+  }
+
+  /** Nothing waits for these, and the file does without those that fail. */
+  #spread(): void {
+    for (const open of this.#openers.splice(0)) {
+      open()
+        .then((file) => (this.#isEnding ? closeFile(file, this.#doing) : void this.#files.push(file)))
+        .catch(() => {});
+    }
+  }
+
+  async #closeOthers(): Promise<void> {
+    this.#isEnding = true;
+    await Promise.all(this.#files.splice(1).map((file) => closeFile(file, this.#doing)));
   }
 
   async #drain(): Promise<void> {
     await Promise.all(this.#inFlight);
     if (this.#failure === undefined) return;
-    throw await explained(
-      this.#failure.error,
-      this.#file.connection,
-      posix.dirname(textPathOf(this.#doing)),
-      this.#doing,
-    );
+    const directory = posix.dirname(textPathOf(this.#doing));
+    throw await explained(this.#failure.error, this.#files[0].connection, directory, this.#doing);
   }
 }

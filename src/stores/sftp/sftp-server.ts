@@ -30,10 +30,13 @@ type Request<Value> = (
 export class SftpServer implements FileServer {
   readonly abilities: ServerAbilities = { timePrecisionUs: 1e6, lanes: 64, partLanes: SESSIONS };
   readonly #sessions: Connections<Session>;
+  /** For a large file that is written far away. */
+  readonly #handlesEach: number;
 
   constructor(location: ServerLocation, side: string) {
     const policy = { connections: SESSIONS, leasesEach: location.route.maxOpenFiles ?? Infinity, idleMs: IDLE_MS };
     this.#sessions = new Connections(location, side, policy, () => Session.open(location, side));
+    this.#handlesEach = location.route.maxOpenFiles === undefined ? SESSIONS : 1;
   }
 
   requireName(doing: Doing): void {
@@ -96,10 +99,9 @@ export class SftpServer implements FileServer {
   }
 
   async write(doing: Doing, { from, isPrivate }: Writing, signal: AbortSignal): Promise<Writer> {
-    return new SftpWriter(
-      await this.#openFile(doing, from ? 'r+' : 'wx', isPrivate ? { mode: 0o600 } : {}, signal),
-      doing,
-    );
+    const file = await this.#openFile(doing, from ? 'r+' : 'wx', isPrivate ? { mode: 0o600 } : {}, signal);
+    const openAgain = (): Promise<OpenFile> => this.#openFile(doing, 'r+', {}, signal);
+    return new SftpWriter(file, doing, Array<typeof openAgain>(this.#handlesEach - 1).fill(openAgain));
   }
 
   makeDirectory(doing: Doing, signal: AbortSignal): Promise<void> {
