@@ -60,6 +60,10 @@ export class Hadoop {
     return `hdfs://${this.nameNodes.map(({ rpc }) => `${LOOPBACK}:${rpc}`).join(',')}`;
   }
 
+  get webDomain(): string {
+    return `webhdfs://${this.nameNodes.map(({ http }) => `${LOOPBACK}:${http}`).join(',')}`;
+  }
+
   /** Runs a class below `org.apache.hadoop`, such as `fs.FsShell`, to its end. */
   tool(className: string, ...parameters: string[]): Promise<string> {
     return execute('java', this.#java('client', className, parameters), ENVIRONMENT);

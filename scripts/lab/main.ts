@@ -23,6 +23,7 @@ program
     try {
       if (put !== undefined) await cluster.tool('fs.FsShell', '-put', '-d', '-t', '8', put, '/data');
       console.log(`srcType=hdfs\nsrcDomain=${cluster.domain}\nsrcAccessKey=${HDFS_USER}`);
+      console.log(`# or srcDomain=${cluster.webDomain}`);
       await interrupted;
     } finally {
       await cluster.stop();

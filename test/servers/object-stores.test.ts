@@ -251,3 +251,11 @@ test('Azure takes a SAS in place of the key', async () => {
     keys: { ...end.keys, SecretKey: undefined, SessionToken: new URL(url).search },
   }).succeeds();
 });
+
+test("a blob that stands for a folder does not take that folder's name", async () => {
+  const [end, folder] = [await azuriteEnd(azurite.server), folderEnd()];
+  await end.put({ 'logs/today': 5, empty: 0 });
+  await end.container.uploadBlockBlob(`${end.keys.Prefix}logs`, '', 0, { metadata: { hdi_isfolder: 'true' } });
+  expect((await new Copying(end, folder).run()).code).toBe(0);
+  expect(Object.keys(await folder.held()).sort()).toEqual(['empty', 'logs/today']);
+});

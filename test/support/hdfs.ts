@@ -38,8 +38,7 @@ export class TestCluster {
 
   /** The same over WebHDFS, less `src` or `dest`. */
   get webKeys() {
-    const Domain = `webhdfs://${this.hadoop.nameNodes.map(({ http }) => `127.0.0.1:${http}`).join()}`;
-    return { Type: 'hdfs', Domain, AccessKey: HDFS_USER };
+    return { Type: 'hdfs', Domain: this.hadoop.webDomain, AccessKey: HDFS_USER };
   }
 
   /** Calls the first NameNode's own REST interface, which needs no JVM. `fetch` refuses a DataNode's unasked 100 Continue. */

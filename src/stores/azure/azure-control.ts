@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import {
   AnonymousCredential,
   ContainerClient,
+  type BlobItem,
   type ContainerListBlobHierarchySegmentResponse,
   type IHttpClient,
 } from '@azure/storage-blob';
@@ -12,6 +13,11 @@ import type { Control, Fields, Relay } from '../bucket/service.ts';
 /** A blob's blocks must have ids of one length. */
 export function blockId(uploadId: string, number: number): string {
   return btoa(`${uploadId}-${String(number).padStart(5, '0')}`);
+}
+
+/** Hadoop and blobfuse keep an empty blob under the name of each folder. */
+function isFile({ metadata = {}, properties }: BlobItem): boolean {
+  return properties.contentLength !== 0 || metadata.hdi_isfolder !== 'true';
 }
 
 function via(relay: Relay, key: string, headers?: Fields): ContainerClient {
@@ -36,16 +42,18 @@ export function azureControl(): Control {
   return {
     async list(relay, prefix, { marker }) {
       const pages = via(relay, '')
-        .listBlobsByHierarchy('/', { prefix: prefix || undefined })
+        .listBlobsByHierarchy('/', { prefix: prefix || undefined, includeMetadata: true })
         .byPage({ continuationToken: marker, maxPageSize: 1000 });
       const { segment, continuationToken } = (await pages.next()).value as ContainerListBlobHierarchySegmentResponse;
       return {
-        objects: segment.blobItems.map(({ name, properties: { contentLength = 0, lastModified, etag } }) => ({
-          key: name,
-          sizeBytes: contentLength,
-          modifiedMs: lastModified.getTime(),
-          etag,
-        })),
+        objects: segment.blobItems
+          .filter(isFile)
+          .map(({ name, properties: { contentLength = 0, lastModified, etag } }) => ({
+            key: name,
+            sizeBytes: contentLength,
+            modifiedMs: lastModified.getTime(),
+            etag,
+          })),
         prefixes: (segment.blobPrefixes ?? []).map(({ name }) => name),
         isEncoded: false,
         next: continuationToken ? { marker: continuationToken } : undefined,
