@@ -1,21 +1,9 @@
 import { connect, type Socket } from 'node:net';
-import { codeOf } from '../../model/ferry-error.ts';
 import type { Address } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
+import { CONNECT_TIMEOUT_MS, networkCause, SILENCE, SILENCE_TIMEOUT_MS } from '../net/trouble.ts';
 
 const INBOX_BYTES = 512 * KIB;
-const CONNECT_TIMEOUT_MS = 10_000;
-const SILENCE_TIMEOUT_MS = 30_000;
-
-const CAUSES: Readonly<Record<string, string>> = {
-  ECONNREFUSED: 'connection refused',
-  ECONNRESET: 'the connection was reset',
-  EPIPE: 'the connection was closed',
-  EHOSTUNREACH: 'no route to the host',
-  ENETUNREACH: 'no route to the network',
-  ENOTFOUND: 'no such host name',
-  EAI_AGAIN: 'the host name could not be looked up',
-};
 
 /** The connection failed, which says nothing about the data behind it. */
 export class WireError extends Error {}
@@ -40,10 +28,10 @@ export class Wire {
     this.#socket = connect({ host, port, noDelay: true, onread });
     this.#connectTimer = setTimeout(() => this.close(new WireError('the connection timed out')), CONNECT_TIMEOUT_MS);
     this.#silenceTimer = setTimeout(() => {
-      if (this.#waiter !== undefined) this.close(new WireError(`no answer for ${SILENCE_TIMEOUT_MS / 1000} s`));
+      if (this.#waiter !== undefined) this.close(new WireError(SILENCE));
     }, SILENCE_TIMEOUT_MS).unref();
     this.#socket.on('connect', () => clearTimeout(this.#connectTimer));
-    this.#socket.on('error', (error) => this.close(new WireError(CAUSES[codeOf(error) ?? ''] ?? error.message)));
+    this.#socket.on('error', (error) => this.close(new WireError(networkCause(error))));
     this.#socket.on('close', () => this.close(new WireError('the connection was closed')));
   }
 
