@@ -11,7 +11,7 @@ export function mistake(message: string): FerryError {
   return new FerryError('usage', message);
 }
 
-/** Throws one error for all the mistakes in a file, if it has any. */
+/** Throws one error for all the mistakes in a file, if there are some. */
 export function refuseMistakes(messages: readonly string[]): void {
   if (messages.length > 0) throw new AggregateError(messages.map(mistake), messages.join('; '));
 }
