@@ -32,3 +32,8 @@ export interface Access {
 export function isFile({ kind, mark }: Entry): boolean {
   return kind !== 'directory' && mark !== 'extra';
 }
+
+/** Under another owner than the original's, the set-id bits would lend that one's rights. */
+export function safeMode(mode: number, owner: Access['owner'] | undefined): number {
+  return owner === undefined ? mode & ~0o6000 : mode;
+}

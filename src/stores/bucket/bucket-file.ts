@@ -1,6 +1,7 @@
 import type { Entry } from '../../model/entry.ts';
 import type { ObjectHeaders } from '../../model/headers.ts';
 import { MIB } from '../../model/units.ts';
+import { AS_STORED } from '../net/http-client.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type Body } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';
@@ -12,7 +13,6 @@ import type { Call } from './service.ts';
 
 /** Up to this size, the request that opens an object also brings it. */
 const ONE_REQUEST_BYTES = 4 * MIB;
-const AS_STORED = { 'accept-encoding': 'identity' };
 
 /** One version of an object. Each request after the first is tied to its ETag. */
 export class BucketFile implements SourceFile {

@@ -3,6 +3,7 @@
 
 import { createHash, type Hash } from 'node:crypto';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { AS_STORED } from '../net/http-client.ts';
 import { contextOf, storeError, type Doing } from '../net/trouble.ts';
 import type { Stored, Temporary, Upload } from '../store.ts';
 import type { Bucket } from './bucket.ts';
@@ -106,9 +107,7 @@ abstract class BucketUpload implements Temporary {
 
   async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
     const { bucket, key, doing } = this.target;
-    const reply = await bucket
-      .send({ method: 'GET', key, headers: { 'accept-encoding': 'identity' } }, doing, signal)
-      .catch(asOwn(doing));
+    const reply = await bucket.send({ method: 'GET', key, headers: AS_STORED }, doing, signal).catch(asOwn(doing));
     try {
       for (let chunk; (chunk = await reply.next());) yield chunk;
     } finally {

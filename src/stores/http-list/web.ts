@@ -1,5 +1,5 @@
 import type { HttpListLocation } from '../../model/location.ts';
-import { HttpClient } from '../net/http-client.ts';
+import { AS_STORED, HttpClient } from '../net/http-client.ts';
 import type { Reply } from '../net/http-reply.ts';
 import { Backoff, Passing, storeError, type Doing } from '../net/trouble.ts';
 
@@ -20,7 +20,7 @@ export class Web {
     return this.#backoff.run(async () => {
       for (let url = new URL(address), hops = 0; hops <= MAX_REDIRECTS; hops += 1) {
         const login = url.username && { authorization: `Basic ${btoa(unescape(`${url.username}:${url.password}`))}` };
-        const headers = { ...given, ...login, 'accept-encoding': 'identity', 'user-agent': 'ferry' };
+        const headers = { ...given, ...login, ...AS_STORED, 'user-agent': 'ferry' };
         const request = { origin: url.origin, method: 'GET', path: url.pathname + url.search, headers };
         const reply = await this.#http.send(() => request, {}, doing, signal);
         const { status } = reply;

@@ -1,5 +1,5 @@
 import { constants, type BigIntStats, type PathLike } from 'node:fs';
-import type { Access } from '../../model/entry.ts';
+import { safeMode, type Access } from '../../model/entry.ts';
 import { codeOf } from '../../model/ferry-error.ts';
 import { BLOCK_BYTES } from '../../runtime/block-buffers.ts';
 import type { BufferPool } from '../../runtime/buffer-pool.ts';
@@ -21,8 +21,7 @@ export async function setAccess(
 ): Promise<void> {
   try {
     if (owner !== undefined) await calls.fchown(fd, owner.uid, owner.gid);
-    // Under another owner, those bits would lend that one's rights.
-    if (mode !== undefined) await calls.fchmod(fd, owner === undefined ? mode & ~0o6000 : mode);
+    if (mode !== undefined) await calls.fchmod(fd, safeMode(mode, owner));
   } catch (error) {
     throw fromSystemError(error, 'set the owner or mode of', path);
   }

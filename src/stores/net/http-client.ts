@@ -9,6 +9,8 @@ import { trustedBy } from './logins.ts';
 import { CONNECT_TIMEOUT_MS, SILENCE_TIMEOUT_MS, type Doing } from './trouble.ts';
 
 const SLICE_BYTES = 256 * KIB;
+/** Or a server might compress on the way. */
+export const AS_STORED = { 'accept-encoding': 'identity' };
 
 export interface HttpRequest {
   readonly origin: string;

@@ -1,6 +1,7 @@
 // ali-oss writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
 
 import type Client from 'ali-oss';
+import { COMPLETION_SILENCE_MS } from '../bucket/s3-dialect.ts';
 import {
   decodedKey,
   type Call,
@@ -10,8 +11,6 @@ import {
   type Listing,
   type Relay,
 } from '../bucket/service.ts';
-
-const COMPLETION_SILENCE_MS = 900_000;
 
 type Some = Fields | Fields[] | undefined;
 type Page = Partial<

@@ -2,6 +2,7 @@ import Client from 'ali-oss';
 import type { BucketLocation } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 import { addresser, formatSeconds, prefixedMeta, wireHeaders } from '../bucket/object-headers.ts';
+import { QUERIES } from '../bucket/s3-dialect.ts';
 import type { Service } from '../bucket/service.ts';
 import { filledLogin } from '../net/logins.ts';
 import { ossControl } from './oss-control.ts';
@@ -38,8 +39,7 @@ export function ossService(location: BucketLocation): Service {
       return { origin, method, path, headers: { ...headers, authorization } };
     },
 
-    peekQuery: (prefix) => ({ 'list-type': '2', 'max-keys': '1', 'encoding-type': 'url', ...(prefix && { prefix }) }),
-    partQuery: (uploadId, number) => ({ partNumber: String(number), uploadId }),
+    ...QUERIES,
 
     storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       // A name may not hold `_`.

@@ -2,10 +2,9 @@
 
 import { Readable } from 'node:stream';
 import * as s3 from '@aws-sdk/client-s3';
+import { COMPLETION_SILENCE_MS } from '../bucket/s3-dialect.ts';
 import { decodedKey, type Control, type Fields, type Listed, type Listing, type Relay } from '../bucket/service.ts';
 
-/** Joining the parts of a huge object takes minutes, in which some stores say nothing. */
-const COMPLETION_SILENCE_MS = 900_000;
 const UNUSED = { Bucket: 'unused', Key: 'unused' };
 
 interface SdkRequest {

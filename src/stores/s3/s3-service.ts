@@ -3,6 +3,7 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import type { BucketLocation } from '../../model/location.ts';
 import { MIB } from '../../model/units.ts';
 import { addresser, formatSeconds, md5InEtag, prefixedMeta, wireHeaders } from '../bucket/object-headers.ts';
+import { QUERIES } from '../bucket/s3-dialect.ts';
 import type { Service } from '../bucket/service.ts';
 import { filledLogin } from '../net/logins.ts';
 
@@ -48,8 +49,7 @@ export async function s3Service(location: BucketLocation): Promise<Service> {
       };
     },
 
-    peekQuery: (prefix) => ({ 'list-type': '2', 'max-keys': '1', 'encoding-type': 'url', ...(prefix && { prefix }) }),
-    partQuery: (uploadId, number) => ({ partNumber: String(number), uploadId }),
+    ...QUERIES,
 
     storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       ...wireHeaders(headers, formatSeconds(mtimeUs), prefixedMeta(HEADER_PREFIX)),

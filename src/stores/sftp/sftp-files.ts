@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import type { InputAttributes, Stats } from 'ssh2';
-import type { Access } from '../../model/entry.ts';
+import { safeMode, type Access } from '../../model/entry.ts';
 import { MIB } from '../../model/units.ts';
 import { unlessAborted } from '../../runtime/concurrency.ts';
 import { textPathOf } from '../net/names.ts';
@@ -31,13 +31,13 @@ export function foundOf(stats: Stats): Found {
   return { kind, sizeBytes: kind === 'file' ? stats.size : 0, mtimeUs: (stats.mtime ?? 0) * 1e6, access };
 }
 
-/** The owner comes first, since a change of owner drops the set-id bits. Under another owner, they would lend its rights. */
+/** The owner comes first, since a change of owner drops the set-id bits. */
 export function attributeSteps(mtimeUs: number, { mode, owner }: Partial<Access> = {}): InputAttributes[] {
   const seconds = Math.min(LAST_SECOND, Math.max(0, Math.floor(mtimeUs / 1e6)));
   const last = {
     atime: seconds,
     mtime: seconds,
-    ...(mode !== undefined && { mode: owner === undefined ? mode & ~0o6000 : mode }),
+    ...(mode !== undefined && { mode: safeMode(mode, owner) }),
   };
   return owner === undefined ? [last] : [owner, last];
 }
