@@ -3,7 +3,7 @@ import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
 export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
 export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
-export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'read-back' | 'compared' | 'link-target';
+export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'crc32c' | 'read-back' | 'compared' | 'link-target';
 
 /** After a skip for one of these reasons, the destination lacks something that the source has or had. */
 export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];

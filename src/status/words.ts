@@ -16,6 +16,7 @@ const VERIFICATIONS: Readonly<Record<Verification, string>> = {
   'size+time': 'by size and time',
   md5: "by the destination's MD5",
   crc64: "by the destination's CRC64",
+  crc32c: "by the destination's CRC32C",
   'read-back': 'by reading back',
   compared: 'by comparing the content',
   'link-target': "by the link's target",

@@ -194,7 +194,8 @@ export interface Destination extends Store {
 }
 
 export interface Temporary {
-  write(data: Buffer, offsetBytes: number): Promise<void>;
+  /** An upload is also given the CRC32C of its part, up to the end of `data`. */
+  write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
   /** Makes all that was written before the call durable. Writing may go on meanwhile. False if the file cannot be resumed. */
   sync(): Promise<void | false>;
   /** Sets the time and any access, and asks the store what it now holds. */
@@ -213,7 +214,7 @@ export interface Stored {
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;
   /** The store computed this checksum of all that it received, and it was ferry's. */
-  readonly proof?: 'md5' | 'crc64';
+  readonly proof?: 'md5' | 'crc64' | 'crc32c';
   /** Of the whole content, where sending it has yielded them. */
   readonly md5?: string;
   readonly crc64?: string;

@@ -123,7 +123,7 @@ async function openRemoteSource(
 async function openRemoteDestination(settings: JobSettings, anchor: Anchor): Promise<Probed> {
   const location = settings.destination as Exclude<JobSettings['destination'], LocalLocation>;
   requireOpenLogin(location);
-  if (isBucket(location)) return (await import('./bucket/open.ts')).openBucketDestination(location, settings);
+  if (isBucket(location)) return (await import('./bucket/open.ts')).openBucketDestination(location, settings, anchor);
   return (await import('./server/open.ts')).openServerDestination(location, anchor, settings.preserve.includes('mode'));
 }
 

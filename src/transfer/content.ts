@@ -134,10 +134,12 @@ export class ContentCopy {
   }
 
   async #write(part: Part, chunk: Buffer, knownCrc32c: number | void): Promise<void> {
-    const written = this.#temporary.write(chunk, part.offsetBytes + part.doneBytes);
+    const offsetBytes = part.offsetBytes + part.doneBytes;
+    // A disk is writing while the checksum is taken. An upload sends it ahead.
+    const writing = this.#isUpload ? undefined : this.#temporary.write(chunk, offsetBytes);
     const crc32c =
       knownCrc32c === undefined ? CRC32C.of(chunk, part.crc32c) : CRC32C.join(part.crc32c, knownCrc32c, chunk.length);
-    await written;
+    await (writing ?? this.#temporary.write(chunk, offsetBytes, crc32c));
     // No wait may come between these, or a checkpoint could catch them apart.
     part.crc32c = crc32c;
     part.crc64 = this.#crc64?.join(part.crc64, this.#crc64.of(chunk), chunk.length);

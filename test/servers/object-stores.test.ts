@@ -50,7 +50,10 @@ describe('S3', () => {
         AWS_CA_BUNDLE: '',
       });
     const rows = await new Copying(folder, bucket).succeeds();
-    expect(rows.map((row) => row[15])).toEqual(['md5', 'md5']);
+    expect(Object.fromEntries(rows.map((row) => [row[5], row[15]]))).toEqual({
+      'data/small': 'md5',
+      'data/large': 'crc32c',
+    });
     await rclone(`${remote}/data`, back.root);
     await rclone(back.root, `${remote}/data`, '--ignore-times');
     await new Copying(bucket, again).succeeds();
@@ -88,6 +91,48 @@ describe('S3', () => {
         ServerSideEncryption: 'AES256',
       });
     }
+  });
+
+  const isPart = ({ method, url }) => method === 'PUT' && url.includes('/large?partNumber');
+  const hasCrc32c = ({ headers }) => /x-amz-checksum/.test(Object.keys(headers).join());
+
+  test.each([
+    ['refuses it', (request, pass) => (hasCrc32c(request) ? { status: 400 } : pass())],
+    [
+      'refuses it on parts',
+      (request, pass) => (hasCrc32c(request) && request.method === 'PUT' ? { status: 501 } : pass()),
+    ],
+    [
+      'repeats it unchecked',
+      async (request, pass) => {
+        const [reply, crc32c] = [await pass(), request.headers['x-amz-checksum-crc32c']];
+        return crc32c ? { headers: { etag: '"1"', 'x-amz-checksum-crc32c': crc32c } } : reply;
+      },
+    ],
+    [
+      'does not list it',
+      async (request, pass) => {
+        const reply = await pass();
+        if (request.method !== 'GET') return reply;
+        return { ...reply, body: String(reply.body).replaceAll(/<ChecksumCRC32C>[^<]*<.ChecksumCRC32C>/g, '') };
+      },
+    ],
+  ])('parts go with an MD5, and no CRC32C, to a store that %s', async (_, intercept) => {
+    const bucket = await through(await minioWith({}), intercept);
+    const [row] = await new Copying(folderWith({ large: LARGE }), bucket).succeeds();
+    expect(row[15]).toBe('md5');
+    expect(bucket.requests.filter(isPart).map(hasCrc32c)).toEqual([false, false, false]);
+  });
+
+  test('a part that is damaged on its way is refused by its CRC32C, and sent again', async () => {
+    let damages = 2;
+    const bucket = await through(await minioWith({}), (request, pass) => {
+      if (isPart(request) && (damages -= 1) >= 0) request.body[100] ^= 1;
+      return pass();
+    });
+    const [row] = await new Copying(folderWith({ large: LARGE }), bucket).succeeds();
+    expect([row[11], row[15]]).toEqual(['1', 'crc32c']);
+    expect(bucket.requests.filter(isPart).map(({ headers }) => 'content-md5' in headers)).toEqual(Array(5).fill(false));
   });
 
   test('an ETag is checked as an MD5, unless the key is from KMS', async () => {

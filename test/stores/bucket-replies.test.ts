@@ -207,7 +207,9 @@ describe('writing', () => {
     };
     const { copy } = await copier(folderWith({ file: 100 }), bucket, { auditMode: 'detailed' });
     expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1, verification: 'read-back' });
-    expect(bucket.oss.requests.find(({ method }) => method === 'PUT').headers).toHaveProperty('content-md5');
+    expect(
+      bucket.oss.requests.find(({ method, key }) => method === 'PUT' && key === 'data/file').headers,
+    ).toHaveProperty('content-md5');
   });
 
   test.each([

@@ -65,11 +65,11 @@ export function azureControl(): Control {
     async parts(relay, key, uploadId) {
       const { uncommittedBlocks = [] } = await via(relay, key).getBlockBlobClient('unused').getBlockList('uncommitted');
       const ids = uncommittedBlocks.map(({ name }) => atob(name).split('-'));
-      return new Map(ids.filter(([id]) => id === uploadId).map(([, number]) => [Number(number), '']));
+      return new Map(ids.filter(([id]) => id === uploadId).map(([, number]) => [Number(number), { etag: '' }]));
     },
 
-    async complete(relay, key, uploadId, etags, headers) {
-      const ids = etags.map((_, at) => blockId(uploadId, at + 1));
+    async complete(relay, key, uploadId, parts, headers) {
+      const ids = parts.map((_, at) => blockId(uploadId, at + 1));
       await via(relay, key, headers).getBlockBlobClient('unused').commitBlockList(ids);
     },
   };

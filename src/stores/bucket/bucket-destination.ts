@@ -3,6 +3,7 @@ import { hasKind, messageOf } from '../../model/ferry-error.ts';
 import { META } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
+import type { Anchor } from '../../model/run.ts';
 import { textPathOf } from '../net/names.ts';
 import { storeError, unlessPassing, type Doing } from '../net/trouble.ts';
 import type { Probed } from '../remote-reach.ts';
@@ -10,13 +11,16 @@ import type { DestinationAbilities, Held, History, Reached, Temporary, Temporary
 import { temporaryFileName } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { BUCKET_LANES } from './bucket-source.ts';
+import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
 import { COPY_OF, describedBy } from './object-headers.ts';
+import type { SentPart } from './service.ts';
 import { PartBuffers, PartedUpload, WholeUpload, type Target } from './uploads.ts';
 
 /** What the ledger keeps of an upload. Without an id, one may have been begun whose id never got there. */
 interface State {
   readonly id?: string;
   readonly partBytes: number;
+  readonly isByCrc32c?: boolean;
 }
 
 const MAX_KEY_BYTES = 1024;
@@ -28,34 +32,44 @@ export class BucketDestination implements Probed {
   readonly abilities: DestinationAbilities;
   readonly #bucket: Bucket;
   readonly #settings: JobSettings;
+  readonly #checksCrc32c: boolean;
   readonly #buffers = new PartBuffers();
 
-  constructor(bucket: Bucket, settings: JobSettings) {
+  constructor(bucket: Bucket, settings: JobSettings, anchor: Anchor) {
     this.abilities = { timePrecisionUs: 1, lanes: BUCKET_LANES, upload: bucket.service.limits };
     this.#bucket = bucket;
     this.#settings = settings;
+    this.#checksCrc32c = anchor.checksCrc32c === true;
   }
 
   /** An upload that is begun and given up tries the right to write, and leaves nothing. */
   async probe(tag: string, signal: AbortSignal): Promise<Reached> {
     await this.check(signal);
     const doing = this.#bucket.doing('write', temporaryFileName(tag));
-    const warnings = await this.#bucket.control(doing, signal, async (control, relay, key) => {
+    const reached = await this.#bucket.control(doing, signal, async (control, relay, key) => {
       if (this.#settings.migrateVersions && !(await control.isVersioned?.(relay)))
         throw storeError(
           'unsupported',
           'migrateVersions needs a bucket with versioning enabled',
           this.#bucket.doing('write', ''),
         );
-      const id = await control.begin(relay, key, this.#bucket.service.storingHeaders({}, 0, this.#settings, false));
-      return control.abort?.(relay, key, id).then(
+      const { service } = this.#bucket;
+      const headers = service.storingHeaders({}, 0, this.#settings, false);
+      const idByCrc32c = service.mayCheckCrc32c
+        ? await control.begin(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
+        : undefined;
+      const id = idByCrc32c ?? (await control.begin(relay, key, headers));
+      const anchor = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, doing, signal)) };
+      const warnings = await control.abort?.(relay, key, id).then(
         () => [],
         (error: unknown) => [`unfinished uploads cannot be removed: ${messageOf(error)}`],
       );
+      return { anchor, warnings: warnings ?? [] };
     });
     // Of a probe that was cut short. A login need not have the right to list them.
-    await this.#abortUnrecorded(doing, signal).catch(unlessPassing);
-    return { anchor: {}, warnings: warnings ?? [] };
+    for (const id of (await this.#uploadsOf(doing, signal).catch(unlessPassing)) ?? [])
+      await this.#abort(doing, id, signal).catch(unlessPassing);
+    return reached;
   }
 
   check(signal: AbortSignal): Promise<void> {
@@ -108,12 +122,13 @@ export class BucketDestination implements Probed {
     if (partBytes >= sizeBytes) return new WholeUpload(target);
     await upload.remember(JSON.stringify({ partBytes } satisfies State));
     const { repeats } = this.#bucket;
+    const isByCrc32c = this.#checksCrc32c;
     const id = await this.#bucket.control(target.doing, signal, (control, relay, key) =>
-      control.begin(relay, key, target.headersOf(undefined)),
+      control.begin(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
     );
     if (this.#bucket.repeats > repeats) await this.#abortUnrecorded(target.doing, signal, id).catch(unlessPassing);
-    await upload.remember(JSON.stringify({ id, partBytes } satisfies State));
-    return new PartedUpload(target, id, new Map(), this.#buffers);
+    await upload.remember(JSON.stringify({ id, partBytes, isByCrc32c } satisfies State));
+    return new PartedUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
   }
 
   async resume(
@@ -124,12 +139,12 @@ export class BucketDestination implements Probed {
     upload: Upload,
   ): Promise<Temporary> {
     const target = this.#targetOf(name.path, upload, signal);
-    const { id, partBytes } = JSON.parse(name.upload ?? '{}') as Partial<State>;
+    const { id, partBytes, isByCrc32c } = JSON.parse(name.upload ?? '{}') as Partial<State>;
     const parts =
       id !== undefined && partBytes === upload.partBytes ? await this.#partsOf(target.doing, id, signal) : undefined;
     if (id === undefined || parts === undefined || parts.size * upload.partBytes < writtenBytes)
       throw storeError('not-found', 'its upload is gone', target.doing);
-    return new PartedUpload(target, id, parts, this.#buffers);
+    return new PartedUpload(target, { id, isByCrc32c, parts }, this.#buffers);
   }
 
   async takeOver({ upload }: TemporaryName): Promise<boolean> {
@@ -157,11 +172,12 @@ export class BucketDestination implements Probed {
 
   /** Uploads that were begun, and whose ids never came back. One that has parts is someone else's. */
   async #abortUnrecorded(doing: Doing, signal: AbortSignal, keptId?: string): Promise<void> {
-    const ids = await this.#bucket.control(doing, signal, async (control, relay, key) =>
-      control.uploadsOf?.(relay, key),
-    );
-    for (const id of ids ?? [])
+    for (const id of await this.#uploadsOf(doing, signal))
       if (id !== keptId && (await this.#partsOf(doing, id, signal))?.size === 0) await this.#abort(doing, id, signal);
+  }
+
+  #uploadsOf(doing: Doing, signal: AbortSignal): Promise<string[]> {
+    return this.#bucket.control(doing, signal, async (control, relay, key) => control.uploadsOf?.(relay, key) ?? []);
   }
 
   async #abort(doing: Doing, id: string, signal: AbortSignal): Promise<void> {
@@ -170,7 +186,7 @@ export class BucketDestination implements Probed {
       .catch(unlessGone);
   }
 
-  #partsOf(doing: Doing, id: string, signal: AbortSignal): Promise<Map<number, string> | undefined> {
+  #partsOf(doing: Doing, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
     return this.#bucket
       .control(doing, signal, (control, relay, key) => control.parts(relay, key, id))
       .catch(unlessGone);

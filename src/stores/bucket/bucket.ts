@@ -55,13 +55,38 @@ export class Bucket {
 
   /** The caller reads or closes the reply. */
   send(call: Call, doing: Doing, signal: AbortSignal): Promise<Reply> {
-    return this.#backoff.run(() => this.#sendOnce(call, doing, signal), signal);
+    return this.#backoff.run(() => this.sendOnce(call, doing, signal), signal);
+  }
+
+  /** The same, with no second try. */
+  async sendOnce(call: Call, doing: Doing, signal: AbortSignal): Promise<Reply> {
+    const skewMs = this.#skewMs;
+    const reply = await this.#http.send(
+      () => this.service.sign(call, new Date(Date.now() + skewMs)),
+      call,
+      doing,
+      signal,
+    );
+    const { status, headers } = reply;
+    if (status < 300) return reply;
+    const text = await reply.text();
+    // The reply to a HEAD has no body.
+    const code =
+      codeIn(text) ??
+      headers['x-ms-error-code'] ??
+      (call.method === 'HEAD' && status === 404 ? 'NoSuchKey' : undefined);
+    const serverSkewMs = Date.parse(headers.date ?? '') - Date.now();
+    if (status === 403 && (code === 'RequestTimeTooSkewed' || Math.abs(serverSkewMs - skewMs) > SKEW_MS)) {
+      this.#skewMs = serverSkewMs || 0;
+      throw new Passing('broken', "this machine's clock is too far from the server's", doing);
+    }
+    throw refusal(status, code, text, doing);
   }
 
   relay(doing: Doing, signal: AbortSignal): Relay {
     return (call) =>
       this.#backoff.run(async () => {
-        const reply = await this.#sendOnce(call, doing, signal);
+        const reply = await this.sendOnce(call, doing, signal);
         const text = await reply.text();
         // A request that takes long has its status before its result.
         if (codeIn(text) !== undefined) throw refusal(500, codeIn(text), text, doing);
@@ -180,29 +205,5 @@ export class Bucket {
 
   async #peek(doing: Doing, signal: AbortSignal): ReturnType<Relay> {
     return this.relay(doing, signal)({ method: 'GET', key: '', query: this.service.peekQuery(textPathOf(doing)) });
-  }
-
-  async #sendOnce(call: Call, doing: Doing, signal: AbortSignal): Promise<Reply> {
-    const skewMs = this.#skewMs;
-    const reply = await this.#http.send(
-      () => this.service.sign(call, new Date(Date.now() + skewMs)),
-      call,
-      doing,
-      signal,
-    );
-    const { status, headers } = reply;
-    if (status < 300) return reply;
-    const text = await reply.text();
-    // The reply to a HEAD has no body.
-    const code =
-      codeIn(text) ??
-      headers['x-ms-error-code'] ??
-      (call.method === 'HEAD' && status === 404 ? 'NoSuchKey' : undefined);
-    const serverSkewMs = Date.parse(headers.date ?? '') - Date.now();
-    if (status === 403 && (code === 'RequestTimeTooSkewed' || Math.abs(serverSkewMs - skewMs) > SKEW_MS)) {
-      this.#skewMs = serverSkewMs || 0;
-      throw new Passing('broken', "this machine's clock is too far from the server's", doing);
-    }
-    throw refusal(status, code, text, doing);
   }
 }

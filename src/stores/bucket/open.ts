@@ -1,5 +1,6 @@
 import type { JobSettings } from '../../model/job.ts';
 import type { BucketLocation } from '../../model/location.ts';
+import type { Anchor } from '../../model/run.ts';
 import { Bucket } from './bucket.ts';
 import { BucketDestination } from './bucket-destination.ts';
 import { BucketSource } from './bucket-source.ts';
@@ -22,6 +23,7 @@ export async function openBucketSource(location: BucketLocation, hasVersions: bo
 export async function openBucketDestination(
   location: BucketLocation,
   settings: JobSettings,
+  anchor: Anchor,
 ): Promise<BucketDestination> {
-  return new BucketDestination(await openBucket(location), settings);
+  return new BucketDestination(await openBucket(location), settings, anchor);
 }

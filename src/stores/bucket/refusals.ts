@@ -31,8 +31,11 @@ const KINDS: readonly [RegExp, ErrorKind, remedy?: string][] = [
 ];
 
 const BUSY = /^(SlowDown|ServerBusy|.*RateLimit|Too ?Many)/;
-const BROKEN =
-  /^(RequestTimeout|RequestTimeTooSkewed|BadDigest|InvalidDigest|Md5Mismatch|IncompleteBody|InternalError)$/;
+const BROKEN = /^(RequestTimeout|RequestTimeTooSkewed|InvalidDigest|IncompleteBody|InternalError)$/;
+const DAMAGED = /^(BadDigest|Md5Mismatch|XAmzContentChecksumMismatch)$/;
+
+/** The store has found that a body does not have the checksum that came with it. */
+export class Damaged extends Passing {}
 
 export function codeIn(text: string): string | undefined {
   return /^\s*(?:<\?[^>]*>\s*)*<Error\b[^]*?<Code>([^<]*)</.exec(text)?.[1];
@@ -44,6 +47,7 @@ export function refusal(status: number, code: string | undefined, text: string, 
   const said = `HTTP ${status}${code ? ` ${code}` : ''}${words && `: ${words}`}`;
   const [, kind, remedy] = KINDS.find(([pattern]) => pattern.test(code ?? '')) ?? [];
   if (kind !== undefined) return storeError(kind, remedy === undefined ? said : `${remedy} (${said})`, doing);
+  if (DAMAGED.test(code ?? '')) return new Damaged('broken', said, doing);
   if (status === 503 || status === 429 || BUSY.test(code ?? '')) return new Passing('busy', said, doing);
   if (status === 507) return storeError('full', said, doing);
   if ((status >= 500 && status !== 501) || status === 408 || BROKEN.test(code ?? ''))

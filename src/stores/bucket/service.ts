@@ -22,6 +22,8 @@ export interface Service {
   readonly limits: UploadLimits;
   /** The start of its own headers, such as `x-amz-`. */
   readonly headerPrefix: string;
+  /** Some stores of this kind check parts by their CRC32C. */
+  readonly mayCheckCrc32c?: boolean;
   sign(call: Call, now: Date): Promise<HttpRequest> | HttpRequest;
   /** Lists at most one key. */
   peekQuery(prefix: string): Fields;
@@ -63,6 +65,13 @@ export interface Listing {
   readonly next?: Fields;
 }
 
+/** What a store says of a part that it has. */
+export interface SentPart {
+  readonly etag: string;
+  /** In base64, where that is what the upload is checked by. */
+  readonly crc32c?: string;
+}
+
 /** All that is said in XML. */
 export interface Control {
   /** One level of keys. `from` is empty, or an earlier page's `next`. */
@@ -70,9 +79,9 @@ export interface Control {
   listVersions?(relay: Relay, prefix: string, from: Fields): Promise<Listing>;
   isVersioned?(relay: Relay): Promise<boolean>;
   begin(relay: Relay, key: string, headers: Fields): Promise<string>;
-  /** The ETag of each part that has arrived, by number. */
-  parts(relay: Relay, key: string, uploadId: string): Promise<Map<number, string>>;
-  complete(relay: Relay, key: string, uploadId: string, etags: readonly string[], headers: Fields): Promise<void>;
+  /** Each part that has arrived, by number. */
+  parts(relay: Relay, key: string, uploadId: string): Promise<Map<number, SentPart>>;
+  complete(relay: Relay, key: string, uploadId: string, parts: readonly SentPart[], headers: Fields): Promise<void>;
   abort?(relay: Relay, key: string, uploadId: string): Promise<void>;
   /** The ids of a key's unfinished uploads. */
   uploadsOf?(relay: Relay, key: string): Promise<string[]>;

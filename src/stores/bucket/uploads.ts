@@ -1,4 +1,4 @@
-// A file on its way into a bucket. What one request carries is first gathered in memory, so that its MD5 can go ahead of
+// A file on its way into a bucket. What one request carries is first gathered in memory, so that its checksum can go ahead of
 // it, and so that a request can be sent again.
 
 import { createHash, type Hash } from 'node:crypto';
@@ -7,9 +7,10 @@ import { AS_STORED } from '../net/http-client.ts';
 import { contextOf, storeError, type Doing } from '../net/trouble.ts';
 import type { Stored, Temporary, Upload } from '../store.ts';
 import type { Bucket } from './bucket.ts';
+import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
 import { sendGuarded } from './guarded-write.ts';
 import { describedBy } from './object-headers.ts';
-import type { Call, Fields } from './service.ts';
+import type { Call, Fields, SentPart } from './service.ts';
 
 const KEPT_BUFFERS = 8;
 
@@ -40,49 +41,63 @@ export class PartBuffers {
 class Gathered {
   readonly buffer: Buffer;
   filledBytes = 0;
-  readonly #hash: Hash = createHash('md5');
+  readonly #hash: Hash | undefined;
   #digest: Buffer | undefined;
 
-  constructor(buffer: Buffer) {
+  constructor(buffer: Buffer, needsMd5 = true) {
     this.buffer = buffer;
+    this.#hash = needsMd5 ? createHash('md5') : undefined;
   }
 
   add(data: Buffer): void {
     this.filledBytes += data.copy(this.buffer, this.filledBytes);
-    this.#hash.update(data);
+    this.#hash?.update(data);
+  }
+
+  get body(): Buffer {
+    return this.buffer.subarray(0, this.filledBytes);
   }
 
   /** Nothing can be added afterwards. */
   get md5(): Buffer {
-    return (this.#digest ??= this.#hash.digest());
+    return (this.#digest ??= this.#hash!.digest());
   }
 }
 
 type Receipt = Pick<Stored, 'proof' | 'md5' | 'crc64'> & { readonly reply: Fields };
 
-/** Sends with Content-MD5, and checks whatever checksum the store answers with. A store might ignore the first. */
-async function put(
+async function send(
   { bucket, doing, key, upload, signal }: Target,
-  gathered: Gathered,
-  callOf: (md5: string) => Partial<Call>,
-): Promise<Receipt> {
-  const body = gathered.buffer.subarray(0, gathered.filledBytes);
-  const digest = gathered.md5;
+  body: Buffer,
+  call: Partial<Call>,
+): Promise<Fields> {
+  const relay = bucket.relay(doing, signal);
+  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.pace }).catch(asOwn(doing))).headers;
+}
+
+function otherBytes(doing: Doing): FerryError {
+  return storeError('corrupt', 'the store holds other bytes than were sent', doing);
+}
+
+/** Sends with Content-MD5, and checks whatever checksum the store answers with. A store might ignore the first. */
+async function put(target: Target, gathered: Gathered, callOf: (md5: string) => Partial<Call>): Promise<Receipt> {
+  const { bucket, doing, upload } = target;
+  const { body, md5: digest } = gathered;
   const md5 = digest.toString('hex');
   const call = callOf(md5);
   const headers = { ...call.headers, 'content-md5': digest.toString('base64') };
-  const { headers: reply } = await bucket
-    .relay(
-      doing,
-      signal,
-    )({ ...call, method: 'PUT', key, headers, body, pace: upload.pace })
-    .catch(asOwn(doing));
+  const reply = await send(target, body, { ...call, headers });
   const theirs = bucket.service.checksumsOf(reply);
   const proof = theirs.crc64 === undefined ? theirs.md5 && 'md5' : 'crc64';
   const crc64 = theirs.crc64 && (await import('../../checksums/crc64.ts')).CRC64.of(body);
-  if (theirs.crc64 !== crc64 || (theirs.md5 ?? md5) !== md5)
-    throw storeError('corrupt', 'the store holds other bytes than were sent', doing);
+  if (theirs.crc64 !== crc64 || (theirs.md5 ?? md5) !== md5) throw otherBytes(doing);
   return { reply, proof: proof || undefined, crc64, md5: proof === 'crc64' && !upload.recordsMd5 ? undefined : md5 };
+}
+
+async function putByCrc32c(target: Target, body: Buffer, query: Fields, crc32c: string): Promise<Receipt> {
+  const reply = await send(target, body, { query, headers: { [CRC32C_HEADER]: crc32c } });
+  if (reply[CRC32C_HEADER] !== crc32c) throw otherBytes(target.doing);
+  return { reply, proof: 'crc32c' };
 }
 
 /** A write's "not found" is no word on the source, and an upload that the store has lost must start again. */
@@ -105,7 +120,7 @@ abstract class BucketUpload implements Temporary {
     this.target = target;
   }
 
-  abstract write(data: Buffer, offsetBytes: number): Promise<void>;
+  abstract write(data: Buffer, offsetBytes: number, partCrc32c: number): Promise<void>;
 
   abstract finish(): Promise<Stored>;
 
@@ -171,35 +186,43 @@ export class WholeUpload extends BucketUpload {
   }
 }
 
+/** An upload in parts that the store knows of. */
+export interface Begun {
+  readonly id: string;
+  readonly isByCrc32c?: boolean;
+  /** By number, which counts from 1. */
+  readonly parts: Map<number, SentPart>;
+}
+
 export class PartedUpload extends BucketUpload {
-  readonly #id: string;
-  /** By part number, which counts from 1. */
-  readonly #etags: Map<number, string>;
+  readonly #begun: Begun;
   readonly #gathering = new Map<number, Gathered>();
   readonly #buffers: PartBuffers;
   /** What each part that this attempt sent was proved by. */
   readonly #proofs = new Set<Stored['proof']>();
 
-  constructor(target: Target, id: string, etags: Map<number, string>, buffers: PartBuffers) {
+  constructor(target: Target, begun: Begun, buffers: PartBuffers) {
     super(target);
-    this.#id = id;
-    this.#etags = etags;
+    this.#begun = begun;
     this.#buffers = buffers;
   }
 
-  async write(data: Buffer, offsetBytes: number): Promise<void> {
+  async write(data: Buffer, offsetBytes: number, partCrc32c: number): Promise<void> {
+    const { id, isByCrc32c, parts } = this.#begun;
     const { partBytes, original } = this.target.upload;
     const number = Math.floor(offsetBytes / partBytes) + 1;
-    const gathered = this.#gathering.get(number) ?? new Gathered(this.#buffers.take(partBytes));
+    const gathered = this.#gathering.get(number) ?? new Gathered(this.#buffers.take(partBytes), !isByCrc32c);
     this.#gathering.set(number, gathered);
     gathered.add(data);
     if (offsetBytes + data.length < Math.min(number * partBytes, original.sizeBytes)) return;
 
     this.#gathering.delete(number);
-    const { reply, proof } = await put(this.target, gathered, () => ({
-      query: this.target.bucket.service.partQuery(this.#id, number),
-    }));
-    this.#etags.set(number, reply.etag ?? '');
+    const query = this.target.bucket.service.partQuery(id, number);
+    const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c) : undefined;
+    const { reply, proof } = await (crc32c === undefined
+      ? put(this.target, gathered, () => ({ query }))
+      : putByCrc32c(this.target, gathered.body, query, crc32c));
+    parts.set(number, { etag: reply.etag ?? '', crc32c });
     this.#proofs.add(proof);
     this.#buffers.give(gathered.buffer);
   }
@@ -207,15 +230,15 @@ export class PartedUpload extends BucketUpload {
   async finish(): Promise<Stored> {
     const { bucket, doing, upload, signal, headersOf } = this.target;
     const { sizeBytes, mtimeUs } = upload.original;
-    const etags = Array.from(
+    const parts = Array.from(
       { length: Math.ceil(sizeBytes / upload.partBytes) },
-      (_, at) => this.#etags.get(at + 1) ?? '',
+      (_, at) => this.#begun.parts.get(at + 1) ?? { etag: '' },
     );
     const before = await bucket.head(doing, signal);
     let stored;
     try {
       await bucket.control(doing, signal, (control, relay, key) =>
-        control.complete(relay, key, this.#id, etags, headersOf(undefined)),
+        control.complete(relay, key, this.#begun.id, parts, headersOf(undefined)),
       );
       stored = await this.lookUp();
     } catch (error) {

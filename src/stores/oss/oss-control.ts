@@ -10,6 +10,7 @@ import {
   type Listed,
   type Listing,
   type Relay,
+  type SentPart,
 } from '../bucket/service.ts';
 
 type Some = Fields | Fields[] | undefined;
@@ -62,17 +63,17 @@ export function ossControl(client: Client): Control {
     begin: async (relay, key, headers) => (await via(relay, { key, headers }).initMultipartUpload('')).uploadId,
 
     async parts(relay, key, uploadId) {
-      const etags = new Map<number, string>();
+      const parts = new Map<number, SentPart>();
       for (let after = '0'; ;) {
         const page = await via(relay, { key }).listParts('', uploadId, { 'part-number-marker': after });
-        for (const { PartNumber, ETag = '' } of all(page.parts)) etags.set(Number(PartNumber), ETag);
-        if (page.isTruncated !== 'true' || page.nextPartNumberMarker === after) return etags;
+        for (const { PartNumber, ETag = '' } of all(page.parts)) parts.set(Number(PartNumber), { etag: ETag });
+        if (page.isTruncated !== 'true' || page.nextPartNumberMarker === after) return parts;
         after = page.nextPartNumberMarker;
       }
     },
 
-    async complete(relay, key, uploadId, etags) {
-      const parts = etags.map((etag, at) => ({ etag, number: at + 1 }));
+    async complete(relay, key, uploadId, sent) {
+      const parts = sent.map(({ etag }, at) => ({ etag, number: at + 1 }));
       await via(relay, { key, silenceMs: COMPLETION_SILENCE_MS }).completeMultipartUpload('', uploadId, parts);
     },
 

@@ -3,7 +3,15 @@
 import { Readable } from 'node:stream';
 import * as s3 from '@aws-sdk/client-s3';
 import { COMPLETION_SILENCE_MS } from '../bucket/s3-dialect.ts';
-import { decodedKey, type Control, type Fields, type Listed, type Listing, type Relay } from '../bucket/service.ts';
+import {
+  decodedKey,
+  type Control,
+  type Fields,
+  type Listed,
+  type Listing,
+  type Relay,
+  type SentPart,
+} from '../bucket/service.ts';
 
 const UNUSED = { Bucket: 'unused', Key: 'unused' };
 
@@ -92,20 +100,23 @@ export function s3Control(): Control {
     },
 
     async parts(relay, key, UploadId) {
-      const etags = new Map<number, string>();
+      const parts = new Map<number, SentPart>();
       for (let after: string | undefined; ;) {
         const page = await client.send(
           new s3.ListPartsCommand({ ...UNUSED, UploadId, PartNumberMarker: after }),
           via({ relay, key }),
         );
-        for (const { PartNumber = 0, ETag = '' } of page.Parts ?? []) etags.set(PartNumber, ETag);
-        if (!page.IsTruncated || page.NextPartNumberMarker === after) return etags;
+        for (const { PartNumber = 0, ETag = '', ChecksumCRC32C } of page.Parts ?? [])
+          parts.set(PartNumber, { etag: ETag, crc32c: ChecksumCRC32C });
+        if (!page.IsTruncated || page.NextPartNumberMarker === after) return parts;
         after = page.NextPartNumberMarker;
       }
     },
 
-    async complete(relay, key, UploadId, etags) {
-      const MultipartUpload = { Parts: etags.map((ETag, at) => ({ ETag, PartNumber: at + 1 })) };
+    async complete(relay, key, UploadId, parts) {
+      const MultipartUpload = {
+        Parts: parts.map(({ etag, crc32c }, at) => ({ ETag: etag, ChecksumCRC32C: crc32c, PartNumber: at + 1 })),
+      };
       const options = via({
         relay,
         key,

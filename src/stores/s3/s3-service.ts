@@ -26,10 +26,11 @@ export async function s3Service(location: BucketLocation): Promise<Service> {
   return {
     limits: { leastPartBytes: 5 * MIB, maxParts: 10_000 },
     headerPrefix: HEADER_PREFIX,
+    mayCheckCrc32c: location.typed === 's3',
 
     async sign(call, signingDate) {
       const { origin, method, path, host, pathname } = address(call);
-      // Content-MD5 is signed, and speaks for the body. Many stores refuse the SDK's trailing checksums.
+      // The checksum is signed, and speaks for the body. Many stores refuse the SDK's trailing checksums.
       const all = Object.entries({ ...call.headers, host, 'x-amz-content-sha256': 'UNSIGNED-PAYLOAD' });
       // The library would sign bytes that are not ASCII as other bytes than are sent.
       const unsignableHeaders = new Set(all.filter(([, value]) => /[^\t -~]/.test(value)).map(([name]) => name));
