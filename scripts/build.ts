@@ -44,6 +44,8 @@ const programs = build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  // What a package has in ES modules can be left out where it is not used.
+  mainFields: ['module', 'main'],
   alias: { bullmq: 'bullmq/dist/esm/index.js' },
   external: [
     'better-sqlite3',

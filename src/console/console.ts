@@ -3,7 +3,7 @@
 import { Argument, Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { ROLES } from '../model/member.ts';
-import { keepHeapSmall } from '../runtime/heap.ts';
+import { keepHeapSmall } from '../runtime/v8-flags.ts';
 import { check } from './commands/check.ts';
 import { clean } from './commands/clean.ts';
 import { cancel, finish, pause, resume, trigger } from './commands/control.ts';

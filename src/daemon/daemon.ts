@@ -11,7 +11,7 @@ import type { Role } from '../model/member.ts';
 import { openQueue } from '../queue/open.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { Alarm, Bell } from '../runtime/bell.ts';
-import { fitHeapTo, keepHeapSmall } from '../runtime/heap.ts';
+import { fitHeapTo, keepHeapSmall } from '../runtime/v8-flags.ts';
 import { ownIdentity, processName } from '../runtime/process-identity.ts';
 import { DaemonLog } from './daemon-log.ts';
 import { FleetSettings } from './fleet-settings.ts';

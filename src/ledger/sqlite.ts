@@ -2,7 +2,15 @@ import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
-import { CompiledQuery, Kysely, SqliteDialect, SqliteDriver, type DatabaseConnection } from 'kysely';
+import {
+  CompiledQuery,
+  Kysely,
+  SqliteDialect,
+  SqliteDriver,
+  type DatabaseConnection,
+  type SqliteDatabase,
+  type SqliteStatement,
+} from 'kysely';
 import { codeOf } from '../model/ferry-error.ts';
 import { FileBell } from '../runtime/bell.ts';
 import type { Engine } from './engine.ts';
@@ -11,6 +19,7 @@ import type { Schema } from './schema.ts';
 
 /** A commit waits for the disk, which a busy copy can hold up for a long time. */
 const BUSY_TIMEOUT_MS = 120_000;
+const KEPT_STATEMENTS = 200;
 
 /** A plain `BEGIN` that reads and then writes fails at once if another process wrote in between. */
 class ImmediateDriver extends SqliteDriver {
@@ -24,6 +33,20 @@ class ImmediateDriver extends SqliteDriver {
   }
 }
 
+/** The daemons ask the same few things many times a second, and most take longer to prepare than to run. */
+function keepingStatements(file: Sqlite.Database): SqliteDatabase {
+  const statements = new Map<string, SqliteStatement>();
+  return {
+    prepare(sql) {
+      const statement = statements.get(sql) ?? file.prepare(sql);
+      if (statements.size >= KEPT_STATEMENTS) statements.clear();
+      statements.set(sql, statement);
+      return statement;
+    },
+    close: () => file.close(),
+  };
+}
+
 export function ledgerPath(directory: string): string {
   return join(directory, 'ledger.sqlite');
 }
@@ -32,8 +55,9 @@ export async function openEmbedded(directory: string): Promise<Engine> {
   const file = await openSqliteFile(ledgerPath(directory));
   file.pragma('synchronous = FULL');
   file.pragma('cache_size = -4096');
-  const dialect = new SqliteDialect({ database: file });
-  dialect.createDriver = () => new ImmediateDriver({ database: file });
+  const connection = keepingStatements(file);
+  const dialect = new SqliteDialect({ database: connection });
+  dialect.createDriver = () => new ImmediateDriver({ database: connection });
   const database = new Kysely<Schema>({ dialect });
   await migrate(database);
   // A home has one daemon of each role, so none can lose its place and live.

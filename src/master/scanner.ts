@@ -6,7 +6,7 @@ import { hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
 import { probeTag } from '../model/task.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
-import { fitHeapTo } from '../runtime/heap.ts';
+import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
 import { Selector } from '../selection/selector.ts';
 import { openCopies, openDestination, openSource, reachStores, type Ends } from '../stores/stores.ts';

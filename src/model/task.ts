@@ -38,8 +38,12 @@ export interface PackedOutcomes {
   readonly tally: Tally;
 }
 
-export function packWithTally(entries: readonly Entry[], outcomes: readonly Outcome[]): PackedOutcomes {
-  return { batch: packOutcomes(outcomes), tally: tally(entries, outcomes) };
+export function packWithTally(
+  entries: readonly Entry[],
+  outcomes: readonly Outcome[],
+  batch = packOutcomes(outcomes),
+): PackedOutcomes {
+  return { batch, tally: tally(entries, outcomes) };
 }
 
 /** The right to work on a task. The ledger refuses whatever comes with an older epoch. */

@@ -34,6 +34,8 @@ export interface TransferContext extends Stores {
   readonly memory: Budget;
   readonly breather: Breather;
   readonly waits: Waits;
+  /** When the thread had opened its stores, by `performance.now()`. */
+  readonly openedMs: number;
   /** Fires when the task must yield. */
   readonly signal: AbortSignal;
   saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;

@@ -7,7 +7,7 @@ import { Breather } from '../runtime/breather.ts';
 import { Budget } from '../runtime/budget.ts';
 import { BufferPool } from '../runtime/buffer-pool.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
-import { fitHeapTo } from '../runtime/heap.ts';
+import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
 import { openCopies, openDestination, openSource, type Ends } from '../stores/stores.ts';
 import { Allowance } from '../throttle/allowance.ts';
@@ -82,6 +82,7 @@ class Copier implements CopierApi {
       blocks: blockBuffers(),
       breather: new Breather(),
       waits: this.#waits,
+      openedMs: performance.now(),
     };
   }
 }

@@ -10,6 +10,8 @@ import { keptCopy } from '../transfer/entry-outcome.ts';
 import { abandon } from '../transfer/file-copy.ts';
 
 const WAIT_MS = 1000;
+/** A thread's first groups are small, so that files show soon after a job begins or goes on. */
+const FIRST_WAIT_MS = 100;
 /** Under a limit there is time to spare, and progress should show as evenly as the bytes flow. */
 const LIMITED_WAIT_MS = 200;
 
@@ -48,8 +50,7 @@ export class GroupCommit {
 
   add(outcome: Outcome, staged?: FileItem): void {
     this.#waiting.push({ outcome, staged });
-    const isLimited = this.#context.allowance.isLimited || this.#context.fileAllowance.isLimited;
-    this.#timer ??= setTimeout(() => void this.flush(), isLimited ? LIMITED_WAIT_MS : WAIT_MS);
+    this.#timer ??= setTimeout(() => void this.flush(), this.#waitMs());
   }
 
   /** Resolves once all that was added is recorded, or has been given up and reported to `onFailure`. */
@@ -70,6 +71,12 @@ export class GroupCommit {
     return this.#commits;
   }
 
+  #waitMs(): number {
+    const { allowance, fileAllowance, openedMs } = this.#context;
+    const mostMs = allowance.isLimited || fileAllowance.isLimited ? LIMITED_WAIT_MS : WAIT_MS;
+    return Math.min(mostMs, FIRST_WAIT_MS + performance.now() - openedMs);
+  }
+
   async #commit(group: readonly Member[]): Promise<void> {
     const { destination, signal } = this.#context;
     const outcomes = (): Outcome[] => group.map((member) => member.outcome);
@@ -78,17 +85,22 @@ export class GroupCommit {
     // If the mount has gone, these files lie on the disk beneath it.
     await destination.check(signal);
     const staged = group.filter((member) => member.staged !== undefined);
+    /** Present if all went as intended, and need not be packed again. */
+    let intent: Buffer | undefined;
     if (staged.length > 0) {
       await destination.syncContent(
         staged.map((member) => (member.staged as FileItem).temporary),
         signal,
       );
-      await this.#books.intend(packOutcomes(staged.map((member) => member.outcome)));
+      const intended = staged.map((member) => member.outcome);
+      const batch = packOutcomes(intended);
+      await this.#books.intend(batch);
       await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
+      if (group.every((member, at) => member.outcome === intended[at])) intent = batch;
     }
     if (this.#context.settings.jobType === 'import')
       await destination.syncNames(await this.#changedDirectories(outcomes()), signal);
-    await this.#books.record(packWithTally(this.#entries, outcomes()));
+    await this.#books.record(packWithTally(this.#entries, outcomes(), intent));
   }
 
   async #publish(member: Member): Promise<void> {

@@ -32,6 +32,7 @@ export type ThreadResources = Pick<
   | 'breather'
   | 'permit'
   | 'waits'
+  | 'openedMs'
 >;
 
 /** One thread's work on its share of a task. */

@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { Agent, buildConnector, ProxyAgent, type Dispatcher } from 'undici';
+import type { Dispatcher } from 'undici';
+import buildConnector from 'undici/lib/core/connect.js';
+import Agent from 'undici/lib/dispatcher/agent.js';
+import ProxyAgent from 'undici/lib/dispatcher/proxy-agent.js';
 import type { Route } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 import { unlessAborted } from '../../runtime/concurrency.ts';
+import { optimizeWasmLate } from '../../runtime/v8-flags.ts';
 import type { Pace } from '../store.ts';
 import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
 import { Reply } from './http-reply.ts';
@@ -37,6 +41,7 @@ export class HttpClient {
   readonly #turns: LimitFunction | undefined;
 
   constructor(name: string, route: Route) {
+    optimizeWasmLate();
     const { proxy, maxConnections } = route;
     this.#turns = maxConnections === undefined ? undefined : pLimit(maxConnections);
     const tls = { ...trustedBy(route), timeout: CONNECT_TIMEOUT_MS };

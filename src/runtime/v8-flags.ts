@@ -1,5 +1,5 @@
-// Left alone, V8 lets the garbage of a long job grow to several times what is in use. These are set once a program has
-// loaded: under any such flag V8 refuses the compiled code that Node brings, which adds half to the cost of a start.
+// V8's flags. Left alone, it lets the garbage of a long job grow to several times what is in use. They are set once a
+// program has loaded: under any flag V8 refuses the compiled code that Node brings, which adds half to the cost of a start.
 
 import { setFlagsFromString } from 'node:v8';
 
@@ -19,4 +19,9 @@ export function keepHeapSmall(): void {
 /** For one that holds whole batches, which would outlive a small young generation. It covers all the process's threads. */
 export function fitHeapTo(work: keyof typeof GROWTH_PERCENT): void {
   setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT[work]}`);
+}
+
+/** V8 would optimize undici's parser at the first reply. That takes as long as parsing many thousands of them. */
+export function optimizeWasmLate(): void {
+  setFlagsFromString('--wasm-tiering-budget=200000000');
 }
