@@ -78,7 +78,7 @@ export async function startStage(
   }
 
   if (store === 'sftp') {
-    const server = await startSshd({ parent, settings: ['MaxStartups 100'] });
+    const server = await startSshd({ parent, isTimed: true, settings: ['MaxStartups 100'] });
     const link = roundTripMs === undefined ? undefined : await Link.to(server.port, roundTripMs);
     const { port, address } = link ?? server;
     const remote = `:sftp,host=${LOOPBACK},port=${port},user=root,key_file='${server.keys.PrivateKeyFile}',shell_type=none:`;

@@ -50,6 +50,7 @@ export async function startSshd({
   settings = [] as string[],
   subsystem = 'internal-sftp',
   parent = undefined as string | undefined,
+  isTimed = false,
 } = {}): Promise<Server> {
   const [server, password] = [await Server.prepare(parent), secret()];
   const [hostKey, userKey] = ['host', 'user'].map((name) => join(server.directory, name)) as [string, string];
@@ -78,6 +79,8 @@ export async function startSshd({
   return server.launch('unshare', [
     '--mount',
     '--propagation=slave',
+    // As process 1 it inherits the sessions of connections that were cut, and so the CPU time that they used.
+    ...(isTimed ? ['--pid', '--fork'] : []),
     'sh',
     '-c',
     `${mounts} && exec /usr/sbin/sshd -D -e -f "$0"`,

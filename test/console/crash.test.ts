@@ -1,4 +1,5 @@
 import fs from 'node:fs';
+import { getPriority } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -129,6 +130,15 @@ test('stop saves a large file, and Ctrl-C leaves a job that the same command fin
   site.system({});
   expect(await site.must('run', site.job())).toContain('goes on from where it stopped');
   await site.expectPerfectCopy();
+});
+
+test('the master and the worker give way to the console and the dashboard', async () => {
+  const site = new Site({});
+  await site.must('start');
+  const nicenessOf = async (role) => getPriority((await site.daemons(role))[0].pid) - getPriority();
+  expect(await Promise.all(['master', 'worker', 'tracker'].map(nicenessOf))).toEqual(
+    [5, 5, 0].map((more) => Math.min(more, 19 - getPriority())),
+  );
 });
 
 test('a daemon that crashes is started again, unless it was stopped meanwhile, and one that is killed stays down', async () => {
