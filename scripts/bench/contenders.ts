@@ -78,9 +78,9 @@ export function s5cmd(program: string): Contender {
   });
 }
 
-export function rsync(): Contender {
-  return peer('rsync', ({ source, destination }) =>
-    execute('rsync', ['-a', '--inplace', `${source.path}/`, destination.path]),
+export function rsync(name: string, flags: readonly string[]): Contender {
+  return peer(name, ({ source, destination }) =>
+    execute('rsync', ['-a', ...flags, `${source.path}/`, destination.path]),
   );
 }
 

@@ -48,7 +48,8 @@ async function contendersOf(
   const all: Record<Peer, Contender> = {
     rclone: rclone('rclone', program, rcloneFlags),
     s5cmd: s5cmd(await installFromConda('s5cmd')),
-    rsync: rsync(),
+    rsync: rsync('rsync', ['--inplace']),
+    'renaming rsync': rsync('rsync, with temporaries', []),
     cp: cp(),
   };
   const others = [cold, rclone('rclone, default flags', program, []), ...(cluster ? [distCp(cluster)] : [])];

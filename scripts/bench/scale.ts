@@ -120,7 +120,7 @@ async function undisturbed(job: Job, files: number): Promise<string[]> {
 }
 
 /** Resolves with the cells of a row. */
-async function killedThenIdle(job: Job, files: number): Promise<string[]> {
+async function killedThenIdle(job: Job, files: number, isFinished: boolean): Promise<string[]> {
   await job.call('start');
   try {
     await job.submit();
@@ -133,8 +133,8 @@ async function killedThenIdle(job: Job, files: number): Promise<string[]> {
       await job.call('start');
       await until('a file to be recorded', async () => (await job.transferred()) > before);
     });
-    await job.call('wait', 'bench');
-    await job.check(files);
+    if (isFinished) await job.call('wait', 'bench').then(() => job.check(files));
+    else await job.call('cancel', 'bench');
 
     const usedSeconds = (): number => {
       const own = new Set(pidsOf(job.home));
@@ -168,7 +168,8 @@ export async function measureScale(directory: string, shrink: number): Promise<s
       };
       makeTree(source, shape, files);
       growth.push(await rowOf(undisturbed));
-      if (size === SIZES[0]) crash.push(await rowOf(killedThenIdle));
+      // A second whole copy of each large tree would need ten million inodes more.
+      crash.push(await rowOf((job) => killedThenIdle(job, files, size === SIZES[0])));
     }
   }
   return [...growth, '', ...crash];

@@ -1,7 +1,7 @@
 import { KIB, MIB } from '../../src/model/units.ts';
 import type { DataSet } from './data.ts';
 
-export type Peer = 'rclone' | 'rsync' | 'cp' | 's5cmd';
+export type Peer = 'rclone' | 'rsync' | 'renaming rsync' | 'cp' | 's5cmd';
 
 export interface Workload extends DataSet {
   /** The other end is a local folder. */
@@ -35,7 +35,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     store: 'local',
     files: 200_000,
     fileBytes: 4 * KIB,
-    peers: ['rclone', 'rsync'],
+    peers: ['rclone', 'rsync', 'renaming rsync'],
     rcloneFlags: [...UNCHECKED, '--transfers=16'],
   },
   'local-large': { store: 'local', ...LARGE, auditMode: 'simple', peers: ['cp'] },
