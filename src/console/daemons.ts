@@ -1,13 +1,14 @@
 // Starts and stops daemons. Each registers itself in its home, so two consoles at once cannot start a role twice.
 
 import { spawn, type ChildProcess } from 'node:child_process';
-import { closeSync, openSync, writeFile } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Processes, ProcessRecord, Tenure } from '../ledger/processes.ts';
 import { codeOf, FerryError } from '../model/ferry-error.ts';
 import { missingRoles, type Role } from '../model/member.ts';
+import { haveSessionGiveWay } from '../runtime/niceness.ts';
 import { isAlive, isOrStarted, processName } from '../runtime/process-identity.ts';
 import { BUILD, programPath } from '../runtime/programs.ts';
 import type { Installation } from './installation.ts';
@@ -17,8 +18,6 @@ const POLL_MS = 10;
 const START_TIMEOUT_MS = 60_000;
 /** Twice what a worker gives its transfers to save their progress. */
 const STOP_TIMEOUT_MS = 20_000;
-/** Of the daemons that fill the cores, so that the console and the dashboard still answer at once. */
-const NICENESS = '5';
 
 export interface Started {
   readonly role: Role;
@@ -86,9 +85,7 @@ function spawnDaemon({ home }: Installation, role: Role, tenure: Tenure, isAttac
   // What Node itself prints when a process fails belongs in the daemon's log too.
   const log = openSync(home.daemonLogPath(role), 'a');
   const keeper = isAttached ? [] : ['/bin/sh', join(BUILD, 'keeper.sh')];
-  const isNice = !isAttached && role !== 'tracker';
-  const nice = isNice ? ['nice', '-n', NICENESS] : [];
-  const [program = '', ...words] = [...nice, ...keeper, process.execPath, programPath(role), home.directory, tenure];
+  const [program = '', ...words] = [...keeper, process.execPath, programPath(role), home.directory, tenure];
   const child = spawn(program, words, {
     cwd: '/',
     detached: !isAttached,
@@ -96,8 +93,7 @@ function spawnDaemon({ home }: Installation, role: Role, tenure: Tenure, isAttac
   });
   closeSync(log);
   child.on('error', (error) => warn(`cannot start the ${role}: ${error.message}`));
-  // Some kernels share the cores out by session first. Others lack this file.
-  if (isNice) writeFile(`/proc/${child.pid}/autogroup`, NICENESS, () => {});
+  if (!isAttached && child.pid !== undefined) haveSessionGiveWay(role, child.pid);
   if (!isAttached) child.unref();
   return child;
 }

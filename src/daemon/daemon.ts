@@ -11,8 +11,9 @@ import type { Role } from '../model/member.ts';
 import { openQueue } from '../queue/open.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { Alarm, Bell } from '../runtime/bell.ts';
-import { fitHeapTo, keepHeapSmall } from '../runtime/v8-flags.ts';
+import { giveWay } from '../runtime/niceness.ts';
 import { ownIdentity, processName } from '../runtime/process-identity.ts';
+import { fitHeapTo, keepHeapSmall } from '../runtime/v8-flags.ts';
 import { DaemonLog } from './daemon-log.ts';
 import { FleetSettings } from './fleet-settings.ts';
 import { Membership } from './membership.ts';
@@ -66,6 +67,7 @@ export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty):
   const stopping = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stopping.abort());
   process.on('SIGHUP', () => {});
+  giveWay(role);
 
   const home = await Home.load(directory);
   home.prepare();

@@ -194,7 +194,7 @@ export interface Destination extends Store {
 }
 
 export interface Temporary {
-  /** An upload is also given the CRC32C of its part, up to the end of `data`. */
+  /** The CRC32C of its part, up to the end of `data`, spares an upload from taking it again. */
   write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
   /** Makes all that was written before the call durable. Writing may go on meanwhile. False if the file cannot be resumed. */
   sync(): Promise<void | false>;

@@ -2,6 +2,7 @@
 // it, and so that a request can be sent again.
 
 import { createHash, type Hash } from 'node:crypto';
+import { CRC32C } from '../../checksums/crc.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { AS_STORED } from '../net/http-client.ts';
 import { contextOf, storeError, type Doing } from '../net/trouble.ts';
@@ -120,7 +121,7 @@ abstract class BucketUpload implements Temporary {
     this.target = target;
   }
 
-  abstract write(data: Buffer, offsetBytes: number, partCrc32c: number): Promise<void>;
+  abstract write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
 
   abstract finish(): Promise<Stored>;
 
@@ -207,7 +208,7 @@ export class PartedUpload extends BucketUpload {
     this.#buffers = buffers;
   }
 
-  async write(data: Buffer, offsetBytes: number, partCrc32c: number): Promise<void> {
+  async write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void> {
     const { id, isByCrc32c, parts } = this.#begun;
     const { partBytes, original } = this.target.upload;
     const number = Math.floor(offsetBytes / partBytes) + 1;
@@ -218,7 +219,7 @@ export class PartedUpload extends BucketUpload {
 
     this.#gathering.delete(number);
     const query = this.target.bucket.service.partQuery(id, number);
-    const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c) : undefined;
+    const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(gathered.body)) : undefined;
     const { reply, proof } = await (crc32c === undefined
       ? put(this.target, gathered, () => ({ query }))
       : putByCrc32c(this.target, gathered.body, query, crc32c));

@@ -1,0 +1,17 @@
+// The master, the worker and their children fill the cores. The console and the dashboard should still answer at once.
+
+import { writeFile } from 'node:fs';
+import { constants, getPriority, setPriority } from 'node:os';
+import type { Role } from '../model/member.ts';
+
+const NICENESS: Readonly<Record<Role, number>> = { master: 5, worker: 5, tracker: 0 };
+
+/** For a daemon, before it starts any child. */
+export function giveWay(role: Role): void {
+  setPriority(Math.min(constants.priority.PRIORITY_LOW, getPriority() + NICENESS[role]));
+}
+
+/** For a process that leads a session of its own. Some kernels share the cores out by session; others lack this file. */
+export function haveSessionGiveWay(role: Role, pid: number): void {
+  if (NICENESS[role] > 0) writeFile(`/proc/${pid}/autogroup`, String(NICENESS[role]), () => {});
+}
