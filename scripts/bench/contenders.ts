@@ -29,6 +29,12 @@ export function callFerry(scratch: string, ...words: string[]): Promise<string> 
   return execute('bash', [CONSOLE, ...words], { ...PLAIN_NODE, FERRY_HOME: scratch });
 }
 
+/** By the clock of a shell, since this process stalls while it samples memory. */
+export async function secondsOfCall(scratch: string, ...words: string[]): Promise<number> {
+  const script = 'from=$EPOCHREALTIME; bash "$0" "$@" >/dev/null && echo $((${EPOCHREALTIME/[.,]} - ${from/[.,]}))';
+  return Number(await execute('bash', ['-c', script, CONSOLE, ...words], { ...PLAIN_NODE, FERRY_HOME: scratch })) / 1e6;
+}
+
 /** Writes the file of a job named `bench`, and returns its path. */
 export function jobFileOf({ source, destination, scratch }: Heat, ...more: string[]): string {
   const linesOf = (side: string, { keys, path }: Place): string[] =>

@@ -30,7 +30,8 @@ interface Options {
 /** What is measured apart from the races. Each resolves with the lines of its tables. */
 const OTHERS: Readonly<Record<string, (directory: string, options: Options) => Promise<string[]>>> = {
   'catch-up': (directory, { runs, shrink }) => measureCatchUp(directory, runs, shrink),
-  scale: (directory, { shrink }) => measureScale(directory, shrink),
+  'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', shrink),
+  'scale-deep': (directory, { shrink }) => measureScale(directory, 'deep', shrink),
   limits: (directory, { auditMode }) => measureLimits(directory, auditMode),
   control: measureControl,
   fleet: (directory, { shrink }) => measureFleet(directory, shrink),

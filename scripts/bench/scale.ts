@@ -1,4 +1,4 @@
-// One-off jobs of two sizes and two shapes: what grows with the number of files, and how soon ferry answers meanwhile.
+// One-off jobs of two sizes and one shape: what grows with the number of files, and how soon ferry answers meanwhile.
 
 import { closeSync, linkSync, mkdirSync, mkdtempSync, opendirSync, openSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +8,7 @@ import { formatBytes, formatNumber } from '../../src/model/units.ts';
 import type { JobJson } from '../../src/status/shapes.ts';
 import { until } from '../lab/loopback.ts';
 import { execute } from '../lab/programs.ts';
-import { callFerry, jobFileOf } from './contenders.ts';
+import { callFerry, jobFileOf, secondsOfCall } from './contenders.ts';
 import { processTimes } from './cpu.ts';
 import { peakBytesOf, pidsOf } from './memory.ts';
 import { secondsOf } from './race.ts';
@@ -21,20 +21,22 @@ const IDLE_MS = 20_000;
 const SAMPLE_MS = 500;
 
 /** The folder of each file. The deep tree has eight levels of four folders, with 100 files in each of the lowest. */
-const SHAPES: Readonly<Record<string, (file: number) => string>> = {
-  flat: () => '',
-  deep: (file) =>
+const SHAPES = {
+  flat: (): string => '',
+  deep: (file: number): string =>
     Math.floor(file / 100)
       .toString(4)
       .padStart(8, '0')
       .replaceAll(/./g, 'level-$&/'),
 };
 
+type Shape = keyof typeof SHAPES;
+
 /** Hard links to empty files, which are several times quicker to make. Each becomes a file of its own in the copy. */
-function makeTree(root: string, shape: string, files: number): void {
+function makeTree(root: string, shape: Shape, files: number): void {
   let [made, original] = ['', ''];
   for (let file = 0; file < files; file += 1) {
-    const folder = join(root, SHAPES[shape]!(file));
+    const folder = join(root, SHAPES[shape](file));
     if (folder !== made) mkdirSync((made = folder), { recursive: true });
     const path = `${folder}/file-${file}.bin`;
     if (file % NAMES_PER_FILE === 0) closeSync(openSync((original = path), 'w'));
@@ -96,7 +98,7 @@ async function undisturbed(job: Job, files: number): Promise<string[]> {
   const stats: number[] = [];
   let [seconds, firstSeconds, isOver] = [0, 0, false];
   const poll = async (): Promise<void> => {
-    while (await sleep(STAT_EVERY_MS).then(() => !isOver)) stats.push(await secondsOf(() => job.call('stat')));
+    while (await sleep(STAT_EVERY_MS).then(() => !isOver)) stats.push(await secondsOfCall(job.home, 'stat'));
   };
   const copy = async (): Promise<void> => {
     firstSeconds = await secondsOf(() => job.submit().then(() => until('the first file', () => holdsFile(job.copy))));
@@ -150,27 +152,25 @@ async function killedThenIdle(job: Job, files: number, isFinished: boolean): Pro
 }
 
 /** Resolves with the lines of two tables. */
-export async function measureScale(directory: string, shrink: number): Promise<string[]> {
+export async function measureScale(directory: string, shape: Shape, shrink: number): Promise<string[]> {
   const growth = [
     '| Files | Seconds | Peak memory | First file, s | Ledger, bytes a file | `stat`: median, slowest, s |',
     '|---|---|---|---|---|---|',
   ];
   const crash = ['| Files | From `start` after `kill -9` to a recorded file, s | Idle, of a core |', '|---|---|---|'];
   for (const size of SIZES) {
-    for (const shape of Object.keys(SHAPES)) {
-      const files = Math.ceil(size / shrink);
-      const source = join(directory, `${shape}-${size}`);
-      const rowOf = async (measure: typeof undisturbed): Promise<string> => {
-        await execute('sync', ['-f', directory]);
-        const row = `| ${[`${formatNumber(files)}, ${shape}`, ...(await measure(new Job(directory, source), files))].join(' | ')} |`;
-        console.error(row);
-        return row;
-      };
-      makeTree(source, shape, files);
-      growth.push(await rowOf(undisturbed));
-      // A second whole copy of each large tree would need ten million inodes more.
-      crash.push(await rowOf((job) => killedThenIdle(job, files, size === SIZES[0])));
-    }
+    const files = Math.ceil(size / shrink);
+    const source = join(directory, `${shape}-${size}`);
+    const rowOf = async (measure: typeof undisturbed): Promise<string> => {
+      await execute('sync', ['-f', directory]);
+      const row = `| ${[`${formatNumber(files)}, ${shape}`, ...(await measure(new Job(directory, source), files))].join(' | ')} |`;
+      console.error(row);
+      return row;
+    };
+    makeTree(source, shape, files);
+    growth.push(await rowOf(undisturbed));
+    // A second whole copy of the large tree would need nearly four million inodes more.
+    crash.push(await rowOf((job) => killedThenIdle(job, files, size === SIZES[0])));
   }
   return [...growth, '', ...crash];
 }
