@@ -2,9 +2,13 @@
 
 import { writeFile } from 'node:fs';
 import { constants, getPriority, setPriority } from 'node:os';
+import { codeOf } from '../model/ferry-error.ts';
 import type { Role } from '../model/member.ts';
 
 const NICENESS: Readonly<Record<Role, number>> = { master: 5, worker: 5, tracker: 0 };
+/** Of all users but root together, the kernel takes one change to a session in this time. */
+const SESSION_CHANGE_MS = 110;
+const SESSION_TRIES = 10;
 
 /** For a daemon, before it starts any child. */
 export function giveWay(role: Role): void {
@@ -12,6 +16,9 @@ export function giveWay(role: Role): void {
 }
 
 /** For a process that leads a session of its own. Some kernels share the cores out by session; others lack this file. */
-export function haveSessionGiveWay(role: Role, pid: number): void {
-  if (NICENESS[role] > 0) writeFile(`/proc/${pid}/autogroup`, String(NICENESS[role]), () => {});
+export function haveSessionGiveWay(role: Role, pid: number, triesLeft = SESSION_TRIES): void {
+  if (NICENESS[role] === 0 || triesLeft === 0) return;
+  writeFile(`/proc/${pid}/autogroup`, String(NICENESS[role]), (error) => {
+    if (codeOf(error) === 'EAGAIN') setTimeout(() => haveSessionGiveWay(role, pid, triesLeft - 1), SESSION_CHANGE_MS);
+  });
 }

@@ -132,13 +132,15 @@ test('stop saves a large file, and Ctrl-C leaves a job that the same command fin
   await site.expectPerfectCopy();
 });
 
-test('the master and the worker give way to the console and the dashboard', async () => {
+test('the master and the worker give way to the console and the dashboard, also without the powers of root', async () => {
   const site = new Site({});
+  if (process.getuid() === 0) site.launcher = ['setpriv', '--bounding-set=-sys_admin,-sys_nice'];
   await site.must('start');
-  const nicenessOf = async (role) => getPriority((await site.daemons(role))[0].pid) - getPriority();
-  expect(await Promise.all(['master', 'worker', 'tracker'].map(nicenessOf))).toEqual(
-    [5, 5, 0].map((more) => Math.min(more, 19 - getPriority())),
-  );
+  const pids = await Promise.all(ALL.map(async (role) => (await site.daemons(role))[0].pid));
+  expect(pids.map(getPriority)).toEqual([5, 5, 0].map((more) => Math.min(19, getPriority() + more)));
+  if (!fs.existsSync('/proc/self/autogroup')) return;
+  const ofSession = (pid) => Number(/nice (\d+)/.exec(fs.readFileSync(`/proc/${pid}/autogroup`, 'utf8'))[1]);
+  expect(pids.map(ofSession)).toEqual([5, 5, 0]);
 });
 
 test('a daemon that crashes is started again, unless it was stopped meanwhile, and one that is killed stays down', async () => {
