@@ -56,6 +56,13 @@ describe.each(['s3', 'oss'])('a listing of %s', (Type) => {
     await expect(pathsOf(bucket)).rejects.toThrow('cannot list data/: HTTP 504');
   });
 
+  test("that is refused gives the first line of the store's words, as they were meant", async () => {
+    const bucket = await bucketWith({}, { Type });
+    const words = 'Can&#39;t list &quot;R&amp;D&quot;&#xA;for the login hush';
+    bucket.answer = () => ({ status: 400, body: `<Error><Code>Odd</Code><Message>${words}</Message></Error>` });
+    await expect(pathsOf(bucket)).rejects.toThrow(/HTTP 400 Odd: Can't list "R&D"$/);
+  });
+
   test('may come in any order, and with empty pages', async () => {
     const pages = [['z', 'foo/'], [], ['😀', 'foo.conda'], ['～', 'a']];
     const bucket = await bucketWith({}, { Type });

@@ -1,3 +1,4 @@
+import { decodeXML } from 'entities/decode';
 import { escapeMessage } from '../../model/escape.ts';
 import type { ErrorKind, FerryError } from '../../model/ferry-error.ts';
 import { Passing, storeError, type Doing } from '../net/trouble.ts';
@@ -43,7 +44,8 @@ export function codeIn(text: string): string | undefined {
 
 /** The error that a reply stands for. Of the server's words it keeps only the first line, since the rest may quote the login. */
 export function refusal(status: number, code: string | undefined, text: string, doing: Doing): FerryError {
-  const words = escapeMessage(/<Message>([^<\n]{1,200})/.exec(text)?.[1] ?? '');
+  const [firstLine = ''] = decodeXML(/<Message>([^<]{1,2000})/.exec(text)?.[1] ?? '').split('\n');
+  const words = escapeMessage(firstLine.slice(0, 200));
   const said = `HTTP ${status}${code ? ` ${code}` : ''}${words && `: ${words}`}`;
   const [, kind, remedy] = KINDS.find(([pattern]) => pattern.test(code ?? '')) ?? [];
   if (kind !== undefined) return storeError(kind, remedy === undefined ? said : `${remedy} (${said})`, doing);
