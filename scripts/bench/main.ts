@@ -98,7 +98,8 @@ async function bench(named: string[], options: Options): Promise<void> {
       console.log(['', ...lines].join('\n'));
     }
   } finally {
-    rmSync(directory, { recursive: true, force: true });
+    // Over millions of files, Node's own takes many times as long.
+    await execute('rm', ['-rf', directory]);
   }
 }
 

@@ -17,7 +17,9 @@ import { localPlace } from './stages.ts';
 const SIZES = [500_000, 5_000_000];
 const NAMES_PER_FILE = 1000;
 const STAT_EVERY_MS = 5000;
-const IDLE_MS = 20_000;
+const SETTLE_MS = 20_000;
+/** Long enough that one collection of a heap does not decide the figure. */
+const IDLE_MS = 60_000;
 const SAMPLE_MS = 500;
 
 /** The folder of each file. The deep tree has eight levels of four folders, with 100 files in each of the lowest. */
@@ -142,7 +144,7 @@ async function killedThenIdle(job: Job, files: number, isFinished: boolean): Pro
       const own = new Set(pidsOf(job.home));
       return processTimes().reduce((sum, { pid, seconds }) => sum + (own.has(pid) ? seconds : 0), 0);
     };
-    await sleep(IDLE_MS);
+    await sleep(SETTLE_MS);
     const usedBefore = usedSeconds();
     const idleSeconds = await secondsOf(() => sleep(IDLE_MS));
     return [resumed.toFixed(1), `${((100 * (usedSeconds() - usedBefore)) / idleSeconds).toFixed(2)}%`];
