@@ -50,9 +50,9 @@ export interface FileItem {
   readonly index: number;
   readonly entry: Entry;
   readonly temporary: TemporaryName;
-  /** The destination may hold an unrecorded copy from before a crash, which must not pass for a file that was there. */
-  readonly mustCopy: boolean;
-  /** What the destination holds under its name is a copy that failed its audit. */
+  /** A crash or a lost reply may have left an unrecorded copy, which must not pass for a file that was there. */
+  mustCopy: boolean;
+  /** What the destination holds under its name is a copy that did not pass its audit. This outlasts the run. */
   isSpoilt: boolean;
   /** As the ledger has it. While there is one, the temporary is kept. */
   checkpoint: Checkpoint | undefined;

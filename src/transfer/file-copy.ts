@@ -141,6 +141,7 @@ async function resume(
 async function fill(context: TransferContext, item: FileItem, file: SourceFile, temporary: Temporary): Promise<Copied> {
   let copied: Copied;
   let isVisible = false;
+  let stored: Stored | undefined;
   try {
     const digest = await new ContentCopy(context, item, file, temporary).run();
     const copiedMs = performance.now();
@@ -149,7 +150,7 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
     checkRead(file, digest);
     if (context.permit.hasRunOut) await context.permit.renew(context.signal);
     isVisible = context.destination.abilities.upload !== undefined;
-    const stored = await temporary.finish(file.mtimeUs, preserved(context.settings, file));
+    stored = await temporary.finish(file.mtimeUs, preserved(context.settings, file));
     const verification = await audit(context, file, digest, temporary, stored);
     context.waits.note('destination', confirmedMs);
     const { sizeBytes, mtimeUs } = file;
@@ -166,7 +167,9 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
       rare: rareOf(stored, file),
     };
   } catch (error) {
-    item.isSpoilt ||= isVisible && hasKind(error, 'corrupt');
+    item.mustCopy ||= isVisible && hasKind(error, 'io');
+    // Only what has surely arrived. Days later, the name of an upload that may not have could be another's.
+    item.isSpoilt ||= isVisible && (stored !== undefined || hasKind(error, 'corrupt'));
     await temporary.close().catch(() => {});
     throw error;
   }

@@ -34,6 +34,7 @@ export async function copyVersions(
       version.isSpoilt = false;
     } finally {
       item.checkpoint = version.checkpoint;
+      item.mustCopy = version.mustCopy;
       item.isSpoilt = version.isSpoilt;
     }
     sizeBytes += last.sizeBytes;
@@ -41,7 +42,7 @@ export async function copyVersions(
   }
   if (isDeleted && (last !== undefined || !held?.isDeleted)) await destination.hide?.(entry.path, signal);
   if (last !== undefined) return { ...last, sizeBytes };
-  // The attempt before this one sent them, and died before it could say so.
+  // The attempt before this one sent them, and died or lost the reply before it could say so.
   const { mtimeUs } = entry;
   return item.mustCopy
     ? { sizeBytes: entry.sizeBytes, mtimeUs, verification: '', checksum: '', identity: '' }

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { Link } from '../../scripts/lab/link.ts';
-import { bucketWith, IN_PARTS, isCompletion, isListing, isRead, ODD_KEYS, spoil } from '../support/buckets.ts';
+import { bucketWith, IN_PARTS, isCompletion, isListing, isRead, isWrite, ODD_KEYS, spoil } from '../support/buckets.ts';
 import { Copying } from '../support/copying.ts';
 import { folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { refusal } from '../support/oss.ts';
@@ -198,6 +198,45 @@ describe('writing', () => {
       'data/mute-bad': expect.stringContaining('reads back with another checksum'),
       'data/bad': expect.stringContaining('holds other bytes'),
     });
+  });
+
+  test.each([
+    { overwriteMode: 'never' },
+    { overwriteMode: 'ifNewer' },
+    { isSkipExistFile: true },
+    { migrateVersions: true },
+  ])('with %o, an upload whose replies were all lost does not pass for a file that was there', async (keys) => {
+    const { oss, end } = await bucketWith({ file: 'abc' }, true);
+    const met = spoil(oss, isWrite, 3, (serve) => ({ ...serve(), cutAt: 0 }));
+    const site = new Copying(end, ossEnd(oss, true), keys);
+    await site.succeeds();
+    met();
+    expect((await site.stat()).files).toMatchObject({ transferred: 1, skipped: 0 });
+  });
+
+  test('an upload that could not be read back is not kept unverified by a retry', async () => {
+    const { oss, end } = await bucketWith();
+    oss.intercept = (request, serve) => (isWrite(request) ? (serve(), {}) : serve());
+    const met = spoil(oss, isRead, 1, () => refusal(403, 'AccessDenied'));
+    const site = new Copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never', auditMode: 'detailed' });
+    await site.must('start');
+    expect((await site.run()).code).toBe(1);
+    met();
+    await site.must('retry', 'job');
+    await site.must('wait', 'job');
+    expect(site.rows().map((row) => row[13] || row[15])).toEqual([expect.stringContaining('permission'), 'read-back']);
+  });
+
+  test("an upload that never arrived gives a retry no right to replace another's object", async () => {
+    const { oss, end } = await bucketWith();
+    spoil(oss, isWrite, 9, () => ({ cutAt: 0 }));
+    const site = new Copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never' });
+    await site.must('start');
+    expect((await site.run()).code).toBe(1);
+    await end.put({ file: "another's" });
+    await site.must('retry', 'job');
+    await site.must('wait', 'job');
+    expect(String((await end.held()).file)).toBe("another's");
   });
 
   test('503s, an error inside a 200, a lost reply and a skewed clock fail nothing', async () => {

@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { bucketWith, IN_PARTS, isListing, isPart, ODD_KEYS, spoil } from '../support/buckets.ts';
+import { bucketWith, IN_PARTS, isListing, isPart, isWrite, ODD_KEYS, spoil } from '../support/buckets.ts';
 import { Copying } from '../support/copying.ts';
 import { folderEnd, folderWith, ossEnd } from '../support/ends.ts';
 import { refusal } from '../support/oss.ts';
@@ -59,7 +59,6 @@ describe('writing', () => {
   ])('with %o, an object that failed its audit is not kept, by another attempt or by %s', async (keys, again) => {
     const { oss, end } = await bucketWith({ file: 'abc' }, true);
     const copies = ossEnd(oss, true);
-    const isWrite = ({ method, key }) => method === 'PUT' && key === 'data/file';
     spoil(oss, isWrite, 3, (_, { headers, ...request }) =>
       oss.serve({ ...request, headers: { ...headers, 'content-md5': undefined }, body: Buffer.from('BAD') }),
     );

@@ -16,6 +16,7 @@ export const ODD_KEYS = {
 export const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartSize: '100k' };
 export const isListing = ({ key, query }) => key === '' && 'delimiter' in query;
 export const isRead = ({ method, key }) => method === 'GET' && key !== '';
+export const isWrite = ({ method, key }) => method === 'PUT' && key === 'data/file';
 export const isPart = ({ method, query }) => method === 'PUT' && 'partNumber' in query;
 export const isCompletion = ({ method, query }) => method === 'POST' && 'uploadId' in query;
 
