@@ -27,11 +27,12 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
   try {
     if (context.permit.hasRunOut) await context.permit.renew(context.signal);
     const upload = context.destination.abilities.upload && uploadOf(context, item, file);
-    const temporary =
-      (item.checkpoint && (await resume(context, item, file, upload))) ??
-      (await context.destination.create(item.temporary, file.sizeBytes, context.signal, upload));
-    context.waits.note('destination', openedMs);
     try {
+      // Even a request for a temporary that fails may have made it.
+      const temporary =
+        (item.checkpoint && (await resume(context, item, file, upload))) ??
+        (await context.destination.create(item.temporary, file.sizeBytes, context.signal, upload));
+      context.waits.note('destination', openedMs);
       return await fill(context, item, file, temporary);
     } catch (error) {
       if (item.checkpoint === undefined || (error instanceof FerryError && error.spoilsCopy))

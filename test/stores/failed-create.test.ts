@@ -1,0 +1,22 @@
+// A store may have made a temporary although the call that asked for it fails, as when its reply is lost.
+
+import { expect, test, vi } from 'vitest';
+import { FerryError } from '../../src/model/ferry-error.ts';
+import { folderEnd, folderWith } from '../support/ends.ts';
+import { copier } from '../support/engine.ts';
+import { pathsIn } from '../support/trees.ts';
+
+test.each([
+  ['fails the file', new FerryError('io', 'the connection was closed'), 'failed'],
+  ['interrupts the job', new FerryError('full', 'the disk is full'), 'thrown'],
+])('no temporary stays after such an error that %s', async (_, error, ending) => {
+  const folder = folderEnd();
+  const { destination, copy } = await copier(folderWith({ file: 'abc' }), folder, {}, { isLocalDisk: false });
+  const create = destination.create.bind(destination);
+  vi.spyOn(destination, 'create').mockImplementation(async (...given) => {
+    await (await create(...given)).close();
+    throw error;
+  });
+  const { status } = await copy('file').catch(() => ({ status: 'thrown' }));
+  expect([status, pathsIn(folder.root)]).toEqual([ending, []]);
+});
