@@ -7,6 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
 import { Backoff, Passing } from '../../src/stores/net/trouble.ts';
+import { isPart, isRead } from '../support/buckets.ts';
 import { digestsOf, folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
 import { entriesOf, signal, sourceAt } from '../support/opened.ts';
@@ -14,8 +15,6 @@ import { OssStandIn, refusal } from '../support/oss.ts';
 import { KIB, manyFiles, MIB, noise, utf8 } from '../support/trees.ts';
 
 const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartSize: '100k', uploadThreadNumPerLargeFile: 1 };
-const isRead = ({ method, key }) => method === 'GET' && key !== '';
-const isPart = ({ method, query }) => method === 'PUT' && 'partNumber' in query;
 const renamed = (headers = {}, old, own) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.replace(old, own), value]));
 
