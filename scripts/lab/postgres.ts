@@ -78,3 +78,15 @@ export function newDatabase(access: PostgresAccess): { name: string; url: string
   const url = `postgres://ferry:${access.password}@${access.host}:${access.port}/${name}`;
   return { name, url, localUrl: `${url}?host=${access.directory}` };
 }
+
+/** Resolves with the statements that make the database again. */
+export async function dumpDatabase({ directory, port }: PostgresAccess, database: string): Promise<string> {
+  const words = ['-h', directory, '-p', String(port), '-U', 'ferry', '--inserts', '--no-owner', database];
+  // Lines that start with a backslash are commands of psql, which not every version of it knows.
+  return (await execute(programOf('pg_dump'), words)).replace(/^\\.*\n/gm, '');
+}
+
+export function restoreDatabase({ directory, port }: PostgresAccess, database: string, dumpPath: string): void {
+  const words = ['-h', directory, '-p', String(port), '-U', 'ferry', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', dumpPath];
+  execFileSync(programOf('psql'), [...words, database]);
+}

@@ -13,7 +13,6 @@ import { filesIn, plant, scratch, snapshot } from './trees.ts';
 
 export { until };
 
-const LEDGER_SECRET = 'the secret of the ledger';
 /** Root may read any file, so it gives that power up: permissions then work as they do for anyone else. */
 const UNPRIVILEGED = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
 
@@ -26,6 +25,7 @@ export class Site {
   workdir = join(this.home, 'workdir');
   ledgerDirectory = this.workdir;
   environment = {};
+  ledgerSecret = 'the secret of the ledger';
   /** Put before each call of the console. */
   launcher = UNPRIVILEGED;
   #consoles = [];
@@ -55,7 +55,7 @@ export class Site {
   system(keys) {
     fs.writeFileSync(
       join(this.home, 'conf', 'sys.properties'),
-      properties({ ...(this.database && { ledgerUrl: this.database.url, ledgerSecret: LEDGER_SECRET }), ...keys }),
+      properties({ ...(this.database && { ledgerUrl: this.database.url, ledgerSecret: this.ledgerSecret }), ...keys }),
     );
   }
 
@@ -97,7 +97,7 @@ export class Site {
     return (this.#ledger ??= Ledger.open({
       directory: this.ledgerDirectory,
       url: this.database?.localUrl,
-      secret: LEDGER_SECRET,
+      secret: this.ledgerSecret,
     }));
   }
 

@@ -1,0 +1,95 @@
+// What a release stored opens, whole, in every later one. scripts/fixtures/make.ts says how the fixture was made.
+
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { brotliDecompressSync } from 'node:zlib';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import {
+  AS_FIXTURE_HOST,
+  DUMP_NAME,
+  imagePathOf,
+  LEDGER_SECRET,
+  mountPointOf,
+} from '../../scripts/fixtures/stored-format.ts';
+import { restoreDatabase, startPostgres } from '../../scripts/lab/postgres.ts';
+import { mount, unmount } from '../support/mounts.ts';
+import { Site } from '../support/site.ts';
+import { snapshot, temporariesIn } from '../support/trees.ts';
+
+const FORMAT = 3;
+const MOUNT_POINT = mountPointOf(FORMAT);
+const IMAGE = `${MOUNT_POINT}.img`;
+const COPIED_JOBS = ['finished', 'failed', 'incremental', 'killed'];
+
+let server, postgres;
+
+beforeAll(async () => {
+  fs.writeFileSync(IMAGE, brotliDecompressSync(fs.readFileSync(imagePathOf(FORMAT))));
+  fs.mkdirSync(MOUNT_POINT, { recursive: true });
+  mount('-o', 'loop', IMAGE, MOUNT_POINT);
+  [server, postgres] = await startPostgres();
+});
+
+afterAll(async () => {
+  await server?.stop();
+  unmount(MOUNT_POINT);
+  fs.rmdirSync(MOUNT_POINT);
+  fs.rmSync(IMAGE);
+});
+
+function openHome(engine) {
+  const site = new Site({}, engine === 'postgres' ? postgres : null);
+  site.home = join(MOUNT_POINT, engine, 'home');
+  site.workdir = site.ledgerDirectory = join(site.home, 'workdir');
+  site.launcher = AS_FIXTURE_HOST;
+  if (engine === 'postgres') {
+    restoreDatabase(postgres, site.database.name, join(MOUNT_POINT, engine, DUMP_NAME));
+    site.ledgerSecret = LEDGER_SECRET;
+    site.system({});
+  }
+  return site;
+}
+
+function inodesOfCopies(copies) {
+  const all = fs.readdirSync(copies, { recursive: true, withFileTypes: true });
+  const paths = all.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
+  return Object.fromEntries(paths.map((path) => [path, fs.statSync(path).ino]));
+}
+
+test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is sent twice', async (engine) => {
+  const site = openHome(engine);
+  const [sources, copies] = ['source', 'copy'].map((name) => join(MOUNT_POINT, engine, name));
+  const before = inodesOfCopies(copies);
+  const [partial] = Object.keys(before).filter((path) => path.endsWith('.tmp'));
+
+  const states = (await site.status()).jobs.map(({ name, state, files }) => [name, state, files.failed]);
+  expect(states).toEqual([
+    ['finished', 'succeed', 0],
+    ['failed', 'failed', 1],
+    ['incremental', 'running', 0],
+    ['held', 'running', 0],
+    ['killed', 'running', 0],
+  ]);
+  expect((await site.stat('killed')).bytes.partial).toBeGreaterThan(0);
+  expect(await site.must('errors', 'failed')).toContain('a directory there has the same name');
+  const [held] = await (await site.ledger()).runs.latest('held');
+  expect(held.settings.source.login.secretKey).toBe('a stored password');
+
+  fs.rmdirSync(join(copies, 'failed/a/two'));
+  fs.writeFileSync(join(sources, 'incremental/new'), 'made after the upgrade');
+  fs.rmSync(join(sources, 'incremental/link'));
+  await site.must('start');
+  await site.must('update', 'killed', '--set', 'maxBandwidth=1g');
+  await site.must('retry', 'failed');
+  await site.must('finish', 'incremental');
+  for (const job of COPIED_JOBS) await site.must('wait', job);
+
+  for (const job of COPIED_JOBS) expect(snapshot(join(copies, job))).toEqual(snapshot(join(sources, job)));
+  expect(temporariesIn(copies)).toEqual([]);
+  const { [partial]: partialInode, ...published } = before;
+  expect(inodesOfCopies(copies)).toMatchObject({ ...published, [join(copies, 'killed/large')]: partialInode });
+  const sent = site.rows().filter((row) => row[12] === 'succeed' && row[6] !== 'incremental');
+  expect(new Set(sent.map((row) => row[4])).size).toBe(sent.length);
+  expect(sent).toHaveLength(13);
+  expect((await site.stat('incremental')).files).toMatchObject({ transferred: 1, failed: 0 });
+});
