@@ -22,6 +22,8 @@ export default defineConfig({
         },
       },
       { test: { name: 'servers', include: ['test/servers/**/*.test.ts'], ...patience } },
+      // Only inside the guest that test/servers/nas.test.ts boots.
+      { test: { name: 'nas', include: ['test/nas/**/*.test.ts'], ...patience, testTimeout: 600_000 } },
     ],
   },
 });

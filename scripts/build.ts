@@ -48,6 +48,7 @@ const programs = build({
   mainFields: ['module', 'main'],
   alias: { bullmq: 'bullmq/dist/esm/index.js' },
   external: [
+    'koffi',
     'better-sqlite3',
     '@node-rs/crc32',
     '@alicloud/log',

@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { interruption } from '../../src/console/interruption.ts';
 import { messageOf } from '../../src/model/ferry-error.ts';
 import { Hadoop, HDFS_USER } from './hadoop.ts';
+import { runInNasGuest } from './nas.ts';
 import { crashPostgres, newDatabase, startPostgres } from './postgres.ts';
 import { installAll } from './programs.ts';
 import { startAzurite, startMinio, startPureFtpd, startSshd, startVsftpd } from './servers.ts';
@@ -40,6 +41,16 @@ program
     console.log(`ledgerUrl=${newDatabase(access).url}`);
     await interrupted;
     await crashPostgres(server).then(() => server.stop());
+  });
+
+program
+  .command('nas')
+  .description('run a command in a guest that serves NFS and SMB, and print its output when it ends')
+  .argument('<words...>', 'the command, after --')
+  .action(async (words: string[]) => {
+    const { code, output } = await runInNasGuest(words, interruption());
+    console.log(output);
+    process.exitCode = code ?? 1;
   });
 
 const OTHERS = {

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { PRESERVE_VALUES } from '../model/access.ts';
 import type { Filters, JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
 import { expandMacros } from '../schedule/macros.ts';
@@ -69,8 +70,8 @@ function settingsOf(file: JobFile, caller: Caller): ParsedJob {
     destOverflowPrefix: overflowOf(file, caller, source, destination),
     filters: filtersOf(file),
     auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
-    symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'skip'),
-    preserve: (['mode', 'owner'] as const).filter((what) => values.preserve?.includes(what)),
+    symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'preserve'),
+    preserve: PRESERVE_VALUES.filter((what) => values.preserve?.includes(what)),
     migrateVersions: values.migrateVersions && values.jobType === 'import' && source !== undefined && isBucket(source),
     startAt: startOf(file, 'startAt'),
     maxBandwidth: values.maxBandwidth ?? undefined,
@@ -148,13 +149,17 @@ function checkEnds(
   const { values } = file;
   const lacking = (...types: Location['type'][]): string | undefined =>
     [source, destination].find(({ type }) => !types.includes(type))?.type;
-  const keepers = { mode: lacking('local', 'hdfs', 'webhdfs', 'sftp'), owner: lacking('local', 'sftp') };
-  for (const what of preserve)
-    if (keepers[what]) file.refuse('preserve', `ferry does not keep the ${what} with ${keepers[what]}`);
+  const withoutOwners = lacking('local', 'sftp');
+  const obstacles = { mode: lacking('local', 'hdfs', 'webhdfs', 'sftp'), owner: withoutOwners, setid: withoutOwners };
+  for (const what of preserve) {
+    if (what !== 'none' && obstacles[what])
+      file.refuse('preserve', `ferry does not keep the ${what} with ${obstacles[what]}`);
+  }
+  if (preserve.includes('none') && preserve.length > 1)
+    file.refuse('preserve', 'none cannot stand beside another value');
 
-  const isOnServer = source.type === 'sftp' || source.type === 'ftp';
-  if ((symlinks !== 'skip' && isOnServer) || (symlinks === 'preserve' && source.type === 'local' && lacking('local'))) {
-    const remedy = 'links are followed only in a local source, and kept only between local folders; set symlinks=skip';
+  if (symlinks === 'follow' && (source.type === 'sftp' || source.type === 'ftp')) {
+    const remedy = 'links are followed only in a local source; set symlinks=preserve or symlinks=skip';
     file.refuse(values.symlinks === undefined ? 'isAllowSymbolicLink' : 'symlinks', remedy);
   }
   if (values.isServerSideEncryption && !isBucket(destination))

@@ -1,5 +1,6 @@
 // The one table of keys. Parsing, messages and docs/keys.md all come from it.
 
+import { PRESERVE_VALUES } from '../model/access.ts';
 import { PRIORITIES } from '../model/job.ts';
 import { KIB } from '../model/units.ts';
 import { cronOf } from '../schedule/cron.ts';
@@ -75,9 +76,12 @@ export const JOB_KEYS = {
     '`always`, `never`, or `ifNewer`: if the source is newer, or as old but of another size or Content-Type',
     'always',
   ),
-  symlinks: key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `skip`'),
+  symlinks: key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `preserve`'),
   isAllowSymbolicLink: key(flag, '`true` makes `follow` the default of `symlinks`', 'false'),
-  preserve: key(listOf(choice('mode', 'owner', 'times')), '`mode`, `owner` or both. Times are always kept'),
+  preserve: key(
+    listOf(choice(...PRESERVE_VALUES, 'times')),
+    'A list of `mode`, `owner` and `setid`, or `none`. Unset, each that both ends and the login allow. Times are always kept',
+  ),
 
   includeRegex: {
     ...repeated(regex, 'RE2, searched in the whole source path. May be repeated; any admits'),

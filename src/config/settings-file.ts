@@ -6,6 +6,8 @@ import { unquoted } from './values.ts';
 
 const MAX_VALUE_LENGTH = 16_384;
 const MAX_ERRORS = 50;
+/** For a key that may be repeated. Each pattern and each folder costs every file of the job some time. */
+const MAX_REPEATS = 1000;
 
 /** The keys of one file, read against a table. It gathers every mistake, so that all are reported at once. */
 export class SettingsFile<Table extends KeyTable> {
@@ -139,6 +141,7 @@ export class SettingsFile<Table extends KeyTable> {
     const row = this.#table[name] as Key;
     this.#places.set(name, place);
     const earlier = (this.#values.get(name) ?? []) as unknown[];
+    if (adds && earlier.length >= MAX_REPEATS) return this.refuse(name, `is set over ${MAX_REPEATS} times, the limit`);
     if (!adds) this.#values.delete(name);
     this.#refused.delete(name);
     this.check(name, () => {

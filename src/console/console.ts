@@ -98,7 +98,10 @@ command('retry', 'try failed files and unlisted directories again', 'retry examp
   .option('--as <name>', 'in a new job of this name, which takes --set')
   .option(...SET);
 forMany(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
-forMany(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job');
+forMany(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
+  '--accept',
+  "accept what the job's cause names: another volume, or failed runs of a job with date macros",
+);
 forMany(command('cancel', 'end jobs as failed', 'cancel example_job', cancel), 'every unfinished job');
 forMany(
   command('trigger', 'start a run now, or after the current one', 'trigger nightly --at 2024-05-01', trigger),

@@ -2,7 +2,7 @@ import { LedgerOutage } from '../ledger/engine.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { rankOf, type Job } from '../model/job.ts';
 import { missingRoles } from '../model/member.ts';
-import { CANCELLED, causeOf, isWorkable, jobStateOf, phaseOf, type Run } from '../model/run.ts';
+import { CANCELLED, causeOf, isWorkable, jobStateOf, phaseOf, REPLACED, type Run } from '../model/run.ts';
 import { nextRunText } from '../status/figures.ts';
 import { jobStatuses, type JobStatus } from '../status/status.ts';
 import { missingText } from './daemons.ts';
@@ -66,12 +66,18 @@ async function lookAt(installation: Installation, jobId: string, number: number)
   const [current] = await runs.latest(jobId);
   if (current?.job.life !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
   const run = current.number === number ? current : await runs.numbered(jobId, number);
+  if (run?.failure === REPLACED && current.number > number) return lookAt(installation, jobId, number + 1);
   const isOlderRetried = current.state === 'running' && current.number < number;
-  if (run !== undefined && run.state !== 'running' && !isOlderRetried) return { ended: run };
+  if (run !== undefined && run.state !== 'running' && !isOlderRetried && !isAwaitingSuccessor(run))
+    return { ended: run };
   if (jobStateOf(current) !== 'running' && run === undefined)
     throw new FerryError('refused', `${CANCELLED} before run ${number}`);
-  const [job] = (await jobStatuses(ledger, home.system.settings, [current])) as [JobStatus];
+  const [job] = (await jobStatuses(ledger, { home, system: home.system.settings }, [current])) as [JobStatus];
   return { jobs: [job], holdUp: await holdUpOf(installation, job) };
+}
+
+function isAwaitingSuccessor(run: Run): boolean {
+  return run.failure === REPLACED && jobStateOf(run) === 'running';
 }
 
 async function holdUpOf(

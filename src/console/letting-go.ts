@@ -23,7 +23,11 @@ export async function awaitRelease(ledger: Ledger, runId: number): Promise<boole
 }
 
 /** Removes a run's temporaries. A destination that is gone for good must not stop the caller, so it only warns. */
-export async function sweep({ home, ledger }: Installation, { id, job, settings, anchors }: Run): Promise<void> {
+export async function sweep({ home, ledger }: Installation, run: Run): Promise<void> {
+  const { id, job, settings, known } = run;
+  // A run from ledger format 3 has tasks before it has reached its stores again.
+  const anchors =
+    run.anchors ?? (known && { source: known.source.anchor, places: known.places.map(({ anchor }) => anchor) });
   let tasks = await ledger.tasks.untidy(id, 0);
   if (anchors === undefined || tasks.length === 0 || settings.jobType === 'audit') return;
   const ends = { settings, anchors, pools: poolsOf(home.system.settings) };

@@ -41,7 +41,10 @@ export function updated(latest: Run, overrides: Overrides): JobSettings {
     throw mistake('without its schedule, the job would end; use finish or cancel');
 
   // Outcomes name a folder by its place in the list, so those that a run has reached stay, and new ones follow them.
-  const reached = before.destOverflowPrefix.slice(0, Math.max(0, (latest.anchors?.places.length ?? 0) - 1));
+  const reached = before.destOverflowPrefix.slice(
+    0,
+    Math.max(0, ((latest.anchors ?? latest.known)?.places.length ?? 0) - 1),
+  );
   if (settings.destOverflowPrefix.length === 0 && reached.length > 0) {
     throw mistake(`destOverflowPrefix cannot be emptied, since files of the job may lie in ${reached.join(', ')}`);
   }

@@ -3,7 +3,7 @@ import { formatBytes, formatDuration, formatNumber, formatRate } from '../model/
 import { bytesText, filesText, nextRunText, secondsLeft } from '../status/figures.ts';
 import type { DaemonStatus, PoolStatus } from '../status/shapes.ts';
 import type { JobStatus, Status } from '../status/status.ts';
-import { BOTTLENECKS, skipsText } from '../status/words.ts';
+import { BOTTLENECKS, notKeptText, skipsText } from '../status/words.ts';
 
 export const NO_JOBS = 'no jobs is running or finished.';
 const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;
@@ -23,9 +23,9 @@ function daemonText({ role, host, pid, alive, standby }: DaemonStatus, isShared:
   return `Daemon ${role}:${state}${isShared && host !== null ? `, on ${host}` : ''}${standby ? ', standing by' : ''}`;
 }
 
-function poolText({ path, state, freeBytes, totalBytes }: PoolStatus): string {
+export function poolText({ path, state, freeBytes, totalBytes, volume }: PoolStatus): string {
   const space = freeBytes === null ? '' : `, ${formatBytes(freeBytes)} free of ${formatBytes(totalBytes ?? 0)}`;
-  return `Pool ${path}:${state}${space}`;
+  return `Pool ${path}:${state}${space}${volume === null ? '' : `, volume ${volume}`}`;
 }
 
 function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }: JobStatus): string[] {
@@ -49,6 +49,7 @@ function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }:
     Cause: causeOf(run, Date.now()),
     Files: `${formatNumber(run.files.total)} total, ${filesText(run)}`,
     Skips: skipsText(run) || undefined,
+    NotKept: notKeptText(run) || undefined,
     Bytes: bytesText(run),
     Rate: isRunning ? formatRate(run.bytesPerSecond) : undefined,
     Limit: isRunning ? (limitBytesPerSecond === Infinity ? 'none' : formatRate(limitBytesPerSecond)) : undefined,

@@ -16,6 +16,7 @@ import { ownIdentity, processName } from '../runtime/process-identity.ts';
 import { fitHeapTo, keepHeapSmall } from '../runtime/v8-flags.ts';
 import { DaemonLog } from './daemon-log.ts';
 import { FleetSettings } from './fleet-settings.ts';
+import { watchHome } from './home-watch.ts';
 import { Membership } from './membership.ts';
 
 const RETRY_MS = 1000;
@@ -72,7 +73,7 @@ export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty):
   const home = await Home.load(directory);
   home.prepare();
   const log = new DaemonLog(home.daemonLogPath(role));
-  const processes = await Processes.open(home.ledgerDirectory);
+  const processes = Processes.open(home.ledgerDirectory);
   const isAfterCrash = turn === 'again';
   const hasRole = isAfterCrash
     ? processes.succeed(ownIdentity(), role)
@@ -82,7 +83,13 @@ export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty):
   let daemon: Daemon | undefined;
   try {
     if (hasRole) daemon = await openDaemon(role, home, log, stopping.signal);
-    if (daemon !== undefined) await serve(role, daemon, makeDuty, stopping.signal);
+    if (daemon !== undefined) {
+      watchHome(home, daemon.ledger.isShared, (path) => {
+        log.error(`${path} has been deleted, so the ${role} stops`);
+        stopping.abort();
+      });
+      await serve(role, daemon, makeDuty, stopping.signal);
+    }
   } catch (error) {
     log.error(describe(error));
     process.exitCode = stopping.signal.aborted || (daemon === undefined && !isAfterCrash) ? STAY_DOWN : 1;

@@ -1,20 +1,19 @@
-import type { JobSettings } from '../model/job.ts';
-import type { Pools, Space } from '../model/pools.ts';
+import type { PoolLook, Pools } from '../model/pools.ts';
 import type { UntidyTask } from '../model/task.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { IsolatedProcess } from '../runtime/isolated-process.ts';
 import type { Ends } from '../stores/stores.ts';
 import type { PushedFile } from './push.ts';
+import type { SurveyOrder } from './survey-destination.ts';
 import type { Survey } from './survey.ts';
 
 export interface ErrandApi {
   sweep(jobId: string, ends: Ends, task: UntidyTask): Promise<void>;
   push(ends: Ends, files: readonly PushedFile[]): Promise<void>;
-  survey(settings: JobSettings, pools: Pools): Promise<Survey>;
+  survey(order: SurveyOrder): Promise<Survey>;
   /** Returns or throws once the folder's file system has answered. No cache answers for it. */
   answers(folder: string): unknown;
-  /** Undefined if it is not mounted. */
-  spaceOfPool(pool: string): Space | undefined;
+  lookAtPool(pool: string, pools: Pools): PoolLook;
 }
 
 export interface SenderApi {

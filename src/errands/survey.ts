@@ -1,28 +1,23 @@
 // What a run would do, found without writing anything.
 
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
 import type { Entry } from '../model/entry.ts';
 import { escapeLine } from '../model/escape.ts';
 import { FerryError, hasKind, isStoreWide, messageOf } from '../model/ferry-error.ts';
-import { foldersOf, type JobSettings } from '../model/job.ts';
 import type { SkipReason } from '../model/outcome.ts';
-import { reservedBytes, type Pools } from '../model/pools.ts';
 import { Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
 import { Selector } from '../selection/selector.ts';
-import { LocalSource } from '../stores/local/local-source.ts';
-import { reachLocalCopy, refuseOverlap } from '../stores/local/reach.ts';
-import { fromSystemError } from '../stores/local/system-errors.ts';
-import { Room, spaceAt } from '../stores/pools/room.ts';
-import type { Held, Source } from '../stores/store.ts';
-import { openCopies, openSource, reachSource } from '../stores/stores.ts';
+import { reachSource } from '../stores/reach.ts';
+import type { Held } from '../stores/store.ts';
+import { openSource } from '../stores/stores.ts';
 import { apparentPrecisionUs } from '../transfer/comparison.ts';
+import { linksUnsupported } from '../transfer/file-copy.ts';
 import { mayKeepCopy, reasonToKeep } from '../transfer/overwrite.ts';
+import { type DestinationLook, lookAtDestination, type SurveyOrder } from './survey-destination.ts';
 
 const EXAMPLES = 5;
 
-export interface Survey {
+export interface Survey extends Omit<DestinationLook, 'copies'> {
   readonly copied: { files: number; bytes: number };
   readonly skipped: Partial<Record<SkipReason, number>>;
   /** By the first rule that leaves each file out. */
@@ -30,15 +25,14 @@ export interface Survey {
   readonly examples: { source: string; destination: string }[];
   /** What would fail, and the first few causes. */
   readonly trouble: { count: number; causes: string[] };
-  /** Above the reserve, where there is one. Null for a store that does not say. */
-  readonly roomBytes: number | null;
 }
 
-export async function survey(settings: JobSettings, pools: Pools, stillAtWork: () => void): Promise<Survey> {
+export async function survey(order: SurveyOrder, stillAtWork: () => void): Promise<Survey> {
+  const { settings } = order;
   const { signal } = sharedAbortController();
-  const source = await openSource(settings, (await reachSource(settings, signal)).anchor);
-  const { copies, roomBytes } =
-    settings.destination.type === 'local' ? lookAtFolders(settings, pools) : await lookAtRemote(settings, signal);
+  const source = await openSource(settings, (await reachSource(order, signal)).anchor);
+  const { copies, ...look } = await lookAtDestination(order, await source.stat(ROOT, signal), signal);
+  const keepsLinks = source.readLink !== undefined && ['local', 'sftp'].includes(settings.destination.type);
   const selector = new Selector(settings, Date.now);
   const found: Survey = {
     copied: { files: 0, bytes: 0 },
@@ -46,7 +40,7 @@ export async function survey(settings: JobSettings, pools: Pools, stillAtWork: (
     filtered: {},
     examples: [],
     trouble: { count: 0, causes: [] },
-    roomBytes,
+    ...look,
   };
   const noteTrouble = (error: unknown): void => {
     if (isStoreWide(error) || !(error instanceof FerryError)) throw error;
@@ -57,6 +51,8 @@ export async function survey(settings: JobSettings, pools: Pools, stillAtWork: (
 
   const skipOf = async (entry: Entry): Promise<SkipReason | undefined> => {
     if (entry.kind === 'special' || (entry.kind === 'symlink' && settings.symlinks !== 'preserve')) return entry.kind;
+    if (entry.kind === 'symlink' && !keepsLinks)
+      throw linksUnsupported(source, new Prefix(settings.source.prefix).resolve(entry.path));
     if (settings.jobType === 'audit' || !mayKeepCopy(settings)) return undefined;
     const held = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
     const copy = held.find((each): each is Held => each !== undefined);
@@ -91,39 +87,4 @@ export async function survey(settings: JobSettings, pools: Pools, stillAtWork: (
   };
   await walk(ROOT);
   return found;
-}
-
-type Look = { copies: Source[] } & Pick<Survey, 'roomBytes'>;
-
-async function lookAtRemote(settings: JobSettings, signal: AbortSignal): Promise<Look> {
-  const copies = await openCopies({ settings, anchors: { source: {}, places: [{}] } });
-  for (const copy of copies) await copy.stat(ROOT, signal);
-  return { copies, roomBytes: null };
-}
-
-/** Throws what a run would meet in reaching them. */
-function lookAtFolders(settings: JobSettings, pools: Pools): Look {
-  const copies: Source[] = [];
-  const roomByDevice = new Map<number, number>();
-  for (const location of foldersOf(settings)) {
-    const room = new Room(location.prefix, pools);
-    room.requireMounted();
-    if (settings.source.type === 'local') refuseOverlap(settings.source, location);
-    let nearest = location.prefix;
-    while (!existsSync(nearest)) nearest = dirname(nearest);
-    if (nearest === location.prefix || settings.jobType === 'audit')
-      copies.push(new LocalSource(location, reachLocalCopy(location).anchor));
-    try {
-      if (settings.jobType === 'import') accessSync(`${nearest}/.`, constants.W_OK);
-    } catch (error) {
-      throw fromSystemError(error, 'write to the destination folder', location.prefix);
-    }
-    const space = spaceAt(nearest);
-    const hasReserve = room.pool !== undefined || settings.destOverflowPrefix.length > 0;
-    roomByDevice.set(
-      statSync(nearest).dev,
-      Math.max(0, space.freeBytes - (hasReserve ? reservedBytes(pools.reserve, space) : 0)),
-    );
-  }
-  return { copies, roomBytes: [...roomByDevice.values()].reduce((sum, bytes) => sum + bytes, 0) };
 }

@@ -8,7 +8,7 @@ import {
   type PackedOutcomes,
   type Tidiness,
 } from '../model/task.ts';
-import { addOutcomes, type TaskRow } from './books.ts';
+import { addOutcomes, adjustCounts, type TaskRow } from './books.ts';
 import type { Database } from './schema.ts';
 import { leftoversOf, recordOf } from './tasks.ts';
 
@@ -53,6 +53,7 @@ export class Attempts {
       return {
         ...record,
         lease: { taskId, epoch },
+        isDeferred: task.deferrals > 0,
         entryCount: task.entry_count,
         sizeBytes: task.size_bytes,
         leftovers,
@@ -94,8 +95,8 @@ export class Attempts {
     });
   }
 
-  /** Ends an attempt. True if its task is unfinished, and should go back to the queue. */
-  async release(lease: Lease, tidiness: Tidiness): Promise<boolean> {
+  /** Ends an attempt. True if its task is unfinished. With `defers` it is pending again, behind all others. */
+  async release(lease: Lease, tidiness: Tidiness, defers = false): Promise<boolean> {
     if ((await leasedTask(this.#database, lease)) === undefined) return false;
     await this.#underLease(lease, async (transaction, task) => {
       const untidy = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
@@ -104,8 +105,10 @@ export class Attempts {
       await transaction
         .updateTable('tasks')
         .set({ worker: null, untidy_epochs: JSON.stringify(untidy) })
+        .$if(defers, (update) => update.set({ state: 'pending', deferrals: task.deferrals + 1 }))
         .where('id', '=', task.id)
         .execute();
+      if (defers) await adjustCounts(transaction, task.run_id, { tasks_pending: 1, tasks_dispatched: -1 });
     });
     return true;
   }

@@ -92,6 +92,7 @@ export async function addOutcomes(
   });
   await addByKind(transaction, task.run_id, 'skips', tally.skips);
   await addByKind(transaction, task.run_id, 'verifications', tally.verifications);
+  await addByKind(transaction, task.run_id, 'not_kept', tally.notKept);
   if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
 }
 
@@ -114,7 +115,7 @@ export async function endLeases(transaction: Database, runId: number): Promise<v
 async function addByKind(
   transaction: Database,
   runId: number,
-  column: 'skips' | 'verifications',
+  column: 'skips' | 'verifications' | 'not_kept',
   added: Readonly<Record<string, number>>,
 ): Promise<void> {
   if (Object.keys(added).length === 0) return;

@@ -1,67 +1,84 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
+import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
+import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import { describe } from '../model/location.ts';
-import { entryAt, type Outcome } from '../model/outcome.ts';
+import { entryAt } from '../model/outcome.ts';
 import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import type { TaskKind } from '../model/task.ts';
+import type { CatalogueEvent } from './catalogue-events.ts';
+import {
+  IN_DOUBT,
+  PASSED_OVER,
+  signatureAfter,
+  signatureOf,
+  SPOILT,
+  standingOf,
+  UNVERIFIED,
+  type Standing,
+} from './signatures.ts';
 
-const SCHEMA = `
-  create table if not exists directories (id integer primary key, name text not null unique);
-  create table if not exists entries (directory integer, name text, signature text, primary key (directory, name)) without rowid;
-  create table if not exists cursor (id integer primary key, sequence integer not null)`;
+/** A catalogue's `user_version` is the number of these that it has had. */
+const MIGRATIONS = [
+  `create table if not exists directories (id integer primary key, name text not null unique);
+   create table if not exists entries (directory integer, name text, signature text, primary key (directory, name)) without rowid;
+   create table if not exists cursor (id integer primary key, sequence integer not null)`,
+  // The events up to `replay_until` are fed once more, to give the entries that are there their places.
+  `alter table entries add column place integer;
+   create table places (scope text, place integer, primary key (scope, place)) without rowid;
+   alter table cursor add column replay_until integer not null default 0;
+   update cursor set replay_until = sequence, sequence = 0;
+   update or replace directories set name = replace(name, '},"preserve",[', '},"skip",[')`,
+];
 
-/** Matches no file, so the next run copies it. */
-const IN_DOUBT = '';
-/** The same, whatever the overwrite policy says. */
-const SPOILT = '!';
-/** Starts the signature of a file that was left out on purpose. */
-const PASSED_OVER = '-';
-/** The coarsest step of any store's clock. */
-const TICK_US = 2_000_000;
+const OF_SCOPE = `directory in (select id from directories where name >= @scope and name < @scope || char(0x100))
+  and substr(signature, 1, 1) != '${PASSED_OVER}'`;
 
-export type Standing = 'unchanged' | 'passed-over' | 'changed' | 'spoilt' | 'new';
-
-export interface Recorded {
-  readonly sequence: number;
-  readonly scope: string;
-  readonly kind: TaskKind;
-  readonly entries: readonly Entry[];
-  readonly outcomes: readonly Outcome[];
-}
-
-/** What a success under one run's settings says nothing about under another's. */
+/**
+ * What a success under one run's settings says nothing about under another's. Whether links are kept or skipped, and
+ * whether modes are kept by default or not at all, sends no file again.
+ */
 export function scopeOf({ source, destination, jobType, symlinks, preserve }: JobSettings): string {
-  return JSON.stringify([jobType, describe(source), describe(destination), symlinks, preserve]);
+  const [links, named] = [symlinks === 'follow' ? 'follow' : 'skip', preserve.filter((kind) => kind !== 'none')];
+  return JSON.stringify([jobType, describe(source), describe(destination), links, named]);
 }
 
 export function removeCatalogue(path: string): void {
   for (const suffix of ['-wal', '-shm', '']) rmSync(path + suffix, { force: true });
 }
 
+/** Only a file that has a copy has a place. */
+type Row = { directory: number; name: string; signature: string; place: number | null };
+
 /**
- * What an incremental job has copied, by name. It is only an index of the job's recorded outcomes, so one that is
- * lost or damaged is made again from the ledger.
+ * What an incremental job has copied, by name. It is only an index of what the ledger holds, so one that is
+ * lost or damaged is made again.
  */
 export class Catalogue {
   readonly #database: Sqlite.Database;
   readonly #findDirectory: Sqlite.Statement<[string], number>;
   readonly #addDirectory: Sqlite.Statement<[string]>;
-  readonly #put: Sqlite.Statement<[number, string, string]>;
+  readonly #put: Sqlite.Statement<[Row]>;
+  readonly #refresh: Sqlite.Statement<[Row]>;
   readonly #differing: Sqlite.Statement<[string, number], [name: string, signature: string | null]>;
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     const database = new Sqlite(path);
-    database.exec(`pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192; ${SCHEMA}`);
+    database.exec('pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192');
+    migrate(database);
     this.#database = database;
     this.#findDirectory = database.prepare<[string], number>('select id from directories where name = ?').pluck();
     this.#addDirectory = database.prepare('insert into directories (name) values (?)');
-    this.#put = database.prepare('insert or replace into entries values (?, ?, ?)');
+    this.#put = database.prepare('insert or replace into entries values (@directory, @name, @signature, @place)');
+    this.#refresh = database.prepare(
+      `update entries set signature = @signature, place = @place
+       where directory = @directory and name = @name and substr(signature, 1, 1) != '${PASSED_OVER}'`,
+    );
     this.#differing = database
       .prepare<[string, number], [string, string | null]>(
         `select key, signature from json_each(?) left join entries on directory = ? and name = key
@@ -74,41 +91,26 @@ export class Catalogue {
     return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? '');
   }
 
-  /** Of the last batch that it has taken in. */
+  /** Of the last event that it has taken in. */
   get sequence(): number {
     return this.#database.prepare<[], number>('select sequence from cursor').pluck().get() ?? 0;
   }
 
-  feed(batches: readonly Recorded[]): void {
-    this.#database.transaction(() => {
-      for (const { sequence, scope, kind, entries, outcomes } of batches) {
-        const put = this.#writer(scope);
-        for (const outcome of outcomes) {
-          const entry = entryAt(entries, outcome.index);
-          // A `copy` task passes every directory, and leaves the verdict to the `stamp` task.
-          if (entry.kind !== 'directory' || kind !== 'copy') put(entry, signatureAfter(entry, outcome));
-        }
-        this.#database.prepare('insert or replace into cursor values (1, ?)').run(sequence);
+  feed(events: readonly CatalogueEvent[]): void {
+    const database = this.#database;
+    database.transaction(() => {
+      const replayUntil = database.prepare<[], number>('select replay_until from cursor').pluck().get() ?? 0;
+      for (const event of events) {
+        if ('note' in event) this.#takeNote(event.scope, event.note);
+        else this.#takeOutcomes(event, event.sequence <= replayUntil ? this.#refresh : this.#put);
+        database.prepare('insert or replace into cursor values (1, ?, ?)').run(event.sequence, replayUntil);
       }
     })();
   }
 
-  /** Notes files that later runs should leave out too, until they change. */
-  passOver(scope: string, entries: readonly Entry[]): void {
-    this.#database.transaction(() => {
-      const put = this.#writer(scope);
-      for (const entry of entries) put(entry, PASSED_OVER + signatureOf(entry));
-    })();
-  }
-
-  /** For a destination that has been emptied. */
-  forget(scope: string): void {
-    this.#database.transaction(() => {
-      const ofScope = 'from directories where name >= @scope and name < @scope || char(0x100)';
-      this.#database
-        .prepare(`delete from entries where directory in (select id ${ofScope}) and signature not like '-%'`)
-        .run({ scope });
-    })();
+  /** The destination's folders that it has entries for. */
+  placesIn(scope: string): number[] {
+    return this.#database.prepare<[string], number>('select place from places where scope = ?').pluck().all(scope);
   }
 
   /** Looks up each directory's entries in a single query, since a call for each would take longer than the scan. */
@@ -127,10 +129,7 @@ export class Catalogue {
     }
     return (entry) => {
       const known = differing.size === 0 ? undefined : differing.get(childOf(parentOf(entry.path), keyOf(entry)));
-      if (known === undefined) return 'unchanged';
-      if (known === null) return 'new';
-      if (known === SPOILT) return 'spoilt';
-      return known === PASSED_OVER + signatureOf(entry) ? 'passed-over' : 'changed';
+      return known === undefined ? 'unchanged' : standingOf(entry, known);
     };
   }
 
@@ -138,15 +137,51 @@ export class Catalogue {
     this.#database.close();
   }
 
-  #writer(scope: string): (entry: Entry, signature: string) => void {
+  #takeOutcomes(event: Exclude<CatalogueEvent, { note: unknown }>, statement: Sqlite.Statement<[Row]>): void {
+    const { scope, kind } = event;
+    const [entries, put] = [unpackEntries(event.entries), this.#writer(scope, statement)];
+    const isLocal = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
+    const places = new Set<number>();
+    for (const outcome of unpackOutcomes(event.outcomes)) {
+      const entry = entryAt(entries, outcome.index);
+      // A `copy` task passes every directory, and leaves the verdict to the `stamp` task.
+      if (entry.path === '' || (entry.kind === 'directory' && kind === 'copy')) continue;
+      const [signature, place] = [signatureAfter(entry, outcome, isLocal), outcome.rare?.place ?? 0];
+      put(entry, signature, entry.kind === 'directory' || signature === IN_DOUBT ? null : place);
+      if (signature !== IN_DOUBT) places.add(place);
+    }
+    for (const place of places) this.#database.prepare('insert or ignore into places values (?, ?)').run(scope, place);
+  }
+
+  /** A directory may lie in any of the destination's folders, and so is made again whichever of them has changed. */
+  #takeNote(scope: string, note: CatalogueNote): void {
+    if (note.kind === 'passed-over') {
+      const put = this.#writer(scope, this.#put);
+      for (const entry of unpackEntries(note.entries)) put(entry, PASSED_OVER + signatureOf(entry), null);
+      return;
+    }
+    const run = (sql: string): unknown => this.#database.prepare(sql).run({ scope, place: note.place ?? null });
+    const inPlace = `${OF_SCOPE} and (@place is null or place = @place or name like '%//')`;
+    if (note.kind === 'replaced') {
+      run(`update entries set signature = '${UNVERIFIED}' where ${inPlace} and signature != '${SPOILT}'`);
+    } else {
+      run(`delete from entries where ${inPlace}`);
+      run('delete from places where scope = @scope and place = @place');
+    }
+  }
+
+  #writer(
+    scope: string,
+    statement: Sqlite.Statement<[Row]>,
+  ): (entry: Entry, signature: string, place: Row['place']) => void {
     let last: { directory: RelativePath; id: number } | undefined;
-    return (entry, signature) => {
+    return (entry, signature, place) => {
       const directory = parentOf(entry.path);
       if (last?.directory !== directory) {
         const name = scope + directory;
         last = { directory, id: this.#findDirectory.get(name) ?? Number(this.#addDirectory.run(name).lastInsertRowid) };
       }
-      this.#put.run(last.id, keyOf(entry), signature);
+      statement.run({ directory: last.id, name: keyOf(entry), signature, place });
     };
   }
 }
@@ -156,20 +191,12 @@ function keyOf({ path, kind }: Entry): RelativePath {
   return (kind === 'directory' ? `${nameOf(path)}//` : nameOf(path)) as RelativePath;
 }
 
-/** In base 36, which is short, and far quicker to write than a large number in decimal. */
-function signatureOf({ kind, sizeBytes, mtimeUs, version = 0 }: Entry): string {
-  return `${kind[0]}${sizeBytes}:${compact(mtimeUs)}:${compact(version)}`;
-}
-
-function compact(number: number): string {
-  const high = Math.floor(number / 2 ** 30);
-  return `${high.toString(36)}.${(number - high * 2 ** 30).toString(36)}`;
-}
-
-function signatureAfter(entry: Entry, { status, reason, startMs, rare }: Outcome): string {
-  if (rare?.isSpoilt) return SPOILT;
-  if (status !== 'transferred' && reason !== 'unchanged' && reason !== 'exists') return IN_DOUBT;
-  // On a coarse clock, a file that is copied in the tick of its last change can change again and keep its times.
-  const isRacy = entry.mtimeUs % 1_000_000 === 0 && Math.abs(startMs * 1000 - entry.mtimeUs) < TICK_US;
-  return isRacy && (entry.version ?? 0) % 1_000_000 === 0 ? IN_DOUBT : signatureOf(entry);
+function migrate(database: Sqlite.Database): void {
+  const done = (): number => database.pragma('user_version', { simple: true }) as number;
+  if (done() >= MIGRATIONS.length) return;
+  const migrateAll = database.transaction(() => {
+    for (const migration of MIGRATIONS.slice(done())) database.exec(migration);
+    database.pragma(`user_version = ${MIGRATIONS.length}`);
+  });
+  migrateAll.immediate();
 }

@@ -39,7 +39,7 @@ export class Jobs {
       const job = await addJob(transaction, settings, plan);
       const { plannedMs } = parent;
       const own = settingsForRun(settings, { plannedMs, isFirst: true, isLast: false });
-      const runId = await addRun(transaction, job, own, { plannedMs, isTriggered: false, plan }, undefined, nowMs);
+      const runId = await addRun(transaction, job, own, { plannedMs, isTriggered: false, plan }, parent, nowMs);
       return adoptFailures(transaction, parent.id, runId);
     });
   }
@@ -60,7 +60,8 @@ export class Jobs {
       const plan = { ...newPlan(nowMs), hasScanned: settings.isIncremental && latest?.job.plan.hasScanned === true };
       const job = latest === undefined ? await addJob(transaction, settings, plan) : { ...latest.job, settings, plan };
       await saveJob(transaction, job);
-      await beginDueRun(transaction, job, undefined, nowMs);
+      // The catalogue of an incremental job goes on speaking for the stores of its earlier runs.
+      await beginDueRun(transaction, job, settings.isIncremental ? latest : undefined, nowMs);
       return { jobId: job.id, isResumed: false };
     });
   }
@@ -142,7 +143,8 @@ export class Jobs {
       }
       for (const table of ['directories', 'rations'] as const)
         await transaction.deleteFrom(table).where('run_id', 'in', runIds).execute();
-      await transaction.deleteFrom('runs').where('job_id', '=', jobId).execute();
+      for (const table of ['catalogue_notes', 'runs'] as const)
+        await transaction.deleteFrom(table).where('job_id', '=', jobId).execute();
       await transaction.deleteFrom('jobs').where('id', '=', jobId).execute();
       return true;
     });

@@ -1,16 +1,19 @@
 import { FerryError, messageOf } from '../model/ferry-error.ts';
 import { workersAmong } from '../model/member.ts';
+import type { Run } from '../model/run.ts';
 import type { Bell } from '../runtime/bell.ts';
 import { Attempts } from './attempts.ts';
+import { CatalogueEvents } from './catalogue-events.ts';
 import { LedgerOutage, type Engine, type LedgerPlace } from './engine.ts';
 import { Jobs } from './jobs.ts';
 import { Members } from './members.ts';
 import { Notes } from './notes.ts';
 import { Outcomes } from './outcomes.ts';
+import { supersedeEarlierRuns } from './outstanding.ts';
 import { Plans } from './plans.ts';
 import { QueueLeases } from './queue-leases.ts';
 import { Rations } from './rations.ts';
-import { reopenRun } from './retries.ts';
+import { Remedies } from './remedies.ts';
 import { Runs } from './runs.ts';
 import { Scans } from './scans.ts';
 import { ledgerPath, openEmbedded } from './sqlite.ts';
@@ -23,6 +26,8 @@ export class Ledger {
   readonly bell: Bell;
   readonly jobs: Jobs;
   readonly plans: Plans;
+  readonly remedies: Remedies;
+  readonly catalogueEvents: CatalogueEvents;
   readonly runs: Runs;
   readonly scans: Scans;
   readonly tasks: Tasks;
@@ -43,6 +48,8 @@ export class Ledger {
     this.bell = engine.bell;
     this.jobs = new Jobs(database);
     this.plans = new Plans(database);
+    this.remedies = new Remedies(database);
+    this.catalogueEvents = new CatalogueEvents(database);
     this.runs = new Runs(database);
     this.scans = new Scans(database);
     this.tasks = new Tasks(database);
@@ -66,8 +73,8 @@ export class Ledger {
     }
   }
 
-  reopenRun(runId: number): Promise<number | undefined> {
-    return reopenRun(this.#engine.database, runId);
+  supersedeEarlierRuns(run: Run): Promise<void> {
+    return supersedeEarlierRuns(this.#engine.database, run);
   }
 
   /** Whether a living worker holds any of the run's tasks. */

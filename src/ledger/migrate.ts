@@ -3,10 +3,11 @@ import { FerryError } from '../model/ferry-error.ts';
 import { foundation } from './migrations/001-foundation.ts';
 import { fleet } from './migrations/002-fleet.ts';
 import { insight } from './migrations/003-insight.ts';
+import { results } from './migrations/004-results.ts';
 import type { Database } from './schema.ts';
 
 /** A ledger's format is the number of these that it has had. Once released, a migration never changes. */
-const MIGRATIONS = [foundation, fleet, insight];
+const MIGRATIONS = [foundation, fleet, insight, results];
 
 const LEDGER_FORMAT = MIGRATIONS.length;
 

@@ -1,4 +1,5 @@
 import type { FleetPart } from '../config/system-file.ts';
+import type { Pools } from '../model/pools.ts';
 import type { Limits } from '../throttle/windows.ts';
 import type { Database } from './schema.ts';
 
@@ -22,6 +23,8 @@ interface NoteValues {
   fleet: { settings: FleetPart; timeZone: string };
   /** Goes into the key with `ledgerSecret`. */
   salt: string;
+  /** For one host: the volume that each of its pools was last found on. */
+  [name: `pools of ${string}`]: Pools['volumes'];
 }
 
 /** Single values that a daemon keeps across restarts, or shows to the console. */

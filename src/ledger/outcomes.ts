@@ -129,10 +129,10 @@ export class Outcomes {
   }
 
   #tasks() {
-    return this.#database.selectFrom('tasks').select(['id', 'run_id as runId', 'kind', 'round']).limit(1);
+    return this.#database.selectFrom('tasks').select(['id', 'run_id as runId', 'kind', 'round', 'superseded']).limit(1);
   }
 
-  async #ended(task: Omit<EndedTask, 'entries' | 'recorded'> | undefined): Promise<EndedTask | undefined> {
+  async #ended(task: (Parameters<typeof recordOf>[1] & { runId: number }) | undefined): Promise<EndedTask | undefined> {
     return task && { ...task, ...(await recordOf(this.#database, task)) };
   }
 }

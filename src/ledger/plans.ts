@@ -1,12 +1,12 @@
 import { FerryError } from '../model/ferry-error.ts';
-import { placesOf, type Job, type JobSettings } from '../model/job.ts';
-import { describe } from '../model/location.ts';
+import type { Job, JobSettings } from '../model/job.ts';
 import { hasRunsLeft, type Plan, type Trigger } from '../model/plan.ts';
-import { CANCELLED, requireUnfinished, resultOf, type Run } from '../model/run.ts';
+import { CANCELLED, isOutstanding, knownAfter, requireUnfinished, resultOf, type Run } from '../model/run.ts';
 import { dueRun, type DueRun } from '../schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../schedule/run-settings.ts';
 import { endLeases } from './books.ts';
 import { reserve } from './counters.ts';
+import { reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
@@ -41,14 +41,14 @@ export class Plans {
       if (run.job.plan.closure === 'cancelled') return undefined;
       requireUnfinished(run);
       if (run.state === 'running') await new Runs(transaction).fail(run.id, CANCELLED);
-      return withPlan(run.job, { hold: undefined, closure: 'cancelled', triggers: [] });
+      return withPlan(run.job, { hold: undefined, closure: 'cancelled', triggers: [], retries: undefined });
     });
   }
 
   trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
     return this.#change(jobId, nowMs, async (_, { job }) => {
       const { triggers, closure } = job.plan;
-      if (trigger.isLast && triggers.at(-1)?.isLast) return undefined;
+      if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
       const isClosed = trigger.isLast || closure !== undefined;
       return withPlan(job, { triggers: [...triggers, trigger], closure: isClosed ? 'closed' : undefined });
     });
@@ -79,25 +79,41 @@ export class Plans {
       if (run === undefined || state === undefined) return;
       await runs.setEnded(runId, state, nowMs);
       await endLeases(transaction, runId);
-      await saveJob(transaction, jobAfter(run, nowMs));
+      await saveJob(transaction, await reopenNext(transaction, jobAfter(run, nowMs)));
     });
   }
 
-  #change(
-    jobId: string,
-    nowMs: number,
-    change: (transaction: Database, latest: Run) => Promise<Job | undefined>,
-  ): Promise<boolean> {
-    return this.#database.transaction().execute(async (transaction) => {
-      const [latest] = await new Runs(transaction).latest(jobId);
-      if (latest?.job.life !== 'live') throw new FerryError('refused', 'the job is being cleaned');
-      const job = await change(transaction, latest);
-      if (job === undefined) return false;
-      await saveJob(transaction, job);
-      if (latest.state !== 'running') await beginDueRun(transaction, job, latest, nowMs);
-      return true;
-    });
+  #change(jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, change);
   }
+}
+
+/** Returns the job as it is to be, or undefined to leave it as it is. */
+type JobChange = (transaction: Database, latest: Run) => Promise<Job | undefined>;
+
+/** One transaction, which also begins a run that the change has made due. */
+export function changeJob(database: Database, jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
+  return database.transaction().execute(async (transaction) => {
+    const [latest] = await new Runs(transaction).latest(jobId);
+    if (latest?.job.life !== 'live') throw new FerryError('refused', 'the job is being cleaned');
+    const job = await change(transaction, latest);
+    if (job === undefined) return false;
+    await saveJob(transaction, job);
+    if (latest.state !== 'running') await beginDueRun(transaction, job, latest, nowMs);
+    return true;
+  });
+}
+
+/** Reopens the next run that `retry` has asked for, unless a later one has mended it meanwhile. */
+async function reopenNext(transaction: Database, job: Job): Promise<Job> {
+  const retries = [...(job.plan.retries ?? [])];
+  while (retries.length > 0 && job.life === 'live') {
+    const run = await new Runs(transaction).numbered(job.id, retries.shift() as number);
+    if (run === undefined || !isOutstanding(run)) continue;
+    await reopenRun(transaction, run);
+    break;
+  }
+  return withPlan(job, { retries: retries.length > 0 ? retries : undefined });
 }
 
 /** A job as it stands once this run of it has ended. */
@@ -121,7 +137,7 @@ export async function saveJob(transaction: Database, job: Job): Promise<void> {
   await transaction.updateTable('jobs').set(jobColumns(job)).where('id', '=', job.id).execute();
 }
 
-/** For a job with no run under way. The new run takes its stores for those of `earlier`, if it names the same. */
+/** For a job with no run under way. The new run expects to find the stores that `earlier` found. */
 export async function beginDueRun(
   transaction: Database,
   job: Job,
@@ -143,7 +159,7 @@ export async function addRun(
   transaction: Database,
   job: Job,
   settings: JobSettings,
-  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'plan'>,
+  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'plan' | 'accepted'>,
   earlier: Run | undefined,
   nowMs: number,
 ): Promise<number> {
@@ -154,10 +170,7 @@ export async function addRun(
     .select(({ fn }) => fn.max<number | null>('number').as('last'))
     .where('job_id', '=', job.id)
     .executeTakeFirstOrThrow();
-  // Reaching them anew would take the empty folder of a lost mount for the store.
-  const ends = (each: JobSettings): string =>
-    JSON.stringify([each.source, ...placesOf(each).slice(0, earlier?.anchors?.places.length)].map(describe));
-  const anchors = earlier !== undefined && ends(earlier.settings) === ends(settings) ? earlier.anchors : undefined;
+  const known = earlier && knownAfter(earlier);
   await transaction
     .insertInto('runs')
     .values({
@@ -166,7 +179,8 @@ export async function addRun(
       number: (last ?? 0) + 1,
       settings: JSON.stringify(settings),
       state: 'running',
-      anchors: anchors && JSON.stringify(anchors),
+      known: known && JSON.stringify(known),
+      accepted: JSON.stringify(due.accepted ?? []),
       warnings: '[]',
       skips: '{}',
       planned_ms: due.plannedMs,
@@ -178,6 +192,6 @@ export async function addRun(
   return id;
 }
 
-function withPlan(job: Job, changes: Partial<Plan>): Job {
+export function withPlan(job: Job, changes: Partial<Plan>): Job {
   return { ...job, plan: { ...job.plan, ...changes } };
 }

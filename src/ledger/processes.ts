@@ -23,8 +23,8 @@ export class Processes {
     this.#database = database;
   }
 
-  static async open(directory: string): Promise<Processes> {
-    const database = await openSqliteFile(join(directory, 'processes.sqlite'));
+  static open(directory: string): Processes {
+    const database = openSqliteFile(processesPath(directory));
     database.exec(`pragma synchronous = normal;
       create table if not exists processes (host text, pid integer, birth text, role text, tenure text)`);
     return new Processes(database);
@@ -85,4 +85,8 @@ export class Processes {
   #atOnce<Result>(change: () => Result): Result {
     return this.#database.transaction(change).immediate();
   }
+}
+
+export function processesPath(directory: string): string {
+  return join(directory, 'processes.sqlite');
 }

@@ -1,53 +1,43 @@
 import type { Entry } from '../model/entry.ts';
-import { FerryError } from '../model/ferry-error.ts';
 import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
-import { CANCELLED } from '../model/run.ts';
+import type { Run } from '../model/run.ts';
 import { failuresOf, packTask } from '../model/task.ts';
+import { nearestCalendarUs } from '../model/time.ts';
 import { addTasks, adjustCounts } from './books.ts';
 import { reserve } from './counters.ts';
 import { Outcomes } from './outcomes.ts';
-import { saveJob } from './plans.ts';
-import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
-/**
- * Reopens a run for its failed files and unlisted directories, or for another try at reaching its stores. Returns
- * how many failures it took off the books, or undefined if there was nothing to try again.
- */
-export function reopenRun(database: Database, runId: number): Promise<number | undefined> {
-  return database.transaction().execute(async (transaction) => {
-    const run = await transaction.selectFrom('runs').selectAll().where('id', '=', runId).executeTakeFirstOrThrow();
-    if (run.tasks_failed === 0 && run.failure === null) return undefined;
-    const [latest] = await new Runs(transaction).latest(run.job_id);
-    const refuse = (why: string): FerryError => new FerryError('refused', `the job ${latest?.settings.name} ${why}`);
-    if (latest?.job.life !== 'live') throw refuse('is half cleaned; clean it again');
-    if (run.failure === CANCELLED) throw refuse('was cancelled; trigger starts a new run');
-    if (latest.state === 'running' && latest.id !== runId)
-      throw refuse(`is busy with run ${latest.number}; wait for it, or use --as`);
-    const { job } = latest;
-    if (job.plan.closure === 'cancelled')
-      await saveJob(transaction, { ...job, plan: { ...job.plan, closure: 'closed' } });
+/** Whether `retry` would find anything to do in a run. */
+export function hasFailures({ tasks, failure }: Run): boolean {
+  return tasks.failed > 0 || failure !== undefined;
+}
 
-    const failures = await reopenTasks(transaction, runId);
-    const relisted = await transaction
-      .updateTable('directories')
-      .set({ state: 'pending' })
-      .where('run_id', '=', runId)
-      .where('state', '=', 'failed')
-      .executeTakeFirstOrThrow();
-    await transaction
-      .updateTable('runs')
-      .set({
-        state: 'running',
-        failure: null,
-        ended_ms: null,
-        admitted: run.state === 'running' ? run.admitted : 0,
-        scan_finished: relisted.numUpdatedRows > 0n ? 0 : run.scan_finished,
-      })
-      .where('id', '=', runId)
-      .execute();
-    return failures;
-  });
+/**
+ * Reopens a run for its failed files and unlisted directories, or for another try at reaching its stores. It is part of
+ * its caller's transaction, and returns how many failures it took off the books.
+ */
+export async function reopenRun(transaction: Database, run: Run): Promise<number> {
+  const failures = await reopenTasks(transaction, run.id);
+  const relisted = await transaction
+    .updateTable('directories')
+    .set({ state: 'pending' })
+    .where('run_id', '=', run.id)
+    .where('state', '=', 'failed')
+    .executeTakeFirstOrThrow();
+  await transaction
+    .updateTable('runs')
+    .set({
+      state: 'running',
+      failure: null,
+      resolution: null,
+      ended_ms: null,
+      admitted: run.state === 'running' && run.admitted ? 1 : 0,
+      scan_finished: relisted.numUpdatedRows === 0n && run.scanFinished ? 1 : 0,
+    })
+    .where('id', '=', run.id)
+    .execute();
+  return failures;
 }
 
 /** Gives a new run another's failed files to copy, and its unlisted directories to scan. Returns how many. */
@@ -61,7 +51,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
     if (task.kind === 'unlisted') {
       for (const { path, mtimeUs } of entries) {
         const id = await reserve(transaction, 'directory', 1);
-        const row = { id, run_id: runId, parent_id: 0, path: bytesOf(path), mtime_us: mtimeUs };
+        const row = { id, run_id: runId, parent_id: 0, path: bytesOf(path), mtime_us: nearestCalendarUs(mtimeUs) };
         await transaction
           .insertInto('directories')
           .values({ ...row, is_touched: 1, state: 'pending' })
@@ -110,6 +100,7 @@ async function reopenTasks(transaction: Database, runId: number): Promise<number
     .set((eb) => ({
       round: eb('round', '+', 1),
       worker: null,
+      superseded: '[]',
       failed_files: 0,
       failed_directories: 0,
       failed_bytes: 0,

@@ -1,7 +1,7 @@
 import type { Nullable, Selectable, Updateable } from 'kysely';
 import type { Job, JobLife, JobSettings } from '../model/job.ts';
 import type { Plan } from '../model/plan.ts';
-import type { Anchors, Bottleneck, Run, RunState } from '../model/run.ts';
+import type { Anchors, Bottleneck, KnownStores, Run, RunState } from '../model/run.ts';
 import type { Database, Schema } from './schema.ts';
 
 /** The run's columns are null for a job that has made none. */
@@ -11,6 +11,7 @@ type RunRow = Nullable<Selectable<Schema['runs']>> & {
   job_settings: string;
   plan: string;
   partial_bytes: number | null;
+  other_outstanding_runs: number | null;
 };
 
 /** Reads runs, and changes what they say apart from their counts. */
@@ -80,6 +81,10 @@ export class Runs {
     await this.#set(runId, { anchors: JSON.stringify(anchors), scan_trouble: null });
   }
 
+  setAccepted(runId: number, causes: readonly string[]): Promise<void> {
+    return this.#set(runId, { accepted: JSON.stringify(causes), scan_trouble: null });
+  }
+
   fail(runId: number, failure: string): Promise<void> {
     return this.#set(runId, { failure });
   }
@@ -136,6 +141,16 @@ export class Runs {
           .whereRef('run_id', '=', 'runs.id')
           .as('partial_bytes'),
       )
+      .select((eb) =>
+        eb
+          .selectFrom('runs as other')
+          .select((inner) => inner.fn.countAll<number>().as('count'))
+          .whereRef('other.job_id', '=', 'jobs.id')
+          .whereRef('other.id', '!=', 'runs.id')
+          .where('other.state', '=', 'failed')
+          .where('other.resolution', 'is', null)
+          .as('other_outstanding_runs'),
+      )
       .orderBy('runs.id');
   }
 }
@@ -154,8 +169,12 @@ function toRun(row: RunRow): Run {
     isTriggered: row.is_triggered === 1,
     admitted: row.admitted === 1,
     anchors: row.anchors === null ? undefined : (JSON.parse(row.anchors) as Anchors),
+    known: row.known === null ? undefined : (JSON.parse(row.known) as KnownStores),
+    accepted: JSON.parse(row.accepted ?? '[]') as string[],
     scanFinished: row.scan_finished === 1,
     failure: row.failure ?? undefined,
+    resolution: row.resolution ?? undefined,
+    otherOutstandingRuns: row.other_outstanding_runs ?? 0,
     scanTrouble: row.scan_trouble ?? undefined,
     copyTrouble: row.copy_trouble ?? undefined,
     warnings: JSON.parse(row.warnings ?? '[]') as string[],
@@ -179,6 +198,7 @@ function toRun(row: RunRow): Run {
     },
     skips,
     verifications: JSON.parse(row.verifications ?? '{}') as Run['verifications'],
+    notKept: JSON.parse(row.not_kept ?? '{}') as Run['notKept'],
     bytes: {
       total: row.bytes_total ?? 0,
       transferred: row.bytes_transferred ?? 0,

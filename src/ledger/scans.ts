@@ -1,8 +1,12 @@
+import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
+import type { Anchors } from '../model/run.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, packTask } from '../model/task.ts';
+import { nearestCalendarUs } from '../model/time.ts';
 import { addOutcomes, addPassed, addTasks, inStatements } from './books.ts';
+import { addCatalogueNotes } from './catalogue-events.ts';
 import { reserve } from './counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -18,6 +22,14 @@ export class Scans {
 
   constructor(database: Database) {
     this.#database = database;
+  }
+
+  /** Stores what a run has learned in reaching its stores. */
+  anchor(runId: number, anchors: Anchors, warnings: readonly string[], notes: readonly CatalogueNote[]): Promise<void> {
+    return this.#database.transaction().execute(async (transaction) => {
+      await new Runs(transaction).anchor(runId, anchors, warnings);
+      await addCatalogueNotes(transaction, runId, notes);
+    });
   }
 
   async lastPendingId(runId: number): Promise<number> {
@@ -98,6 +110,7 @@ export class Scans {
       }
       await touch(transaction, step.touchedIds);
       await addPassed(transaction, runId, step.passed);
+      await addCatalogueNotes(transaction, runId, step.notes);
       await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
     });
@@ -105,9 +118,10 @@ export class Scans {
 
   /**
    * One step towards the end of a scan that has listed everything: it cuts a `stamp` task, or, with no directory
-   * left, marks the scan finished. True while it should be called again.
+   * left, marks the scan finished. True while it should be called again. With `stampsTop`, the top folder gets a stamp
+   * even if nothing beneath it has changed.
    */
-  finishSome(runId: number): Promise<boolean> {
+  finishSome(runId: number, stampsTop: boolean): Promise<boolean> {
     return this.#database.transaction().execute(async (transaction) => {
       // A `retry` may just have given the scan more to do.
       if ((await directoriesIn(transaction, runId, 'pending').limit(1).execute()).length > 0) return false;
@@ -119,9 +133,10 @@ export class Scans {
       const touched = new Set<number>();
       for (const row of listed) if (row.is_touched === 1 || touched.has(row.id)) touched.add(row.id).add(row.parent_id);
       await touch(transaction, [...touched]);
-      // The destination's own folder may hold other things, and is not the job's to stamp.
+      // Unless the job has it to itself, the destination's own folder is not the job's to stamp.
+      const ownsTop = (await new Runs(transaction).get(runId))?.anchors?.places.some((place) => place.ownsTop === true);
       const entries = listed
-        .filter((row) => row.path.length > 0 && touched.has(row.id))
+        .filter((row) => (row.path.length === 0 ? ownsTop && (stampsTop || touched.has(row.id)) : touched.has(row.id)))
         .map(({ path, mtime_us: mtimeUs, version }): Entry => {
           return { path: pathFrom(path), kind: 'directory', sizeBytes: 0, mtimeUs, version: version ?? undefined };
         });
@@ -163,15 +178,15 @@ async function touch(transaction: Database, directoryIds: readonly number[]): Pr
 async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {
   if (found.length === 0) return;
   const firstId = await reserve(transaction, 'directory', found.length);
-  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, isSelected }, at) => ({
+  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, isTouched, isListed }, at) => ({
     id: firstId + at,
     run_id: runId,
     path: bytesOf(path),
-    parent_id: parentId,
-    mtime_us: mtimeUs,
+    parent_id: parentId < 0 ? firstId - 1 - parentId : parentId,
+    mtime_us: nearestCalendarUs(mtimeUs),
     version,
-    is_touched: isSelected ? (1 as const) : (0 as const),
-    state: 'pending' as const,
+    is_touched: isTouched ? (1 as const) : (0 as const),
+    state: isListed ? ('listed' as const) : ('pending' as const),
   }));
   for (const some of inStatements(rows)) await transaction.insertInto('directories').values(some).execute();
 }

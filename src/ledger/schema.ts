@@ -1,7 +1,8 @@
 import type { Generated, Kysely } from 'kysely';
+import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { JobLife } from '../model/job.ts';
 import type { MemberState, Role } from '../model/member.ts';
-import type { Bottleneck, RunState } from '../model/run.ts';
+import type { Bottleneck, Resolution, RunState } from '../model/run.ts';
 import type { TaskKind, TaskState } from '../model/task.ts';
 
 type Flag = 0 | 1;
@@ -46,6 +47,10 @@ export interface Schema {
     pushes_logs: Flag;
     admitted: Generated<Flag>;
     anchors: Json | null;
+    known: Json | null;
+    accepted: Generated<Json>;
+    resolution: Resolution | null;
+    not_kept: Generated<Json>;
     scan_finished: Generated<Flag>;
     failure: string | null;
     scan_trouble: string | null;
@@ -93,6 +98,10 @@ export interface Schema {
     round: Generated<number>;
     epoch: Generated<number>;
     untidy_epochs: Generated<Json>;
+    /** How often it went back to `pending` because a file fitted nowhere. */
+    deferrals: Generated<number>;
+    /** The indices of the failed entries that a later run has dealt with. */
+    superseded: Generated<Json>;
     /** Set while an attempt is under way. */
     worker: string | null;
     entry_count: number;
@@ -110,6 +119,15 @@ export interface Schema {
   /** Apart from `tasks`, so that counting an outcome does not write the batch again. */
   task_entries: { task_id: number; batch: Buffer };
   outcomes: { sequence: number; task_id: number; round: number; worker: string; batch: Buffer };
+  /** Numbered along with `outcomes`. */
+  catalogue_notes: {
+    sequence: number;
+    job_id: string;
+    scope: string;
+    kind: CatalogueNote['kind'];
+    place: number | null;
+    entries: Buffer | null;
+  };
   intents: { task_id: number; epoch: number; batch: Buffer };
   checkpoints: {
     task_id: number;

@@ -1,6 +1,6 @@
-import { closeSync, openSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, linkSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import {
   CompiledQuery,
@@ -52,7 +52,11 @@ export function ledgerPath(directory: string): string {
 }
 
 export async function openEmbedded(directory: string): Promise<Engine> {
-  const file = await openSqliteFile(ledgerPath(directory));
+  if (statSync(ledgerPath(directory), { throwIfNoEntry: false })?.size === 0)
+    throw new Error(
+      'it has 0 bytes, so its jobs are lost; restore it from a backup, or remove it to start without them',
+    );
+  const file = openSqliteFile(ledgerPath(directory));
   file.pragma('synchronous = FULL');
   file.pragma('cache_size = -4096');
   const connection = keepingStatements(file);
@@ -64,28 +68,26 @@ export async function openEmbedded(directory: string): Promise<Engine> {
   return { database, unfenced: database, bell: new FileBell(directory), fenceTo() {}, close: () => database.destroy() };
 }
 
-export async function openSqliteFile(path: string): Promise<Sqlite.Database> {
-  // SQLite gives its side files the mode of this one. Closing any handle drops the process's locks on a file, so an
-  // existing one is not opened here.
-  try {
-    closeSync(openSync(path, 'wx', 0o600));
-  } catch (error) {
-    if (codeOf(error) !== 'EEXIST') throw error;
-  }
+export function openSqliteFile(path: string): Sqlite.Database {
+  if (!existsSync(path)) createSqliteFile(path);
   const database = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
-  await enterWalMode(database);
+  database.pragma('journal_mode = WAL');
   return database;
 }
 
-/** When two processes create a ledger at once, this one statement fails without waiting for the busy timeout. */
-async function enterWalMode(database: Sqlite.Database): Promise<void> {
-  for (let tries = 1; ; tries += 1) {
-    try {
-      database.pragma('journal_mode = WAL');
-      return;
-    } catch (error) {
-      if (codeOf(error) !== 'SQLITE_BUSY' || tries === 100) throw error;
-      await sleep(20);
-    }
+/** The file gets its name only once it is a database, so an empty one is always damage. Several processes may try at once. */
+function createSqliteFile(path: string): void {
+  const unfinished = `${path}.${randomUUID()}`;
+  try {
+    // SQLite gives its side files the mode of this one.
+    writeFileSync(unfinished, '', { mode: 0o600 });
+    const database = new Sqlite(unfinished);
+    database.pragma('journal_mode = WAL');
+    database.close();
+    linkSync(unfinished, path);
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
+  } finally {
+    rmSync(unfinished, { force: true });
   }
 }

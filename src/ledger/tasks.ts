@@ -34,16 +34,6 @@ export class Tasks {
     });
   }
 
-  /** Ids only grow, so every task of an earlier run lies below this. Infinity while the run has none. */
-  async firstId(runId: number): Promise<number> {
-    const { first } = await this.#database
-      .selectFrom('tasks')
-      .select(({ fn }) => fn.min<number | null>('id').as('first'))
-      .where('run_id', '=', runId)
-      .executeTakeFirstOrThrow();
-    return first ?? Infinity;
-  }
-
   /** Tasks that a worker has claimed. The worker may since have died. */
   async claimed(runId: number): Promise<TaskProgress[]> {
     const rows = await this.#database
@@ -97,15 +87,18 @@ async function dispatchable(
   runId: number,
   window: number,
 ): Promise<{ out: number[]; next: number[] }> {
-  const ofRun = database.selectFrom('tasks').select(['id', 'kind']).where('run_id', '=', runId);
+  const ofRun = database.selectFrom('tasks').select(['id', 'kind', 'deferrals']).where('run_id', '=', runId);
   const out = await ofRun.where('state', '=', 'dispatched').execute();
-  const pending = (kind: TaskKind): Promise<{ id: number }[]> =>
-    ofRun
+  const pending = async (kind: TaskKind): Promise<{ id: number }[]> => {
+    const waiting = ofRun
       .where('state', '=', 'pending')
       .where('kind', '=', kind)
-      .orderBy('id')
-      .limit(window - out.length)
-      .execute();
+      .limit(window - out.length);
+    const untried = await waiting.where('deferrals', '=', 0).orderBy('id').execute();
+    // A task that found no room waits for all that may yet find some.
+    if (untried.length > 0 || out.some((task) => task.deferrals === 0)) return untried;
+    return waiting.orderBy('deferrals').orderBy('id').execute();
+  };
 
   let next = out.length < window ? await pending('copy') : [];
   if (next.length === 0 && out.length < window && out.every((task) => task.kind === 'stamp')) {
@@ -115,7 +108,10 @@ async function dispatchable(
   return { out: out.map((task) => task.id), next: next.map((task) => task.id) };
 }
 
-export async function recordOf(database: Database, task: Pick<TaskRow, 'id' | 'kind' | 'round'>): Promise<TaskRecord> {
+export async function recordOf(
+  database: Database,
+  task: Pick<TaskRow, 'id' | 'kind' | 'round' | 'superseded'>,
+): Promise<TaskRecord> {
   const { batch } = await database
     .selectFrom('task_entries')
     .select('batch')
@@ -127,7 +123,8 @@ export async function recordOf(database: Database, task: Pick<TaskRow, 'id' | 'k
     .where('task_id', '=', task.id)
     .orderBy('sequence')
     .execute();
-  return { kind: task.kind, round: task.round, entries: batch, recorded };
+  const superseded = JSON.parse(task.superseded) as number[];
+  return { kind: task.kind, round: task.round, entries: batch, recorded, superseded };
 }
 
 export async function leftoversOf(database: Database, task: TaskRow): Promise<Leftovers> {

@@ -7,7 +7,7 @@ import type { Page, Source } from '../stores/store.ts';
 /** Past this many in one directory, the source is asked about each further name. */
 const REMEMBERED_NAMES = 100_000;
 
-export type Listing = Pick<Source, 'abilities' | 'check' | 'list'>;
+export type Listing = Pick<Source, 'abilities' | 'check' | 'list' | 'isListed'>;
 
 /** Lists each directory of the source, and then what only the destination has there, marked `extra`. A flat source has no directories to compare. */
 export function auditListing(source: Source, copies: readonly Source[]): Listing {

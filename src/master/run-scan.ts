@@ -1,19 +1,19 @@
-import { availableParallelism, hostname } from 'node:os';
+import { availableParallelism } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { poolsOf } from '../config/system-file.ts';
 import type { Daemon } from '../daemon/daemon.ts';
 import { MountWatch } from '../errands/mount-watch.ts';
-import { scopeOf } from '../ledger/catalogue.ts';
-import { FerryError, hasKind, isStoreWide, messageOf } from '../model/ferry-error.ts';
-import { placesOf, storesKeyOf } from '../model/job.ts';
-import type { Anchors, Run } from '../model/run.ts';
+import { FerryError, messageOf } from '../model/ferry-error.ts';
+import { storesKeyOf } from '../model/job.ts';
+import { hasRunsLeft } from '../model/plan.ts';
+import { needsReach, type Run } from '../model/run.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { troubleDelayMs } from '../runtime/concurrency.ts';
 import type { IsolatedProcess } from '../runtime/isolated-process.ts';
 import type { SpareProcess } from '../runtime/spare-process.ts';
-import type { Ends } from '../stores/stores.ts';
 import { Dispenser, type Pending } from './dispenser.ts';
-import type { FailedAttempts, MasterApi, ScannerApi, ScopedBatch } from './scanner-api.ts';
+import { isWorthWaitingFor, reachRun } from './run-reach.ts';
+import type { FailedAttempts, MasterApi, ScannerApi, ScanOrder } from './scanner-api.ts';
 
 const FEED_MS = 500;
 const RETRY_PAUSE_MS = 200;
@@ -22,16 +22,6 @@ const MAX_THREADS = 4;
 /** Whether a run has stores to reach or directories to list. */
 export function needsScan(run: Run): boolean {
   return !run.scanFinished || needsReach(run);
-}
-
-function needsReach({ anchors, settings }: Run): boolean {
-  return (anchors?.places.length ?? 0) < placesOf(settings).length;
-}
-
-/** So that another machine can tell whether the folders that it sees are the same. */
-function withHost({ source, places }: Anchors): Anchors {
-  const host = hostname();
-  return { source: { host, ...source }, places: places.map((place) => ({ host, ...place })) };
 }
 
 /** A catch-up run is nearly all scan. In any other, the copy needs the cores more. */
@@ -70,8 +60,10 @@ export class RunScan {
     return this.#isOver;
   }
 
-  isFitFor({ id, settings }: Run): boolean {
-    return id === this.#run.id && storesKeyOf(settings) === storesKeyOf(this.#run.settings);
+  isFitFor({ id, settings, accepted }: Run): boolean {
+    const isSameOrder =
+      storesKeyOf(settings) === storesKeyOf(this.#run.settings) && accepted.length === this.#run.accepted.length;
+    return id === this.#run.id && isSameOrder;
   }
 
   checkMounts(): void {
@@ -110,25 +102,26 @@ export class RunScan {
     let { anchors } = run;
     if (anchors === undefined || needsReach(run)) {
       try {
-        const reached = await scanner.call('reach', job.id, settings, anchors, pools);
-        anchors = ledger.isShared ? withHost(reached.anchors) : reached.anchors;
-        await ledger.runs.anchor(id, anchors, reached.warnings);
-        this.#daemon.bell.ring('worker');
+        anchors = await reachRun(this.#daemon, run, scanner);
       } catch (error) {
-        if (anchors !== undefined || !(error instanceof FerryError) || process.hasEnded) throw error;
-        if (hasKind(error, 'full', 'pool') || (isStoreWide(error) && job.plan.hasScanned)) throw error;
-        // A store that was never reached is a mistake in the job file, and no amount of waiting mends that.
+        if (!(error instanceof FerryError) || process.hasEnded || isWorthWaitingFor(error, run)) throw error;
         log.error(`job ${settings.name} cannot begin: ${error.message}`);
         return ledger.runs.fail(id, error.message);
       }
     }
     const cataloguePath = settings.isIncremental ? home.cataloguePath(job.id) : undefined;
     if (!run.scanFinished) {
-      const ends = { settings, anchors, pools };
-      if (cataloguePath !== undefined) await scanner.call('prepare', ends, cataloguePath);
+      const order = {
+        settings,
+        anchors,
+        pools,
+        cataloguePath,
+        isLastRun: !hasRunsLeft(run.job.settings, run.job.plan),
+      };
+      const tops = cataloguePath === undefined ? undefined : await scanner.call('prepare', order, cataloguePath);
       const helpers = Array.from({ length: threadsFor(run) - 1 }, () => process.addThread());
-      await this.#walk([scanner, ...helpers], ends, cataloguePath);
-      while (!signal.aborted && (await ledger.scans.finishSome(id))) await sleep(0);
+      await this.#walk([scanner, ...helpers], order);
+      while (!signal.aborted && (await ledger.scans.finishSome(id, tops?.needsStamp ?? true))) await sleep(0);
       log.info(`job ${settings.name} is scanned`);
       this.#announce();
     }
@@ -140,7 +133,7 @@ export class RunScan {
   }
 
   /** A directory that failed stays pending, so the next round goes on with it just as it would after a crash. */
-  async #walk(threads: readonly Channel<ScannerApi>[], ends: Ends, cataloguePath: string | undefined): Promise<void> {
+  async #walk(threads: readonly Channel<ScannerApi>[], order: ScanOrder): Promise<void> {
     const { scans } = this.#daemon.ledger;
     const pending: Pending = {
       lastId: () => scans.lastPendingId(this.#run.id),
@@ -148,7 +141,7 @@ export class RunScan {
     };
     for (let failed: FailedAttempts = new Map(); ; await sleep(RETRY_PAUSE_MS)) {
       this.#dispenser = new Dispenser(pending, threads.length);
-      const results = await Promise.all(threads.map((thread) => thread.call('scan', ends, cataloguePath, failed)));
+      const results = await Promise.all(threads.map((thread) => thread.call('scan', order, failed)));
       failed = new Map(results.flatMap((result) => [...result]));
       if (failed.size === 0) return;
     }
@@ -175,15 +168,8 @@ export class RunScan {
     return {
       takeDirectories: (hasCommitted) => (this.#dispenser as Dispenser).take(hasCommitted),
       subdirectories: (parentId, afterId) => ledger.scans.subdirectories(parentId, afterId),
-      outcomesAfter: async (sequence) => {
-        const batches = await ledger.outcomes.after(sequence, { jobId: this.#run.job.id });
-        const scoped = async (batch: (typeof batches)[number]): Promise<ScopedBatch> => {
-          const run = await ledger.runs.get(batch.runId);
-          // One that has been pruned meanwhile speaks for no run.
-          return { ...batch, scope: run === undefined ? '' : scopeOf(run.settings) };
-        };
-        return Promise.all(batches.map(scoped));
-      },
+      eventsAfter: (sequence) => ledger.catalogueEvents.after(this.#run.job.id, sequence),
+      addNotes: (notes) => ledger.catalogueEvents.addNotes(runId, notes),
       entryBatches: (range) => ledger.scans.entryBatches(runId, range),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);

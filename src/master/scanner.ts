@@ -1,17 +1,15 @@
 // A thread that scans for one run. It has no access to the ledger but through the master.
 
 import { Catalogue, removeCatalogue, scopeOf } from '../ledger/catalogue.ts';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
-import { hasKind } from '../model/ferry-error.ts';
-import { ROOT } from '../model/relative-path.ts';
-import { probeTag } from '../model/task.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
 import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
 import { Selector } from '../selection/selector.ts';
-import { openCopies, openDestination, openSource, reachStores, type Ends } from '../stores/stores.ts';
+import { reachStores } from '../stores/reach.ts';
+import { type Ends, openCopies, openSource } from '../stores/stores.ts';
 import { auditListing } from './audit-listing.ts';
-import type { FailedAttempts, MasterApi, ScannerApi } from './scanner-api.ts';
+import { lookAtTops, type Tops } from './destination-tops.ts';
+import type { FailedAttempts, MasterApi, ScannerApi, ScanOrder } from './scanner-api.ts';
 import { Sieve, type Memory } from './sieve.ts';
 import { Walk } from './walk.ts';
 
@@ -19,18 +17,19 @@ import { Walk } from './walk.ts';
 const { signal } = sharedAbortController();
 
 const master = connectToParent<MasterApi>({
-  reach: (jobId, settings, known, pools) => reachStores(settings, known, pools, probeTag(jobId), signal),
+  reach: (order) => reachStores(order, signal),
   feed: (path) => withCatalogue(path, feed),
-  prepare: (ends, path) =>
-    withCatalogue(path, async (catalogue) => {
-      await feed(catalogue);
-      if (await isEmptied(ends)) catalogue.forget(scopeOf(ends.settings));
-    }),
-  scan: (ends, path, earlier) =>
-    path === undefined
-      ? walk(ends, undefined, earlier)
-      : withCatalogue(path, (catalogue) => walk(ends, { catalogue, scope: scopeOf(ends.settings) }, earlier)),
+  prepare: (ends, path) => withCatalogue(path, (catalogue) => prepare(ends, catalogue)),
+  scan,
 } satisfies ScannerApi);
+
+function scan(order: ScanOrder, earlier: FailedAttempts): Promise<FailedAttempts> {
+  const { cataloguePath, settings, isLastRun } = order;
+  if (cataloguePath === undefined) return walk(order, undefined, earlier);
+  return withCatalogue(cataloguePath, (catalogue) =>
+    walk(order, { catalogue, scope: scopeOf(settings), isLastRun }, earlier),
+  );
+}
 
 async function walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttempts): Promise<FailedAttempts> {
   const { settings, anchors } = ends;
@@ -45,33 +44,19 @@ async function walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttem
   }
 }
 
-/** The catalogue speaks for files that nobody looks at again. It must not do so for a folder that is gone or empty. */
-async function isEmptied(ends: Ends): Promise<boolean> {
-  const [destination, copies] = [await openDestination(ends), await openCopies(ends)];
-  try {
-    await destination.check(signal);
-    for (const copy of copies) {
-      for await (const { entries } of copy.list(ROOT, undefined, signal)) if (entries.length > 0) return false;
-    }
-    return true;
-  } catch (error) {
-    // A folder that cannot be listed may well hold files.
-    if (hasKind(error, 'denied')) return false;
-    throw error;
-  } finally {
-    for (const store of [destination, ...copies]) store.close();
-  }
+async function prepare(ends: Ends, catalogue: Catalogue): Promise<Tops> {
+  await feed(catalogue);
+  const tops = await lookAtTops(ends, catalogue.placesIn(scopeOf(ends.settings)), signal);
+  const notes = tops.emptied.map((place) => ({ kind: 'emptied' as const, place }));
+  if (notes.length > 0) await master.call('addNotes', notes).then(() => feed(catalogue));
+  return tops;
 }
 
 async function feed(catalogue: Catalogue): Promise<void> {
-  for (let batches; (batches = await master.call('outcomesAfter', catalogue.sequence)).length > 0;) {
-    catalogue.feed(
-      batches.map((batch) => ({
-        ...batch,
-        entries: unpackEntries(batch.entries),
-        outcomes: unpackOutcomes(batch.outcomes),
-      })),
-    );
+  for (;;) {
+    const events = await master.call('eventsAfter', catalogue.sequence);
+    if (events.length === 0) return;
+    catalogue.feed(events);
   }
 }
 

@@ -1,6 +1,7 @@
-import type { Catalogue, Standing } from '../ledger/catalogue.ts';
+import type { Catalogue } from '../ledger/catalogue.ts';
+import type { Standing } from '../ledger/signatures.ts';
 import type { Entry } from '../model/entry.ts';
-import type { FoundDirectory, Passed, PendingDirectory } from '../model/scan.ts';
+import type { FoundDirectory, Passed } from '../model/scan.ts';
 import { IMPORT_SINCE, type Selector } from '../selection/selector.ts';
 
 export interface Sifted {
@@ -8,12 +9,15 @@ export interface Sifted {
   readonly entries: readonly Entry[];
   readonly found: readonly FoundDirectory[];
   readonly passed: Passed;
+  /** Those that later runs are to leave out too, until they change. */
+  readonly passedOver: readonly Entry[];
 }
 
 /** What an incremental run compares with. */
 export interface Memory {
   readonly catalogue: Catalogue;
   readonly scope: string;
+  readonly isLastRun: boolean;
 }
 
 /** Sorts listed entries into those that get a task, and those that are only counted. */
@@ -26,34 +30,35 @@ export class Sieve {
     this.#memory = memory;
   }
 
-  sift(directory: PendingDirectory, listed: readonly Entry[]): Sifted {
+  sift(directoryId: number, listed: readonly Entry[]): Sifted {
     const memory = this.#memory;
     const standingOf = memory?.catalogue.standingsOf(memory.scope, listed) ?? ((): Standing => 'new');
     const entries: Entry[] = [];
     const found: FoundDirectory[] = [];
     const passed = { filtered: 0, unchanged: 0 };
-    const tooOld: Entry[] = [];
+    const passedOver: Entry[] = [];
     for (const entry of listed) {
       const rule = this.#selector.ruleAgainst(entry);
       const standing = standingOf(entry);
       const isFiltered = rule !== undefined || standing === 'passed-over';
-      const isSelected = !isFiltered && standing !== 'unchanged';
-      if (rule === IMPORT_SINCE) tooOld.push(entry);
+      const isTrusted = standing === 'unchanged' || (standing === 'recent' && !memory?.isLastRun);
+      const isSelected = !isFiltered && !isTrusted;
+      if (rule === IMPORT_SINCE && memory !== undefined) passedOver.push(entry);
       if (isSelected) entries.push(this.#forTask(entry, standing));
       if (entry.kind === 'directory') {
         if (this.#selector.walks(entry))
-          found.push({ parentId: directory.id, entry, isSelected: isSelected && entry.mark !== 'extra' });
+          found.push({ parentId: directoryId, entry, isTouched: isSelected && entry.mark !== 'extra' });
       } else if (!isSelected && entry.mark !== 'extra') {
         passed[isFiltered ? 'filtered' : 'unchanged'] += 1;
       }
     }
-    if (tooOld.length > 0) memory?.catalogue.passOver(memory.scope, tooOld);
-    return { entries, found, passed };
+    return { entries, found, passed, passedOver };
   }
 
   /** Only the catalogue needs versions, and they would make the ledger a third larger. */
   #forTask(entry: Entry, standing: Standing): Entry {
     if (standing === 'changed' || standing === 'spoilt') return { ...entry, mark: standing };
+    if (standing === 'unverified' || standing === 'recent') return { ...entry, mark: 'unverified' };
     const { path, kind, sizeBytes, mtimeUs, mark, locator } = entry;
     return this.#memory === undefined && locator === undefined ? { path, kind, sizeBytes, mtimeUs, mark } : entry;
   }

@@ -1,6 +1,8 @@
+import { packEntries } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
+import type { RelativePath } from '../model/relative-path.ts';
 import type { FoundDirectory, Passed, PendingDirectory, ScanStep } from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, packTask, packWithTally, type PackedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
@@ -16,11 +18,13 @@ export class StepBuilder {
   readonly #maxBytes: number;
   readonly #entries: Entry[] = [];
   readonly #found: FoundDirectory[] = [];
+  readonly #passedOver: Entry[] = [];
   readonly #touchedIds = new Set<number>();
   readonly #passed: Passed = { filtered: 0, unchanged: 0 };
   readonly #cursors = new Map<number, string | undefined>();
   readonly #listedIds: number[] = [];
   readonly #unlisted: ScanStep['unlisted'][number][] = [];
+  #takenCount = 0;
 
   constructor({ taskObjectCountLimit, taskObjectSizeLimit }: JobSettings) {
     this.#maxEntries = Math.min(taskObjectCountLimit ?? DEFAULT_TASK_ENTRIES, MAX_TASK_ENTRIES);
@@ -31,6 +35,7 @@ export class StepBuilder {
     return (
       this.#entries.length +
         this.#found.length +
+        this.#passedOver.length +
         this.#cursors.size +
         this.#listedIds.length +
         this.#unlisted.length ===
@@ -39,16 +44,32 @@ export class StepBuilder {
   }
 
   /** A step holds whole pages. Ending it before one that would overflow its task leaves no tiny tasks over. */
-  hasRoomFor({ entries, found }: Sifted): boolean {
-    const count = Math.max(this.#entries.length + entries.length, this.#found.length + found.length);
+  hasRoomFor({ entries, found, passedOver }: Sifted): boolean {
+    const count = Math.max(
+      this.#entries.length + entries.length,
+      this.#found.length + found.length,
+      this.#passedOver.length + passedOver.length,
+    );
     return count <= Math.max(this.#maxEntries, DEFAULT_TASK_ENTRIES / 2);
   }
 
-  addPage({ id }: PendingDirectory, { entries, found }: Sifted, cursor: string | undefined): void {
-    for (const entry of entries) this.#entries.push(entry);
-    for (const directory of found) this.#found.push(directory);
-    if (entries.some((entry) => entry.mark !== 'extra')) this.#touchedIds.add(id);
-    if (entries.length + found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
+  addPage({ id }: PendingDirectory, page: Sifted, cursor: string | undefined): void {
+    if (this.#add(page)) this.#touchedIds.add(id);
+    if (page.entries.length + page.found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
+  }
+
+  /** The directories that the step has found since the last call, each with the id that stands for it within the step. */
+  takeFound(): { id: number; path: RelativePath }[] {
+    const first = this.#takenCount;
+    this.#takenCount = this.#found.length;
+    return this.#found.slice(first).map(({ entry }, at) => ({ id: -1 - (first + at), path: entry.path }));
+  }
+
+  /** The whole listing of a directory that `takeFound` gave. */
+  addWhole(id: number, listing: Sifted): void {
+    const directory = this.#found[-1 - id] as FoundDirectory;
+    this.#found[-1 - id] = { ...directory, isListed: true, isTouched: this.#add(listing) || directory.isTouched };
+    this.addPassed(listing.passed);
   }
 
   /** Only for entries that no later listing of their directory will meet again. */
@@ -73,10 +94,19 @@ export class StepBuilder {
       found: this.#found,
       touchedIds: [...this.#touchedIds],
       passed: this.#passed,
+      notes: this.#passedOver.length === 0 ? [] : [{ kind: 'passed-over', entries: packEntries(this.#passedOver) }],
       advanced: Array.from(this.#cursors, ([id, cursor]) => ({ id, cursor })),
       listedIds: this.#listedIds,
       unlisted: this.#unlisted,
     };
+  }
+
+  /** True if the run will write in the page's directory. */
+  #add({ entries, found, passedOver }: Sifted): boolean {
+    for (const entry of entries) this.#entries.push(entry);
+    for (const directory of found) this.#found.push(directory);
+    for (const entry of passedOver) this.#passedOver.push(entry);
+    return entries.some((entry) => entry.mark !== 'extra');
   }
 
   /** A file that fills a task by itself gets its own, so that large files spread over threads and small ones stay together. */

@@ -1,3 +1,4 @@
+import type { Entry } from '../model/entry.ts';
 import type { NameSet } from '../runtime/name-set.ts';
 import { unpackEntries } from '../model/batch.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
@@ -7,6 +8,7 @@ import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory, TaskRange } from '../model/scan.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes } from '../runtime/concurrency.ts';
+import { AbsenceProver, notProvenGone } from '../stores/absence.ts';
 import type { Page } from '../stores/store.ts';
 import type { Listing } from './audit-listing.ts';
 import type { FailedAttempts, MasterApi } from './scanner-api.ts';
@@ -19,6 +21,8 @@ const MAX_ATTEMPTS = 3;
 const MAX_DEPTH = 1000;
 /** On a slow source, copying starts on what has been found so far. */
 const STEP_MS = 500;
+/** From this depth on, a level with so few directories, each with so few entries, is listed without a commit. */
+const NARROW = { depth: 8, directories: 32, entries: 200 };
 
 /** Lists a run's pending directories. The ledger is its queue, so its memory is flat. */
 export class Walk {
@@ -27,6 +31,7 @@ export class Walk {
   readonly #sieve: Sieve;
   readonly #master: Channel<MasterApi>;
   readonly #signal: AbortSignal;
+  readonly #lanes: number;
   readonly #failedAttempts = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
@@ -39,21 +44,50 @@ export class Walk {
     this.#sieve = sieve;
     this.#master = master;
     this.#signal = signal;
+    this.#lanes = Math.min(MAX_LANES, settings.scanThreadCount ?? source.abilities.lanes);
     this.#step = new StepBuilder(settings);
   }
 
   async run(earlier: FailedAttempts): Promise<FailedAttempts> {
     await this.#source.check(this.#signal);
-    const lanes = Math.min(MAX_LANES, this.#settings.scanThreadCount ?? this.#source.abilities.lanes);
     for (;;) {
       const directories = await this.#master.call('takeDirectories', this.#step.isEmpty);
       if (directories.length === 0 && this.#step.isEmpty) return this.#failedAttempts;
-      if (directories.length === 0) await this.#commit();
-      await inLanes(this.#bySubtree(directories), lanes, async (subtree) => {
-        for (const directory of subtree) await this.#visit(directory, (earlier.get(directory.id) ?? 0) + 1);
+      if (directories.length === 0) await this.#descendAndCommit();
+      const absence = new AbsenceProver(this.#source, directories);
+      await inLanes(this.#bySubtree(directories), this.#lanes, async (subtree) => {
+        for (const directory of subtree) await this.#visit(directory, (earlier.get(directory.id) ?? 0) + 1, absence);
       });
       // What is committed is dealt next, so this heads down to the first files.
-      await (this.#hasSeenFile ? this.#commits : this.#commit());
+      await (this.#hasSeenFile ? this.#commits : this.#descendAndCommit());
+    }
+  }
+
+  /** A commit and a task for each level would make a deep, narrow tree take minutes. */
+  async #descendAndCommit(): Promise<void> {
+    while (performance.now() - this.#stepStartMs < STEP_MS) {
+      const level = this.#step.takeFound();
+      const isDeep = level.every(({ path }) => depthOf(path) >= NARROW.depth && depthOf(path) <= MAX_DEPTH);
+      if (level.length === 0 || level.length > NARROW.directories || !isDeep) break;
+      await inLanes(level, this.#lanes, async ({ id, path }) => {
+        const entries = await this.#listIfSmall(path);
+        const listing = entries && this.#sieve.sift(id, entries);
+        if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWhole(id, listing);
+      });
+    }
+    await this.#commit();
+  }
+
+  /** Undefined if it is large or cannot be listed. It then stays pending, and is listed in the usual way. */
+  async #listIfSmall(path: RelativePath): Promise<Entry[] | undefined> {
+    const entries: Entry[] = [];
+    try {
+      for await (const page of this.#source.list(path, undefined, this.#signal))
+        if (entries.push(...page.entries) > NARROW.entries) return undefined;
+      return entries;
+    } catch (error) {
+      if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
+      return undefined;
     }
   }
 
@@ -69,15 +103,15 @@ export class Walk {
     return subtrees.values();
   }
 
-  async #visit(directory: PendingDirectory, attempts: number): Promise<void> {
+  async #visit(directory: PendingDirectory, attempts: number, absence: AbsenceProver): Promise<void> {
     try {
-      if (directory.path.split('/').length > MAX_DEPTH)
+      if (depthOf(directory.path) > MAX_DEPTH)
         throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
       // Without a cursor, a listing that is cut short starts again, and would count these twice.
       const uncommitted = { filtered: 0, unchanged: 0 };
       for await (const { entries, cursor } of this.#newPages(directory)) {
         this.#hasSeenFile ||= entries.some(({ kind }) => kind === 'file');
-        const page = this.#sieve.sift(directory, entries);
+        const page = this.#sieve.sift(directory.id, entries);
         while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
         this.#step.addPage(directory, page, cursor);
         if (cursor !== undefined) this.#step.addPassed(page.passed);
@@ -88,17 +122,30 @@ export class Walk {
       this.#step.addListed(directory);
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
-      // Under a lost mount, every directory seems to have vanished.
-      await this.#source.check(this.#signal);
-      if (error.retryable && attempts < MAX_ATTEMPTS) return void this.#failedAttempts.set(directory.id, attempts);
-      this.#step.addUnlisted(directory, (entry) => {
-        const isGone = hasKind(error, 'not-found');
-        const outcome = isGone
-          ? plainOutcome(0, entry, 'skipped', 'vanished', Date.now())
-          : failedOutcome(0, entry, error, Date.now());
-        return { ...outcome, attempts };
-      });
+      await this.#giveUp(directory, attempts, error, absence);
     }
+  }
+
+  /** Leaves a directory that could not be listed to the next round, or gives it its outcome. */
+  async #giveUp(
+    directory: PendingDirectory,
+    attempts: number,
+    thrown: FerryError,
+    absence: AbsenceProver,
+  ): Promise<void> {
+    // Under a lost mount, every directory seems to have vanished.
+    await this.#source.check(this.#signal);
+    const isMissing = hasKind(thrown, 'not-found');
+    const isGone = isMissing && (await absence.isGone({ ...directory, kind: 'directory', sizeBytes: 0 }, this.#signal));
+    const error = isMissing ? notProvenGone(thrown) : thrown;
+    if (!isGone && error.retryable && attempts < MAX_ATTEMPTS)
+      return void this.#failedAttempts.set(directory.id, attempts);
+    this.#step.addUnlisted(directory, (entry) => {
+      const outcome = isGone
+        ? plainOutcome(0, entry, 'skipped', 'vanished', Date.now())
+        : failedOutcome(0, entry, error, Date.now());
+      return { ...outcome, attempts };
+    });
   }
 
   /** A store without cursors lists a half-recorded directory from its start, in whatever order. */
@@ -144,4 +191,8 @@ export class Walk {
     await this.#commits;
     this.#stepStartMs = performance.now();
   }
+}
+
+function depthOf(path: RelativePath): number {
+  return path.split('/').length;
 }

@@ -20,23 +20,19 @@ export interface Entry extends Attributes {
   readonly isUndescribed?: boolean;
   /**
    * `changed`: since an earlier run recorded it. `spoilt`: an earlier run left a bad copy. `extra`: an audit found it at
-   * the destination alone.
+   * the destination alone. `unverified`: its copy may well be right, which only their contents can show.
    */
-  readonly mark?: 'changed' | 'spoilt' | 'extra';
+  readonly mark?: 'changed' | 'spoilt' | 'extra' | 'unverified';
 }
 
-/** Who may use a file. A store that names its owners has no numbers for them. */
-export interface Access {
-  readonly mode: number;
-  readonly owner?: { readonly uid: number; readonly gid: number };
+/** What tells one state of a file from another in a listing. */
+export type Signature = Pick<Entry, 'sizeBytes' | 'mtimeUs' | 'version'>;
+
+export function isSameSignature(a: Signature, b: Signature): boolean {
+  return a.sizeBytes === b.sizeBytes && a.mtimeUs === b.mtimeUs && (a.version ?? 0) === (b.version ?? 0);
 }
 
 /** The scan counts it toward the run's total. */
 export function isFile({ kind, mark }: Entry): boolean {
   return kind !== 'directory' && mark !== 'extra';
-}
-
-/** Under another owner than the original's, the set-id bits would lend that one's rights. */
-export function safeMode(mode: number, owner: Access['owner'] | undefined): number {
-  return owner === undefined ? mode & ~0o6000 : mode;
 }

@@ -1,7 +1,12 @@
 import { escapeLine } from './escape.ts';
 
-/** Trouble with a whole store. It interrupts the job, and fails no file. `pool`: a storage pool is not mounted. */
-const STORE_WIDE_KINDS = ['unavailable', 'full', 'pool'] as const;
+/**
+ * Trouble with a whole store. It interrupts the job, and fails no file. `mount`: a folder is not on the volume where it
+ * belongs. `exposed`: the destination would leave a copy open to more people than its source.
+ */
+const STORE_WIDE_KINDS = ['unavailable', 'full', 'mount', 'exposed'] as const;
+
+export type Side = 'source' | 'destination';
 
 export type ErrorKind =
   | (typeof STORE_WIDE_KINDS)[number]
@@ -10,6 +15,8 @@ export type ErrorKind =
   | 'denied'
   /** Something of another kind has the name, such as a directory where a file belongs. */
   | 'conflict'
+  /** Another file has taken a name that was to be new. */
+  | 'name-taken'
   | 'invalid-name'
   /** The source changed while it was read. */
   | 'changed'
@@ -29,6 +36,7 @@ export interface ErrorContext {
   readonly retryable?: boolean;
   /** What has been written so far is not worth going on from. */
   readonly spoilsCopy?: boolean;
+  readonly side?: Side;
   readonly cause?: unknown;
 }
 
@@ -37,20 +45,26 @@ export class FerryError extends Error {
   readonly kind: ErrorKind;
   readonly operation: string | undefined;
   readonly path: Buffer | undefined;
+  /** The message without the operation and the path. */
+  readonly detail: string;
   /** The message without the path. */
   readonly summary: string;
   readonly retryable: boolean;
   readonly spoilsCopy: boolean;
+  /** The end of the job that it came from. In a copy, whatever the source has not thrown is the destination's. */
+  side: Side | undefined;
 
   constructor(kind: ErrorKind, detail: string, context: ErrorContext = {}) {
     const subject = [context.operation, context.path && escapeLine(context.path)].filter(Boolean).join(' ');
     super(subject === '' ? detail : `cannot ${subject}: ${detail}`, { cause: context.cause });
     this.kind = kind;
+    this.detail = detail;
     this.operation = context.operation;
     this.path = context.path;
     this.summary = context.operation === undefined ? detail : `cannot ${context.operation} …: ${detail}`;
     this.retryable = context.retryable ?? false;
     this.spoilsCopy = context.spoilsCopy ?? false;
+    this.side = context.side;
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Preserve } from './access.ts';
 import type { DailySpan } from './daily-span.ts';
 import type { DestinationLocation, LocalLocation, Location } from './location.ts';
 import type { Plan } from './plan.ts';
@@ -42,7 +43,7 @@ export interface JobSettings {
   readonly isSkipExistFile: boolean;
   readonly overwriteMode: 'always' | 'never' | 'ifNewer';
   readonly symlinks: 'skip' | 'follow' | 'preserve';
-  readonly preserve: readonly ('mode' | 'owner')[];
+  readonly preserve: Preserve;
   readonly storageClass?: string;
   readonly isServerSideEncryption: boolean;
   readonly migrateVersions: boolean;
@@ -102,11 +103,20 @@ export function rankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);
 }
 
-/** Differs once an `update` has given a job other folders, or another login. */
-export function storesKeyOf({ source, destination, destOverflowPrefix }: JobSettings): string {
-  return JSON.stringify([source, destination, destOverflowPrefix]);
+/** Differs once an `update` has given a job other folders, another login, or other things to keep. */
+export function storesKeyOf({ source, destination, destOverflowPrefix, preserve, symlinks }: JobSettings): string {
+  return JSON.stringify([source, destination, destOverflowPrefix, preserve, symlinks]);
 }
 
 export function isBetweenFolders({ source, destination }: JobSettings): boolean {
   return source.type === 'local' && destination.type === 'local';
+}
+
+/** Buckets, FTP and HTTP have access rules of their own, and no modes. */
+export function hasModes({ type }: Location): boolean {
+  return type === 'local' || type === 'sftp' || type === 'hdfs' || type === 'webhdfs';
+}
+
+export function keepsModes({ source, destination, preserve }: JobSettings): boolean {
+  return hasModes(source) && hasModes(destination) && !preserve.includes('none');
 }

@@ -107,6 +107,11 @@ export function describe(location: Location): Readonly<Record<string, string | r
   };
 }
 
+/** Equal for two locations that name the same folder or prefix, whatever their logins. */
+export function locationKey(location: Location): string {
+  return JSON.stringify(describe(location));
+}
+
 /** For people. */
 export function formatLocation(location: Location): string {
   if (location.type === 'http') return location.httpListFilePath;

@@ -1,4 +1,5 @@
-import { isFile, type Entry } from './entry.ts';
+import type { NotKept } from './access.ts';
+import { type Entry, isFile, type Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
 export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
@@ -40,6 +41,9 @@ export interface Rare {
   readonly fault?: readonly [ErrorKind, summary: string];
   /** A bucket holds an object that failed its audit, which no overwrite policy may keep. */
   readonly isSpoilt?: true;
+  readonly notKept?: readonly NotKept[];
+  /** Of the file that was read, if that is not the one that the scan listed. */
+  readonly signature?: Signature;
 }
 
 /** The outcome of an entry that has no content to copy, or whose content was not copied. */
@@ -93,6 +97,7 @@ export interface Tally {
   extraFiles: number;
   skips: Partial<Record<SkipReason, number>>;
   verifications: Partial<Record<Verification, number>>;
+  notKept: Partial<Record<NotKept, number>>;
 }
 
 export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): Tally {
@@ -110,6 +115,7 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
     extraFiles: 0,
     skips: {},
     verifications: {},
+    notKept: {},
   };
   for (const outcome of outcomes) {
     const entry = entryAt(entries, outcome.index);
@@ -128,6 +134,7 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
     } else if (!isDirectory) {
       const verification = outcome.verification as Verification;
       sum.verifications[verification] = (sum.verifications[verification] ?? 0) + 1;
+      for (const kind of outcome.rare?.notKept ?? []) sum.notKept[kind] = (sum.notKept[kind] ?? 0) + 1;
       sum.transferredFiles += 1;
       sum.transferredBytes += outcome.sizeBytes;
       sum.grownBytes += outcome.sizeBytes - entry.sizeBytes;

@@ -7,6 +7,8 @@ export interface Trigger {
   readonly plannedMs: number;
   /** The cut-over run, which leaves nothing for later. */
   readonly isLast: boolean;
+  /** It stands in for a run that was ended so that its stores could be taken as they are now. */
+  readonly replaces?: { readonly accepted: readonly string[]; readonly isTriggered: boolean };
 }
 
 /** The ledger keeps it as JSON. */
@@ -24,6 +26,8 @@ export interface Plan {
   /** Some run has scanned the whole source. */
   readonly hasScanned: boolean;
   readonly triggers: readonly Trigger[];
+  /** The numbers of the runs that `retry` reopens next, one after the other. */
+  readonly retries?: readonly number[];
 }
 
 export function newPlan(nowMs: number): Plan {

@@ -1,3 +1,5 @@
+import type { Volume } from './volume.ts';
+
 /** The free space that ferry leaves: so many bytes, and such a share of the whole. */
 export interface Reserve {
   readonly bytes: number;
@@ -9,12 +11,25 @@ export interface Pools {
   /** Each ends with `/`. */
   readonly paths: readonly string[];
   readonly reserve: Reserve;
+  /** By path: the volume that each was last found on. */
+  readonly volumes?: Readonly<Record<string, Volume>>;
 }
 
 export interface Space {
   readonly freeBytes: number;
   readonly totalBytes: number;
+  readonly freeInodes: number;
 }
+
+export interface PoolLook {
+  readonly state: 'ok' | 'full' | 'not mounted' | 'another volume';
+  /** Both are absent if it is not mounted. */
+  readonly volume?: Volume;
+  readonly space?: Space;
+}
+
+/** A file needs an inode for itself, and one for each directory above it that is missing. */
+export const RESERVED_INODES = 8;
 
 export function reservedBytes({ bytes, percent }: Reserve, { totalBytes }: Space): number {
   return bytes + Math.ceil((totalBytes * percent) / 100);

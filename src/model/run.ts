@@ -1,6 +1,8 @@
+import type { NotKept } from './access.ts';
 import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
 import { FerryError } from './ferry-error.ts';
-import type { Job, JobSettings } from './job.ts';
+import { type Job, type JobSettings, placesOf } from './job.ts';
+import { locationKey } from './location.ts';
 import type { SkipReason, Verification } from './outcome.ts';
 import { hasRunsLeft } from './plan.ts';
 
@@ -13,14 +15,30 @@ export type Phase =
 export type Bottleneck = 'scan' | 'source' | 'destination' | 'limit';
 
 export const CANCELLED = 'the job was cancelled';
+export const REPLACED = 'another volume was accepted, and the next run took over';
+
+/** Why a failed run no longer counts against its job: later runs have dealt with all that it left, or the operator has. */
+export type Resolution = 'superseded' | 'dismissed';
 
 /** What a store learned when a run first reached it, and needs in order to know itself again. */
-export type Anchor = Readonly<Record<string, string | number | boolean>>;
+export type Anchor = Readonly<Record<string, unknown>>;
 
 export interface Anchors {
   readonly source: Anchor;
   /** One for each of the destination's folders that has been reached, in the order of `placesOf`. */
   readonly places: readonly Anchor[];
+}
+
+/** A store as an earlier run found it. */
+export interface KnownStore {
+  /** As `locationKey` gives it. With date macros, a later run may have another. */
+  readonly location: string;
+  readonly anchor: Anchor;
+}
+
+export interface KnownStores {
+  readonly source: KnownStore;
+  readonly places: readonly KnownStore[];
 }
 
 /** A job that has made no run yet is shown with a blank one, of number 0. */
@@ -36,9 +54,15 @@ export interface Run {
   readonly admitted: boolean;
   /** Absent until both stores have been reached. */
   readonly anchors: Anchors | undefined;
+  readonly known: KnownStores | undefined;
+  /** Causes that the operator has accepted with `resume --accept`. */
+  readonly accepted: readonly string[];
   readonly scanFinished: boolean;
   /** Why the run could not begin, or was cut short. */
   readonly failure: string | undefined;
+  readonly resolution: Resolution | undefined;
+  /** How many of the job's other runs have failed, and have no resolution. */
+  readonly otherOutstandingRuns: number;
   /** Trouble with a whole store, as the scan and the copying each met it. */
   readonly scanTrouble: string | undefined;
   readonly copyTrouble: string | undefined;
@@ -53,14 +77,53 @@ export interface Run {
   readonly files: Readonly<Record<'total' | 'transferred' | 'skipped' | 'failed' | 'filtered' | 'extra', number>>;
   readonly skips: Readonly<Partial<Record<SkipReason, number>>>;
   readonly verifications: Readonly<Partial<Record<Verification, number>>>;
+  readonly notKept: Readonly<Partial<Record<NotKept, number>>>;
   /** `partial` is what has been synced of large files that are not whole yet. */
   readonly bytes: Readonly<Record<'total' | 'transferred' | 'partial', number>>;
 }
 
 /** The state of the whole job, given its current run. It runs until its last run has ended. */
-export function jobStateOf({ state, job }: Run): RunState {
-  if (state === 'running' || hasRunsLeft(job.settings, job.plan)) return 'running';
-  return job.plan.closure === 'cancelled' ? 'failed' : (state ?? 'failed');
+export function jobStateOf(run: Run): RunState {
+  const { settings, plan } = run.job;
+  if (run.state === 'running' || hasRunsLeft(settings, plan) || plan.retries?.length) return 'running';
+  if (plan.closure === 'cancelled' || run.state === undefined) return 'failed';
+  return isOutstanding(run) || run.otherOutstandingRuns > 0 ? 'failed' : 'succeed';
+}
+
+/** What `wait`, notifications and reports say of a job's current run: the job's state, or between runs the run's own. */
+export function currentResultOf(run: Run): { state: RunState | undefined; cause: string | undefined } {
+  const state = jobStateOf(run);
+  return state === 'running' ? { state: run.state, cause: failureOf(run) } : { state, cause: jobFailureOf(run) };
+}
+
+export function isOutstanding({ state, resolution }: Run): boolean {
+  return state === 'failed' && resolution === undefined;
+}
+
+export function outstandingText({ otherOutstandingRuns: count }: Run): string | undefined {
+  if (count === 0) return undefined;
+  return `${count === 1 ? 'an earlier run has' : `${count} earlier runs have`} failures that no later run has mended`;
+}
+
+/** A run that was cut short on purpose is not taken up again. */
+export function isAbandoned({ failure }: Pick<Run, 'failure'>): boolean {
+  return failure === CANCELLED || failure === REPLACED;
+}
+
+/** Whether the run has stores that it has not reached yet. */
+export function needsReach({ anchors, settings }: Run): boolean {
+  return (anchors?.places.length ?? 0) < placesOf(settings).length;
+}
+
+/** The stores as the run after this one is to expect them. */
+export function knownAfter({ anchors, known, settings }: Pick<Run, 'anchors' | 'known' | 'settings'>): Run['known'] {
+  if (anchors === undefined) return known;
+  return {
+    source: { location: locationKey(settings.source), anchor: anchors.source },
+    places: placesOf(settings)
+      .slice(0, anchors.places.length)
+      .map((place, at) => ({ location: locationKey(place), anchor: anchors.places[at] as Anchor })),
+  };
 }
 
 export function requireUnfinished(run: Run): void {
@@ -71,7 +134,7 @@ export function requireUnfinished(run: Run): void {
 export function phaseOf(run: Run, nowMs: number): Phase {
   if (run.job.life === 'deleting') return 'deleting';
   if (jobStateOf(run) !== 'running') return 'finished';
-  if (run.state === 'running' && run.failure === CANCELLED) return 'stopping';
+  if (run.state === 'running' && isAbandoned(run)) return 'stopping';
   if (run.job.plan.hold !== undefined) return run.job.plan.hold;
   if (run.state !== 'running') return run.state === undefined ? 'created' : 'starting';
   if (isOutsideWindow(run, nowMs)) return 'paused';
@@ -85,7 +148,7 @@ export function causeOf(run: Run, nowMs: number): string | undefined {
   const { plan } = run.job;
   if (plan.closure === 'cancelled') return CANCELLED;
   if (plan.hold !== undefined) return plan.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
-  if (run.state !== 'running') return failureOf(run);
+  if (run.state !== 'running') return jobStateOf(run) === 'running' ? ownFailureOf(run) : jobFailureOf(run);
   if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
     return `it is outside its runWindow, ${formatSpan(run.settings.runWindow)}`;
   }
@@ -97,6 +160,15 @@ export function failureOf(run: Run): string | undefined {
   if (run.failure !== undefined) return run.failure;
   if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
   return `the books do not balance: ${run.files.total} files were selected, but ${settledFiles(run)} have an outcome`;
+}
+
+function ownFailureOf(run: Run): string | undefined {
+  return isOutstanding(run) ? failureOf(run) : undefined;
+}
+
+function jobFailureOf(run: Run): string | undefined {
+  if (run.job.plan.closure === 'cancelled') return CANCELLED;
+  return [ownFailureOf(run), outstandingText(run)].filter(Boolean).join('; ') || undefined;
 }
 
 /** A job that takes changes as they come never claims to have seen them all. ossimport's scripts expect that. */

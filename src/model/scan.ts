@@ -1,3 +1,4 @@
+import type { CatalogueNote } from './catalogue-note.ts';
 import type { Entry } from './entry.ts';
 import type { RelativePath } from './relative-path.ts';
 import type { PackedOutcomes, PackedTask } from './task.ts';
@@ -19,10 +20,13 @@ export interface TaskRange {
 }
 
 export interface FoundDirectory {
+  /** For a parent that was found in the same step, and has no id yet, it is -1 less that one's place in `found`. */
   readonly parentId: number;
   readonly entry: Entry;
-  /** It has an entry of its own in a task, and is not only walked. */
-  readonly isSelected: boolean;
+  /** A task holds it or something in it, so it needs its time afterwards. */
+  readonly isTouched: boolean;
+  /** The step holds all that is in it. */
+  readonly isListed?: boolean;
 }
 
 /** Files that the scan counts, and gives no task. */
@@ -38,6 +42,7 @@ export interface ScanStep {
   /** Directories that have entries in `tasks`. */
   readonly touchedIds: readonly number[];
   readonly passed: Passed;
+  readonly notes: readonly CatalogueNote[];
   /** Directories of which this step holds a part, and that have more to list. */
   readonly advanced: readonly { readonly id: number; readonly cursor: string | undefined }[];
   readonly listedIds: readonly number[];

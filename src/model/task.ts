@@ -106,11 +106,15 @@ export interface TaskRecord {
   readonly entries: Buffer;
   /** Oldest first. */
   readonly recorded: readonly RecordedBatch[];
+  /** The failed entries that a later run has dealt with. */
+  readonly superseded: readonly number[];
 }
 
 /** All that a worker needs for one attempt at a task. */
 export interface Attempt extends TaskRecord {
   readonly lease: Lease;
+  /** An earlier attempt left one of its files for lack of room. */
+  readonly isDeferred: boolean;
   readonly entryCount: number;
   readonly sizeBytes: number;
   readonly leftovers: Leftovers;
@@ -138,13 +142,18 @@ export function spoiltIndices({ recorded }: TaskRecord): Set<number> {
   return spoilt;
 }
 
-/** The entries whose failure still stands, in the task's order. */
+/** The entries whose failure still stands, in the task's order. Later runs may have dealt with some. */
 export function failuresOf(task: TaskRecord): { entry: Entry; outcome: Outcome }[] {
   const entries = unpackEntries(task.entries);
   return [...standingOutcomes(task).values()]
     .filter((outcome) => outcome.status === 'failed')
     .sort((a, b) => a.index - b.index)
     .map((outcome) => ({ entry: entryAt(entries, outcome.index), outcome }));
+}
+
+export function outstandingFailuresOf(task: TaskRecord): ReturnType<typeof failuresOf> {
+  const superseded = new Set(task.superseded);
+  return failuresOf(task).filter(({ outcome }) => !superseded.has(outcome.index));
 }
 
 /** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */

@@ -3,6 +3,7 @@ import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { dirname, join } from 'node:path';
 import type { Home } from '../config/home.ts';
 import type { Ledger } from '../ledger/ledger.ts';
+import { codeOf } from '../model/ferry-error.ts';
 import type { Run } from '../model/run.ts';
 import { syncDirectory } from '../runtime/sync-directory.ts';
 import { ListWriter, type ListPart } from './list-writer.ts';
@@ -34,12 +35,13 @@ const BELONGS: Readonly<Record<ListKind, (line: Line) => boolean>> = {
 export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportOrder): Promise<Report> {
   const { job, settings, number } = run;
   const allRuns = isFull ? await ledger.runs.ofJob(job.id) : undefined;
+  const isCurrent = (await ledger.runs.latest(job.id))[0]?.id === run.id;
   const label = isFull ? 'full' : String(number);
   const folder = join(home.reportsDirectory(settings.name), label);
   const unfinished = join(dirname(folder), `.${label}.${process.pid}`);
   await setAsideOthers(dirname(folder), job.id);
   await mkdir(dirname(folder), { recursive: true });
-  await rm(unfinished, { recursive: true, force: true });
+  for (const path of [unfinished, `${unfinished}.old`]) await rm(path, { recursive: true, force: true });
 
   const kinds = LIST_KINDS.filter((kind) => kind !== 'extra_list' || settings.jobType === 'audit');
   const writers = kinds.map((kind) => ({
@@ -59,12 +61,11 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
     for (const { writer } of writers) lists.push(...(await writer.close()));
     await writeFile(
       join(unfinished, SUMMARY),
-      `${JSON.stringify(summaryOf(run, allRuns, totals, lists), undefined, 2)}\n`,
+      `${JSON.stringify(summaryOf({ run, isCurrent, allRuns }, totals, lists), undefined, 2)}\n`,
       { flush: true },
     );
     for (const kind of [...kinds, '.']) await syncDirectory(join(unfinished, kind));
-    await rm(folder, { recursive: true, force: true });
-    await rename(unfinished, folder);
+    await replaceFolder(unfinished, folder);
     await syncDirectory(dirname(folder));
   } catch (error) {
     for (const { writer } of writers) await writer.abandon();
@@ -74,6 +75,26 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
   return { folder, files: [...lists.map(({ file }) => file), SUMMARY] };
 }
 
+/** Other processes may be doing the same, so the old folder is renamed away whole before it is removed. */
+async function replaceFolder(fresh: string, folder: string): Promise<void> {
+  const old = `${fresh}.old`;
+  for (let isPlaced = false; !isPlaced;) {
+    await rename(folder, old).catch(unlessMissing);
+    try {
+      await rename(fresh, folder);
+      isPlaced = true;
+    } catch (error) {
+      if (codeOf(error) !== 'ENOTEMPTY' && codeOf(error) !== 'EEXIST') throw error;
+    }
+    await rm(old, { recursive: true, force: true });
+  }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== 'ENOENT') throw error;
+  return undefined;
+}
+
 /** The reports of a cleaned job of the same name move to `JOB@ID`. */
 async function setAsideOthers(jobFolder: string, jobId: string): Promise<void> {
   const labels = existsSync(jobFolder) ? await readdir(jobFolder) : [];
@@ -81,6 +102,6 @@ async function setAsideOthers(jobFolder: string, jobId: string): Promise<void> {
     .filter((label) => !label.startsWith('.'))
     .map((label) => join(jobFolder, label, SUMMARY))
     .find(existsSync);
-  const owner = summary && /"jobId": "(\w+)"/.exec(await readFile(summary, 'utf8'))?.[1];
-  if (owner !== undefined && owner !== jobId) await rename(jobFolder, `${jobFolder}@${owner}`);
+  const owner = summary && /"jobId": "(\w+)"/.exec((await readFile(summary, 'utf8').catch(unlessMissing)) ?? '')?.[1];
+  if (owner !== undefined && owner !== jobId) await rename(jobFolder, `${jobFolder}@${owner}`).catch(unlessMissing);
 }

@@ -1,4 +1,5 @@
 import type { Ledger } from '../ledger/ledger.ts';
+import { formatTime } from '../model/time.ts';
 import { NameSet } from '../runtime/name-set.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
@@ -52,12 +53,18 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
         const aspect = batch.kind === 'unlisted' ? LISTED : entry.kind === 'directory' ? MADE : '';
-        return isWanted && isFirst(aspect) ? lineOf(entry, outcome) : undefined;
+        return isWanted && isFirst(aspect) ? lineOf(entry, inHindsight(outcome, run)) : undefined;
       });
     }
   } finally {
     seen.close();
   }
+}
+
+/** A failure that is a path's last outcome is superseded only by a scan that no longer found the path. */
+function inHindsight(outcome: Outcome, { resolution }: Run): Outcome {
+  const isGone = outcome.status === 'failed' && resolution === 'superseded';
+  return isGone ? { ...outcome, status: 'skipped', reason: 'vanished' } : outcome;
 }
 
 function* inPieces(outcomes: readonly Outcome[], lineOf: (outcome: Outcome) => Line | undefined): Generator<Line[]> {
@@ -67,8 +74,7 @@ function* inPieces(outcomes: readonly Outcome[], lineOf: (outcome: Outcome) => L
 
 function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line | undefined {
   const sidesOf = sidesFor(settings);
-  const time = (timeUs: number | undefined): string =>
-    timeUs === undefined ? '' : new Date(Math.floor(timeUs / 1000)).toISOString();
+  const time = (timeUs: number | undefined): string => (timeUs === undefined ? '' : formatTime(timeUs));
   return (entry, outcome) => {
     const isExtra = entry.mark === 'extra';
     if (isExtra ? entry.kind === 'directory' : !isCounted(entry, outcome)) return undefined;

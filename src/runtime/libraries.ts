@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 
 const load = createRequire(import.meta.url);
 
+export const koffi = (): typeof import('koffi') => load('koffi');
 export const luxon = (): typeof import('luxon') => load('luxon');
 export const nodeCron = (): typeof import('node-cron') => load('node-cron');
 export const re2 = (): typeof import('re2') => load('re2');

@@ -21,6 +21,7 @@ export function nextStartMs(settings: JobSettings, plan: Plan): number | undefin
 
 export interface DueRun extends Occasion {
   readonly isTriggered: boolean;
+  readonly accepted?: readonly string[];
   /** The plan once this run has begun. */
   readonly plan: Plan;
 }
@@ -30,7 +31,8 @@ export function dueRun(settings: JobSettings, plan: Plan, nowMs: number): DueRun
   if (plan.hold !== undefined) return undefined;
   const isFirst = !plan.hasScanned;
   const [trigger, ...triggers] = plan.triggers;
-  if (trigger !== undefined) return { ...trigger, isFirst, isTriggered: true, plan: { ...plan, triggers } };
+  if (trigger !== undefined)
+    return { ...trigger, isFirst, isTriggered: true, ...trigger.replaces, plan: { ...plan, triggers } };
 
   const startMs = nextStartMs(settings, plan);
   if (startMs === undefined || startMs > nowMs) return undefined;

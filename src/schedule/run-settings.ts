@@ -13,7 +13,7 @@ export interface Occasion {
 
 /** What `update` may change, in the job and in the run that is under way. */
 export const LIVE_FIELDS = [
-  ...['priority', 'maxBandwidth', 'maxFilesPerSecond', 'concurrentTasks', 'destOverflowPrefix'],
+  ...['priority', 'maxBandwidth', 'maxFilesPerSecond', 'concurrentTasks', 'destOverflowPrefix', 'preserve', 'symlinks'],
   ...['schedule', 'maxRuns', 'startAt', 'runWindow', 'timeZone', 'incrementalModeInterval', 'repeatCount'],
 ] as const satisfies readonly (keyof JobSettings)[];
 

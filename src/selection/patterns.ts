@@ -21,6 +21,16 @@ export function searcher(pattern: string): Matcher {
   }
 }
 
+/** Takes a directory's path with its final `/`. True only if `searcher` matches every path that starts so. */
+export function subtreeSearcher(pattern: string): Matcher {
+  // These look at the next character, or quote the brackets that are added here.
+  if (/\\[BQ]|\(\?[a-zA-Z-]*m/.test(pattern)) return () => false;
+  const openEnded = /\(\?[a-zA-Z]*-/.test(pattern) ? pattern : pattern.replace(/(?<!\\)\.\*\$$/, '.*');
+  // The match must end before the added character, so it cannot have needed the end of the path.
+  const compiled = new (re2())(`(?:${openEnded}).*\\x00$`, 'su');
+  return (directory) => compiled.test(`${directory}\0`);
+}
+
 function whole(pattern: string): Matcher {
   // By itself first, so that a stray bracket cannot pair with those around it.
   searcher(pattern);

@@ -4,7 +4,14 @@ import type { JobSettings } from '../model/job.ts';
 import { textOf } from '../model/relative-path.ts';
 import type { Clock } from '../model/time.ts';
 import { momentOf } from '../schedule/moments.ts';
-import { directoryMatcher, nameMatcher, searcher, type DirectoryMatcher } from './patterns.ts';
+import {
+  directoryMatcher,
+  type DirectoryMatcher,
+  type Matcher,
+  nameMatcher,
+  searcher,
+  subtreeSearcher,
+} from './patterns.ts';
 
 interface Rule {
   /** The key, as `check` shows it. */
@@ -15,9 +22,13 @@ interface Rule {
 
 export const IMPORT_SINCE = 'importSince';
 
-/** A run's filters. A directory that they pass is made even if it is empty; one that they do not is still walked. */
+/**
+ * A run's filters. A directory that they pass is made even if it is empty; one that they do not is still walked,
+ * unless nothing beneath it can pass.
+ */
 export class Selector {
   readonly #rules: Rule[] = [];
+  readonly #excludedSubtrees: Matcher[] = [];
   readonly #directories: DirectoryMatcher | undefined;
 
   /** The macros of `settings` are expanded already. */
@@ -44,7 +55,9 @@ export class Selector {
   }
 
   walks(directory: Entry): boolean {
-    return this.#directories?.mayLeadToMatch(textOf(directory.path)) ?? true;
+    const path = textOf(directory.path);
+    if (this.#excludedSubtrees.some((excludes) => excludes(`${path}/`))) return false;
+    return this.#directories?.mayLeadToMatch(path) ?? true;
   }
 
   #add(name: string, passes: Rule['passes']): void {
@@ -57,15 +70,16 @@ export class Selector {
       source.prefix.replace(/^\//, ''),
       ...(filters.typedPrefix === undefined ? [] : [filters.typedPrefix]),
     ];
-    const finder = (pattern: string): ((path: string) => boolean) => {
-      const matches = searcher(pattern);
-      return (path) => prefixes.some((prefix) => matches(prefix + path));
-    };
+    const underAnyPrefix =
+      (matches: Matcher): Matcher =>
+      (path) =>
+        prefixes.some((prefix) => matches(prefix + path));
     for (const pattern of filters.excludeRegex) {
-      const finds = finder(pattern);
+      const finds = underAnyPrefix(searcher(pattern));
       this.#add(`excludeRegex=${pattern}`, (path) => !finds(path));
+      this.#excludedSubtrees.push(underAnyPrefix(subtreeSearcher(pattern)));
     }
-    const includes = filters.includeRegex.map(finder);
+    const includes = filters.includeRegex.map(searcher).map(underAnyPrefix);
     if (includes.length > 0) this.#add('includeRegex', (path) => includes.some((finds) => finds(path)));
   }
 

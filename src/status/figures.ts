@@ -1,7 +1,7 @@
 // A run's numbers in words.
 
 import { LOSSY_SKIP_REASONS } from '../model/outcome.ts';
-import { jobStateOf, type Run } from '../model/run.ts';
+import { jobStateOf, outstandingText, type Run } from '../model/run.ts';
 import { formatLocalTime } from '../model/time.ts';
 import { formatBytes, formatNumber } from '../model/units.ts';
 import { nextStartMs } from '../schedule/next-run.ts';
@@ -46,8 +46,11 @@ export function secondsLeft({ scanFinished, bytesPerSecond, bytes }: Run): numbe
 export function warningsOf(run: Run): string[] {
   const lacking = skipsText(run, LOSSY_SKIP_REASONS);
   const isLeftForGood = run.settings.filters.minAge > 0 && run.files.filtered > 0 && jobStateOf(run) !== 'running';
+  // Once the job has ended, these are its cause.
+  const outstanding = jobStateOf(run) === 'running' ? outstandingText(run) : undefined;
   return [
     ...run.warnings,
+    ...(outstanding === undefined ? [] : [`${outstanding}; errors ${run.settings.name} shows them`]),
     ...(lacking === '' ? [] : [`the destination lacks entries that were skipped: ${lacking}`]),
     ...(isLeftForGood ? ['no later run is planned for the files that minAge may have left out; finish makes one'] : []),
   ];

@@ -1,23 +1,32 @@
 import { poolsOf, type SystemSettings } from '../config/system-file.ts';
 import { onErrand } from '../errands/errand-api.ts';
-import { reservedBytes, type Pools } from '../model/pools.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import { rememberVolumes, withKnownVolumes } from '../ledger/pool-volumes.ts';
+import type { PoolLook, Pools } from '../model/pools.ts';
+import { describeVolume } from '../model/volume.ts';
 import type { PoolStatus } from './shapes.ts';
 
 const POOL_SILENCE_MS = 3000;
 
-export function poolStatuses(system: SystemSettings): Promise<PoolStatus[]> {
-  const pools = poolsOf(system);
-  return Promise.all(pools.paths.map((path) => poolStatus(path, pools)));
+/** It remembers the volume of each pool that it sees mounted for the first time. */
+export async function poolStatuses({ unfencedNotes: notes }: Ledger, system: SystemSettings): Promise<PoolStatus[]> {
+  const pools = await withKnownVolumes(notes, poolsOf(system));
+  const looks = await Promise.all(pools.paths.map(async (path) => ({ path, look: await lookAt(path, pools) })));
+  const found = looks.flatMap(({ path, look }) =>
+    look?.volume === undefined || look.state === 'another volume' ? [] : [[path, look.volume] as const],
+  );
+  // The status is needed most when the ledger's disk is full.
+  await rememberVolumes(notes, Object.fromEntries(found)).catch(() => {});
+  return looks.map(({ path, look }) => ({
+    path,
+    state: look?.state ?? 'not answering',
+    freeBytes: look?.space?.freeBytes ?? null,
+    totalBytes: look?.space?.totalBytes ?? null,
+    volume: look?.volume === undefined ? null : describeVolume(look.volume),
+  }));
 }
 
-/** Each has a process of its own, so that one that hangs hides no other. */
-async function poolStatus(path: string, { reserve }: Pools): Promise<PoolStatus> {
-  const unknown = { path, freeBytes: null, totalBytes: null };
-  try {
-    const space = await onErrand(path, POOL_SILENCE_MS, (errand) => errand.call('spaceOfPool', path));
-    if (space === undefined) return { ...unknown, state: 'not mounted' };
-    return { path, state: space.freeBytes > reservedBytes(reserve, space) ? 'ok' : 'full', ...space };
-  } catch {
-    return { ...unknown, state: 'not answering' };
-  }
+/** Each has a process of its own, so that one that hangs hides no other. Undefined if it does not answer. */
+function lookAt(path: string, pools: Pools): Promise<PoolLook | undefined> {
+  return onErrand(path, POOL_SILENCE_MS, (errand) => errand.call('lookAtPool', path, pools)).catch(() => undefined);
 }

@@ -2,9 +2,10 @@
 
 import type { Priority } from '../model/job.ts';
 import type { Role } from '../model/member.ts';
+import type { PoolLook } from '../model/pools.ts';
 import type { Bottleneck, Phase, Run, RunState } from '../model/run.ts';
 
-export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'bytes'> {
+export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'notKept' | 'bytes'> {
   readonly name: string;
   readonly state: RunState;
   readonly phase: Phase;
@@ -13,6 +14,8 @@ export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 
   readonly id: string;
   readonly run: number;
   readonly runState: RunState | null;
+  /** The job's other runs whose failures are outstanding. */
+  readonly outstandingRuns: number;
   readonly source: string;
   readonly destination: string;
   /** Paused by the operator, or submitted with `--hold`. */
@@ -38,10 +41,11 @@ export interface DaemonStatus {
 
 export interface PoolStatus {
   readonly path: string;
-  readonly state: 'ok' | 'full' | 'not mounted' | 'not answering';
+  readonly state: PoolLook['state'] | 'not answering';
   /** Null unless it is mounted and answers. */
   readonly freeBytes: number | null;
   readonly totalBytes: number | null;
+  readonly volume: string | null;
 }
 
 export interface StatusJson {

@@ -1,5 +1,6 @@
 // What the console and the dashboard know of an installation, before it is put into words or JSON.
 
+import type { Home } from '../config/home.ts';
 import type { Host } from '../config/hosts.ts';
 import type { SystemSettings } from '../config/system-file.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -9,6 +10,7 @@ import { phaseOf, type Bottleneck, type Run } from '../model/run.ts';
 import { DEVICE_POLICY, rateInForce } from '../throttle/windows.ts';
 import { clockWarnings, daemonsOf } from './daemon-status.ts';
 import { warningsOf } from './figures.ts';
+import { homeShortage } from './home-space.ts';
 import { limitsInForce } from './limits.ts';
 import type { StatusJson } from './shapes.ts';
 
@@ -28,12 +30,14 @@ export interface Status extends Omit<StatusJson, 'jobs'> {
 
 /** What the ledger does not hold. */
 export interface Surroundings extends Pick<Status, 'pools'> {
+  readonly home: Home;
   readonly system: SystemSettings;
   readonly hosts: readonly Host[];
 }
 
 /** Of all jobs, or `only` of that run's. */
-export async function readStatus(ledger: Ledger, { system, hosts, pools }: Surroundings, only?: Run): Promise<Status> {
+export async function readStatus(ledger: Ledger, surroundings: Surroundings, only?: Run): Promise<Status> {
+  const { system, hosts, pools } = surroundings;
   const allRuns = await ledger.runs.latest();
   const members = await ledger.members.all();
   const { windows } = await limitsInForce(ledger, system);
@@ -43,7 +47,7 @@ export async function readStatus(ledger: Ledger, { system, hosts, pools }: Surro
     pools,
     isShared: ledger.isShared,
     daemons: daemonsOf(members, hosts),
-    jobs: await jobStatuses(ledger, system, only === undefined ? allRuns : [only]),
+    jobs: await jobStatuses(ledger, surroundings, only === undefined ? allRuns : [only]),
     warnings: [
       ...Array.from(strangers, (name) => `jobNetFlowLimiter names ${name}, which is no job`),
       ...clockWarnings(members),
@@ -51,12 +55,21 @@ export async function readStatus(ledger: Ledger, { system, hosts, pools }: Surro
   };
 }
 
-export async function jobStatuses(ledger: Ledger, system: SystemSettings, runs: readonly Run[]): Promise<JobStatus[]> {
+export async function jobStatuses(
+  ledger: Ledger,
+  { home, system }: Pick<Surroundings, 'home' | 'system'>,
+  runs: readonly Run[],
+): Promise<JobStatus[]> {
+  const shortage = runs.some(({ state }) => state === 'running') ? homeShortage(home) : undefined;
   const members = await ledger.members.all();
   const limits = await limitsInForce(ledger, system);
   const [workers, areAllUp] = [workersAmong(members), missingRoles(members).length === 0];
   const jobs: JobStatus[] = [];
-  for (const run of runs) {
+  for (const stored of runs) {
+    const run =
+      shortage !== undefined && stored.state === 'running'
+        ? { ...stored, admitted: true, copyTrouble: shortage }
+        : stored;
     const claimed = run.tasks.dispatched === 0 ? [] : await ledger.tasks.claimed(run.id);
     const limitBytesPerSecond = rateInForce(limits, run.settings, Date.now());
     const workerWarnings = workers.flatMap(({ name, report: { troubles } }) =>

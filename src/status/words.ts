@@ -1,8 +1,9 @@
 // What the console and the dashboard both say. The browser loads this too, so it needs nothing of Node's.
 
+import type { NotKept } from '../model/access.ts';
 import type { SkipReason, Verification } from '../model/outcome.ts';
 import type { Bottleneck, Run } from '../model/run.ts';
-import { formatNumber } from '../model/units.ts';
+import { formatCount, formatNumber } from '../model/units.ts';
 
 export const BOTTLENECKS: Readonly<Record<Bottleneck, string>> = {
   scan: 'the scan',
@@ -21,6 +22,8 @@ const VERIFICATIONS: Readonly<Record<Verification, string>> = {
   compared: 'by comparing the content',
   'link-target': "by the link's target",
 };
+
+const NOT_KEPT: Readonly<Record<NotKept, string>> = { mode: 'mode', owner: 'owner', acl: 'ACL', setid: 'set-id bits' };
 
 export function verificationsText({ verifications }: Pick<Run, 'verifications'>): string {
   return Object.entries(verifications)
@@ -41,4 +44,10 @@ export function skipsText(
   reasons = Object.keys(skips) as readonly SkipReason[],
 ): string {
   return reasons.flatMap((reason) => (skips[reason] ? `${formatNumber(skips[reason])} ${reason}` : [])).join(', ');
+}
+
+export function notKeptText({ notKept }: Pick<Run, 'notKept'>): string {
+  return Object.entries(notKept)
+    .map(([kind, count]) => `the ${NOT_KEPT[kind as NotKept]} of ${formatCount(count, 'file')}`)
+    .join(', ');
 }

@@ -2,7 +2,8 @@
 // repeat a request. A file's attempts, the limits and the counts are the engine's. Whatever a store throws on
 // purpose is a `FerryError`.
 
-import type { Access, Attributes, Entry } from '../model/entry.ts';
+import type { Access, Owner, WantedAccess } from '../model/access.ts';
+import type { Attributes, Entry, Signature } from '../model/entry.ts';
 import type { ObjectHeaders } from '../model/headers.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { Anchor } from '../model/run.ts';
@@ -11,6 +12,8 @@ import type { Anchor } from '../model/run.ts';
 export interface Reached {
   readonly anchor: Anchor;
   readonly warnings: readonly string[];
+  /** The operator has accepted it in place of the one that earlier runs had. */
+  readonly isReplaced?: boolean;
 }
 
 export interface Abilities {
@@ -67,7 +70,12 @@ export interface DestinationAbilities extends Abilities {
   readonly writesPastCache?: boolean;
   /** Files go up in whole parts, and have their names as soon as they are finished. */
   readonly upload?: UploadLimits;
+  /** One for each of its folders that has any. */
+  readonly fixedAccess?: readonly FixedAccess[];
 }
+
+/** What a destination that cannot make a file private gives everything, as an SMB mount with `file_mode` does. */
+export type FixedAccess = { readonly file: Access; readonly directory?: Access };
 
 export interface UploadLimits {
   readonly leastPartBytes: number;
@@ -81,7 +89,9 @@ export interface Source extends Store {
   /** Opens the file as it is now, which may not be as it was listed. */
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
   /** One version of a file, in one step. Undefined if it does not fit or anything is amiss, which `open` will name. */
-  readWhole?(path: RelativePath, into: Buffer): WholeFile | undefined;
+  readWhole?(path: RelativePath, into: Buffer): Promise<WholeFile | undefined>;
+  /** Whether a fresh listing shows it. For a store that can list one name without listing its whole directory. */
+  isListed?(entry: Entry, signal: AbortSignal): Promise<boolean>;
   /** Where a symbolic link leads. */
   readLink?(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
 }
@@ -97,6 +107,8 @@ export interface SourceFile {
   readonly mtimeUs: number;
   /** Differs whenever the content may, also from one process to the next. */
   readonly version: string;
+  /** How a listing would show this very file, where the store can say. */
+  readonly signature?: Signature;
   readonly access?: Access;
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;
@@ -113,7 +125,7 @@ export interface SourceFile {
   close(): Promise<void>;
 }
 
-export interface WholeFile extends Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'access'> {
+export interface WholeFile extends Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'access' | 'signature'> {
   readonly content: Buffer;
 }
 
@@ -145,6 +157,8 @@ export interface Upload {
   /** Each part is written in order, and no write spans two. */
   readonly partBytes: number;
   readonly recordsMd5: boolean;
+  /** `finish` throws `name-taken` sooner than replace an object. */
+  readonly mustBeNew?: boolean;
   readonly pace: Pace;
   /** Present where another worker may take the file over. Throws if one has. */
   readonly confirmLease?: () => Promise<void>;
@@ -155,18 +169,27 @@ export interface Upload {
 export interface Link {
   readonly target: Buffer;
   readonly mtimeUs: number;
-  readonly owner: Access['owner'];
+  readonly owner: Owner | undefined;
 }
 
 export interface Destination extends Store {
   readonly abilities: DestinationAbilities;
-  /** Makes the directory and those above it, if they are missing. */
+  /** Makes the directory and those above it, if they are missing. In a job that keeps modes, they start private. */
   makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
-  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal, access?: Partial<Access>): Promise<void>;
+  /** Gives a directory its time and any access, and returns the access that it then has in each folder that holds it. */
+  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal, access?: WantedAccess): Promise<Access[]>;
+  /** If the directory is there and open to its group or to others, takes the bits that `excessOf` names from its mode. */
+  restrictDirectory?(
+    path: RelativePath,
+    excessOf: (held: Access) => Promise<number>,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** For a file that has its name. It follows no link. */
+  setFileMode?(path: RelativePath, mode: number, signal: AbortSignal): Promise<void>;
   /** Makes a new, empty temporary for a file of this size, and the directories above it. */
   create(name: TemporaryName, sizeBytes: number, signal: AbortSignal, upload?: Upload): Promise<Temporary>;
   /** Makes a finished temporary in one step, with the access to keep. After an error it must be discarded. */
-  createWhole?(name: TemporaryName, file: WholeFile, access: Partial<Access> | undefined): Promise<Stored>;
+  createWhole?(name: TemporaryName, file: WholeFile, access: WantedAccess | undefined): Promise<Stored>;
   /** Makes a finished temporary that is a symbolic link. */
   createLink?(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored>;
   /** Opens a temporary that was created or taken over, to go on. Throws `not-found` if the file must start again. */
@@ -181,10 +204,13 @@ export interface Destination extends Store {
   takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
   /** Removes a temporary, if there is one. */
   discard(name: TemporaryName, signal: AbortSignal): Promise<void>;
-  /** Once this returns, the content of these finished temporaries survives a power cut. */
+  /** Once this returns, the content of these finished temporaries survives a power cut, unless one is gone. */
   syncContent(names: readonly TemporaryName[], signal: AbortSignal): Promise<void>;
-  /** Gives a temporary its real name in one step, in place of any file there. Throws `not-found` if there is none. */
-  publish(name: TemporaryName, signal: AbortSignal): Promise<void>;
+  /**
+   * Gives a temporary its real name in one step, in place of any file there. With `mustBeNew` it throws `name-taken`
+   * instead. Throws `not-found` if there is no such temporary.
+   */
+  publish(name: TemporaryName, signal: AbortSignal, mustBeNew?: boolean): Promise<void>;
   /** Once this returns, these directories, the names in them and the way down to them survive a power cut. */
   syncNames(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
   /** Puts a delete marker over the versions of an object. */
@@ -193,13 +219,22 @@ export interface Destination extends Store {
   identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
 }
 
+/** A bucket or a file server as a destination. */
+export interface RemoteDestination extends Destination {
+  /**
+   * Makes the prefix if it must, and tries what a run will need, with temporaries of this tag. A server calls
+   * `whileThere` with the name of one of them.
+   */
+  probe(tag: string, signal: AbortSignal, whileThere?: (name: string) => Promise<void>): Promise<Reached>;
+}
+
 export interface Temporary {
   /** The CRC32C of its part, up to the end of `data`, spares an upload from taking it again. */
   write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
   /** Makes all that was written before the call durable. Writing may go on meanwhile. False if the file cannot be resumed. */
   sync(): Promise<void | false>;
   /** Sets the time and any access, and asks the store what it now holds. */
-  finish(mtimeUs: number, access?: Partial<Access>): Promise<Stored>;
+  finish(mtimeUs: number, access?: WantedAccess): Promise<Stored>;
   /** The content as the store holds it, past any cache where that is possible. A chunk is valid until the next. */
   readBack(signal: AbortSignal): AsyncIterable<Buffer>;
   close(): Promise<void>;
@@ -210,6 +245,7 @@ export interface Stored {
   readonly mtimeUs: number;
   /** Tells this file from any other that has or had its name. `publish` does not change it. */
   readonly identity: string;
+  readonly access?: Access;
   readonly place?: number;
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;

@@ -1,14 +1,21 @@
 import type { Entry } from '../model/entry.ts';
 import { entryAt } from '../model/outcome.ts';
 import { childOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import { temporaryTag, type Lease } from '../model/task.ts';
+import { type Lease, probeTag, temporaryTag } from '../model/task.ts';
 import type { TemporaryName } from './store.ts';
 
 export const NOT_PLAIN = 'a folder cannot hold a name that is empty, . or .. (does srcPrefix end with /?)';
+export const NAME_TAKEN = 'another file has taken its name';
+export const NO_LINKS =
+  'the destination cannot hold a symbolic link; set symlinks=skip to leave links out, or follow to copy their targets';
 
 /** Short whatever the target's name, which may already be as long as the file system allows. */
 export function temporaryFileName(tag: string): RelativePath {
   return `.ferry-${tag}.tmp` as RelativePath;
+}
+
+export function isTemporaryName(name: RelativePath): boolean {
+  return /^\.ferry-[^/]+\.tmp$/.test(name);
 }
 
 export function temporaryPath({ path, tag }: TemporaryName): RelativePath {
@@ -23,4 +30,10 @@ export function temporaryOf(
 ): TemporaryName {
   const { path, kind } = entryAt(entries, index);
   return { path, tag: temporaryTag(jobId, lease, index), isLink: kind === 'symlink' };
+}
+
+/** With which a task tries whether its destination can be written to at all. */
+export function writeProbeOf(jobId: string, taskId: number): TemporaryName {
+  const tag = `${probeTag(jobId)}-${taskId}`;
+  return { path: temporaryFileName(tag), tag };
 }

@@ -1,15 +1,13 @@
-import { existsSync } from 'node:fs';
-import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../config/home.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { escapeLine } from '../model/escape.ts';
 import { logLine } from '../model/log-line.ts';
 import { bytesOf } from '../model/relative-path.ts';
-import type { Run } from '../model/run.ts';
-import { failuresOf } from '../model/task.ts';
+import { outstandingFailuresOf } from '../model/task.ts';
 
-/** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once a retry has mended it. */
+/** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once its failures are not outstanding. */
 export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void> {
   for (
     let task = await ledger.outcomes.taskDueEvidence();
@@ -19,7 +17,7 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
     const run = await ledger.runs.get(task.runId);
     if (run?.job.life === 'live') {
       const directory = join(home.failedTasksDirectory(run.settings.name), String(task.id));
-      const failures = failuresOf(task).map(({ entry, outcome }) => ({
+      const failures = (run.resolution === undefined ? outstandingFailuresOf(task) : []).map(({ entry, outcome }) => ({
         path: escapeLine(bytesOf(entry.path)) || '.',
         outcome,
       }));
@@ -37,15 +35,5 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
       }
     }
     await ledger.outcomes.evidenceWritten(task);
-  }
-}
-
-/** A new run tries every file again, so the lists of the runs before it no longer say what is missing. */
-export async function dropEarlierFailedTasks(home: Home, ledger: Ledger, run: Run): Promise<void> {
-  const directory = home.failedTasksDirectory(run.settings.name);
-  if (run.job.life !== 'live' || !existsSync(directory)) return;
-  const firstId = await ledger.tasks.firstId(run.id);
-  for (const name of await readdir(directory)) {
-    if (Number(name) < firstId) await rm(join(directory, name), { recursive: true, force: true });
   }
 }

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { Daemon } from '../daemon/daemon.ts';
 import { messageOf } from '../model/ferry-error.ts';
-import { phaseOf, type Run, type RunState } from '../model/run.ts';
+import { currentResultOf, phaseOf, REPLACED, type Run, type RunState } from '../model/run.ts';
 import { jobJson } from '../status/status-json.ts';
 import { jobStatuses } from '../status/status.ts';
 
@@ -28,16 +28,17 @@ export class Notifier {
     }
   }
 
-  async end(run: Run, state: RunState): Promise<void> {
+  async end(run: Run): Promise<void> {
     this.#interruptions.delete(run.id);
-    if (run.job.life === 'live') await this.#tell(state, run);
+    const { state = 'failed' } = currentResultOf(run);
+    if (run.job.life === 'live' && run.failure !== REPLACED) await this.#tell(state, run);
   }
 
   async #tell(event: RunState | 'interrupted', run: Run): Promise<void> {
     const { home, ledger, log, system } = this.#daemon;
     const [{ notifyCommand }, { name }] = [system.settings, run.settings];
     if (notifyCommand === undefined) return;
-    const [job] = (await jobStatuses(ledger, system.settings, [run])).map(jobJson);
+    const [job] = (await jobStatuses(ledger, { home, system: system.settings }, [run])).map(jobJson);
     // It may hold a webhook's secret, and so goes where `ps` does not show it.
     const env = { ...process.env, FERRY_HOME: home.directory, FERRY_EVENT: event, FERRY_JOB: name, notifyCommand };
     const child = spawn('/bin/sh', ['-c', 'eval "$notifyCommand"'], {

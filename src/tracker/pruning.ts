@@ -6,7 +6,7 @@ import type { Ledger } from '../ledger/ledger.ts';
 import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { entryAt } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { Run } from '../model/run.ts';
+import { isOutstanding, type Run } from '../model/run.ts';
 import { NameSet } from '../runtime/name-set.ts';
 
 export const PRUNED_EVERY_RUNS = 100;
@@ -21,7 +21,9 @@ export async function pruneRuns(
 ): Promise<void> {
   const runs = await ledger.runs.ofJob(jobId);
   // A run that was cut short is the only sign of what it left undone.
-  const old = runs.slice(1, -keptRuns).filter(({ state, failure }) => state !== 'running' && failure === undefined);
+  const old = runs
+    .slice(1, -keptRuns)
+    .filter((run) => run.state !== 'running' && run.failure === undefined && !isOutstanding(run));
   if (old.length === 0) return;
   const needed = await neededAmong(ledger, jobId, runs, maxOutcomes);
   await ledger.jobs.forgetRuns(old.filter(({ id }) => !needed.has(id)));

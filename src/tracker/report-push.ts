@@ -3,7 +3,7 @@ import { poolsOf } from '../config/system-file.ts';
 import type { Daemon } from '../daemon/daemon.ts';
 import { onErrand } from '../errands/errand-api.ts';
 import { messageOf } from '../model/ferry-error.ts';
-import type { Anchors, Run } from '../model/run.ts';
+import { type Anchors, REPLACED, type Run } from '../model/run.ts';
 import { PUSHED_REPORTS } from '../reports/names.ts';
 import { writeReport } from '../reports/report.ts';
 
@@ -21,7 +21,8 @@ export class ReportPushes {
   /** Begins the push if there is to be one. `ended` is the run as it will stand. */
   isAwaited(ended: Run): boolean {
     const { id, settings, anchors, job } = ended;
-    if (!settings.reportPush || anchors === undefined || job.life !== 'live') return false;
+    if (!settings.reportPush || anchors === undefined || job.life !== 'live' || ended.failure === REPLACED)
+      return false;
     if (!this.#isOver.has(id)) {
       this.#isOver.set(id, false);
       void this.#push(ended, anchors).finally(() => {
@@ -30,6 +31,10 @@ export class ReportPushes {
       });
     }
     return this.#isOver.get(id) === false;
+  }
+
+  hasBegun(runId: number): boolean {
+    return this.#isOver.has(runId);
   }
 
   /** For a run that has ended, or has work again. */

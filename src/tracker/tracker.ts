@@ -8,7 +8,7 @@ import { messageOf } from '../model/ferry-error.ts';
 import { resultOf, type Run } from '../model/run.ts';
 import { DashboardSwitch } from './dashboard-switch.ts';
 import { drsRecords, type DrsLog } from './drs-lines.ts';
-import { dropEarlierFailedTasks, writeFailedTasks } from './failed-tasks.ts';
+import { writeFailedTasks } from './failed-tasks.ts';
 import { fileLogLines } from './file-log-lines.ts';
 import { FileLog, type LogForm } from './file-log.ts';
 import { compressParts } from './log-parts.ts';
@@ -103,8 +103,7 @@ class Tracker implements Duty {
   }
 
   async #follow(run: Run, isStopping: boolean): Promise<void> {
-    const { home, ledger, log, bell } = this.#daemon;
-    if (!this.#meters.has(run.id)) await dropEarlierFailedTasks(home, ledger, run);
+    const { ledger, log, bell } = this.#daemon;
     await this.#measure(run);
     const nowMs = Date.now();
     const state = isStopping ? undefined : resultOf(run);
@@ -114,14 +113,15 @@ class Tracker implements Duty {
       return this.#statusLogs.follow(run, nowMs);
     }
     const bytesPerSecond = Math.round((run.bytes.transferred * 1000) / Math.max(1, nowMs - run.startedMs));
-    const ended = { ...run, state, bytesPerSecond, endedMs: nowMs, job: jobAfter(run, nowMs) };
+    const otherOutstandingRuns = await this.#supersedeEarlierRuns(run);
+    const ended = { ...run, state, bytesPerSecond, otherOutstandingRuns, endedMs: nowMs, job: jobAfter(run, nowMs) };
     if (this.#reportPushes.isAwaited(ended)) return;
     await this.#statusLogs.end(ended, nowMs);
     await this.#daemon.queue.clear(run.id);
     await ledger.plans.endRun(run.id, nowMs);
     this.#meters.delete(run.id);
     this.#reportPushes.forget(run.id);
-    await this.#notifier.end(ended, state);
+    await this.#notifier.end(ended);
     bell.ring('console', 'master');
     if (run.number % PRUNED_EVERY_RUNS === 0)
       this.#inBackground(`prune the runs of ${run.settings.name}`, () => pruneRuns(ledger, run.job.id));
@@ -129,6 +129,16 @@ class Tracker implements Duty {
     log.info(
       `job ${run.settings.name} ended run ${run.number} as ${state}: ${transferred} transferred, ${skipped} skipped, ${failed} failed`,
     );
+  }
+
+  /** Returns how many of the job's other runs still have outstanding failures. */
+  async #supersedeEarlierRuns(run: Run): Promise<number> {
+    const { home, ledger } = this.#daemon;
+    // A report's push keeps a run here for many passes, and begins only after this has been done.
+    if (run.otherOutstandingRuns === 0 || this.#reportPushes.hasBegun(run.id)) return run.otherOutstandingRuns;
+    await ledger.supersedeEarlierRuns(run);
+    await writeFailedTasks(home, ledger);
+    return (await ledger.runs.get(run.id))?.otherOutstandingRuns ?? 0;
   }
 
   /** Jobs between runs are still active, and one of them may end with no run, by `cancel`. */

@@ -3,7 +3,7 @@ import { FerryError } from '../model/ferry-error.ts';
 import { differingHeader } from '../model/headers.ts';
 import type { AuditMode, JobSettings } from '../model/job.ts';
 import type { Verification } from '../model/outcome.ts';
-import { compareTimes } from '../model/time.ts';
+import { compareTimes, formatTime } from '../model/time.ts';
 import type { SourceFile, Stored, Temporary } from '../stores/store.ts';
 import type { Stores } from '../stores/stores.ts';
 import type { TransferContext } from './context.ts';
@@ -27,7 +27,7 @@ export function auditStored(
   if (mode === 'simple') return stored.proof ?? 'size';
 
   if (compareTimes(stored.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
-    const [kept, wanted] = [stored, file].map(({ mtimeUs }) => new Date(mtimeUs / 1000).toISOString());
+    const [kept, wanted] = [stored, file].map(({ mtimeUs }) => formatTime(mtimeUs));
     throw mismatch(`has the time ${kept}, not ${wanted}; auditMode=simple does not check times`);
   }
   const header = differingHeader(file.headers, stored.headers);
@@ -65,7 +65,10 @@ export function checkRead(file: SourceFile, digest: Digest): void {
   }
 }
 
-export function modeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
+export function modeFor(settings: JobSettings, mtimeUs: number): AuditMode {
+  const { jobType, auditMode, isAuditAfterImport, lastModify } = settings;
+  // The other two keys say what is checked after a copy, and an audit job makes none.
+  if (jobType === 'audit') return auditMode;
   const isTooNew = lastModify > 0 && Math.floor(mtimeUs / 1e6) > lastModify;
   return isAuditAfterImport && !isTooNew ? auditMode : 'simple';
 }

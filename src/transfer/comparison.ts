@@ -1,13 +1,13 @@
-// An audit job's work on one entry. It only reads.
+// Compares an entry with its copy, for an audit job or before a copy is kept. It only reads.
 
 import { CRC32C } from '../checksums/crc.ts';
 import type { Attributes, Entry } from '../model/entry.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { differingHeader } from '../model/headers.ts';
 import { plainOutcome, type Outcome } from '../model/outcome.ts';
-import { compareTimes, PRECISIONS_US } from '../model/time.ts';
+import { compareTimes, formatTime, PRECISIONS_US } from '../model/time.ts';
 import type { Held, Source, SourceFile } from '../stores/store.ts';
-import { withAttempts } from './attempts.ts';
+import { goneFromSource, requireOwnFault, withAttempts } from './attempts.ts';
 import { modeFor } from './audit.ts';
 import type { TransferContext } from './context.ts';
 import { formatDigest, startMd5 } from './digest.ts';
@@ -15,10 +15,11 @@ import { linksUnsupported } from './file-copy.ts';
 
 const KIND_NAMES = { file: 'a file', directory: 'a directory', symlink: 'a symbolic link', special: 'a special file' };
 
-type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
+export type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
 
 export async function compareEntry(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
-  const { source, copies, signal } = context;
+  const { source, signal } = context;
+  const copies = await context.copies();
   let rare: Outcome['rare'];
   const outcome = await withAttempts(context, index, entry, async (startMs) => {
     const found = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
@@ -28,7 +29,7 @@ export async function compareEntry(context: TransferContext, index: number, entr
     if (entry.mark === 'extra') return plainOutcome(index, entry, 'skipped', '', startMs);
 
     const original = await source.stat(entry.path, signal, entry);
-    if (original === undefined) throw new FerryError('not-found', 'it is gone');
+    if (original === undefined) throw goneFromSource();
     if (store === undefined || copy === undefined) throw different('it is missing at the destination');
     if (copy.kind !== original.kind) throw different(`the destination holds ${KIND_NAMES[copy.kind]} in its place`);
     const evidence = await compare(context, entry, original, store, copy);
@@ -42,6 +43,18 @@ export async function compareEntry(context: TransferContext, index: number, entr
     };
   });
   return { ...outcome, rare: { ...rare, ...outcome.rare } };
+}
+
+/** Undefined if the copy holds something else than its source, or cannot be read. Both are of the same kind. */
+export async function proveEqual(context: TransferContext, entry: Entry, copy: Held): Promise<Evidence | undefined> {
+  const store = (await context.copies())[copy.place ?? 0] as Source;
+  try {
+    return await (copy.kind === 'symlink' ? compareLinks : compareContent)(context, entry, store);
+  } catch (error) {
+    if (!(error instanceof FerryError) || error.side === 'source') throw error;
+    if (error.kind !== 'different') await requireOwnFault(context, error);
+    return undefined;
+  }
 }
 
 /** Where nothing may be written to find a destination's precision, the copy's own time has to show it. */
@@ -59,13 +72,8 @@ async function compare(
   store: Source,
   copy: Held,
 ): Promise<Evidence> {
-  const { source, settings, signal } = context;
-  if (original.kind === 'symlink') {
-    if (source.readLink === undefined || store.readLink === undefined) throw linksUnsupported();
-    const [target, copied] = [await source.readLink(entry.path, signal), await store.readLink(entry.path, signal)];
-    if (!target.equals(copied)) throw different('the link at the destination leads elsewhere');
-    return { verification: 'link-target', checksum: '' };
-  }
+  const { source, settings } = context;
+  if (original.kind === 'symlink') return compareLinks(context, entry, store);
   if (copy.sizeBytes !== original.sizeBytes)
     throw different(`the copy has ${copy.sizeBytes} bytes, not ${original.sizeBytes}`);
   const mode = original.kind === 'file' ? modeFor(settings, original.mtimeUs) : 'simple';
@@ -76,15 +84,21 @@ async function compare(
 
   if (compareTimes(copy.mtimeUs, original.mtimeUs, apparentPrecisionUs(source, copy)) === 0)
     return { verification: 'size+time', checksum: '' };
-  const [kept, wanted] = [copy, original].map(({ mtimeUs }) => new Date(mtimeUs / 1000).toISOString());
+  const [kept, wanted] = [copy, original].map(({ mtimeUs }) => formatTime(mtimeUs));
   throw different(`the copy has the time ${kept}, not ${wanted}`);
+}
+
+async function compareLinks({ source, signal }: TransferContext, { path }: Entry, store: Source): Promise<Evidence> {
+  if (source.readLink === undefined || store.readLink === undefined) throw linksUnsupported(source);
+  const [target, copied] = [await source.readLink(path, signal), await store.readLink(path, signal)];
+  if (!target.equals(copied)) throw different('the link at the destination leads elsewhere');
+  return { verification: 'link-target', checksum: '' };
 }
 
 async function compareContent(context: TransferContext, entry: Entry, store: Source): Promise<Evidence> {
   const original = await context.source.open(entry, context.signal);
   try {
     const copy = await store.open({ ...entry, locator: undefined }, context.signal).catch((error: unknown) => {
-      // "Not found" would book the file as gone from the source.
       throw error instanceof FerryError && error.kind === 'not-found'
         ? different('it is missing at the destination')
         : error;

@@ -6,9 +6,11 @@ import { KIB } from '../model/units.ts';
 import type { Budget } from '../runtime/budget.ts';
 import type { BufferPool } from '../runtime/buffer-pool.ts';
 import type { Breather } from '../runtime/breather.ts';
+import type { AbsenceProver } from '../stores/absence.ts';
 import type { Source, TemporaryName } from '../stores/store.ts';
 import type { Stores } from '../stores/stores.ts';
 import type { Allowance } from '../throttle/allowance.ts';
+import type { AccessGuard } from './access-guard.ts';
 import type { Permit } from './permit.ts';
 import type { Waits } from './waits.ts';
 
@@ -18,8 +20,11 @@ export const CHUNK_BYTES = 512 * KIB;
 /** What all the copies of one slice of a task share. */
 export interface TransferContext extends Stores {
   readonly settings: JobSettings;
-  /** The destination's folders as an audit job reads them. */
-  readonly copies: readonly Source[];
+  /** The destination's folders, for reading. They are opened when they are first needed. */
+  copies(): Promise<readonly Source[]>;
+  readonly absence: AbsenceProver;
+  readonly access: AccessGuard;
+  readonly probeName: TemporaryName;
   readonly recordsMd5: boolean;
   readonly hasRivals: boolean;
   /** Checked before each write to the destination. */
@@ -54,6 +59,10 @@ export interface FileItem {
   mustCopy: boolean;
   /** What the destination holds under its name is a copy that did not pass its audit. This outlasts the run. */
   isSpoilt: boolean;
+  /** How often earlier attempts at its task have finished a temporary for it. */
+  readonly timesStaged: number;
+  /** Its temporary is finished, and waits to be published. */
+  isStaged?: boolean;
   /** As the ledger has it. While there is one, the temporary is kept. */
   checkpoint: Checkpoint | undefined;
 }

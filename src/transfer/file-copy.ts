@@ -1,15 +1,19 @@
-import type { Access } from '../model/entry.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { NotKept, WantedAccess } from '../model/access.ts';
+import { isSameSignature } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import type { JobSettings } from '../model/job.ts';
 import { plainOutcome, type Outcome } from '../model/outcome.ts';
 import { savedBytesOf } from '../model/task.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
-import type { SourceFile, Stored, Temporary, Upload } from '../stores/store.ts';
+import type { Source, SourceFile, Stored, Temporary, Upload } from '../stores/store.ts';
+import { NO_LINKS } from '../stores/temporary-name.ts';
+import { goneFromSource } from './attempts.ts';
 import { audit, checkRead } from './audit.ts';
 import { ContentCopy } from './content.ts';
 import type { FileItem, TransferContext } from './context.ts';
 import { formatDigest } from './digest.ts';
 import { layoutOf, needsMd5 } from './layout.ts';
+import { mustBeNew } from './overwrite.ts';
 
 /** A task that yields still removes what it cannot go on with. */
 const { signal: NEVER } = sharedAbortController();
@@ -25,6 +29,7 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
   const file = await context.source.open(item.entry, context.signal);
   const openedMs = context.waits.note('source', startMs);
   try {
+    const wanted = context.access.forFile(item.entry.path, file.access);
     if (context.permit.hasRunOut) await context.permit.renew(context.signal);
     const upload = context.destination.abilities.upload && uploadOf(context, item, file);
     try {
@@ -33,9 +38,13 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
         (item.checkpoint && (await resume(context, item, file, upload))) ??
         (await context.destination.create(item.temporary, file.sizeBytes, context.signal, upload));
       context.waits.note('destination', openedMs);
-      return await fill(context, item, file, temporary);
+      return await fill(context, item, file, temporary, wanted);
     } catch (error) {
-      if (item.checkpoint === undefined || (error instanceof FerryError && error.spoilsCopy))
+      if (
+        item.checkpoint === undefined ||
+        (error instanceof FerryError && error.spoilsCopy) ||
+        hasKind(error, 'exposed')
+      )
         await abandon(context, item);
       throw error;
     }
@@ -46,22 +55,23 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
 
 /** The same for a symbolic link that is to stay one. */
 export async function copyLinkOnce(context: TransferContext, item: FileItem): Promise<Copied> {
-  const { source, destination, settings, signal } = context;
-  if (source.readLink === undefined || destination.createLink === undefined) throw linksUnsupported();
+  const { source, destination, signal } = context;
+  if (source.readLink === undefined || destination.createLink === undefined) throw linksUnsupported(source);
   const target = await source.readLink(item.entry.path, signal);
   const original = await source.stat(item.entry.path, signal);
-  if (original === undefined) throw new FerryError('not-found', 'it is gone');
+  if (original === undefined) throw goneFromSource();
   const { mtimeUs } = original;
   try {
-    const link = { target, mtimeUs, owner: preserved(settings, original)?.owner };
-    const stored = await destination.createLink(item.temporary, link, signal);
+    const owner = context.access.wanted(original.access, false)?.keepsOwner ? original.access?.owner : undefined;
+    const stored = await destination.createLink(item.temporary, { target, mtimeUs, owner }, signal);
+    const isOwnerLost = owner !== undefined && !isDeepStrictEqual(owner, stored.access?.owner);
     return {
       sizeBytes: 0,
       mtimeUs,
       verification: 'link-target',
       checksum: '',
       identity: stored.identity,
-      rare: rareOf(stored, original),
+      rare: detailsOf(context, item, stored, original, isOwnerLost ? ['owner'] : []),
     };
   } catch (error) {
     await abandon(context, item);
@@ -69,18 +79,14 @@ export async function copyLinkOnce(context: TransferContext, item: FileItem): Pr
   }
 }
 
-export function linksUnsupported(): FerryError {
-  return new FerryError('unsupported', 'symbolic links are kept only between local folders; set symlinks=skip');
-}
-
-/** The part of an original's access that the job keeps. */
-export function preserved(
-  { preserve }: JobSettings,
-  original: { readonly access?: Access },
-): Partial<Access> | undefined {
-  if (preserve.length === 0) return undefined;
-  const { mode, owner } = original.access ?? {};
-  return { mode: preserve.includes('mode') ? mode : undefined, owner: preserve.includes('owner') ? owner : undefined };
+export function linksUnsupported({ readLink }: Source, path?: Buffer): FerryError {
+  const unreadable =
+    'this kind of source does not say where a symbolic link leads; set symlinks=skip to leave links out';
+  return new FerryError(
+    'unsupported',
+    readLink === undefined ? unreadable : NO_LINKS,
+    path && { operation: 'copy', path },
+  );
 }
 
 /** Gives up what has been written. No new temporary may be made before the checkpoint is gone too. */
@@ -100,6 +106,7 @@ function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): U
     original: file,
     partBytes: layoutOf(context, file).partBytes,
     recordsMd5: context.recordsMd5,
+    mustBeNew: mustBeNew(context.settings, item.isSpoilt),
     pace: context.allowance,
     confirmLease: context.hasRivals
       ? () => context.forewarn(plainOutcome(item.index, item.entry, 'transferred', '', Date.now()))
@@ -139,7 +146,13 @@ async function resume(
   return undefined;
 }
 
-async function fill(context: TransferContext, item: FileItem, file: SourceFile, temporary: Temporary): Promise<Copied> {
+async function fill(
+  context: TransferContext,
+  item: FileItem,
+  file: SourceFile,
+  temporary: Temporary,
+  wanted: WantedAccess | undefined,
+): Promise<Copied> {
   let copied: Copied;
   let isVisible = false;
   let stored: Stored | undefined;
@@ -151,7 +164,8 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
     checkRead(file, digest);
     if (context.permit.hasRunOut) await context.permit.renew(context.signal);
     isVisible = context.destination.abilities.upload !== undefined;
-    stored = await temporary.finish(file.mtimeUs, preserved(context.settings, file));
+    stored = await temporary.finish(file.mtimeUs, wanted);
+    const notKept = context.access.judge(item.entry.path, stored.access, wanted);
     const verification = await audit(context, file, digest, temporary, stored);
     context.waits.note('destination', confirmedMs);
     const { sizeBytes, mtimeUs } = file;
@@ -165,7 +179,7 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
         crc64: digest.crc64 ?? stored.crc64,
       }),
       identity: stored.identity,
-      rare: rareOf(stored, file),
+      rare: detailsOf(context, item, stored, file, notKept),
     };
   } catch (error) {
     item.mustCopy ||= isVisible && hasKind(error, 'io');
@@ -179,10 +193,20 @@ async function fill(context: TransferContext, item: FileItem, file: SourceFile, 
   return copied;
 }
 
-export function rareOf(stored: Stored, original: Pick<SourceFile, 'mtimeUs' | 'versionId'>): Outcome['rare'] {
-  const { place, sizeBytes, mtimeUs, versionId } = stored;
+export function detailsOf(
+  { settings }: TransferContext,
+  { entry }: FileItem,
+  { place, sizeBytes, mtimeUs, versionId }: Stored,
+  original: Pick<SourceFile, 'mtimeUs' | 'versionId' | 'signature'>,
+  lacking: readonly NotKept[],
+): Outcome['rare'] {
   const copy = mtimeUs === original.mtimeUs ? undefined : ([sizeBytes, mtimeUs] as const);
   const versionIds =
     (original.versionId ?? versionId) ? ([original.versionId ?? '', versionId ?? ''] as const) : undefined;
-  return place || copy || versionIds ? { place, copy, versionIds } : undefined;
+  const notKept = lacking.length > 0 ? lacking : undefined;
+  const opened = settings.isIncremental ? original.signature : undefined;
+  const signature = opened === undefined || isSameSignature(opened, entry) ? undefined : opened;
+  return place || copy || versionIds || notKept || signature
+    ? { place, copy, versionIds, notKept, signature }
+    : undefined;
 }

@@ -1,4 +1,3 @@
-import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { SkipReason } from '../model/outcome.ts';
 import { compareTimes } from '../model/time.ts';
@@ -8,24 +7,34 @@ export function mayKeepCopy({ isSkipExistFile, overwriteMode }: JobSettings): bo
   return isSkipExistFile || overwriteMode !== 'always';
 }
 
-/** Why what the destination holds under an entry's name stays; undefined if it is to be replaced. */
+export function isAlike(original: Held, copy: Held): boolean {
+  return copy.kind === original.kind && copy.sizeBytes === original.sizeBytes;
+}
+
+/**
+ * Why what the destination holds under an entry's name stays; undefined if it is to be replaced. `isChanged` tells of
+ * an edit that size and time may not show.
+ */
 export function reasonToKeep(
   { isSkipExistFile, overwriteMode }: JobSettings,
-  original: Held & Pick<Entry, 'mark'>,
+  original: Held & { readonly isChanged?: boolean },
   copy: Held,
   precisionUs: number,
 ): SkipReason | undefined {
   // Nothing replaces a directory, and trying to fails the file by name.
   if (copy.kind === 'directory') return undefined;
-  const isAlike = copy.kind === original.kind && copy.sizeBytes === original.sizeBytes;
+  const seemsEqual = isAlike(original, copy) && !original.isChanged;
   const copyAge = compareTimes(original.mtimeUs, copy.mtimeUs, precisionUs);
-  // An edit that kept size and time is known from the catalogue alone.
-  const isKnownChanged = original.mark === 'changed';
-  if (isSkipExistFile && isAlike && copyAge <= 0 && !isKnownChanged) return 'unchanged';
+  if (isSkipExistFile && seemsEqual && copyAge <= 0) return 'unchanged';
   const [type, copyType] = [original, copy].map(({ headers }) => headers?.['content-type']);
-  const isSame = isAlike && (type === undefined || copyType === undefined || type === copyType);
+  const isSame = seemsEqual && (type === undefined || copyType === undefined || type === copyType);
   const isKept =
     overwriteMode === 'never' || (overwriteMode === 'ifNewer' && (copyAge < 0 || (copyAge === 0 && isSame)));
   if (!isKept) return undefined;
-  return isAlike ? 'exists' : 'exists-different';
+  return seemsEqual ? 'exists' : 'exists-different';
+}
+
+/** Whether a file may get its name only while nothing else has it. */
+export function mustBeNew({ overwriteMode }: JobSettings, isSpoilt: boolean): boolean {
+  return overwriteMode === 'never' && !isSpoilt;
 }

@@ -20,7 +20,7 @@ export async function copyVersions(
     await destination.historyOf?.(entry.path, signal),
   ];
   const { versions, isDeleted } = original as History;
-  if (versions.length === 0) throw new FerryError('not-found', 'it has no version');
+  if (versions.length === 0) throw new FerryError('not-found', 'it has no version', { side: 'source' });
 
   const done = Math.max(0, versions.findIndex(({ lineage }) => lineage === held?.copyOf) + (item.isSpoilt ? 0 : 1));
   // A copy that is hidden while its original is not must come once more.

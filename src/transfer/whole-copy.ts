@@ -4,7 +4,7 @@ import { CRC32C } from '../checksums/crc.ts';
 import { auditStored } from './audit.ts';
 import { CHUNK_BYTES, type FileItem, type TransferContext } from './context.ts';
 import { formatDigest } from './digest.ts';
-import { abandon, preserved, rareOf, type Copied } from './file-copy.ts';
+import { abandon, detailsOf, type Copied } from './file-copy.ts';
 
 export function mayCopyWhole(context: TransferContext, { entry, checkpoint }: FileItem): boolean {
   const { source, destination, settings, allowance, recordsMd5 } = context;
@@ -15,16 +15,17 @@ export function mayCopyWhole(context: TransferContext, { entry, checkpoint }: Fi
 
 /** Like `copyOnce`. Undefined, with nothing written, if the file is left to that. */
 export async function copyWhole(context: TransferContext, item: FileItem): Promise<Copied | undefined> {
-  const { source, destination, settings, buffers, permit, waits, signal } = context;
+  const { source, destination, buffers, permit, waits, signal } = context;
   if (permit.hasRunOut) await permit.renew(signal);
   const buffer = buffers.take();
   try {
     const startMs = performance.now();
-    const file = source.readWhole!(item.entry.path, buffer);
+    const file = await source.readWhole!(item.entry.path, buffer);
     if (file === undefined) return undefined;
     const readMs = waits.note('source', startMs);
     const digest = { crc32c: CRC32C.of(file.content) };
-    const stored = await destination.createWhole!(item.temporary, file, preserved(settings, file));
+    const wanted = context.access.forFile(item.entry.path, file.access);
+    const stored = await destination.createWhole!(item.temporary, file, wanted);
     waits.note('destination', readMs);
     return {
       sizeBytes: file.sizeBytes,
@@ -32,7 +33,7 @@ export async function copyWhole(context: TransferContext, item: FileItem): Promi
       verification: auditStored(context, file, digest, stored),
       checksum: formatDigest(digest),
       identity: stored.identity,
-      rare: rareOf(stored, file),
+      rare: detailsOf(context, item, stored, file, context.access.judge(item.entry.path, stored.access, wanted)),
     };
   } catch (error) {
     await abandon(context, item);

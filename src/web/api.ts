@@ -62,6 +62,11 @@ export function addApi(app: FastifyInstance, { daemon, reader, throughput, isRea
     return said.output.join('\n');
   };
 
+  /** For the routes that show file names or write reports. Any user of this machine can reach loopback. */
+  const onRequest = async (): Promise<void> => {
+    if (isReadOnly) throw refusal(403, 'file names and reports need httpToken to be set in sys.properties');
+  };
+
   app.get('/api/status', async (): Promise<Overview> => ({
     ...(await reader.read()),
     version: manifest.version,
@@ -73,34 +78,38 @@ export function addApi(app: FastifyInstance, { daemon, reader, throughput, isRea
     ({ query }) => throughput.over(query.span, Date.now()),
   );
   app.get<OfJob>('/api/jobs/:job', async ({ params }) =>
-    (await jobStatuses(ledger, system.settings, [await latestOf(params)])).map(jobJson).at(0),
+    (await jobStatuses(ledger, { home, system: system.settings }, [await latestOf(params)])).map(jobJson).at(0),
   );
   app.get<OfJob>('/api/jobs/:job/runs', async ({ params }) =>
     JSON.parse(await ask('history', await idOf(params), '--json')),
   );
   app.get<OfJob & { Querystring: { run?: number } }>(
     '/api/jobs/:job/errors',
-    { schema: { querystring: RUN_QUERY } },
+    { onRequest, schema: { querystring: RUN_QUERY } },
     async ({ params, query }) =>
       JSON.parse(await ask('errors', await idOf(params), '--json', ...(query.run ? [`--run=${query.run}`] : []))),
   );
 
-  app.get<OfReport>('/api/jobs/:job/reports/:run', { schema: { params: REPORT } }, async ({ params }) => {
+  app.get<OfReport>('/api/jobs/:job/reports/:run', { onRequest, schema: { params: REPORT } }, async ({ params }) => {
     const folder = await ask('report', await idOf(params), params.run === 'full' ? '--full' : `--run=${params.run}`);
     return JSON.parse(await readFile(join(folder, SUMMARY), 'utf8'));
   });
-  app.get<OfReport>('/api/jobs/:job/reports/:run/*', { schema: { params: REPORT } }, async ({ params }, reply) => {
-    const [{ job, settings }, file] = [await latestOf(params), params['*']];
-    const folder = join(home.reportsDirectory(settings.name), params.run);
-    const summary = await readFile(join(folder, SUMMARY), 'utf8').catch(() => '{}');
-    const { jobId, lists = [] } = JSON.parse(summary) as { jobId?: string; lists?: { file: string }[] };
-    if (jobId !== job.id || ![SUMMARY, ...lists.map((list) => list.file)].includes(file))
-      throw refusal(404, 'the report has no such file, or has not been written');
-    return reply
-      .type(file === SUMMARY ? 'application/json' : 'text/csv')
-      .header('content-disposition', `attachment; filename="${basename(file)}"`)
-      .send(createReadStream(join(folder, file)));
-  });
+  app.get<OfReport>(
+    '/api/jobs/:job/reports/:run/*',
+    { onRequest, schema: { params: REPORT } },
+    async ({ params }, reply) => {
+      const [{ job, settings }, file] = [await latestOf(params), params['*']];
+      const folder = join(home.reportsDirectory(settings.name), params.run);
+      const summary = await readFile(join(folder, SUMMARY), 'utf8').catch(() => '{}');
+      const { jobId, lists = [] } = JSON.parse(summary) as { jobId?: string; lists?: { file: string }[] };
+      if (jobId !== job.id || ![SUMMARY, ...lists.map((list) => list.file)].includes(file))
+        throw refusal(404, 'the report has no such file, or has not been written');
+      return reply
+        .type(file === SUMMARY ? 'application/json' : 'text/csv')
+        .header('content-disposition', `attachment; filename="${basename(file)}"`)
+        .send(createReadStream(join(folder, file)));
+    },
+  );
 
   app.post<WithFile>('/api/check', { schema: { body: JOB_FILE } }, ({ body }, reply) =>
     act(reply, ['check', STANDARD_INPUT], body.config),

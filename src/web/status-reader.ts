@@ -7,10 +7,12 @@ import { readStatus, type Surroundings } from '../status/status.ts';
 
 const KEPT_MS = 15_000;
 
+type Outside = Omit<Surroundings, 'system'>;
+
 /** Answers as `stat --json` does. Each look at a pool costs a process, so its answer is kept a while. */
 export class StatusReader {
   readonly #daemon: Daemon;
-  #kept: { atMs: number; outside: Promise<Omit<Surroundings, 'system'>> } | undefined;
+  #kept: { atMs: number; outside: Promise<Outside> } | undefined;
 
   constructor(daemon: Daemon) {
     this.#daemon = daemon;
@@ -23,8 +25,8 @@ export class StatusReader {
     return statusJson(await readStatus(ledger, { ...(await this.#kept.outside), system: system.settings }));
   }
 
-  async #lookOutside(): Promise<Omit<Surroundings, 'system'>> {
-    const { home, system } = this.#daemon;
-    return { pools: await poolStatuses(system.settings), hosts: await readHosts(home).catch(() => []) };
+  async #lookOutside(): Promise<Outside> {
+    const { home, ledger, system } = this.#daemon;
+    return { home, pools: await poolStatuses(ledger, system.settings), hosts: await readHosts(home).catch(() => []) };
   }
 }

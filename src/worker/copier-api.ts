@@ -19,6 +19,8 @@ export interface SliceOrder extends Ends {
 export interface SliceResult extends Tidiness {
   /** What stopped it, if that was neither an order to yield nor a lost lease. */
   readonly trouble: string | undefined;
+  /** Why it left a file for later, which fitted nowhere. */
+  readonly shortage?: string;
 }
 
 /** What is limited, each by the second. */

@@ -9,6 +9,8 @@ import { BufferPool } from '../runtime/buffer-pool.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
 import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
+import { withSourceErrors } from '../stores/source-errors.ts';
+import type { Source } from '../stores/store.ts';
 import { openCopies, openDestination, openSource, type Ends } from '../stores/stores.ts';
 import { Allowance } from '../throttle/allowance.ts';
 import { Permit } from '../transfer/permit.ts';
@@ -66,14 +68,14 @@ class Copier implements CopierApi {
 
   async #open(ends: Ends): Promise<ThreadResources> {
     const { settings, anchors } = ends;
-    const source = await openSource(settings, anchors.source);
+    const source = withSourceErrors(await openSource(settings, anchors.source));
     const destination = await openDestination(ends);
-    const copies = settings.jobType === 'audit' ? await openCopies(ends) : [];
+    let copies: Promise<Source[]> | undefined;
     fitHeapTo(isBetweenFolders(settings) ? 'copying' : 'copying over sockets');
     return {
       source,
       destination,
-      copies,
+      copies: () => (copies ??= openCopies(ends)),
       permit: new Permit(() => this.#worker.call('permit')),
       memory: new Budget(UPLOAD_BYTES),
       fileAllowance: this.#fileAllowance,

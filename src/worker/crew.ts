@@ -166,18 +166,23 @@ export class Crew {
     return true;
   }
 
-  async #end({ lease }: Attempt, slices: readonly Promise<SliceResult>[]): Promise<void> {
+  async #end({ lease, isDeferred }: Attempt, slices: readonly Promise<SliceResult>[]): Promise<void> {
     const { ledger, queue, bell, name } = this.#daemon;
     const runId = this.#run.id;
     const results = await Promise.all(slices);
+    const shortage = results.find((result) => result.shortage !== undefined)?.shortage;
+    // A deferred task is dispatched only when no other is left, so nothing is held up by waiting for it.
+    if (shortage !== undefined && isDeferred) this.#backOff(shortage);
     await this.#daemon.insist(async () => {
-      const isUnfinished = await ledger.attempts.release(lease, {
+      const tidiness = {
         sweptEarlierEpochs: results.every((result) => result.sweptEarlierEpochs),
         mayHaveLeftTemporaries: results.some((result) => result.mayHaveLeftTemporaries),
-      });
-      if (!isUnfinished) this.#clearTrouble();
-      await (isUnfinished ? queue.giveBack(runId, lease.taskId) : queue.finish(runId, lease.taskId, name));
-      if (isUnfinished) bell.ring('worker');
+      };
+      const isUnfinished = await ledger.attempts.release(lease, tidiness, shortage !== undefined);
+      if (!isUnfinished && shortage === undefined) this.#clearTrouble();
+      const staysQueued = isUnfinished && shortage === undefined;
+      await (staysQueued ? queue.giveBack(runId, lease.taskId) : queue.finish(runId, lease.taskId, name));
+      if (staysQueued) bell.ring('worker');
     });
     bell.ring('master', 'tracker');
   }

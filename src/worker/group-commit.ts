@@ -1,13 +1,16 @@
 import { packOutcomes } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
+import { hasKind } from '../model/ferry-error.ts';
 import { entryAt, failedOutcome, type Outcome } from '../model/outcome.ts';
 import { parentOf, type RelativePath } from '../model/relative-path.ts';
 import { packWithTally, type PackedOutcomes } from '../model/task.ts';
 import { inLanes } from '../runtime/concurrency.ts';
-import { requireOwnFault } from '../transfer/attempts.ts';
+import { MAX_ATTEMPTS, requireOwnFault, withAttempts } from '../transfer/attempts.ts';
 import type { TransferContext, FileItem } from '../transfer/context.ts';
-import { keptCopy } from '../transfer/entry-outcome.ts';
 import { abandon } from '../transfer/file-copy.ts';
+import { takenName } from '../transfer/kept-copy.ts';
+import { mustBeNew } from '../transfer/overwrite.ts';
+import { requireWritable } from '../transfer/write-probe.ts';
 
 const WAIT_MS = 1000;
 /** A thread's first groups are small, so that files show soon after a job begins or goes on. */
@@ -21,7 +24,8 @@ export interface Books {
 }
 
 interface Member {
-  outcome: Outcome;
+  /** Undefined once its temporary is found to be lost. The task then stays unfinished, and is taken up again. */
+  outcome: Outcome | undefined;
   /** Present while the outcome waits for its temporary to be published. */
   staged: FileItem | undefined;
 }
@@ -79,7 +83,7 @@ export class GroupCommit {
 
   async #commit(group: readonly Member[]): Promise<void> {
     const { destination, signal } = this.#context;
-    const outcomes = (): Outcome[] => group.map((member) => member.outcome);
+    const outcomes = (): Outcome[] => group.flatMap((member) => member.outcome ?? []);
     // An upload is durable, and has its name, once the store has answered.
     if (destination.abilities.upload) return this.#books.record(packWithTally(this.#entries, outcomes()));
     // If the mount has gone, these files lie on the disk beneath it.
@@ -92,7 +96,7 @@ export class GroupCommit {
         staged.map((member) => (member.staged as FileItem).temporary),
         signal,
       );
-      const intended = staged.map((member) => member.outcome);
+      const intended = staged.map((member) => member.outcome as Outcome);
       const batch = packOutcomes(intended);
       await this.#books.intend(batch);
       await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
@@ -100,24 +104,31 @@ export class GroupCommit {
     }
     if (this.#context.settings.jobType === 'import')
       await destination.syncNames(await this.#changedDirectories(outcomes()), signal);
-    await this.#books.record(packWithTally(this.#entries, outcomes(), intent));
+    if (outcomes().length > 0) await this.#books.record(packWithTally(this.#entries, outcomes(), intent));
   }
 
   async #publish(member: Member): Promise<void> {
+    const { destination, settings, signal } = this.#context;
     const item = member.staged as FileItem;
     try {
-      // Something else may have taken the name while the file was on its way.
-      const isGuarded = this.#context.settings.overwriteMode === 'never' && !item.mustCopy;
-      const kept = isGuarded ? await keptCopy(this.#context, item) : undefined;
-      if (kept === undefined) await this.#context.destination.publish(item.temporary, this.#context.signal);
-      else await abandon(this.#context, item);
-      member.outcome = kept ?? member.outcome;
+      await destination.publish(item.temporary, signal, mustBeNew(settings, item.isSpoilt));
     } catch (error) {
       await requireOwnFault(this.#context, error);
       await abandon(this.#context, item);
-      member.outcome = failedOutcome(item.index, item.entry, error, Date.now());
+      member.outcome = await this.#outcomeAfter(error, item);
     }
     member.staged = undefined;
+  }
+
+  /** Undefined if the file is to be copied again. That takes a new epoch, since the intent of this one vouches for a whole temporary. */
+  async #outcomeAfter(error: unknown, item: FileItem): Promise<Outcome | undefined> {
+    const context = this.#context;
+    const { index, entry } = item;
+    if (hasKind(error, 'name-taken'))
+      return withAttempts(context, index, entry, async () => (await takenName(context, item)) ?? Promise.reject(error));
+    if (hasKind(error, 'not-found') && item.timesStaged + 1 < MAX_ATTEMPTS) return undefined;
+    await requireWritable(context, entry, error);
+    return failedOutcome(index, entry, error, Date.now());
   }
 
   async #changedDirectories(outcomes: readonly Outcome[]): Promise<Set<RelativePath>> {

@@ -7,12 +7,13 @@ import type { TemporaryName } from '../stores/store.ts';
 import { temporaryOf } from '../stores/temporary-name.ts';
 import { requireOwnFault } from '../transfer/attempts.ts';
 import type { TransferContext } from '../transfer/context.ts';
+import { mustBeNew } from '../transfer/overwrite.ts';
 
 export interface Recovered {
   /** Files that an earlier attempt finished, and that now stand under their names. */
   readonly adopted: Map<number, Outcome>;
-  /** Files that it may have put there, though the destination cannot prove it. */
-  readonly inDoubt: Set<number>;
+  /** Files that it may have put there, though the destination cannot prove it, and how often each was about to be. */
+  readonly inDoubt: Map<number, number>;
   /** Large files whose temporaries now belong to this attempt. */
   readonly checkpoints: Map<number, Checkpoint>;
 }
@@ -25,24 +26,25 @@ export async function recover(
   entries: readonly Entry[],
   indices: readonly number[],
 ): Promise<Recovered> {
-  const { destination, signal } = context;
-  const recovered: Recovered = { adopted: new Map(), inDoubt: new Set(), checkpoints: new Map() };
-  const intents = new Map(
-    leftovers.intents.flatMap(({ epoch, batch }) =>
-      unpackOutcomes(batch).map((outcome) => [outcome.index, { epoch, outcome }]),
-    ),
-  );
+  const { destination, settings, signal } = context;
+  const recovered: Recovered = { adopted: new Map(), inDoubt: new Map(), checkpoints: new Map() };
+  const intents = new Map<number, { epoch: number; outcome: Outcome }>();
+  for (const { epoch, batch } of leftovers.intents) {
+    for (const outcome of unpackOutcomes(batch)) {
+      intents.set(outcome.index, { epoch, outcome });
+      recovered.inDoubt.set(outcome.index, (recovered.inDoubt.get(outcome.index) ?? 0) + 1);
+    }
+  }
   const checkpoints = new Map(leftovers.checkpoints.map((saved) => [saved.index, saved]));
-  if (context.settings.jobType === 'audit') return recovered;
+  if (settings.jobType === 'audit') return recovered;
   if (leftovers.untidyEpochs.length + intents.size + checkpoints.size === 0) return recovered;
 
   const nameOf = (index: number, epoch: number): TemporaryName =>
     temporaryOf(jobId, { ...lease, epoch }, entries, index);
 
   const adopt = async (index: number, epoch: number, outcome: Outcome): Promise<void> => {
-    recovered.inDoubt.add(index);
     // Mostly it fails because the file has its name already.
-    await destination.publish(nameOf(index, epoch), signal).catch(() => {});
+    await destination.publish(nameOf(index, epoch), signal, mustBeNew(settings, false)).catch(() => {});
     if ((await destination.identityOf(entryAt(entries, index).path, signal)) === outcome.identity) {
       recovered.adopted.set(index, outcome);
     }
@@ -61,6 +63,8 @@ export async function recover(
     await destination.check(signal);
   };
 
+  if (leftovers.untidyEpochs.length > 0 && destination.abilities.upload === undefined)
+    await destination.discard(context.probeName, signal).catch(() => context.noteLitter());
   const files = indices.filter((index) => entryAt(entries, index).kind !== 'directory');
   await inLanes(files, destination.abilities.lanes, async (index) => {
     const [intent, saved] = [intents.get(index), checkpoints.get(index)];

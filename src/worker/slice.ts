@@ -6,7 +6,9 @@ import { spoiltIndices, standingOutcomes } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
-import { temporaryOf } from '../stores/temporary-name.ts';
+import { AbsenceProver } from '../stores/absence.ts';
+import { temporaryOf, writeProbeOf } from '../stores/temporary-name.ts';
+import { AccessGuard } from '../transfer/access-guard.ts';
 import { compareEntry } from '../transfer/comparison.ts';
 import type { FileItem, TransferContext } from '../transfer/context.ts';
 import { copyFile, makeDirectory, stampDirectory } from '../transfer/entry-outcome.ts';
@@ -18,6 +20,8 @@ import { recover, type Recovered } from './recovery.ts';
 
 /** For sharing a task out evenly: making a file costs about as much as copying this many bytes. */
 const ENTRY_WEIGHT_BYTES = 64 * KIB;
+/** Where so small a file does not fit, the next will not either. A larger one waits while the others go on. */
+const SMALL_FILE_BYTES = 64 * KIB;
 
 export type ThreadResources = Pick<
   TransferContext,
@@ -44,6 +48,7 @@ export class Slice {
   readonly #group: GroupCommit;
   readonly #stop = sharedAbortController();
   #trouble: string | undefined;
+  #shortage: string | undefined;
   #hasLitter = false;
 
   constructor(order: SliceOrder, resources: ThreadResources, worker: Channel<WorkerApi>) {
@@ -56,6 +61,9 @@ export class Slice {
     this.#context = {
       ...resources,
       settings: order.settings,
+      absence: new AbsenceProver(resources.source, this.#entries),
+      access: new AccessGuard(resources, order.settings, this.#stop.signal),
+      probeName: writeProbeOf(order.jobId, lease.taskId),
       recordsMd5: order.recordsMd5,
       hasRivals: order.hasRivals,
       signal: this.#stop.signal,
@@ -97,6 +105,7 @@ export class Slice {
     await this.#group.flush();
     return {
       trouble: this.#trouble,
+      shortage: this.#shortage,
       sweptEarlierEpochs: isRecovered && !this.#hasLitter,
       mayHaveLeftTemporaries: this.#hasLitter || isRecovering !== isRecovered,
     };
@@ -125,14 +134,15 @@ export class Slice {
       } else if (isCopied) {
         const item = this.#itemFor(index, entry, recovered);
         const outcome = await copyFile(context, item);
-        const isStaged = outcome.status === 'transferred' && context.destination.abilities.upload === undefined;
-        this.#group.add(outcome, isStaged ? item : undefined);
+        this.#group.add(outcome, item.isStaged ? item : undefined);
       } else if (entry.kind === 'directory') {
         this.#group.add(await (isStamp ? stampDirectory : makeDirectory)(context, index, entry));
       } else {
         this.#group.add(plainOutcome(index, entry, 'skipped', entry.kind, Date.now()));
       }
     } catch (error) {
+      if (hasKind(error, 'full')) this.#shortage ??= messageOf(error);
+      if (hasKind(error, 'full') && entry.sizeBytes > SMALL_FILE_BYTES) return;
       // The other lanes stop too, and do not each run into the same trouble.
       if (!context.signal.aborted) this.#fail(error);
       throw error;
@@ -145,6 +155,7 @@ export class Slice {
       entry,
       temporary: temporaryOf(this.#order.jobId, this.#order.attempt.lease, this.#entries, index),
       mustCopy: inDoubt.has(index),
+      timesStaged: inDoubt.get(index) ?? 0,
       isSpoilt: entry.mark === 'spoilt' || this.#spoilt.has(index),
       checkpoint: checkpoints.get(index),
     };

@@ -126,3 +126,13 @@ test('notifyCommand hears of an interruption, a failure and a success, and its o
     { event: 'succeed', state: 'succeed', files: { transferred: 301 } },
   ]);
 });
+
+test('without httpToken, no route shows file names or writes a report', async () => {
+  const site = new Site({ file: 1 });
+  const { ask } = await dashboardOf(site, {});
+  await site.must('run', site.job());
+  const statusOf = async (path) => (await ask(`GET /api/jobs/job${path}`)).status;
+  const paths = ['', '/runs', '/errors', '/reports/1', '/reports/1/summary.json'];
+  expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 403, 403, 403]);
+  expect(fs.existsSync(join(site.workdir, 'reports'))).toBe(false);
+});

@@ -81,8 +81,17 @@ describe('listings', () => {
 });
 
 describe('reading', () => {
-  test('cut connections and flipped bytes cost a try; what stays broken fails, and only a 404 has vanished', async () => {
-    const files = { cut: 300 * KIB, flipped: 5 * MIB, broken: 1, gone: 1, proxied: 1, frozen: 1, thawed: 1 };
+  test('cut connections and flipped bytes cost a try; what stays broken fails, and only what is no longer listed has vanished', async () => {
+    const files = {
+      cut: 300 * KIB,
+      flipped: 5 * MIB,
+      broken: 1,
+      gone: 1,
+      deleted: 1,
+      proxied: 1,
+      frozen: 1,
+      thawed: 1,
+    };
     const { oss, end } = await bucketWith(files);
     for (const key of ['frozen', 'thawed'])
       end.objects.get(`data/${key}`)[0].headers['x-oss-storage-class'] = 'Archive';
@@ -95,6 +104,7 @@ describe('reading', () => {
     ];
     spoil(oss, reads('broken'), Infinity, () => ({ cutAt: 0 }));
     spoil(oss, reads('gone'), Infinity, () => refusal(404, 'NoSuchKey'));
+    spoil(oss, reads('deleted'), 1, (serve) => (end.objects.delete('data/deleted'), serve()));
     spoil(oss, reads('proxied'), Infinity, () => ({ status: 404, body: '<html>' }));
     const folder = folderEnd();
     const site = new Copying(end, folder, { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' });
@@ -111,6 +121,7 @@ describe('reading', () => {
     ]);
     expect(site.causes).toEqual({
       'data/broken': expect.stringContaining('the connection was closed'),
+      'data/gone': expect.stringContaining('yet no listing of the source shows that it is gone'),
       'data/proxied': expect.stringContaining('HTTP 404'),
       'data/frozen': expect.stringContaining('it is archived; restore it'),
     });

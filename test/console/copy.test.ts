@@ -73,14 +73,15 @@ test('isSkipExistFile skips only a copy of equal size that is not older, and log
   expect(site.rows()).toHaveLength(3);
 });
 
-test('links and pipes are skipped with a warning, and never opened', async () => {
+test('links are kept, and pipes are skipped with a warning and never opened', async () => {
   const site = new Site({ file: 1 });
   fs.symlinkSync('nowhere', join(site.source, 'dangling'));
   fs.symlinkSync('.', join(site.source, 'loop'));
   execFileSync('mkfifo', [join(site.source, 'pipe')]);
   const { code, err } = await site.ferry('run', site.job());
-  expect([code, err]).toEqual([0, 'Warning: the destination lacks entries that were skipped: 2 symlink, 1 special\n']);
-  expect(filesIn(site.destination)).toEqual(['file']);
+  expect([code, err]).toEqual([0, 'Warning: the destination lacks entries that were skipped: 1 special\n']);
+  expect(filesIn(site.destination).sort()).toEqual(['dangling', 'file', 'loop']);
+  expect(fs.readlinkSync(join(site.destination, 'dangling'))).toBe('nowhere');
 });
 
 test('a link that waits in the destination leads nothing out of it', async () => {
@@ -140,4 +141,24 @@ test('a file that vanishes or grows after the scan is booked as it was found', a
   expect((await site.ferry('wait', 'job')).err).toContain('1 vanished');
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
   expect(await site.stat()).toMatchObject({ state: 'succeed', files: { transferred: 1 }, bytes: { transferred: 14 } });
+});
+
+test('a deep chain of directories is copied whole, and one that cannot be listed fails by name', async () => {
+  const chain = Array.from({ length: 100 }, (_, depth) => 'd/'.repeat(depth + 1));
+  const site = new Site(
+    Object.fromEntries(
+      chain.flatMap((path) => [
+        [`${path}file`, 1],
+        [`${path}side/file`, 1],
+      ]),
+    ),
+  );
+  const closed = join(site.source, chain[49], 'side');
+  fs.chmodSync(closed, 0);
+  expect(await site.ferry('run', site.job())).toMatchObject({ code: 1, err: expect.stringContaining(closed) });
+  fs.chmodSync(closed, 0o755);
+  await site.must('start');
+  await site.must('retry', 'job');
+  await site.must('wait', 'job');
+  expect(snapshot(site.destination)).toEqual(snapshot(site.source));
 });

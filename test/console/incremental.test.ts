@@ -146,3 +146,53 @@ test('old runs are pruned unless they hold a latest outcome, which changes neith
   fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
   expect([await nextRun(site), (await site.stat()).run]).toEqual([[], 7]);
 });
+
+test.each([
+  ['never', { skips: { 'exists-different': 1, exists: 1 } }, 'old'],
+  ['ifNewer', { files: { transferred: 2 } }, 'new'],
+])(
+  'under overwriteMode=%s, an edit that only the catalogue knows of is not passed over',
+  async (overwriteMode, counts, held) => {
+    const site = await afterFirstRun({ edited: 'old', touched: 'same' }, { overwriteMode });
+    editUnseen(join(site.source, 'edited'), 'new');
+    editUnseen(join(site.source, 'touched'), 'same');
+    expect(await site.nextRun()).toMatchObject(counts);
+    expect(fs.readFileSync(join(site.destination, 'edited'), 'utf8')).toBe(held);
+  },
+);
+
+test('a directory that is swapped between scan and copy, and back, is copied again', async () => {
+  const site = new Site({ 'live/file': 'right' });
+  const [live, aside, other] = [join(site.source, 'live'), join(site.root, 'aside'), join(site.root, 'other')];
+  plant(other, { file: 'wrong' });
+  site.limit(0);
+  await site.must('start');
+  await site.must('submit', site.job({ isIncremental: true }));
+  await site.untilRun((run) => run.scanFinished);
+  fs.renameSync(live, aside);
+  fs.renameSync(other, live);
+  site.system({});
+  await site.must('wait', 'job');
+  fs.renameSync(live, other);
+  fs.renameSync(aside, live);
+  expect(await nextRun(site)).toEqual(['live/file']);
+  expect(snapshot(site.destination)).toEqual(snapshot(site.source));
+});
+
+test('the last run compares a file that was copied soon after its last change, which mmap may have changed unseen', async () => {
+  const site = await afterFirstRun({ differs: 'new', same: 'same' });
+  // Changing the copy has the same effect, and works on any file system.
+  editUnseen(join(site.destination, 'differs'), 'old');
+  expect(await nextRun(site)).toEqual([]);
+  expect(await nextRun(site, 'finish')).toEqual(['differs']);
+  expect((await site.stat()).skips).toEqual({ unchanged: 1 });
+});
+
+test('what importSince left out stays out when the catalogue is lost', async () => {
+  const makeOld = (site) => fs.utimesSync(join(site.source, 'old'), 1e9, 1e9);
+  const site = await afterFirstRun({ old: 1, young: 1 }, { importSince: 1.5e9 }, makeOld);
+  await site.must('stop');
+  fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
+  await site.must('start');
+  expect([await nextRun(site), filesIn(site.destination)]).toEqual([[], ['young']]);
+});

@@ -105,21 +105,24 @@ test('symlinks=preserve makes the same links, and an audit notices one that lead
 });
 
 test.each([
-  ['mode', 0o755],
-  ['mode, owner', 0o4755],
-])('preserve=%s keeps modes, and set-id bits only with their owner', async (preserve, programMode) => {
-  const site = new Site({ 'd/private': 1, 'd/program': 1 });
-  const modes = { 'd/private': 0o600, 'd/program': 0o4755, d: 0o750 };
-  const gid = process.getuid() === 0 ? 1234 : process.getgid();
-  for (const [path, mode] of Object.entries(modes)) {
-    fs.chownSync(join(site.source, path), process.getuid(), gid);
-    fs.chmodSync(join(site.source, path), mode);
-  }
-  await site.must('run', site.job({ preserve }));
-  const stats = Object.keys(modes).map((path) => fs.statSync(join(site.destination, path)));
-  expect(stats.map(({ mode }) => mode & 0o7777)).toEqual([0o600, programMode, 0o750]);
-  expect(stats.map((each) => each.gid)).toEqual(Array(3).fill(preserve === 'mode' ? process.getgid() : gid));
-});
+  ['mode', 0o755, 0o700],
+  ['mode, owner', 0o4755, 0o750],
+])(
+  'preserve=%s keeps modes, and set-id and group bits only with their owner',
+  async (preserve, programMode, directoryMode) => {
+    const site = new Site({ 'd/private': 1, 'd/program': 1 });
+    const modes = { 'd/private': 0o600, 'd/program': 0o4755, d: 0o750 };
+    const gid = process.getuid() === 0 ? 1234 : process.getgid();
+    for (const [path, mode] of Object.entries(modes)) {
+      fs.chownSync(join(site.source, path), process.getuid(), gid);
+      fs.chmodSync(join(site.source, path), mode);
+    }
+    await site.must('run', site.job({ preserve }));
+    const stats = Object.keys(modes).map((path) => fs.statSync(join(site.destination, path)));
+    expect(stats.map(({ mode }) => mode & 0o7777)).toEqual([0o600, programMode, directoryMode]);
+    expect(stats.map((each) => each.gid)).toEqual(Array(3).fill(preserve === 'mode' ? process.getgid() : gid));
+  },
+);
 
 test('trigger --at backfills a day of a job with macros, which then waits for its schedule', async () => {
   const site = new Site({ '20240430/a.log': 1, '20240501/b.log': 1 });

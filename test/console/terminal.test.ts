@@ -11,7 +11,7 @@ import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
 test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the last lines say what was done', async () => {
   const site = new Site({ ...manyFiles(200, 4 * KIB), large: 4 * MIB });
-  fs.symlinkSync('large', join(site.source, 'link'));
+  execFileSync('mkfifo', [join(site.source, 'pipe')]);
   const command = `exec ${process.execPath} ${inject('build')}/console.js copy source destination --set maxBandwidth=100k`;
   const terminal = spawn('script', ['--quiet', '--return', '--command', command, '/dev/null'], {
     cwd: site.root,
@@ -29,13 +29,13 @@ test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the 
 
   const { code, out, err } = await site.ferry('copy', `${site.source}/`, site.destination, '--set', 'maxBandwidth=off');
   expect((await site.status()).jobs).toMatchObject([{ limitBytesPerSecond: null }]);
-  expect([code, err]).toEqual([0, expect.stringContaining('lacks entries that were skipped: 1 symlink')]);
+  expect([code, err]).toEqual([0, expect.stringContaining('lacks entries that were skipped: 1 special')]);
   expect(out).toMatch(/goes on from where it stopped\n/);
   expect(out).toMatch(
-    / {2}Skipped: 1 symlink\n {2}Verified: 201 by size and time\nFor a list of every file: ferry report copy-\w{8}\n$/,
+    / {2}Skipped: 1 special\n {2}Verified: 201 by size and time\nFor a list of every file: ferry report copy-\w{8}\n$/,
   );
   expect(out).not.toContain('\u001b');
-  fs.rmSync(join(site.source, 'link'));
+  fs.rmSync(join(site.source, 'pipe'));
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
   expect(site.rows()).toHaveLength(201);
 });

@@ -32,10 +32,12 @@ test('one host is killed, one is cut off and the database crashes, and the copy 
 
   site.system({ workerUserName: 'root', workerPassword: 'wrong' });
   expect(await site.ferry('deploy')).toMatchObject({ code: 1, err: expect.stringContaining('Permission denied') });
-  site.system({ workerUserName: 'root', workerPassword: network.password, ...SLOW });
+  site.system({ workerUserName: 'root', workerPassword: network.password, httpToken: 'for-the-master-alone', ...SLOW });
   expect((await site.ferry('start', 'master')).code).toBe(0);
   expect(await workersOf()).toEqual([`${bravo.address} false`, `${charlie.address} false`, 'null false']);
   expect(await site.must('deploy')).toContain(`${charlie.address}: deploy success!`);
+  const sent = fs.readFileSync(join(site.workdir, 'hosts', charlie.address, 'conf/sys.properties'), 'utf8');
+  expect([sent.includes('workerMaxThroughput'), sent.includes('httpToken')]).toEqual([true, false]);
   site.system({ privateKeyFile: network.keyFile, ...SLOW });
   await site.must('start');
   expect(await workersOf()).toEqual(['alpha true', 'bravo true', 'charlie true']);

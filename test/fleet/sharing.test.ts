@@ -1,7 +1,10 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import fs from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { unpackEntries } from '../../src/model/batch.ts';
 import { Copying } from '../support/copying.ts';
 import { folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { beside, codeLoadedIn, untilCopying } from '../support/fleet.ts';
@@ -163,4 +166,24 @@ test('only a shared ledger loads its libraries, and several hosts need one', asy
       err: expect.stringContaining('set ledgerUrl=postgres://'),
     });
   }
+});
+
+test("a list's signed URLs are encrypted in the ledger, and refused without ledgerSecret", async () => {
+  const server = createServer(({ url }, reply) => reply.writeHead(url.endsWith('hush') ? 200 : 403).end('content'));
+  await forThisTest(once(server.listen(0, '127.0.0.1'), 'listening').then(() => server));
+  const site = new Site();
+  const httpListFilePath = join(site.root, 'list');
+  fs.writeFileSync(httpListFilePath, `http://127.0.0.1:${server.address().port}/file?signature=hush\tfile\n`);
+  const keys = { srcType: 'http', srcPrefix: undefined, httpListFilePath };
+  await site.must('run', site.job(keys));
+  expect(fs.readFileSync(join(site.destination, 'file'), 'utf8')).toBe('content');
+  const ledger = await site.ledger();
+  const [{ id, anchors }] = await ledger.runs.latest('job');
+  const entries = unpackEntries((await ledger.outcomes.tasksOf(id).next()).value.entries);
+  expect(entries).toMatchObject([{ path: 'file', locator: expect.not.stringContaining('hush') }]);
+  expect(site.sql('select anchors from runs')).not.toContain(anchors.source.secretKey);
+
+  site.system({ ledgerSecret: '' });
+  const refused = await site.ferry('run', site.job({ ...keys, jobName: 'open' }));
+  expect(refused).toMatchObject({ code: 1, err: expect.stringContaining('set the same ledgerSecret') });
 });

@@ -8,6 +8,7 @@ import {
   startSshd,
   startVsftpd,
 } from '../../scripts/lab/servers.ts';
+import { neverLosesFiles } from '../stores/lost-at-destination.ts';
 import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
 import { BUCKET, conformsAsSource, conformsBothWays, folderEnd, running } from '../support/ends.ts';
 import { NOT_UTF8_NAMES, ODD_NAMES } from '../support/trees.ts';
@@ -60,3 +61,8 @@ for (const location of ['files', 'whole', 'moved']) {
     pagedCount: 450,
   });
 }
+
+neverLosesFiles('MinIO', () => minioEnd(minio.server));
+neverLosesFiles('Azurite', () => azuriteEnd(azurite.server));
+neverLosesFiles('OpenSSH', () => folderEnd(sshd.server.keys));
+neverLosesFiles('Pure-FTPd', () => folderEnd(pureFtpd.server.keys));

@@ -77,10 +77,10 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
 
   fs.rmdirSync(join(copies, 'failed/a/two'));
   fs.writeFileSync(join(sources, 'incremental/new'), 'made after the upgrade');
-  fs.rmSync(join(sources, 'incremental/link'));
   await site.must('start');
   await site.must('update', 'killed', '--set', 'maxBandwidth=1g');
   await site.must('retry', 'failed');
+  await site.must('update', 'incremental', '--set', 'symlinks=preserve');
   await site.must('finish', 'incremental');
   for (const job of COPIED_JOBS) await site.must('wait', job);
 
@@ -91,5 +91,5 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
   const sent = site.rows().filter((row) => row[12] === 'succeed' && row[6] !== 'incremental');
   expect(new Set(sent.map((row) => row[4])).size).toBe(sent.length);
   expect(sent).toHaveLength(13);
-  expect((await site.stat('incremental')).files).toMatchObject({ transferred: 1, failed: 0 });
+  expect((await site.stat('incremental')).files).toMatchObject({ transferred: 2, failed: 0 });
 });

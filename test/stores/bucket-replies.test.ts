@@ -176,7 +176,7 @@ describe('reading', () => {
     const create = destination.create.bind(destination);
     const refuse = () => Promise.reject(new FerryError('denied', 'no'));
     destination.create = async (name, ...rest) => {
-      if (name.path === 'good') return create(name, ...rest);
+      if (name.path !== 'bad') return create(name, ...rest);
       return step === 'create' ? refuse() : Object.assign(await create(name, ...rest), { write: refuse });
     };
     for (let files = 0; files < 10; files += 1) expect(await copy('bad')).toMatchObject({ reason: 'no' });

@@ -7,7 +7,8 @@ import { copier } from '../support/engine.ts';
 import { pathsIn } from '../support/trees.ts';
 
 test.each([
-  ['fails the file', new FerryError('io', 'the connection was closed'), 'failed'],
+  ['fails the file', new FerryError('invalid-name', 'the name is too long'), 'failed'],
+  ['meets every file', new FerryError('io', 'the connection was closed'), 'thrown'],
   ['interrupts the job', new FerryError('full', 'the disk is full'), 'thrown'],
 ])('no temporary stays after such an error that %s', async (_, error, ending) => {
   const folder = folderEnd();

@@ -1,11 +1,14 @@
 // What a network mount may answer, put into the calls that the local store makes.
 
+import fs from 'node:fs';
+import { constants } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { unpackEntries } from '../../src/model/batch.ts';
 import { POOLED_CALLS } from '../../src/stores/local/file-calls.ts';
 import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
-import { pathsIn } from '../support/trees.ts';
+import { runTask } from '../support/task.ts';
+import { filesIn, pathsIn, scratch } from '../support/trees.ts';
 
 const REAL = { ...POOLED_CALLS };
 /** Node has no name for it. */
@@ -27,7 +30,12 @@ describe('a stale handle', () => {
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
     expect(await copy('once')).toMatchObject({ status: 'transferred', attempts: 2 });
     spy.mockRejectedValue(ESTALE);
-    expect(await copy('always')).toMatchObject({ status: 'failed', reason: expect.stringContaining('(ESTALE)') });
+    // A destination that takes no write at all interrupts the job.
+    const { status, reason } = await copy('always').catch(({ kind, message }) => ({ status: kind, reason: message }));
+    expect([status, reason]).toEqual([
+      call === 'write' ? 'unavailable' : 'failed',
+      expect.stringContaining('(ESTALE)'),
+    ]);
     expect(destination.held()).toEqual({ once: source.held().once });
   });
 
@@ -71,4 +79,46 @@ test.each([
   });
   expect(await copy('file')).toMatchObject(outcome);
   expect(await digestsOf(destination)).toEqual(shifts === 1 ? await digestsOf(source) : {});
+});
+
+const errorOf = (code) => Object.assign(new Error(code), { code, errno: -constants.errno[code] });
+const ENTRY = { path: 'file', kind: 'file', sizeBytes: 3, mtimeUs: 0 };
+
+test.each(['EACCES', 'EIO'])(
+  'a share that answers every write with %s interrupts the job, and fails no file',
+  async (code) => {
+    const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
+    spyOn('write').mockRejectedValue(errorOf(code));
+    const { outcomes, troubles } = await runTask(context, [ENTRY]);
+    expect([outcomes, troubles[0]]).toEqual([[undefined], expect.stringContaining('refuses every write')]);
+  },
+);
+
+test('a rename that is answered with EBUSY is tried again', async () => {
+  const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
+  spyOn('rename').mockRejectedValueOnce(errorOf('EBUSY'));
+  expect(await runTask(context, [ENTRY])).toMatchObject({
+    outcomes: [{ status: 'transferred', attempts: 1 }],
+    troubles: [],
+  });
+});
+
+test.each([
+  ['simple', { status: 'transferred' }],
+  ['general', { status: 'failed', reason: expect.stringContaining('auditMode=simple does not check times') }],
+])('a share that refuses to set times, under auditMode=%s', async (auditMode, outcome) => {
+  const source = folderWith({ file: 'new' });
+  fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
+  const { copy } = await copier(source, folderEnd(), { auditMode }, { isLocalDisk: false });
+  spyOn('futimes').mockRejectedValue(errorOf('EPERM'));
+  expect(await copy('file')).toMatchObject(outcome);
+});
+
+test('a file that meets a quota goes to the next folder, at the cost of no attempt', async () => {
+  const [first, second] = [folderEnd(), scratch()];
+  const keys = { destOverflowPrefix: second };
+  const { copy } = await copier(folderWith({ file: 'new' }), first, keys, { isLocalDisk: false });
+  spyOn('write').mockRejectedValueOnce(errorOf('EDQUOT'));
+  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1, rare: { place: 1 } });
+  expect([first.root, second].map(filesIn)).toEqual([[], ['file']]);
 });

@@ -33,7 +33,8 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
       [handles, seen.handles] = [handles + 1, seen.handles + 1];
       sftp.handle(id, Buffer.from(posix.basename(path)));
     };
-    const stat = (id, path) => sftp.attrs(id, attributesOf(posix.basename(path)));
+    const stat = (id, path) =>
+      path.includes('.ferry-') ? sftp.status(id, NO_SUCH_FILE) : sftp.attrs(id, attributesOf(posix.basename(path)));
     const requests = {
       ...{ OPEN: open, OPENDIR: open, STAT: stat, LSTAT: stat },
       CLOSE(id) {
@@ -125,8 +126,8 @@ test('many files share a few channels, and leave no handle open', async () => {
   const server = await serverWith(files);
   await expectCopied(files, server);
   await until('the handles to close', () => server.seen.handles === 0);
-  // One was the run's first contact.
-  expect(server.seen.channels).toBeLessThanOrEqual(5);
+  // Up to four were the run's first contact.
+  expect(server.seen.channels).toBeLessThanOrEqual(8);
 });
 
 test('a server that allows one open file on a connection is never asked for two', async () => {

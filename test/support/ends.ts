@@ -9,10 +9,11 @@ import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { GUEST_ID } from '../../scripts/lab/servers.ts';
-import { openDestination, openSource, reachStores } from '../../src/stores/stores.ts';
+import { reachStores } from '../../src/stores/reach.ts';
+import { openDestination, openSource } from '../../src/stores/stores.ts';
 import { destinationConformance } from '../stores/destination-conformance.ts';
 import { sourceConformance } from '../stores/source-conformance.ts';
-import { settingsOf } from './settings.ts';
+import { NO_POOLS, settingsOf } from './settings.ts';
 import { bytesAt, filesIn, noise, plant, scratch, utf8 } from './trees.ts';
 
 export const textOf = (bytes) => Buffer.from(bytes, 'latin1').toString();
@@ -120,7 +121,10 @@ export function conformsBothWays(title, makeEnd, options) {
       const end = await makeEnd();
       await end.put(files);
       const settings = settingsOf({ ...to(end), srcPrefix: scratch() });
-      const { anchors } = await reachStores(settings, undefined, undefined, 'probe', new AbortController().signal);
+      const { anchors } = await reachStores(
+        { settings, pools: NO_POOLS, probeTag: 'probe' },
+        new AbortController().signal,
+      );
       const destination = await openDestination({ settings, anchors });
       onTestFinished(() => destination.close());
       const held = async () =>

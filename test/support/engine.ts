@@ -8,25 +8,28 @@ import { Breather } from '../../src/runtime/breather.ts';
 import { Budget } from '../../src/runtime/budget.ts';
 import { BufferPool } from '../../src/runtime/buffer-pool.ts';
 import { Selector } from '../../src/selection/selector.ts';
-import { openDestination, openSource, reachStores } from '../../src/stores/stores.ts';
+import { AbsenceProver } from '../../src/stores/absence.ts';
+import { reachStores } from '../../src/stores/reach.ts';
+import { withSourceErrors } from '../../src/stores/source-errors.ts';
+import { openCopies, openDestination, openSource } from '../../src/stores/stores.ts';
+import { writeProbeOf } from '../../src/stores/temporary-name.ts';
 import { Allowance } from '../../src/throttle/allowance.ts';
+import { AccessGuard } from '../../src/transfer/access-guard.ts';
 import { Permit } from '../../src/transfer/permit.ts';
 import { CHUNK_BYTES } from '../../src/transfer/context.ts';
 import { copyFile } from '../../src/transfer/entry-outcome.ts';
 import { Waits } from '../../src/transfer/waits.ts';
 import { from, to } from './ends.ts';
 import { signal } from './opened.ts';
-import { settingsOf } from './settings.ts';
+import { NO_POOLS, settingsOf } from './settings.ts';
 import { MIB } from './trees.ts';
-
-const NO_POOLS = { paths: [], reserve: { bytes: 0, percent: 0 } };
 
 /** What a copying thread has. `copy(path)` resolves with the file's outcome, and rejects where the job is interrupted. */
 export async function copier(original, copy, keys = {}, anchored = {}) {
   const settings = settingsOf({ ...from(original), ...original.jobKeys, ...to(copy), ...keys });
-  const reached = (await reachStores(settings, undefined, NO_POOLS, 'probe', signal)).anchors;
-  const anchors = { places: [{ ...reached.places[0], ...anchored }] };
-  const source = await openSource(settings, { ...reached.source, ...anchored });
+  const reached = (await reachStores({ settings, pools: NO_POOLS, probeTag: 'probe' }, signal)).anchors;
+  const anchors = { places: reached.places.map((place) => ({ ...place, ...anchored })) };
+  const source = withSourceErrors(await openSource(settings, { ...reached.source, ...anchored }));
   const destination = await openDestination({ settings, anchors, pools: NO_POOLS });
   onTestFinished(() => [source, destination].forEach((store) => store.close()));
   let files = 0;
@@ -35,6 +38,14 @@ export async function copier(original, copy, keys = {}, anchored = {}) {
     source,
     destination,
     signal,
+    async copies() {
+      const copies = await openCopies({ settings, anchors });
+      onTestFinished(() => copies.forEach((store) => store.close()));
+      return copies;
+    },
+    absence: { isGone: (entry) => new AbsenceProver(source, [entry]).isGone(entry, signal) },
+    access: new AccessGuard({ source, destination }, settings, signal),
+    probeName: writeProbeOf('job', 1),
     permit: new Permit(async () => Infinity),
     allowance: new Allowance(),
     buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
@@ -53,7 +64,7 @@ export async function copier(original, copy, keys = {}, anchored = {}) {
     async copy(file) {
       const item = typeof file === 'string' ? context.itemFor(file) : file;
       const outcome = await copyFile(context, item);
-      if (outcome.status === 'transferred') await destination.publish(item.temporary, signal);
+      if (item.isStaged) await destination.publish(item.temporary, signal);
       return outcome;
     },
   };

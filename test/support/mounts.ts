@@ -2,6 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
 import { until } from './site.ts';
+import { MIB, scratch } from './trees.ts';
 
 export const mount = (...words) => execFileSync('mount', words);
 export const unmount = (path) => execFileSync('umount', ['--lazy', path]);
@@ -23,4 +24,29 @@ export async function mountFuse(path) {
   });
   await until('the mount', () => fs.statSync(path).dev !== dev);
   return server;
+}
+
+/** A disk with a new file system, which can be mounted and unmounted like a real one. */
+export class Disk {
+  image = `${scratch()}/image`;
+  #mountPoint;
+
+  constructor(type = 'ext4', ...options) {
+    fs.writeFileSync(this.image, '');
+    fs.truncateSync(this.image, (type === 'xfs' ? 300 : 32) * MIB);
+    execFileSync(`mkfs.${type}`, ['-q', ...options, this.image]);
+  }
+
+  mountAt(path) {
+    fs.mkdirSync(path, { recursive: true });
+    mount('-o', 'loop', this.image, path);
+    this.#mountPoint = path;
+    onTestFinished(() => this.unmount());
+    return this;
+  }
+
+  unmount() {
+    if (this.#mountPoint !== undefined) unmount(this.#mountPoint);
+    this.#mountPoint = undefined;
+  }
 }

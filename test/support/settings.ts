@@ -17,3 +17,5 @@ export function properties(keys) {
     .flatMap(([key, values]) => [values ?? []].flat().map((value) => `${key}=${value}\n`))
     .join('');
 }
+
+export const NO_POOLS = { paths: [], reserve: { bytes: 0, percent: 0 } };

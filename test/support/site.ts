@@ -84,6 +84,29 @@ export class Site {
     return out;
   }
 
+  /** Has the job make one more run, and resolves with its status once that has succeeded. */
+  async nextRun(command = 'trigger') {
+    await this.must(command, 'job');
+    await this.must('wait', 'job');
+    return this.stat();
+  }
+
+  /** Starts the daemons and a job, and resolves with what `wait` says of its first run. */
+  async firstRun(keys) {
+    await this.must('start');
+    await this.must('submit', this.job(keys));
+    return this.ferry('wait', 'job');
+  }
+
+  untilInterrupted(cause) {
+    return this.untilRun((run) => cause.test(run.copyTrouble ?? run.scanTrouble ?? ''));
+  }
+
+  async summary(...options) {
+    const folder = (await this.must('report', 'job', ...options)).trim();
+    return JSON.parse(fs.readFileSync(join(folder, 'summary.json'), 'utf8'));
+  }
+
   async status() {
     return JSON.parse(await this.must('stat', '--json'));
   }
@@ -108,7 +131,7 @@ export class Site {
 
   async daemons(...roles) {
     fs.mkdirSync(this.ledgerDirectory, { recursive: true });
-    const processes = await Processes.open(this.ledgerDirectory);
+    const processes = Processes.open(this.ledgerDirectory);
     const living = processes.living().filter(({ role }) => roles.includes(role));
     processes.close();
     return living;

@@ -71,3 +71,9 @@ export function snapshot(root, { times = true } = {}) {
   };
   return Object.fromEntries(pathsIn(root).map((path) => [path, describe(path)]));
 }
+
+/** Every path with its mode in octal and its owner, such as `640 0:0`. */
+export function modesIn(root) {
+  const describe = ({ mode, uid, gid }) => `${(mode & 0o7777).toString(8)} ${uid}:${gid}`;
+  return Object.fromEntries(pathsIn(root).map((path) => [path, describe(fs.lstatSync(bytesAt(root, path)))]));
+}

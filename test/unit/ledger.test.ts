@@ -33,6 +33,7 @@ async function claimed() {
     found: [],
     touchedIds: [],
     passed: {},
+    notes: [],
     advanced: [],
     listedIds: [],
     unlisted: [],

@@ -60,3 +60,17 @@ test.each([
   const ruleAt = (time) => selectorOf(keys).ruleAgainst(entryOf('file', Date.parse(`2026-${time}Z`)));
   expect([ruleAt(taken), ruleAt(left)]).toEqual([undefined, Object.keys(keys)[0]]);
 });
+
+test.each([
+  ['lost\\+found', false],
+  ['/lost\\+found/', false],
+  ['.*/lost\\+found/.*$', false],
+  ['lost\\+found(/|$)', false],
+  ['lost\\+found/$', true],
+  ['lost\\+found/[^/]*$', true],
+  ['lost\\+found/\\B', true],
+  ['lost\\+found/.', true],
+  ['lost\\+found/\\.*$', true],
+])('with excludeRegex=%s, whether lost+found is walked is %s', (excludeRegex, isWalked) => {
+  expect(selectorOf({ excludeRegex }).walks(entryOf('lost+found/'))).toBe(isWalked);
+});

@@ -1,6 +1,12 @@
+import { existsSync } from 'node:fs';
+import type { Home } from '../../config/home.ts';
 import { limitsOf, poolsOf } from '../../config/system-file.ts';
 import { onErrand } from '../../errands/errand-api.ts';
+import type { SurveyOrder } from '../../errands/survey-destination.ts';
 import type { Survey } from '../../errands/survey.ts';
+import { mountPointsInUse } from '../../ledger/mounts-in-use.ts';
+import { withKnownVolumes } from '../../ledger/pool-volumes.ts';
+import { ledgerPath } from '../../ledger/sqlite.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { isRecurring, newPlan } from '../../model/plan.ts';
@@ -10,9 +16,9 @@ import { upcomingStarts } from '../../schedule/next-run.ts';
 import { settingsForRun } from '../../schedule/run-settings.ts';
 import { leastSeconds } from '../../throttle/least-time.ts';
 import { readHosts } from '../../config/hosts.ts';
-import { checkedHome } from '../installation.ts';
+import { checkedHome, inHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
-import { complain, EXIT, say, sayJson, type ExitCode } from '../output.ts';
+import { complain, EXIT, type ExitCode, say, sayJson, warn } from '../output.ts';
 
 const SILENCE_MS = 120_000;
 const SHOWN_STARTS = 5;
@@ -33,9 +39,10 @@ export async function check(path: string, options: Overrides & { json?: boolean 
   const [firstMs = nowMs] = starts;
   // A later run's macros may name a folder that is not there yet.
   const settings = settingsForRun(job, { plannedMs: nowMs, isFirst: true, isLast: false });
-  const survey = await onErrand(job.name, SILENCE_MS, (errand) =>
-    errand.call('survey', settings, poolsOf(system.settings)),
-  ).catch((error: unknown) => Promise.reject(new FerryError('refused', messageOf(error))));
+  const order = { settings, ...(await volumesKnownTo(home)) };
+  const survey = await onErrand(job.name, SILENCE_MS, (errand) => errand.call('survey', order)).catch(
+    (error: unknown) => Promise.reject(new FerryError('refused', messageOf(error))),
+  );
   const limits = { ...limitsOf(system.settings), workers: (await readHosts(home)).length };
   const seconds = leastSeconds(limits, settings, survey.copied, firstMs);
   const findings: Findings = {
@@ -47,6 +54,7 @@ export async function check(path: string, options: Overrides & { json?: boolean 
   };
   if (options.json) sayJson({ job: job.name, ...findings });
   else say(...textOf(settings, findings));
+  warn(...survey.warnings);
 
   const faults = [
     ...(findings.fits ? [] : ['the files do not fit; free some space, or add a destOverflowPrefix']),
@@ -56,6 +64,16 @@ export async function check(path: string, options: Overrides & { json?: boolean 
   ];
   for (const fault of faults) complain(fault);
   return faults.length === 0 ? EXIT.done : EXIT.failed;
+}
+
+/** A home that has no ledger yet gets none, since `check` writes nothing. */
+async function volumesKnownTo(home: Home): Promise<Omit<SurveyOrder, 'settings'>> {
+  const pools = poolsOf(home.system.settings);
+  if (home.ledgerPlace.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return { pools };
+  return inHome(home, async ({ ledger }) => ({
+    pools: await withKnownVolumes(ledger.notes, pools),
+    mountPointsInUse: await mountPointsInUse(ledger.runs),
+  }));
 }
 
 function textOf({ name, jobType }: JobSettings, findings: Findings): string[] {

@@ -1,8 +1,8 @@
 // pause, resume, cancel, trigger and finish.
 
-import { mistake } from '../../model/ferry-error.ts';
+import { FerryError, mistake } from '../../model/ferry-error.ts';
 import type { Trigger } from '../../model/plan.ts';
-import { jobStateOf, requireUnfinished, type Run } from '../../model/run.ts';
+import { jobStateOf, REPLACED, requireUnfinished, type Run } from '../../model/run.ts';
 import { momentOf } from '../../schedule/moments.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import type { Installation } from '../installation.ts';
@@ -40,7 +40,9 @@ export function pause(jobs: readonly string[], many: Many): Promise<ExitCode> {
   return forJobs('pause', jobs, many, pauseOne, isUnfinished);
 }
 
-export function resume(jobs: readonly string[], many: Many): Promise<ExitCode> {
+export function resume(jobs: readonly string[], many: Many & { accept?: boolean }): Promise<ExitCode> {
+  if (many.accept && many.all) throw mistake("--accept is for what one job's cause names, so name each job");
+  if (many.accept) return forJobs('resume', jobs, many, acceptOne);
   const resumeOne = async (installation: Installation, run: Run): Promise<void> => {
     requireUnfinished(run);
     announce(
@@ -53,6 +55,27 @@ export function resume(jobs: readonly string[], many: Many): Promise<ExitCode> {
     await noteMissingDaemons(installation.ledger);
   };
   return forJobs('resume', jobs, many, resumeOne, (run) => isUnfinished(run) && run.job.plan.hold !== undefined);
+}
+
+async function acceptOne(installation: Installation, run: Run): Promise<void> {
+  const { ledger } = installation;
+  const { name } = run.settings;
+  const acceptance = await ledger.remedies.accept(run.job.id, Date.now());
+  if (acceptance === undefined)
+    throw new FerryError(
+      'refused',
+      `the job ${name} has nothing to accept; ${commandLine(`stat ${name}`)} shows its cause`,
+    );
+  if ('cause' in acceptance) {
+    say(`accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`);
+    const stopped = await ledger.runs.get(run.id);
+    if (stopped?.failure === REPLACED && (await stopMoving(installation, run))) await sweep(installation, run);
+  } else {
+    say(`dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`);
+  }
+  await ledger.plans.resume(run.job.id, Date.now());
+  announce(installation, 'resume', run, true, '');
+  if (isUnfinished(run)) await noteMissingDaemons(ledger);
 }
 
 export function cancel(jobs: readonly string[], many: Many): Promise<ExitCode> {

@@ -2,10 +2,12 @@ import { statfsSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { formatBytes, formatCount, MIB } from '../../model/units.ts';
 import { readHosts } from '../../config/hosts.ts';
+import { poolStatuses } from '../../status/pools.ts';
 import { deployOn } from '../fleet/remote.ts';
 import { onOtherHosts } from '../fleet/ssh.ts';
 import { checkedHome, inHome } from '../installation.ts';
 import { commandLine, EXIT, say, warn, type ExitCode } from '../output.ts';
+import { poolText } from '../status-text.ts';
 
 /** The ledger and the file log of about three million files. */
 const COMFORTABLE_FREE_BYTES = 1024 * MIB;
@@ -22,6 +24,7 @@ export async function deploy(): Promise<ExitCode> {
       if (bavail * bsize < COMFORTABLE_FREE_BYTES) warn(`${directory} has little room, and jobs wait when it is full`);
     }
     if (ledger.isShared) say('ledger: the one at ledgerUrl, which answers');
+    say(...(await poolStatuses(ledger, home.system.settings)).map(poolText));
     const hosts = await readHosts(home);
     if (hosts[0]?.isLocal === false)
       warn(`the master is ${hosts[0].name}, so the logs are there; deploy again to send it an edit of the limits`);

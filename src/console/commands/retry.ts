@@ -25,7 +25,9 @@ export async function retry(job: string | undefined, options: Options): Promise<
         : [await chosenRunOf(ledger, job, number)];
     if (runs.length === 0) say('there is no job to retry');
     const code = await forEach(runs, (run) =>
-      childName === undefined ? reopen(installation, run) : retryAs(installation, run, childName, options),
+      childName === undefined
+        ? reopen(installation, run, number !== undefined)
+        : retryAs(installation, run, childName, options),
     );
     bell.ring('master', 'tracker');
     if ((await ledger.runs.unfinished()).length > 0) await noteMissingDaemons(ledger);
@@ -33,8 +35,8 @@ export async function retry(job: string | undefined, options: Options): Promise<
   });
 }
 
-async function reopen({ ledger }: Installation, { id, settings }: Run): Promise<void> {
-  const failures = await ledger.reopenRun(id);
+async function reopen({ ledger }: Installation, { id, job, settings }: Run, isAlone: boolean): Promise<void> {
+  const failures = await (isAlone ? ledger.remedies.retryRun(id) : ledger.remedies.retryJob(job.id));
   if (failures === undefined) return say(`job ${settings.name} has nothing to retry`);
   say(
     `retry job:${settings.name} success!${failures > 0 ? ` ${formatCount(failures, 'failure')} will be tried again` : ''}`,

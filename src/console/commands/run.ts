@@ -56,7 +56,7 @@ async function submitAndFollow(
   );
 
   const identity = ownIdentity();
-  const processes = await Processes.open(installation.home.ledgerDirectory);
+  const processes = Processes.open(installation.home.ledgerDirectory);
   processes.join({ ...identity, role: 'run', tenure: 'permanent' });
   try {
     await startDaemons(installation, processes, ROLES, 'transient');

@@ -21,7 +21,7 @@ export async function start(
     const { home } = installation;
     const interrupted = foreground ? once(interruption(), 'abort') : undefined;
     const hosts = role === undefined && !foreground ? await readHosts(home) : [];
-    const processes = await Processes.open(home.ledgerDirectory);
+    const processes = Processes.open(home.ledgerDirectory);
     const roles = role === undefined ? ownRoles(hosts) : [role];
     const started = await startDaemons(installation, processes, roles, 'permanent', foreground);
     say(

@@ -23,7 +23,8 @@ export async function stat(job: string | undefined, { json = false, watch = fals
     const [system, hosts] = [home.system.settings, await anyHosts(home)];
     const read = async (): Promise<Status> => {
       const only = job === undefined ? undefined : await latestRunOf(ledger, job);
-      return readStatus(ledger, { system, hosts, pools: watch && !json ? [] : await poolStatuses(system) }, only);
+      const pools = watch && !json ? [] : await poolStatuses(ledger, system);
+      return readStatus(ledger, { home, system, hosts, pools }, only);
     };
     if (watch) {
       await noteMissingDaemons(ledger);

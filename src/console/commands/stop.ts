@@ -11,7 +11,7 @@ export async function stop(role: Role | undefined): Promise<ExitCode> {
   const home = await anyHome();
   home.prepare();
   const code = await onOtherHosts(role === undefined ? await anyHosts(home) : [], (host) => stopOn(home, host));
-  const processes = await Processes.open(home.ledgerDirectory);
+  const processes = Processes.open(home.ledgerDirectory);
   const roles: readonly string[] = role === undefined ? ROLES : [role];
   const daemons = processes.living();
   await stopDaemons(

@@ -19,6 +19,8 @@ import { quoted, runOn } from './ssh.ts';
 const KEPT_PROGRAMS = 3;
 /** Keys that speak of this machine alone, or are written anew. */
 const OWN_KEYS = /^(workingDir|ledger\w+|(worker|slave)(User|UserName|Password)|privateKeyFile|sshPort)$/i;
+/** Keys that only the tracker reads, and that hold or may hold a secret. */
+const TRACKER_KEYS = /^(http(Listen|Token)|sls\w+|notifyCommand)$/i;
 
 /** Below a host's home. */
 function programFolder(): string {
@@ -39,7 +41,7 @@ export async function deployOn(home: Home, host: Host): Promise<string> {
   const write = (path: string): string => `(umask 077; cat >${path}.new; mv ${path}.new ${path})`;
   const lacks = await inHome(
     `${write('conf/sys.properties')}; test -d ${program} || echo lacks`,
-    await settingsFor(home),
+    await settingsFor(home, host),
   );
   if (lacks.includes('lacks')) {
     const tar = spawn('tar', ['-c', '-f', '-', ...packing(PACKAGE_ROOT, BUILD)], {
@@ -65,12 +67,13 @@ export function stopOn(home: Home, host: Host): Promise<string> {
   return runOn(home, host, `if test -f ${path}; then sh ${path} stop; else echo 'ferry is not installed'; fi`);
 }
 
-async function settingsFor(home: Home): Promise<string> {
+async function settingsFor(home: Home, { isMaster }: Host): Promise<string> {
   const { url, secret = '' } = home.ledgerPlace;
   const nodes = new Properties((await readSettingsText(systemFilePath(home.directory))) ?? '').getProperties();
+  const isSent = (key: string): boolean => !OWN_KEYS.test(key) && (isMaster || !TRACKER_KEYS.test(key));
   return [
     '# Written by deploy, which overwrites it.',
-    ...nodes.filter(({ key }) => !OWN_KEYS.test(key.trim())).flatMap(({ rawLines }) => rawLines),
+    ...nodes.filter(({ key }) => isSent(key.trim())).flatMap(({ rawLines }) => rawLines),
     '',
     `ledgerUrl=${url}`,
     `ledgerSecret=${secret.replaceAll('\\', '\\\\')}\n`,

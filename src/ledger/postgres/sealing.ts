@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, randomBytes, scryptSync } from 'node:crypto';
+import { scryptSync } from 'node:crypto';
 import {
   OperationNodeTransformer,
   type InsertQueryNode,
@@ -13,11 +13,10 @@ import {
 } from 'kysely';
 import { FerryError } from '../../model/ferry-error.ts';
 import { SEALED } from '../../model/location.ts';
+import { decrypt, encrypt } from '../../runtime/encryption.ts';
 
-/** A field of a login, in the JSON of a job's settings. Inside another string, its quotes would be escaped. */
+/** A field of a login, in the JSON of a job's settings or a run's anchors. Inside another string, its quotes would be escaped. */
 const FIELD = /"(accessKey|secretKey|sessionToken|proxy)":("(?:[^"\\]|\\.)*")/g;
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
 
 /**
  * Encrypts logins on their way into the tables of jobs and runs, and opens them on their way out. What this machine's
@@ -42,7 +41,7 @@ export class Sealing extends OperationNodeTransformer implements KyselyPlugin {
 
   async transformResult({ result }: PluginTransformResultArgs): Promise<QueryResult<UnknownRow>> {
     for (const row of result.rows) {
-      for (const column of ['settings', 'job_settings']) {
+      for (const column of ['settings', 'job_settings', 'anchors', 'known']) {
         const json = row[column];
         if (typeof json === 'string')
           row[column] = json.replace(FIELD, (_, name, text) => `"${name}":${this.#open(text)}`);
@@ -74,22 +73,12 @@ export class Sealing extends OperationNodeTransformer implements KyselyPlugin {
         "a shared ledger keeps a job's login only encrypted; set the same ledgerSecret in each machine's sys.properties",
       );
     }
-    const nonce = randomBytes(NONCE_BYTES);
-    const cipher = createCipheriv('aes-256-gcm', key, nonce);
-    return `"${SEALED}${Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')}"`;
+    return `"${SEALED}${encrypt(key, text)}"`;
   }
 
   #open(text: string): string {
     const key = text.startsWith(`"${SEALED}`) ? this.#keyOf() : undefined;
-    if (key === undefined) return text;
-    const bytes = Buffer.from(text.slice(SEALED.length + 1, -1), 'base64');
-    try {
-      const cipher = createDecipheriv('aes-256-gcm', key, bytes.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
-      cipher.setAuthTag(bytes.subarray(-TAG_BYTES));
-      return Buffer.concat([cipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), cipher.final()]).toString();
-    } catch {
-      return text;
-    }
+    return (key && decrypt(key, text.slice(SEALED.length + 1, -1))) ?? text;
   }
 
   #keyOf(): Buffer | undefined {

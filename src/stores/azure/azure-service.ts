@@ -6,6 +6,7 @@ import {
 import { META } from '../../model/headers.ts';
 import type { BucketLocation } from '../../model/location.ts';
 import { isPlain, pathFrom } from '../../model/relative-path.ts';
+import { nearestCalendarUs } from '../../model/time.ts';
 import { conditionOn, wireHeaders } from '../bucket/object-headers.ts';
 import type { Service } from '../bucket/service.ts';
 import { encodePath, encodeQuery } from '../net/http-client.ts';
@@ -68,7 +69,8 @@ function headerNameOf(name: string): string | undefined {
 }
 
 /** RFC 3339, as rclone writes it here. */
-function formatTime(timeUs: number): string {
+function formatTime(anyTimeUs: number): string {
+  const timeUs = nearestCalendarUs(anyTimeUs);
   const wholeMs = Math.floor(timeUs / 1000);
   return new Date(wholeMs).toISOString().replace('Z', `${String(timeUs - wholeMs * 1000).padStart(3, '0')}Z`);
 }

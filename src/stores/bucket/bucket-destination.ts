@@ -6,8 +6,16 @@ import type { RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { textPathOf } from '../net/names.ts';
 import { storeError, unlessPassing, type Doing } from '../net/trouble.ts';
-import type { Probed } from '../remote-reach.ts';
-import type { DestinationAbilities, Held, History, Reached, Temporary, TemporaryName, Upload } from '../store.ts';
+import type {
+  DestinationAbilities,
+  Held,
+  History,
+  Reached,
+  RemoteDestination,
+  Temporary,
+  TemporaryName,
+  Upload,
+} from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { BUCKET_LANES } from './bucket-source.ts';
@@ -28,7 +36,7 @@ const MAX_KEY_BYTES = 1024;
 const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
 
 /** A bucket has no temporaries: an object appears whole and durable when its upload ends, and not before. */
-export class BucketDestination implements Probed {
+export class BucketDestination implements RemoteDestination {
   readonly abilities: DestinationAbilities;
   readonly #bucket: Bucket;
   readonly #settings: JobSettings;
@@ -100,10 +108,10 @@ export class BucketDestination implements Probed {
   async makeDirectory(): Promise<void> {}
 
   /** Only an empty directory needs a key of its own. */
-  async stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void> {
+  async stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<[]> {
     const doing = this.#bucket.doingIn('write', path);
     const key = this.#keyOf(doing);
-    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return;
+    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return [];
     const headers = this.#bucket.service.storingHeaders(
       {},
       mtimeUs,
@@ -114,6 +122,7 @@ export class BucketDestination implements Probed {
       doing,
       signal,
     )({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
+    return [];
   }
 
   async create({ path }: TemporaryName, sizeBytes: number, signal: AbortSignal, upload: Upload): Promise<Temporary> {

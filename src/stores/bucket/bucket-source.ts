@@ -85,6 +85,15 @@ export class BucketSource implements Source {
     throw storeError('not-found', 'no key starts so', this.#bucket.doingIn('list', directory));
   }
 
+  /** A key comes first among those that start with it. */
+  async isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
+    if (kind === 'directory') return this.#bucket.hasKeysIn(path, this.#hasVersions, signal);
+    const doing = this.#bucket.doing('list', path);
+    for await (const { objects, prefixes } of this.#bucket.pages(doing, {}, this.#hasVersions, signal))
+      if (objects.length + prefixes.length > 0) return objects.some(({ key }) => this.#pathOf(key) === path);
+    return false;
+  }
+
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     return BucketFile.open(this.#bucket, listed, signal).catch(async (error: unknown) => {
       if (hasKind(error, 'not-found')) await this.#refuseMisread(listed.path, 'file', signal);

@@ -1,5 +1,7 @@
 import { hasKind } from '../../model/ferry-error.ts';
 import { KIB } from '../../model/units.ts';
+import { storeError } from '../net/trouble.ts';
+import { NAME_TAKEN } from '../temporary-name.ts';
 import type { Fields } from './service.ts';
 import type { Target } from './uploads.ts';
 
@@ -16,6 +18,7 @@ export async function sendGuarded<Result>(
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const { confirmLease, original } = upload;
+  if (upload.mustBeNew) return sendIfNew({ bucket, doing, signal }, send);
   if (confirmLease === undefined) return send({});
   for (let tries = original.sizeBytes <= HOPEFUL_BYTES ? 0 : 1; bucket.takesConditions; tries += 1) {
     const etag = tries === 0 ? undefined : (await bucket.head(doing, signal))?.etag;
@@ -33,4 +36,24 @@ export async function sendGuarded<Result>(
     }
   }
   return send({});
+}
+
+/** Throws `name-taken` if the key has an object. Where the store takes no condition, it asks just before. */
+export async function sendIfNew<Result>(
+  { bucket, doing, signal }: Pick<Target, 'bucket' | 'doing' | 'signal'>,
+  send: (condition: Fields) => Promise<Result>,
+): Promise<Result> {
+  const condition = bucket.service.conditionOn(undefined);
+  if (bucket.takesConditions && Object.keys(condition).length > 0) {
+    try {
+      return await send(condition);
+    } catch (error) {
+      if (hasKind(error, 'changed')) throw storeError('name-taken', NAME_TAKEN, doing);
+      if (!hasKind(error, 'unsupported')) throw error;
+    }
+  }
+  if ((await bucket.head(doing, signal)) !== undefined) throw storeError('name-taken', NAME_TAKEN, doing);
+  const result = await send({});
+  bucket.takesConditions = false;
+  return result;
 }

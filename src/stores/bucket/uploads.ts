@@ -7,11 +7,12 @@ import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { AS_STORED } from '../net/http-client.ts';
 import { contextOf, storeError, type Doing } from '../net/trouble.ts';
 import type { Stored, Temporary, Upload } from '../store.ts';
+import { NAME_TAKEN } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
-import { sendGuarded } from './guarded-write.ts';
+import { sendGuarded, sendIfNew } from './guarded-write.ts';
 import { describedBy } from './object-headers.ts';
-import type { Call, Fields, SentPart } from './service.ts';
+import type { Call, Fields, Relay, SentPart } from './service.ts';
 
 const KEPT_BUFFERS = 8;
 
@@ -73,7 +74,7 @@ async function send(
   call: Partial<Call>,
 ): Promise<Fields> {
   const relay = bucket.relay(doing, signal);
-  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.pace }).catch(asOwn(doing))).headers;
+  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.pace }).catch(asLostUpload(doing))).headers;
 }
 
 function otherBytes(doing: Doing): FerryError {
@@ -101,8 +102,8 @@ async function putByCrc32c(target: Target, body: Buffer, query: Fields, crc32c: 
   return { reply, proof: 'crc32c' };
 }
 
-/** A write's "not found" is no word on the source, and an upload that the store has lost must start again. */
-function asOwn(doing: Doing): (error: unknown) => never {
+/** An upload that the store has lost must start again. */
+function asLostUpload(doing: Doing): (error: unknown) => never {
   return (error) => {
     if (!hasKind(error, 'not-found', 'corrupt')) throw error;
     throw new FerryError('corrupt', 'the store has lost the upload', {
@@ -130,7 +131,9 @@ abstract class BucketUpload implements Temporary {
 
   async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
     const { bucket, key, doing } = this.target;
-    const reply = await bucket.send({ method: 'GET', key, headers: AS_STORED }, doing, signal).catch(asOwn(doing));
+    const reply = await bucket
+      .send({ method: 'GET', key, headers: AS_STORED }, doing, signal)
+      .catch(asLostUpload(doing));
     try {
       for (let chunk; (chunk = await reply.next());) yield chunk;
     } finally {
@@ -235,18 +238,22 @@ export class PartedUpload extends BucketUpload {
       { length: Math.ceil(sizeBytes / upload.partBytes) },
       (_, at) => this.#begun.parts.get(at + 1) ?? { etag: '' },
     );
+    const complete = (condition: Fields): Promise<void> =>
+      bucket.control(doing, signal, (control, relay, key) => {
+        const onCondition: Relay = (call) => relay({ ...call, headers: { ...call.headers, ...condition } });
+        return control.complete(onCondition, key, this.#begun.id, parts, headersOf(undefined));
+      });
     const before = await bucket.head(doing, signal);
+    if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, doing);
     let stored;
     try {
-      await bucket.control(doing, signal, (control, relay, key) =>
-        control.complete(relay, key, this.#begun.id, parts, headersOf(undefined)),
-      );
+      await (upload.mustBeNew ? sendIfNew(this.target, complete) : complete({}));
       stored = await this.lookUp();
     } catch (error) {
       // If the reply was lost, a second try finds the upload gone. An older object must not pass for it.
       stored = await this.lookUp().catch(() => undefined);
       const isOurs = stored?.etag !== before?.etag && stored?.sizeBytes === sizeBytes && stored.mtimeUs === mtimeUs;
-      if (stored === undefined || !isOurs) return asOwn(doing)(error);
+      if (stored === undefined || !isOurs) return asLostUpload(doing)(error);
     }
     return { ...stored, proof: this.#proofs.size === 1 ? [...this.#proofs][0] : undefined };
   }

@@ -1,5 +1,6 @@
 import * as dos from 'basic-ftp/dist/parseListDOS.js';
 import type { EntryKind } from '../../model/entry.ts';
+import { formatTime, nearestCalendarUs } from '../../model/time.ts';
 
 /** A listed name, in the server's own bytes. LIST gives no time that can be trusted. */
 export interface Line {
@@ -24,7 +25,7 @@ export function parseFtpTime(text = ''): number | undefined {
 }
 
 export function formatFtpTime(timeUs: number): string {
-  return new Date(Math.floor(timeUs / 1000)).toISOString().replace(/\D/g, '').slice(0, 14);
+  return formatTime(nearestCalendarUs(timeUs)).replace(/\D/g, '').slice(0, 14);
 }
 
 /** Null for a line that names no entry, and undefined for one that makes no sense. The library's parser tells neither apart. */

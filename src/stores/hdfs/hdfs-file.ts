@@ -1,4 +1,5 @@
-import type { Access, Attributes, EntryKind } from '../../model/entry.ts';
+import type { Access } from '../../model/access.ts';
+import type { Attributes, EntryKind, Signature } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { MIB } from '../../model/units.ts';
 import type { RangeReader, SourceFile } from '../store.ts';
@@ -6,11 +7,15 @@ import { BlockRange, type Block, type BlockMap } from './block-range.ts';
 import type { DataNodes } from './data-nodes.ts';
 import { decode, type FileBlocks, type FileStatus } from './messages.ts';
 import type { NameNode } from './name-node.ts';
+import { hdfsAccess } from './permission.ts';
 
 /** Blocks are located this far ahead: a huge file has too many for one reply, and their tokens would expire. */
 export const LOCATE_BYTES = 1024 * MIB;
 
 const KINDS: Readonly<Record<number, EntryKind>> = { 1: 'directory', 2: 'file', 3: 'symlink' };
+/** Hadoop 3 says in a status's flags that it has an ACL, and Hadoop 2 in a bit above the mode. */
+const HAS_ACL_FLAG = 1;
+const HAS_ACL_BIT = 1 << 12;
 const COPY_OUT = 'use srcDomain=webhdfs://HOST:9870, as with retry --as NAME --set';
 
 export function attributesOf(status: FileStatus): Attributes {
@@ -18,8 +23,9 @@ export function attributesOf(status: FileStatus): Attributes {
   return { kind, sizeBytes: kind === 'file' ? status.length.toNumber() : 0, mtimeUs: status.mtimeMs.toNumber() * 1000 };
 }
 
-export function accessOf({ permission }: FileStatus): Access | undefined {
-  return permission === null ? undefined : { mode: permission.bits & 0o1777 };
+export function accessOf({ permission, flags }: FileStatus): Access | undefined {
+  if (permission === null) return undefined;
+  return hdfsAccess(permission.bits, (flags & HAS_ACL_FLAG) !== 0 || (permission.bits & HAS_ACL_BIT) !== 0);
 }
 
 export interface Cluster {
@@ -54,6 +60,10 @@ export class HdfsFile implements SourceFile, BlockMap {
 
   get access(): Access | undefined {
     return accessOf(this.#status);
+  }
+
+  get signature(): Signature {
+    return { sizeBytes: this.sizeBytes, mtimeUs: this.mtimeUs, version: this.#status.id.toNumber() };
   }
 
   get version(): string {

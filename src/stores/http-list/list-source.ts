@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import type { Entry } from '../../model/entry.ts';
-import { asStoreWide, FerryError, hasKind } from '../../model/ferry-error.ts';
+import { asStoreWide, FerryError } from '../../model/ferry-error.ts';
 import { keptHeadersOf } from '../../model/headers.ts';
 import type { HttpListLocation } from '../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
@@ -11,6 +11,7 @@ import { versionOf } from '../net/names.ts';
 import { Passing, storeError, type Doing } from '../net/trouble.ts';
 import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../store.ts';
 import { linesOf, type Line } from './list-file.ts';
+import { type ListAnchor, locatorOf, urlOf } from './locators.ts';
 import { Web } from './web.ts';
 import { attributesOf, countBytes, WebFile, type WebAttributes } from './web-file.ts';
 
@@ -20,10 +21,12 @@ const PAGE_ENTRIES = 200;
 export class ListSource implements Source {
   readonly abilities: SourceAbilities = { timePrecisionUs: 1e6, lanes: 16, partLanes: 4, isFlat: true };
   readonly #location: HttpListLocation;
+  readonly #anchor: ListAnchor;
   readonly #prefix: string;
   readonly #web: Web;
 
-  constructor(location: HttpListLocation) {
+  constructor(location: HttpListLocation, anchor: ListAnchor = {}) {
+    this.#anchor = anchor;
     this.#location = location;
     this.#prefix = pathFrom(location.prefix);
     this.#web = new Web(location);
@@ -45,15 +48,14 @@ export class ListSource implements Source {
 
   async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<Held | undefined> {
     if (listed?.locator === undefined) return undefined;
+    const url = urlOf(listed.locator, this.#anchor);
     try {
-      const held = await this.#describe(listed.locator, path, signal);
+      const held = await this.#describe(url, path, signal);
       const sizeBytes =
-        held.sizeBytes ??
-        (await countBytes(await this.#web.get(listed.locator, {}, this.#doing('read', path), signal)));
+        held.sizeBytes ?? (await countBytes(await this.#web.get(url, {}, this.#doing('read', path), signal)));
       return { ...held, sizeBytes };
     } catch (error) {
-      if (hasKind(error, 'not-found') && listed.version !== undefined) return undefined;
-      throw neverThere(error, listed);
+      throw asListFault(error);
     }
   }
 
@@ -77,9 +79,10 @@ export class ListSource implements Source {
     if (page.length > 0) yield await this.#pageOf(page, edition, signal);
   }
 
-  open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
-    return WebFile.open(this.#web, listed.locator ?? '', this.#doing('read', listed.path), signal).catch(
-      (error: unknown) => Promise.reject(neverThere(error, listed)),
+  async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
+    const url = urlOf(listed.locator ?? '', this.#anchor);
+    return WebFile.open(this.#web, url, this.#doing('read', listed.path), signal).catch((error: unknown) =>
+      Promise.reject(asListFault(error)),
     );
   }
 
@@ -97,6 +100,7 @@ export class ListSource implements Source {
   async #pageOf(lines: readonly Line[], edition: string, signal: AbortSignal): Promise<Page> {
     const entries: Entry[] = [];
     await inLanes(lines, this.abilities.lanes, async ({ url, path }) => {
+      const locator = locatorOf(url, this.#anchor);
       try {
         const { sizeBytes = 0, mtimeUs, validator } = await this.#describe(url, path, signal);
         entries.push({
@@ -105,7 +109,7 @@ export class ListSource implements Source {
           sizeBytes,
           mtimeUs,
           version: versionOf(`${url} ${validator}`),
-          locator: url,
+          locator,
         });
       } catch (error) {
         if (!(error instanceof FerryError)) throw error;
@@ -117,7 +121,7 @@ export class ListSource implements Source {
           sizeBytes: 0,
           mtimeUs: Date.now() * 1000,
           isUndescribed: true,
-          locator: url,
+          locator,
         });
       }
     });
@@ -148,9 +152,9 @@ export class ListSource implements Source {
   }
 }
 
-/** A URL that the scan did not find either has not vanished: the list is wrong. */
-function neverThere(error: unknown, { version }: Entry): unknown {
-  if (!(error instanceof FerryError) || error.kind !== 'not-found' || version !== undefined) return error;
+/** A file that the list names has not vanished, whatever its server says. */
+function asListFault(error: unknown): unknown {
+  if (!(error instanceof FerryError) || error.kind !== 'not-found') return error;
   return new FerryError('unsupported', 'the server has no such file (HTTP 404); mend the list', {
     operation: error.operation,
     path: error.path,

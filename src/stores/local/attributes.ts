@@ -1,5 +1,6 @@
 import type { BigIntStats, Dirent } from 'node:fs';
-import type { Access, Attributes, EntryKind } from '../../model/entry.ts';
+import type { Access } from '../../model/access.ts';
+import type { Attributes, EntryKind, Signature } from '../../model/entry.ts';
 
 export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
   if (found.isFile()) return 'file';
@@ -14,6 +15,12 @@ export function attributesOf(stats: BigIntStats): Attributes {
 
 export function accessOf({ mode, uid, gid }: BigIntStats): Access {
   return { mode: Number(mode) & 0o7777, owner: { uid: Number(uid), gid: Number(gid) } };
+}
+
+/** The version is the change time, which no program can set back. */
+export function signatureOf(stats: BigIntStats): Required<Signature> {
+  const sizeBytes = stats.isFile() ? Number(stats.size) : 0;
+  return { sizeBytes, mtimeUs: mtimeUsOf(stats), version: Number(stats.ctimeNs / 1000n) };
 }
 
 export function mtimeUsOf({ mtimeNs }: BigIntStats): number {

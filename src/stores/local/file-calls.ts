@@ -1,11 +1,13 @@
 import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type PathLike } from 'node:fs';
 import { promisify } from 'node:util';
+import { callInPool, callNow, type Call } from '../../system/libc.ts';
 
 type Answer<Value> = Value | Promise<Value>;
 type Time = number | string;
 
 /** The system calls that the local store makes, on plain descriptors. */
 export interface FileCalls {
+  readonly libc: Call;
   open(path: PathLike, flags: number, mode?: number): Answer<number>;
   close(fd: number): Answer<void>;
   read(fd: number, into: Buffer, start: number, offsetBytes: number): Answer<number>;
@@ -16,7 +18,7 @@ export interface FileCalls {
   fchmod(fd: number, mode: number): Answer<void>;
   fchown(fd: number, uid: number, gid: number): Answer<void>;
   lutimes(path: PathLike, time: Time): Answer<void>;
-  mkdir(path: PathLike): Answer<void>;
+  mkdir(path: PathLike, mode: number): Answer<void>;
   rename(from: PathLike, to: PathLike): Answer<void>;
   unlink(path: PathLike): Answer<void>;
   opendir(path: PathLike): Answer<Dir>;
@@ -28,6 +30,7 @@ const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOp
 
 /** For local disks, where a trip through libuv's pool costs more than the call. */
 export const BLOCKING_CALLS: FileCalls = {
+  libc: callNow,
   open: (path, flags, mode = 0o666) => fs.openSync(path, flags, mode),
   close: (fd) => fs.closeSync(fd),
   read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
@@ -38,7 +41,7 @@ export const BLOCKING_CALLS: FileCalls = {
   fchmod: (fd, mode) => fs.fchmodSync(fd, mode),
   fchown: (fd, uid, gid) => fs.fchownSync(fd, uid, gid),
   lutimes: (path, time) => fs.lutimesSync(path, time, time),
-  mkdir: (path) => fs.mkdirSync(path),
+  mkdir: (path, mode) => fs.mkdirSync(path, mode),
   rename: (from, to) => fs.renameSync(from, to),
   unlink: (path) => fs.unlinkSync(path),
   opendir: (path) => fs.opendirSync(path, AS_BYTES),
@@ -53,6 +56,7 @@ const futimes = promisify(fs.futimes);
 
 /** For mounts, where each call waits for a server and many must be in flight. */
 export const POOLED_CALLS: FileCalls = {
+  libc: callInPool,
   open: (path, flags, mode = 0o666) => open(path, flags, mode),
   close: promisify(fs.close),
   read: async (fd, into, start, offsetBytes) =>
@@ -65,7 +69,7 @@ export const POOLED_CALLS: FileCalls = {
   fchmod: promisify(fs.fchmod),
   fchown: promisify(fs.fchown),
   lutimes: (path, time) => fs.promises.lutimes(path, time, time),
-  mkdir: (path) => fs.promises.mkdir(path),
+  mkdir: (path, mode) => fs.promises.mkdir(path, mode),
   rename: (from, to) => fs.promises.rename(from, to),
   unlink: (path) => fs.promises.unlink(path),
   opendir: (path) => fs.promises.opendir(path, AS_BYTES),

@@ -1,8 +1,9 @@
 // Whether a path on this machine leads to the folder that it led to on another.
 
-import { readFileSync, statfsSync, statSync } from 'node:fs';
+import { statfsSync, statSync } from 'node:fs';
 import { isNetworkMount } from '../../runtime/file-systems.ts';
 import { bootId } from '../../runtime/process-identity.ts';
+import { mountAt } from './volumes.ts';
 
 export type Likeness = {
   readonly boot: string;
@@ -12,10 +13,12 @@ export type Likeness = {
   readonly mountedFrom: string;
 };
 
-export function likenessOf(path: string, mountPoint: string): Likeness {
+/** `realPath` has no links, and one character for each byte. */
+export function likenessOf(realPath: string): Likeness {
+  const path = Buffer.from(realPath, 'latin1');
   const { dev, ino } = statSync(path, { bigint: true });
-  const mountedFrom = isNetworkMount(statfsSync(path).type) ? sourceOf(mountPoint) : '';
-  return { boot: bootId(), device: String(dev), inode: String(ino), mountedFrom };
+  const mountedFrom = isNetworkMount(statfsSync(path).type) ? Buffer.from(mountAt(realPath).source, 'latin1') : '';
+  return { boot: bootId(), device: String(dev), inode: String(ino), mountedFrom: mountedFrom.toString() };
 }
 
 /** Why the folder here is not the one there. Each appliance may have a pool of its own under the same path. */
@@ -26,14 +29,4 @@ export function differenceOf(here: Likeness, there: Likeness): string | undefine
   if (there.mountedFrom !== '' && here.mountedFrom !== there.mountedFrom)
     return `it is mounted from ${here.mountedFrom}, and not from ${there.mountedFrom}`;
   return here.inode === there.inode ? undefined : 'it has another inode number';
-}
-
-function sourceOf(mountPoint: string): string {
-  const mounts = readFileSync('/proc/self/mounts', 'utf8')
-    .split('\n')
-    .map((line) =>
-      line.split(' ').map((field) => field.replace(/\\(\d{3})/g, (_, code) => String.fromCharCode(parseInt(code, 8)))),
-    );
-  // An export inside another has a device of its own, and so passes for a mount point.
-  return mounts.findLast(([, point]) => point && `${mountPoint}/`.startsWith(`${point}/`))?.[0] ?? 'a network';
 }

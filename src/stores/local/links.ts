@@ -1,8 +1,8 @@
 import { promises, type BigIntStats } from 'node:fs';
 import { codeOf } from '../../model/ferry-error.ts';
-import { parentOf, pathFrom, ROOT, type Prefix, type RelativePath } from '../../model/relative-path.ts';
-import { realPathSoFar } from './reach.ts';
+import { parentOf, ROOT, type Prefix, type RelativePath } from '../../model/relative-path.ts';
 import { isAbsence } from './system-errors.ts';
+import { realFolderOf } from './volumes.ts';
 
 /** Follows a source's symbolic links, where that leads somewhere and comes to an end. */
 export class Links {
@@ -12,7 +12,7 @@ export class Links {
   /** `avoided` are the folders that the job writes, which it must not come to read. */
   constructor(prefix: Prefix, avoided: readonly string[]) {
     this.#prefix = prefix;
-    this.#avoided = avoided.map((folder) => `${pathFrom(realPathSoFar(folder))}/`);
+    this.#avoided = avoided.map(realFolderOf);
   }
 
   /** Undefined for a link that is broken, that leads to a directory above it, or that leads to the destination. */

@@ -1,10 +1,11 @@
-import { constants, openSync, promises } from 'node:fs';
-import type { Access } from '../../model/entry.ts';
-import { codeOf, FerryError } from '../../model/ferry-error.ts';
+import { constants, promises } from 'node:fs';
+import type { Access, WantedAccess } from '../../model/access.ts';
+import { codeOf } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
-import { isPlain, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { isPlain, parentOf, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { blockBuffers } from '../../runtime/block-buffers.ts';
+import { passesAclOn, removeAcl } from '../../system/acl.ts';
 import type {
   Destination,
   DestinationAbilities,
@@ -15,145 +16,138 @@ import type {
   TemporaryName,
   WholeFile,
 } from '../store.ts';
-import { temporaryPath } from '../temporary-name.ts';
-import { mtimeUsOf, secondsFor } from './attributes.ts';
+import { NAME_TAKEN, NO_LINKS, temporaryPath } from '../temporary-name.ts';
+import { accessOf, mtimeUsOf, secondsFor } from './attributes.ts';
+import { DestinationDirectories } from './destination-directories.ts';
 import { Durability } from './durability.ts';
+import type { DestinationAnchor } from './folder-anchor.ts';
 import { Folder } from './folder.ts';
-import type { DestinationAnchor } from './reach.ts';
-import { Spellings } from './spellings.ts';
+import { unlessRefused } from './metadata.ts';
+import { againWhileBusy, renameToFreeName } from './rename.ts';
 import { failure, fromSystemError, isAbsence, requirePlain } from './system-errors.ts';
-import { fillWhole, identityOf, LocalTemporary, setAccess, type TemporaryContext } from './temporary.ts';
+import { fillWhole, identityOf, LocalTemporary, type TemporaryContext } from './temporary.ts';
 
-const KNOWN_DIRECTORIES = 10_000;
-const CREATE_FLAGS = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL;
+const CREATE_FLAGS = constants.O_RDWR | constants.O_CREAT | constants.O_EXCL;
+const EXISTING_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 export class LocalDestination implements Destination {
   readonly abilities: DestinationAbilities;
   readonly createWhole: Destination['createWhole'];
   readonly #folder: Folder;
+  readonly #directories: DestinationDirectories;
   readonly #durability: Durability;
   readonly #context: TemporaryContext;
-  readonly #spellings: Spellings | undefined;
-  /** Those that were made, or seen to be real directories and not links, all the way down. */
-  readonly #directories = new Map<RelativePath, Promise<void>>();
+  readonly #keepsModes: boolean;
 
-  readonly #temporaryMode: number;
-
-  /** `isPrivate` keeps others from reading a file before it has the mode of its source. */
-  constructor(location: LocalLocation, anchor: Anchor, isPrivate = false) {
-    this.#temporaryMode = isPrivate ? 0o600 : 0o666;
-    const { timePrecisionUs, foldsCase } = anchor as DestinationAnchor;
-    this.#folder = new Folder('destination', location, anchor);
-    this.#durability = new Durability(this.#folder);
-    this.#spellings = foldsCase ? new Spellings(this.#folder) : undefined;
-    // Spellings remembers one directory, and would list again for each file if lanes went from one to another.
-    const prefersSpread = !this.#folder.isLocalDisk && !foldsCase;
-    this.abilities = {
-      timePrecisionUs,
-      lanes: this.#folder.lanes,
-      prefersSpread,
-      writesPastCache: this.#folder.isLocalDisk,
-    };
+  /** With `keepsModes`, nobody else can use a file or a directory before it has the mode of its source. */
+  constructor(location: LocalLocation, anchor: Anchor, keepsModes = false) {
+    const traits = anchor as DestinationAnchor;
+    const folder = new Folder('destination', location, anchor);
+    const { calls, isLocalDisk, lanes } = folder;
+    this.#folder = folder;
+    this.#keepsModes = keepsModes;
+    this.#directories = new DestinationDirectories(folder, traits, keepsModes);
+    this.#durability = new Durability(folder);
+    const [{ timePrecisionUs }, fixedAccess] = [traits, traits.fixedAccess && [traits.fixedAccess]];
+    this.abilities = { timePrecisionUs, lanes, fixedAccess, prefersSpread: !isLocalDisk, writesPastCache: isLocalDisk };
     this.#context = {
-      calls: this.#folder.calls,
+      calls,
       buffers: blockBuffers(),
-      isLocalDisk: this.#folder.isLocalDisk,
+      isLocalDisk,
       noteDevice: (device) => this.#durability.noteDevice(device),
     };
-    if (this.#folder.isLocalDisk) this.createWhole = this.#createWhole;
+    if (isLocalDisk) this.createWhole = this.#createWhole;
   }
 
   async check(): Promise<void> {
-    this.#directories.clear();
+    this.#directories.forgetAll();
     this.#folder.check();
   }
 
   async stat(path: RelativePath): Promise<Held | undefined> {
     const found = await this.#folder.stat(path);
-    if (found === undefined) return undefined;
-    // What lies behind a link, or under another spelling, is not this path's copy.
-    await this.makeDirectory(parentOf(path));
-    await this.#spellings?.refuseTwin(path);
+    const { collisions } = this.#directories;
+    if (found !== undefined && collisions !== undefined && isPlain(path)) {
+      // What lies under another spelling is not this path's copy.
+      await this.makeDirectory(parentOf(path));
+      await collisions.refuseTwin(path);
+    }
     return found;
   }
 
   makeDirectory(path: RelativePath): Promise<void> {
-    let made = this.#directories.get(path);
-    if (made === undefined) {
-      if (this.#directories.size >= KNOWN_DIRECTORIES) this.#directories.clear();
-      // The job's own folder is never made here: if it is missing, its mount may be.
-      made = path === ROOT ? this.#durability.start() : this.#makeDirectory(path);
-      this.#directories.set(path, made);
-      made.catch(() => this.#directories.delete(path));
-    }
-    return made;
+    this.#durability.start();
+    return this.#directories.make(path);
   }
 
-  async stampDirectory(
-    path: RelativePath,
-    mtimeUs: number,
-    _signal: AbortSignal,
-    access?: Partial<Access>,
-  ): Promise<void> {
-    await this.makeDirectory(path);
+  stampDirectory(path: RelativePath, mtimeUs: number, _signal: AbortSignal, access?: WantedAccess): Promise<Access[]> {
+    this.#durability.start();
+    return this.#directories.stamp(path, mtimeUs, access);
+  }
+
+  restrictDirectory(path: RelativePath, excessOf: (held: Access) => Promise<number>): Promise<void> {
+    return this.#directories.restrict(path, excessOf);
+  }
+
+  async setFileMode(path: RelativePath, mode: number): Promise<void> {
+    const { calls } = this.#folder;
     try {
-      if (access !== undefined) await this.#setDirectoryAccess(path, access);
-      await this.#folder.calls.lutimes(this.#whole(path), secondsFor(mtimeUs));
+      const fd = await this.#folder.at(path, (reach) => calls.open(reach, EXISTING_FLAGS));
+      try {
+        await calls.fchmod(fd, mode);
+      } finally {
+        await calls.close(fd);
+      }
     } catch (error) {
-      throw this.#writeError(error, 'set the time of', path);
+      throw fromSystemError(error, 'narrow the mode of', this.#whole(path));
     }
   }
 
   async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
     signal.throwIfAborted();
-    requirePlain(this.#folder.prefix, name.path);
-    await this.makeDirectory(parentOf(name.path));
-    const whole = this.#whole(temporaryPath(name));
-    try {
-      const fd = await this.#folder.calls.open(whole, CREATE_FLAGS, this.#temporaryMode);
-      return new LocalTemporary(this.#context, fd, whole, () => this.#folder.prefix.resolve(name.path));
-    } catch (error) {
-      throw this.#writeError(error, 'write', name.path);
-    }
+    return new LocalTemporary(this.#context, await this.#createFile(name), () => this.#whole(name.path));
   }
 
   async createLink(name: TemporaryName, { target, mtimeUs, owner }: Link): Promise<Stored> {
+    const { calls } = this.#folder;
+    requirePlain(this.#folder.prefix, name.path);
     await this.makeDirectory(parentOf(name.path));
-    const whole = this.#whole(temporaryPath(name));
     try {
-      await promises.symlink(target, whole);
-      if (owner !== undefined) await promises.lchown(whole, owner.uid, owner.gid);
-      await this.#folder.calls.lutimes(whole, secondsFor(mtimeUs));
-      if (!target.equals(await promises.readlink(whole, 'buffer'))) {
-        throw failure('corrupt', 'the link reads back with another target', 'write', this.#whole(name.path));
-      }
-      const stats = await this.#folder.calls.lstat(whole);
-      return { sizeBytes: 0, mtimeUs: mtimeUsOf(stats), identity: identityOf(stats) };
+      return await this.#directories.writeAt(temporaryPath(name), async (reach) => {
+        await promises.symlink(target, reach);
+        await unlessRefused(() => calls.lutimes(reach, secondsFor(mtimeUs)));
+        if (owner !== undefined) await unlessRefused(() => promises.lchown(reach, owner.uid, owner.gid));
+        if (!target.equals(await promises.readlink(reach, 'buffer')))
+          throw failure('corrupt', 'the link reads back with another target', 'write', this.#whole(name.path));
+        const stats = await calls.lstat(reach);
+        return { sizeBytes: 0, mtimeUs: mtimeUsOf(stats), identity: identityOf(stats), access: accessOf(stats) };
+      });
     } catch (error) {
-      throw this.#writeError(error, 'write', name.path);
+      if (['EPERM', 'ENOTSUP', 'ENOSYS'].includes(codeOf(error) ?? ''))
+        throw failure('unsupported', NO_LINKS, 'write', this.#whole(name.path));
+      throw this.#directories.writeError(error, 'write', name.path);
     }
   }
 
   async resume(name: TemporaryName, writtenBytes: number): Promise<Temporary> {
     await this.makeDirectory(parentOf(name.path));
-    const whole = this.#whole(temporaryPath(name));
     const found = await this.#folder.stat(temporaryPath(name));
-    if (found?.kind !== 'file' || found.sizeBytes < writtenBytes) {
-      throw failure('not-found', 'its temporary is gone or cut short', 'go on with', this.#whole(name.path));
-    }
+    const lost = failure('not-found', 'its temporary is gone or cut short', 'go on with', this.#whole(name.path));
+    if (found?.kind !== 'file' || found.sizeBytes < writtenBytes) throw lost;
     try {
-      const fd = await this.#folder.calls.open(whole, constants.O_WRONLY | constants.O_NOFOLLOW);
-      return new LocalTemporary(this.#context, fd, whole, () => this.#folder.prefix.resolve(name.path));
+      const flags = constants.O_RDWR | constants.O_NOFOLLOW;
+      const fd = await this.#folder.at(temporaryPath(name), (reach) => this.#folder.calls.open(reach, flags));
+      return new LocalTemporary(this.#context, fd, () => this.#whole(name.path));
     } catch (error) {
-      throw this.#writeError(error, 'write', name.path);
+      // A crash may have come after it was given a read-only mode.
+      throw codeOf(error) === 'EACCES' ? lost : this.#directories.writeError(error, 'write', name.path);
     }
   }
 
   async takeOver(name: TemporaryName, newTag: string): Promise<boolean> {
     try {
-      await this.#folder.calls.rename(
-        this.#whole(temporaryPath(name)),
-        this.#whole(temporaryPath({ ...name, tag: newTag })),
+      await this.#directories.writeAt(temporaryPath(name), (reach, parent) =>
+        this.#folder.calls.rename(reach, parent.reach(temporaryPath({ ...name, tag: newTag }))),
       );
       return true;
     } catch (error) {
@@ -163,12 +157,16 @@ export class LocalDestination implements Destination {
   }
 
   async discard(name: TemporaryName): Promise<void> {
-    if (!isPlain(name.path)) return;
+    if (isPlain(name.path)) await this.remove(temporaryPath(name));
+  }
+
+  /** It is no error if there is no such file. */
+  async remove(path: RelativePath): Promise<void> {
     try {
-      await this.#folder.calls.unlink(this.#whole(temporaryPath(name)));
+      await this.#directories.writeAt(path, (reach) => this.#folder.calls.unlink(reach));
     } catch (error) {
       if (isAbsence(error) || codeOf(error) === 'ENAMETOOLONG') return;
-      throw fromSystemError(error, 'remove', this.#whole(temporaryPath(name)));
+      throw fromSystemError(error, 'remove', this.#whole(path));
     }
   }
 
@@ -177,14 +175,25 @@ export class LocalDestination implements Destination {
     return this.#durability.syncFiles(names.filter((name) => !name.isLink).map(temporaryPath));
   }
 
-  async publish(name: TemporaryName): Promise<void> {
-    const target = this.#whole(name.path);
+  async publish(name: TemporaryName, _signal: AbortSignal, mustBeNew = false): Promise<void> {
+    const { calls } = this.#folder;
+    const { collisions } = this.#directories;
     try {
-      if (this.#spellings === undefined) await this.#folder.calls.rename(this.#whole(temporaryPath(name)), target);
-      else await this.#spellings.rename(temporaryPath(name), name.path);
+      await this.#directories.writeAt(name.path, async (target, parent) => {
+        const temporary = parent.reach(temporaryPath(name));
+        if (mustBeNew || collisions !== undefined) {
+          if (await againWhileBusy(() => renameToFreeName(calls, temporary, target)))
+            return collisions?.noteMade(name.path);
+          await collisions?.refuseTwin(name.path);
+          const isDirectory = (await calls.lstat(target)).isDirectory();
+          if (mustBeNew && !isDirectory) throw failure('name-taken', NAME_TAKEN, 'write', this.#whole(name.path));
+        }
+        await againWhileBusy(() => calls.rename(temporary, target));
+      });
     } catch (error) {
-      if (codeOf(error) === 'EISDIR') throw failure('conflict', 'a directory there has the same name', 'write', target);
-      throw fromSystemError(error, 'write', target);
+      if (codeOf(error) === 'EISDIR')
+        throw failure('conflict', 'a directory there has the same name', 'write', this.#whole(name.path));
+      throw this.#directories.writeError(error, 'write', name.path);
     }
   }
 
@@ -199,55 +208,40 @@ export class LocalDestination implements Destination {
 
   close(): void {
     this.#durability.close();
+    this.#folder.close();
   }
 
-  async #createWhole(name: TemporaryName, file: WholeFile, access: Partial<Access> | undefined): Promise<Stored> {
-    requirePlain(this.#folder.prefix, name.path);
+  async #createWhole(name: TemporaryName, file: WholeFile, access: WantedAccess | undefined): Promise<Stored> {
+    const fd = await this.#createFile(name);
+    try {
+      return await fillWhole(this.#context, fd, file, access);
+    } catch (error) {
+      throw fromSystemError(error, 'write', this.#whole(name.path));
+    }
+  }
+
+  async #createFile(name: TemporaryName): Promise<number> {
+    const { calls, prefix } = this.#folder;
+    requirePlain(prefix, name.path);
     await this.makeDirectory(parentOf(name.path));
+    let fd: number | undefined;
     try {
-      const fd = openSync(this.#whole(temporaryPath(name)), CREATE_FLAGS, this.#temporaryMode);
-      return await fillWhole(this.#context, fd, file, access, () => this.#folder.prefix.resolve(name.path));
+      return await this.#directories.writeAt(temporaryPath(name), async (reach, parent) => {
+        if (!this.#keepsModes) return calls.open(reach, CREATE_FLAGS, 0o666);
+        const aclKind = this.#folder.aclKindIn(parent);
+        const inheritsAcl = await (parent.passesAclOn ??= passesAclOn(calls.libc, aclKind, parent.path));
+        fd ??= await calls.open(reach, CREATE_FLAGS, 0o600);
+        // The list would let those whom it names read the file as soon as its group may.
+        if (inheritsAcl) await removeAcl(calls.libc, aclKind, fd);
+        return fd;
+      });
     } catch (error) {
-      throw this.#writeError(error, 'write', name.path);
+      if (fd !== undefined) await calls.close(fd);
+      throw this.#directories.writeError(error, 'write', name.path);
     }
   }
 
-  async #makeDirectory(path: RelativePath): Promise<void> {
-    requirePlain(this.#folder.prefix, path);
-    await this.makeDirectory(parentOf(path));
-    try {
-      await this.#folder.calls.mkdir(this.#whole(path));
-      return;
-    } catch (error) {
-      if (codeOf(error) !== 'EEXIST') throw this.#writeError(error, 'make the directory', path);
-    }
-    const kind = (await this.#folder.stat(path))?.kind;
-    if (kind !== 'directory') {
-      const what = kind === 'symlink' ? 'a symbolic link, which ferry does not write through,' : 'a file';
-      throw failure('conflict', `${what} has the same name`, 'make the directory', this.#whole(path));
-    }
-    await this.#spellings?.refuseTwin(path);
-  }
-
-  async #setDirectoryAccess(path: RelativePath, access: Partial<Access>): Promise<void> {
-    const { calls } = this.#folder;
-    const fd = await calls.open(this.#whole(path), constants.O_DIRECTORY | constants.O_NOFOLLOW);
-    try {
-      await setAccess(calls, fd, access, this.#whole(path));
-    } finally {
-      await calls.close(fd);
-    }
-  }
-
-  /** A directory that was removed under the job is made again on the next try. The source is not what is missing. */
-  #writeError(error: unknown, operation: string, path: RelativePath): FerryError {
-    const translated = fromSystemError(error, operation, this.#whole(path));
-    if (translated.kind !== 'not-found') return translated;
-    this.#directories.clear();
-    return new FerryError('io', translated.message, { retryable: true, cause: error });
-  }
-
-  #whole(path: RelativePath): Buffer | string {
-    return this.#folder.prefix.resolveFast(path);
+  #whole(path: RelativePath): Buffer {
+    return this.#folder.prefix.resolve(path);
   }
 }

@@ -1,11 +1,18 @@
 // Reading one version of a file.
 
-import { closeSync, fstatSync, openSync, readSync, type BigIntStats, type PathLike } from 'node:fs';
-import type { Access } from '../../model/entry.ts';
+import { closeSync, constants, fstatSync, openSync, readSync, type BigIntStats, type PathLike } from 'node:fs';
+import type { Access } from '../../model/access.ts';
+import type { Signature } from '../../model/entry.ts';
+import { hasPosixAcl } from '../../system/acl.ts';
 import type { RangeReader, SourceFile, WholeFile } from '../store.ts';
-import { accessOf, mtimeUsOf } from './attributes.ts';
-import { BIG, type FileCalls } from './file-calls.ts';
+import { accessOf, mtimeUsOf, signatureOf } from './attributes.ts';
+import { BIG, BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
 import { failure, fromSystemError } from './system-errors.ts';
+
+const AT_EMPTY_PATH = 0x1000;
+const AT_STATX_FORCE_SYNC = 0x2000;
+const STATX_BASIC_STATS = 0x7ff;
+const STATX_BYTES = 256;
 
 function isUnchanged(then: BigIntStats, now: BigIntStats): boolean {
   return now.size === then.size && now.mtimeNs === then.mtimeNs && now.ctimeNs === then.ctimeNs;
@@ -19,8 +26,9 @@ export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFil
       const stats = fstatSync(fd, BIG);
       const sizeBytes = Number(stats.size);
       const isRead = stats.isFile() && sizeBytes <= into.length && readSync(fd, into, 0, sizeBytes, 0) === sizeBytes;
-      if (!isRead || !isUnchanged(stats, fstatSync(fd, BIG))) return undefined;
-      return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: mtimeUsOf(stats), access: accessOf(stats) };
+      if (!isRead || !isUnchanged(stats, fstatSync(fd, BIG)) || hasPosixAcl(fd)) return undefined;
+      const [access, signature] = [accessOf(stats), signatureOf(stats)];
+      return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: signature.mtimeUs, access, signature };
     } finally {
       closeSync(fd);
     }
@@ -32,12 +40,14 @@ export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFil
 export class LocalFile implements SourceFile {
   readonly sizeBytes: number;
   readonly mtimeUs: number;
+  readonly access: Access;
   readonly #calls: FileCalls;
   readonly #path: Buffer | string;
   readonly #fd: number;
   readonly #stats: BigIntStats;
 
-  constructor(calls: FileCalls, path: Buffer | string, fd: number, stats: BigIntStats) {
+  constructor(calls: FileCalls, path: Buffer | string, fd: number, stats: BigIntStats, access: Access) {
+    this.access = access;
     this.sizeBytes = Number(stats.size);
     this.mtimeUs = mtimeUsOf(stats);
     this.#calls = calls;
@@ -46,8 +56,8 @@ export class LocalFile implements SourceFile {
     this.#stats = stats;
   }
 
-  get access(): Access {
-    return accessOf(this.#stats);
+  get signature(): Signature {
+    return signatureOf(this.#stats);
   }
 
   /** The change time is there because a writer can set the other time back. */
@@ -78,7 +88,7 @@ export class LocalFile implements SourceFile {
 
   async confirm(): Promise<void> {
     try {
-      if (!isUnchanged(this.#stats, await this.#calls.fstat(this.#fd))) {
+      if (!isUnchanged(this.#stats, await this.#freshStats())) {
         throw failure('changed', 'it changed while it was being copied', 'read', this.#path);
       }
     } catch (error) {
@@ -92,5 +102,17 @@ export class LocalFile implements SourceFile {
     } catch {
       // Nothing was written, so nothing can be lost.
     }
+  }
+
+  /** A mount answers `fstat` from its cache, which may be a minute old, unless it is made to ask its server. */
+  async #freshStats(): Promise<BigIntStats> {
+    const calls = this.#calls;
+    if (calls !== BLOCKING_CALLS) {
+      const flags = AT_EMPTY_PATH | AT_STATX_FORCE_SYNC;
+      const result = await calls.libc('statx', this.#fd, '', flags, STATX_BASIC_STATS, Buffer.alloc(STATX_BYTES));
+      // Linux before 4.11 lacks that call. Opening the file again does the same on NFS.
+      if (result < 0) await calls.close(await calls.open(`/proc/self/fd/${this.#fd}`, constants.O_RDONLY));
+    }
+    return calls.fstat(this.#fd);
   }
 }

@@ -1,12 +1,15 @@
-import { constants, promises, type Dir, type Dirent } from 'node:fs';
+import { constants, promises, type BigIntStats, type Dir, type Dirent, type PathLike } from 'node:fs';
+import type { Access } from '../../model/access.ts';
 import type { Entry } from '../../model/entry.ts';
-import { codeOf } from '../../model/ferry-error.ts';
+import { codeOf, type FerryError } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { childOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
+import { narrowedByAcl } from '../../system/acl.ts';
 import type { Held, Page, Source, SourceAbilities, SourceFile } from '../store.ts';
-import { accessOf, attributesOf, kindOf } from './attributes.ts';
+import { accessOf, attributesOf, kindOf, signatureOf } from './attributes.ts';
+import type { Directory } from './directory-handles.ts';
 import { Folder } from './folder.ts';
 import { Links } from './links.ts';
 import { LocalFile, readWhole } from './local-file.ts';
@@ -27,13 +30,15 @@ export class LocalSource implements Source {
 
   /** With `avoided`, it follows symbolic links, except into those folders. */
   constructor(location: LocalLocation, anchor: Anchor, avoided?: readonly string[]) {
-    this.#folder = new Folder('source', location, anchor);
+    this.#folder = new Folder('source', location, anchor, avoided !== undefined);
     this.#links = avoided && new Links(this.#folder.prefix, avoided);
     const { lanes, isLocalDisk } = this.#folder;
     this.abilities = { timePrecisionUs: 1, lanes, partLanes: isLocalDisk ? 1 : MOUNT_PART_LANES };
     this.#readFlags = this.#links === undefined ? READ_FLAGS | constants.O_NOFOLLOW : READ_FLAGS;
-    if (isLocalDisk)
-      this.readWhole = (path, into) => readWhole(this.#folder.prefix.resolveFast(path), this.#readFlags, into);
+    if (isLocalDisk) {
+      this.readWhole = (path, into) =>
+        this.#folder.at(path, (reach) => readWhole(reach, this.#readFlags, into)).catch(() => undefined);
+    }
   }
 
   async check(): Promise<void> {
@@ -41,42 +46,46 @@ export class LocalSource implements Source {
   }
 
   async stat(path: RelativePath): Promise<Held | undefined> {
-    const found = await this.#folder.stat(path);
-    if (found?.kind !== 'symlink') return found;
-    const target = await this.#links?.targetOf(path).catch((error: unknown) => {
-      throw fromSystemError(error, 'follow', this.#folder.prefix.resolve(path));
-    });
-    return target === undefined ? found : { ...attributesOf(target), access: accessOf(target) };
+    const own = await this.#folder.lstat(path);
+    if (own === undefined) return undefined;
+    try {
+      const stats = await this.#followed(path, own);
+      const isDirectory = stats.isDirectory();
+      const access = isDirectory
+        ? await this.#folder.directories.use(path, (directory) => this.#accessOf(directory, directory.path, stats))
+        : accessOf(stats);
+      return { ...attributesOf(stats), access };
+    } catch (error) {
+      if (isAbsence(error)) return undefined;
+      throw fromSystemError(error, 'look up', this.#folder.prefix.resolve(path));
+    }
   }
 
   async readLink(path: RelativePath): Promise<Buffer> {
-    const whole = this.#folder.prefix.resolve(path);
     try {
-      return await promises.readlink(whole, 'buffer');
+      return await this.#folder.at(path, (reach) => promises.readlink(reach, 'buffer'));
     } catch (error) {
-      throw fromSystemError(error, 'read the link', whole);
+      throw this.#readError(error, 'read the link', path);
     }
   }
 
-  async *list(directory: RelativePath, _cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
-    const whole = this.#folder.prefix.resolve(directory);
-    let handle: Dir;
+  async *list(path: RelativePath, _cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+    const { calls, directories, prefix } = this.#folder;
+    const lease = directories.acquire(path);
+    let handle: Dir | undefined;
     try {
-      handle = await this.#folder.calls.opendir(whole);
-    } catch (error) {
-      throw fromSystemError(error, 'list', whole);
-    }
-    try {
-      for (
-        let names = await this.#readPage(handle, whole);
-        names.length > 0;
-        names = await this.#readPage(handle, whole)
-      ) {
+      const directory = await lease.directory;
+      handle = await calls.opendir(Buffer.from(directory.path));
+      for (let names; (names = await this.#readPage(handle, prefix.resolve(path))).length > 0;) {
         signal.throwIfAborted();
-        yield { entries: await this.#describe(directory, names), cursor: undefined };
+        yield { entries: await this.#describe(path, directory, names), cursor: undefined };
       }
+    } catch (error) {
+      signal.throwIfAborted();
+      throw fromSystemError(error, 'list', prefix.resolve(path));
     } finally {
-      handle.closeSync();
+      handle?.closeSync();
+      directories.release(lease);
     }
   }
 
@@ -86,18 +95,37 @@ export class LocalSource implements Source {
     const whole = prefix.resolveFast(path);
     let fd: number | undefined;
     try {
-      fd = await calls.open(whole, this.#readFlags);
-      const stats = await calls.fstat(fd);
-      if (!stats.isFile()) throw failure('conflict', 'it is no longer a plain file', 'read', whole);
-      return new LocalFile(calls, whole, fd, stats);
+      return await this.#folder.at(path, async (reach, parent) => {
+        fd = await calls.open(reach, this.#readFlags);
+        const stats = await calls.fstat(fd);
+        if (!stats.isFile()) throw failure('conflict', 'it is no longer a plain file', 'read', whole);
+        return new LocalFile(calls, whole, fd, stats, await this.#accessOf(parent, fd, stats));
+      });
     } catch (error) {
       if (fd !== undefined) await calls.close(fd);
-      if (codeOf(error) === 'ELOOP') throw failure('conflict', 'it is now a symbolic link', 'read', whole);
-      throw fromSystemError(error, 'read', whole);
+      throw this.#readError(error, 'read', path);
     }
   }
 
-  close(): void {}
+  close(): void {
+    this.#folder.close();
+  }
+
+  #accessOf(within: Directory, target: number | PathLike, stats: BigIntStats): Promise<Access> {
+    return narrowedByAcl(this.#folder.calls.libc, this.#folder.aclKindIn(within), target, accessOf(stats));
+  }
+
+  async #followed(path: RelativePath, own: BigIntStats): Promise<BigIntStats> {
+    return (own.isSymbolicLink() && (await this.#links?.targetOf(path))) || own;
+  }
+
+  #readError(error: unknown, operation: string, path: RelativePath): FerryError {
+    const whole = this.#folder.prefix.resolve(path);
+    if (codeOf(error) === 'ELOOP') return failure('conflict', 'it is now a symbolic link', operation, whole);
+    if (codeOf(error) === 'ENOTDIR')
+      return failure('conflict', 'a directory above it is now a symbolic link or a file', operation, whole);
+    return fromSystemError(error, operation, whole);
+  }
 
   async #readPage(handle: Dir, whole: Buffer): Promise<Dirent<Buffer>[]> {
     const names: Dirent<Buffer>[] = [];
@@ -115,17 +143,16 @@ export class LocalSource implements Source {
     return names;
   }
 
-  async #describe(directory: RelativePath, names: readonly Dirent<Buffer>[]): Promise<Entry[]> {
-    const { calls, prefix, lanes } = this.#folder;
+  async #describe(parent: RelativePath, directory: Directory, names: readonly Dirent<Buffer>[]): Promise<Entry[]> {
+    const { calls, lanes } = this.#folder;
     const entries: Entry[] = [];
     await inLanes(names, lanes, async (name) => {
-      const path = childOf(directory, pathFrom(name.name));
+      const path = childOf(parent, pathFrom(name.name));
       try {
-        const own = await calls.lstat(prefix.resolveFast(path));
-        const stats = (this.#links !== undefined && own.isSymbolicLink() && (await this.#links.targetOf(path))) || own;
-        const { kind, sizeBytes, mtimeUs } = attributesOf(stats);
-        // No program can set the change time back.
-        entries.push({ path, kind, sizeBytes, mtimeUs, version: Number(stats.ctimeNs / 1000n) });
+        const own = await calls.lstat(directory.reach(path));
+        const stats = this.#links === undefined ? own : await this.#followed(path, own);
+        const { sizeBytes, mtimeUs, version } = signatureOf(stats);
+        entries.push({ path, kind: kindOf(stats), sizeBytes, mtimeUs, version });
       } catch {
         // It was listed, so it goes on the books. Reading it will say whether it has vanished, or why it cannot be read.
         const kind = this.#links !== undefined && name.isSymbolicLink() ? 'file' : kindOf(name);

@@ -1,117 +1,163 @@
+// A run's first contact with a folder of this machine.
+
 import fs from 'node:fs';
-import { basename, dirname, join } from 'node:path';
-import { codeOf, FerryError } from '../../model/ferry-error.ts';
+import { dirname } from 'node:path';
+import { codeOf, FerryError, type Side } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
-import { PRECISIONS_US } from '../../model/time.ts';
+import { pathFrom } from '../../model/relative-path.ts';
+import { syncDirectory } from '../../runtime/sync-directory.ts';
 import type { Reached } from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
-import { mtimeUsOf, secondsFor } from './attributes.ts';
-import { anchorOf, type FolderAnchor } from './folder.ts';
+import {
+  hasChanged,
+  isMountPoint,
+  requireAccepted,
+  requireExpectedMounts,
+  type Expectations,
+} from './expected-mounts.ts';
+import { anchorOf, type DestinationAnchor, type FolderAnchor, type FolderTraits } from './folder-anchor.ts';
+import { unreachable } from './folder.ts';
+import { unlessRefused } from './metadata.ts';
+import { probeFolder } from './probe.ts';
 import { fromSystemError } from './system-errors.ts';
 
-/** The last microsecond of an odd second, which each coarser clock must move. */
-const PROBE_TIME_US = 1_600_000_001_999_999;
+const READ_ONLY_TRAITS: FolderTraits = { timePrecisionUs: 1, keepsTimes: true, foldsNames: false, ownsTop: false };
 
-export type DestinationAnchor = FolderAnchor & {
-  readonly timePrecisionUs: number;
-  /** Names that differ only in letter case are one name here, as on most SMB shares. */
-  readonly foldsCase: boolean;
-};
+export interface FolderHistory extends Expectations {
+  /** What an earlier run found at this very folder. */
+  readonly known?: FolderAnchor;
+  /** What an earlier run found, whose date macros named another folder. */
+  readonly neighbour?: FolderAnchor;
+}
 
-export function reachLocalSource({ prefix }: LocalLocation): Reached {
-  try {
-    fs.opendirSync(prefix).closeSync();
-    return { anchor: anchorOf(prefix), warnings: [] };
-  } catch (error) {
-    throw withRemedy(fromSystemError(error, 'read the source folder', prefix), 'check srcPrefix');
-  }
+export const NO_HISTORY: FolderHistory = { accepted: [], mountPointsInUse: {}, walks: () => true };
+
+export interface Trial {
+  /** For the temporaries that it is tried with. */
+  readonly tag: string;
+  readonly keepsModes?: boolean;
+  readonly isPoolRoot?: boolean;
+  /** Called with the name of a file while the folder holds it. */
+  readonly whileThere?: (name: string) => Promise<void>;
+}
+
+export function reachLocalSource({ prefix }: LocalLocation, history = NO_HISTORY): Reached {
+  return reachToRead('source', prefix, history);
 }
 
 /** A destination that is only to be read. */
-export function reachLocalCopy({ prefix }: LocalLocation): Reached {
-  try {
-    fs.opendirSync(prefix).closeSync();
-    return {
-      anchor: { ...anchorOf(prefix), timePrecisionUs: 1, foldsCase: false } satisfies DestinationAnchor,
-      warnings: [],
-    };
-  } catch (error) {
-    throw withRemedy(fromSystemError(error, 'read the destination folder', prefix), 'check destPrefix');
-  }
+export function reachLocalCopy({ prefix }: LocalLocation, history = NO_HISTORY): Reached {
+  const reached = reachToRead('destination', prefix, history);
+  return { ...reached, anchor: { ...reached.anchor, ...READ_ONLY_TRAITS } };
 }
 
-/** Makes the folder, and tries it with a temporary of the given tag. */
-export function reachLocalDestination({ prefix }: LocalLocation, probeTag: string): Reached {
+/** Makes the folder and tries it, unless an earlier run has. */
+export async function reachLocalDestination(
+  { prefix }: LocalLocation,
+  trial: Trial,
+  history = NO_HISTORY,
+): Promise<Reached> {
   let anchor: DestinationAnchor;
-  let keepsTimes: boolean;
+  let isReplaced: boolean;
   try {
-    makeDurably(prefix);
-    const { timePrecisionUs, foldsCase } = probe(prefix, temporaryFileName(probeTag));
-    anchor = { ...anchorOf(prefix), timePrecisionUs: timePrecisionUs ?? 1, foldsCase };
-    keepsTimes = timePrecisionUs !== undefined;
+    isReplaced = isOtherThanBefore('destination', prefix, history);
+    const known = isReplaced ? undefined : (history.known as DestinationAnchor | undefined);
+    if (known?.volumes !== undefined) {
+      const { host: _, ...traits } = known;
+      return { anchor: { ...traits, ...anchorOf(prefix, history.walks) }, warnings: [] };
+    }
+    anchor = await makeAndTry(prefix, trial, history);
   } catch (error) {
-    throw withRemedy(fromSystemError(error, 'write to the destination folder', prefix), 'check destPrefix');
+    throw withRemedy(error, 'write to the destination folder', prefix, 'check destPrefix');
   }
   const warnings: string[] = [];
-  if (prefix.startsWith('/mnt/') && anchor.mountPoint === '/') {
+  if (prefix.startsWith('/mnt/') && anchor.volumes?.top.mountPoint === '/')
     warnings.push(`the destination ${prefix} lies on the root file system; is its pool mounted?`);
+  if (!anchor.keepsTimes)
+    warnings.push(`the destination ${prefix} does not keep times, so only auditMode=simple can pass`);
+  return { anchor, warnings, isReplaced };
+}
+
+/** Whether a job that began now would have the folder to itself. */
+export function wouldOwn(folder: string, { tag, isPoolRoot }: Trial): boolean {
+  if (!fs.existsSync(folder)) return true;
+  if (isPoolRoot || isMountPoint(pathFrom(folder))) return false;
+  let directory: fs.Dir | undefined;
+  try {
+    directory = fs.opendirSync(folder);
+    for (let entry; (entry = directory.readSync()) !== null;) if (entry.name !== temporaryFileName(tag)) return false;
+    return true;
+  } catch (error) {
+    // A folder that may be written but not listed is someone else's.
+    if (codeOf(error) === 'EACCES') return false;
+    throw error;
+  } finally {
+    directory?.closeSync();
   }
-  if (!keepsTimes) warnings.push(`the destination ${prefix} does not keep times, so only auditMode=simple can pass`);
-  return { anchor, warnings };
 }
 
-/** The job file has had this check by spelling. Links can hide the same mistake. */
-export function refuseOverlap(source: LocalLocation, destination: LocalLocation): void {
-  const [from, to] = [source, destination].map(({ prefix }) => join(realPathSoFar(prefix), '/')) as [string, string];
-  if (from.startsWith(to) || to.startsWith(from)) {
-    throw new FerryError(
-      'usage',
-      `links put the destination ${to} and the source ${from} one inside the other; check destPrefix`,
-    );
+function reachToRead(side: Side, folder: string, history: FolderHistory): Reached {
+  try {
+    const isReplaced = isOtherThanBefore(side, folder, history);
+    fs.opendirSync(folder).closeSync();
+    return { anchor: anchorOf(folder, history.walks), warnings: [], isReplaced };
+  } catch (error) {
+    throw withRemedy(error, `read the ${side} folder`, folder, `check ${side === 'source' ? 'src' : 'dest'}Prefix`);
   }
 }
 
-export function realPathSoFar(path: string): string {
-  return fs.existsSync(path) ? fs.realpathSync.native(path) : join(realPathSoFar(dirname(path)), basename(path));
+/** Throws unless the folder is where it belongs, or the operator has accepted that it is not. */
+function isOtherThanBefore(side: Side, folder: string, history: FolderHistory): boolean {
+  if (history.known === undefined) {
+    requireExpectedMounts(side, folder, history.neighbour, history);
+    return false;
+  }
+  try {
+    if (hasChanged(side, folder, history.known, history)) return true;
+    fs.statSync(folder);
+    return false;
+  } catch (error) {
+    if (error instanceof FerryError) throw error;
+    requireAccepted(unreachable(error, side, folder), history);
+    return true;
+  }
 }
 
-function makeDurably(folder: string): void {
+async function makeAndTry(folder: string, trial: Trial, { walks }: FolderHistory): Promise<DestinationAnchor> {
+  const { tag, keepsModes, whileThere = async () => {} } = trial;
+  const isUnused = keepsModes === true && wouldOwn(folder, trial);
+  await makeDurably(folder);
+  const ownsTop = isUnused && mayChange(folder);
+  const traits = await probeFolder(folder, tag, whileThere);
+  if (ownsTop) await unlessRefused(() => fs.chmodSync(folder, 0o700));
+  return { ...anchorOf(folder, walks), ...traits, ownsTop };
+}
+
+/** Only a folder's owner, or root, can give it a time and a mode. */
+function mayChange(folder: string): boolean {
+  try {
+    fs.chmodSync(folder, fs.statSync(folder).mode);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function makeDurably(folder: string): Promise<void> {
   if (fs.existsSync(folder)) return;
-  makeDurably(dirname(folder));
+  await makeDurably(dirname(folder));
   try {
     fs.mkdirSync(folder);
   } catch (error) {
     // Two jobs may share the folders above their own.
     if (codeOf(error) !== 'EEXIST') throw error;
   }
-  const parent = fs.openSync(dirname(folder), 'r');
-  try {
-    fs.fsyncSync(parent);
-  } catch (error) {
-    if (codeOf(error) !== 'EINVAL') throw error;
-  } finally {
-    fs.closeSync(parent);
-  }
+  await syncDirectory(dirname(folder));
 }
 
-function probe(folder: string, name: string): { timePrecisionUs: number | undefined; foldsCase: boolean } {
-  const path = folder + name;
-  fs.rmSync(path, { force: true });
-  fs.writeFileSync(path, '', { flag: 'wx' });
-  try {
-    fs.utimesSync(path, secondsFor(PROBE_TIME_US), secondsFor(PROBE_TIME_US));
-    const errorUs = Math.abs(mtimeUsOf(fs.statSync(path, { bigint: true })) - PROBE_TIME_US);
-    // A clock that rounds up lands on a whole second whatever its step, so it counts as the coarsest.
-    const roundsUp = errorUs === 1;
-    return {
-      timePrecisionUs: roundsUp ? PRECISIONS_US.at(-1) : PRECISIONS_US.find((stepUs) => errorUs < stepUs),
-      foldsCase: fs.existsSync(folder + name.toUpperCase()),
-    };
-  } finally {
-    fs.unlinkSync(path);
-  }
-}
-
-function withRemedy(error: FerryError, remedy: string): FerryError {
-  return error.kind === 'full' ? error : new FerryError(error.kind, `${error.message}; ${remedy}`, { cause: error });
+function withRemedy(error: unknown, operation: string, folder: string, remedy: string): FerryError {
+  if (error instanceof FerryError) return error;
+  const translated = fromSystemError(error, operation, folder);
+  if (translated.kind === 'full') return translated;
+  return new FerryError(translated.kind, `${translated.message}; ${remedy}`, { cause: error });
 }

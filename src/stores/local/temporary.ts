@@ -1,30 +1,16 @@
-import { closeSync, constants, fstatSync, futimesSync, writeSync, type BigIntStats, type PathLike } from 'node:fs';
-import { safeMode, type Access } from '../../model/entry.ts';
+import { closeSync, constants, fstatSync, writeSync, type BigIntStats } from 'node:fs';
+import type { WantedAccess } from '../../model/access.ts';
 import { codeOf } from '../../model/ferry-error.ts';
 import { BLOCK_BYTES } from '../../runtime/block-buffers.ts';
 import type { BufferPool } from '../../runtime/buffer-pool.ts';
 import type { Stored, Temporary, WholeFile } from '../store.ts';
-import { mtimeUsOf, secondsFor } from './attributes.ts';
+import { accessOf, mtimeUsOf } from './attributes.ts';
 import { BIG, fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
+import { setAccessOf, trySetTime } from './metadata.ts';
 import { fromSystemError } from './system-errors.ts';
 
 export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
   return `${ino}:${size}:${mtimeNs}`;
-}
-
-/** The owner comes first, since a change of owner drops the set-id bits. */
-export async function setAccess(
-  calls: FileCalls,
-  fd: number,
-  { mode, owner }: Partial<Access>,
-  path: PathLike,
-): Promise<void> {
-  try {
-    if (owner !== undefined) await calls.fchown(fd, owner.uid, owner.gid);
-    if (mode !== undefined) await calls.fchmod(fd, safeMode(mode, owner));
-  } catch (error) {
-    throw fromSystemError(error, 'set the owner or mode of', path);
-  }
 }
 
 export interface TemporaryContext {
@@ -37,7 +23,8 @@ export interface TemporaryContext {
 
 function storedAs(context: TemporaryContext, stats: BigIntStats): Stored {
   context.noteDevice(stats.dev);
-  return { sizeBytes: Number(stats.size), mtimeUs: mtimeUsOf(stats), identity: identityOf(stats) };
+  const [sizeBytes, mtimeUs] = [Number(stats.size), mtimeUsOf(stats)];
+  return { sizeBytes, mtimeUs, identity: identityOf(stats), access: accessOf(stats) };
 }
 
 /** Writes, finishes and closes a new temporary. It blocks, so it is for a local disk. */
@@ -45,14 +32,12 @@ export async function fillWhole(
   context: TemporaryContext,
   fd: number,
   { content, mtimeUs }: WholeFile,
-  access: Partial<Access> | undefined,
-  target: () => Buffer,
+  access: WantedAccess | undefined,
 ): Promise<Stored> {
   try {
     for (let written = 0; written < content.length;) written += writeSync(fd, content, written);
-    if (access !== undefined) await setAccess(context.calls, fd, access, target());
-    const seconds = secondsFor(mtimeUs);
-    futimesSync(fd, seconds, seconds);
+    await trySetTime(context.calls, fd, mtimeUs);
+    if (access !== undefined) await setAccessOf(context.calls, fd, access);
     return storedAs(context, fstatSync(fd, BIG));
   } finally {
     closeSync(fd);
@@ -62,16 +47,14 @@ export async function fillWhole(
 export class LocalTemporary implements Temporary {
   readonly #context: TemporaryContext;
   readonly #fd: number;
-  readonly #path: Buffer | string;
   /** Errors name the file that the operator knows. */
   readonly #target: () => Buffer;
   /** Undefined inside where the file system cannot write past the cache. */
   #directFd: Promise<number | undefined> | undefined;
 
-  constructor(context: TemporaryContext, fd: number, path: Buffer | string, target: () => Buffer) {
+  constructor(context: TemporaryContext, fd: number, target: () => Buffer) {
     this.#context = context;
     this.#fd = fd;
-    this.#path = path;
     this.#target = target;
   }
 
@@ -94,14 +77,14 @@ export class LocalTemporary implements Temporary {
     }
   }
 
-  async finish(mtimeUs: number, access?: Partial<Access>): Promise<Stored> {
+  async finish(mtimeUs: number, access?: WantedAccess): Promise<Stored> {
     const { calls, isLocalDisk } = this.#context;
     try {
       // On a mount, only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors.
       // It comes first, since data that arrives after the time was set would move the time again.
       if (!isLocalDisk) await fsync(this.#fd);
-      if (access !== undefined) await setAccess(calls, this.#fd, access, this.#target());
-      await calls.futimes(this.#fd, secondsFor(mtimeUs));
+      await trySetTime(calls, this.#fd, mtimeUs);
+      if (access !== undefined) await setAccessOf(calls, this.#fd, access);
       return storedAs(this.#context, await calls.fstat(this.#fd));
     } catch (error) {
       throw fromSystemError(error, 'write', this.#target());
@@ -117,7 +100,7 @@ export class LocalTemporary implements Temporary {
       fd = await this.#openPastCache();
       for (let position = 0; position < sizeBytes;) {
         signal.throwIfAborted();
-        const bytes = await calls.read(fd, buffer, 0, position);
+        const bytes = await calls.read(fd ?? this.#fd, buffer, 0, position);
         if (bytes === 0) return;
         position += bytes;
         yield buffer.subarray(0, bytes);
@@ -158,14 +141,18 @@ export class LocalTemporary implements Temporary {
     }
   }
 
-  /** An ordinary read would be answered from the memory that was just written, and prove nothing about the disk. */
-  async #openPastCache(): Promise<number> {
-    const flags = constants.O_RDONLY | constants.O_NOFOLLOW;
+  /**
+   * An ordinary read would be answered from the memory that was just written, and prove nothing about the disk.
+   * Undefined if the file's mode lets nobody open it, so that only the descriptor that wrote it can read it.
+   */
+  async #openPastCache(): Promise<number | undefined> {
+    const path = `/proc/self/fd/${this.#fd}`;
     try {
-      return await this.#context.calls.open(this.#path, flags | constants.O_DIRECT);
+      return await this.#context.calls.open(path, constants.O_RDONLY | constants.O_DIRECT);
     } catch (error) {
+      if (codeOf(error) === 'EACCES') return undefined;
       if (codeOf(error) !== 'EINVAL') throw error;
-      return this.#context.calls.open(this.#path, flags);
+      return this.#context.calls.open(path, constants.O_RDONLY);
     }
   }
 }

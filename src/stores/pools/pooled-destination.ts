@@ -1,6 +1,6 @@
-import type { Access } from '../../model/entry.ts';
+import type { Access, WantedAccess } from '../../model/access.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
-import type { RelativePath } from '../../model/relative-path.ts';
+import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
 import type {
   Abilities,
@@ -12,165 +12,201 @@ import type {
   Temporary,
   TemporaryName,
 } from '../store.ts';
-import type { Room } from './room.ts';
+import { NAME_TAKEN } from '../temporary-name.ts';
+import { Placement, type Place } from './placement.ts';
 
 /** About what a name and an inode take. */
 const ENTRY_BYTES = 4 * KIB;
 
-export interface Place {
-  readonly index: number;
-  readonly destination: Destination & Required<Pick<Destination, 'createLink'>>;
-  readonly room: Room;
-}
-
 /**
- * One or more folders as one destination, none of them written to below its reserve. A name that one of them holds
- * stays there, and a new one goes to the first that has room.
+ * One or more folders as one destination, none of them written to below its reserve. A new name goes to the first that
+ * has room. A name that one of them holds stays there while its new content fits, and otherwise moves.
  */
 export class PooledDestination implements Destination {
   readonly abilities: DestinationAbilities;
   readonly #places: readonly Place[];
+  readonly #placement: Placement;
   /** By tag: where the temporaries are that this thread has opened. Any other is looked for everywhere. */
   readonly #staged = new Map<string, Place>();
 
   constructor(places: readonly Place[]) {
     this.#places = places;
-    const most = (ability: keyof Abilities): number =>
-      Math.max(...places.map(({ destination }) => destination.abilities[ability]));
+    this.#placement = new Placement(places);
+    const abilities = places.map(({ destination }) => destination.abilities);
+    const most = (ability: keyof Abilities): number => Math.max(...abilities.map((each) => each[ability]));
     this.abilities = {
       timePrecisionUs: most('timePrecisionUs'),
       lanes: most('lanes'),
-      prefersSpread: places.some(({ destination }) => destination.abilities.prefersSpread),
-      writesPastCache: places.every(({ destination }) => destination.abilities.writesPastCache),
+      prefersSpread: abilities.some((each) => each.prefersSpread),
+      writesPastCache: abilities.every((each) => each.writesPastCache),
+      fixedAccess: abilities.flatMap((each) => each.fixedAccess ?? []),
     };
   }
 
-  async check(signal: AbortSignal): Promise<void> {
+  async check(): Promise<void> {
     for (const { destination, room } of this.#places) {
       room.requireMounted();
-      await destination.check(signal);
+      await destination.check();
     }
   }
 
-  async stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
+  async stat(path: RelativePath): Promise<Held | undefined> {
     for (const { index, destination, room } of this.#places) {
       // Under a lost mount, a file that is there would seem new, and land in a second place.
       room.requireMounted();
-      const found = await destination.stat(path, signal);
+      const found = await destination.stat(path);
       if (found !== undefined) return { ...found, place: index };
     }
     return undefined;
   }
 
-  async makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
-    const found = await this.stat(path, signal);
-    const place = this.#places[found?.place ?? -1] ?? this.#firstWithRoom(this.#places, ENTRY_BYTES);
-    await place.destination.makeDirectory(path, signal);
+  async makeDirectory(path: RelativePath): Promise<void> {
+    const [holder] = await this.#holdersOf(path);
+    if (holder !== undefined) return holder.destination.makeDirectory(path);
+    const name = { path, tag: `directory ${path}` };
+    for (;;) {
+      const place = this.#placement.choose(name, ENTRY_BYTES, []);
+      try {
+        await place.destination.makeDirectory(path);
+        return this.#placement.forget(name);
+      } catch (error) {
+        const judged = this.#placement.afterError(error, place, name, ENTRY_BYTES);
+        if (!hasKind(judged, 'full') || !(judged as FerryError).retryable) throw judged;
+      }
+    }
   }
 
   async stampDirectory(
     path: RelativePath,
     mtimeUs: number,
     signal: AbortSignal,
-    access?: Partial<Access>,
-  ): Promise<void> {
-    await this.makeDirectory(path, signal);
-    for (const { destination } of this.#places) {
-      if ((await destination.stat(path, signal)) !== undefined)
-        await destination.stampDirectory(path, mtimeUs, signal, access);
-    }
+    access?: WantedAccess,
+  ): Promise<Access[]> {
+    await this.makeDirectory(path);
+    const held: Access[] = [];
+    for (const { destination } of await this.#holdersOf(path))
+      held.push(...(await destination.stampDirectory(path, mtimeUs, signal, access)));
+    return held;
+  }
+
+  async restrictDirectory(path: RelativePath, excessOf: (held: Access) => Promise<number>): Promise<void> {
+    for (const { destination } of this.#places) await destination.restrictDirectory(path, excessOf);
+  }
+
+  async setFileMode(path: RelativePath, mode: number): Promise<void> {
+    for (const { destination } of await this.#holdersOf(path)) await destination.setFileMode(path, mode);
   }
 
   async create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
-    const place = this.#firstWithRoom(await this.#choicesFor(name.path, signal), sizeBytes + ENTRY_BYTES);
-    place.room.spend(ENTRY_BYTES);
-    return this.#guard(place, name, sizeBytes, () => place.destination.create(name, sizeBytes, signal));
+    const place = await this.#placeFor(name, sizeBytes);
+    return this.#guard(place, name, sizeBytes, sizeBytes, () => {
+      place.room.spend(ENTRY_BYTES);
+      return place.destination.create(name, sizeBytes, signal);
+    });
   }
 
-  async createLink(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored> {
-    const place = this.#firstWithRoom(await this.#choicesFor(name.path, signal), ENTRY_BYTES);
+  async createLink(name: TemporaryName, link: Link): Promise<Stored> {
+    const place = await this.#placeFor(name, 0);
     this.#staged.set(name.tag, place);
-    return { ...(await place.destination.createLink(name, link, signal)), place: place.index };
+    try {
+      return { ...(await place.destination.createLink(name, link)), place: place.index };
+    } catch (error) {
+      throw this.#placement.afterError(error, place, name, ENTRY_BYTES);
+    }
   }
 
-  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number, signal: AbortSignal): Promise<Temporary> {
+  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number): Promise<Temporary> {
     const place = this.#staged.get(name.tag);
     if (place === undefined) throw new FerryError('not-found', 'its temporary is gone');
+    const sizeBytes = writtenBytes + leftBytes;
     if (!place.room.fits(leftBytes)) {
       // If another place can take the whole file, it starts again there.
-      const others = (await this.#choicesFor(name.path, signal)).filter((other) => other !== place);
-      if (!others.some(({ room }) => room.fits(writtenBytes + leftBytes + ENTRY_BYTES)))
-        throw place.room.shortage(leftBytes);
-      throw new FerryError('not-found', 'its folder has no room for the rest');
+      const mayMove = this.#placement.hasOtherThan(place, name, sizeBytes + ENTRY_BYTES);
+      throw mayMove ? new FerryError('not-found', 'its folder has no room') : this.#placement.noRoom(name, leftBytes);
     }
-    return this.#guard(place, name, leftBytes, () => place.destination.resume(name, writtenBytes, leftBytes, signal));
+    return this.#guard(place, name, sizeBytes, leftBytes, () => place.destination.resume(name, writtenBytes));
   }
 
-  async takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean> {
+  async takeOver(name: TemporaryName, newTag: string): Promise<boolean> {
     for (const place of this.#places) {
-      if (!(await place.destination.takeOver(name, newTag, signal))) continue;
+      if (!(await place.destination.takeOver(name, newTag))) continue;
       this.#staged.set(newTag, place);
       return true;
     }
     return false;
   }
 
-  async discard(name: TemporaryName, signal: AbortSignal): Promise<void> {
-    for (const { destination } of this.#unstage(name)) await destination.discard(name, signal);
+  async discard(name: TemporaryName): Promise<void> {
+    for (const { destination } of this.#unstage(name)) await destination.discard(name);
   }
 
-  async syncContent(names: readonly TemporaryName[], signal: AbortSignal): Promise<void> {
+  async syncContent(names: readonly TemporaryName[]): Promise<void> {
     const syncIn = (place: Place): Promise<void> =>
-      place.destination.syncContent(
-        names.filter(({ tag }) => this.#staged.get(tag) === place),
-        signal,
-      );
+      place.destination.syncContent(names.filter(({ tag }) => this.#staged.get(tag) === place));
     await Promise.all(this.#places.map(syncIn));
   }
 
-  async publish(name: TemporaryName, signal: AbortSignal): Promise<void> {
+  async publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
     const places = this.#unstage(name);
+    this.#placement.forget(name);
     for (const place of places) {
       try {
-        return await place.destination.publish(name, signal);
+        return await this.#publishIn(place, name, signal, mustBeNew);
       } catch (error) {
         if (!hasKind(error, 'not-found') || place === places.at(-1)) throw error;
       }
     }
   }
 
-  async syncNames(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void> {
+  async syncNames(directories: Iterable<RelativePath>): Promise<void> {
     const all = [...directories];
     for (const { destination } of this.#places) {
       const isThere = async (path: RelativePath): Promise<boolean> =>
-        this.#places.length === 1 || (await destination.stat(path, signal))?.kind === 'directory';
+        this.#places.length === 1 || (await destination.stat(path))?.kind === 'directory';
       const there = await Promise.all(all.map(isThere));
-      await destination.syncNames(
-        all.filter((_, at) => there[at]),
-        signal,
-      );
+      await destination.syncNames(all.filter((_, at) => there[at]));
     }
   }
 
-  async identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined> {
-    return this.#places[(await this.stat(path, signal))?.place ?? 0]?.destination.identityOf(path, signal);
+  /** A name in two places is a move that a crash has cut short. Copying the file again completes it. */
+  async identityOf(path: RelativePath): Promise<string | undefined> {
+    const [holder, ...others] = await this.#holdersOf(path);
+    return others.length === 0 ? holder?.destination.identityOf(path) : undefined;
   }
 
   close(): void {
     for (const { destination } of this.#places) destination.close();
   }
 
-  async #choicesFor(path: RelativePath, signal: AbortSignal): Promise<readonly Place[]> {
-    const held = this.#places.length === 1 ? undefined : await this.stat(path, signal);
-    return this.#places.filter(({ index }) => held === undefined || index === held.place);
+  async #holdersOf(path: RelativePath, among = this.#places): Promise<Place[]> {
+    const holders: Place[] = [];
+    for (const place of among) {
+      place.room.requireMounted();
+      if ((await place.destination.stat(path)) !== undefined) holders.push(place);
+    }
+    return holders;
   }
 
-  #firstWithRoom(choices: readonly Place[], bytes: number): Place {
-    for (const place of choices) {
-      place.room.requireMounted();
-      if (place.room.fits(bytes)) return place;
+  async #placeFor(name: TemporaryName, sizeBytes: number): Promise<Place> {
+    const holders = this.#places.length === 1 ? [] : await this.#holdersOf(name.path);
+    return this.#placement.choose(name, sizeBytes + ENTRY_BYTES, holders);
+  }
+
+  /** The old copy of a file that moves goes only once the new one is durable under its name. */
+  async #publishIn(place: Place, name: TemporaryName, signal: AbortSignal, mustBeNew: boolean): Promise<void> {
+    const context = { operation: 'write', path: place.prefix.resolve(name.path) };
+    const rivals = await this.#holdersOf(
+      name.path,
+      this.#places.filter((other) => other !== place),
+    );
+    for (const { destination } of rivals) {
+      if ((await destination.stat(name.path))?.kind === 'directory')
+        throw new FerryError('conflict', 'a directory there has the same name', context);
+      if (mustBeNew) throw new FerryError('name-taken', NAME_TAKEN, context);
     }
-    throw (choices.at(-1) as Place).room.shortage(bytes);
+    await place.destination.publish(name, signal, mustBeNew);
+    if (rivals.length > 0) await place.destination.syncNames([parentOf(name.path)]);
+    for (const { destination } of rivals) await destination.remove(name.path);
   }
 
   #unstage({ tag }: TemporaryName): readonly Place[] {
@@ -181,34 +217,46 @@ export class PooledDestination implements Destination {
 
   async #guard(
     place: Place,
-    { tag }: TemporaryName,
-    bytes: number,
+    name: TemporaryName,
+    sizeBytes: number,
+    leftBytes: number,
     open: () => Promise<Temporary>,
   ): Promise<Temporary> {
     const { room, index } = place;
+    const judging = async <Result>(work: () => Promise<Result>): Promise<Result> => {
+      try {
+        return await work();
+      } catch (error) {
+        throw this.#placement.afterError(error, place, name, sizeBytes + ENTRY_BYTES);
+      }
+    };
     let promisedBytes = 0;
     const promise = (change: number): void => {
       promisedBytes += change;
       room.promise(change);
     };
-    promise(bytes);
-    const temporary = await open().catch((error: unknown) => {
+    promise(leftBytes);
+    this.#staged.set(name.tag, place);
+    const temporary = await judging(open).catch((error: unknown) => {
       promise(-promisedBytes);
       throw error;
     });
-    this.#staged.set(tag, place);
     return {
-      async write(data, offsetBytes) {
-        room.spend(data.length);
-        await temporary.write(data, offsetBytes);
-        promise(-data.length);
-      },
-      sync: () => temporary.sync(),
-      finish: async (mtimeUs, access) => ({ ...(await temporary.finish(mtimeUs, access)), place: index }),
+      write: (data, offsetBytes) =>
+        judging(async () => {
+          room.spend(data.length);
+          await temporary.write(data, offsetBytes);
+          promise(-data.length);
+        }),
+      sync: () => judging(() => temporary.sync()),
+      finish: async (mtimeUs, access) => ({
+        ...(await judging(() => temporary.finish(mtimeUs, access))),
+        place: index,
+      }),
       readBack: (signal) => temporary.readBack(signal),
       close() {
         promise(-promisedBytes);
-        return temporary.close();
+        return judging(() => temporary.close());
       },
     };
   }

@@ -1,21 +1,24 @@
-import { existsSync, statfsSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { FerryError } from '../../model/ferry-error.ts';
-import { reservedBytes, type Pools, type Reserve, type Space } from '../../model/pools.ts';
+import { RESERVED_INODES, reservedBytes, type Pools, type Reserve, type Space } from '../../model/pools.ts';
 import { formatBytes } from '../../model/units.ts';
-import { realPathSoFar } from '../local/reach.ts';
+import { statvfs } from '../../system/statvfs.ts';
 import { fromSystemError } from '../local/system-errors.ts';
+import { realPathSoFar } from '../local/volumes.ts';
 
 /** Other threads and programs write too, so a measurement counts only briefly, and for a part of what it found. */
 const FRESH_MS = 200;
 const TRUSTED_SHARE = 1 / 16;
 
+export const MAKE_ROOM = 'free some space, or add a destOverflowPrefix with update';
+
 /** The space on the file system that holds a folder, or would if it were made. */
 export function spaceAt(folder: string): Space {
   if (!existsSync(folder)) return spaceAt(dirname(folder));
   try {
-    const { bavail, blocks, bsize } = statfsSync(folder);
-    return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
+    const { freeBytes, totalBytes, freeInodes } = statvfs(folder);
+    return { freeBytes, totalBytes, freeInodes };
   } catch (error) {
     throw new FerryError('unavailable', fromSystemError(error, 'measure the space at', folder).message, {
       cause: error,
@@ -23,12 +26,19 @@ export function spaceAt(folder: string): Space {
   }
 }
 
-export function isMounted(pool: string, rootDevice = statSync('/').dev): boolean {
+export function isOffRootDisk(pool: string, rootDevice = statSync('/').dev): boolean {
   try {
     return statSync(pool).dev !== rootDevice;
   } catch {
     return false;
   }
+}
+
+export function notMounted(pool: string): FerryError {
+  return new FerryError(
+    'mount',
+    `the pool ${pool} is not mounted, and ferry does not write to the root disk in its place`,
+  );
 }
 
 /** Says whether a destination folder may be written to: its pool is mounted, and it is above its reserve. */
@@ -37,7 +47,7 @@ export class Room {
   readonly #folder: string;
   readonly #reserve: Reserve;
   readonly #rootDevice = statSync('/').dev;
-  #measured = { spareBytes: 0, atMs: -Infinity };
+  #measured = { spareBytes: 0, spareInodes: 0, atMs: -Infinity };
   #spentBytes = 0;
   /** What files that this thread has begun are yet to write. */
   #promisedBytes = 0;
@@ -50,16 +60,18 @@ export class Room {
     this.#reserve = reserve;
   }
 
+  /** As a message names it. */
+  get name(): string {
+    return this.pool === undefined ? `the folder ${this.#folder}` : `the pool ${this.pool}`;
+  }
+
   requireMounted(): void {
-    if (this.pool === undefined || isMounted(this.pool, this.#rootDevice)) return;
-    throw new FerryError(
-      'pool',
-      `the pool ${this.pool} is not mounted, and ferry does not write to the root disk in its place`,
-    );
+    if (this.pool !== undefined && !isOffRootDisk(this.pool, this.#rootDevice)) throw notMounted(this.pool);
   }
 
   fits(bytes: number): boolean {
-    return this.#spareBytes(bytes + this.#promisedBytes) >= bytes + this.#promisedBytes;
+    const wantedBytes = bytes + this.#promisedBytes;
+    return this.#spareBytes(wantedBytes) >= wantedBytes && this.#measured.spareInodes > 0;
   }
 
   /** A negative number takes a promise back. */
@@ -69,26 +81,28 @@ export class Room {
 
   /** Throws if the write would go into the reserve. */
   spend(bytes: number): void {
-    if (this.#spareBytes(bytes) < bytes) throw this.shortage(bytes);
+    if (this.#spareBytes(bytes) < bytes) throw new FerryError('full', this.shortage(bytes));
     this.#spentBytes += bytes;
   }
 
-  shortage(wantedBytes: number): FerryError {
+  /** Why so many bytes do not fit. */
+  shortage(wantedBytes: number): string {
+    const { spareBytes, spareInodes } = this.#measured;
+    if (spareInodes <= 0) return `${this.name} is full: it has no inodes left`;
     const reserve = formatBytes(reservedBytes(this.#reserve, spaceAt(this.#folder)));
-    const what = this.pool === undefined ? `the folder ${this.#folder}` : `the pool ${this.pool}`;
-    const remedy = 'free some space, or add a destOverflowPrefix with update';
-    const room =
-      wantedBytes > this.#measured.spareBytes && this.#measured.spareBytes > 0
-        ? 'has no room for the next file above'
-        : 'is down to';
-    return new FerryError('full', `${what} is full: it ${room} its reserve of ${reserve}; ${remedy}`);
+    const room = spareBytes > 0 ? `has no room for ${formatBytes(wantedBytes)} above` : 'is down to';
+    return `${this.name} is full: it ${room} its reserve of ${reserve}`;
   }
 
   #spareBytes(wantedBytes: number): number {
     const { spareBytes, atMs } = this.#measured;
     if (performance.now() - atMs > FRESH_MS || this.#spentBytes + wantedBytes > spareBytes * TRUSTED_SHARE) {
       const space = spaceAt(this.#folder);
-      this.#measured = { spareBytes: space.freeBytes - reservedBytes(this.#reserve, space), atMs: performance.now() };
+      this.#measured = {
+        spareBytes: space.freeBytes - reservedBytes(this.#reserve, space),
+        spareInodes: space.freeInodes - RESERVED_INODES,
+        atMs: performance.now(),
+      };
       this.#spentBytes = 0;
     }
     return this.#measured.spareBytes - this.#spentBytes;

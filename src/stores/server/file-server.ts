@@ -1,8 +1,8 @@
 // What a server of files and directories must do. The rest of this folder makes a source or a destination of one.
 
-import type { Access } from '../../model/entry.ts';
+import type { WantedAccess } from '../../model/access.ts';
 import type { Doing } from '../net/trouble.ts';
-import type { Held, RangeReader } from '../store.ts';
+import type { Held, Link, RangeReader } from '../store.ts';
 
 export interface Found extends Held {
   /** Where the server numbers its files. */
@@ -40,13 +40,14 @@ export interface FileServer {
   read(doing: Doing, offsetBytes: number, lengthBytes: number, sizeBytes: number, signal: AbortSignal): RangeReader;
   /** Makes a new file, or with `from` goes on with one. */
   write(doing: Doing, how: Writing, signal: AbortSignal): Promise<Writer>;
-  makeDirectory(doing: Doing, signal: AbortSignal): Promise<void>;
-  stampDirectory(
-    doing: Doing,
-    mtimeUs: number,
-    access: Partial<Access> | undefined,
-    signal: AbortSignal,
-  ): Promise<void>;
+  makeDirectory(doing: Doing, signal: AbortSignal, isPrivate: boolean): Promise<void>;
+  /** On a server that has modes. */
+  setMode?(doing: Doing, mode: number, signal: AbortSignal): Promise<void>;
+  readLink?(doing: Doing, signal: AbortSignal): Promise<Buffer>;
+  makeLink?(doing: Doing, link: Link, signal: AbortSignal): Promise<void>;
+  /** The path without links. On a server that follows them. */
+  realPath?(doing: Doing, signal: AbortSignal): Promise<string>;
+  stampDirectory(doing: Doing, mtimeUs: number, access: WantedAccess | undefined, signal: AbortSignal): Promise<void>;
   syncDirectory?(doing: Doing, signal: AbortSignal): Promise<void>;
   /** Replaces a file that has the new name, if the server can. One whose files have no `id` calls `onSend` at each try. */
   rename(doing: Doing, to: string, signal: AbortSignal, onSend?: () => void): Promise<void>;
@@ -67,7 +68,7 @@ export interface Writer {
   write(data: Buffer, offsetBytes: number): Promise<void>;
   sync(): Promise<void | false>;
   /** Makes the file as durable as the server can, sets its time and access, and says what the server then holds. */
-  finish(mtimeUs: number, access: Partial<Access> | undefined): Promise<Found | undefined>;
+  finish(mtimeUs: number, access: WantedAccess | undefined): Promise<Found | undefined>;
   /** May be repeated. */
   close(): Promise<void>;
 }

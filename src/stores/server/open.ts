@@ -19,7 +19,7 @@ export async function openServerSource(location: ServerLocation, side: string): 
 export async function openServerDestination(
   location: ServerLocation,
   anchor: Anchor,
-  isPrivate: boolean,
+  keepsModes: boolean,
 ): Promise<ServerDestination> {
-  return new ServerDestination(await SERVERS[location.type](location, 'dest'), location.prefix, anchor, isPrivate);
+  return new ServerDestination(await SERVERS[location.type](location, 'dest'), location.prefix, anchor, keepsModes);
 }

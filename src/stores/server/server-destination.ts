@@ -1,115 +1,118 @@
-import type { Access } from '../../model/entry.ts';
-import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Access, WantedAccess } from '../../model/access.ts';
+import { hasKind, isStoreWide } from '../../model/ferry-error.ts';
 import { isPlain, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import type { Anchor } from '../../model/run.ts';
 import { MIB } from '../../model/units.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
+import { foldedName } from '../name-collisions.ts';
+import { SLOT_POLL_MS, takeSlot } from '../net/connection-slots.ts';
 import { storeError, type Doing } from '../net/trouble.ts';
-import type { Probed } from '../remote-reach.ts';
-import type { DestinationAbilities, Held, Reached, Temporary, TemporaryName } from '../store.ts';
-import { NOT_PLAIN, temporaryPath } from '../temporary-name.ts';
+import type {
+  DestinationAbilities,
+  Held,
+  Link,
+  Reached,
+  RemoteDestination,
+  Stored,
+  Temporary,
+  TemporaryName,
+} from '../store.ts';
+import { NAME_TAKEN, NO_LINKS, temporaryPath } from '../temporary-name.ts';
 import type { FileServer, Found, Writing } from './file-server.ts';
+import { ServerDirectories } from './server-directories.ts';
 import { ServerFolder, versionOf } from './server-folder.ts';
+import { probeServer, type ServerTraits } from './server-probe.ts';
 
-const KNOWN_DIRECTORIES = 10_000;
-const PROBE_TIME_US = 1_600_000_002_000_000;
-
-export class ServerDestination extends ServerFolder implements Probed {
-  /** A writer keeps its own requests in flight, and a server's disk takes a file best in order. */
-  readonly abilities: DestinationAbilities = { ...this.server.abilities, partLanes: 1 };
-  readonly #isPrivate: boolean;
-  /** A rename does not replace a file here, so the old one is first moved aside. */
+export class ServerDestination extends ServerFolder implements RemoteDestination {
+  readonly abilities: DestinationAbilities;
+  readonly #keepsModes: boolean;
   readonly #needsSwap: boolean;
-  /** Those that were made, or seen to be real directories, all the way down. */
-  readonly #directories = new Map<RelativePath, Promise<void>>();
+  readonly #directories: ServerDirectories;
   /** The identity of each finished temporary, until it is published or discarded. */
   readonly #finished = new Map<RelativePath, string>();
 
-  constructor(server: FileServer, prefix: string, anchor: Anchor, isPrivate: boolean) {
+  constructor(server: FileServer, prefix: string, anchor: Anchor, keepsModes: boolean) {
     super(server, prefix);
-    this.#isPrivate = isPrivate;
-    this.#needsSwap = anchor.needsSwap === true;
+    const traits = anchor as ServerTraits;
+    // A writer keeps its own requests in flight, and a server's disk takes a file best in order.
+    this.abilities = { ...server.abilities, partLanes: 1, fixedAccess: traits.fixedAccess && [traits.fixedAccess] };
+    this.#keepsModes = keepsModes;
+    this.#needsSwap = traits.needsSwap === true;
+    this.#directories = new ServerDirectories(server, prefix, traits, keepsModes);
   }
 
-  async probe(tag: string, signal: AbortSignal): Promise<Reached> {
-    await this.#makePrefix(this.doing('make the directory', ROOT), signal);
-    const [first, second, third] = ['a', 'b', 'c'].map((letter) => ({
-      path: 'probe' as RelativePath,
-      tag: tag + letter,
-    })) as [TemporaryName, TemporaryName, TemporaryName];
-    const write = async (name: TemporaryName): Promise<number> => {
-      await this.discard(name, signal);
-      const temporary = await this.create(name, 0, signal);
-      return (await temporary.finish(PROBE_TIME_US).finally(() => temporary.close())).mtimeUs;
+  async probe(tag: string, signal: AbortSignal, whileThere = async (_name: string) => {}): Promise<Reached> {
+    const ownsTop = await this.#directories.makeTop(signal);
+    const trial = { tag, keepsModes: this.#keepsModes, whileThere };
+    const { keepsTimes, ...traits } = await probeServer(this, trial, signal);
+    return {
+      anchor: { ...traits, ownsTop },
+      warnings: keepsTimes ? [] : ['the destination does not keep times, so only auditMode=simple can pass'],
     };
-    try {
-      const keepsTimes = (await write(first)) === PROBE_TIME_US;
-      await write(second);
-      await this.discard(third, signal);
-      await this.#moveToFreeName(temporaryPath(first), temporaryPath(third), signal);
-      const needsSwap = await this.#move(temporaryPath(second), temporaryPath(third), signal).then(
-        () => false,
-        () => true,
-      );
-      return {
-        anchor: { needsSwap },
-        warnings: keepsTimes ? [] : ['the destination does not keep times, so only auditMode=simple can pass'],
-      };
-    } finally {
-      for (const name of [first, second, third]) await this.discard(name, signal).catch(() => {});
-    }
   }
 
   async stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
     if (path !== ROOT && !isPlain(path)) return undefined;
     const found = await this.server.stat(this.doing('look up', path), signal);
-    // What lies behind a link is not this path's copy.
-    if (found !== undefined) await this.makeDirectory(parentOf(path), signal);
+    if (found === undefined || path === ROOT) return found;
+    // What lies behind a link, or under another spelling, is not this path's copy.
+    await this.makeDirectory(parentOf(path), signal);
+    await this.#directories.collisions?.refuseTwin(path);
     return found;
   }
 
   makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
-    if (path === ROOT) return Promise.resolve();
-    const known = this.#directories.get(path);
-    // Another task's yield is no reason for this one to fail.
-    if (known !== undefined)
-      return known.catch((error: unknown) =>
-        error instanceof FerryError ? Promise.reject(error) : this.#makeDirectory(path, signal),
-      );
-    if (this.#directories.size >= KNOWN_DIRECTORIES) this.#directories.clear();
-    const made = this.#makeDirectory(path, signal);
-    this.#directories.set(path, made);
-    made.catch(() => this.#directories.delete(path));
-    return made;
+    return this.#directories.make(path, signal);
   }
 
-  async stampDirectory(
+  stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal, access?: WantedAccess): Promise<Access[]> {
+    return this.#directories.stamp(path, mtimeUs, signal, access);
+  }
+
+  restrictDirectory(
     path: RelativePath,
-    mtimeUs: number,
+    excessOf: (held: Access) => Promise<number>,
     signal: AbortSignal,
-    access?: Partial<Access>,
   ): Promise<void> {
-    await this.makeDirectory(path, signal);
-    await this.#writing(this.server.stampDirectory(this.doing('set the time of', path), mtimeUs, access, signal));
+    return this.#directories.restrict(path, excessOf, signal);
+  }
+
+  async setFileMode(path: RelativePath, mode: number, signal: AbortSignal): Promise<void> {
+    await this.server.setMode?.(this.doing('narrow the mode of', path), mode, signal);
   }
 
   async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
-    this.#requirePlain(name.path);
-    this.server.requireName?.(this.doing('write', name.path));
-    await this.makeDirectory(parentOf(name.path), signal);
+    await this.#prepare(name, signal);
     return this.#open(name, undefined, signal);
+  }
+
+  async createLink(name: TemporaryName, link: Link, signal: AbortSignal): Promise<Stored> {
+    const { server } = this;
+    const doing = this.#writing(name);
+    if (server.makeLink === undefined) throw storeError('unsupported', NO_LINKS, doing);
+    await this.#prepare(name, signal);
+    await this.#directories.writeIn(parentOf(name.path), signal, async () => server.makeLink?.(doing, link, signal));
+    const [found, target] = await Promise.all([server.stat(doing, signal), server.readLink?.(doing, signal)]);
+    if (found?.kind !== 'symlink' || !target?.equals(link.target))
+      throw storeError('corrupt', 'the link reads back with another target', doing);
+    this.#finished.set(temporaryPath(name), versionOf(found));
+    return { sizeBytes: 0, mtimeUs: found.mtimeUs, identity: versionOf(found), access: found.access };
   }
 
   async resume(name: TemporaryName, writtenBytes: number, _leftBytes: number, signal: AbortSignal): Promise<Temporary> {
     const found = await this.stat(temporaryPath(name), signal);
     if (found?.kind !== 'file' || found.sizeBytes < writtenBytes)
       throw storeError('not-found', 'its temporary is gone or cut short', this.doing('go on with', name.path));
+    // A crash may have come after it was given a read-only mode.
+    if (((found.access?.mode ?? 0o200) & 0o200) === 0)
+      throw storeError('not-found', 'its temporary is read-only', this.doing('go on with', name.path));
     return this.#open(name, { writtenBytes, heldBytes: found.sizeBytes }, signal);
   }
 
   async takeOver(name: TemporaryName, tag: string, signal: AbortSignal): Promise<boolean> {
     if ((await this.stat(temporaryPath(name), signal)) === undefined) return false;
-    await this.#moveToFreeName(temporaryPath(name), temporaryPath({ ...name, tag }), signal);
+    await this.moveToFreeName(temporaryPath(name), temporaryPath({ ...name, tag }), signal);
     return true;
   }
 
@@ -121,7 +124,7 @@ export class ServerDestination extends ServerFolder implements Probed {
       const aside = asidePath(name);
       if (!this.#needsSwap || (await this.stat(aside, signal)) === undefined) return;
       // After half a swap, the old file is the only one.
-      if ((await this.stat(name.path, signal)) === undefined) await this.#moveToFreeName(aside, name.path, signal);
+      if ((await this.stat(name.path, signal)) === undefined) await this.moveToFreeName(aside, name.path, signal);
       else await this.server.remove(this.doing('remove', aside), signal);
     } catch (error) {
       if (!hasKind(error, 'invalid-name', 'conflict')) throw error;
@@ -131,34 +134,18 @@ export class ServerDestination extends ServerFolder implements Probed {
   /** `finish` has done it. */
   async syncContent(): Promise<void> {}
 
-  async publish(name: TemporaryName, signal: AbortSignal): Promise<void> {
-    const [from, aside] = [temporaryPath(name), asidePath(name)];
-    const doing = this.doing('write', name.path);
-    const identity = this.#finished.get(from);
-    this.#finished.delete(from);
-    const fileAtName = async (): Promise<Found | undefined> => {
-      const found = await this.stat(name.path, signal);
-      if (found?.kind === 'directory') throw storeError('conflict', 'a directory there has the same name', doing);
-      return found;
-    };
-    // HttpFS would move the file into the directory, and call that a success.
-    if (this.#needsSwap) await fileAtName();
-    let sends = 0;
+  /** No server can be told to leave a name alone that is taken, so the look comes just before the rename. */
+  async publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
+    const { collisions } = this.#directories;
+    const unlock = collisions && (await lockName(this.prefix + foldedName(name.path), signal));
     try {
-      await this.#move(from, name.path, signal, () => (sends += 1));
-    } catch (error) {
-      if (isStoreWide(error)) throw error;
-      const target = await fileAtName();
-      if ((await this.stat(from, signal)) === undefined) {
-        // A rename whose reply was lost fails when it is repeated. Short of that, an old file may share size and time.
-        if (target && versionOf(target) === identity && (sends > 1 || target.id !== undefined)) return;
-        throw storeError('not-found', 'its temporary is gone', doing);
-      }
-      if (target === undefined || !this.#needsSwap) throw error;
-      // After a crash between these, the successor finds the intent and publishes again. After a failure, `discard` goes back.
-      await this.#moveToFreeName(name.path, aside, signal);
-      await this.#moveToFreeName(from, name.path, signal);
-      await this.server.remove(this.doing('remove', aside), signal);
+      const held = mustBeNew || collisions !== undefined ? await this.stat(name.path, signal) : undefined;
+      if (mustBeNew && held !== undefined && held.kind !== 'directory')
+        throw storeError('name-taken', NAME_TAKEN, this.doing('write', name.path));
+      await this.#replace(name, signal);
+      collisions?.noteMade(name.path);
+    } finally {
+      unlock?.();
     }
   }
 
@@ -173,11 +160,77 @@ export class ServerDestination extends ServerFolder implements Probed {
     return found?.id === undefined ? undefined : versionOf(found);
   }
 
+  move(from: RelativePath, to: RelativePath, signal: AbortSignal, onSend?: () => void): Promise<void> {
+    const target = this.doing('', to).path;
+    return this.server.rename(
+      { ...this.doing('rename a temporary to', from), shownPath: target },
+      target,
+      signal,
+      onSend,
+    );
+  }
+
+  /** A rename whose reply was lost fails when it is repeated, so the two names have the last word. */
+  async moveToFreeName(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void> {
+    await this.move(from, to, signal).catch(async (error: unknown) => {
+      if (isStoreWide(error) || (await this.stat(from, signal)) || !(await this.stat(to, signal))) throw error;
+    });
+  }
+
+  async #replace(name: TemporaryName, signal: AbortSignal): Promise<void> {
+    const [from, aside] = [temporaryPath(name), asidePath(name)];
+    const doing = this.doing('write', name.path);
+    const identity = this.#finished.get(from);
+    this.#finished.delete(from);
+    const fileAtName = async (): Promise<Found | undefined> => {
+      const found = await this.stat(name.path, signal);
+      if (found?.kind === 'directory') throw storeError('conflict', 'a directory there has the same name', doing);
+      return found;
+    };
+    // HttpFS would move the file into the directory, and call that a success.
+    if (this.#needsSwap) await fileAtName();
+    let sends = 0;
+    try {
+      await this.move(from, name.path, signal, () => (sends += 1));
+    } catch (error) {
+      if (isStoreWide(error)) throw error;
+      const target = await fileAtName();
+      if ((await this.stat(from, signal)) === undefined) {
+        // A rename whose reply was lost fails when it is repeated. Short of that, an old file may share size and time.
+        if (target && versionOf(target) === identity && (sends > 1 || target.id !== undefined)) return;
+        throw storeError('not-found', 'its temporary is gone', doing);
+      }
+      if (target === undefined || !this.#needsSwap) throw error;
+      // After a crash between these, the successor finds the intent and publishes again. After a failure, `discard` goes back.
+      await this.moveToFreeName(name.path, aside, signal);
+      await this.moveToFreeName(from, name.path, signal);
+      await this.server.remove(this.doing('remove', aside), signal);
+    }
+  }
+
+  async #prepare({ path }: TemporaryName, signal: AbortSignal): Promise<void> {
+    this.#directories.requirePlain(path);
+    this.server.requireName?.(this.doing('write', path));
+    await this.makeDirectory(parentOf(path), signal);
+    await this.refuseLinkIn(parentOf(path), this.doing('write', path), signal);
+  }
+
+  #writing(name: TemporaryName): Doing {
+    return { ...this.doing('write', temporaryPath(name)), shownPath: this.doing('write', name.path).path };
+  }
+
   async #open(name: TemporaryName, from: Writing['from'], signal: AbortSignal): Promise<Temporary> {
     const { server } = this;
-    const doing = { ...this.doing('write', temporaryPath(name)), shownPath: this.doing('write', name.path).path };
-    const writer = await this.#writing(server.write(doing, { from, isPrivate: this.#isPrivate }, signal));
-    const writing = this.#writing.bind(this);
+    const doing = this.#writing(name);
+    const writing = <Result>(work: Promise<Result>): Promise<Result> =>
+      work.catch((error: unknown) => {
+        // Some servers take a file's first byte before they find that its directory is gone.
+        if (hasKind(error, 'not-found')) this.#directories.forgetAll();
+        throw error;
+      });
+    const writer = await this.#directories.writeIn(parentOf(name.path), signal, () =>
+      server.write(doing, { from, isPrivate: this.#keepsModes }, signal),
+    );
     const finished = this.#finished;
     let sizeBytes = 0;
     return {
@@ -186,10 +239,10 @@ export class ServerDestination extends ServerFolder implements Probed {
       close: () => writing(writer.close()),
       async finish(mtimeUs, access) {
         const found = await writing(writer.finish(mtimeUs, access));
-        if (found === undefined) throw storeError('io', 'its temporary is gone', doing);
+        if (found === undefined) throw storeError('not-found', 'its temporary is gone', doing);
         ({ sizeBytes } = found);
         finished.set(temporaryPath(name), versionOf(found));
-        return { sizeBytes, mtimeUs: found.mtimeUs, identity: versionOf(found) };
+        return { sizeBytes, mtimeUs: found.mtimeUs, identity: versionOf(found), access: found.access };
       },
       async *readBack(readSignal) {
         await writing(writer.close());
@@ -206,61 +259,13 @@ export class ServerDestination extends ServerFolder implements Probed {
       },
     };
   }
+}
 
-  async #makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
-    this.#requirePlain(path);
-    await this.makeDirectory(parentOf(path), signal);
-    await this.#makeOne(this.doing('make the directory', path), signal);
-  }
-
-  async #makePrefix(doing: Doing, signal: AbortSignal): Promise<void> {
-    if ((await this.server.stat(doing, signal))?.kind === 'directory') return;
-    const slash = doing.path.lastIndexOf('/');
-    if (slash > 0) await this.#makePrefix({ ...doing, path: doing.path.slice(0, slash) }, signal);
-    await this.#makeOne(doing, signal);
-  }
-
-  async #makeOne(doing: Doing, signal: AbortSignal): Promise<void> {
-    try {
-      await this.#writing(this.server.makeDirectory(doing, signal));
-    } catch (error) {
-      const kind = (await this.server.stat(doing, signal))?.kind;
-      if (kind === undefined) throw error;
-      const what = kind === 'symlink' ? 'a symbolic link, which ferry does not write through,' : 'a file';
-      if (kind !== 'directory') throw storeError('conflict', `${what} has the same name`, doing);
-    }
-  }
-
-  #move(from: RelativePath, to: RelativePath, signal: AbortSignal, onSend?: () => void): Promise<void> {
-    const target = this.doing('', to).path;
-    return this.server.rename(
-      { ...this.doing('rename a temporary to', from), shownPath: target },
-      target,
-      signal,
-      onSend,
-    );
-  }
-
-  /** A rename whose reply was lost fails when it is repeated, so the two names have the last word. */
-  async #moveToFreeName(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void> {
-    await this.#move(from, to, signal).catch(async (error: unknown) => {
-      if (isStoreWide(error) || (await this.stat(from, signal)) || !(await this.stat(to, signal))) throw error;
-    });
-  }
-
-  /** A directory that was removed under the job is made again on the next try. The source is not what is missing. */
-  async #writing<Result>(work: Promise<Result>): Promise<Result> {
-    try {
-      return await work;
-    } catch (error) {
-      if (!(error instanceof FerryError) || !hasKind(error, 'not-found', 'changed')) throw error;
-      this.#directories.clear();
-      throw new FerryError('io', error.message, { retryable: true, cause: error });
-    }
-  }
-
-  #requirePlain(path: RelativePath): void {
-    if (!isPlain(path)) throw storeError('invalid-name', NOT_PLAIN, { operation: 'write', path: this.prefix + path });
+/** Keeps this machine's other threads from giving a file a twin of the name meanwhile. Returns how to let go. */
+async function lockName(name: string, signal: AbortSignal): Promise<() => void> {
+  for (; ; await sleep(SLOT_POLL_MS, undefined, { signal })) {
+    const unlock = await takeSlot(`name ${name}`, 1);
+    if (unlock !== undefined) return unlock;
   }
 }
 

@@ -1,5 +1,5 @@
 import { asStoreWide } from '../../model/ferry-error.ts';
-import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { parentOf, pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { storeError, type Doing } from '../net/trouble.ts';
 import { wholePath, type FileServer, type Found } from './file-server.ts';
 
@@ -7,6 +7,7 @@ import { wholePath, type FileServer, type Found } from './file-server.ts';
 export class ServerFolder {
   protected readonly server: FileServer;
   protected readonly prefix: string;
+  #realTop: string | undefined;
 
   constructor(server: FileServer, prefix: string) {
     this.server = server;
@@ -25,6 +26,23 @@ export class ServerFolder {
 
   protected doing(operation: string, path: RelativePath): Doing {
     return path === ROOT ? this.rootDoing(operation) : { operation, path: wholePath(this.prefix, path) };
+  }
+
+  /** Throws if the way to a directory leads through a link. A server follows those without a word. */
+  protected async refuseLinkIn(directory: RelativePath, doing: Doing, signal: AbortSignal): Promise<void> {
+    if (this.server.realPath === undefined || directory === ROOT) return;
+    const realPathOf = async (path: RelativePath): Promise<string | undefined> =>
+      this.server.realPath?.(
+        { ...this.doing(doing.operation, path), shownPath: doing.shownPath ?? doing.path },
+        signal,
+      );
+    this.#realTop ??= (await realPathOf(ROOT))?.replace(/\/?$/, '/');
+    if ((await realPathOf(directory)) === `${this.#realTop}${directory}`) return;
+    // Some servers only spell the path in a way of their own.
+    for (let path = directory; path !== ROOT; path = parentOf(path)) {
+      if ((await this.server.stat(this.doing(doing.operation, path), signal))?.kind === 'symlink')
+        throw storeError('conflict', 'a directory on its path is now a symbolic link', doing);
+    }
   }
 
   /** The job's own folder may be a link. */

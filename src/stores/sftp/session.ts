@@ -125,7 +125,7 @@ export class Session {
     return this.#roundTripMs >= FAR_FROM_MS;
   }
 
-  has(extension: 'fsync' | 'posix-rename' | 'statvfs'): boolean {
+  has(extension: 'fsync' | 'posix-rename' | 'statvfs' | 'lsetstat'): boolean {
     return this.#sftp._extensions?.[`${extension}@openssh.com`] !== undefined;
   }
 

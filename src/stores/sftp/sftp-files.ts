@@ -3,14 +3,17 @@
 import { constants } from 'node:fs';
 import { posix } from 'node:path';
 import type { InputAttributes, Stats } from 'ssh2';
-import { safeMode, type Access, type EntryKind } from '../../model/entry.ts';
+import type { Access, WantedAccess } from '../../model/access.ts';
+import type { EntryKind } from '../../model/entry.ts';
+import { isStoreWide } from '../../model/ferry-error.ts';
 import { MIB } from '../../model/units.ts';
 import { BufferPool } from '../../runtime/buffer-pool.ts';
 import { unlessAborted } from '../../runtime/concurrency.ts';
 import { textPathOf } from '../net/names.ts';
-import { storeError, type Doing } from '../net/trouble.ts';
+import { storeError, unlessPassing, type Doing } from '../net/trouble.ts';
 import type { Lease } from '../server/connections.ts';
 import type { Found, Named, Writer } from '../server/file-server.ts';
+import { setAccess } from '../set-access.ts';
 import type { RangeReader } from '../store.ts';
 import { explained, type Session } from './session.ts';
 
@@ -40,15 +43,28 @@ export function foundOf({ mode, uid, gid, size, mtime }: Partial<Stats>): Omit<N
   };
 }
 
-/** The owner comes first, since a change of owner drops the set-id bits. */
-export function attributeSteps(mtimeUs: number, { mode, owner }: Partial<Access> = {}): InputAttributes[] {
+export function timesOf(mtimeUs: number): InputAttributes {
   const seconds = Math.min(LAST_SECOND, Math.max(0, Math.floor(mtimeUs / 1e6)));
-  const last = {
-    atime: seconds,
-    mtime: seconds,
-    ...(mode !== undefined && { mode: safeMode(mode, owner) }),
-  };
-  return owner === undefined ? [last] : [owner, last];
+  return { atime: seconds, mtime: seconds };
+}
+
+/** A path or an open file. */
+export interface AttributeTarget {
+  stat(): Promise<Stats>;
+  set(attributes: InputAttributes): Promise<void>;
+}
+
+/** What the server refuses of the access shows when that is read back. */
+export async function setAttributes(target: AttributeTarget, mtimeUs: number, wanted?: WantedAccess): Promise<void> {
+  const trySet = (attributes: InputAttributes): Promise<void> =>
+    target
+      .set(attributes)
+      .catch((error: unknown) => (isStoreWide(error) ? Promise.reject(error) : unlessPassing(error)));
+  const read = async (): Promise<Access> => foundOf(await target.stat()).access ?? { mode: 0 };
+  await Promise.all([
+    target.set(timesOf(mtimeUs)),
+    wanted && setAccess({ read, tryOwner: trySet, tryMode: (mode) => trySet({ mode }) }, wanted),
+  ]);
 }
 
 export function closeFile({ connection, handle, release }: OpenFile, doing: Doing): Promise<void> {
@@ -179,17 +195,17 @@ export class SftpWriter implements Writer {
     );
   }
 
-  async finish(mtimeUs: number, access: Partial<Access> | undefined): Promise<Found> {
+  async finish(mtimeUs: number, access: WantedAccess | undefined): Promise<Found> {
     const { connection, handle } = this.#files[0];
     // What another handle flushed later would move the time.
     await (this.#files.length > 1 ? this.sync() : this.#drain());
     await this.#closeOthers();
-    for (const step of attributeSteps(mtimeUs, access))
-      await connection.call(this.#doing, (sftp, done) => sftp.fsetstat(handle, step, done));
-    const [stats] = await Promise.all([
-      connection.call<Stats>(this.#doing, (sftp, done) => sftp.fstat(handle, done)),
-      this.sync(),
-    ]);
+    const target: AttributeTarget = {
+      stat: () => connection.call<Stats>(this.#doing, (sftp, done) => sftp.fstat(handle, done)),
+      set: (attributes) => connection.call(this.#doing, (sftp, done) => sftp.fsetstat(handle, attributes, done)),
+    };
+    await setAttributes(target, mtimeUs, access);
+    const [stats] = await Promise.all([target.stat(), this.sync()]);
     return foundOf(stats);
   }
 

@@ -1,6 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import type { FileEntryWithStats, InputAttributes, OpenMode, SFTPWrapper, Stats } from 'ssh2';
-import type { Access } from '../../model/entry.ts';
+import type { WantedAccess } from '../../model/access.ts';
 import { escapeLine } from '../../model/escape.ts';
 import { hasKind, type FerryError } from '../../model/ferry-error.ts';
 import type { ServerLocation } from '../../model/location.ts';
@@ -9,9 +10,19 @@ import { textPathOf } from '../net/names.ts';
 import { Passing, storeError, unlessPassing, type Doing } from '../net/trouble.ts';
 import { Connections } from '../server/connections.ts';
 import type { FileServer, Found, Named, ServerAbilities, Writer, Writing } from '../server/file-server.ts';
-import type { RangeReader } from '../store.ts';
+import type { Link, RangeReader } from '../store.ts';
+import { NO_LINKS } from '../temporary-name.ts';
 import { explained, Session } from './session.ts';
-import { attributeSteps, closeFile, foundOf, SftpRange, SftpWriter, type OpenFile } from './sftp-files.ts';
+import {
+  closeFile,
+  foundOf,
+  setAttributes,
+  SftpRange,
+  SftpWriter,
+  timesOf,
+  type AttributeTarget,
+  type OpenFile,
+} from './sftp-files.ts';
 
 /** OpenSSH lets each channel have 2 MiB in flight, and starts to refuse at ten logins at once. */
 const SESSIONS = 4;
@@ -24,6 +35,10 @@ const END_OF_FILE = 1;
 const REPLACEMENT = '\ufffd';
 const REPLACEMENT_BYTES = pathFrom(REPLACEMENT);
 const TWINS = 'it holds names that are not UTF-8, which ferry cannot tell apart over SFTP';
+const TARGET_NOT_TEXT = "the link's target is not UTF-8, which ferry cannot pass over SFTP";
+
+/** ssh2 has this call, and its types do not. */
+type WithLinkAttributes = SFTPWrapper & { ext_openssh_lsetstat: SFTPWrapper['setstat'] };
 
 type Request<Value> = (
   sftp: SFTPWrapper,
@@ -142,18 +157,46 @@ export class SftpServer implements FileServer {
     return new SftpWriter(file, doing, Array<typeof openAgain>(this.#handlesEach - 1).fill(openAgain));
   }
 
-  makeDirectory(doing: Doing, signal: AbortSignal): Promise<void> {
-    return this.#call(doing, signal, (sftp, path, done) => sftp.mkdir(path, done));
+  makeDirectory(doing: Doing, signal: AbortSignal, isPrivate: boolean): Promise<void> {
+    return this.#call(doing, signal, (sftp, path, done) => sftp.mkdir(path, isPrivate ? { mode: 0o700 } : {}, done));
   }
 
-  async stampDirectory(
-    doing: Doing,
-    mtimeUs: number,
-    access: Partial<Access> | undefined,
-    signal: AbortSignal,
-  ): Promise<void> {
-    for (const step of attributeSteps(mtimeUs, access))
-      await this.#call(doing, signal, (sftp, path, done) => sftp.setstat(path, step, done));
+  setMode(doing: Doing, mode: number, signal: AbortSignal): Promise<void> {
+    return this.#call(doing, signal, (sftp, path, done) => sftp.setstat(path, { mode }, done));
+  }
+
+  stampDirectory(doing: Doing, mtimeUs: number, access: WantedAccess | undefined, signal: AbortSignal): Promise<void> {
+    const target: AttributeTarget = {
+      stat: () => this.#call<Stats>(doing, signal, (sftp, path, done) => sftp.stat(path, done)),
+      set: (attributes) => this.#call(doing, signal, (sftp, path, done) => sftp.setstat(path, attributes, done)),
+    };
+    return setAttributes(target, mtimeUs, access);
+  }
+
+  async realPath(doing: Doing, signal: AbortSignal): Promise<string> {
+    return pathFrom(await this.#call<string>(doing, signal, (sftp, path, done) => sftp.realpath(path, done)));
+  }
+
+  async readLink(doing: Doing, signal: AbortSignal): Promise<Buffer> {
+    const target = await this.#call<string>(doing, signal, (sftp, path, done) => sftp.readlink(path, done));
+    if (target.includes(REPLACEMENT)) throw storeError('invalid-name', TARGET_NOT_TEXT, doing);
+    return Buffer.from(target);
+  }
+
+  async makeLink(doing: Doing, { target, mtimeUs, owner }: Link, signal: AbortSignal): Promise<void> {
+    if (!isUtf8(target)) throw storeError('invalid-name', TARGET_NOT_TEXT, doing);
+    // A request whose reply was lost may have made it.
+    await this.remove(doing, signal);
+    await this.#call(doing, signal, (sftp, path, done) => sftp.symlink(target.toString(), path, done)).catch(
+      (error: unknown) =>
+        Promise.reject(hasKind(error, 'unsupported') ? storeError('unsupported', NO_LINKS, doing) : error),
+    );
+    // Only OpenSSH can change a link, and not what it leads to.
+    for (const attributes of [timesOf(mtimeUs), ...(owner === undefined ? [] : [owner])]) {
+      await this.#call(doing, signal, (sftp, path, done, session) =>
+        session.has('lsetstat') ? (sftp as WithLinkAttributes).ext_openssh_lsetstat(path, attributes, done) : done(),
+      ).catch(unlessPassing);
+    }
   }
 
   /** OpenSSH opens a directory as it does a file. A server that does not has no way to sync one. */

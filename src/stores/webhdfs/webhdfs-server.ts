@@ -1,9 +1,11 @@
 import type { Client } from 'webhdfs';
-import type { Access, EntryKind } from '../../model/entry.ts';
+import { modeUnder, type WantedAccess } from '../../model/access.ts';
+import type { EntryKind } from '../../model/entry.ts';
 import { hasKind } from '../../model/ferry-error.ts';
 import type { ServerLocation } from '../../model/location.ts';
 import { pathFrom } from '../../model/relative-path.ts';
 import { sharedAbortController } from '../../runtime/concurrency.ts';
+import { hdfsAccess } from '../hdfs/permission.ts';
 import { encodePath } from '../net/http-client.ts';
 import { HttpRange } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
@@ -25,6 +27,7 @@ interface Status {
   readonly modificationTime: number;
   readonly fileId?: number;
   readonly permission: string;
+  readonly aclBit?: boolean;
   readonly ecBit?: boolean;
 }
 
@@ -133,24 +136,30 @@ export class WebHdfsServer implements FileServer {
     );
   }
 
-  async makeDirectory(doing: Doing, signal: AbortSignal): Promise<void> {
-    await this.#nameNodes.call('PUT', { op: 'MKDIRS' }, doing, signal);
+  async makeDirectory(doing: Doing, signal: AbortSignal, isPrivate: boolean): Promise<void> {
+    await this.#nameNodes.call('PUT', { op: 'MKDIRS', ...(isPrivate && { permission: '700' }) }, doing, signal);
+  }
+
+  setMode(doing: Doing, mode: number, signal: AbortSignal): Promise<void> {
+    return this.#byPackage(doing, signal, (client, path, done) =>
+      client.chmod(path, (mode & 0o1777).toString(8), done),
+    );
   }
 
   /** It serves for files too. */
   async stampDirectory(
     doing: Doing,
     mtimeUs: number,
-    access: Partial<Access> | undefined,
+    access: WantedAccess | undefined,
     signal: AbortSignal,
   ): Promise<void> {
     const modificationtime = String(Math.max(0, Math.floor(mtimeUs / 1000)));
     await this.#nameNodes.call('PUT', { op: 'SETTIMES', modificationtime }, doing, signal);
-    const mode = access?.mode;
-    if (mode !== undefined)
-      await this.#byPackage(doing, signal, (client, path, done) =>
-        client.chmod(path, (mode & 0o1777).toString(8), done),
-      );
+    if (access === undefined) return;
+    // A list that it has inherited would let those whom it names read it as soon as its group may.
+    if ((await this.#status(doing, signal))?.aclBit)
+      await this.#nameNodes.call('PUT', { op: 'REMOVEACL' }, doing, signal);
+    await this.setMode(doing, modeUnder(undefined, access), signal);
   }
 
   async rename(doing: Doing, to: string, signal: AbortSignal): Promise<void> {
@@ -257,13 +266,13 @@ function namingUnknown({ host }: URL, doing: Doing): (error: unknown) => never {
   };
 }
 
-function foundOf({ type, length, modificationTime, fileId, permission }: Status): Found {
+function foundOf({ type, length, modificationTime, fileId, permission, aclBit }: Status): Found {
   const kind = KINDS[type] ?? 'special';
   return {
     kind,
     sizeBytes: kind === 'file' ? length : 0,
     mtimeUs: modificationTime * 1000,
     id: fileId,
-    access: { mode: Number.parseInt(permission, 8) },
+    access: hdfsAccess(Number.parseInt(permission, 8), aclBit === true),
   };
 }

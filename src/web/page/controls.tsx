@@ -15,7 +15,7 @@ const BUTTONS: Readonly<Record<string, (job: JobJson) => string | false>> = {
   Start: (job) => (job.held ? job.phase === 'created' && 'resume' : job.runState !== 'running' && 'trigger'),
   Pause: (job) => isUnfinished(job) && !job.held && 'pause',
   Resume: (job) => isUnfinished(job) && job.held && job.phase === 'paused' && 'resume',
-  Retry: (job) => (job.runState === 'failed' || job.files.failed > 0) && 'retry',
+  Retry: (job) => (job.runState === 'failed' || job.outstandingRuns > 0 || job.files.failed > 0) && 'retry',
 };
 
 export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChange(): void }): VNode {

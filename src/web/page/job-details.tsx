@@ -33,7 +33,7 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
   );
   const runs =
     answer?.runs.map((run) => (run.run === job.run ? { ...run, files: job.files, bytes: job.bytes } : run)) ?? [];
-  const failed = runs.findLast(({ files }) => files.failed > 0);
+  const hasFailures = job.files.failed > 0 || job.outstandingRuns > 0;
   const facts = {
     Phase: (
       <>
@@ -61,10 +61,15 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
       </dl>
       <Messages warnings={job.warnings} errors={error && [error.message]} />
       {!readOnly && <Controls jobs={[job]} onChange={onChange} />}
-      {failed && <Failures jobId={job.id} run={failed.run} version={String(job.runState)} />}
+      {hasFailures && !readOnly && <Failures jobId={job.id} version={`${job.run} ${job.runState}`} />}
+      {readOnly && (
+        <p class="note calm">
+          File names and reports need <code>httpToken</code> in <code>sys.properties</code>.
+        </p>
+      )}
       <h3>
         Runs{' '}
-        {runs.length > 1 && (
+        {runs.length > 1 && !readOnly && (
           <button class="link" onClick={() => report('full')}>
             Report of all runs
           </button>
@@ -99,9 +104,11 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
                   ))}
                   <td>{formatBytes(bytes.transferred)}</td>
                   <td>
-                    <button class="link" onClick={() => report(run)}>
-                      Report
-                    </button>
+                    {!readOnly && (
+                      <button class="link" onClick={() => report(run)}>
+                        Report
+                      </button>
+                    )}
                   </td>
                 </tr>
               ))}
@@ -112,12 +119,12 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
   );
 }
 
-function Failures({ jobId, run, version }: { jobId: string; run: number; version: string }): VNode {
+function Failures({ jobId, version }: { jobId: string; version: string }): VNode {
   type Group = { cause: string; remedy: string; count: number; examples: string[] };
-  const { answer, error } = useReading<{ groups: Group[] }>(`jobs/${jobId}/errors?run=${run}`, undefined, version);
+  const { answer, error } = useReading<{ groups: Group[] }>(`jobs/${jobId}/errors`, undefined, version);
   return (
     <>
-      <h3>Failures of run {run}, by cause</h3>
+      <h3>Outstanding failures, by cause</h3>
       <Messages errors={error && [error.message]} />
       {answer?.groups.map(({ cause, remedy, count, examples }) => (
         <div class="note bad">

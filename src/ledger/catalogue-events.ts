@@ -1,0 +1,88 @@
+import type { CatalogueNote } from '../model/catalogue-note.ts';
+import { scopeOf } from './catalogue.ts';
+import { reserve } from './counters.ts';
+import { Outcomes, type OutcomeBatch } from './outcomes.ts';
+import { Runs } from './runs.ts';
+import type { Database } from './schema.ts';
+
+const NOTES_PER_FETCH = 16;
+
+/** One step of a job's history, for the files of one `scopeOf`. */
+export type CatalogueEvent = { readonly sequence: number; readonly scope: string } & (
+  { readonly note: CatalogueNote } | Pick<OutcomeBatch, 'kind' | 'entries' | 'outcomes'>
+);
+
+/** Part of its caller's transaction. */
+export async function addCatalogueNotes(
+  transaction: Database,
+  runId: number,
+  notes: readonly CatalogueNote[],
+): Promise<void> {
+  const run = notes.length === 0 ? undefined : await new Runs(transaction).get(runId);
+  if (!run?.settings.isIncremental) return;
+  const first = await reserve(transaction, 'outcome', notes.length);
+  const rows = notes.map((note, at) => ({
+    sequence: first + at,
+    job_id: run.job.id,
+    scope: scopeOf(run.settings),
+    kind: note.kind,
+    place: note.kind === 'passed-over' ? null : note.place,
+    entries: note.kind === 'passed-over' ? note.entries : null,
+  }));
+  await transaction.insertInto('catalogue_notes').values(rows).execute();
+}
+
+/** What a job's catalogue is made from. */
+export class CatalogueEvents {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  addNotes(runId: number, notes: readonly CatalogueNote[]): Promise<void> {
+    return this.#database.transaction().execute((transaction) => addCatalogueNotes(transaction, runId, notes));
+  }
+
+  /** The job's next few, with no gap between them. */
+  async after(jobId: string, sequence: number): Promise<CatalogueEvent[]> {
+    // Read first, so that what is committed between the next two queries cannot leave a gap.
+    const counter = await this.#database
+      .selectFrom('counters')
+      .select('value')
+      .where('name', '=', 'outcome')
+      .executeTakeFirst();
+    const lists = [await this.#notesAfter(jobId, sequence), await this.#outcomesAfter(jobId, sequence)];
+    const last = Math.min(counter?.value ?? 0, ...lists.map((list) => list.at(-1)?.sequence ?? Infinity));
+    return lists
+      .flat()
+      .filter((event) => event.sequence <= last)
+      .sort((a, b) => a.sequence - b.sequence);
+  }
+
+  async #notesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
+    const rows = await this.#database
+      .selectFrom('catalogue_notes')
+      .selectAll()
+      .where('job_id', '=', jobId)
+      .where('sequence', '>', after)
+      .orderBy('sequence')
+      .limit(NOTES_PER_FETCH)
+      .execute();
+    return rows.map(({ sequence, scope, kind, place, entries }) => ({
+      sequence,
+      scope,
+      note: { kind, place: place ?? undefined, entries } as CatalogueNote,
+    }));
+  }
+
+  async #outcomesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
+    const events: CatalogueEvent[] = [];
+    for (const batch of await new Outcomes(this.#database).after(after, { jobId })) {
+      const run = await new Runs(this.#database).get(batch.runId);
+      // One that has been pruned meanwhile speaks for no run.
+      events.push({ ...batch, scope: run === undefined ? '' : scopeOf(run.settings) });
+    }
+    return events;
+  }
+}

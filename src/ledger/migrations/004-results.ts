@@ -1,0 +1,71 @@
+import type { ColumnDefinitionBuilder, Kysely } from 'kysely';
+import type { JobSettings } from '../../model/job.ts';
+import { knownAfter, type Anchors } from '../../model/run.ts';
+
+interface Tables {
+  runs: {
+    id: number;
+    job_id: string;
+    number: number;
+    settings: string;
+    state: string;
+    failure: string | null;
+    scan_finished: number;
+    anchors: string | null;
+    known: string | null;
+    resolution: string | null;
+  };
+  tasks: { run_id: number; state: string; evidence_due: number };
+}
+
+const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
+const startingAs = (value: string | number) => (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(value);
+
+export async function results(untyped: Pick<Kysely<unknown>, 'schema'>): Promise<void> {
+  const database = untyped as Kysely<Tables>;
+  const { schema } = database;
+  const statements = [
+    schema.alterTable('runs').addColumn('known', 'text'),
+    schema.alterTable('runs').addColumn('accepted', 'text', startingAs('[]')),
+    schema.alterTable('runs').addColumn('not_kept', 'text', startingAs('{}')),
+    schema.alterTable('runs').addColumn('resolution', 'text'),
+    schema.createIndex('runs_by_result').on('runs').columns(['job_id', 'state', 'resolution']),
+    schema.alterTable('tasks').addColumn('deferrals', 'bigint', startingAs(0)),
+    schema.alterTable('tasks').addColumn('superseded', 'text', startingAs('[]')),
+    schema
+      .createTable('catalogue_notes')
+      .addColumn('sequence', 'bigint', (column) => column.primaryKey())
+      .addColumn('job_id', 'text', required)
+      .addColumn('scope', 'text', required)
+      .addColumn('kind', 'text', required)
+      .addColumn('place', 'integer')
+      .addColumn('entries', 'bytea'),
+    schema.createIndex('catalogue_notes_by_job').on('catalogue_notes').columns(['job_id', 'sequence']),
+  ];
+  for (const statement of statements) await statement.execute();
+  await convertRuns(database);
+}
+
+/**
+ * A failed run is superseded by a later one that scanned the same selection. A run that may still copy reaches its
+ * stores again, since its anchors name no volumes.
+ */
+async function convertRuns(database: Kysely<Tables>): Promise<void> {
+  const runs = await database.selectFrom('runs').selectAll().orderBy('number', 'desc').execute();
+  const scanned = new Set<string>();
+  for (const run of runs) {
+    const settings = JSON.parse(run.settings) as JobSettings;
+    const filters = { ...settings.filters, importSince: 0, minAge: 0 };
+    const selection = JSON.stringify([run.job_id, settings.source.prefix, settings.destination.prefix, filters]);
+    const update = database.updateTable('runs').where('id', '=', run.id);
+    if (run.state === 'failed' && scanned.has(selection)) {
+      await update.set({ resolution: 'superseded' }).execute();
+    } else if (run.state !== 'succeed' && run.anchors !== null) {
+      const known = knownAfter({ settings, anchors: JSON.parse(run.anchors) as Anchors, known: undefined });
+      await update.set({ anchors: null, known: JSON.stringify(known) }).execute();
+    }
+    if (run.state !== 'running' && run.scan_finished === 1 && run.failure === null) scanned.add(selection);
+  }
+  // Format 3 removed a failed task's lists when the next run began.
+  await database.updateTable('tasks').set({ evidence_due: 1 }).where('state', '=', 'failed').execute();
+}

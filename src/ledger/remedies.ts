@@ -1,0 +1,109 @@
+// What an operator can do about a job's failures and interruptions: `retry`, and `resume --accept`.
+
+import { FerryError } from '../model/ferry-error.ts';
+import type { Job } from '../model/job.ts';
+import type { Trigger } from '../model/plan.ts';
+import { CANCELLED, isAbandoned, isOutstanding, needsReach, REPLACED, type Run } from '../model/run.ts';
+import { isAcceptable } from '../model/volume.ts';
+import { hasMacros } from '../schedule/run-settings.ts';
+import { resolve } from './outstanding.ts';
+import { changeJob, saveJob, withPlan } from './plans.ts';
+import { hasFailures, reopenRun } from './retries.ts';
+import { Runs } from './runs.ts';
+import type { Database } from './schema.ts';
+
+export type Acceptance = { readonly cause: string } | { readonly dismissedRuns: readonly number[] };
+
+export class Remedies {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Reopens one run at once. Returns how many failures will be tried again, or undefined if it has nothing to try. */
+  retryRun(runId: number): Promise<number | undefined> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const run = await new Runs(transaction).get(runId);
+      if (run === undefined || !hasFailures(run)) return undefined;
+      const latest = await liveRunOf(transaction, run.job.id);
+      if (isAbandoned(run)) throw cannotRetry(run);
+      if (latest.state === 'running' && latest.id !== runId)
+        throw refusal(run, `is busy with run ${latest.number}; wait for it, or use --as`);
+      await saveJob(transaction, uncancelled(run.job));
+      return reopenRun(transaction, run);
+    });
+  }
+
+  /** The same for every run with outstanding failures. They go oldest first, after any that is under way. */
+  retryJob(jobId: string): Promise<number | undefined> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const latest = await liveRunOf(transaction, jobId);
+      const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
+      if (latest.failure === CANCELLED) throw cannotRetry(latest);
+      const queued = outstanding.filter((run) => !isAbandoned(run));
+      const first = latest.state === 'running' ? latest : queued.shift();
+      const isReopened = first !== undefined && hasFailures(first) && !isAbandoned(first);
+      if (!isReopened && queued.length === 0) {
+        if (outstanding[0] !== undefined && first === undefined) throw cannotRetry(outstanding[0]);
+        return undefined;
+      }
+      await saveJob(transaction, withPlan(uncancelled(latest.job), { retries: queued.map(({ number }) => number) }));
+      const failures = isReopened ? await reopenRun(transaction, first) : 0;
+      return queued.reduce((sum, run) => sum + run.files.failed, failures);
+    });
+  }
+
+  /** Accepts the volume that interrupts the job, or else dismisses the failed runs of a job with date macros. */
+  async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
+    let acceptance: Acceptance | undefined;
+    await changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
+      const troubles = latest.failure === undefined ? [latest.copyTrouble, latest.scanTrouble] : [];
+      const cause = troubles.find((trouble) => trouble !== undefined && isAcceptable(trouble));
+      if (cause !== undefined) {
+        acceptance = { cause };
+        return acceptVolume(transaction, latest, cause);
+      }
+      if (!hasMacros(latest.job.settings)) return undefined;
+      const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
+      for (const { id } of outstanding) await resolve(transaction, id, 'dismissed');
+      acceptance = outstanding.length === 0 ? undefined : { dismissedRuns: outstanding.map(({ number }) => number) };
+      return undefined;
+    });
+    return acceptance;
+  }
+}
+
+/** What a run has listed or copied on the old volume says nothing of the new one, so another run takes its place. */
+async function acceptVolume(transaction: Database, run: Run, cause: string): Promise<Job> {
+  const runs = new Runs(transaction);
+  if (needsReach(run) && cause === run.scanTrouble) {
+    await runs.setAccepted(run.id, [...run.accepted, cause]);
+    return run.job;
+  }
+  await runs.fail(run.id, REPLACED);
+  const { plannedMs, isTriggered, settings, job } = run;
+  const isLast = settings.filters.minAge === 0;
+  const successor: Trigger = { plannedMs, isLast, replaces: { accepted: [cause], isTriggered } };
+  return withPlan(job, { triggers: [successor, ...job.plan.triggers] });
+}
+
+async function liveRunOf(transaction: Database, jobId: string): Promise<Run> {
+  const [latest] = await new Runs(transaction).latest(jobId);
+  if (latest === undefined) throw new FerryError('refused', 'the job has been cleaned');
+  if (latest.job.life !== 'live') throw refusal(latest, 'is half cleaned; clean it again');
+  return latest;
+}
+
+function uncancelled(job: Job): Job {
+  return job.plan.closure === 'cancelled' ? withPlan(job, { closure: 'closed' }) : job;
+}
+
+function cannotRetry(run: Run): FerryError {
+  const what = run.failure === CANCELLED ? 'was cancelled' : `ended run ${run.number} for another volume`;
+  return refusal(run, `${what}; trigger starts a new run`);
+}
+
+function refusal({ settings }: Run, why: string): FerryError {
+  return new FerryError('refused', `the job ${settings.name} ${why}`);
+}

@@ -1,0 +1,8 @@
+/** What the catalogue must know and no outcome says. The ledger keeps it, since a catalogue may be lost at any time. */
+export type CatalogueNote =
+  /** This one of the destination's folders was found empty. */
+  | { readonly kind: 'emptied'; readonly place: number }
+  /** Another volume was accepted for this folder, or without one for the source. */
+  | { readonly kind: 'replaced'; readonly place?: number }
+  /** `importSince` left these packed entries out, and later runs do too until they change. */
+  | { readonly kind: 'passed-over'; readonly entries: Buffer };

@@ -1,0 +1,68 @@
+// What a run remembers of a folder, and how it tells that a path no longer leads there.
+
+import { statfsSync } from 'node:fs';
+import { hostname } from 'node:os';
+import type { RelativePath } from '../../model/relative-path.ts';
+import { shownFolder } from '../../model/volume.ts';
+import { isLocalDisk } from '../../runtime/file-systems.ts';
+import type { FixedAccess } from '../store.ts';
+import { differenceOf, likenessOf, type Likeness } from './likeness.ts';
+import { deviceTopChange, firstChange, realFolderOf, volumesOf, type Volumes, type Walks } from './volumes.ts';
+
+export type FolderAnchor = Likeness & {
+  /** The machine that took it. Only a shared ledger names it. */
+  readonly host?: string;
+  readonly isLocalDisk: boolean;
+  /** Absent in an anchor of ledger format 3, which has `mountPoint` in their place. */
+  readonly volumes?: Volumes;
+  readonly mountPoint?: string;
+  /** Of each mount point in `volumes.below`, for other machines. */
+  readonly likenessBelow?: Readonly<Record<RelativePath, Likeness>>;
+};
+
+/** What a trial of a destination has shown. */
+export type FolderTraits = {
+  readonly timePrecisionUs: number;
+  readonly keepsTimes: boolean;
+  /** Names that differ only in letter case or Unicode form are one name here, as on most SMB shares. */
+  readonly foldsNames: boolean;
+  readonly fixedAccess?: FixedAccess;
+  /** The folder is the job's alone, and takes the time and access of the source's. */
+  readonly ownsTop: boolean;
+};
+
+export type DestinationAnchor = FolderAnchor & FolderTraits;
+
+export function anchorOf(folder: string, walks: Walks): FolderAnchor {
+  const volumes = volumesOf(folder, walks);
+  const below = Object.keys(volumes.below).map((path) => [path, likenessOf(`${volumes.realPath}${path}/`)]);
+  return {
+    ...likenessOf(volumes.realPath),
+    isLocalDisk: isLocalDisk(statfsSync(folder).type),
+    volumes,
+    likenessBelow: Object.fromEntries(below),
+  };
+}
+
+export function otherHostOf({ host }: FolderAnchor): string | undefined {
+  return host === hostname() ? undefined : host;
+}
+
+/** On the machine that took the anchor. It completes a sentence whose subject is the folder. */
+export function changeSince(anchor: FolderAnchor, folder: string): string | undefined {
+  return anchor.volumes === undefined
+    ? deviceTopChange(folder, anchor.mountPoint ?? '/')
+    : firstChange(folder, anchor.volumes);
+}
+
+/** The same on any other machine. */
+export function differenceFromHost(anchor: FolderAnchor, folder: string): string | undefined {
+  const realPath = realFolderOf(folder);
+  for (const [path, there] of [['', anchor] as const, ...Object.entries(anchor.likenessBelow ?? {})]) {
+    const difference = differenceOf(likenessOf(realPath + (path && `${path}/`)), there);
+    if (difference === undefined) continue;
+    const subject = path === '' ? '' : `holds ${shownFolder(path)}, which `;
+    return `${subject}is not the folder that ${anchor.host} sees, since ${difference}; mount the same share`;
+  }
+  return undefined;
+}

@@ -1,0 +1,70 @@
+// The C library, for the Linux calls that Node lacks.
+
+import type { PathLike } from 'node:fs';
+import { constants } from 'node:os';
+import type { LibraryHandle } from 'koffi';
+import { koffi } from '../runtime/libraries.ts';
+
+const DECLARATIONS = {
+  syncfs: 'int syncfs(int fd)',
+  renameat2: 'int renameat2(int fromFd, const void *from, int toFd, const void *to, unsigned int flags)',
+  getxattr: 'long getxattr(const void *path, const char *name, void *value, size_t size)',
+  fgetxattr: 'long fgetxattr(int fd, const char *name, void *value, size_t size)',
+  fsetxattr: 'int fsetxattr(int fd, const char *name, const void *value, size_t size, int flags)',
+  fremovexattr: 'int fremovexattr(int fd, const char *name)',
+  statvfs: 'int statvfs(const void *path, void *result)',
+  statx: 'int statx(int fd, const char *path, int flags, unsigned int mask, void *result)',
+  ioctl: 'int ioctl(int fd, unsigned long request, void *result)',
+} as const;
+
+/** Each lane of each task in a thread may have a call under way. */
+const MAX_POOLED_CALLS = 2048;
+const END_OF_TEXT = Buffer.of(0);
+
+type CallName = keyof typeof DECLARATIONS;
+type Argument = number | string | Buffer | null;
+
+/** A call's result, or minus its error number. Callers expect some errors, and an exception costs more than a call. */
+export type CallResult = number;
+export type Call = (name: CallName, ...values: Argument[]) => CallResult | Promise<CallResult>;
+
+let functions: Record<CallName, ReturnType<LibraryHandle['func']>> | undefined;
+
+function load(): Record<CallName, ReturnType<LibraryHandle['func']>> {
+  koffi().config({ max_async_calls: MAX_POOLED_CALLS });
+  const library = koffi().load('libc.so.6');
+  const bound = Object.entries(DECLARATIONS).map(([name, declaration]) => [name, library.func(declaration)]);
+  return Object.fromEntries(bound) as Record<CallName, ReturnType<LibraryHandle['func']>>;
+}
+
+/** Blocks the thread. */
+export function callNow(name: CallName, ...values: Argument[]): CallResult {
+  const result = (functions ??= load())[name](...values) as number;
+  return result < 0 ? -koffi().errno() : result;
+}
+
+/** Runs in libuv's thread pool. */
+export function callInPool(name: CallName, ...values: Argument[]): Promise<CallResult> {
+  return new Promise((resolve, reject) => {
+    (functions ??= load())[name].async(...values, (error: Error | null, result: number) => {
+      if (error) reject(error);
+      else resolve(result < 0 ? -koffi().errno() : result);
+    });
+  });
+}
+
+export function failedWith(result: CallResult, ...codes: (keyof typeof constants.errno)[]): boolean {
+  return codes.some((code) => result === -constants.errno[code]);
+}
+
+/** Throws an error with `errno` and `code`, as Node's own calls do. */
+export function requireSuccess(result: CallResult): number {
+  if (result >= 0) return result;
+  const code = Object.entries(constants.errno).find(([, number]) => number === -result)?.[0];
+  throw Object.assign(new Error(code ?? `error ${-result}`), { errno: result, code });
+}
+
+/** A path as C takes it. Names are bytes, which need not be valid text. */
+export function cPath(path: PathLike): Buffer {
+  return Buffer.concat([Buffer.isBuffer(path) ? path : Buffer.from(String(path)), END_OF_TEXT]);
+}

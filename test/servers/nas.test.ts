@@ -1,0 +1,13 @@
+// Runs the tests under test/nas inside a guest that has real NFS and SMB.
+
+import { expect, test } from 'vitest';
+import { runInNasGuest } from '../../scripts/lab/nas.ts';
+
+const PATIENCE_MS = 1_200_000;
+
+test('the suites for NFSv3, NFSv4.2 and SMB pass', { timeout: PATIENCE_MS }, async ({ signal }) => {
+  // The guest cannot write to this folder, where the usual loader and the cache would.
+  const vitest = ['node_modules/.bin/vitest', 'run', '--project=nas', '--configLoader=runner', '--no-cache'];
+  const { code, output } = await runInNasGuest([...vitest, '--maxWorkers=1'], signal);
+  expect(code, output).toBe(0);
+});

@@ -1,0 +1,75 @@
+// Which of a destination's folders a file lands in when room runs out.
+
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { mount, mountTmpfs } from '../support/mounts.ts';
+import { Site } from '../support/site.ts';
+import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
+
+function siteWithPools(files, ...sizes) {
+  const site = new Site(files);
+  const pools = sizes.map((_, at) => join(site.root, `pool${at}`));
+  pools.forEach((pool, at) => mountTmpfs(pool, sizes[at]));
+  site.system({ storagePools: pools.join(), poolReserve: '1m' });
+  const folders = pools.map((pool) => join(pool, 'data'));
+  const expectEachFileOnce = () => {
+    expect(folders.flatMap(filesIn).sort()).toEqual(filesIn(site.source).sort());
+    expect(Object.assign({}, ...folders.map((folder) => snapshot(folder)))).toEqual(snapshot(site.source));
+  };
+  const keys = { destPrefix: folders[0], destOverflowPrefix: folders.slice(1) };
+  return { site, pools, folders, keys, expectEachFileOnce };
+}
+
+test('a file that has outgrown its pool moves to the next, and leaves the first', async () => {
+  const { site, folders, keys, expectEachFileOnce } = siteWithPools({ 'd/grows': MIB, 'd/stays': MIB }, '4m', '32m');
+  await site.firstRun({ ...keys, isIncremental: true });
+  plant(site.source, { 'd/grows': 5 * MIB });
+  await site.nextRun('finish');
+  expect(folders.map(filesIn)).toEqual([['d/stays'], ['d/grows']]);
+  expectEachFileOnce();
+});
+
+test('new files go to the next pool when inodes run out, and stat calls the first full', async () => {
+  const { site, keys, expectEachFileOnce } = siteWithPools(manyFiles(300, 1), '32m,nr_inodes=100', '32m');
+  await site.must('run', site.job(keys));
+  expectEachFileOnce();
+  expect((await site.status()).pools).toMatchObject([{ state: 'full' }, { state: 'ok' }]);
+});
+
+test('files that fit nowhere hold up no other, and the cause names one with a remedy that works', async () => {
+  const huge = Object.fromEntries(Array.from({ length: 12 }, (_, at) => [`d${at}/huge`, 4 * MIB]));
+  const { site, pools, folders, keys, expectEachFileOnce } = siteWithPools(
+    { ...huge, ...manyFiles(120, KIB, 10) },
+    '4m',
+  );
+  await site.must('start');
+  await site.must('submit', site.job({ ...keys, taskObjectCountLimit: 5 }));
+  const run = await site.untilInterrupted(/huge: the pool .* has no room for 4.0 MiB.*free some space/);
+  expect([run.files.transferred, filesIn(folders[0]).length]).toEqual([120, 120]);
+  mount('-o', 'remount,size=64m', pools[0]);
+  await site.must('wait', 'job');
+  expectEachFileOnce();
+});
+
+test('one folder of two that is emptied gets its files again, also after the catalogue is lost', async () => {
+  const { site, folders, keys, expectEachFileOnce } = siteWithPools(manyFiles(30, 200 * KIB), '4m', '32m');
+  await site.firstRun({ ...keys, isIncremental: true });
+  const lost = filesIn(folders[1]).length;
+  fs.rmSync(join(folders[1], 'd0'), { recursive: true });
+  plant(folders[1], { 'lost+found/': '', '.snapshot/': '' });
+  site.system({ jobNetFlowLimiter: 'worker-level-netflow-policy,000000:235959:0' });
+  await site.must('trigger', 'job');
+  await site.untilRun((run) => run.number === 2 && run.scanFinished);
+  await site.must('cancel', 'job');
+  await site.must('stop');
+
+  // The folder no longer looks empty, so only the ledger knows what happened.
+  plant(folders[1], { stranger: 1 });
+  fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
+  site.system({});
+  await site.must('start');
+  expect((await site.nextRun()).files).toMatchObject({ transferred: lost, skipped: 30 - lost });
+  for (const name of ['stranger', 'lost+found', '.snapshot']) fs.rmSync(join(folders[1], name), { recursive: true });
+  expectEachFileOnce();
+});

@@ -1,0 +1,34 @@
+// One task, from its first attempt to its last, in this process and with a real ledger.
+
+import { Ledger } from '../../src/ledger/ledger.ts';
+import { packTask, standingOutcomes } from '../../src/model/task.ts';
+import { Allowance } from '../../src/throttle/allowance.ts';
+import { Slice } from '../../src/worker/slice.ts';
+import { scratch } from './trees.ts';
+
+const MAX_ATTEMPTS = 5;
+const NO_STEP = { found: [], touchedIds: [], passed: {}, notes: [], advanced: [], listedIds: [], unlisted: [] };
+
+/** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's trouble. */
+export async function runTask(context, entries) {
+  const ledger = await Ledger.open({ directory: scratch() });
+  try {
+    const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
+    await ledger.scans.commit(runId, { ...NO_STEP, tasks: [packTask(entries)] }, 'master');
+    const [taskId] = await ledger.tasks.dispatch(runId, 1);
+    const resources = { ...context, fileAllowance: new Allowance(), openedMs: 0 };
+    const worker = { call: (name, ...given) => ledger.attempts[name](...given) };
+    const troubles = [];
+    for (let isUnfinished = true; isUnfinished && troubles.length < MAX_ATTEMPTS;) {
+      const attempt = await ledger.attempts.claim(taskId, 'worker');
+      const order = { settings: context.settings, jobId: 'job', attempt, part: 0, parts: 1, maxLanes: 1 };
+      const result = await new Slice(order, resources, worker).run();
+      troubles.push(result.trouble);
+      isUnfinished = await ledger.attempts.release(attempt.lease, result);
+    }
+    const standing = standingOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
+    return { outcomes: entries.map((_, index) => standing.get(index)), troubles: troubles.filter(Boolean) };
+  } finally {
+    await ledger.close();
+  }
+}
