@@ -57,6 +57,7 @@ async function lookAtFolders(order: SurveyOrder, top: Held | undefined): Promise
   const copies: Source[] = [];
   const warnings: string[] = [];
   const roomByDevice = new Map<number, number>();
+  checkFolders(order, foldersOf(settings));
   for (const location of foldersOf(settings)) {
     const { prefix } = location;
     const nearest = requireReachable(order, location);
@@ -76,7 +77,6 @@ async function lookAtFolders(order: SurveyOrder, top: Held | undefined): Promise
 
 /** Returns the folder, or the nearest above it that exists. */
 function requireReachable(order: SurveyOrder, location: LocalLocation): string {
-  checkFolders(order, [location]);
   requireExpectedMounts('destination', location.prefix, undefined, historyOf(order, location));
   let nearest = location.prefix;
   while (!existsSync(nearest)) nearest = dirname(nearest);

@@ -8,6 +8,7 @@ import { jobStateOf, type Run } from '../model/run.ts';
 import { LIVE_FIELDS, settingsForRun } from '../schedule/run-settings.ts';
 import { endLeases } from './books.ts';
 import { reserve } from './counters.ts';
+import { withdrawIfRedefined } from './outstanding.ts';
 import { addRun, beginDueRun, jobColumns, saveJob } from './plans.ts';
 import { adoptFailures } from './retries.ts';
 import { Runs } from './runs.ts';
@@ -57,6 +58,7 @@ export class Jobs {
           return { jobId: latest.job.id, isResumed: true };
         throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
       }
+      if (latest !== undefined) await withdrawIfRedefined(transaction, latest.job, settings);
       const plan = { ...newPlan(nowMs), hasScanned: settings.isIncremental && latest?.job.plan.hasScanned === true };
       const job = latest === undefined ? await addJob(transaction, settings, plan) : { ...latest.job, settings, plan };
       await saveJob(transaction, job);

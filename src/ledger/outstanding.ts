@@ -2,7 +2,7 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { unpackEntries } from '../model/batch.ts';
-import type { JobSettings } from '../model/job.ts';
+import type { Job, JobSettings } from '../model/job.ts';
 import { locationKey } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
 import { isOutstanding, type Resolution, type Run } from '../model/run.ts';
@@ -29,6 +29,14 @@ export async function supersedeEarlierRuns(database: Database, run: Run): Promis
   } finally {
     reached.close();
   }
+}
+
+/** For a finished job that begins anew with these settings. No later run could mend what it no longer selects. */
+export async function withdrawIfRedefined(transaction: Database, job: Job, settings: JobSettings): Promise<void> {
+  const definitionOf = (each: JobSettings): string => each.jobType + endsOf(each) + selectionOf(each);
+  if (definitionOf(job.settings) === definitionOf(settings)) return;
+  for (const run of await new Runs(transaction).ofJob(job.id))
+    if (isOutstanding(run)) await resolve(transaction, run.id, 'withdrawn');
 }
 
 export async function resolve(database: Database, runId: number, resolution: Resolution): Promise<void> {

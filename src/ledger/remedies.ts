@@ -64,7 +64,8 @@ export class Remedies {
         acceptance = { cause };
         return acceptVolume(transaction, latest, cause);
       }
-      if (!hasMacros(latest.job.settings)) return undefined;
+      // A second call that was meant for a volume must not dismiss anything.
+      if (latest.state === 'running' || !hasMacros(latest.job.settings)) return undefined;
       const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
       for (const { id } of outstanding) await resolve(transaction, id, 'dismissed');
       acceptance = outstanding.length === 0 ? undefined : { dismissedRuns: outstanding.map(({ number }) => number) };
@@ -77,7 +78,9 @@ export class Remedies {
 /** What a run has listed or copied on the old volume says nothing of the new one, so another run takes its place. */
 async function acceptVolume(transaction: Database, run: Run, cause: string): Promise<Job> {
   const runs = new Runs(transaction);
-  if (needsReach(run) && cause === run.scanTrouble) {
+  // A run from ledger format 3 reaches its stores again after it has begun.
+  const isUnused = run.anchors !== undefined || (run.files.total === 0 && !run.scanFinished);
+  if (needsReach(run) && isUnused && cause === run.scanTrouble) {
     await runs.setAccepted(run.id, [...run.accepted, cause]);
     return run.job;
   }

@@ -17,8 +17,11 @@ export type Bottleneck = 'scan' | 'source' | 'destination' | 'limit';
 export const CANCELLED = 'the job was cancelled';
 export const REPLACED = 'another volume was accepted, and the next run took over';
 
-/** Why a failed run no longer counts against its job: later runs have dealt with all that it left, or the operator has. */
-export type Resolution = 'superseded' | 'dismissed';
+/**
+ * Why a failed run no longer counts against its job. `superseded`: later runs have dealt with all that it left.
+ * `dismissed`: the operator does without that. `withdrawn`: the job has been given other ends or filters.
+ */
+export type Resolution = 'superseded' | 'dismissed' | 'withdrawn';
 
 /** What a store learned when a run first reached it, and needs in order to know itself again. */
 export type Anchor = Readonly<Record<string, unknown>>;

@@ -47,3 +47,10 @@ export function volumeError(cause: string): FerryError {
 export function isAcceptable(cause: string): boolean {
   return cause.includes(HOW_TO_ACCEPT);
 }
+
+/** One swapped disk is reported for a pool, and again for each folder on it. Accepting one of these accepts them all. */
+export function isCoveredBy(cause: string, accepted: string): boolean {
+  const swapIn = (text: string): string | undefined =>
+    /was on the volume .*; put the old one back/.exec(text)?.[0].replace(/, inode \d+/g, '');
+  return accepted.includes(cause) || (swapIn(cause) !== undefined && swapIn(cause) === swapIn(accepted));
+}

@@ -53,7 +53,8 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
         const aspect = batch.kind === 'unlisted' ? LISTED : entry.kind === 'directory' ? MADE : '';
-        return isWanted && isFirst(aspect) ? lineOf(entry, inHindsight(outcome, run)) : undefined;
+        const isWithdrawn = run.resolution === 'withdrawn' && outcome.status === 'failed';
+        return isWanted && !isWithdrawn && isFirst(aspect) ? lineOf(entry, inHindsight(outcome, run)) : undefined;
       });
     }
   } finally {

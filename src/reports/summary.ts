@@ -92,7 +92,9 @@ function fullPartOf(run: Run, allRuns: readonly Run[], totals: Totals): object {
   return {
     run: 'full',
     ...(hasEarlierFailures && { state: 'failed', cause: outstandingText(run) }),
-    complete: allRuns.every((each) => isComplete(each) || each.resolution === 'superseded'),
+    complete: allRuns.every(
+      (each) => isComplete(each) || each.resolution === 'superseded' || each.resolution === 'withdrawn',
+    ),
     startedAt: timeOf(allRuns[0]?.startedMs),
     files: { ...totals.files, filtered: run.files.filtered },
     skips: totals.skips,

@@ -1,5 +1,6 @@
 // A run's first contact with its stores.
 
+import { existsSync } from 'node:fs';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { foldersOf, keepsModes, placesOf, type JobSettings } from '../model/job.ts';
 import { isBucket, type LocalLocation, type Location, locationKey } from '../model/location.ts';
@@ -47,7 +48,13 @@ export async function reachStores(order: ReachOrder, signal: AbortSignal): Promi
   const places: Reached[] = anchors?.places.map((anchor) => ({ anchor, warnings: [] })) ?? [];
   const poolVolumes = checkFolders(order, foldersOf(settings).slice(places.length));
   if (order.known === undefined && anchors === undefined) requireRoom(order);
-  const whileThere = (name: string): Promise<void> => refuseIfInSource(settings, source.anchor, name, signal);
+  const whileThere = async (name: string): Promise<void> => {
+    const twin = foldersOf(settings)
+      .slice(0, places.length)
+      .find(({ prefix }) => existsSync(prefix + name));
+    if (twin !== undefined) throw overlap(`an overflow folder is ${twin.prefix} under another name`);
+    await refuseIfInSource(settings, source.anchor, name, signal);
+  };
   while (places.length < placesOf(settings).length)
     places.push(await reachPlace(order, places.length, whileThere, signal));
   return {
@@ -89,8 +96,8 @@ export function checkFolders(
   for (const folder of folders) {
     const room = new Room(folder.prefix, pools);
     if (room.pool !== undefined) volumes[room.pool] = requirePoolVolume(room.pool, pools, accepted);
-    if (settings.source.type === 'local') refuseOverlap(settings.source, folder, walksOf(settings));
   }
+  refuseOverlap(settings.source.type === 'local' ? settings.source : undefined, foldersOf(settings), walksOf(settings));
   return volumes;
 }
 

@@ -140,6 +140,8 @@ export interface TemporaryName {
   readonly path: RelativePath;
   readonly tag: string;
   readonly isLink?: boolean;
+  /** Of several folders, it goes to the one that this path would go to. */
+  readonly placedAs?: RelativePath;
   /** What `Upload.remember` was last told. */
   readonly upload?: string;
 }

@@ -22,8 +22,9 @@ export async function keptCopy(context: TransferContext, item: FileItem): Promis
   const pair = await lookAtBoth(context, item);
   const reason = pair && (await reasonFor(context, item, pair));
   if (pair === undefined || reason === undefined) return undefined;
-  // Only a file that stands for the job's own copy is changed.
-  if (reason === 'unchanged') await context.access.restrictFile(item.entry.path, pair.original, pair.copy);
+  // Only a file that stands for the job's own copy is changed. With a mark, `exists` means that its content is equal.
+  if (reason === 'unchanged' || (reason === 'exists' && item.entry.mark !== undefined))
+    await context.access.restrictFile(item.entry.path, pair.original, pair.copy);
   return skipped(context, item, pair, reason);
 }
 

@@ -2,6 +2,7 @@
 
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind } from '../model/ferry-error.ts';
+import { lockName } from '../stores/net/connection-slots.ts';
 import type { TransferContext } from './context.ts';
 
 /** Throws a store-wide error if the entry failed at a destination that takes no other new file either. */
@@ -10,9 +11,10 @@ export async function requireWritable(context: TransferContext, entry: Entry, er
   const isRefusal = error instanceof FerryError && error.side !== 'source' && hasKind(error, 'denied', 'io');
   // In a bucket, the trial would be an object under a real name.
   if (!isRefusal || settings.jobType !== 'import' || destination.abilities.upload !== undefined) return;
+  // All lanes and threads of a task use one name, so that a successor can remove what a crash has left.
+  const unlock = await lockName(probeName.tag, signal);
   try {
-    // The entry's size leads it to the same one of the destination's folders.
-    const temporary = await destination.create(probeName, entry.sizeBytes, signal);
+    const temporary = await destination.create({ ...probeName, placedAs: entry.path }, entry.sizeBytes, signal);
     try {
       await temporary.write(Buffer.alloc(1), 0);
       await temporary.sync();
@@ -24,5 +26,6 @@ export async function requireWritable(context: TransferContext, entry: Entry, er
       throw new FerryError('unavailable', `the destination refuses every write: ${error.message}`, { cause: error });
   } finally {
     await destination.discard(probeName, signal).catch(() => context.noteLitter());
+    unlock();
   }
 }

@@ -59,6 +59,7 @@ test('a file with an ACL gets a mode that nobody gains by, and the loss is count
 
 test('a copy that isSkipExistFile keeps is narrowed in place', async () => {
   const site = siteWithModes({ key: 0o600 });
+  execFileSync('setfacl', ['-m', 'u:1234:r', join(site.source, 'key')]);
   await site.must('run', site.job({ preserve: 'none' }));
   await site.must('run', site.job({ isSkipExistFile: true }));
   expect([(await site.stat()).skips, modeOf(join(site.destination, 'key'))]).toEqual([{ unchanged: 1 }, 0o600]);
@@ -97,4 +98,11 @@ test('a source directory that becomes a link after the scan leads to nothing', a
   site.system({});
   expect(await running).toMatchObject({ code: 1, err: expect.stringContaining('is now a symbolic link') });
   expect(filesIn(site.destination)).toEqual([]);
+});
+
+test("under overwriteMode=never, the job's own copy follows a source that is made private", async () => {
+  const site = siteWithModes({ key: 0o644 });
+  await site.firstRun({ isIncremental: true, overwriteMode: 'never' });
+  fs.chmodSync(join(site.source, 'key'), 0o600);
+  expect([(await site.nextRun()).skips, modeOf(join(site.destination, 'key'))]).toEqual([{ exists: 1 }, 0o600]);
 });

@@ -114,3 +114,12 @@ test.each([{ isAuditAfterImport: false }, { lastModify: 1 }])(
     expect([code, err]).toEqual([1, expect.stringContaining('the copy has other content')]);
   },
 );
+
+test('a job file that is corrected and run again can succeed', async () => {
+  const site = new Site({ file: 1, 'closed/': '' });
+  fs.chmodSync(join(site.source, 'closed'), 0);
+  expect(await site.ferry('run', site.job({ srcPrefix: `${site.source}-typo` }))).toMatchObject({ code: 1 });
+  expect(await site.ferry('run', site.job())).toMatchObject({ code: 1 });
+  await site.must('run', site.job({ excludeRegex: '/closed/' }));
+  expect(await site.summary('--full')).toMatchObject({ state: 'succeed', complete: true, files: { failed: 0 } });
+});

@@ -68,7 +68,7 @@ describe('SFTP', () => {
     fs.chownSync(join(first.root, 'd/file'), 0, 4321);
     fs.chmodSync(join(first.root, 'd/file'), 0o2750);
     await new Copying(first, middle, { preserve: 'mode,owner' }).succeeds();
-    await new Copying(middle, last, { preserve: 'mode,owner' }).succeeds();
+    await new Copying(middle, last, { preserve: 'mode,owner,setid' }).succeeds();
     expect(snapshot(last.root)).toEqual(snapshot(first.root));
     expect(fs.statSync(join(last.root, 'd/file'))).toMatchObject({ mode: 0o102750, gid: 4321 });
 

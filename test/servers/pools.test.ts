@@ -2,8 +2,8 @@
 
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
-import { mount, mountTmpfs } from '../support/mounts.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
 
@@ -58,7 +58,7 @@ test('one folder of two that is emptied gets its files again, also after the cat
   const lost = filesIn(folders[1]).length;
   fs.rmSync(join(folders[1], 'd0'), { recursive: true });
   plant(folders[1], { 'lost+found/': '', '.snapshot/': '' });
-  site.system({ jobNetFlowLimiter: 'worker-level-netflow-policy,000000:235959:0' });
+  await site.must('stop', 'worker');
   await site.must('trigger', 'job');
   await site.untilRun((run) => run.number === 2 && run.scanFinished);
   await site.must('cancel', 'job');
@@ -67,9 +67,27 @@ test('one folder of two that is emptied gets its files again, also after the cat
   // The folder no longer looks empty, so only the ledger knows what happened.
   plant(folders[1], { stranger: 1 });
   fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
-  site.system({});
   await site.must('start');
   expect((await site.nextRun()).files).toMatchObject({ transferred: lost, skipped: 30 - lost });
   for (const name of ['stranger', 'lost+found', '.snapshot']) fs.rmSync(join(folders[1], name), { recursive: true });
   expectEachFileOnce();
 });
+
+test.each(['link', 'bind mount'])(
+  'an overflow folder that is the first under another name, by a %s, is refused',
+  async (way) => {
+    const site = new Site({ file: 'new' });
+    plant(site.destination, { file: 'old' });
+    const alias = join(site.root, 'alias');
+    if (way === 'link') {
+      fs.symlinkSync(site.destination, alias);
+    } else {
+      fs.mkdirSync(alias);
+      mount('--bind', site.destination, alias);
+      onTestFinished(() => unmount(alias));
+    }
+    const ended = await site.ferry('run', site.job({ destOverflowPrefix: alias }));
+    expect(ended).toMatchObject({ code: 1, err: expect.stringContaining('one inside the other') });
+    expect(filesIn(site.destination)).toEqual(['file']);
+  },
+);

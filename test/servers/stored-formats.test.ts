@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { brotliDecompressSync } from 'node:zlib';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
   AS_FIXTURE_HOST,
   DUMP_NAME,
@@ -23,21 +23,22 @@ const COPIED_JOBS = ['finished', 'failed', 'incremental', 'killed'];
 
 let server, postgres;
 
-beforeAll(async () => {
+beforeAll(async () => void ([server, postgres] = await startPostgres()));
+afterAll(() => server?.stop());
+
+function mountFixture() {
   fs.writeFileSync(IMAGE, brotliDecompressSync(fs.readFileSync(imagePathOf(FORMAT))));
   fs.mkdirSync(MOUNT_POINT, { recursive: true });
   mount('-o', 'loop', IMAGE, MOUNT_POINT);
-  [server, postgres] = await startPostgres();
-});
-
-afterAll(async () => {
-  await server?.stop();
-  unmount(MOUNT_POINT);
-  fs.rmdirSync(MOUNT_POINT);
-  fs.rmSync(IMAGE);
-});
+  onTestFinished(() => {
+    unmount(MOUNT_POINT);
+    fs.rmdirSync(MOUNT_POINT);
+    fs.rmSync(IMAGE);
+  });
+}
 
 function openHome(engine) {
+  mountFixture();
   const site = new Site({}, engine === 'postgres' ? postgres : null);
   site.home = join(MOUNT_POINT, engine, 'home');
   site.workdir = site.ledgerDirectory = join(site.home, 'workdir');
@@ -92,4 +93,16 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
   expect(new Set(sent.map((row) => row[4])).size).toBe(sent.length);
   expect(sent).toHaveLength(13);
   expect((await site.stat('incremental')).files).toMatchObject({ transferred: 2, failed: 0 });
+});
+
+test('a half-done run of format 3 whose destination is gone copies everything once that is accepted', async () => {
+  const site = openHome('sqlite');
+  const [source, copy] = ['source', 'copy'].map((name) => join(MOUNT_POINT, 'sqlite', name, 'failed'));
+  fs.rmSync(copy, { recursive: true });
+  await site.must('start');
+  await site.must('retry', 'failed');
+  await site.untilRun((run) => run.scanTrouble?.includes('--accept'), 'failed');
+  await site.must('resume', 'failed', '--accept');
+  await site.must('wait', 'failed');
+  expect(snapshot(copy)).toEqual(snapshot(source));
 });

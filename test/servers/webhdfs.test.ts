@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { neverLosesFiles } from '../stores/lost-at-destination.ts';
 import { webHdfsEnd } from '../support/clouds.ts';
 import { Copying } from '../support/copying.ts';
 import { conformsBothWays, folderEnd, folderWith, forThisTest } from '../support/ends.ts';
@@ -17,6 +18,8 @@ conformsBothWays('WebHDFS', () => webHdfsEnd(cluster), {
   pagedCount: 3 * PAGE_ENTRIES + 1,
   lacks: ['far times'],
 });
+
+neverLosesFiles('WebHDFS', () => webHdfsEnd(cluster));
 
 async function behind(end, intercept, keys = {}) {
   const proxy = await forThisTest(httpProxy(cluster.hadoop.nameNodes[0].http, intercept));
@@ -51,7 +54,8 @@ test('erasure-coded and encrypted files are written and read, with their modes',
   // Slow enough for a checkpoint to be due, which such a file cannot have.
   await new Copying(first, end, { maxBandwidth: '1m', preserve: 'mode' }).succeeds();
   await new Copying(end, last, { preserve: 'mode' }).succeeds();
-  expect(fs.statSync(join(last.root, 'zone/file')).mode & 0o777).toBe(0o640);
+  // HDFS has another group, which gains nothing.
+  expect(fs.statSync(join(last.root, 'zone/file')).mode & 0o777).toBe(0o600);
 });
 
 test('a large file goes on after a crash', async () => {

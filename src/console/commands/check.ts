@@ -4,6 +4,7 @@ import { limitsOf, poolsOf } from '../../config/system-file.ts';
 import { onErrand } from '../../errands/errand-api.ts';
 import type { SurveyOrder } from '../../errands/survey-destination.ts';
 import type { Survey } from '../../errands/survey.ts';
+import { Ledger } from '../../ledger/ledger.ts';
 import { mountPointsInUse } from '../../ledger/mounts-in-use.ts';
 import { withKnownVolumes } from '../../ledger/pool-volumes.ts';
 import { ledgerPath } from '../../ledger/sqlite.ts';
@@ -16,7 +17,7 @@ import { upcomingStarts } from '../../schedule/next-run.ts';
 import { settingsForRun } from '../../schedule/run-settings.ts';
 import { leastSeconds } from '../../throttle/least-time.ts';
 import { readHosts } from '../../config/hosts.ts';
-import { checkedHome, inHome } from '../installation.ts';
+import { checkedHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
 import { complain, EXIT, type ExitCode, say, sayJson, warn } from '../output.ts';
 
@@ -70,10 +71,15 @@ export async function check(path: string, options: Overrides & { json?: boolean 
 async function volumesKnownTo(home: Home): Promise<Omit<SurveyOrder, 'settings'>> {
   const pools = poolsOf(home.system.settings);
   if (home.ledgerPlace.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return { pools };
-  return inHome(home, async ({ ledger }) => ({
-    pools: await withKnownVolumes(ledger.notes, pools),
-    mountPointsInUse: await mountPointsInUse(ledger.runs),
-  }));
+  const ledger = await Ledger.open(home.ledgerPlace);
+  try {
+    return {
+      pools: await withKnownVolumes(ledger.notes, pools),
+      mountPointsInUse: await mountPointsInUse(ledger.runs),
+    };
+  } finally {
+    await ledger.close();
+  }
 }
 
 function textOf({ name, jobType }: JobSettings, findings: Findings): string[] {

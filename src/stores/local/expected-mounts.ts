@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { FerryError, type Side } from '../../model/ferry-error.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
-import { shownFolder, volumeChange, volumeError } from '../../model/volume.ts';
+import { isCoveredBy, shownFolder, volumeChange, volumeError } from '../../model/volume.ts';
 import { readFstab } from '../../system/mount-table.ts';
 import { changeSince, differenceFromHost, otherHostOf, type FolderAnchor } from './folder-anchor.ts';
 import { newMountChange, realFolderOf, volumeAt, volumesOf, walkedPathTo, type Walks } from './volumes.ts';
@@ -18,7 +18,7 @@ export interface Expectations {
 
 /** Throws the error unless the operator has accepted it. */
 export function requireAccepted(error: FerryError, { accepted }: Pick<Expectations, 'accepted'>): void {
-  if (!accepted.some((cause) => cause.includes(error.message))) throw error;
+  if (!accepted.some((cause) => isCoveredBy(error.message, cause))) throw error;
 }
 
 /** For a folder that an earlier run reached. True if it has changed, which the operator has then accepted. */

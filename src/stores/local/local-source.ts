@@ -50,10 +50,12 @@ export class LocalSource implements Source {
     if (own === undefined) return undefined;
     try {
       const stats = await this.#followed(path, own);
-      const isDirectory = stats.isDirectory();
-      const access = isDirectory
-        ? await this.#folder.directories.use(path, (directory) => this.#accessOf(directory, directory.path, stats))
-        : accessOf(stats);
+      let access = accessOf(stats);
+      if (stats.isFile()) access = await this.#folder.at(path, (reach, parent) => this.#accessOf(parent, reach, stats));
+      else if (stats.isDirectory())
+        access = await this.#folder.directories.use(path, (directory) =>
+          this.#accessOf(directory, directory.path, stats),
+        );
       return { ...attributesOf(stats), access };
     } catch (error) {
       if (isAbsence(error)) return undefined;

@@ -3,21 +3,52 @@
 
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { FerryError } from '../../model/ferry-error.ts';
+import { FerryError, type Side } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { shownFolder } from '../../model/volume.ts';
 import { type Mount, readMounts } from '../../system/mount-table.ts';
 import { BIG } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
 
-export function refuseOverlap(source: LocalLocation, destination: LocalLocation, walks: Walks): void {
-  const [from, to] = [realFolderOf(source.prefix), realFolderOf(destination.prefix)];
-  const subject = `the destination ${shownFolder(to)} and the source ${shownFolder(from)}`;
-  if (nests(from, to)) throw overlap(`links put ${subject} one inside the other`);
-  const written = foldersOnDevices(to, walks);
-  const sharesDevice = foldersOnDevices(from, walks).some((read) => written.some((each) => nests(read, each)));
-  if (sharesDevice || isAtOrAbove(source.prefix, destination.prefix) || isAtOrAbove(destination.prefix, source.prefix))
-    throw overlap(`mounts make ${subject} one folder, or put one inside the other`);
+/** All that may show a folder to be another one. */
+interface Footprint {
+  readonly subject: string;
+  readonly realPath: string;
+  readonly onDevices: readonly string[];
+  /** Of the folder itself, if it exists, and of it and each one above it. */
+  readonly ownInode: string | undefined;
+  readonly inodes: ReadonlySet<string | undefined>;
+}
+
+/** Throws if a destination folder overlaps the source, or another of the destination's folders. */
+export function refuseOverlap(
+  source: LocalLocation | undefined,
+  destinations: readonly LocalLocation[],
+  walks: Walks,
+): void {
+  const earlier = source === undefined ? [] : [footprintOf('source', source, walks)];
+  for (const destination of destinations) {
+    const own = footprintOf('destination', destination, walks);
+    for (const other of earlier) refusePair(own, other);
+    earlier.push(own);
+  }
+}
+
+function refusePair(a: Footprint, b: Footprint): void {
+  if (nests(a.realPath, b.realPath)) throw overlap(`links put ${a.subject} and ${b.subject} one inside the other`);
+  const sharesDevice = a.onDevices.some((one) => b.onDevices.some((other) => nests(one, other)));
+  const holds = (outer: Footprint, inner: Footprint): boolean =>
+    outer.ownInode !== undefined && inner.inodes.has(outer.ownInode);
+  if (sharesDevice || holds(a, b) || holds(b, a))
+    throw overlap(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
+}
+
+function footprintOf(side: Side, { prefix }: LocalLocation, walks: Walks): Footprint {
+  const realPath = realFolderOf(prefix);
+  const inodes = new Set<string | undefined>();
+  for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeOf(path));
+  const subject = `the ${side} ${shownFolder(realPath)}`;
+  return { subject, realPath, onDevices: foldersOnDevices(realPath, walks), ownInode: inodeOf(prefix), inodes };
 }
 
 export function overlap(detail: string): FerryError {
@@ -41,14 +72,9 @@ function placeOnDevice({ device, type, source, root }: Mount): string {
 }
 
 /** A share shows the inode numbers and change times of its server's disk, under a device of its own. */
-function isAtOrAbove(folder: string, other: string): boolean {
-  if (!existsSync(folder)) return false;
-  const own = statSync(folder, BIG);
-  for (let path = realPathSoFar(other); path !== '/'; path = dirname(path)) {
-    const found = statSync(path, { ...BIG, throwIfNoEntry: false });
-    const isAlike = found?.ino === own.ino && found.ctimeNs === own.ctimeNs && found.nlink === own.nlink;
-    // New file systems of one kind have the same root inode, and whole seconds may well agree.
-    if (isAlike && own.ctimeNs % 1_000_000_000n !== 0n) return true;
-  }
-  return false;
+function inodeOf(folder: string): string | undefined {
+  if (!existsSync(folder)) return undefined;
+  const { ino, ctimeNs, nlink } = statSync(folder, BIG);
+  // New file systems of one kind have the same root inode, and whole seconds may well agree.
+  return ctimeNs % 1_000_000_000n === 0n ? undefined : `${ino} ${ctimeNs} ${nlink}`;
 }

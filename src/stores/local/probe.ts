@@ -68,7 +68,8 @@ async function fixedAccessAt(path: string, file: Access): Promise<FixedAccess> {
 
 function foldsUnicode(folder: string, name: string): boolean {
   try {
-    fs.writeFileSync(folder + name, '');
+    fs.rmSync(folder + name, { force: true });
+    fs.writeFileSync(folder + name, '', { flag: 'wx', mode: 0o600 });
   } catch {
     // A folder that refuses such names cannot mix them up.
     return false;

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createServer, type Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../model/ferry-error.ts';
 
 /** A connection that nobody has used for this long makes way for another thread's. */
@@ -31,4 +32,12 @@ function hold(domain: string, slot: number): Promise<Server | undefined> {
     server.once('error', (error) => (codeOf(error) === 'EADDRINUSE' ? resolve(undefined) : reject(error)));
     server.listen(path, () => resolve(server));
   });
+}
+
+/** Waits until no other thread of this machine holds the name. Returns how to let go. */
+export async function lockName(name: string, signal: AbortSignal): Promise<() => void> {
+  for (; ; await sleep(SLOT_POLL_MS, undefined, { signal })) {
+    const unlock = await takeSlot(`name ${name}`, 1);
+    if (unlock !== undefined) return unlock;
+  }
 }

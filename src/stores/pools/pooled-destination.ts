@@ -188,7 +188,7 @@ export class PooledDestination implements Destination {
   }
 
   async #placeFor(name: TemporaryName, sizeBytes: number): Promise<Place> {
-    const holders = this.#places.length === 1 ? [] : await this.#holdersOf(name.path);
+    const holders = this.#places.length === 1 ? [] : await this.#holdersOf(name.placedAs ?? name.path);
     return this.#placement.choose(name, sizeBytes + ENTRY_BYTES, holders);
   }
 

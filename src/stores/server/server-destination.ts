@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Access, WantedAccess } from '../../model/access.ts';
 import { hasKind, isStoreWide } from '../../model/ferry-error.ts';
 import { isPlain, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
@@ -6,7 +5,7 @@ import type { Anchor } from '../../model/run.ts';
 import { MIB } from '../../model/units.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
 import { foldedName } from '../name-collisions.ts';
-import { SLOT_POLL_MS, takeSlot } from '../net/connection-slots.ts';
+import { lockName } from '../net/connection-slots.ts';
 import { storeError, type Doing } from '../net/trouble.ts';
 import type {
   DestinationAbilities,
@@ -107,6 +106,11 @@ export class ServerDestination extends ServerFolder implements RemoteDestination
     // A crash may have come after it was given a read-only mode.
     if (((found.access?.mode ?? 0o200) & 0o200) === 0)
       throw storeError('not-found', 'its temporary is read-only', this.doing('go on with', name.path));
+    // Ledger format 3 goes with temporaries that anyone can read.
+    if (this.#keepsModes && ((found.access?.mode ?? 0) & 0o077) !== 0)
+      await this.setFileMode(temporaryPath(name), 0o600, signal).catch((error: unknown) => {
+        if (isStoreWide(error)) throw error;
+      });
     return this.#open(name, { writtenBytes, heldBytes: found.sizeBytes }, signal);
   }
 
@@ -137,6 +141,7 @@ export class ServerDestination extends ServerFolder implements RemoteDestination
   /** No server can be told to leave a name alone that is taken, so the look comes just before the rename. */
   async publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
     const { collisions } = this.#directories;
+    // No other thread may give a file a twin of the name meanwhile.
     const unlock = collisions && (await lockName(this.prefix + foldedName(name.path), signal));
     try {
       const held = mustBeNew || collisions !== undefined ? await this.stat(name.path, signal) : undefined;
@@ -258,14 +263,6 @@ export class ServerDestination extends ServerFolder implements RemoteDestination
         }
       },
     };
-  }
-}
-
-/** Keeps this machine's other threads from giving a file a twin of the name meanwhile. Returns how to let go. */
-async function lockName(name: string, signal: AbortSignal): Promise<() => void> {
-  for (; ; await sleep(SLOT_POLL_MS, undefined, { signal })) {
-    const unlock = await takeSlot(`name ${name}`, 1);
-    if (unlock !== undefined) return unlock;
   }
 }
 
