@@ -14,10 +14,15 @@ export function mountTmpfs(path, size) {
 }
 
 /** Shows a folder's own content over it, through FUSE. Resolves with the server, which SIGSTOP makes a hung one. */
-export async function mountFuse(path) {
+export function mountFuse(path) {
+  return serveFuse(path, 'bindfs', ['-f', '-o', 'nonempty', path, path]);
+}
+
+/** Runs a program that mounts something at `path`, until the test ends. */
+export async function serveFuse(path, program, parameters, env = process.env) {
   fs.mkdirSync(path, { recursive: true });
   const { dev } = fs.statSync(path);
-  const server = spawn('bindfs', ['-f', '-o', 'nonempty', path, path], { stdio: 'inherit' });
+  const server = spawn(program, parameters, { env, stdio: 'inherit' });
   onTestFinished(() => {
     server.kill('SIGKILL');
     unmount(path);

@@ -65,6 +65,7 @@ describe('a job file', () => {
   test.each([
     [`includeRegex=${'a'.repeat(10_001)}`, 'over 10000 characters'],
     [`fileFilter=${'a'.repeat(10_001)}`, 'over 10000 characters'],
+    ['excludeRegex=a\n'.repeat(1001), 'over 1000 times'],
     [`schedule=1${' '.repeat(MIB / 2)}1`, 'over 16384 characters'],
   ])('with a value past its limit is refused (%#)', (line, message) => {
     expect(parse([...LOCAL, line]).errors).toEqual([expect.stringContaining(message)]);

@@ -6,6 +6,8 @@ import { isPlain, parentOf, type RelativePath } from '../../model/relative-path.
 import type { Anchor } from '../../model/run.ts';
 import { blockBuffers } from '../../runtime/block-buffers.ts';
 import { passesAclOn, removeAcl } from '../../system/acl.ts';
+import { foldedName } from '../name-collisions.ts';
+import { lockName } from '../net/connection-slots.ts';
 import type {
   Destination,
   DestinationAbilities,
@@ -177,9 +179,11 @@ export class LocalDestination implements Destination {
     return this.#durability.syncFiles(names.filter((name) => !name.isLink).map(temporaryPath));
   }
 
-  async publish(name: TemporaryName, _signal: AbortSignal, mustBeNew = false): Promise<void> {
+  async publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
     const { calls } = this.#folder;
     const { collisions } = this.#directories;
+    // Some file systems cannot claim a name in one step, so no other lane may give a file its twin meanwhile.
+    const unlock = collisions && (await lockName(this.#folder.path + foldedName(name.path), signal));
     try {
       await this.#directories.writeAt(name.path, async (target, parent) => {
         const temporary = parent.reach(temporaryPath(name));
@@ -196,6 +200,8 @@ export class LocalDestination implements Destination {
       if (codeOf(error) === 'EISDIR')
         throw failure('conflict', 'a directory there has the same name', 'write', this.#whole(name.path));
       throw this.#directories.writeError(error, 'write', name.path);
+    } finally {
+      unlock?.();
     }
   }
 
