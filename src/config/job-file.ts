@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
-import type { Filters, JobSettings } from '../model/job.ts';
+import { type Filters, hasModes, type JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
 import { expandMacros } from '../schedule/macros.ts';
 import { momentOf } from '../schedule/moments.ts';
@@ -150,7 +150,8 @@ function checkEnds(
   const lacking = (...types: Location['type'][]): string | undefined =>
     [source, destination].find(({ type }) => !types.includes(type))?.type;
   const withoutOwners = lacking('local', 'sftp');
-  const obstacles = { mode: lacking('local', 'hdfs', 'webhdfs', 'sftp'), owner: withoutOwners, setid: withoutOwners };
+  const withoutModes = [source, destination].find((end) => !hasModes(end))?.type;
+  const obstacles = { mode: withoutModes, owner: withoutOwners, setid: withoutOwners };
   for (const what of preserve) {
     if (what !== 'none' && obstacles[what])
       file.refuse('preserve', `ferry does not keep the ${what} with ${obstacles[what]}`);

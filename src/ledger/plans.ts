@@ -19,25 +19,25 @@ export class Plans {
   }
 
   beginDueRun(jobId: string, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (_, { job }) => job);
+    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => job);
   }
 
   pause(jobId: string, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (_, run) => {
+    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
       requireUnfinished(run);
       return run.job.plan.hold === undefined ? withPlan(run.job, { hold: 'paused' }) : undefined;
     });
   }
 
   resume(jobId: string, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (_, run) => {
+    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
       const { hold, fromMs } = run.job.plan;
       return hold && withPlan(run.job, { hold: undefined, fromMs: hold === 'created' ? nowMs : fromMs });
     });
   }
 
   cancel(jobId: string, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (transaction, run) => {
+    return changeJob(this.#database, jobId, nowMs, async (transaction, run) => {
       if (run.job.plan.closure === 'cancelled') return undefined;
       requireUnfinished(run);
       if (run.state === 'running') await new Runs(transaction).fail(run.id, CANCELLED);
@@ -46,7 +46,7 @@ export class Plans {
   }
 
   trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (_, { job }) => {
+    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => {
       const { triggers, closure } = job.plan;
       if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
       const isClosed = trigger.isLast || closure !== undefined;
@@ -56,7 +56,7 @@ export class Plans {
 
   /** `amend` gets the job as it stands within the transaction, so two updates at once lose neither's keys. */
   update(jobId: string, amend: (latest: Run) => JobSettings, nowMs: number): Promise<boolean> {
-    return this.#change(jobId, nowMs, async (transaction, latest) => {
+    return changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
       const runs = new Runs(transaction);
       // A failed run may yet be retried, and must then have the new login and limits.
@@ -81,10 +81,6 @@ export class Plans {
       await endLeases(transaction, runId);
       await saveJob(transaction, await reopenNext(transaction, jobAfter(run, nowMs)));
     });
-  }
-
-  #change(jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, change);
   }
 }
 

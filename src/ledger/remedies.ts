@@ -78,7 +78,7 @@ export class Remedies {
 /** What a run has listed or copied on the old volume says nothing of the new one, so another run takes its place. */
 async function acceptVolume(transaction: Database, run: Run, cause: string): Promise<Job> {
   const runs = new Runs(transaction);
-  // A run from ledger format 3 reaches its stores again after it has begun.
+  // True unless the run has worked on the stores that it is about to reach, as one migrated from ledger format 3 may have.
   const isUnused = run.anchors !== undefined || (run.files.total === 0 && !run.scanFinished);
   if (needsReach(run) && isUnused && cause === run.scanTrouble) {
     await runs.setAccepted(run.id, [...run.accepted, cause]);

@@ -76,8 +76,12 @@ export function notKeptIn(copy: Access, wanted: WantedAccess): NotKept[] {
 }
 
 /** Throws unless the copy has all that `preserve` names. A mode that was narrowed on purpose counts as kept. */
-export function requireNamedKinds(preserve: Preserve, copy: Access, wanted: WantedAccess): void {
-  const notKept = notKeptIn(copy, wanted);
+export function requireNamedKinds(
+  preserve: Preserve,
+  notKept: readonly NotKept[],
+  copy: Access,
+  wanted: WantedAccess,
+): void {
   const isModeAsSet = ((copy.mode ^ modeUnder(copy.owner, wanted)) & ~SET_ID_BITS) === 0;
   const missing = notKept.find(
     (kind) => kind !== 'acl' && preserve.includes(kind) && (kind !== 'mode' || !isModeAsSet),

@@ -2,7 +2,7 @@
 export type CatalogueNote =
   /** This one of the destination's folders was found empty. */
   | { readonly kind: 'emptied'; readonly place: number }
-  /** Another volume was accepted for this folder, or without one for the source. */
+  /** Another volume was accepted for this one of the destination's folders. Without `place`, it was for the source. */
   | { readonly kind: 'replaced'; readonly place?: number }
   /** `importSince` left these packed entries out, and later runs do too until they change. */
   | { readonly kind: 'passed-over'; readonly entries: Buffer };

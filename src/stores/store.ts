@@ -70,7 +70,7 @@ export interface DestinationAbilities extends Abilities {
   readonly writesPastCache?: boolean;
   /** Files go up in whole parts, and have their names as soon as they are finished. */
   readonly upload?: UploadLimits;
-  /** One for each of its folders that has any. */
+  /** The access of each of its folders that cannot make a file private. */
   readonly fixedAccess?: readonly FixedAccess[];
 }
 

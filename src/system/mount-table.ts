@@ -42,6 +42,11 @@ export function mountHolding(mounts: readonly Mount[], realPath: string): Mount 
   return mounts.findLast(({ mountPoint }) => realPath.startsWith(mountPoint));
 }
 
+/** Whether it is a folder of an NFS or SMB server. */
+export function isShare({ type }: Mount): boolean {
+  return /^(nfs|cifs|smb)/.test(type);
+}
+
 export function readFstab(): FstabEntry[] {
   const lines = existsSync(FSTAB) ? readFileSync(FSTAB, 'latin1').split('\n') : [];
   return lines.flatMap((line) => {

@@ -50,8 +50,9 @@ export class AccessGuard {
   judge(path: RelativePath, held: Access | undefined, wanted: WantedAccess | undefined): NotKept[] {
     if (held === undefined || wanted === undefined) return [];
     this.#requirePrivate(path, held, wanted);
-    requireNamedKinds(this.#settings.preserve, held, wanted);
-    return notKeptIn(held, wanted);
+    const notKept = notKeptIn(held, wanted);
+    requireNamedKinds(this.#settings.preserve, notKept, held, wanted);
+    return notKept;
   }
 
   /** A directory that was there before the run may be more open than its source, and is narrowed before a file lands in it. */

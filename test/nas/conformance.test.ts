@@ -1,12 +1,17 @@
 import { folderConformsAsDestination, folderConformsAsSource } from '../stores/folder-conformance.ts';
 import { PROTOCOLS, Share } from '../support/shares.ts';
-import { NOT_UTF8_NAMES, ODD_NAMES } from '../support/trees.ts';
+import { NOT_UTF8_NAMES, ODD_NAMES, scratch } from '../support/trees.ts';
 
 for (const protocol of Object.keys(PROTOCOLS)) {
   // SMB has Unicode names, which hold no backslash.
   const names =
     protocol === 'SMB' ? ODD_NAMES.filter((name) => !name.includes('\\')) : [...ODD_NAMES, ...NOT_UTF8_NAMES];
-  const options = { names, makeRoot: () => new Share(protocol).mountAt() };
+  const makeRoot = () => {
+    const root = scratch();
+    new Share(protocol).mountAt(root);
+    return root;
+  };
+  const options = { names, makeRoot };
   folderConformsAsSource(protocol, { ...options, pagedCount: 1001 });
   // NFSv3 has no times before 1970.
   folderConformsAsDestination(protocol, { ...options, lacks: protocol === 'NFSv3' ? ['far times'] : [] });

@@ -31,20 +31,19 @@ export async function serveFuse(path, program, parameters, env = process.env) {
   return server;
 }
 
-/** A disk with a new file system, which can be mounted and unmounted like a real one. */
-export class Disk {
-  image = `${scratch()}/image`;
+/** What a test mounts and unmounts as it goes. It is unmounted when the test ends. */
+export class Mountable {
+  #words;
   #mountPoint;
 
-  constructor(type = 'ext4', ...options) {
-    fs.writeFileSync(this.image, '');
-    fs.truncateSync(this.image, (type === 'xfs' ? 300 : 32) * MIB);
-    execFileSync(`mkfs.${type}`, ['-q', ...options, this.image]);
+  /** `words` are those of `mount`, less the mount point. */
+  constructor(words) {
+    this.#words = words;
   }
 
   mountAt(path) {
     fs.mkdirSync(path, { recursive: true });
-    mount('-o', 'loop', this.image, path);
+    mount(...this.#words, path);
     this.#mountPoint = path;
     onTestFinished(() => this.unmount());
     return this;
@@ -53,5 +52,16 @@ export class Disk {
   unmount() {
     if (this.#mountPoint !== undefined) unmount(this.#mountPoint);
     this.#mountPoint = undefined;
+  }
+}
+
+/** A disk with a new file system. */
+export class Disk extends Mountable {
+  constructor(type = 'ext4') {
+    const image = `${scratch()}/image`;
+    fs.writeFileSync(image, '');
+    fs.truncateSync(image, (type === 'xfs' ? 300 : 32) * MIB);
+    execFileSync(`mkfs.${type}`, ['-q', image]);
+    super(['-o', 'loop', image]);
   }
 }

@@ -2,9 +2,7 @@
 
 import fs from 'node:fs';
 import { basename } from 'node:path';
-import { onTestFinished } from 'vitest';
-import { mount, unmount } from './mounts.ts';
-import { scratch } from './trees.ts';
+import { Mountable } from './mounts.ts';
 
 /** From the name of a folder below the served one to the words that mount it. */
 export const PROTOCOLS = {
@@ -14,26 +12,10 @@ export const PROTOCOLS = {
 };
 
 /** A new share. `served` is its folder as the server sees it. */
-export class Share {
-  #protocol;
-  #mountPoint;
-
+export class Share extends Mountable {
   constructor(protocol, served = fs.mkdtempSync('/srv/served/share-')) {
+    super(PROTOCOLS[protocol](basename(served)));
     this.served = served;
-    this.#protocol = protocol;
-    fs.chmodSync(this.served, 0o755);
-  }
-
-  mountAt(path = scratch()) {
-    fs.mkdirSync(path, { recursive: true });
-    mount(...PROTOCOLS[this.#protocol](basename(this.served)), path);
-    this.#mountPoint = path;
-    onTestFinished(() => this.unmount());
-    return path;
-  }
-
-  unmount() {
-    if (this.#mountPoint !== undefined) unmount(this.#mountPoint);
-    this.#mountPoint = undefined;
+    fs.chmodSync(served, 0o755);
   }
 }

@@ -139,7 +139,7 @@ export class LocalDestination implements Destination {
     try {
       const flags = constants.O_RDWR | constants.O_NOFOLLOW;
       const fd = await this.#folder.at(temporaryPath(name), (reach) => this.#folder.calls.open(reach, flags));
-      // Ledger format 3 goes with temporaries that anyone can read.
+      // A temporary that version 0.1.0 left may be readable by everyone.
       if (this.#keepsModes) await unlessRefused(() => this.#folder.calls.fchmod(fd, 0o600));
       return new LocalTemporary(this.#context, fd, () => this.#whole(name.path));
     } catch (error) {

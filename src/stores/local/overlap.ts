@@ -6,7 +6,7 @@ import { dirname } from 'node:path';
 import { FerryError, type Side } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { shownFolder } from '../../model/volume.ts';
-import { type Mount, readMounts } from '../../system/mount-table.ts';
+import { isShare, type Mount, readMounts } from '../../system/mount-table.ts';
 import { BIG } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
 
@@ -67,8 +67,8 @@ function foldersOnDevices(realPath: string, walks: Walks): string[] {
 }
 
 /** Mounts of different folders of one share may have one device and the root `/`. Their sources tell them apart. */
-function placeOnDevice({ device, type, source, root }: Mount): string {
-  return device + (/^(nfs|cifs|smb)/.test(type) ? source.replace(/\/$/, '') : '') + root;
+function placeOnDevice(mount: Mount): string {
+  return mount.device + (isShare(mount) ? mount.source.replace(/\/$/, '') : '') + mount.root;
 }
 
 /** A share shows the inode numbers and change times of its server's disk, under a device of its own. */

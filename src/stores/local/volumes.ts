@@ -4,7 +4,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { bytesOf, parentOf, pathFrom, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import { mountPointChange, shownFolder, volumeChange, type Volume } from '../../model/volume.ts';
-import { asFolder, mountHolding, readMounts, type Mount } from '../../system/mount-table.ts';
+import { asFolder, isShare, type Mount, mountHolding, readMounts } from '../../system/mount-table.ts';
 import { hasServerInodes, volumeIdOf } from '../../system/volume-id.ts';
 import { isAbsence } from './system-errors.ts';
 
@@ -79,7 +79,7 @@ export function newMountChange(known: Volumes, path: RelativePath): string | und
   const mount = mountAt(`${known.realPath}${path}/`);
   if (mount.mountPoint !== `${known.realPath}${path}/` || SNAPSHOT_FOLDERS.test(`${path}/`)) return undefined;
   const above = mountAt(asFolder(known.realPath + parentOf(path)));
-  const isOnDemand = above.type === 'autofs' || (above.type === mount.type && /^(nfs|cifs|smb)/.test(mount.type));
+  const isOnDemand = above.type === 'autofs' || (above.type === mount.type && isShare(mount));
   return isOnDemand ? undefined : `has a new mount at ${shownFolder(path)}; unmount it`;
 }
 

@@ -106,7 +106,7 @@ export class ServerDestination extends ServerFolder implements RemoteDestination
     // A crash may have come after it was given a read-only mode.
     if (((found.access?.mode ?? 0o200) & 0o200) === 0)
       throw storeError('not-found', 'its temporary is read-only', this.doing('go on with', name.path));
-    // Ledger format 3 goes with temporaries that anyone can read.
+    // A temporary that version 0.1.0 left may be readable by everyone.
     if (this.#keepsModes && ((found.access?.mode ?? 0) & 0o077) !== 0)
       await this.setFileMode(temporaryPath(name), 0o600, signal).catch((error: unknown) => {
         if (isStoreWide(error)) throw error;
