@@ -1,7 +1,7 @@
 // Prints docs/keys.md from the table of keys. `npm run docs` saves it, and a test fails while the two differ.
 
-import type { Key, KeyTable } from '../src/config/key.ts';
 import { JOB_KEYS, SYSTEM_KEYS } from '../src/config/keys.ts';
+import type { Key, KeyTable } from '../src/config/key.ts';
 
 const code = (text: string): string => `\`${text}\``;
 

@@ -9,8 +9,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { until } from './loopback.ts';
 import { execute } from './programs.ts';
-import { Server } from './server.ts';
 import { GUEST_ID } from './servers.ts';
+import { Server } from './server.ts';
 
 /** Reserved for documentation. */
 const SUBNET = '192.0.2';

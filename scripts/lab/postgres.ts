@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, readdirSync } from 'node:fs';
 import { randomBytes } from 'node:crypto';
+import { chownSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { LOOPBACK, until } from './loopback.ts';
 import { execute } from './programs.ts';
-import { Server } from './server.ts';
 import { GUEST_ID } from './servers.ts';
+import { Server } from './server.ts';
 
 const VERSIONS = '/usr/lib/postgresql';
 /** It refuses to run as root. */

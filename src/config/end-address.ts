@@ -2,8 +2,8 @@
 
 import { resolve } from 'node:path';
 import { mistake } from '../model/ferry-error.ts';
-import { PROVIDER_NAMES } from './providers.ts';
 import type { Caller } from './locations.ts';
+import { PROVIDER_NAMES } from './providers.ts';
 import type { Side } from './store-keys.ts';
 
 const CLUSTERS = ['hdfs', 'webhdfs', 'swebhdfs'];

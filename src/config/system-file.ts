@@ -4,8 +4,8 @@ import type { Pools } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 import type { Limits } from '../throttle/windows.ts';
 import { isLoopback } from './addresses.ts';
-import type { Values } from './key.ts';
 import { SYSTEM_KEYS } from './keys.ts';
+import type { Values } from './key.ts';
 import { SettingsFile } from './settings-file.ts';
 
 export type SystemSettings = Values<typeof SYSTEM_KEYS>;

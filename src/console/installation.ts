@@ -1,9 +1,9 @@
 import { Home } from '../config/home.ts';
+import { readHosts, type Host } from '../config/hosts.ts';
 import { refuseMistakes } from '../config/values.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { messageOf } from '../model/ferry-error.ts';
 import type { Bell } from '../runtime/bell.ts';
-import { readHosts, type Host } from '../config/hosts.ts';
 import { warn } from './output.ts';
 
 /** What a command works on. */

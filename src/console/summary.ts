@@ -1,8 +1,8 @@
+import { failuresOf } from '../ledger/codecs/task-records.ts';
 import { placesOf } from '../model/job.ts';
 import { formatLocation } from '../model/location.ts';
 import { isRecurring } from '../model/plan.ts';
 import { CANCELLED, currentResultOf, isOutstanding, type Run } from '../model/run.ts';
-import { failuresOf } from '../model/task.ts';
 import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
 import { hasMacros } from '../schedule/run-settings.ts';
 import { filesText, nextRunText, warningsOf } from '../status/figures.ts';

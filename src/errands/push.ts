@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { createReadStream, statSync } from 'node:fs';
 import { parentOf, pathFrom } from '../model/relative-path.ts';
 import { MIB } from '../model/units.ts';
-import type { TemporaryName } from '../stores/store.ts';
 import { openDestination, type Ends } from '../stores/stores.ts';
+import type { TemporaryName } from '../stores/store.ts';
 
 /** A whole number of a read stream's chunks. */
 const PART_BYTES = 8 * MIB;

@@ -13,8 +13,8 @@ import { reachLocalCopy, wouldOwn } from '../stores/local/reach.ts';
 import { fromSystemError } from '../stores/local/system-errors.ts';
 import { Room, spaceAt } from '../stores/pools/room.ts';
 import { checkFolders, historyOf, type ReachOrder } from '../stores/reach.ts';
-import type { Held, Source } from '../stores/store.ts';
 import { openCopies } from '../stores/stores.ts';
+import type { Held, Source } from '../stores/store.ts';
 
 export type SurveyOrder = Pick<ReachOrder, 'settings' | 'pools' | 'mountPointsInUse'>;
 

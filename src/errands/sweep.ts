@@ -1,8 +1,8 @@
-import { unpackEntries } from '../model/batch.ts';
+import { unpackEntries } from '../ledger/codecs/batches.ts';
 import type { UntidyTask } from '../model/task.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
-import type { TemporaryName } from '../stores/store.ts';
 import { openDestination, type Ends } from '../stores/stores.ts';
+import type { TemporaryName } from '../stores/store.ts';
 import { temporaryOf, writeProbeOf } from '../stores/temporary-name.ts';
 
 /** Removes the temporaries that a task may have left. */

@@ -1,4 +1,3 @@
-import { unpackOutcomes } from '../model/batch.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import {
   savedBytesOf,
@@ -9,6 +8,9 @@ import {
   type Tidiness,
 } from '../model/task.ts';
 import { addOutcomes, adjustCounts, type TaskRow } from './books.ts';
+import { unpackOutcomes } from './codecs/batches.ts';
+import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
+import { toJson } from './codecs/codec.ts';
 import type { Database } from './schema.ts';
 import { leftoversOf, recordOf } from './tasks.ts';
 
@@ -88,7 +90,7 @@ export class Attempts {
           run_id: task.run_id,
           epoch: lease.epoch,
           offset_bytes: savedBytesOf(checkpoint),
-          state: JSON.stringify(checkpoint),
+          state: toJson(CHECKPOINT_CODEC, checkpoint),
         })
         .execute();
       return savedBytesOf(checkpoint) - earlierBytes;

@@ -3,6 +3,7 @@
 import { sql, type Selectable } from 'kysely';
 import type { Passed } from '../model/scan.ts';
 import type { PackedOutcomes, PackedTask, TaskKind } from '../model/task.ts';
+import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import { reserve } from './counters.ts';
 import type { Database, Schema } from './schema.ts';
 
@@ -39,7 +40,7 @@ export async function addTasks(
     const rows = some.map((task) => ({
       id: task.id,
       run_id: runId,
-      kind,
+      kind: TASK_KIND_CODEC.encode(kind),
       state: 'pending' as const,
       listed_ms: Date.now(),
       entry_count: task.entryCount,

@@ -1,5 +1,6 @@
 import type { CatalogueNote } from '../model/catalogue-note.ts';
 import { scopeOf } from './catalogue.ts';
+import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
 import { reserve } from './counters.ts';
 import { Outcomes, type OutcomeBatch } from './outcomes.ts';
 import { Runs } from './runs.ts';
@@ -25,9 +26,9 @@ export async function addCatalogueNotes(
     sequence: first + at,
     job_id: run.job.id,
     scope: scopeOf(run.settings),
-    kind: note.kind,
-    place: note.kind === 'passed-over' ? null : note.place,
-    entries: note.kind === 'passed-over' ? note.entries : null,
+    kind: CATALOGUE_UPDATE_CODEC.encode(note.kind),
+    place: note.kind === 'excluded' ? null : note.place,
+    entries: note.kind === 'excluded' ? note.entries : null,
   }));
   await transaction.insertInto('catalogue_notes').values(rows).execute();
 }
@@ -72,7 +73,7 @@ export class CatalogueEvents {
     return rows.map(({ sequence, scope, kind, place, entries }) => ({
       sequence,
       scope,
-      note: { kind, place: place ?? undefined, entries } as CatalogueNote,
+      note: { kind: CATALOGUE_UPDATE_CODEC.decode(kind), place: place ?? undefined, entries } as CatalogueNote,
     }));
   }
 

@@ -1,7 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
@@ -10,6 +9,7 @@ import { describe } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
 import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { CatalogueEvent } from './catalogue-events.ts';
+import { unpackEntries, unpackOutcomes } from './codecs/batches.ts';
 import {
   IN_DOUBT,
   PASSED_OVER,
@@ -155,7 +155,7 @@ export class Catalogue {
 
   /** A directory may lie in any of the destination's folders, and so is made again whichever of them has changed. */
   #takeNote(scope: string, note: CatalogueNote): void {
-    if (note.kind === 'passed-over') {
+    if (note.kind === 'excluded') {
       const put = this.#writer(scope, this.#put);
       for (const entry of unpackEntries(note.entries)) put(entry, PASSED_OVER + signatureOf(entry), null);
       return;

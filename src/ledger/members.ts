@@ -2,6 +2,8 @@ import { sql, type RawBuilder, type Selectable } from 'kysely';
 import { FerryError } from '../model/ferry-error.ts';
 import { SILENCE_LIMIT_MS, type Member, type MemberReport, type Role } from '../model/member.ts';
 import { isAlive, ownIdentity, ownSpace, processName } from '../runtime/process-identity.ts';
+import { fromJson, toJson } from './codecs/codec.ts';
+import { MEMBER_REPORT_CODEC } from './codecs/member-report.ts';
 import { reserve } from './counters.ts';
 import type { Engine } from './engine.ts';
 import type { Database, Schema } from './schema.ts';
@@ -26,7 +28,7 @@ export class Members {
       ...{ id: row.id, name: processName(row), role: row.role, state: row.state },
       ...{ host: row.host, pid: row.pid, home: row.home },
       isAlive: isPresent(row) && !this.#hasDied(row) && !this.#isSilent(row),
-      report: JSON.parse(row.report) as MemberReport,
+      report: fromJson(MEMBER_REPORT_CODEC, row.report),
     }));
   }
 
@@ -48,7 +50,7 @@ export class Members {
         await endLeasesOf(transaction, row);
         await transaction.deleteFrom('members').where('id', '=', row.id).execute();
       }
-      const columns = { role, home, space, report: JSON.stringify(report), seen_ms: this.#nowMs() };
+      const columns = { role, home, space, report: toJson(MEMBER_REPORT_CODEC, report), seen_ms: this.#nowMs() };
       await transaction
         .insertInto('members')
         .values({ ...own, ...columns, id: joined, state: 'standby' })
@@ -76,7 +78,7 @@ export class Members {
   async beat(id: number, report: MemberReport): Promise<number | undefined> {
     const row = await (this.#engine.side ?? this.#engine.unfenced)
       .updateTable('members')
-      .set({ seen_ms: this.#nowMs(), report: JSON.stringify(report) })
+      .set({ seen_ms: this.#nowMs(), report: toJson(MEMBER_REPORT_CODEC, report) })
       .where('id', '=', id)
       .where('state', 'in', ['standby', 'active'])
       .returning('seen_ms')

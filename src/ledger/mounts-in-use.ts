@@ -1,9 +1,6 @@
 import { hostname } from 'node:os';
 import { knownAfter } from '../model/run.ts';
-import type { Volume } from '../model/volume.ts';
 import type { Runs } from './runs.ts';
-
-type FolderAnchor = { host?: string; volumes?: { top: Volume; below: Record<string, Volume> } };
 
 /** The mount points of this machine that jobs have found their folders on, each with the name of one such job. */
 export async function mountPointsInUse(runs: Runs): Promise<Record<string, string>> {
@@ -11,7 +8,7 @@ export async function mountPointsInUse(runs: Runs): Promise<Record<string, strin
   for (const run of await runs.latest()) {
     const known = knownAfter(run);
     for (const { anchor } of known === undefined ? [] : [known.source, ...known.places]) {
-      const { host = hostname(), volumes } = anchor as FolderAnchor;
+      const { host = hostname(), volumes } = anchor;
       if (volumes === undefined || host !== hostname()) continue;
       for (const { mountPoint } of [volumes.top, ...Object.values(volumes.below)])
         inUse[mountPoint] = run.settings.name;

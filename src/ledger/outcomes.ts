@@ -1,4 +1,5 @@
 import type { TaskKind, TaskRecord } from '../model/task.ts';
+import { type StoredTaskKind, TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { Database } from './schema.ts';
 import { recordOf } from './tasks.ts';
 
@@ -46,8 +47,9 @@ export class Outcomes {
   }
 
   /** The next few batches, in the order of their commits. */
-  after(sequence: number, only: Only = {}): Promise<OutcomeBatch[]> {
-    return this.#batches(only).where('sequence', '>', sequence).orderBy('sequence').execute();
+  async after(sequence: number, only: Only = {}): Promise<OutcomeBatch[]> {
+    const rows = await this.#batches(only).where('sequence', '>', sequence).orderBy('sequence').execute();
+    return rows.map(toOutcomeBatch);
   }
 
   async *newestFirst(jobId: string): AsyncGenerator<OutcomeBatch> {
@@ -57,7 +59,7 @@ export class Outcomes {
         .orderBy('sequence', 'desc')
         .execute();
       if (batches.length === 0) return;
-      yield* batches;
+      yield* batches.map(toOutcomeBatch);
       before = batches.at(-1)?.sequence ?? 0;
     }
   }
@@ -135,4 +137,8 @@ export class Outcomes {
   async #ended(task: (Parameters<typeof recordOf>[1] & { runId: number }) | undefined): Promise<EndedTask | undefined> {
     return task && { ...task, ...(await recordOf(this.#database, task)) };
   }
+}
+
+function toOutcomeBatch(row: Omit<OutcomeBatch, 'kind'> & { kind: StoredTaskKind }): OutcomeBatch {
+  return { ...row, kind: TASK_KIND_CODEC.decode(row.kind) };
 }

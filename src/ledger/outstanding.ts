@@ -1,13 +1,13 @@
 // A failure counts against its job until a later run copies that path, or proves that the source no longer has it.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { unpackEntries } from '../model/batch.ts';
 import type { Job, JobSettings } from '../model/job.ts';
 import { locationKey } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
 import { isOutstanding, type Resolution, type Run } from '../model/run.ts';
-import { outstandingFailuresOf, standingOutcomes } from '../model/task.ts';
 import { NameSet } from '../runtime/name-set.ts';
+import { unpackEntries } from './codecs/batches.ts';
+import { outstandingFailuresOf, standingOutcomes } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';

@@ -5,6 +5,10 @@ import { CANCELLED, isOutstanding, knownAfter, requireUnfinished, resultOf, type
 import { dueRun, type DueRun } from '../schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../schedule/run-settings.ts';
 import { endLeases } from './books.ts';
+import { toJson } from './codecs/codec.ts';
+import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
+import { SETTINGS_CODEC } from './codecs/settings.ts';
+import { PREVIOUS_STORES_CODEC } from './codecs/store-profiles.ts';
 import { reserve } from './counters.ts';
 import { reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
@@ -123,8 +127,8 @@ export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
 
 export function jobColumns({ settings, plan }: Job): { settings: string; plan: string; has_runs_left: 0 | 1 } {
   return {
-    settings: JSON.stringify(settings),
-    plan: JSON.stringify(plan),
+    settings: toJson(SETTINGS_CODEC, settings),
+    plan: toJson(SCHEDULE_STATE_CODEC, plan),
     has_runs_left: hasRunsLeft(settings, plan) ? 1 : 0,
   };
 }
@@ -173,9 +177,9 @@ export async function addRun(
       id,
       job_id: job.id,
       number: (last ?? 0) + 1,
-      settings: JSON.stringify(settings),
+      settings: toJson(SETTINGS_CODEC, settings),
       state: 'running',
-      known: known && JSON.stringify(known),
+      known: known && toJson(PREVIOUS_STORES_CODEC, known),
       accepted: JSON.stringify(due.accepted ?? []),
       warnings: '[]',
       skips: '{}',

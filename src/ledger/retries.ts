@@ -1,9 +1,9 @@
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
-import { failuresOf, packTask } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
 import { addTasks, adjustCounts } from './books.ts';
+import { failuresOf, packTask } from './codecs/task-records.ts';
 import { reserve } from './counters.ts';
 import { Outcomes } from './outcomes.ts';
 import type { Database } from './schema.ts';
@@ -45,7 +45,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
   let count = 0;
   for await (const task of new Outcomes(transaction).tasksOf(fromRunId, 'failed')) {
     const entries = failuresOf(task).map(({ entry, outcome }): Entry =>
-      outcome.rare?.isSpoilt ? { ...entry, mark: 'spoilt' } : entry,
+      outcome.rare?.isSpoilt ? { ...entry, mark: 'bad-copy' } : entry,
     );
     count += entries.length;
     if (task.kind === 'unlisted') {
@@ -67,7 +67,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
       sizeBytes: 0,
       mtimeUs: Date.now() * 1000,
     }));
-    if (stamped.length > 0) await addTasks(transaction, runId, 'stamp', [packTask(stamped)]);
+    if (stamped.length > 0) await addTasks(transaction, runId, 'directory-metadata', [packTask(stamped)]);
   }
   return count;
 }

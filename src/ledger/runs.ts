@@ -1,7 +1,11 @@
 import type { Nullable, Selectable, Updateable } from 'kysely';
 import type { Job, JobLife, JobSettings } from '../model/job.ts';
-import type { Plan } from '../model/plan.ts';
-import type { Anchors, Bottleneck, KnownStores, Run, RunState } from '../model/run.ts';
+import type { Bottleneck, Run, RunState } from '../model/run.ts';
+import type { Anchors } from '../model/store-profile.ts';
+import { fromJson, toJson } from './codecs/codec.ts';
+import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
+import { SETTINGS_CODEC } from './codecs/settings.ts';
+import { PREVIOUS_STORES_CODEC, PROFILES_CODEC } from './codecs/store-profiles.ts';
 import type { Database, Schema } from './schema.ts';
 
 /** The run's columns are null for a job that has made none. */
@@ -66,7 +70,7 @@ export class Runs {
   }
 
   setSettings(runId: number, settings: JobSettings): Promise<void> {
-    return this.#set(runId, { settings: JSON.stringify(settings) });
+    return this.#set(runId, { settings: toJson(SETTINGS_CODEC, settings) });
   }
 
   /** Each is kept once. */
@@ -78,7 +82,7 @@ export class Runs {
 
   async anchor(runId: number, anchors: Anchors, warnings: readonly string[]): Promise<void> {
     await this.addWarnings(runId, warnings);
-    await this.#set(runId, { anchors: JSON.stringify(anchors), scan_trouble: null });
+    await this.#set(runId, { anchors: toJson(PROFILES_CODEC, anchors), scan_trouble: null });
   }
 
   setAccepted(runId: number, causes: readonly string[]): Promise<void> {
@@ -156,20 +160,20 @@ export class Runs {
 }
 
 function toRun(row: RunRow): Run {
-  const settings = JSON.parse(row.job_settings) as JobSettings;
-  const job: Job = { id: row.own_job_id, life: row.life, settings, plan: JSON.parse(row.plan) as Plan };
+  const settings = fromJson(SETTINGS_CODEC, row.job_settings);
+  const job: Job = { id: row.own_job_id, life: row.life, settings, plan: fromJson(SCHEDULE_STATE_CODEC, row.plan) };
   const skips = JSON.parse(row.skips ?? '{}') as Run['skips'];
   return {
     id: row.id ?? 0,
     job,
     number: row.number ?? 0,
-    settings: row.settings === null ? settings : (JSON.parse(row.settings) as JobSettings),
+    settings: row.settings === null ? settings : fromJson(SETTINGS_CODEC, row.settings),
     state: row.state ?? undefined,
     plannedMs: row.planned_ms ?? job.plan.fromMs,
     isTriggered: row.is_triggered === 1,
     admitted: row.admitted === 1,
-    anchors: row.anchors === null ? undefined : (JSON.parse(row.anchors) as Anchors),
-    known: row.known === null ? undefined : (JSON.parse(row.known) as KnownStores),
+    anchors: row.anchors === null ? undefined : fromJson(PROFILES_CODEC, row.anchors),
+    known: row.known === null ? undefined : fromJson(PREVIOUS_STORES_CODEC, row.known),
     accepted: JSON.parse(row.accepted ?? '[]') as string[],
     scanFinished: row.scan_finished === 1,
     failure: row.failure ?? undefined,

@@ -1,12 +1,13 @@
 import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
-import type { Anchors } from '../model/run.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
-import { DEFAULT_TASK_ENTRIES, packTask } from '../model/task.ts';
+import type { Anchors } from '../model/store-profile.ts';
+import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
 import { addOutcomes, addPassed, addTasks, inStatements } from './books.ts';
 import { addCatalogueNotes } from './catalogue-events.ts';
+import { packTask } from './codecs/task-records.ts';
 import { reserve } from './counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -140,7 +141,7 @@ export class Scans {
         .map(({ path, mtime_us: mtimeUs, version }): Entry => {
           return { path: pathFrom(path), kind: 'directory', sizeBytes: 0, mtimeUs, version: version ?? undefined };
         });
-      if (entries.length > 0) await addTasks(transaction, runId, 'stamp', [packTask(entries)]);
+      if (entries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [packTask(entries)]);
       for (const ids of inStatements(listed.map((row) => row.id))) {
         const failed = directoriesIn(transaction, runId, 'failed').clearSelect().select('id');
         await transaction

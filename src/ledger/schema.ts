@@ -1,9 +1,9 @@
 import type { Generated, Kysely } from 'kysely';
-import type { CatalogueNote } from '../model/catalogue-note.ts';
 import type { JobLife } from '../model/job.ts';
 import type { MemberState, Role } from '../model/member.ts';
 import type { Bottleneck, Resolution, RunState } from '../model/run.ts';
-import type { TaskKind, TaskState } from '../model/task.ts';
+import type { TaskState } from '../model/task.ts';
+import type { StoredTaskKind } from './codecs/enums.ts';
 
 type Flag = 0 | 1;
 type Json = string;
@@ -92,7 +92,7 @@ export interface Schema {
   tasks: {
     id: number;
     run_id: number;
-    kind: TaskKind;
+    kind: StoredTaskKind;
     state: TaskState;
     listed_ms: number;
     round: Generated<number>;
@@ -124,7 +124,7 @@ export interface Schema {
     sequence: number;
     job_id: string;
     scope: string;
-    kind: CatalogueNote['kind'];
+    kind: string;
     place: number | null;
     entries: Buffer | null;
   };

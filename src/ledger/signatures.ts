@@ -19,7 +19,7 @@ const TICK_US = 2_000_000;
 /** A write through `mmap` changes no time while its page is still dirty, and Linux writes one back within this long. */
 const WRITEBACK_US = 35_000_000;
 
-export type Standing = 'unchanged' | 'recent' | 'passed-over' | 'changed' | 'spoilt' | 'unverified' | 'new';
+export type Standing = 'unchanged' | 'recent' | 'excluded' | 'changed' | 'bad-copy' | 'unverified' | 'new';
 
 /** In base 36, which is short, and far quicker to write than a large number in decimal. */
 export function signatureOf({ kind, sizeBytes, mtimeUs, version = 0 }: Entry): string {
@@ -42,10 +42,10 @@ export function signatureAfter(listed: Entry, { status, reason, startMs, rare }:
 /** For an entry whose signature is not simply the one that is kept. */
 export function standingOf(entry: Entry, kept: string | null): Standing {
   if (kept === null) return 'new';
-  if (kept === SPOILT) return 'spoilt';
+  if (kept === SPOILT) return 'bad-copy';
   if (kept === UNVERIFIED) return 'unverified';
   if (kept === RECENT + signatureOf(entry)) return 'recent';
-  return kept === PASSED_OVER + signatureOf(entry) ? 'passed-over' : 'changed';
+  return kept === PASSED_OVER + signatureOf(entry) ? 'excluded' : 'changed';
 }
 
 function compact(number: number): string {

@@ -1,5 +1,8 @@
 import type { Leftovers, TaskKind, TaskRecord, UntidyTask } from '../model/task.ts';
 import { adjustCounts, type TaskRow } from './books.ts';
+import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
+import { fromJson } from './codecs/codec.ts';
+import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { Database } from './schema.ts';
 
 const TASKS_PER_FETCH = 16;
@@ -92,7 +95,7 @@ async function dispatchable(
   const pending = async (kind: TaskKind): Promise<{ id: number }[]> => {
     const waiting = ofRun
       .where('state', '=', 'pending')
-      .where('kind', '=', kind)
+      .where('kind', '=', TASK_KIND_CODEC.encode(kind))
       .limit(window - out.length);
     const untried = await waiting.where('deferrals', '=', 0).orderBy('id').execute();
     // A task that found no room waits for all that may yet find some.
@@ -103,7 +106,7 @@ async function dispatchable(
   let next = out.length < window ? await pending('copy') : [];
   if (next.length === 0 && out.length < window && out.every((task) => task.kind === 'stamp')) {
     const run = await database.selectFrom('runs').select('scan_finished').where('id', '=', runId).executeTakeFirst();
-    if (run?.scan_finished === 1) next = await pending('stamp');
+    if (run?.scan_finished === 1) next = await pending('directory-metadata');
   }
   return { out: out.map((task) => task.id), next: next.map((task) => task.id) };
 }
@@ -124,7 +127,7 @@ export async function recordOf(
     .orderBy('sequence')
     .execute();
   const superseded = JSON.parse(task.superseded) as number[];
-  return { kind: task.kind, round: task.round, entries: batch, recorded, superseded };
+  return { kind: TASK_KIND_CODEC.decode(task.kind), round: task.round, entries: batch, recorded, superseded };
 }
 
 export async function leftoversOf(database: Database, task: TaskRow): Promise<Leftovers> {
@@ -141,7 +144,7 @@ export async function leftoversOf(database: Database, task: TaskRow): Promise<Le
     checkpoints: checkpoints.map((row) => ({
       epoch: row.epoch,
       index: row.entry_index,
-      checkpoint: JSON.parse(row.state),
+      checkpoint: fromJson(CHECKPOINT_CODEC, row.state),
     })),
   };
 }

@@ -5,8 +5,8 @@ import { hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
 import { compareTimes } from '../model/time.ts';
 import { PUSHED_REPORTS } from '../reports/names.ts';
-import type { Held, Source } from '../stores/store.ts';
 import { type Ends, openCopies, openDestination, openSource } from '../stores/stores.ts';
+import type { Held, Source } from '../stores/store.ts';
 import { isTemporaryName } from '../stores/temporary-name.ts';
 
 /** What a file system, or ferry, keeps in a folder by itself. */

@@ -8,10 +8,10 @@ import { mountPointsInUse } from '../ledger/mounts-in-use.ts';
 import { rememberVolumes, withKnownVolumes } from '../ledger/pool-volumes.ts';
 import type { CatalogueNote } from '../model/catalogue-note.ts';
 import { hasKind, isStoreWide } from '../model/ferry-error.ts';
-import type { Anchors, Run } from '../model/run.ts';
+import type { Run } from '../model/run.ts';
+import type { Anchors } from '../model/store-profile.ts';
 import { probeTag } from '../model/task.ts';
 import type { Channel } from '../runtime/channel.ts';
-import type { ListAnchor } from '../stores/http-list/locators.ts';
 import type { ScannerApi } from './scanner-api.ts';
 
 /** Has the scanner reach the stores, and records what it finds. */
@@ -44,8 +44,8 @@ export function isWorthWaitingFor(error: unknown, { anchors, known, job }: Run):
 /** The host lets another machine tell whether the folders that it sees are the same. */
 function forSharing({ home }: Daemon, { settings }: Run, { source, places }: Anchors): Anchors {
   const host = hostname();
-  const list: ListAnchor = {};
-  if (settings.source.type === 'http' && !source.secretKey)
-    list.secretKey = home.ledgerPlace.secret === undefined ? null : randomBytes(32).toString('base64');
+  const needsKey = settings.source.type === 'http' && !source.secretKey;
+  const canProtectKey = home.ledgerPlace.secret !== undefined;
+  const list = needsKey ? { secretKey: canProtectKey ? randomBytes(32).toString('base64') : null } : {};
   return { source: { host, ...source, ...list }, places: places.map((place) => ({ host, ...place })) };
 }

@@ -2,8 +2,8 @@
 
 import { Catalogue, removeCatalogue, scopeOf } from '../ledger/catalogue.ts';
 import { sharedAbortController } from '../runtime/concurrency.ts';
-import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { connectToParent } from '../runtime/parent-channel.ts';
+import { fitHeapTo } from '../runtime/v8-flags.ts';
 import { Selector } from '../selection/selector.ts';
 import { reachStores } from '../stores/reach.ts';
 import { type Ends, openCopies, openSource } from '../stores/stores.ts';

@@ -40,7 +40,7 @@ export class Sieve {
     for (const entry of listed) {
       const rule = this.#selector.ruleAgainst(entry);
       const standing = standingOf(entry);
-      const isFiltered = rule !== undefined || standing === 'passed-over';
+      const isFiltered = rule !== undefined || standing === 'excluded';
       const isTrusted = standing === 'unchanged' || (standing === 'recent' && !memory?.isLastRun);
       const isSelected = !isFiltered && !isTrusted;
       if (rule === IMPORT_SINCE && memory !== undefined) passedOver.push(entry);
@@ -57,7 +57,7 @@ export class Sieve {
 
   /** Only the catalogue needs versions, and they would make the ledger a third larger. */
   #forTask(entry: Entry, standing: Standing): Entry {
-    if (standing === 'changed' || standing === 'spoilt') return { ...entry, mark: standing };
+    if (standing === 'changed' || standing === 'bad-copy') return { ...entry, mark: standing };
     if (standing === 'unverified' || standing === 'recent') return { ...entry, mark: 'unverified' };
     const { path, kind, sizeBytes, mtimeUs, mark, locator } = entry;
     return this.#memory === undefined && locator === undefined ? { path, kind, sizeBytes, mtimeUs, mark } : entry;

@@ -1,10 +1,11 @@
-import { packEntries } from '../model/batch.ts';
+import { packEntries } from '../ledger/codecs/batches.ts';
+import { packTask, packWithTally } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { FoundDirectory, Passed, PendingDirectory, ScanStep } from '../model/scan.ts';
-import { DEFAULT_TASK_ENTRIES, packTask, packWithTally, type PackedTask } from '../model/task.ts';
+import { DEFAULT_TASK_ENTRIES, type PackedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import type { Sifted } from './sieve.ts';
 
@@ -94,7 +95,7 @@ export class StepBuilder {
       found: this.#found,
       touchedIds: [...this.#touchedIds],
       passed: this.#passed,
-      notes: this.#passedOver.length === 0 ? [] : [{ kind: 'passed-over', entries: packEntries(this.#passedOver) }],
+      notes: this.#passedOver.length === 0 ? [] : [{ kind: 'excluded', entries: packEntries(this.#passedOver) }],
       advanced: Array.from(this.#cursors, ([id, cursor]) => ({ id, cursor })),
       listedIds: this.#listedIds,
       unlisted: this.#unlisted,

@@ -1,6 +1,5 @@
+import { unpackEntries } from '../ledger/codecs/batches.ts';
 import type { Entry } from '../model/entry.ts';
-import type { NameSet } from '../runtime/name-set.ts';
-import { unpackEntries } from '../model/batch.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import { failedOutcome, plainOutcome } from '../model/outcome.ts';
@@ -8,6 +7,7 @@ import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory, TaskRange } from '../model/scan.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes } from '../runtime/concurrency.ts';
+import type { NameSet } from '../runtime/name-set.ts';
 import { AbsenceProver, notProvenGone } from '../stores/absence.ts';
 import type { Page } from '../stores/store.ts';
 import type { Listing } from './audit-listing.ts';

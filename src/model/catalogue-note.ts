@@ -5,4 +5,4 @@ export type CatalogueNote =
   /** Another volume was accepted for this one of the destination's folders. Without `place`, it was for the source. */
   | { readonly kind: 'replaced'; readonly place?: number }
   /** `importSince` left these packed entries out, and later runs do too until they change. */
-  | { readonly kind: 'passed-over'; readonly entries: Buffer };
+  | { readonly kind: 'excluded'; readonly entries: Buffer };

@@ -18,12 +18,19 @@ export interface Entry extends Attributes {
   readonly locator?: string;
   /** It was listed, and then could not be looked at: its size and time are made up. */
   readonly isUndescribed?: boolean;
-  /**
-   * `changed`: since an earlier run recorded it. `spoilt`: an earlier run left a bad copy. `extra`: an audit found it at
-   * the destination alone. `unverified`: its copy may well be right, which only their contents can show.
-   */
-  readonly mark?: 'changed' | 'spoilt' | 'extra' | 'unverified';
+  readonly mark?: EntryMark;
 }
+
+/** What the scan knows about an entry's copy. */
+export type EntryMark =
+  /** The source has changed since an earlier run recorded it. */
+  | 'changed'
+  /** An earlier run left a copy that failed verification. */
+  | 'bad-copy'
+  /** An audit job found the entry at the destination only. */
+  | 'extra'
+  /** The copy may be right, but only comparing the contents can show that. */
+  | 'unverified';
 
 /** What tells one state of a file from another in a listing. */
 export type Signature = Pick<Entry, 'sizeBytes' | 'mtimeUs' | 'version'>;

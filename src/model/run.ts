@@ -5,6 +5,7 @@ import { type Job, type JobSettings, placesOf } from './job.ts';
 import { locationKey } from './location.ts';
 import type { SkipReason, Verification } from './outcome.ts';
 import { hasRunsLeft } from './plan.ts';
+import type { Anchor, Anchors, KnownStores } from './store-profile.ts';
 
 /** The tracker takes a run from `running` to its result; `retry` takes a failed one back. */
 export type RunState = 'running' | 'succeed' | 'failed';
@@ -22,27 +23,6 @@ export const REPLACED = 'another volume was accepted, and the next run took over
  * `dismissed`: the operator does without that. `withdrawn`: the job has been given other ends or filters.
  */
 export type Resolution = 'superseded' | 'dismissed' | 'withdrawn';
-
-/** What a store learned when a run first reached it, and needs in order to know itself again. */
-export type Anchor = Readonly<Record<string, unknown>>;
-
-export interface Anchors {
-  readonly source: Anchor;
-  /** One for each of the destination's folders that has been reached, in the order of `placesOf`. */
-  readonly places: readonly Anchor[];
-}
-
-/** A store as an earlier run found it. */
-export interface KnownStore {
-  /** As `locationKey` gives it. With date macros, a later run may have another. */
-  readonly location: string;
-  readonly anchor: Anchor;
-}
-
-export interface KnownStores {
-  readonly source: KnownStore;
-  readonly places: readonly KnownStore[];
-}
 
 /** A job that has made no run yet is shown with a blank one, of number 0. */
 export interface Run {

@@ -1,6 +1,4 @@
-import { packEntries, packOutcomes, unpackEntries, unpackOutcomes } from './batch.ts';
-import { isFile, type Entry } from './entry.ts';
-import { entryAt, tally, type Outcome, type Tally } from './outcome.ts';
+import type { Tally } from './outcome.ts';
 
 /**
  * `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round; an
@@ -15,7 +13,7 @@ export const DEFAULT_TASK_ENTRIES = 2000;
  * `copy` task has ended, since each new file changes its directory's time. An `unlisted` task stands for a directory
  * that the scan could not read; it is born with its outcome.
  */
-export type TaskKind = 'copy' | 'stamp' | 'unlisted';
+export type TaskKind = 'copy' | 'directory-metadata' | 'unlisted';
 
 export interface PackedTask {
   readonly batch: Buffer;
@@ -24,26 +22,9 @@ export interface PackedTask {
   readonly sizeBytes: number;
 }
 
-export function packTask(entries: readonly Entry[]): PackedTask {
-  return {
-    batch: packEntries(entries),
-    entryCount: entries.length,
-    fileCount: entries.filter(isFile).length,
-    sizeBytes: entries.reduce((sum, entry) => sum + entry.sizeBytes, 0),
-  };
-}
-
 export interface PackedOutcomes {
   readonly batch: Buffer;
   readonly tally: Tally;
-}
-
-export function packWithTally(
-  entries: readonly Entry[],
-  outcomes: readonly Outcome[],
-  batch = packOutcomes(outcomes),
-): PackedOutcomes {
-  return { batch, tally: tally(entries, outcomes) };
 }
 
 /** The right to work on a task. The ledger refuses whatever comes with an older epoch. */
@@ -118,42 +99,6 @@ export interface Attempt extends TaskRecord {
   readonly entryCount: number;
   readonly sizeBytes: number;
   readonly leftovers: Leftovers;
-}
-
-/** The outcomes that still stand, by index. A new round drops failures, and in a `stamp` task everything. */
-export function standingOutcomes({ kind, round, recorded }: TaskRecord): Map<number, Outcome> {
-  const standing = new Map<number, Outcome>();
-  for (const group of recorded) {
-    for (const outcome of unpackOutcomes(group.batch)) {
-      const isDropped = group.round < round && (kind === 'stamp' || outcome.status === 'failed');
-      if (!isDropped) standing.set(outcome.index, outcome);
-    }
-  }
-  return standing;
-}
-
-/** The entries whose last outcome, in any round, left a bad copy. */
-export function spoiltIndices({ recorded }: TaskRecord): Set<number> {
-  const spoilt = new Set<number>();
-  for (const { index, rare } of recorded.flatMap(({ batch }) => unpackOutcomes(batch))) {
-    if (rare?.isSpoilt) spoilt.add(index);
-    else spoilt.delete(index);
-  }
-  return spoilt;
-}
-
-/** The entries whose failure still stands, in the task's order. Later runs may have dealt with some. */
-export function failuresOf(task: TaskRecord): { entry: Entry; outcome: Outcome }[] {
-  const entries = unpackEntries(task.entries);
-  return [...standingOutcomes(task).values()]
-    .filter((outcome) => outcome.status === 'failed')
-    .sort((a, b) => a.index - b.index)
-    .map((outcome) => ({ entry: entryAt(entries, outcome.index), outcome }));
-}
-
-export function outstandingFailuresOf(task: TaskRecord): ReturnType<typeof failuresOf> {
-  const superseded = new Set(task.superseded);
-  return failuresOf(task).filter(({ outcome }) => !superseded.has(outcome.index));
 }
 
 /** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */

@@ -1,13 +1,13 @@
+import { unpackEntries, unpackOutcomes } from '../ledger/codecs/batches.ts';
+import { standingOutcomes } from '../ledger/codecs/task-records.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { formatTime } from '../model/time.ts';
-import { NameSet } from '../runtime/name-set.ts';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import type { Entry } from '../model/entry.ts';
 import { escapeMessage } from '../model/escape.ts';
 import { entryAt, isCounted, type Outcome } from '../model/outcome.ts';
 import { pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
-import { standingOutcomes } from '../model/task.ts';
+import { formatTime } from '../model/time.ts';
+import { NameSet } from '../runtime/name-set.ts';
 import type { Row } from './list-writer.ts';
 import { sidesFor } from './sides.ts';
 
@@ -49,7 +49,7 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
         const entry = entryAt(entries, outcome.index);
         const isFirst = (aspect: string): boolean => seen.add((prefix + entry.path + aspect) as RelativePath);
         // A directory can fail to be listed, or to be made. A first `stamp` follows a listing, and shows that it went well.
-        if (batch.kind === 'stamp' && batch.round === 0) isFirst(LISTED);
+        if (batch.kind === 'directory-metadata' && batch.round === 0) isFirst(LISTED);
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
         const aspect = batch.kind === 'unlisted' ? LISTED : entry.kind === 'directory' ? MADE : '';

@@ -6,16 +6,15 @@ import { foldersOf, keepsModes, placesOf, type JobSettings } from '../model/job.
 import { isBucket, type LocalLocation, type Location, locationKey } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { Anchor, Anchors, KnownStores } from '../model/run.ts';
+import type { Anchor, Anchors, FolderAnchor, KnownStores } from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
 import { Selector } from '../selection/selector.ts';
-import type { FolderAnchor } from './local/folder-anchor.ts';
 import { overlap, refuseOverlap } from './local/overlap.ts';
 import { reachLocalCopy, reachLocalDestination, reachLocalSource, type FolderHistory } from './local/reach.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
 import { MAKE_ROOM, Room } from './pools/room.ts';
-import type { Reached } from './store.ts';
 import { openRemoteDestination, openSource } from './stores.ts';
+import type { Reached } from './store.ts';
 
 /** All that bears on reaching a run's stores. */
 export interface ReachOrder {

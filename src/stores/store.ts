@@ -6,7 +6,7 @@ import type { Access, Owner, WantedAccess } from '../model/access.ts';
 import type { Attributes, Entry, Signature } from '../model/entry.ts';
 import type { ObjectHeaders } from '../model/headers.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { Anchor } from '../model/run.ts';
+import type { Anchor, FixedAccess } from '../model/store-profile.ts';
 
 /** What a run learns when it first reaches a store. */
 export interface Reached {
@@ -73,9 +73,6 @@ export interface DestinationAbilities extends Abilities {
   /** The access of each of its folders that cannot make a file private. */
   readonly fixedAccess?: readonly FixedAccess[];
 }
-
-/** What a destination that cannot make a file private gives everything, as an SMB mount with `file_mode` does. */
-export type FixedAccess = { readonly file: Access; readonly directory?: Access };
 
 export interface UploadLimits {
   readonly leastPartBytes: number;

@@ -5,7 +5,7 @@ import { foldersOf, keepsModes, placesOf, type JobSettings } from '../model/job.
 import { isBucket, isSealed, type LocalLocation, type Location } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { Prefix } from '../model/relative-path.ts';
-import type { Anchor, Anchors } from '../model/run.ts';
+import type { Anchor, Anchors } from '../model/store-profile.ts';
 import { LocalDestination } from './local/local-destination.ts';
 import { LocalSource } from './local/local-source.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';

@@ -1,5 +1,5 @@
+import { unpackEntries, unpackOutcomes } from '../ledger/codecs/batches.ts';
 import type { OutcomeBatch } from '../ledger/outcomes.ts';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { entryAt, isCounted } from '../model/outcome.ts';
 import type { Run } from '../model/run.ts';
 import { sidesFor } from '../reports/sides.ts';

@@ -1,11 +1,11 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../config/home.ts';
+import { outstandingFailuresOf } from '../ledger/codecs/task-records.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { escapeLine } from '../model/escape.ts';
 import { logLine } from '../model/log-line.ts';
 import { bytesOf } from '../model/relative-path.ts';
-import { outstandingFailuresOf } from '../model/task.ts';
 
 /** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once its failures are not outstanding. */
 export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void> {

@@ -1,5 +1,5 @@
+import { unpackEntries, unpackOutcomes } from '../ledger/codecs/batches.ts';
 import type { OutcomeBatch } from '../ledger/outcomes.ts';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { escapeColumn } from '../model/escape.ts';
 import { placesOf } from '../model/job.ts';
 import { typeOf } from '../model/location.ts';

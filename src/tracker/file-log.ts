@@ -1,8 +1,8 @@
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname } from 'node:path';
+import type { LogCursor } from '../ledger/codecs/key-values.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { LogCursor } from '../ledger/notes.ts';
 import type { OutcomeBatch } from '../ledger/outcomes.ts';
 import type { Run } from '../model/run.ts';
 import { MIB } from '../model/units.ts';

@@ -2,8 +2,8 @@
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { scopeOf } from '../ledger/catalogue.ts';
+import { unpackEntries, unpackOutcomes } from '../ledger/codecs/batches.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { unpackEntries, unpackOutcomes } from '../model/batch.ts';
 import { entryAt } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { isOutstanding, type Run } from '../model/run.ts';

@@ -3,7 +3,8 @@ import { poolsOf } from '../config/system-file.ts';
 import type { Daemon } from '../daemon/daemon.ts';
 import { onErrand } from '../errands/errand-api.ts';
 import { messageOf } from '../model/ferry-error.ts';
-import { type Anchors, REPLACED, type Run } from '../model/run.ts';
+import { REPLACED, type Run } from '../model/run.ts';
+import type { Anchors } from '../model/store-profile.ts';
 import { PUSHED_REPORTS } from '../reports/names.ts';
 import { writeReport } from '../reports/report.ts';
 

@@ -13,8 +13,8 @@ import {
 import { FerryError } from '../model/ferry-error.ts';
 import { keepsModes, type JobSettings } from '../model/job.ts';
 import { parentOf, Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { Held } from '../stores/store.ts';
 import type { Stores } from '../stores/stores.ts';
+import type { Held } from '../stores/store.ts';
 
 /** One for each slice of a task, so that what it knows of a directory is never old. */
 export class AccessGuard {

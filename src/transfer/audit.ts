@@ -4,8 +4,8 @@ import { differingHeader } from '../model/headers.ts';
 import type { AuditMode, JobSettings } from '../model/job.ts';
 import type { Verification } from '../model/outcome.ts';
 import { compareTimes, formatTime } from '../model/time.ts';
-import type { SourceFile, Stored, Temporary } from '../stores/store.ts';
 import type { Stores } from '../stores/stores.ts';
+import type { SourceFile, Stored, Temporary } from '../stores/store.ts';
 import type { TransferContext } from './context.ts';
 import type { Digest } from './digest.ts';
 

@@ -1,5 +1,5 @@
-import { CRC32C } from '../checksums/crc.ts';
 import type { CRC64 } from '../checksums/crc64.ts';
+import { CRC32C } from '../checksums/crc.ts';
 import type { Checkpoint, Part } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';

@@ -1,4 +1,4 @@
-import { packOutcomes } from '../model/batch.ts';
+import { packOutcomes } from '../ledger/codecs/batches.ts';
 import type { Outcome } from '../model/outcome.ts';
 
 /**

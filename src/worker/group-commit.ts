@@ -1,9 +1,10 @@
-import { packOutcomes } from '../model/batch.ts';
+import { packOutcomes } from '../ledger/codecs/batches.ts';
+import { packWithTally } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import { hasKind } from '../model/ferry-error.ts';
 import { entryAt, failedOutcome, type Outcome } from '../model/outcome.ts';
 import { parentOf, type RelativePath } from '../model/relative-path.ts';
-import { packWithTally, type PackedOutcomes } from '../model/task.ts';
+import type { PackedOutcomes } from '../model/task.ts';
 import { inLanes } from '../runtime/concurrency.ts';
 import { MAX_ATTEMPTS, requireOwnFault, withAttempts } from '../transfer/attempts.ts';
 import type { TransferContext, FileItem } from '../transfer/context.ts';

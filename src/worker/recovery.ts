@@ -1,4 +1,4 @@
-import { unpackOutcomes } from '../model/batch.ts';
+import { unpackOutcomes } from '../ledger/codecs/batches.ts';
 import type { Entry } from '../model/entry.ts';
 import { entryAt, type Outcome } from '../model/outcome.ts';
 import type { Attempt, Checkpoint } from '../model/task.ts';

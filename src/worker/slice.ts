@@ -1,8 +1,8 @@
-import { unpackEntries } from '../model/batch.ts';
+import { unpackEntries } from '../ledger/codecs/batches.ts';
+import { spoiltIndices, standingOutcomes } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import { hasKind, messageOf } from '../model/ferry-error.ts';
 import { entryAt, plainOutcome } from '../model/outcome.ts';
-import { spoiltIndices, standingOutcomes } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { Channel } from '../runtime/channel.ts';
 import { inLanes, sharedAbortController } from '../runtime/concurrency.ts';
@@ -124,7 +124,7 @@ export class Slice {
       if (context.permit.hasRunOut) await context.permit.renew(context.signal);
       context.signal.throwIfAborted();
       const { jobType, symlinks } = context.settings;
-      const isStamp = this.#order.attempt.kind === 'stamp';
+      const isStamp = this.#order.attempt.kind === 'directory-metadata';
       const isCopied = entry.kind === 'file' || (entry.kind === 'symlink' && symlinks === 'preserve');
       if (isCopied && context.fileAllowance.isLimited) await context.fileAllowance.take(1, context.signal);
       if (adopted !== undefined) {
@@ -156,7 +156,7 @@ export class Slice {
       temporary: temporaryOf(this.#order.jobId, this.#order.attempt.lease, this.#entries, index),
       mustCopy: inDoubt.has(index),
       timesStaged: inDoubt.get(index) ?? 0,
-      isSpoilt: entry.mark === 'spoilt' || this.#spoilt.has(index),
+      isSpoilt: entry.mark === 'bad-copy' || this.#spoilt.has(index),
       checkpoint: checkpoints.get(index),
     };
   }

@@ -2,8 +2,8 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Site, until } from '../support/site.ts';
-import { tripwire } from '../support/tripwire.ts';
 import { filesIn, manyFiles, MIB, pathsIn, plant, snapshot, temporariesIn } from '../support/trees.ts';
+import { tripwire } from '../support/tripwire.ts';
 
 const setTime = (root, path, seconds) => fs.utimesSync(join(root, path), seconds, seconds);
 const textOf = (root, path) => fs.readFileSync(join(root, path), 'utf8');

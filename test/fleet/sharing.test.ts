@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { unpackEntries } from '../../src/model/batch.ts';
+import { unpackEntries } from '../../src/ledger/codecs/batches.ts';
 import { Copying } from '../support/copying.ts';
 import { folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { beside, codeLoadedIn, untilCopying } from '../support/fleet.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unpackOutcomes } from '../../src/model/batch.ts';
+import { unpackOutcomes } from '../../src/ledger/codecs/batches.ts';
 import { folderWith } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
 

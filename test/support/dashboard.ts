@@ -1,5 +1,5 @@
-import { request } from 'node:http';
 import { once } from 'node:events';
+import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { freePorts } from '../../scripts/lab/loopback.ts';
 import { until } from './site.ts';

@@ -15,9 +15,9 @@ import { openCopies, openDestination, openSource } from '../../src/stores/stores
 import { writeProbeOf } from '../../src/stores/temporary-name.ts';
 import { Allowance } from '../../src/throttle/allowance.ts';
 import { AccessGuard } from '../../src/transfer/access-guard.ts';
-import { Permit } from '../../src/transfer/permit.ts';
 import { CHUNK_BYTES } from '../../src/transfer/context.ts';
 import { copyFile } from '../../src/transfer/entry-outcome.ts';
+import { Permit } from '../../src/transfer/permit.ts';
 import { Waits } from '../../src/transfer/waits.ts';
 import { from, to } from './ends.ts';
 import { signal } from './opened.ts';

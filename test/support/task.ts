@@ -1,7 +1,7 @@
 // One task, from its first attempt to its last, in this process and with a real ledger.
 
+import { packTask, standingOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { packTask, standingOutcomes } from '../../src/model/task.ts';
 import { Allowance } from '../../src/throttle/allowance.ts';
 import { Slice } from '../../src/worker/slice.ts';
 import { scratch } from './trees.ts';

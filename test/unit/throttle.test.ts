@@ -3,8 +3,8 @@ import { flowLimiter } from '../../src/config/flow-limiter.ts';
 import { sharedAbortController } from '../../src/runtime/concurrency.ts';
 import { Allowance } from '../../src/throttle/allowance.ts';
 import { Bandwidth } from '../../src/throttle/bandwidth.ts';
-import { DEVICE_POLICY, deviceRate, jobRate, rateInForce } from '../../src/throttle/windows.ts';
 import { leastSeconds } from '../../src/throttle/least-time.ts';
+import { DEVICE_POLICY, deviceRate, jobRate, rateInForce } from '../../src/throttle/windows.ts';
 import { sharesOf } from '../../src/worker/shares.ts';
 import { KIB, MIB } from '../support/trees.ts';
 

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Home } from '../../config/home.ts';
+import { readHosts } from '../../config/hosts.ts';
 import { limitsOf, poolsOf } from '../../config/system-file.ts';
 import { onErrand } from '../../errands/errand-api.ts';
 import type { SurveyOrder } from '../../errands/survey-destination.ts';
@@ -16,7 +17,6 @@ import { formatMoment } from '../../schedule/moments.ts';
 import { upcomingStarts } from '../../schedule/next-run.ts';
 import { settingsForRun } from '../../schedule/run-settings.ts';
 import { leastSeconds } from '../../throttle/least-time.ts';
-import { readHosts } from '../../config/hosts.ts';
 import { checkedHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
 import { complain, EXIT, type ExitCode, say, sayJson, warn } from '../output.ts';

@@ -1,7 +1,7 @@
 import { statfsSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
-import { formatBytes, formatCount, MIB } from '../../model/units.ts';
 import { readHosts } from '../../config/hosts.ts';
+import { formatBytes, formatCount, MIB } from '../../model/units.ts';
 import { poolStatuses } from '../../status/pools.ts';
 import { deployOn } from '../fleet/remote.ts';
 import { onOtherHosts } from '../fleet/ssh.ts';

@@ -1,10 +1,10 @@
+import { failuresOf, outstandingFailuresOf } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { escapeLine } from '../../model/escape.ts';
 import type { ErrorKind } from '../../model/ferry-error.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { Prefix } from '../../model/relative-path.ts';
 import { isOutstanding, type Run } from '../../model/run.ts';
-import { failuresOf, outstandingFailuresOf } from '../../model/task.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
 import { anyHome, inHome } from '../installation.ts';
 import { chosenRunOf } from '../job-choice.ts';

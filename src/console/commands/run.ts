@@ -1,9 +1,9 @@
 import type { Home } from '../../config/home.ts';
 import { Processes } from '../../ledger/processes.ts';
 import type { JobSettings } from '../../model/job.ts';
+import { ROLES } from '../../model/member.ts';
 import type { Run } from '../../model/run.ts';
 import { ownIdentity } from '../../runtime/process-identity.ts';
-import { ROLES } from '../../model/member.ts';
 import { startDaemons, stopDaemons } from '../daemons.ts';
 import { awaitedNumber, follow } from '../follow.ts';
 import { checkedHome, inHome, type Installation } from '../installation.ts';

@@ -1,12 +1,12 @@
 import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { readHosts, type Host } from '../../config/hosts.ts';
 import { dashboardAddressOf } from '../../config/system-file.ts';
 import { Processes } from '../../ledger/processes.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { formatAddress } from '../../model/location.ts';
 import { ROLES, type Role } from '../../model/member.ts';
 import { startDaemons, stopDaemons, type Started } from '../daemons.ts';
-import { readHosts, type Host } from '../../config/hosts.ts';
 import { startOn } from '../fleet/remote.ts';
 import { onOtherHosts } from '../fleet/ssh.ts';
 import { checkedHome, inHome } from '../installation.ts';

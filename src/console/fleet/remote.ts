@@ -6,13 +6,13 @@ import { readFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { Properties } from 'properties-file/parser';
 import type { Home } from '../../config/home.ts';
+import type { Host } from '../../config/hosts.ts';
 import { readSettingsText } from '../../config/read-text.ts';
 import { systemFilePath } from '../../config/system-file.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { packing } from '../../runtime/packing.ts';
 import { BUILD, PACKAGE_ROOT } from '../../runtime/programs.ts';
 import { commandLine } from '../output.ts';
-import type { Host } from '../../config/hosts.ts';
 import { quoted, runOn } from './ssh.ts';
 
 /** A daemon that still runs an older one starts its children from there. */

@@ -8,10 +8,10 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Home } from '../../config/home.ts';
+import type { Host } from '../../config/hosts.ts';
 import { credential } from '../../config/values.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { forEach, say, warn, type ExitCode } from '../output.ts';
-import type { Host } from '../../config/hosts.ts';
 
 const OPTIONS = [
   ...['StrictHostKeyChecking=accept-new', 'NumberOfPasswordPrompts=1'],

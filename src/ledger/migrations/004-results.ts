@@ -1,6 +1,22 @@
 import type { ColumnDefinitionBuilder, Kysely } from 'kysely';
-import type { JobSettings } from '../../model/job.ts';
-import { knownAfter, type Anchors } from '../../model/run.ts';
+
+interface Location {
+  type: string;
+  typed?: string;
+  nameNodes?: { host: string; port: number }[];
+  domain?: string;
+  bucket?: string;
+  httpListFilePath?: string;
+  prefix: string;
+}
+
+/** The fields of format 3 that this migration reads. */
+interface Settings {
+  source: Location;
+  destination: Location;
+  destOverflowPrefix: string[];
+  filters: object;
+}
 
 interface Tables {
   runs: {
@@ -54,18 +70,37 @@ async function convertRuns(database: Kysely<Tables>): Promise<void> {
   const runs = await database.selectFrom('runs').selectAll().orderBy('number', 'desc').execute();
   const scanned = new Set<string>();
   for (const run of runs) {
-    const settings = JSON.parse(run.settings) as JobSettings;
+    const settings = JSON.parse(run.settings) as Settings;
     const filters = { ...settings.filters, importSince: 0, minAge: 0 };
     const selection = JSON.stringify([run.job_id, settings.source.prefix, settings.destination.prefix, filters]);
     const update = database.updateTable('runs').where('id', '=', run.id);
     if (run.state === 'failed' && scanned.has(selection)) {
       await update.set({ resolution: 'superseded' }).execute();
     } else if (run.state !== 'succeed' && run.anchors !== null) {
-      const known = knownAfter({ settings, anchors: JSON.parse(run.anchors) as Anchors, known: undefined });
+      const known = withLocations(settings, JSON.parse(run.anchors));
       await update.set({ anchors: null, known: JSON.stringify(known) }).execute();
     }
     if (run.state !== 'running' && run.scan_finished === 1 && run.failure === null) scanned.add(selection);
   }
   // Format 3 removed a failed task's lists when the next run began.
   await database.updateTable('tasks').set({ evidence_due: 1 }).where('state', '=', 'failed').execute();
+}
+
+/** Turns the value of `runs.anchors` into that of `runs.known`, which also says where each store is. */
+function withLocations(settings: Settings, anchors: { source: unknown; places: unknown[] }): unknown {
+  const { source, destination, destOverflowPrefix } = settings;
+  const prefixes = [destination.prefix, ...destOverflowPrefix].slice(0, anchors.places.length);
+  return {
+    source: { location: locationKey(source), anchor: anchors.source },
+    places: prefixes.map((prefix, index) => ({
+      location: locationKey({ ...destination, prefix }),
+      anchor: anchors.places[index],
+    })),
+  };
+}
+
+/** A location's key as format 4 spells it. It is a copy on purpose: a migration must not change with the model. */
+function locationKey({ type, typed, nameNodes, domain, bucket, httpListFilePath, prefix }: Location): string {
+  const addresses = nameNodes?.map(({ host, port }) => `${host.includes(':') ? `[${host}]` : host}:${port}`);
+  return JSON.stringify({ type: typed ?? type, nameNodes: addresses, domain, bucket, list: httpListFilePath, prefix });
 }

@@ -3,7 +3,7 @@ import { hasKind, messageOf } from '../../model/ferry-error.ts';
 import { META } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { textPathOf } from '../net/names.ts';
 import { storeError, unlessPassing, type Doing } from '../net/trouble.ts';
 import type {
@@ -17,8 +17,8 @@ import type {
   Upload,
 } from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
-import type { Bucket } from './bucket.ts';
 import { BUCKET_LANES } from './bucket-source.ts';
+import type { Bucket } from './bucket.ts';
 import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
 import { COPY_OF, describedBy } from './object-headers.ts';
 import type { SentPart } from './service.ts';

@@ -5,8 +5,8 @@ import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts'
 import { isText, versionOf } from '../net/names.ts';
 import { storeError } from '../net/trouble.ts';
 import type { Held, History, Page, Source, SourceAbilities, SourceFile } from '../store.ts';
-import type { Bucket } from './bucket.ts';
 import { BucketFile } from './bucket-file.ts';
+import type { Bucket } from './bucket.ts';
 import type { Fields } from './service.ts';
 
 export const BUCKET_LANES = 32;

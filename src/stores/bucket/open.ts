@@ -1,9 +1,9 @@
 import type { JobSettings } from '../../model/job.ts';
 import type { BucketLocation } from '../../model/location.ts';
-import type { Anchor } from '../../model/run.ts';
-import { Bucket } from './bucket.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { BucketDestination } from './bucket-destination.ts';
 import { BucketSource } from './bucket-source.ts';
+import { Bucket } from './bucket.ts';
 import type { Service } from './service.ts';
 
 const SERVICES: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Service>>> = {

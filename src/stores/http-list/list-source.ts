@@ -12,8 +12,8 @@ import { Passing, storeError, type Doing } from '../net/trouble.ts';
 import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../store.ts';
 import { linesOf, type Line } from './list-file.ts';
 import { type ListAnchor, locatorOf, urlOf } from './locators.ts';
-import { Web } from './web.ts';
 import { attributesOf, countBytes, WebFile, type WebAttributes } from './web-file.ts';
+import { Web } from './web.ts';
 
 const PAGE_ENTRIES = 200;
 

@@ -1,12 +1,10 @@
 // A URL's query or user name may be a login, so a shared ledger holds such a URL only encrypted.
 
 import { FerryError } from '../../model/ferry-error.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { decrypt, encrypt } from '../../runtime/encryption.ts';
 
-export type ListAnchor = {
-  /** In base64. The ledger encrypts it as it does a login. Null if it cannot, and absent if it is not shared. */
-  secretKey?: string | null;
-};
+export type ListAnchor = Pick<Anchor, 'secretKey'>;
 
 /** No URL starts so. */
 const ENCRYPTED = '!';

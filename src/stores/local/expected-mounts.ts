@@ -3,9 +3,10 @@
 import { existsSync } from 'node:fs';
 import { FerryError, type Side } from '../../model/ferry-error.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
+import type { FolderAnchor } from '../../model/store-profile.ts';
 import { isCoveredBy, shownFolder, volumeChange, volumeError } from '../../model/volume.ts';
 import { readFstab } from '../../system/mount-table.ts';
-import { changeSince, differenceFromHost, otherHostOf, type FolderAnchor } from './folder-anchor.ts';
+import { changeSince, differenceFromHost, otherHostOf } from './folder-anchor.ts';
 import { newMountChange, realFolderOf, volumeAt, volumesOf, walkedPathTo, type Walks } from './volumes.ts';
 
 export interface Expectations {

@@ -2,34 +2,11 @@
 
 import { statfsSync } from 'node:fs';
 import { hostname } from 'node:os';
-import type { RelativePath } from '../../model/relative-path.ts';
+import type { FolderAnchor, FolderTraits } from '../../model/store-profile.ts';
 import { shownFolder } from '../../model/volume.ts';
 import { isLocalDisk } from '../../runtime/file-systems.ts';
-import type { FixedAccess } from '../store.ts';
-import { differenceOf, likenessOf, type Likeness } from './likeness.ts';
-import { deviceTopChange, firstChange, realFolderOf, volumesOf, type Volumes, type Walks } from './volumes.ts';
-
-export type FolderAnchor = Likeness & {
-  /** The machine that took it. Only a shared ledger names it. */
-  readonly host?: string;
-  readonly isLocalDisk: boolean;
-  /** Absent in an anchor of ledger format 3, which has `mountPoint` in their place. */
-  readonly volumes?: Volumes;
-  readonly mountPoint?: string;
-  /** Of each mount point in `volumes.below`, for other machines. */
-  readonly likenessBelow?: Readonly<Record<RelativePath, Likeness>>;
-};
-
-/** What a trial of a destination has shown. */
-export type FolderTraits = {
-  readonly timePrecisionUs: number;
-  readonly keepsTimes: boolean;
-  /** Names that differ only in letter case or Unicode form are one name here, as on most SMB shares. */
-  readonly foldsNames: boolean;
-  readonly fixedAccess?: FixedAccess;
-  /** The folder is the job's alone, and takes the time and access of the source's. */
-  readonly ownsTop: boolean;
-};
+import { differenceOf, likenessOf } from './likeness.ts';
+import { deviceTopChange, firstChange, realFolderOf, volumesOf, type Walks } from './volumes.ts';
 
 export type DestinationAnchor = FolderAnchor & FolderTraits;
 

@@ -2,7 +2,7 @@ import { statSync, type BigIntStats, type PathLike } from 'node:fs';
 import { FerryError, type Side } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { isPlain, parentOf, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor, FolderAnchor } from '../../model/store-profile.ts';
 import { volumeError } from '../../model/volume.ts';
 import { bootId } from '../../runtime/process-identity.ts';
 import type { AclKind } from '../../system/acl.ts';
@@ -10,7 +10,7 @@ import type { Held } from '../store.ts';
 import { accessOf, attributesOf } from './attributes.ts';
 import { DirectoryHandles, type Directory } from './directory-handles.ts';
 import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
-import { changeSince, differenceFromHost, otherHostOf, type FolderAnchor } from './folder-anchor.ts';
+import { changeSince, differenceFromHost, otherHostOf } from './folder-anchor.ts';
 import { fromSystemError, isAbsence } from './system-errors.ts';
 import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from './volumes.ts';
 

@@ -1,17 +1,10 @@
 // Whether a path on this machine leads to the folder that it led to on another.
 
 import { statfsSync, statSync } from 'node:fs';
+import type { Likeness } from '../../model/store-profile.ts';
 import { isNetworkMount } from '../../runtime/file-systems.ts';
 import { bootId } from '../../runtime/process-identity.ts';
 import { mountAt } from './volumes.ts';
-
-export type Likeness = {
-  readonly boot: string;
-  readonly device: string;
-  readonly inode: string;
-  /** Such as `nas:/export`. Empty unless the folder is on a network mount. */
-  readonly mountedFrom: string;
-};
 
 /** `realPath` has no links, and one character for each byte. */
 export function likenessOf(realPath: string): Likeness {

@@ -3,7 +3,7 @@ import type { Access, WantedAccess } from '../../model/access.ts';
 import { codeOf } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { isPlain, parentOf, type RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { blockBuffers } from '../../runtime/block-buffers.ts';
 import { passesAclOn, removeAcl } from '../../system/acl.ts';
 import { foldedName } from '../name-collisions.ts';

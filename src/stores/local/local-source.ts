@@ -4,7 +4,7 @@ import type { Entry } from '../../model/entry.ts';
 import { codeOf, type FerryError } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { childOf, pathFrom, type RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
 import { narrowedByAcl } from '../../system/acl.ts';
 import type { Held, Page, Source, SourceAbilities, SourceFile } from '../store.ts';

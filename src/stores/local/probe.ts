@@ -2,13 +2,12 @@
 
 import fs from 'node:fs';
 import type { Access } from '../../model/access.ts';
+import type { FixedAccess, FolderTraits } from '../../model/store-profile.ts';
 import { PRECISIONS_US } from '../../model/time.ts';
 import { otherSpellings } from '../name-collisions.ts';
-import type { FixedAccess } from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 import { accessOf, mtimeUsOf, secondsFor } from './attributes.ts';
 import { BIG } from './file-calls.ts';
-import type { FolderTraits } from './folder-anchor.ts';
 import { unlessRefused } from './metadata.ts';
 
 /** The last microsecond of an odd second, which each coarser clock must move. */

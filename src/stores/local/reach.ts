@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { codeOf, FerryError, type Side } from '../../model/ferry-error.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { pathFrom } from '../../model/relative-path.ts';
+import type { FolderAnchor, FolderTraits } from '../../model/store-profile.ts';
 import { syncDirectory } from '../../runtime/sync-directory.ts';
 import type { Reached } from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
@@ -15,7 +16,7 @@ import {
   requireExpectedMounts,
   type Expectations,
 } from './expected-mounts.ts';
-import { anchorOf, type DestinationAnchor, type FolderAnchor, type FolderTraits } from './folder-anchor.ts';
+import { anchorOf, type DestinationAnchor } from './folder-anchor.ts';
 import { unreachable } from './folder.ts';
 import { unlessRefused } from './metadata.ts';
 import { probeFolder } from './probe.ts';

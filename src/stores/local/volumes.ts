@@ -3,6 +3,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { bytesOf, parentOf, pathFrom, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
+import type { Volumes } from '../../model/store-profile.ts';
 import { mountPointChange, shownFolder, volumeChange, type Volume } from '../../model/volume.ts';
 import { asFolder, isShare, type Mount, mountHolding, readMounts } from '../../system/mount-table.ts';
 import { hasServerInodes, volumeIdOf } from '../../system/volume-id.ts';
@@ -10,14 +11,6 @@ import { isAbsence } from './system-errors.ts';
 
 /** File systems mount their snapshots in these when someone looks, and unmount them later. */
 const SNAPSHOT_FOLDERS = /(^|\/)\.(zfs|snapshot)\//;
-
-export interface Volumes {
-  /** The folder without links, one character for each byte. */
-  readonly realPath: string;
-  readonly top: Volume;
-  /** By the path of the mount point below the folder. */
-  readonly below: Readonly<Record<RelativePath, Volume>>;
-}
 
 /** Whether the job goes into a directory. What its filters leave out may be mounted or not. */
 export type Walks = (directory: RelativePath) => boolean;

@@ -1,5 +1,5 @@
 import type { ServerLocation } from '../../model/location.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import type { FileServer } from './file-server.ts';
 import { ServerDestination } from './server-destination.ts';
 import { ServerSource } from './server-source.ts';

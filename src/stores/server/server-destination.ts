@@ -1,7 +1,7 @@
 import type { Access, WantedAccess } from '../../model/access.ts';
 import { hasKind, isStoreWide } from '../../model/ferry-error.ts';
 import { isPlain, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/run.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { MIB } from '../../model/units.ts';
 import { inLanes } from '../../runtime/concurrency.ts';
 import { foldedName } from '../name-collisions.ts';

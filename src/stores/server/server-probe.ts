@@ -2,22 +2,15 @@
 
 import { isStoreWide } from '../../model/ferry-error.ts';
 import { pathFrom, type RelativePath } from '../../model/relative-path.ts';
+import type { Anchor } from '../../model/store-profile.ts';
 import { otherSpellings } from '../name-collisions.ts';
-import type { Destination, FixedAccess, Stored, TemporaryName } from '../store.ts';
+import type { Destination, Stored, TemporaryName } from '../store.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 
 const PROBE_TIME_US = 1_600_000_002_000_000;
 const PRIVATE = { original: { mode: 0o600 }, isDirectory: false, modeMask: 0o777, keepsOwner: false };
 
-export type ServerTraits = {
-  /** A rename does not replace a file here, so the old one is first moved aside. */
-  readonly needsSwap?: boolean;
-  /** Names that differ only in letter case or Unicode form are one name here. */
-  readonly foldsNames?: boolean;
-  readonly fixedAccess?: FixedAccess;
-  /** The folder is the job's alone, and takes the time and access of the source's. */
-  readonly ownsTop?: boolean;
-};
+export type ServerTraits = Pick<Anchor, 'needsSwap' | 'foldsNames' | 'fixedAccess' | 'ownsTop'>;
 
 export interface ProbedServer extends Pick<Destination, 'create' | 'discard' | 'stat'> {
   moveToFreeName(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void>;

@@ -1,7 +1,9 @@
 import { deflateSync, inflateSync } from 'node:zlib';
-import type { Entry } from './entry.ts';
-import { FerryError } from './ferry-error.ts';
-import type { Outcome } from './outcome.ts';
+import type { Entry } from '../../model/entry.ts';
+import { FerryError } from '../../model/ferry-error.ts';
+import type { Outcome, Rare } from '../../model/outcome.ts';
+import { objectCodec } from './codec.ts';
+import { MARK_CODEC, STATUS_CODEC } from './enums.ts';
 
 // A batch is one byte of format version, then a zlib stream (whose checksum guards it) of a JSON array of rows.
 // A row is an array. New fields go at its end, and readers give them a default, so that old batches still open.
@@ -14,12 +16,12 @@ type EntryRow = [
   sizeBytes: number,
   mtimeUs: number,
   version?: number | null,
-  mark?: Entry['mark'] | null,
+  mark?: string | null,
   locator?: string,
 ];
 type OutcomeRow = [
   index: number,
-  Outcome['status'],
+  status: string,
   reason: string,
   sizeBytes: number,
   mtimeUs: number,
@@ -29,14 +31,25 @@ type OutcomeRow = [
   Outcome['verification'],
   checksum: string,
   identity: string,
-  rare: Outcome['rare'] | null,
+  details: unknown,
 ];
+
+const DETAILS = objectCodec<Rare>({
+  place: 'place',
+  copy: 'copy',
+  versionIds: 'versionIds',
+  fault: 'fault',
+  isSpoilt: 'isSpoilt',
+  notKept: 'notKept',
+  signature: ['signature', objectCodec({ sizeBytes: 'sizeBytes', mtimeUs: 'mtimeUs', version: 'version' })],
+});
 
 export function packEntries(entries: readonly Entry[]): Buffer {
   return pack(
     entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark, locator }): EntryRow => {
-      if (locator !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? null, mark ?? null, locator];
-      if (mark !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? 0, mark];
+      const storedMark = mark === undefined ? null : MARK_CODEC.encode(mark);
+      if (locator !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? null, storedMark, locator];
+      if (mark !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? 0, storedMark];
       return version === undefined ? [path, kind, sizeBytes, mtimeUs] : [path, kind, sizeBytes, mtimeUs, version];
     }),
   );
@@ -49,7 +62,7 @@ export function unpackEntries(batch: Uint8Array): Entry[] {
     sizeBytes: row[2],
     mtimeUs: row[3],
     version: row[4] ?? undefined,
-    mark: row[5] ?? undefined,
+    mark: row[5] ? MARK_CODEC.decode(row[5]) : undefined,
     locator: row[6],
   }));
 }
@@ -58,7 +71,7 @@ export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
   return pack(
     outcomes.map((outcome): OutcomeRow => [
       outcome.index,
-      outcome.status,
+      STATUS_CODEC.encode(outcome.status),
       outcome.reason,
       outcome.sizeBytes,
       outcome.mtimeUs,
@@ -68,7 +81,7 @@ export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
       outcome.verification,
       outcome.checksum,
       outcome.identity,
-      outcome.rare ?? null,
+      outcome.rare === undefined ? null : DETAILS.encode(outcome.rare),
     ]),
   );
 }
@@ -76,7 +89,7 @@ export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
 export function unpackOutcomes(batch: Uint8Array): Outcome[] {
   return unpack<OutcomeRow>(batch).map((row) => ({
     index: row[0],
-    status: row[1],
+    status: STATUS_CODEC.decode(row[1]),
     reason: row[2],
     sizeBytes: row[3],
     mtimeUs: row[4],
@@ -86,7 +99,7 @@ export function unpackOutcomes(batch: Uint8Array): Outcome[] {
     verification: row[8],
     checksum: row[9],
     identity: row[10],
-    rare: row[11] ?? undefined,
+    rare: row[11] ? DETAILS.decode(row[11]) : undefined,
   }));
 }
 

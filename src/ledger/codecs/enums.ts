@@ -1,0 +1,35 @@
+// The stored spellings of the ledger's enumerations, where they differ from the names in the code or from the words
+// that operators see.
+
+import type { CatalogueNote } from '../../model/catalogue-note.ts';
+import type { EntryMark } from '../../model/entry.ts';
+import type { OutcomeStatus } from '../../model/outcome.ts';
+import type { TaskKind } from '../../model/task.ts';
+import { enumCodec } from './codec.ts';
+
+export const TASK_KIND_CODEC = enumCodec<TaskKind, StoredTaskKind>({
+  copy: 'copy',
+  'directory-metadata': 'stamp',
+  unlisted: 'unlisted',
+});
+
+export type StoredTaskKind = 'copy' | 'stamp' | 'unlisted';
+
+export const MARK_CODEC = enumCodec<EntryMark>({
+  changed: 'changed',
+  'bad-copy': 'spoilt',
+  extra: 'extra',
+  unverified: 'unverified',
+});
+
+export const STATUS_CODEC = enumCodec<OutcomeStatus>({
+  transferred: 'transferred',
+  skipped: 'skipped',
+  failed: 'failed',
+});
+
+export const CATALOGUE_UPDATE_CODEC = enumCodec<CatalogueNote['kind']>({
+  emptied: 'emptied',
+  replaced: 'replaced',
+  excluded: 'passed-over',
+});

@@ -1,0 +1,22 @@
+// The stored form of the column `jobs.plan`.
+
+import type { Plan, Trigger } from '../../model/plan.ts';
+import { listCodec, objectCodec } from './codec.ts';
+
+const TRIGGER = objectCodec<Trigger>({
+  plannedMs: 'plannedMs',
+  isLast: 'isLast',
+  replaces: ['replaces', objectCodec({ accepted: 'accepted', isTriggered: 'isTriggered' })],
+});
+
+export const SCHEDULE_STATE_CODEC = objectCodec<Plan>({
+  hold: 'hold',
+  closure: 'closure',
+  fromMs: 'fromMs',
+  countedRuns: 'countedRuns',
+  lastPlannedMs: 'lastPlannedMs',
+  lastEndedMs: 'lastEndedMs',
+  hasScanned: 'hasScanned',
+  retries: 'retries',
+  triggers: ['triggers', listCodec(TRIGGER)],
+});

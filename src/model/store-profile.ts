@@ -1,0 +1,85 @@
+// A store's profile is what a run learns when it probes the store. The ledger keeps it, so that every later process
+// opens the store in the same way and can tell whether the path still leads to the same volume.
+
+import type { Access } from './access.ts';
+import type { RelativePath } from './relative-path.ts';
+import type { Volume } from './volume.ts';
+
+/** Each kind of store fills in the fields that apply to it. */
+export interface Anchor extends Partial<FolderAnchor>, Partial<FolderTraits> {
+  /** A rename on this file server does not replace a file, so the old file is moved aside first. */
+  readonly needsSwap?: boolean;
+  /** This bucket verifies the CRC32C of each uploaded part. */
+  readonly checksCrc32c?: boolean;
+  /**
+   * The key, in base64, that encrypts the URLs of an HTTP list in a shared ledger. It is null if the ledger has no
+   * `ledgerSecret` to protect the key with, and absent if the ledger is not shared.
+   */
+  readonly secretKey?: string | null;
+}
+
+/** Identifies a folder of the machine that probed it. */
+export interface FolderAnchor extends Likeness {
+  /** The machine that probed the folder. Only a shared ledger records it. */
+  readonly host?: string;
+  readonly isLocalDisk: boolean;
+  /** A profile from ledger format 3 has no `volumes`, and has `mountPoint` instead. */
+  readonly volumes?: Volumes;
+  readonly mountPoint?: string;
+  /** The identity of each mount point in `volumes.below`, for other machines to compare with. */
+  readonly likenessBelow?: Readonly<Record<RelativePath, Likeness>>;
+}
+
+/** What writing a test file has shown about a destination folder. */
+export interface FolderTraits {
+  readonly timePrecisionUs: number;
+  readonly keepsTimes: boolean;
+  /** Names that differ only in letter case or Unicode form are one name here, as on most SMB shares. */
+  readonly foldsNames: boolean;
+  readonly fixedAccess?: FixedAccess;
+  /** The folder belongs to this job alone, so it takes the time and permissions of the source's top folder. */
+  readonly ownsTop: boolean;
+}
+
+/** Lets another machine tell whether its path leads to the same folder. */
+export interface Likeness {
+  readonly boot: string;
+  readonly device: string;
+  readonly inode: string;
+  /** The share, such as `nas:/export`. It is empty unless the folder is on a network mount. */
+  readonly mountedFrom: string;
+}
+
+/** The volume that holds a folder, and the volumes that are mounted below it. */
+export interface Volumes {
+  /** The folder's path with symbolic links resolved, one character for each byte. */
+  readonly realPath: string;
+  readonly top: Volume;
+  /** The key is the path of the mount point below the folder. */
+  readonly below: Readonly<Record<RelativePath, Volume>>;
+}
+
+/** The permissions of a destination that gives every file the same ones, as an SMB mount with `file_mode` does. */
+export interface FixedAccess {
+  readonly file: Access;
+  readonly directory?: Access;
+}
+
+/** The profiles of one run's stores. */
+export interface Anchors {
+  readonly source: Anchor;
+  /** One for each destination that has been probed, in the order of `destinationsOf`. */
+  readonly places: readonly Anchor[];
+}
+
+/** A store as an earlier run found it. */
+export interface KnownStore {
+  /** The store's `locationKey`. With date macros, a later run may have a different one. */
+  readonly location: string;
+  readonly anchor: Anchor;
+}
+
+export interface KnownStores {
+  readonly source: KnownStore;
+  readonly places: readonly KnownStore[];
+}

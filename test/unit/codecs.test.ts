@@ -1,0 +1,59 @@
+// The literals here are the stored format. A test that fails after a rename means that a codec must change, not the test.
+
+import { deflateSync, inflateSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { packEntries, packOutcomes, unpackEntries, unpackOutcomes } from '../../src/ledger/codecs/batches.ts';
+import { CHECKPOINT_CODEC } from '../../src/ledger/codecs/checkpoint.ts';
+import { fromJson, toJson } from '../../src/ledger/codecs/codec.ts';
+import { MEMBER_REPORT_CODEC } from '../../src/ledger/codecs/member-report.ts';
+import { SCHEDULE_STATE_CODEC } from '../../src/ledger/codecs/schedule-state.ts';
+import { PREVIOUS_STORES_CODEC } from '../../src/ledger/codecs/store-profiles.ts';
+
+const batchOf = (json) => Buffer.concat([Buffer.of(1), deflateSync(json)]);
+const rowsOf = (batch) => JSON.parse(inflateSync(batch.subarray(1)));
+
+test('a batch of entries keeps its stored spelling', () => {
+  const json = '[["a","file",1,2],["b","file",1,2,3,"spoilt"],["c","symlink",0,2,null,null,"http://x/c"]]';
+  const entries = unpackEntries(batchOf(json));
+  expect(entries.map(({ mark }) => mark)).toEqual([undefined, 'bad-copy', undefined]);
+  expect(rowsOf(packEntries(entries))).toEqual(JSON.parse(json));
+});
+
+test('a batch of outcomes keeps its stored spelling', () => {
+  const details = `{"place":1,"copy":[1,2],"versionIds":["a","b"],"fault":["io","cause"],"isSpoilt":true,
+    "notKept":["owner"],"signature":{"sizeBytes":1,"mtimeUs":2,"version":3}}`;
+  const json = `[[0,"transferred","",1,2,1,10,5,"size","CRC32C:0","id",null],[1,"failed","x",1,2,3,10,5,"","","",${details}]]`;
+  const outcomes = unpackOutcomes(batchOf(json));
+  expect(outcomes[1].rare).toMatchObject({ place: 1, isSpoilt: true });
+  expect(rowsOf(packOutcomes(outcomes))).toEqual(JSON.parse(json));
+});
+
+const VOLUME = '{"mountPoint":"/","root":"/","id":"uuid","inode":"2"}';
+const IDENTITY = '"boot":"b","device":"1","inode":"2","mountedFrom":""';
+
+test.each([
+  [
+    'a schedule state',
+    SCHEDULE_STATE_CODEC,
+    `{"hold":"paused","closure":"closed","fromMs":1,"countedRuns":2,"lastPlannedMs":3,"lastEndedMs":4,"hasScanned":true,
+      "retries":[1],"triggers":[{"plannedMs":5,"isLast":true,"replaces":{"accepted":["cause"],"isTriggered":false}}]}`,
+  ],
+  [
+    'a checkpoint',
+    CHECKPOINT_CODEC,
+    `{"offsetBytes":1,"sourceVersion":"v","crc32c":2,"crc64":"3","upload":"{}","md5State":"AA==",
+      "parts":[{"offsetBytes":1,"lengthBytes":2,"doneBytes":1,"crc32c":4,"crc64":"5"}]}`,
+  ],
+  ["a member's report", MEMBER_REPORT_CODEC, '{"cores":2,"skewMs":0,"troubles":{"7":"cause"}}'],
+  [
+    'the profiles of stores',
+    PREVIOUS_STORES_CODEC,
+    `{"source":{"location":"key","anchor":{"secretKey":null,"needsSwap":true,"checksCrc32c":true,"mountPoint":"/"}},
+      "places":[{"location":"key","anchor":{${IDENTITY},"host":"h","isLocalDisk":true,"likenessBelow":{"a":{${IDENTITY}}},
+        "volumes":{"realPath":"/a/","top":${VOLUME},"below":{"a":${VOLUME}}},"timePrecisionUs":1,"keepsTimes":true,
+        "foldsNames":false,"ownsTop":true,
+        "fixedAccess":{"file":{"mode":420,"owner":{"uid":0,"gid":0},"hasAcl":false},"directory":{"mode":493}}}}]}`,
+  ],
+])('%s keeps its stored spelling', (_, codec, json) => {
+  expect(JSON.parse(toJson(codec, fromJson(codec, json)))).toEqual(JSON.parse(json));
+});
