@@ -21,17 +21,7 @@ const page = build({
 });
 
 const programs = build({
-  entryPoints: [
-    'src/console/console.ts',
-    'src/errands/errand.ts',
-    'src/master/master.ts',
-    'src/master/scanner.ts',
-    'src/worker/worker.ts',
-    'src/worker/copier.ts',
-    'src/tracker/tracker.ts',
-    'src/runtime/thread-host.ts',
-    'src/runtime/keeper.sh',
-  ],
+  entryPoints: readdirSync('src/bin').map((name) => `src/bin/${name}`),
   outdir,
   loader: { '.sh': 'copy' },
   entryNames: '[name]',

@@ -5,7 +5,7 @@ import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFile
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import manifest from '../package.json' with { type: 'json' };
-import { packing } from '../src/runtime/packing.ts';
+import { packing } from '../src/app/fleet/archive.ts';
 
 const [folder = '.'] = process.argv.slice(2);
 const stage = mkdtempSync(join(tmpdir(), 'ferry-bundle-'));

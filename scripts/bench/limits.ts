@@ -2,8 +2,8 @@
 
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
+import { DEVICE_POLICY } from '../../src/limits/windows.ts';
 import { formatBytes, KIB, MIB } from '../../src/model/units.ts';
-import { DEVICE_POLICY } from '../../src/throttle/windows.ts';
 import { ferry } from './contenders.ts';
 import { makeData } from './data.ts';
 import { localPlace } from './stages.ts';

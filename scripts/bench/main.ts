@@ -5,7 +5,7 @@ import { Argument, Command } from 'commander';
 import { integer } from '../../src/config/values.ts';
 import { messageOf } from '../../src/model/ferry-error.ts';
 import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
-import { TMPFS } from '../../src/runtime/file-systems.ts';
+import { TMPFS } from '../../src/system/file-system-types.ts';
 import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
 import { cp, distCp, ferry, rclone, rsync, s5cmd, type Contender } from './contenders.ts';

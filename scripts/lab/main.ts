@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Command } from 'commander';
-import { interruption } from '../../src/console/interruption.ts';
+import { interruption } from '../../src/cli/interruption.ts';
 import { messageOf } from '../../src/model/ferry-error.ts';
 import { Hadoop, HDFS_USER } from './hadoop.ts';
 import { runInNasGuest } from './nas.ts';

@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { quoted } from '../../src/console/fleet/ssh.ts';
+import { quoted } from '../../src/cli/fleet/ssh.ts';
 import { MIB } from '../../src/model/units.ts';
 import { execute } from './programs.ts';
 

@@ -1,5 +1,5 @@
+import { DEVICE_POLICY, type RateWindow } from '../limits/windows.ts';
 import { mistake } from '../model/ferry-error.ts';
-import { DEVICE_POLICY, type RateWindow } from '../throttle/windows.ts';
 import { jobName, size } from './values.ts';
 
 const DAY_SECONDS = 86_400;

@@ -2,13 +2,19 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, statfsSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import type { LedgerPlace } from '../ledger/engine.ts';
 import { mistake } from '../model/ferry-error.ts';
 import type { Role } from '../model/member.ts';
-import { isNetworkMount } from '../runtime/file-systems.ts';
+import { isNetworkMount } from '../system/file-system-types.ts';
 import { readSettingsText } from './read-text.ts';
 import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-file.ts';
 import { credential } from './values.ts';
+
+/** Where a ledger is: in a folder of this machine, or with `url` on a server. */
+export interface LedgerPlace {
+  readonly directory: string;
+  readonly url?: string;
+  readonly secret?: string;
+}
 
 /** One installation's folders, and its `sys.properties` as it stood when the process began. */
 export class Home {

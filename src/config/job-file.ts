@@ -2,11 +2,11 @@ import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
 import { type Filters, hasModes, type JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
-import { expandMacros } from '../schedule/macros.ts';
-import { momentOf } from '../schedule/moments.ts';
-import { directoryMatcher, nameMatcher } from '../selection/patterns.ts';
 import { JOB_KEYS } from './keys.ts';
 import { destinationOf, keysOf, overflowOf, sourceOf, type Caller, type JobFile } from './locations.ts';
+import { expandMacros } from './schedule/macros.ts';
+import { momentOf } from './schedule/moments.ts';
+import { directoryMatcher, nameMatcher } from './selection/patterns.ts';
 import { SettingsFile } from './settings-file.ts';
 
 const LEAST_INTERVAL_SECONDS = 900;

@@ -3,13 +3,13 @@
 import { PRESERVE_VALUES } from '../model/access.ts';
 import { PRIORITIES } from '../model/job.ts';
 import { KIB } from '../model/units.ts';
-import { cronOf } from '../schedule/cron.ts';
-import { expandMacros } from '../schedule/macros.ts';
-import { searcher } from '../selection/patterns.ts';
 import { listenAddress } from './addresses.ts';
 import { flowLimiter } from './flow-limiter.ts';
 import { each, inert, key, repeated, secret, type KeyTable } from './key.ts';
 import { STORES } from './providers.ts';
+import { cronOf } from './schedule/cron.ts';
+import { expandMacros } from './schedule/macros.ts';
+import { searcher } from './selection/patterns.ts';
 import { SIDED_KEYS } from './store-keys.ts';
 import {
   absoluteFolder,

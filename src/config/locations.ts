@@ -10,9 +10,9 @@ import {
   type HttpListLocation,
   type Location,
 } from '../model/location.ts';
-import { expandMacros } from '../schedule/macros.ts';
 import type { JOB_KEYS } from './keys.ts';
 import { RemoteKeys } from './remote-locations.ts';
+import { expandMacros } from './schedule/macros.ts';
 import type { SettingsFile } from './settings-file.ts';
 import type { Side } from './store-keys.ts';
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
+import type { Limits } from '../limits/windows.ts';
 import type { Address } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
-import type { Limits } from '../throttle/windows.ts';
 import { isLoopback } from './addresses.ts';
 import { SYSTEM_KEYS } from './keys.ts';
 import type { Values } from './key.ts';

@@ -7,10 +7,10 @@ import {
   type PackedOutcomes,
   type Tidiness,
 } from '../model/task.ts';
-import { addOutcomes, adjustCounts, type TaskRow } from './books.ts';
 import { unpackOutcomes } from './codecs/batches.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { toJson } from './codecs/codec.ts';
+import { addOutcomes, adjustCounts, type TaskRow } from './run-counters.ts';
 import type { Database } from './schema.ts';
 import { leftoversOf, recordOf } from './tasks.ts';
 

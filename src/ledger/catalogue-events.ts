@@ -1,10 +1,10 @@
-import type { CatalogueNote } from '../model/catalogue-note.ts';
-import { scopeOf } from './catalogue.ts';
+import type { CatalogueNote } from '../model/catalogue-update.ts';
+import { scopeOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
-import { reserve } from './counters.ts';
 import { Outcomes, type OutcomeBatch } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
+import { reserve } from './sequences.ts';
 
 const NOTES_PER_FETCH = 16;
 

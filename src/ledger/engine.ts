@@ -1,12 +1,5 @@
-import type { Bell } from '../runtime/bell.ts';
+import type { Bell } from '../process/wakeup.ts';
 import type { Database } from './schema.ts';
-
-/** Where a ledger is: in a folder of this machine, or with `url` on a server. */
-export interface LedgerPlace {
-  readonly directory: string;
-  readonly url?: string;
-  readonly secret?: string;
-}
 
 /** What the two databases do differently. Both run one write at a time, each whole or not at all. */
 export interface Engine {

@@ -1,18 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
+import { LIVE_FIELDS, settingsForRun } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
 import { describe } from '../model/location.ts';
-import { newPlan, type Plan } from '../model/plan.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
-import { LIVE_FIELDS, settingsForRun } from '../schedule/run-settings.ts';
-import { endLeases } from './books.ts';
-import { reserve } from './counters.ts';
+import { newPlan, type Plan } from '../model/schedule-state.ts';
+import { addRun, beginDueRun, jobColumns, saveJob } from './job-control.ts';
 import { withdrawIfRedefined } from './outstanding.ts';
-import { addRun, beginDueRun, jobColumns, saveJob } from './plans.ts';
 import { adoptFailures } from './retries.ts';
+import { endLeases } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
+import { reserve } from './sequences.ts';
 
 const PURGED_TASKS_PER_TRANSACTION = 200;
 

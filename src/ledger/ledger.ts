@@ -1,22 +1,23 @@
+import type { LedgerPlace } from '../config/home.ts';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
 import { workersAmong } from '../model/member.ts';
 import type { Run } from '../model/run.ts';
-import type { Bell } from '../runtime/bell.ts';
+import type { Bell } from '../process/wakeup.ts';
 import { Attempts } from './attempts.ts';
 import { CatalogueEvents } from './catalogue-events.ts';
-import { LedgerOutage, type Engine, type LedgerPlace } from './engine.ts';
+import { type Engine, LedgerOutage } from './engine.ts';
+import { Plans } from './job-control.ts';
 import { Jobs } from './jobs.ts';
+import { Notes } from './key-value.ts';
 import { Members } from './members.ts';
-import { Notes } from './notes.ts';
 import { Outcomes } from './outcomes.ts';
 import { supersedeEarlierRuns } from './outstanding.ts';
-import { Plans } from './plans.ts';
-import { QueueLeases } from './queue-leases.ts';
-import { Rations } from './rations.ts';
+import { QueueLeases } from './queue/queue-table.ts';
 import { Remedies } from './remedies.ts';
 import { Runs } from './runs.ts';
 import { Scans } from './scans.ts';
-import { ledgerPath, openEmbedded } from './sqlite.ts';
+import { Rations } from './shared-rate-limits.ts';
+import { ledgerPath, openEmbedded } from './sqlite/sqlite-engine.ts';
 import { Tasks } from './tasks.ts';
 
 /** The record of every job. Each call that changes it is one durable transaction. */
@@ -65,7 +66,7 @@ export class Ledger {
   static async open({ directory, url, secret }: LedgerPlace): Promise<Ledger> {
     try {
       if (url === undefined) return new Ledger(await openEmbedded(directory));
-      return new Ledger(await (await import('./postgres/postgres.ts')).openPostgres(url, secret));
+      return new Ledger(await (await import('./postgres/postgres-engine.ts')).openPostgres(url, secret));
     } catch (error) {
       if (error instanceof LedgerOutage) throw error;
       const name = url === undefined ? ledgerPath(directory) : 'at ledgerUrl';

@@ -1,12 +1,12 @@
 import { sql, type RawBuilder, type Selectable } from 'kysely';
 import { FerryError } from '../model/ferry-error.ts';
 import { SILENCE_LIMIT_MS, type Member, type MemberReport, type Role } from '../model/member.ts';
-import { isAlive, ownIdentity, ownSpace, processName } from '../runtime/process-identity.ts';
+import { isAlive, ownIdentity, ownSpace, processName } from '../system/process-identity.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { MEMBER_REPORT_CODEC } from './codecs/member-report.ts';
-import { reserve } from './counters.ts';
 import type { Engine } from './engine.ts';
 import type { Database, Schema } from './schema.ts';
+import { reserve } from './sequences.ts';
 
 const SHOWN_MS = 24 * 3_600_000;
 /** No machine's own clock has a say in who is alive. */

@@ -5,7 +5,7 @@ import type { Job, JobSettings } from '../model/job.ts';
 import { locationKey } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
 import { isOutstanding, type Resolution, type Run } from '../model/run.ts';
-import { NameSet } from '../runtime/name-set.ts';
+import { NameSet } from '../util/name-set.ts';
 import { unpackEntries } from './codecs/batches.ts';
 import { outstandingFailuresOf, standingOutcomes } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { Pools } from '../model/pools.ts';
-import type { Notes } from './notes.ts';
+import type { Notes } from './key-value.ts';
 
 /** The pools, with the volumes that this machine last found them on. */
 export async function withKnownVolumes(notes: Notes, pools: Pools): Promise<Pools> {

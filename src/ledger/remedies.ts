@@ -1,13 +1,13 @@
 // What an operator can do about a job's failures and interruptions: `retry`, and `resume --accept`.
 
+import { hasMacros } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
-import type { Trigger } from '../model/plan.ts';
 import { CANCELLED, isAbandoned, isOutstanding, needsReach, REPLACED, type Run } from '../model/run.ts';
+import type { Trigger } from '../model/schedule-state.ts';
 import { isAcceptable } from '../model/volume.ts';
-import { hasMacros } from '../schedule/run-settings.ts';
+import { changeJob, saveJob, withPlan } from './job-control.ts';
 import { resolve } from './outstanding.ts';
-import { changeJob, saveJob, withPlan } from './plans.ts';
 import { hasFailures, reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';

@@ -2,11 +2,11 @@ import type { Entry } from '../model/entry.ts';
 import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import { nearestCalendarUs } from '../model/time.ts';
-import { addTasks, adjustCounts } from './books.ts';
 import { failuresOf, packTask } from './codecs/task-records.ts';
-import { reserve } from './counters.ts';
 import { Outcomes } from './outcomes.ts';
+import { addTasks, adjustCounts } from './run-counters.ts';
 import type { Database } from './schema.ts';
+import { reserve } from './sequences.ts';
 
 /** Whether `retry` would find anything to do in a run. */
 export function hasFailures({ tasks, failure }: Run): boolean {

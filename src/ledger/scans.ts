@@ -1,16 +1,16 @@
-import type { CatalogueNote } from '../model/catalogue-note.ts';
+import type { CatalogueNote } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
 import type { Anchors } from '../model/store-profile.ts';
 import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
-import { addOutcomes, addPassed, addTasks, inStatements } from './books.ts';
 import { addCatalogueNotes } from './catalogue-events.ts';
 import { packTask } from './codecs/task-records.ts';
-import { reserve } from './counters.ts';
+import { addOutcomes, addPassed, addTasks, inStatements } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
+import { reserve } from './sequences.ts';
 
 const DIRECTORIES_PER_FETCH = 1000;
 const BATCHES_PER_FETCH = 16;

@@ -1,8 +1,8 @@
 import type { Leftovers, TaskKind, TaskRecord, UntidyTask } from '../model/task.ts';
-import { adjustCounts, type TaskRow } from './books.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { fromJson } from './codecs/codec.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
+import { adjustCounts, type TaskRow } from './run-counters.ts';
 import type { Database } from './schema.ts';
 
 const TASKS_PER_FETCH = 16;

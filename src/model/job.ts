@@ -1,7 +1,7 @@
 import type { Preserve } from './access.ts';
 import type { DailySpan } from './daily-span.ts';
 import type { DestinationLocation, LocalLocation, Location } from './location.ts';
-import type { Plan } from './plan.ts';
+import type { Plan } from './schedule-state.ts';
 
 export type AuditMode = 'simple' | 'general' | 'detailed';
 

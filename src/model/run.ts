@@ -4,7 +4,7 @@ import { FerryError } from './ferry-error.ts';
 import { type Job, type JobSettings, placesOf } from './job.ts';
 import { locationKey } from './location.ts';
 import type { SkipReason, Verification } from './outcome.ts';
-import { hasRunsLeft } from './plan.ts';
+import { hasRunsLeft } from './schedule-state.ts';
 import type { Anchor, Anchors, KnownStores } from './store-profile.ts';
 
 /** The tracker takes a run from `running` to its result; `retry` takes a failed one back. */

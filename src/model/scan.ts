@@ -1,4 +1,4 @@
-import type { CatalogueNote } from './catalogue-note.ts';
+import type { CatalogueNote } from './catalogue-update.ts';
 import type { Entry } from './entry.ts';
 import type { RelativePath } from './relative-path.ts';
 import type { PackedOutcomes, PackedTask } from './task.ts';

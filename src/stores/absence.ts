@@ -4,7 +4,7 @@
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { parentOf, ROOT, withAncestors, type RelativePath } from '../model/relative-path.ts';
-import type { Source } from './store.ts';
+import type { Source } from './contract.ts';
 
 export type Lister = Pick<Source, 'check' | 'list' | 'isListed'>;
 

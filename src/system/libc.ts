@@ -3,7 +3,7 @@
 import type { PathLike } from 'node:fs';
 import { constants } from 'node:os';
 import type { LibraryHandle } from 'koffi';
-import { koffi } from '../runtime/libraries.ts';
+import { koffi } from '../util/lazy-libraries.ts';
 
 const DECLARATIONS = {
   syncfs: 'int syncfs(int fd)',

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import pLimit from 'p-limit';
 import { MIB } from '../model/units.ts';
-import { programPath } from '../runtime/programs.ts';
+import { programPath } from '../process/programs.ts';
 import type { Said } from './shapes.ts';
 
 const AT_ONCE = 4;

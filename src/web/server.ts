@@ -4,15 +4,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fastify, type FastifyError } from 'fastify';
 import { credential } from '../config/values.ts';
-import type { Daemon } from '../daemon/daemon.ts';
+import type { Daemon } from '../daemons/daemon.ts';
 import { mistake } from '../model/ferry-error.ts';
 import type { Address } from '../model/location.ts';
 import { missingRoles } from '../model/member.ts';
 import { formatBytes, MIB } from '../model/units.ts';
-import { BUILD } from '../runtime/programs.ts';
+import { metricsOf, METRICS_TYPE } from '../output/metrics.ts';
+import { BUILD } from '../process/programs.ts';
 import { addApi } from './api.ts';
 import { guard } from './guard.ts';
-import { metricsOf, METRICS_TYPE } from './metrics.ts';
 import { StatusReader } from './status-reader.ts';
 import { Throughput } from './throughput.ts';
 

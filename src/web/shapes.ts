@@ -1,6 +1,6 @@
 // What the API gives besides the status. Fields may be added, and none is renamed or removed.
 
-import type { StatusJson } from '../status/shapes.ts';
+import type { StatusJson } from '../output/status/shapes.ts';
 
 export const SPANS = ['minutes', 'hour', 'day'] as const;
 export type Span = (typeof SPANS)[number];

@@ -1,9 +1,9 @@
+import { poolStatuses } from '../app/status/pools.ts';
+import { readStatus, type Surroundings } from '../app/status/status.ts';
 import { readHosts } from '../config/hosts.ts';
-import type { Daemon } from '../daemon/daemon.ts';
-import { poolStatuses } from '../status/pools.ts';
-import type { StatusJson } from '../status/shapes.ts';
-import { statusJson } from '../status/status-json.ts';
-import { readStatus, type Surroundings } from '../status/status.ts';
+import type { Daemon } from '../daemons/daemon.ts';
+import type { StatusJson } from '../output/status/shapes.ts';
+import { statusJson } from '../output/status/status-json.ts';
 
 const KEPT_MS = 15_000;
 

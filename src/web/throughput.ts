@@ -1,6 +1,6 @@
-import type { Daemon } from '../daemon/daemon.ts';
-import { limitsInForce } from '../status/limits.ts';
-import { DEVICE_POLICY, type Limits } from '../throttle/windows.ts';
+import { limitsInForce } from '../app/status/limits.ts';
+import type { Daemon } from '../daemons/daemon.ts';
+import { DEVICE_POLICY, type Limits } from '../limits/windows.ts';
 import type { Span, Stretch, ThroughputJson } from './shapes.ts';
 
 const SAMPLE_MS = 2000;

@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isAlive } from '../../src/runtime/process-identity.ts';
+import { isAlive } from '../../src/system/process-identity.ts';
 import { Site, until } from '../support/site.ts';
 
 test('the daemons exit when their working directory is deleted', async () => {

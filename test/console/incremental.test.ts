@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { pruneRuns } from '../../src/tracker/pruning.ts';
+import { pruneRuns } from '../../src/daemons/tracker/pruning.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
 

@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { openSource } from '../../src/stores/stores.ts';
+import { openSource } from '../../src/stores/open.ts';
 import { sourceConformance } from '../stores/source-conformance.ts';
 import { BLOCK_BYTES, PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
 import { settingsOf } from '../support/settings.ts';

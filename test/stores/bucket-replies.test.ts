@@ -6,7 +6,7 @@ import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
-import { Backoff, Passing } from '../../src/stores/net/trouble.ts';
+import { Backoff, Passing } from '../../src/stores/net/errors.ts';
 import { isPart, isRead } from '../support/buckets.ts';
 import { digestsOf, folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';

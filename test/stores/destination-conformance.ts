@@ -1,7 +1,7 @@
 // What every destination must do. Each store's own test file calls this with a way to make one.
 
 import { describe, expect, test } from 'vitest';
-import { sharedAbortController } from '../../src/runtime/concurrency.ts';
+import { sharedAbortController } from '../../src/util/concurrency.ts';
 import { MIB, noise } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();

@@ -3,8 +3,8 @@
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
 import { placesOf } from '../../src/model/job.ts';
-import { reachLocalDestination, reachLocalSource } from '../../src/stores/local/reach.ts';
-import { openDestination, openSource } from '../../src/stores/stores.ts';
+import { reachLocalDestination, reachLocalSource } from '../../src/stores/fs/local/probe.ts';
+import { openDestination, openSource } from '../../src/stores/open.ts';
 import { NO_POOLS, settingsOf } from '../support/settings.ts';
 import { bytesAt, filesIn, plant, scratch } from '../support/trees.ts';
 import { destinationConformance } from './destination-conformance.ts';

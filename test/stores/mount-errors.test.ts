@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { constants } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { unpackEntries } from '../../src/ledger/codecs/batches.ts';
-import { POOLED_CALLS } from '../../src/stores/local/file-calls.ts';
+import { POOLED_CALLS } from '../../src/stores/fs/local/file-calls.ts';
 import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';

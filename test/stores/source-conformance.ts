@@ -1,8 +1,8 @@
 // What every source must do. Each store's own test file calls these with a way to make one.
 
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { CRC32C } from '../../src/checksums/crc.ts';
-import { sharedAbortController } from '../../src/runtime/concurrency.ts';
+import { sharedAbortController } from '../../src/util/concurrency.ts';
+import { CRC32C } from '../../src/util/crc.ts';
 import { KIB, MIB, noise } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();

@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { CHUNK_BYTES } from '../../src/transfer/context.ts';
+import { CHUNK_BYTES } from '../../src/execute/context.ts';
 import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
 import { copier } from '../support/engine.ts';
 import { pathsIn } from '../support/trees.ts';

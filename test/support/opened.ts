@@ -1,8 +1,8 @@
 // A store opened as a run would, for tests that need no console.
 
 import { onTestFinished } from 'vitest';
-import { sharedAbortController } from '../../src/runtime/concurrency.ts';
-import { openDestination, openSource } from '../../src/stores/stores.ts';
+import { openDestination, openSource } from '../../src/stores/open.ts';
+import { sharedAbortController } from '../../src/util/concurrency.ts';
 import { from, to } from './ends.ts';
 import { settingsOf } from './settings.ts';
 

@@ -6,8 +6,8 @@ import { until } from '../../scripts/lab/loopback.ts';
 import { newDatabase, psql } from '../../scripts/lab/postgres.ts';
 import { PLAIN_NODE } from '../../scripts/lab/programs.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { Processes } from '../../src/ledger/processes.ts';
-import { isAlive } from '../../src/runtime/process-identity.ts';
+import { Processes } from '../../src/ledger/sqlite/processes.ts';
+import { isAlive } from '../../src/system/process-identity.ts';
 import { properties } from './settings.ts';
 import { filesIn, plant, scratch, snapshot } from './trees.ts';
 

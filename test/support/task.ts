@@ -1,9 +1,9 @@
 // One task, from its first attempt to its last, in this process and with a real ledger.
 
+import { Slice } from '../../src/execute/task-shard.ts';
 import { packTask, standingOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { Allowance } from '../../src/throttle/allowance.ts';
-import { Slice } from '../../src/worker/slice.ts';
+import { Allowance } from '../../src/limits/thread-rate-limiter.ts';
 import { scratch } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { CRC32, CRC32C } from '../../src/checksums/crc.ts';
 import { packEntries, unpackEntries } from '../../src/ledger/codecs/batches.ts';
 import { escapeColumn, escapeLine } from '../../src/model/escape.ts';
-import { PacketChecker } from '../../src/stores/hdfs/packet-checker.ts';
+import { PacketChecker } from '../../src/stores/fs/hdfs/packet-checker.ts';
+import { CRC32, CRC32C } from '../../src/util/crc.ts';
 import { forAll } from '../support/seeded.ts';
 import { noise } from '../support/trees.ts';
 

@@ -7,11 +7,11 @@ import fc from 'fast-check';
 import protobuf from 'protobufjs';
 import { expect, onTestFinished, test } from 'vitest';
 import { LOOPBACK } from '../../scripts/lab/loopback.ts';
-import { CRC32C } from '../../src/checksums/crc.ts';
-import { DataConnection } from '../../src/stores/hdfs/data-connection.ts';
-import { PacketChecker } from '../../src/stores/hdfs/packet-checker.ts';
-import { RemoteError, RpcConnection } from '../../src/stores/hdfs/rpc-connection.ts';
-import { Wire, WireError } from '../../src/stores/hdfs/wire.ts';
+import { DataConnection } from '../../src/stores/fs/hdfs/data-connection.ts';
+import { PacketChecker } from '../../src/stores/fs/hdfs/packet-checker.ts';
+import { RemoteError, RpcConnection } from '../../src/stores/fs/hdfs/rpc-connection.ts';
+import { Wire, WireError } from '../../src/stores/fs/hdfs/wire.ts';
+import { CRC32C } from '../../src/util/crc.ts';
 import { forAllAsync } from '../support/seeded.ts';
 import { noise } from '../support/trees.ts';
 

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ListWriter } from '../../src/reports/list-writer.ts';
+import { ListWriter } from '../../src/output/reports/list-writer.ts';
 import { scratch } from '../support/trees.ts';
 
 test('a long list goes on in further parts, each with a header', async () => {

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { CRC64 } from '../../src/checksums/crc64.ts';
-import { describedBy, formatSeconds } from '../../src/stores/bucket/object-headers.ts';
-import { parseListLine, parseMlsdLine } from '../../src/stores/ftp/listing-lines.ts';
-import { uploadLayout } from '../../src/transfer/layout.ts';
+import { uploadLayout } from '../../src/execute/stream/part-layout.ts';
+import { parseListLine, parseMlsdLine } from '../../src/stores/fs/ftp/listing-lines.ts';
+import { describedBy, formatSeconds } from '../../src/stores/object/object-headers.ts';
+import { CRC64 } from '../../src/util/crc64.ts';
 import { forAll } from '../support/seeded.ts';
 import { settingsOf } from '../support/settings.ts';
 import { MIB, noise } from '../support/trees.ts';

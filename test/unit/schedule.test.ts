@@ -1,11 +1,11 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { expandMacros } from '../../src/config/schedule/macros.ts';
+import { momentOf } from '../../src/config/schedule/moments.ts';
+import { nextStartMs, upcomingStarts } from '../../src/config/schedule/next-run.ts';
+import { admissible } from '../../src/daemons/master/admission.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { admissible } from '../../src/master/admission.ts';
-import { newPlan } from '../../src/model/plan.ts';
 import { isWorkable, jobStateOf, phaseOf } from '../../src/model/run.ts';
-import { expandMacros } from '../../src/schedule/macros.ts';
-import { momentOf } from '../../src/schedule/moments.ts';
-import { nextStartMs, upcomingStarts } from '../../src/schedule/next-run.ts';
+import { newPlan } from '../../src/model/schedule-state.ts';
 import { settingsOf } from '../support/settings.ts';
 import { scratch } from '../support/trees.ts';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Selector } from '../../src/selection/selector.ts';
+import { Selector } from '../../src/config/selection/selector.ts';
 import { settingsOf } from '../support/settings.ts';
 import { utf8 } from '../support/trees.ts';
 

@@ -1,7 +1,7 @@
 // The stored spellings of the ledger's enumerations, where they differ from the names in the code or from the words
 // that operators see.
 
-import type { CatalogueNote } from '../../model/catalogue-note.ts';
+import type { CatalogueNote } from '../../model/catalogue-update.ts';
 import type { EntryMark } from '../../model/entry.ts';
 import type { OutcomeStatus } from '../../model/outcome.ts';
 import type { TaskKind } from '../../model/task.ts';

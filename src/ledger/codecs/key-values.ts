@@ -1,8 +1,8 @@
 // The stored form of the table `notes`, which holds single values by name.
 
 import type { FleetPart } from '../../config/system-file.ts';
+import type { Limits, RateWindow } from '../../limits/windows.ts';
 import type { Pools } from '../../model/pools.ts';
-import type { Limits, RateWindow } from '../../throttle/windows.ts';
 import { listCodec, objectCodec, recordCodec, UNCHANGED_TEXT, type Codec } from './codec.ts';
 import { VOLUME_CODEC } from './store-profiles.ts';
 

@@ -1,6 +1,6 @@
 // The stored form of the column `jobs.plan`.
 
-import type { Plan, Trigger } from '../../model/plan.ts';
+import type { Plan, Trigger } from '../../model/schedule-state.ts';
 import { listCodec, objectCodec } from './codec.ts';
 
 const TRIGGER = objectCodec<Trigger>({

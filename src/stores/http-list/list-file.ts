@@ -5,8 +5,8 @@ import { escapeLine } from '../../model/escape.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { HttpListLocation } from '../../model/location.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import { NameSet } from '../../runtime/name-set.ts';
-import { fromSystemError } from '../local/system-errors.ts';
+import { NameSet } from '../../util/name-set.ts';
+import { fromSystemError } from '../fs/local/system-errors.ts';
 
 const MAX_LINE_BYTES = 16_384;
 // Lines are bytes, so these are in UTF-8.

@@ -2,7 +2,7 @@
 
 import { FerryError } from '../../model/ferry-error.ts';
 import type { Anchor } from '../../model/store-profile.ts';
-import { decrypt, encrypt } from '../../runtime/encryption.ts';
+import { decrypt, encrypt } from '../../util/encryption.ts';
 
 export type ListAnchor = Pick<Anchor, 'secretKey'>;
 

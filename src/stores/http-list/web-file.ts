@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { keptHeadersOf, type ObjectHeaders } from '../../model/headers.ts';
+import type { RangeReader, SourceFile } from '../contract.ts';
+import { changed, type Doing } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type Body } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
-import { changed, type Doing } from '../net/trouble.ts';
-import type { RangeReader, SourceFile } from '../store.ts';
 import type { Web } from './web.ts';
 
 type Get = (headers: Readonly<Record<string, string>>, signal: AbortSignal) => Promise<Reply>;

@@ -1,8 +1,8 @@
 import type { HttpListLocation } from '../../model/location.ts';
+import { Backoff, Passing, storeError, type Doing } from '../net/errors.ts';
 import { AS_STORED, HttpClient } from '../net/http-client.ts';
 import { totalBytesOf } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
-import { Backoff, Passing, storeError, type Doing } from '../net/trouble.ts';
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];

@@ -6,13 +6,13 @@ import Agent from 'undici/lib/dispatcher/agent.js';
 import ProxyAgent from 'undici/lib/dispatcher/proxy-agent.js';
 import type { Route } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
-import { unlessAborted } from '../../runtime/concurrency.ts';
-import { optimizeWasmLate } from '../../runtime/v8-flags.ts';
-import type { Pace } from '../store.ts';
+import { optimizeWasmLate } from '../../process/v8-flags.ts';
+import { unlessAborted } from '../../util/concurrency.ts';
+import type { Pace } from '../contract.ts';
 import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
+import { trustedBy } from './credentials.ts';
+import { CONNECT_TIMEOUT_MS, SILENCE_TIMEOUT_MS, type Doing } from './errors.ts';
 import { Reply } from './http-reply.ts';
-import { trustedBy } from './logins.ts';
-import { CONNECT_TIMEOUT_MS, SILENCE_TIMEOUT_MS, type Doing } from './trouble.ts';
 
 const SLICE_BYTES = 256 * KIB;
 /** Or a server might compress on the way. */

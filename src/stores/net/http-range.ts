@@ -1,6 +1,6 @@
-import type { RangeReader } from '../store.ts';
+import type { RangeReader } from '../contract.ts';
+import { Passing, storeError, type Doing } from './errors.ts';
 import type { Reply } from './http-reply.ts';
-import { Passing, storeError, type Doing } from './trouble.ts';
 
 /** A reply's body, and where in the file it stands. */
 export interface Body {

@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { KIB, MIB } from '../../model/units.ts';
-import { networkCause, Passing, storeError, type Doing } from './trouble.ts';
+import { networkCause, Passing, storeError, type Doing } from './errors.ts';
 
 const AHEAD_BYTES = 512 * KIB;
 const MAX_TEXT_BYTES = 64 * MIB;

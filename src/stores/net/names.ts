@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { textOf, type RelativePath } from '../../model/relative-path.ts';
-import { storeError, type Doing } from './trouble.ts';
+import { storeError, type Doing } from './errors.ts';
 
 export function isText(bytes: string): boolean {
   return isUtf8(Buffer.from(bytes, 'latin1'));

@@ -1,8 +1,8 @@
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Prefix } from '../../model/relative-path.ts';
-import type { LocalDestination } from '../local/local-destination.ts';
-import type { TemporaryName } from '../store.ts';
-import { MAKE_ROOM, type Room } from './room.ts';
+import type { TemporaryName } from '../contract.ts';
+import type { LocalDestination } from '../fs/local/local-destination.ts';
+import { MAKE_ROOM, type Room } from './free-space-guard.ts';
 
 /** For this long after a place has refused a file, others of that size try the other places first. */
 const REFUSAL_MS = 10_000;

@@ -6,10 +6,10 @@ import { RESERVED_INODES, reservedBytes, type PoolLook, type Pools } from '../..
 import { pathFrom } from '../../model/relative-path.ts';
 import { shownFolder, volumeChange, volumeError, type Volume } from '../../model/volume.ts';
 import { readFstab } from '../../system/mount-table.ts';
-import { isMountPoint, requireAccepted } from '../local/expected-mounts.ts';
-import { fromSystemError } from '../local/system-errors.ts';
-import { realFolderOf, volumeAt } from '../local/volumes.ts';
-import { isOffRootDisk, notMounted, spaceAt } from './room.ts';
+import { isMountPoint, requireAccepted } from '../fs/local/expected-mounts.ts';
+import { fromSystemError } from '../fs/local/system-errors.ts';
+import { realFolderOf, volumeAt } from '../fs/local/volumes.ts';
+import { isOffRootDisk, notMounted, spaceAt } from './free-space-guard.ts';
 
 /** Makes a file that has no name, and is gone once it is closed. Node has no constant for it. */
 const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;

@@ -11,7 +11,7 @@ import type {
   Stored,
   Temporary,
   TemporaryName,
-} from '../store.ts';
+} from '../contract.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import { Placement, type Place } from './placement.ts';
 

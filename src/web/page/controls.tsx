@@ -3,7 +3,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { PRIORITIES } from '../../model/job.ts';
-import type { JobJson } from '../../status/shapes.ts';
+import type { JobJson } from '../../output/status/shapes.ts';
 import type { Said } from '../shapes.ts';
 import { change } from './client.ts';
 import { Messages } from './parts.tsx';

@@ -3,8 +3,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
-import type { JobJson } from '../../status/shapes.ts';
-import { skipsText, verificationsText } from '../../status/words.ts';
+import type { JobJson } from '../../output/status/shapes.ts';
+import { skipsText, verificationsText } from '../../output/status/words.ts';
 import { download, useReading } from './client.ts';
 import { Controls } from './controls.tsx';
 import { Badge, Dialog, Messages, timeText, toneOf } from './parts.tsx';

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatDuration, formatNumber, formatRate } from '../../model/units.ts';
-import type { JobJson } from '../../status/shapes.ts';
-import { BOTTLENECKS, shareDone } from '../../status/words.ts';
+import type { JobJson } from '../../output/status/shapes.ts';
+import { BOTTLENECKS, shareDone } from '../../output/status/words.ts';
 import { Controls } from './controls.tsx';
 import { Badge, Bar, Card, timeText, toneOf } from './parts.tsx';
 

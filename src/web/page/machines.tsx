@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { formatBytes } from '../../model/units.ts';
-import type { StatusJson } from '../../status/shapes.ts';
+import type { StatusJson } from '../../output/status/shapes.ts';
 import { Badge, Bar, Card } from './parts.tsx';
 
 export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools'>): VNode {

@@ -3,7 +3,7 @@
 import { render, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatNumber, formatRate } from '../../model/units.ts';
-import type { JobJson } from '../../status/shapes.ts';
+import type { JobJson } from '../../output/status/shapes.ts';
 import type { Overview } from '../shapes.ts';
 import { Chart } from './chart.tsx';
 import { hasToken, keepToken, Refusal, useReading } from './client.ts';

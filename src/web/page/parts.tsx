@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { JobJson } from '../../status/shapes.ts';
+import type { JobJson } from '../../output/status/shapes.ts';
 import type { Said } from '../shapes.ts';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'calm';

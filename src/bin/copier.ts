@@ -1,0 +1,3 @@
+import { serveCopier } from '../daemons/worker/copier.ts';
+
+serveCopier();

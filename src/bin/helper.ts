@@ -1,0 +1,3 @@
+import { serveHelper } from '../app/isolated/helper.ts';
+
+serveHelper();

@@ -1,0 +1,3 @@
+import { serveScanner } from '../daemons/master/scanner.ts';
+
+serveScanner();

@@ -1,0 +1,146 @@
+// The command line: what each command takes, and where it is carried out.
+
+import { Argument, Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { ROLES } from '../model/member.ts';
+import { check } from './commands/check.ts';
+import { clean } from './commands/clean.ts';
+import { cancel, finish, pause, resume, trigger } from './commands/control.ts';
+import { copy } from './commands/copy.ts';
+import { deploy } from './commands/deploy.ts';
+import { errors } from './commands/errors.ts';
+import { history } from './commands/history.ts';
+import { init } from './commands/init.ts';
+import { report } from './commands/report.ts';
+import { retry } from './commands/retry.ts';
+import { run } from './commands/run.ts';
+import { start } from './commands/start.ts';
+import { stat } from './commands/stat.ts';
+import { stop } from './commands/stop.ts';
+import { submit } from './commands/submit.ts';
+import { update } from './commands/update.ts';
+import { wait } from './commands/wait.ts';
+import { commandLine, EXIT, type ExitCode, say } from './output.ts';
+
+const VERSION = `ferry ${manifest.version}`;
+const SET = ['--set <KEY=VALUE>', 'override a key of the job file; may be repeated', append] as const;
+const PRIORITY = ['--priority <priority>', 'the same as --set priority=…'] as const;
+const RUN = ['--run <number>', 'this run, and not the latest'] as const;
+const JSON_OUTPUT = ['--json', 'for programs'] as const;
+const JOB = ['<job>', 'a name or an id'] as const;
+
+function append(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function roleArgument(): Argument {
+  return new Argument('[role]', 'only this daemon').choices(ROLES);
+}
+
+export function buildProgram(): Command {
+  const program = new Command(commandLine('').trim())
+    .description(
+      'Copies files between HDFS, object stores, file servers and NAS pools, and proves that each file arrived.',
+    )
+    .version(VERSION)
+    .configureOutput({ outputError: (message, write) => write(message.replace(/^error/, 'Error')) })
+    .addHelpText('after', '\nExit codes: 0 done, 1 the job or action failed, 2 wrong call or file, 3 time ran out.')
+    .exitOverride();
+
+  function command(
+    name: string,
+    description: string,
+    example: string,
+    act: (...given: never[]) => Promise<ExitCode>,
+  ): Command {
+    return program
+      .command(name)
+      .description(description)
+      .addHelpText('after', `\nExample: ${commandLine(example)}`)
+      .action(async (...given) => {
+        process.exitCode = await act(...(given as never[]));
+      });
+  }
+
+  function forMany(job: Command, which: string): Command {
+    return job.argument('[job...]', 'names or ids').option('--all', which);
+  }
+
+  command('init', 'write example job files and settings into conf/', 'init', init);
+  command('deploy', 'prepare the working directory, and check the machine', 'deploy', deploy);
+  command('start', 'start the master, worker and tracker', 'start', start)
+    .addArgument(roleArgument())
+    .option('--foreground', 'stay until they end, for a service manager');
+  command('stop', 'save progress, and stop the daemons', 'stop', stop).addArgument(roleArgument());
+  command('submit', 'hand jobs to the daemons', 'submit conf/hdfs-oss.cfg', submit)
+    .argument('[cfg...]', 'job files (conf/job.cfg, else conf/local_job.cfg)')
+    .option('--hold', 'only create them; resume starts them')
+    .option(...PRIORITY)
+    .option(...SET);
+  command('run', 'submit or resume a job, start the daemons if needed, and wait', 'run conf/local_job.cfg', run)
+    .argument('<cfg>', 'a job file')
+    .option(...SET);
+  command('copy', 'run a job that has no file', 'copy hdfs://namenode:8020/logs /mnt/cube1/data/logs', copy)
+    .argument('<source>', 'a folder, or an hdfs://, s3://, oss://, sftp:// or ftp:// address')
+    .argument('<destination>', 'what the source holds goes directly into it')
+    .option('--set <KEY=VALUE>', 'any key of a job file; may be repeated', append);
+  command('stat', 'show jobs and daemons', 'stat example_job --json', stat)
+    .alias('status')
+    .argument('[job]', 'a name or an id (all jobs)')
+    .option('--watch', 'show progress until Ctrl-C, or until the named job ends')
+    .option(...JSON_OUTPUT);
+  command('wait', 'wait for a job to end, and exit with its result', 'wait example_job --timeout 3600', wait)
+    .argument(...JOB)
+    .option('--timeout <seconds>', 'give up after this long, with exit code 3');
+  command('retry', 'try failed files and unlisted directories again', 'retry example_job', retry)
+    .argument('[job]', 'a name or an id (all jobs)')
+    .option(...RUN)
+    .option('--as <name>', 'in a new job of this name, which takes --set')
+    .option(...SET);
+  forMany(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
+  forMany(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
+    '--accept',
+    "accept what the job's cause names: another volume, or failed runs of a job with date macros",
+  );
+  forMany(command('cancel', 'end jobs as failed', 'cancel example_job', cancel), 'every unfinished job');
+  forMany(
+    command('trigger', 'start a run now, or after the current one', 'trigger nightly --at 2024-05-01', trigger),
+    'every unfinished job',
+  ).option('--at <time>', 'its planned start, from which macros count');
+  forMany(
+    command('finish', 'end recurring jobs with one last run', 'finish example_job', finish),
+    'every unfinished job',
+  );
+  forMany(
+    command('update', 'change live jobs', 'update example_job --set maxBandwidth=50m', update),
+    'every unfinished job',
+  )
+    .option(...PRIORITY)
+    .option(...SET);
+  command('check', 'say what a job file would do, and write nothing', 'check conf/hdfs-oss.cfg', check)
+    .argument('<cfg>', 'a job file')
+    .option(...SET)
+    .option(...JSON_OUTPUT);
+  command('history', "list a job's runs", 'history example_job', history)
+    .argument(...JOB)
+    .option(...RUN)
+    .option(...JSON_OUTPUT);
+  command('errors', 'group failures by cause, with what to do', 'errors example_job', errors)
+    .argument(...JOB)
+    .option(...RUN)
+    .option(...JSON_OUTPUT);
+  command('report', "write a run's report, and print its folder", 'report example_job --full', report)
+    .argument(...JOB)
+    .option(...RUN)
+    .option('--full', "every file's latest outcome, over all runs");
+  forMany(
+    command('clean', 'cancel and forget jobs, and remove their temporary files', 'clean example_job', clean),
+    'every job',
+  );
+  command('version', 'show the version', 'version', async () => {
+    say(VERSION);
+    return EXIT.done;
+  });
+
+  return program;
+}

@@ -1,0 +1,69 @@
+import type { JobStatus, Status } from '../app/status/status.ts';
+import { causeOf, jobStateOf, phaseOf, scanFlagOf } from '../model/run.ts';
+import { formatBytes, formatDuration, formatNumber, formatRate } from '../model/units.ts';
+import { bytesText, filesText, nextRunText, secondsLeft } from '../output/status/figures.ts';
+import type { DaemonStatus, PoolStatus } from '../output/status/shapes.ts';
+import { BOTTLENECKS, notKeptText, skipsText } from '../output/status/words.ts';
+
+export const NO_JOBS = 'no jobs is running or finished.';
+const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;
+
+/** The rules, the sentence for no jobs and the fields up to `ScanFinished` are ossimport's, and scripts match them. */
+export function statusText({ isShared, daemons, jobs, pools }: Status): string[] {
+  return [
+    ...(jobs.length === 0 ? [NO_JOBS] : ['-------------- job stats ---------------']),
+    ...jobs.flatMap(jobText),
+    ...daemons.map((daemon) => daemonText(daemon, isShared)),
+    ...pools.map(poolText),
+  ];
+}
+
+function daemonText({ role, host, pid, alive, standby }: DaemonStatus, isShared: boolean): string {
+  const state = alive ? `alive, pid ${pid}` : 'stopped';
+  return `Daemon ${role}:${state}${isShared && host !== null ? `, on ${host}` : ''}${standby ? ', standing by' : ''}`;
+}
+
+export function poolText({ path, state, freeBytes, totalBytes, volume }: PoolStatus): string {
+  const space = freeBytes === null ? '' : `, ${formatBytes(freeBytes)} free of ${formatBytes(totalBytes ?? 0)}`;
+  return `Pool ${path}:${state}${space}${volume === null ? '' : `, volume ${volume}`}`;
+}
+
+function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }: JobStatus): string[] {
+  const isRunning = run.state === 'running';
+  const left = secondsLeft(run);
+  const fields = {
+    JobName: run.settings.name,
+    JobState: STATE_NAMES[jobStateOf(run)],
+    PendingTasks: run.tasks.pending,
+    DispatchedTasks: run.tasks.dispatched,
+    RunningTasks: runningTasks.length,
+    SucceedTasks: run.tasks.succeed,
+    FailedTasks: run.tasks.failed,
+    ScanFinished: scanFlagOf(run),
+    JobId: run.job.id,
+    Run: run.number,
+    RunState: run.state === jobStateOf(run) ? undefined : run.state,
+    NextRun: nextRunText(run),
+    Priority: run.job.settings.priority,
+    Phase: phaseOf(run, Date.now()),
+    Cause: causeOf(run, Date.now()),
+    Files: `${formatNumber(run.files.total)} total, ${filesText(run)}`,
+    Skips: skipsText(run) || undefined,
+    NotKept: notKeptText(run) || undefined,
+    Bytes: bytesText(run),
+    Rate: isRunning ? formatRate(run.bytesPerSecond) : undefined,
+    Limit: isRunning ? (limitBytesPerSecond === Infinity ? 'none' : formatRate(limitBytesPerSecond)) : undefined,
+    TimeLeft: left === undefined ? undefined : formatDuration(left),
+    WaitsFor: waitsFor && BOTTLENECKS[waitsFor],
+  };
+  return [
+    '---------------- job stat ------------------',
+    ...Object.entries(fields).flatMap(([name, value]) => (value === undefined ? [] : `${name}:${value}`)),
+    ...warnings.map((warning) => `Warning:${warning}`),
+    'RunningTasks Progress:',
+    ...runningTasks.map(
+      (task) => `${task.id}:${task.bytesDone}/${task.bytesTotal} ${task.filesDone}/${task.filesTotal}`,
+    ),
+    '----------------------------------------',
+  ];
+}

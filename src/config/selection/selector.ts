@@ -1,0 +1,101 @@
+import { posix } from 'node:path';
+import type { Entry } from '../../model/entry.ts';
+import type { JobSettings } from '../../model/job.ts';
+import { textOf } from '../../model/relative-path.ts';
+import type { Clock } from '../../model/time.ts';
+import { momentOf } from '../schedule/moments.ts';
+import {
+  directoryMatcher,
+  type DirectoryMatcher,
+  type Matcher,
+  nameMatcher,
+  searcher,
+  subtreeSearcher,
+} from './patterns.ts';
+
+interface Rule {
+  /** The key, as `check` shows it. */
+  readonly name: string;
+  /** `path` is the entry's, decoded; a directory's ends with `/`. */
+  readonly passes: (path: string, entry: Entry) => boolean;
+}
+
+export const IMPORT_SINCE = 'importSince';
+
+/**
+ * A run's filters. A directory that they pass is made even if it is empty; one that they do not is still walked,
+ * unless nothing beneath it can pass.
+ */
+export class Selector {
+  readonly #rules: Rule[] = [];
+  readonly #excludedSubtrees: Matcher[] = [];
+  readonly #directories: DirectoryMatcher | undefined;
+
+  /** The macros of `settings` are expanded already. */
+  constructor(settings: JobSettings, clock: Clock) {
+    const { fileFilter, pathFilter, filterType } = settings.filters;
+    this.#addRegexes(settings);
+    if (fileFilter !== undefined) {
+      const matches = nameMatcher(fileFilter, filterType);
+      this.#add('fileFilter', (path) => !path.endsWith('/') && matches(posix.basename(path)));
+    }
+    if (pathFilter !== undefined) {
+      const directories = directoryMatcher(pathFilter, filterType, settings.source.prefix);
+      this.#add('pathFilter', (path) => directories.admits(path.slice(0, Math.max(0, path.lastIndexOf('/')))));
+      this.#directories = directories;
+    }
+    this.#addTimes(settings, clock);
+  }
+
+  /** The first rule that leaves the entry out, if any does. */
+  ruleAgainst(entry: Entry): string | undefined {
+    if (this.#rules.length === 0) return undefined;
+    const path = textOf(entry.path) + (entry.kind === 'directory' ? '/' : '');
+    return this.#rules.find((rule) => !rule.passes(path, entry))?.name;
+  }
+
+  walks(directory: Entry): boolean {
+    const path = textOf(directory.path);
+    if (this.#excludedSubtrees.some((excludes) => excludes(`${path}/`))) return false;
+    return this.#directories?.mayLeadToMatch(path) ?? true;
+  }
+
+  #add(name: string, passes: Rule['passes']): void {
+    this.#rules.push({ name, passes });
+  }
+
+  #addRegexes({ source, filters }: JobSettings): void {
+    const prefixes = [
+      source.prefix,
+      source.prefix.replace(/^\//, ''),
+      ...(filters.typedPrefix === undefined ? [] : [filters.typedPrefix]),
+    ];
+    const underAnyPrefix =
+      (matches: Matcher): Matcher =>
+      (path) =>
+        prefixes.some((prefix) => matches(prefix + path));
+    for (const pattern of filters.excludeRegex) {
+      const finds = underAnyPrefix(searcher(pattern));
+      this.#add(`excludeRegex=${pattern}`, (path) => !finds(path));
+      this.#excludedSubtrees.push(underAnyPrefix(subtreeSearcher(pattern)));
+    }
+    const includes = filters.includeRegex.map(searcher).map(underAnyPrefix);
+    if (includes.length > 0) this.#add('includeRegex', (path) => includes.some((finds) => finds(path)));
+  }
+
+  #addTimes({ filters, timeZone }: JobSettings, clock: Clock): void {
+    const { modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge } = filters;
+    // An entry whose time could not be read goes on the books, where its trouble will show.
+    const add = (name: string, passes: (mtimeMs: number) => boolean): void =>
+      this.#add(name, (_, entry) => entry.isUndescribed === true || passes(entry.mtimeUs / 1000));
+    const [from, to, before] = [modifiedFrom, modifiedTo, modifiedBefore].map((text) =>
+      text === undefined ? undefined : momentOf(text, timeZone),
+    );
+    if (from !== undefined) add('modifiedFrom', (mtimeMs) => mtimeMs >= from.startMs);
+    if (to !== undefined) add('modifiedTo', (mtimeMs) => mtimeMs < to.endMs);
+    if (before !== undefined) add('modifiedBefore', (mtimeMs) => mtimeMs < before.startMs);
+    // A time far in the future says that a clock was wrong, and not that the file is being written.
+    if (minAge > 0) add('minAge', (mtimeMs) => Math.abs(clock() - mtimeMs) >= minAge * 1000);
+    if (importSince > 0) add(IMPORT_SINCE, (mtimeMs) => Math.floor(mtimeMs / 1000) > importSince);
+  }
+}

@@ -1,0 +1,89 @@
+// The master daemon: it begins runs that are due, admits them, has them scanned, and keeps a window of each one's tasks in the queue.
+
+import { availableParallelism } from 'node:os';
+import { dueRun } from '../../config/schedule/next-run.ts';
+import { workersAmong } from '../../model/member.ts';
+import { isWorkable, wantsSlot, type Run } from '../../model/run.ts';
+import { SpareProcess } from '../../process/spare-process.ts';
+import type { Activity, Daemon, Duty } from '../daemon.ts';
+import { admissible } from './admission.ts';
+import { needsScan, RunScan } from './run-scan.ts';
+import type { ScannerApi } from './scanner-api.ts';
+
+/** Twice what a worker copies at once, so that it never waits for the master. */
+function windowFor(cores: number): number {
+  return 4 * Math.min(8, cores);
+}
+
+export class Master implements Duty {
+  readonly idleMs = 1000;
+  readonly #daemon: Daemon;
+  readonly #scans = new Map<number, RunScan>();
+  readonly #spare = new SpareProcess<ScannerApi>('scanner', 1);
+
+  constructor(daemon: Daemon) {
+    this.#daemon = daemon;
+  }
+
+  async pass(): Promise<Activity> {
+    const { ledger, queue } = this.#daemon;
+    // Before the runs are read, so that a scan that has just ended is not started again from older news.
+    for (const [runId, scan] of this.#scans) if (scan.isOver) this.#scans.delete(runId);
+    const waiting = await ledger.runs.between();
+    await this.#beginDueRuns(waiting);
+    const unfinished = await ledger.runs.unfinished();
+    await this.#admit(unfinished);
+    if (unfinished.length === 0) this.#spare.prepare();
+
+    const runs = unfinished.filter((run) => isWorkable(run, Date.now()));
+    for (const scan of this.#scans.values()) {
+      if (runs.some((run) => scan.isFitFor(run))) scan.checkMounts();
+      else scan.stop();
+    }
+    if (runs.length === 0) return unfinished.length + waiting.length === 0 ? 'at rest' : 'busy';
+    const workers = workersAmong(await ledger.members.all());
+    const window = Math.max(
+      windowFor(availableParallelism()),
+      workers.reduce((sum, { report }) => sum + windowFor(report.cores), 0),
+      this.#daemon.system.settings.maxConcurrentTasks ?? 0,
+    );
+    for (const run of runs) {
+      if (needsScan(run) && !this.#scans.has(run.id))
+        this.#scans.set(run.id, new RunScan(this.#daemon, run, this.#spare));
+      await queue.offer(
+        run.id,
+        await ledger.tasks.dispatch(run.id, Math.min(window, run.settings.concurrentTasks ?? Infinity)),
+      );
+    }
+    return 'busy';
+  }
+
+  async stop(): Promise<void> {
+    for (const scan of this.#scans.values()) scan.stop();
+  }
+
+  abandon(): Promise<void> {
+    return this.stop();
+  }
+
+  async #beginDueRuns(waiting: readonly Run[]): Promise<void> {
+    const { ledger } = this.#daemon;
+    for (const { job } of waiting) {
+      if (dueRun(job.settings, job.plan, Date.now()) !== undefined) await ledger.plans.beginDueRun(job.id, Date.now());
+    }
+  }
+
+  /** A run that is paused, or outside its window, gives its slot up. */
+  async #admit(unfinished: readonly Run[]): Promise<void> {
+    const { ledger, system, log, alarm, bell } = this.#daemon;
+    const nowMs = Date.now();
+    for (const run of unfinished)
+      if (run.admitted && !wantsSlot(run, nowMs)) await ledger.runs.setAdmitted(run.id, false);
+    for (const run of admissible(unfinished, system.settings.maxRunningJobs, nowMs)) {
+      await ledger.runs.setAdmitted(run.id, true);
+      log.info(`job ${run.settings.name} works on run ${run.number}`);
+      alarm.wake();
+      bell.ring('worker', 'tracker');
+    }
+  }
+}

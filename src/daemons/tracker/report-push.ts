@@ -1,0 +1,63 @@
+import { join } from 'node:path';
+import { onErrand } from '../../app/isolated/run-isolated.ts';
+import { poolsOf } from '../../config/system-file.ts';
+import { messageOf } from '../../model/ferry-error.ts';
+import { REPLACED, type Run } from '../../model/run.ts';
+import type { Anchors } from '../../model/store-profile.ts';
+import { PUSHED_REPORTS } from '../../output/reports/names.ts';
+import { writeReport } from '../../output/reports/report.ts';
+import type { Daemon } from '../daemon.ts';
+
+const SILENCE_MS = 60_000;
+
+/** Puts the reports of ending runs at their destinations, while the tracker goes on with other jobs. */
+export class ReportPushes {
+  readonly #daemon: Daemon;
+  readonly #isOver = new Map<number, boolean>();
+
+  constructor(daemon: Daemon) {
+    this.#daemon = daemon;
+  }
+
+  /** Begins the push if there is to be one. `ended` is the run as it will stand. */
+  isAwaited(ended: Run): boolean {
+    const { id, settings, anchors, job } = ended;
+    if (!settings.reportPush || anchors === undefined || job.life !== 'live' || ended.failure === REPLACED)
+      return false;
+    if (!this.#isOver.has(id)) {
+      this.#isOver.set(id, false);
+      void this.#push(ended, anchors).finally(() => {
+        if (this.#isOver.has(id)) this.#isOver.set(id, true);
+        this.#daemon.alarm.wake();
+      });
+    }
+    return this.#isOver.get(id) === false;
+  }
+
+  hasBegun(runId: number): boolean {
+    return this.#isOver.has(runId);
+  }
+
+  /** For a run that has ended, or has work again. */
+  forget(runId: number): void {
+    if (this.#isOver.get(runId)) this.#isOver.delete(runId);
+  }
+
+  async #push(run: Run, anchors: Anchors): Promise<void> {
+    const { home, ledger, log, system } = this.#daemon;
+    const { uid } = system.settings;
+    try {
+      const { folder, files } = await writeReport(home, ledger, { run, isFull: false, uid });
+      const pushed = files.map((file) => ({
+        localPath: join(folder, file),
+        path: join(PUSHED_REPORTS, uid, run.job.id, String(run.number), file),
+      }));
+      const ends = { settings: run.settings, anchors, pools: poolsOf(system.settings) };
+      await onErrand(run.settings.name, SILENCE_MS, (errand) => errand.call('push', ends, pushed));
+    } catch (error) {
+      const warning = `the report was not put at the destination: ${messageOf(error)}`;
+      log.error(`job ${run.settings.name}: ${warning}`);
+      await this.#daemon.insist(() => ledger.runs.addWarnings(run.id, [warning]));
+    }
+  }
+}

@@ -1,0 +1,22 @@
+import { bottleneckOf, Waits, type WaitedMs } from '../../execute/wait-times.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
+import type { Run } from '../../model/run.ts';
+
+const EVERY_MS = 3000;
+
+/** Puts in the ledger what a run's copying has lately waited for most. */
+export class BottleneckWatch {
+  readonly #waits = new Waits();
+  #recordedMs = performance.now();
+
+  hear(waited: WaitedMs): void {
+    this.#waits.add(waited);
+  }
+
+  async record(ledger: Ledger, run: Run): Promise<void> {
+    if (performance.now() - this.#recordedMs < EVERY_MS) return;
+    this.#recordedMs = performance.now();
+    const bottleneck = bottleneckOf(this.#waits.take());
+    if (bottleneck !== undefined && bottleneck !== run.bottleneck) await ledger.runs.setBottleneck(run.id, bottleneck);
+  }
+}

@@ -1,0 +1,197 @@
+import { dueRun, type DueRun } from '../config/schedule/next-run.ts';
+import { settingsForRun, withLiveFields } from '../config/schedule/run-settings.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import type { Job, JobSettings } from '../model/job.ts';
+import { CANCELLED, isOutstanding, knownAfter, requireUnfinished, resultOf, type Run } from '../model/run.ts';
+import { hasRunsLeft, type Plan, type Trigger } from '../model/schedule-state.ts';
+import { toJson } from './codecs/codec.ts';
+import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
+import { SETTINGS_CODEC } from './codecs/settings.ts';
+import { PREVIOUS_STORES_CODEC } from './codecs/store-profiles.ts';
+import { reopenRun } from './retries.ts';
+import { endLeases } from './run-counters.ts';
+import { Runs } from './runs.ts';
+import type { Database } from './schema.ts';
+import { reserve } from './sequences.ts';
+
+/** Changes to which runs a job makes. Those that return a boolean say whether anything had to change. */
+export class Plans {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  beginDueRun(jobId: string, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => job);
+  }
+
+  pause(jobId: string, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
+      requireUnfinished(run);
+      return run.job.plan.hold === undefined ? withPlan(run.job, { hold: 'paused' }) : undefined;
+    });
+  }
+
+  resume(jobId: string, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
+      const { hold, fromMs } = run.job.plan;
+      return hold && withPlan(run.job, { hold: undefined, fromMs: hold === 'created' ? nowMs : fromMs });
+    });
+  }
+
+  cancel(jobId: string, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (transaction, run) => {
+      if (run.job.plan.closure === 'cancelled') return undefined;
+      requireUnfinished(run);
+      if (run.state === 'running') await new Runs(transaction).fail(run.id, CANCELLED);
+      return withPlan(run.job, { hold: undefined, closure: 'cancelled', triggers: [], retries: undefined });
+    });
+  }
+
+  trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => {
+      const { triggers, closure } = job.plan;
+      if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
+      const isClosed = trigger.isLast || closure !== undefined;
+      return withPlan(job, { triggers: [...triggers, trigger], closure: isClosed ? 'closed' : undefined });
+    });
+  }
+
+  /** `amend` gets the job as it stands within the transaction, so two updates at once lose neither's keys. */
+  update(jobId: string, amend: (latest: Run) => JobSettings, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
+      const settings = amend(latest);
+      const runs = new Runs(transaction);
+      // A failed run may yet be retried, and must then have the new login and limits.
+      for (const run of await runs.ofJob(jobId)) {
+        if (run.state !== 'succeed')
+          await runs.setSettings(run.id, withLiveFields(run.settings, settings, run.plannedMs));
+      }
+      const timing = ({ schedule, timeZone }: JobSettings): string => `${schedule} ${timeZone}`;
+      const isRescheduled = timing(settings) !== timing(latest.job.settings);
+      return withPlan({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
+    });
+  }
+
+  /** Gives a run the state that it has earned, unless a `retry` has come in between. */
+  endRun(runId: number, nowMs: number): Promise<void> {
+    return this.#database.transaction().execute(async (transaction) => {
+      const runs = new Runs(transaction);
+      const run = await runs.get(runId);
+      const state = run && resultOf(run);
+      if (run === undefined || state === undefined) return;
+      await runs.setEnded(runId, state, nowMs);
+      await endLeases(transaction, runId);
+      await saveJob(transaction, await reopenNext(transaction, jobAfter(run, nowMs)));
+    });
+  }
+}
+
+/** Returns the job as it is to be, or undefined to leave it as it is. */
+type JobChange = (transaction: Database, latest: Run) => Promise<Job | undefined>;
+
+/** One transaction, which also begins a run that the change has made due. */
+export function changeJob(database: Database, jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
+  return database.transaction().execute(async (transaction) => {
+    const [latest] = await new Runs(transaction).latest(jobId);
+    if (latest?.job.life !== 'live') throw new FerryError('refused', 'the job is being cleaned');
+    const job = await change(transaction, latest);
+    if (job === undefined) return false;
+    await saveJob(transaction, job);
+    if (latest.state !== 'running') await beginDueRun(transaction, job, latest, nowMs);
+    return true;
+  });
+}
+
+/** Reopens the next run that `retry` has asked for, unless a later one has mended it meanwhile. */
+async function reopenNext(transaction: Database, job: Job): Promise<Job> {
+  const retries = [...(job.plan.retries ?? [])];
+  while (retries.length > 0 && job.life === 'live') {
+    const run = await new Runs(transaction).numbered(job.id, retries.shift() as number);
+    if (run === undefined || !isOutstanding(run)) continue;
+    await reopenRun(transaction, run);
+    break;
+  }
+  return withPlan(job, { retries: retries.length > 0 ? retries : undefined });
+}
+
+/** A job as it stands once this run of it has ended. */
+export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
+  return withPlan(job, {
+    hold: hasRunsLeft(job.settings, job.plan) ? job.plan.hold : undefined,
+    lastEndedMs: nowMs,
+    hasScanned: job.plan.hasScanned || scanFinished,
+  });
+}
+
+export function jobColumns({ settings, plan }: Job): { settings: string; plan: string; has_runs_left: 0 | 1 } {
+  return {
+    settings: toJson(SETTINGS_CODEC, settings),
+    plan: toJson(SCHEDULE_STATE_CODEC, plan),
+    has_runs_left: hasRunsLeft(settings, plan) ? 1 : 0,
+  };
+}
+
+export async function saveJob(transaction: Database, job: Job): Promise<void> {
+  await transaction.updateTable('jobs').set(jobColumns(job)).where('id', '=', job.id).execute();
+}
+
+/** For a job with no run under way. The new run expects to find the stores that `earlier` found. */
+export async function beginDueRun(
+  transaction: Database,
+  job: Job,
+  earlier: Run | undefined,
+  nowMs: number,
+): Promise<void> {
+  const due = dueRun(job.settings, job.plan, nowMs);
+  if (due === undefined) return;
+  const runId = await addRun(transaction, job, settingsForRun(job.settings, due), due, earlier, nowMs);
+  const id = await reserve(transaction, 'directory', 1);
+  await transaction
+    .insertInto('directories')
+    .values({ id, run_id: runId, parent_id: 0, path: Buffer.alloc(0), mtime_us: 0, state: 'pending' })
+    .execute();
+}
+
+/** Returns the id of a run that has nothing to scan yet. */
+export async function addRun(
+  transaction: Database,
+  job: Job,
+  settings: JobSettings,
+  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'plan' | 'accepted'>,
+  earlier: Run | undefined,
+  nowMs: number,
+): Promise<number> {
+  await saveJob(transaction, { ...job, plan: due.plan });
+  const id = await reserve(transaction, 'run', 1);
+  const { last } = await transaction
+    .selectFrom('runs')
+    .select(({ fn }) => fn.max<number | null>('number').as('last'))
+    .where('job_id', '=', job.id)
+    .executeTakeFirstOrThrow();
+  const known = earlier && knownAfter(earlier);
+  await transaction
+    .insertInto('runs')
+    .values({
+      id,
+      job_id: job.id,
+      number: (last ?? 0) + 1,
+      settings: toJson(SETTINGS_CODEC, settings),
+      state: 'running',
+      known: known && toJson(PREVIOUS_STORES_CODEC, known),
+      accepted: JSON.stringify(due.accepted ?? []),
+      warnings: '[]',
+      skips: '{}',
+      planned_ms: due.plannedMs,
+      is_triggered: due.isTriggered ? 1 : 0,
+      pushes_logs: settings.logPush === 'none' ? 0 : 1,
+      started_ms: nowMs,
+    })
+    .execute();
+  return id;
+}
+
+export function withPlan(job: Job, changes: Partial<Plan>): Job {
+  return { ...job, plan: { ...job.plan, ...changes } };
+}

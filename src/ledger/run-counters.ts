@@ -1,0 +1,145 @@
+// The only code that changes a run's counts. Each function is part of its caller's transaction.
+
+import { sql, type Selectable } from 'kysely';
+import type { Passed } from '../model/scan.ts';
+import type { PackedOutcomes, PackedTask, TaskKind } from '../model/task.ts';
+import { TASK_KIND_CODEC } from './codecs/enums.ts';
+import type { Database, Schema } from './schema.ts';
+import { reserve } from './sequences.ts';
+
+export type TaskRow = Selectable<Schema['tasks']>;
+type Count = Extract<keyof Schema['runs'], `${'tasks' | 'files' | 'bytes'}_${string}`>;
+
+/** Keeps a statement's parameters well under what either database allows. */
+const ROWS_PER_STATEMENT = 500;
+
+export function inStatements<Row>(rows: readonly Row[]): Row[][] {
+  return Array.from({ length: Math.ceil(rows.length / ROWS_PER_STATEMENT) }, (_, at) =>
+    rows.slice(at * ROWS_PER_STATEMENT, (at + 1) * ROWS_PER_STATEMENT),
+  );
+}
+
+export async function adjustCounts(
+  transaction: Database,
+  runId: number,
+  changes: Partial<Record<Count, number>>,
+): Promise<void> {
+  const sums = Object.entries(changes).map(([column, change]) => [column, sql`${sql.ref(column)} + ${change}`]);
+  await transaction.updateTable('runs').set(Object.fromEntries(sums)).where('id', '=', runId).execute();
+}
+
+/** Adds pending tasks, and returns the id of the first. The others follow it. */
+export async function addTasks(
+  transaction: Database,
+  runId: number,
+  kind: TaskKind,
+  tasks: readonly PackedTask[],
+): Promise<number> {
+  const firstId = await reserve(transaction, 'task', tasks.length);
+  for (const some of inStatements(tasks.map((task, at) => ({ ...task, id: firstId + at })))) {
+    const rows = some.map((task) => ({
+      id: task.id,
+      run_id: runId,
+      kind: TASK_KIND_CODEC.encode(kind),
+      state: 'pending' as const,
+      listed_ms: Date.now(),
+      entry_count: task.entryCount,
+      file_count: task.fileCount,
+      size_bytes: task.sizeBytes,
+    }));
+    await transaction.insertInto('tasks').values(rows).execute();
+    await transaction
+      .insertInto('task_entries')
+      .values(some.map((task) => ({ task_id: task.id, batch: task.batch })))
+      .execute();
+  }
+  await adjustCounts(transaction, runId, {
+    tasks_pending: tasks.length,
+    files_total: tasks.reduce((sum, task) => sum + task.fileCount, 0),
+    bytes_total: tasks.reduce((sum, task) => sum + task.sizeBytes, 0),
+  });
+  return firstId;
+}
+
+/** Records outcomes. A task ends with the last of them, so no crash can come between the two. */
+export async function addOutcomes(
+  transaction: Database,
+  task: TaskRow,
+  worker: string,
+  { batch, tally }: PackedOutcomes,
+): Promise<void> {
+  const sums = {
+    settled_count: task.settled_count + tally.settledCount,
+    settled_files: task.settled_files + tally.settledFiles,
+    settled_bytes: task.settled_bytes + tally.settledBytes,
+    failed_files: task.failed_files + tally.failedFiles,
+    failed_directories: task.failed_directories + tally.failedDirectories,
+    failed_bytes: task.failed_bytes + tally.failedBytes,
+  };
+  if (sums.settled_count > task.entry_count) throw new RangeError(`task ${task.id} has more outcomes than entries`);
+  const sequence = await reserve(transaction, 'outcome', 1);
+  await transaction
+    .insertInto('outcomes')
+    .values({ sequence, task_id: task.id, round: task.round, worker, batch })
+    .execute();
+  await transaction.updateTable('tasks').set(sums).where('id', '=', task.id).execute();
+  await adjustCounts(transaction, task.run_id, {
+    files_total: tally.failedDirectories + tally.skippedDirectories,
+    files_transferred: tally.transferredFiles,
+    files_failed: tally.failedFiles + tally.failedDirectories,
+    files_extra: tally.extraFiles,
+    bytes_total: tally.grownBytes,
+    bytes_transferred: tally.transferredBytes,
+  });
+  await addByKind(transaction, task.run_id, 'skips', tally.skips);
+  await addByKind(transaction, task.run_id, 'verifications', tally.verifications);
+  await addByKind(transaction, task.run_id, 'not_kept', tally.notKept);
+  if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
+}
+
+export async function addPassed(transaction: Database, runId: number, { filtered, unchanged }: Passed): Promise<void> {
+  if (filtered + unchanged > 0)
+    await adjustCounts(transaction, runId, { files_filtered: filtered, files_total: unchanged });
+  if (unchanged > 0) await addByKind(transaction, runId, 'skips', { unchanged });
+}
+
+/** For a run that is over: a worker that was out of reach must not add to its counts when it comes back. */
+export async function endLeases(transaction: Database, runId: number): Promise<void> {
+  await transaction
+    .updateTable('tasks')
+    .set({ worker: null })
+    .where('run_id', '=', runId)
+    .where('state', '=', 'dispatched')
+    .execute();
+}
+
+async function addByKind(
+  transaction: Database,
+  runId: number,
+  column: 'skips' | 'verifications' | 'not_kept',
+  added: Readonly<Record<string, number>>,
+): Promise<void> {
+  if (Object.keys(added).length === 0) return;
+  const run = await transaction.selectFrom('runs').select(column).where('id', '=', runId).executeTakeFirstOrThrow();
+  const counts = JSON.parse(run[column]) as Record<string, number>;
+  for (const [kind, count] of Object.entries(added)) counts[kind] = (counts[kind] ?? 0) + count;
+  await transaction.updateTable('runs').set(column, JSON.stringify(counts)).where('id', '=', runId).execute();
+}
+
+async function endTask(transaction: Database, task: TaskRow): Promise<void> {
+  const state = task.failed_files + task.failed_directories > 0 ? 'failed' : 'succeed';
+  await transaction
+    .updateTable('tasks')
+    .set({
+      state,
+      worker: null,
+      // Whatever failed a file may also have kept its temporary from being removed. `retry` and `clean` try again.
+      untidy_epochs: state === 'failed' ? task.untidy_epochs : '[]',
+      evidence_due: state === 'failed' || task.round > 0 ? 1 : 0,
+    })
+    .where('id', '=', task.id)
+    .execute();
+  await transaction.deleteFrom('intents').where('task_id', '=', task.id).execute();
+  await transaction.deleteFrom('checkpoints').where('task_id', '=', task.id).execute();
+  await adjustCounts(transaction, task.run_id, { [`tasks_${task.state}`]: -1, [`tasks_${state}`]: 1 });
+}

@@ -1,0 +1,92 @@
+import { join } from 'node:path';
+import type Sqlite from 'better-sqlite3';
+import type { Role } from '../../model/member.ts';
+import { isAlive, type ProcessIdentity } from '../../system/process-identity.ts';
+import { openSqliteFile } from './sqlite-engine.ts';
+
+/** `run` starts `transient` daemons, which the last `run` to end stops. A `leaving` one has been told to stop. */
+export type Tenure = 'permanent' | 'transient' | 'leaving';
+
+export interface ProcessRecord extends ProcessIdentity {
+  readonly role: Role | 'run';
+  readonly tenure: Tenure;
+}
+
+/**
+ * The processes of one home. They have a file of their own, so that `stop` finds them while a shared ledger is out of
+ * reach. A row counts only while its process lives, so `kill -9` leaves no stale lock.
+ */
+export class Processes {
+  readonly #database: Sqlite.Database;
+
+  private constructor(database: Sqlite.Database) {
+    this.#database = database;
+  }
+
+  static open(directory: string): Processes {
+    const database = openSqliteFile(processesPath(directory));
+    database.exec(`pragma synchronous = normal;
+      create table if not exists processes (host text, pid integer, birth text, role text, tenure text)`);
+    return new Processes(database);
+  }
+
+  /** Also those that have died, and may be about to be started again. */
+  all(): ProcessRecord[] {
+    return this.#database.prepare<[], ProcessRecord>('select * from processes').all();
+  }
+
+  living(): ProcessRecord[] {
+    return this.all().filter(isAlive);
+  }
+
+  /** False if another daemon already has the role. */
+  join(record: ProcessRecord): boolean {
+    return this.#atOnce(() => {
+      const peers = this.all().filter((peer) => peer.role === record.role);
+      if (record.role !== 'run' && peers.some(isAlive)) return false;
+      for (const peer of peers) if (!isAlive(peer)) this.#remove(peer);
+      this.#database.prepare('insert into processes values (@host, @pid, @birth, @role, @tenure)').run(record);
+      return true;
+    });
+  }
+
+  /** For a daemon that follows one that crashed. False if that one has since been stopped, or replaced. */
+  succeed(identity: ProcessIdentity, role: Role): boolean {
+    return this.#atOnce(() => {
+      const crashed = this.all().find((peer) => peer.role === role && peer.tenure !== 'leaving');
+      return crashed !== undefined && this.join({ ...crashed, ...identity });
+    });
+  }
+
+  setTenure(daemons: readonly ProcessRecord[], tenure: Tenure): void {
+    const update = "update processes set tenure = ? where pid = ? and birth = ? and tenure != 'leaving'";
+    for (const { pid, birth } of daemons) this.#database.prepare(update).run(tenure, pid, birth);
+  }
+
+  /** Signs a `run` off, and returns the daemons that it should stop: none while another `run` needs them. */
+  leaveRun(console: ProcessIdentity): ProcessRecord[] {
+    return this.#atOnce(() => {
+      this.#remove(console);
+      if (this.living().some((record) => record.role === 'run')) return [];
+      const transient = this.all().filter((record) => record.tenure === 'transient');
+      this.setTenure(transient, 'leaving');
+      return transient;
+    });
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  #remove({ pid, birth }: ProcessIdentity): void {
+    this.#database.prepare('delete from processes where pid = ? and birth = ?').run(pid, birth);
+  }
+
+  #atOnce<Result>(change: () => Result): Result {
+    return this.#database.transaction(change).immediate();
+  }
+}
+
+export function processesPath(directory: string): string {
+  return join(directory, 'processes.sqlite');
+}

@@ -1,0 +1,43 @@
+import { unpackEntries, unpackOutcomes } from '../../ledger/codecs/batches.ts';
+import type { OutcomeBatch } from '../../ledger/outcomes.ts';
+import { escapeColumn } from '../../model/escape.ts';
+import { placesOf } from '../../model/job.ts';
+import { typeOf } from '../../model/location.ts';
+import { entryAt, isCounted } from '../../model/outcome.ts';
+import { Prefix } from '../../model/relative-path.ts';
+import type { Run } from '../../model/run.ts';
+import { formatLocalTime } from '../../model/time.ts';
+
+/** A batch's lines for `fileStatusForSls_v1.log`. */
+export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Buffer {
+  const entries = unpackEntries(batch.entries);
+  const source = new Prefix(settings.source.prefix);
+  const places = placesOf(settings).map(({ prefix }) => new Prefix(prefix));
+  const worker = `${escapeColumn(batch.worker)},${typeOf(settings.source)}`;
+  const task = `${settings.name},${number},${batch.taskId}`;
+  const timeOf = timeFormatter();
+
+  let lines = '';
+  for (const outcome of unpackOutcomes(batch.outcomes)) {
+    const entry = entryAt(entries, outcome.index);
+    if (outcome.status === 'skipped' || !isCounted(entry, outcome)) continue;
+    const end = timeOf(outcome.endMs);
+    const destination = places[outcome.rare?.place ?? 0] as Prefix;
+    const paths = `${escapeColumn(source.resolveFast(entry.path))},${escapeColumn(destination.resolveFast(entry.path))}`;
+    const result = outcome.status === 'failed' ? `failed,${escapeColumn(outcome.reason)}` : 'succeed,';
+    const evidence = `${outcome.checksum},${outcome.verification},${outcome.sizeBytes}`;
+    lines += `${end},${worker},${paths},${task},${timeOf(outcome.startMs)},${end},${outcome.attempts},${result},${evidence}\n`;
+  }
+  return Buffer.from(lines);
+}
+
+/** Thousands of files share each second. */
+function timeFormatter(): (timeMs: number) => string {
+  const known = new Map<number, string>();
+  return (timeMs) => {
+    const second = Math.floor(timeMs / 1000);
+    let text = known.get(second);
+    if (text === undefined) known.set(second, (text = formatLocalTime(timeMs)));
+    return text;
+  };
+}

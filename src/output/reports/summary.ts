@@ -1,0 +1,106 @@
+import manifest from '../../../package.json' with { type: 'json' };
+import type { NotKept } from '../../model/access.ts';
+import { placesOf } from '../../model/job.ts';
+import { describe } from '../../model/location.ts';
+import type { Outcome, SkipReason } from '../../model/outcome.ts';
+import { currentResultOf, failureOf, outstandingText, type Run, settledFiles } from '../../model/run.ts';
+import { warningsOf } from '../status/figures.ts';
+import type { ListPart } from './list-writer.ts';
+
+/** What the rows of a report add up to. */
+export class Totals {
+  readonly files = { total: 0, transferred: 0, skipped: 0, failed: 0, extra: 0 };
+  readonly skips: Partial<Record<SkipReason, number>> = {};
+  readonly verification: Partial<Record<string, number>> = {};
+  readonly notKept: Partial<Record<NotKept, number>> = {};
+  transferredBytes = 0;
+
+  add({ status, reason, verification, sizeBytes, rare }: Outcome): void {
+    this.files.total += 1;
+    this.files[status] += 1;
+    if (status === 'skipped') this.skips[reason as SkipReason] = (this.skips[reason as SkipReason] ?? 0) + 1;
+    if (status !== 'transferred') return;
+    this.verification[verification] = (this.verification[verification] ?? 0) + 1;
+    for (const kind of rare?.notKept ?? []) this.notKept[kind] = (this.notKept[kind] ?? 0) + 1;
+    this.transferredBytes += sizeBytes;
+  }
+}
+
+const timeOf = (timeMs: number | undefined): string | null =>
+  timeMs === undefined ? null : new Date(timeMs).toISOString();
+
+function isComplete(run: Run): boolean {
+  const hasEnded = run.state !== 'running' && run.failure === undefined;
+  return hasEnded && run.scanFinished && settledFiles(run) === run.files.total;
+}
+
+/** One run, as `history --json` and `summary.json` give it. Fields may be added, and none is renamed or removed. */
+export function runJson(run: Run): object {
+  return {
+    run: run.number,
+    state: run.state,
+    cause: failureOf(run) ?? null,
+    resolution: run.resolution ?? null,
+    complete: isComplete(run),
+    triggered: run.isTriggered,
+    plannedAt: timeOf(run.plannedMs),
+    startedAt: timeOf(run.startedMs),
+    endedAt: timeOf(run.endedMs),
+    files: run.files,
+    skips: run.skips,
+    bytes: { total: run.bytes.total, transferred: run.bytes.transferred },
+    notKept: run.notKept,
+    warnings: warningsOf({ ...run, otherOutstandingRuns: 0 }),
+  };
+}
+
+/** What a report covers. */
+export interface Coverage {
+  readonly run: Run;
+  /** The job's result is then the report's. */
+  readonly isCurrent: boolean;
+  /** For a full report. */
+  readonly allRuns: readonly Run[] | undefined;
+}
+
+/** A full report gives the totals of its rows; one of a single run gives that run's counts. */
+export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals, lists: readonly ListPart[]): object {
+  const { name, jobType, source, auditMode, overwriteMode, symlinks, preserve, filters } = run.settings;
+  const { typedPrefix: _, ...rules } = filters;
+  const { state, cause = null } = currentResultOf(run);
+  return {
+    job: name,
+    jobId: run.job.id,
+    jobType,
+    ...runJson(run),
+    runState: run.state,
+    ...(isCurrent && { state, cause, warnings: warningsOf(run) }),
+    ...(allRuns && fullPartOf(run, allRuns, totals)),
+    source: describe(source),
+    destination: placesOf(run.settings).map(describe),
+    settings: { auditMode, overwriteMode, symlinks, preserve },
+    filters: rules,
+    verification: totals.verification,
+    lists,
+    writtenBy: `ferry ${manifest.version}`,
+  };
+}
+
+/** Between runs too, a report of all runs has failed while any of them has outstanding failures. */
+function fullPartOf(run: Run, allRuns: readonly Run[], totals: Totals): object {
+  const hasEarlierFailures = currentResultOf(run).state === 'succeed' && run.otherOutstandingRuns > 0;
+  return {
+    run: 'full',
+    ...(hasEarlierFailures && { state: 'failed', cause: outstandingText(run) }),
+    complete: allRuns.every(
+      (each) => isComplete(each) || each.resolution === 'superseded' || each.resolution === 'withdrawn',
+    ),
+    startedAt: timeOf(allRuns[0]?.startedMs),
+    files: { ...totals.files, filtered: run.files.filtered },
+    skips: totals.skips,
+    notKept: totals.notKept,
+    bytes: { transferred: totals.transferredBytes },
+    warnings: warningsOf({ ...run, skips: totals.skips }),
+    runs: allRuns.map(runJson),
+  };
+}

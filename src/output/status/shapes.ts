@@ -1,0 +1,56 @@
+// What `stat --json` and the API give. Programs are written against it: fields may be added, and none is renamed or removed.
+
+import type { Priority } from '../../model/job.ts';
+import type { Role } from '../../model/member.ts';
+import type { PoolLook } from '../../model/pools.ts';
+import type { Bottleneck, Phase, Run, RunState } from '../../model/run.ts';
+
+export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'notKept' | 'bytes'> {
+  readonly name: string;
+  readonly state: RunState;
+  readonly phase: Phase;
+  readonly cause: string | null;
+  readonly priority: Priority;
+  readonly id: string;
+  readonly run: number;
+  readonly runState: RunState | null;
+  /** The job's other runs whose failures are outstanding. */
+  readonly outstandingRuns: number;
+  readonly source: string;
+  readonly destination: string;
+  /** Paused by the operator, or submitted with `--hold`. */
+  readonly held: boolean;
+  readonly nextRunAt: string | null;
+  readonly tasks: Run['tasks'] & { readonly running: number };
+  readonly bytesPerSecond: number;
+  readonly limitBytesPerSecond: number | null;
+  readonly secondsLeft: number | null;
+  readonly waitsFor: Bottleneck | null;
+  readonly warnings: readonly string[];
+}
+
+export interface DaemonStatus {
+  readonly role: Role;
+  /** Null if the role has had no daemon. */
+  readonly host: string | null;
+  readonly pid: number | null;
+  readonly alive: boolean;
+  /** It waits for the master or tracker that is at work to go. */
+  readonly standby: boolean;
+}
+
+export interface PoolStatus {
+  readonly path: string;
+  readonly state: PoolLook['state'] | 'not answering';
+  /** Null unless it is mounted and answers. */
+  readonly freeBytes: number | null;
+  readonly totalBytes: number | null;
+  readonly volume: string | null;
+}
+
+export interface StatusJson {
+  readonly daemons: readonly DaemonStatus[];
+  readonly jobs: readonly JobJson[];
+  readonly pools: readonly PoolStatus[];
+  readonly warnings: readonly string[];
+}

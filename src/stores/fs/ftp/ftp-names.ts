@@ -1,0 +1,36 @@
+import iconv from 'iconv-lite';
+import { pathFrom } from '../../../model/relative-path.ts';
+import { storeError, type Doing } from '../../net/errors.ts';
+import { textPathOf } from '../../net/names.ts';
+
+/** Between ferry's names and the server's, both with one character for each byte. */
+export class FtpNames {
+  readonly #charset: string | undefined;
+
+  constructor(charset = 'utf-8') {
+    this.#charset = charset === 'utf-8' ? undefined : charset;
+  }
+
+  /** Servers drop or replace some characters in a command, and would then act on another file. */
+  toServer(doing: Doing): string {
+    if (/[^ -~\x80-\xff]| $/.test(doing.path))
+      throw storeError(
+        'invalid-name',
+        'FTP cannot carry a name that holds a control character or ends with a blank',
+        doing,
+      );
+    if (this.#charset === undefined) return doing.path;
+    const text = textPathOf(doing);
+    const bytes = iconv.encode(text, this.#charset);
+    if (iconv.decode(bytes, this.#charset) !== text)
+      throw storeError('invalid-name', `${this.#charset} cannot spell the name`, doing);
+    return bytes.toString('latin1');
+  }
+
+  /** Undefined unless the name would be sent back as it came. */
+  fromServer(name: string): string | undefined {
+    if (this.#charset === undefined) return name;
+    const text = iconv.decode(Buffer.from(name, 'latin1'), this.#charset);
+    return iconv.encode(text, this.#charset).toString('latin1') === name ? pathFrom(text) : undefined;
+  }
+}

@@ -1,0 +1,66 @@
+import * as dos from 'basic-ftp/dist/parseListDOS.js';
+import type { EntryKind } from '../../../model/entry.ts';
+import { formatTime, nearestCalendarUs } from '../../../model/time.ts';
+
+/** A listed name, in the server's own bytes. LIST gives no time that can be trusted. */
+export interface Line {
+  readonly name: string;
+  readonly kind: EntryKind;
+  readonly sizeBytes: number;
+  readonly mtimeUs: number | undefined;
+}
+
+const KINDS: Readonly<Record<string, EntryKind>> = { '-': 'file', f: 'file', d: 'directory', l: 'symlink' };
+const DATE = /\d+[-/]\d+[-/]\d+|[^\d ]{3,} +\d\d?|\d\d? +[^\d ]{3,}/.source;
+/** The name follows the first size, date and time. The library takes the last, which may be part of the name. */
+const UNIX_LINE = new RegExp(
+  String.raw`^[ \d]*([a-zA-Z-])[a-zA-Z-]{8,9}[+.@]? *\d+ (?:.*? )??(\d+) +(?:${DATE}) +(?:\d\d?:\d\d|\d{4}) (.+)$`,
+  's',
+);
+
+/** `YYYYMMDDHHMMSS` in UTC. */
+export function parseFtpTime(text = ''): number | undefined {
+  const timeMs = Date.parse(text.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\.\d+)?$|.*/s, '$1-$2-$3T$4:$5:$6Z'));
+  return Number.isNaN(timeMs) ? undefined : timeMs * 1000;
+}
+
+export function formatFtpTime(timeUs: number): string {
+  return formatTime(nearestCalendarUs(timeUs)).replace(/\D/g, '').slice(0, 14);
+}
+
+/** Null for a line that names no entry, and undefined for one that makes no sense. The library's parser tells neither apart. */
+export function parseMlsdLine(line: string): Line | null | undefined {
+  const [, packed, name] = /^((?:[^=; ]+=[^;]*;)+) (.+)$/s.exec(line) ?? [];
+  if (packed === undefined || name === undefined) return undefined;
+  const facts = new Map(
+    Array.from(packed.toLowerCase().matchAll(/([^=;]+)=([^;]*);/g), ([, fact, value]) => [fact, value]),
+  );
+  const type = facts.get('type');
+  if (type === undefined) return undefined;
+  if (type === 'cdir' || type === 'pdir' || name === '.' || name === '..') return null;
+  const kind =
+    type === 'file' ? 'file' : type === 'dir' ? 'directory' : /s(ym)?link/.test(type) ? 'symlink' : 'special';
+  return {
+    name,
+    kind,
+    sizeBytes: kind === 'file' ? Number(facts.get('size')) || 0 : 0,
+    mtimeUs: parseFtpTime(facts.get('modify')),
+  };
+}
+
+export function parseListLine(line: string): Line | null | undefined {
+  if (/^total \d+$/.test(line)) return null;
+  const [, type = '', size, rest] = UNIX_LINE.exec(line) ?? [];
+  if (rest === undefined) return parseDosLine(line);
+  const kind = KINDS[type] ?? 'special';
+  const name = kind === 'symlink' ? rest.replace(/ -> .*/s, '') : rest;
+  if (name === '.' || name === '..') return null;
+  return { name, kind, sizeBytes: kind === 'file' ? Number(size) : 0, mtimeUs: undefined };
+}
+
+function parseDosLine(line: string): Line | null | undefined {
+  if (!dos.testLine(line)) return undefined;
+  const info = dos.parseLine(line);
+  if (info === undefined) return null;
+  return { name: info.name, kind: info.isDirectory ? 'directory' : 'file', sizeBytes: info.size, mtimeUs: undefined };
+}

@@ -1,0 +1,36 @@
+import type { BigIntStats, Dirent } from 'node:fs';
+import type { Access } from '../../../model/access.ts';
+import type { Attributes, EntryKind, Signature } from '../../../model/entry.ts';
+
+export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
+  if (found.isFile()) return 'file';
+  if (found.isDirectory()) return 'directory';
+  return found.isSymbolicLink() ? 'symlink' : 'special';
+}
+
+export function attributesOf(stats: BigIntStats): Attributes {
+  const kind = kindOf(stats);
+  return { kind, sizeBytes: kind === 'file' ? Number(stats.size) : 0, mtimeUs: mtimeUsOf(stats) };
+}
+
+export function accessOf({ mode, uid, gid }: BigIntStats): Access {
+  return { mode: Number(mode) & 0o7777, owner: { uid: Number(uid), gid: Number(gid) } };
+}
+
+/** The version is the change time, which no program can set back. */
+export function signatureOf(stats: BigIntStats): Required<Signature> {
+  const sizeBytes = stats.isFile() ? Number(stats.size) : 0;
+  return { sizeBytes, mtimeUs: mtimeUsOf(stats), version: Number(stats.ctimeNs / 1000n) };
+}
+
+export function mtimeUsOf({ mtimeNs }: BigIntStats): number {
+  return Number(mtimeNs / 1000n);
+}
+
+/**
+ * A time for `utimes`, which takes seconds as a float and cuts them to microseconds. Aiming at the middle of the
+ * microsecond survives the float's rounding. Node takes a negative number for "now", but not negative text.
+ */
+export function secondsFor(mtimeUs: number): number | string {
+  return mtimeUs < 0 ? String((mtimeUs - 0.5) / 1e6) : (mtimeUs + 0.5) / 1e6;
+}

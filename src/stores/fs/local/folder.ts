@@ -1,0 +1,121 @@
+import { statSync, type BigIntStats, type PathLike } from 'node:fs';
+import { FerryError, type Side } from '../../../model/ferry-error.ts';
+import type { LocalLocation } from '../../../model/location.ts';
+import { isPlain, parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
+import type { Anchor, FolderAnchor } from '../../../model/store-profile.ts';
+import { volumeError } from '../../../model/volume.ts';
+import type { AclKind } from '../../../system/acl.ts';
+import { bootId } from '../../../system/process-identity.ts';
+import type { Held } from '../../contract.ts';
+import { accessOf, attributesOf } from './attributes.ts';
+import { DirectoryHandles, type Directory } from './directory-handles.ts';
+import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
+import { changeSince, differenceFromHost, otherHostOf } from './folder-profile.ts';
+import { fromSystemError, isAbsence } from './system-errors.ts';
+import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from './volumes.ts';
+
+const MOUNT_LANES = 16;
+
+/** A job's folder on this machine: what reading it and writing it have in common. */
+export class Folder {
+  readonly path: string;
+  readonly prefix: Prefix;
+  readonly isLocalDisk: boolean;
+  readonly calls: FileCalls;
+  readonly lanes: number;
+  readonly directories: DirectoryHandles;
+  readonly #side: Side;
+  readonly #anchor: FolderAnchor;
+  readonly #isAnchoredElsewhere: boolean;
+  readonly #followsLinks: boolean;
+  readonly #aclKinds = new Map<bigint, AclKind>();
+
+  constructor(side: Side, location: LocalLocation, anchor: Anchor, followsLinks = false) {
+    const known = anchor as FolderAnchor;
+    this.path = location.prefix;
+    this.prefix = new Prefix(location.prefix);
+    this.#isAnchoredElsewhere = otherHostOf(known) !== undefined;
+    this.isLocalDisk = known.isLocalDisk && (!this.#isAnchoredElsewhere || known.boot === bootId());
+    this.calls = this.isLocalDisk ? BLOCKING_CALLS : POOLED_CALLS;
+    this.lanes = this.isLocalDisk ? 1 : MOUNT_LANES;
+    this.directories = new DirectoryHandles(this.path, this.calls, followsLinks, (...found) => this.#guard(...found));
+    this.#side = side;
+    this.#anchor = known;
+    this.#followsLinks = followsLinks;
+  }
+
+  /** A mount that is gone leaves an empty folder behind. As a source it would look copied; as a destination it fills the root disk. */
+  check(): void {
+    this.directories.forgetAll();
+    this.#requireUnchanged(() => changeSince(this.#anchor, this.path));
+  }
+
+  /** Gives `work` a way to the path that follows no link above it. */
+  at<Result>(
+    path: RelativePath,
+    work: (reach: PathLike, parent: Directory) => Result | Promise<Result>,
+  ): Promise<Result> {
+    return this.directories.use(parentOf(path), (parent) => work(parent.reach(path), parent));
+  }
+
+  async lstat(path: RelativePath): Promise<BigIntStats | undefined> {
+    if (path !== ROOT && !isPlain(path)) return undefined;
+    try {
+      return await this.at(path, (reach) => this.calls.lstat(reach));
+    } catch (error) {
+      if (isAbsence(error)) return undefined;
+      throw fromSystemError(error, 'look up', this.prefix.resolve(path));
+    }
+  }
+
+  async stat(path: RelativePath): Promise<Held | undefined> {
+    const stats = await this.lstat(path);
+    return stats && { ...attributesOf(stats), access: accessOf(stats) };
+  }
+
+  aclKindIn({ device }: Directory): AclKind {
+    return this.#aclKinds.get(device) ?? 'posix';
+  }
+
+  close(): void {
+    this.directories.forgetAll();
+  }
+
+  /** Between two checks of the whole folder, this keeps each read and write on the right volume. */
+  #guard(path: RelativePath, device: bigint, parentDevice: bigint | undefined): void {
+    const { volumes } = this.#anchor;
+    const isKnownMount = path === ROOT || (volumes !== undefined && Object.hasOwn(volumes.below, path));
+    if (!isKnownMount && device === parentDevice) return;
+    if (isKnownMount || !(this.#followsLinks || this.#isAnchoredElsewhere)) {
+      this.#requireUnchanged(() => {
+        if (volumes === undefined) return changeSince(this.#anchor, this.path);
+        if (path === ROOT) return topChange(this.path, volumes);
+        return isKnownMount ? changeBelow(volumes, path) : newMountChange(volumes, path);
+      });
+    }
+    if (statSync(this.prefix.resolve(path), { bigint: true }).dev !== device)
+      throw new FerryError('mount', `a mount of the ${this.#side} ${this.path} has just changed`);
+    const isNfs4 = mountAt(`${realFolderOf(this.path)}${path}/`).type === 'nfs4';
+    this.#aclKinds.set(device, isNfs4 ? 'nfs4' : 'posix');
+  }
+
+  #requireUnchanged(findChange: () => string | undefined): void {
+    const subject = `the ${this.#side} ${this.path}`;
+    try {
+      const difference = this.#isAnchoredElsewhere ? differenceFromHost(this.#anchor, this.path) : undefined;
+      if (difference !== undefined) throw new FerryError('mount', `${subject} ${difference}`);
+      const change = this.#isAnchoredElsewhere ? undefined : findChange();
+      if (change !== undefined) throw volumeError(`${subject} ${change}`);
+      statSync(this.path);
+    } catch (error) {
+      throw error instanceof FerryError ? error : unreachable(error, this.#side, this.path);
+    }
+  }
+}
+
+/** For a folder that a run has reached before. A destination that was removed can be made again, if the operator says so. */
+export function unreachable(error: unknown, side: Side, folder: string): FerryError {
+  const { message } = fromSystemError(error, `reach the ${side}`, folder);
+  if (side === 'destination' && isAbsence(error)) return volumeError(`${message}; put it back`);
+  return new FerryError('unavailable', message, { cause: error });
+}

@@ -1,0 +1,118 @@
+// Reading one version of a file.
+
+import { closeSync, constants, fstatSync, openSync, readSync, type BigIntStats, type PathLike } from 'node:fs';
+import type { Access } from '../../../model/access.ts';
+import type { Signature } from '../../../model/entry.ts';
+import { hasPosixAcl } from '../../../system/acl.ts';
+import type { RangeReader, SourceFile, WholeFile } from '../../contract.ts';
+import { accessOf, mtimeUsOf, signatureOf } from './attributes.ts';
+import { BIG, BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
+import { failure, fromSystemError } from './system-errors.ts';
+
+const AT_EMPTY_PATH = 0x1000;
+const AT_STATX_FORCE_SYNC = 0x2000;
+const STATX_BASIC_STATS = 0x7ff;
+const STATX_BYTES = 256;
+
+function isUnchanged(then: BigIntStats, now: BigIntStats): boolean {
+  return now.size === then.size && now.mtimeNs === then.mtimeNs && now.ctimeNs === then.ctimeNs;
+}
+
+/** It blocks, so it is for a local disk. */
+export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFile | undefined {
+  try {
+    const fd = openSync(path, flags);
+    try {
+      const stats = fstatSync(fd, BIG);
+      const sizeBytes = Number(stats.size);
+      const isRead = stats.isFile() && sizeBytes <= into.length && readSync(fd, into, 0, sizeBytes, 0) === sizeBytes;
+      if (!isRead || !isUnchanged(stats, fstatSync(fd, BIG)) || hasPosixAcl(fd)) return undefined;
+      const [access, signature] = [accessOf(stats), signatureOf(stats)];
+      return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: signature.mtimeUs, access, signature };
+    } finally {
+      closeSync(fd);
+    }
+  } catch {
+    return undefined;
+  }
+}
+
+export class LocalFile implements SourceFile {
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  readonly access: Access;
+  readonly #calls: FileCalls;
+  readonly #path: Buffer | string;
+  readonly #fd: number;
+  readonly #stats: BigIntStats;
+
+  constructor(calls: FileCalls, path: Buffer | string, fd: number, stats: BigIntStats, access: Access) {
+    this.access = access;
+    this.sizeBytes = Number(stats.size);
+    this.mtimeUs = mtimeUsOf(stats);
+    this.#calls = calls;
+    this.#path = path;
+    this.#fd = fd;
+    this.#stats = stats;
+  }
+
+  get signature(): Signature {
+    return signatureOf(this.#stats);
+  }
+
+  /** The change time is there because a writer can set the other time back. */
+  get version(): string {
+    const { ino, size, mtimeNs, ctimeNs } = this.#stats;
+    return `${ino}:${size}:${mtimeNs}:${ctimeNs}`;
+  }
+
+  range(offsetBytes: number, _lengthBytes: number, signal: AbortSignal): RangeReader {
+    let position = offsetBytes;
+    return {
+      read: async (into) => {
+        signal.throwIfAborted();
+        try {
+          for (let filled = 0; filled < into.length;) {
+            const bytes = await this.#calls.read(this.#fd, into, filled, position);
+            if (bytes === 0) throw failure('changed', 'it shrank while it was being copied', 'read', this.#path);
+            filled += bytes;
+            position += bytes;
+          }
+        } catch (error) {
+          throw fromSystemError(error, 'read', this.#path);
+        }
+      },
+      close: () => {},
+    };
+  }
+
+  async confirm(): Promise<void> {
+    try {
+      if (!isUnchanged(this.#stats, await this.#freshStats())) {
+        throw failure('changed', 'it changed while it was being copied', 'read', this.#path);
+      }
+    } catch (error) {
+      throw fromSystemError(error, 'read', this.#path);
+    }
+  }
+
+  async close(): Promise<void> {
+    try {
+      await this.#calls.close(this.#fd);
+    } catch {
+      // Nothing was written, so nothing can be lost.
+    }
+  }
+
+  /** A mount answers `fstat` from its cache, which may be a minute old, unless it is made to ask its server. */
+  async #freshStats(): Promise<BigIntStats> {
+    const calls = this.#calls;
+    if (calls !== BLOCKING_CALLS) {
+      const flags = AT_EMPTY_PATH | AT_STATX_FORCE_SYNC;
+      const result = await calls.libc('statx', this.#fd, '', flags, STATX_BASIC_STATS, Buffer.alloc(STATX_BYTES));
+      // Linux before 4.11 lacks that call. Opening the file again does the same on NFS.
+      if (result < 0) await calls.close(await calls.open(`/proc/self/fd/${this.#fd}`, constants.O_RDONLY));
+    }
+    return calls.fstat(this.#fd);
+  }
+}

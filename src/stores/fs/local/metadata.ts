@@ -1,0 +1,34 @@
+// Setting the time, owner and mode of what is open. A file system may refuse any of them. What it then holds is read
+// back and judged by the engine, which can name the remedy.
+
+import type { WantedAccess } from '../../../model/access.ts';
+import { codeOf } from '../../../model/ferry-error.ts';
+import { setAccess } from '../set-access.ts';
+import { accessOf, secondsFor } from './attributes.ts';
+import type { FileCalls } from './file-calls.ts';
+
+/** NFSv4 answers EINVAL for an owner whom it cannot map to a name. */
+const REFUSALS = ['EPERM', 'EACCES', 'EINVAL', 'ENOTSUP', 'ENOSYS'];
+
+export async function unlessRefused(change: () => void | Promise<void>): Promise<void> {
+  try {
+    await change();
+  } catch (error) {
+    if (!REFUSALS.includes(codeOf(error) ?? '')) throw error;
+  }
+}
+
+export function trySetTime(calls: FileCalls, fd: number, mtimeUs: number): Promise<void> {
+  return unlessRefused(() => calls.futimes(fd, secondsFor(mtimeUs)));
+}
+
+export function setAccessOf(calls: FileCalls, fd: number, wanted: WantedAccess): Promise<void> {
+  return setAccess(
+    {
+      read: async () => accessOf(await calls.fstat(fd)),
+      tryOwner: ({ uid, gid }) => unlessRefused(() => calls.fchown(fd, uid, gid)),
+      tryMode: (mode) => unlessRefused(() => calls.fchmod(fd, mode)),
+    },
+    wanted,
+  );
+}

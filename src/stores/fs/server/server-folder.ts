@@ -1,0 +1,56 @@
+import { asStoreWide } from '../../../model/ferry-error.ts';
+import { parentOf, pathFrom, ROOT, type RelativePath } from '../../../model/relative-path.ts';
+import { storeError, type Doing } from '../../net/errors.ts';
+import { wholePath, type FileServer, type Found } from './file-server.ts';
+
+/** A job's folder on a server: what reading it and writing it have in common. */
+export class ServerFolder {
+  protected readonly server: FileServer;
+  protected readonly prefix: string;
+  #realTop: string | undefined;
+
+  constructor(server: FileServer, prefix: string) {
+    this.server = server;
+    this.prefix = pathFrom(prefix);
+  }
+
+  async check(signal: AbortSignal): Promise<void> {
+    const doing = this.rootDoing('reach');
+    const root = await this.server.stat(doing, signal).catch((error: unknown) => Promise.reject(asStoreWide(error)));
+    if (root?.kind !== 'directory') throw storeError('unavailable', 'the server has no such folder', doing);
+  }
+
+  close(): void {
+    this.server.close();
+  }
+
+  protected doing(operation: string, path: RelativePath): Doing {
+    return path === ROOT ? this.rootDoing(operation) : { operation, path: wholePath(this.prefix, path) };
+  }
+
+  /** Throws if the way to a directory leads through a link. A server follows those without a word. */
+  protected async refuseLinkIn(directory: RelativePath, doing: Doing, signal: AbortSignal): Promise<void> {
+    if (this.server.realPath === undefined || directory === ROOT) return;
+    const realPathOf = async (path: RelativePath): Promise<string | undefined> =>
+      this.server.realPath?.(
+        { ...this.doing(doing.operation, path), shownPath: doing.shownPath ?? doing.path },
+        signal,
+      );
+    this.#realTop ??= (await realPathOf(ROOT))?.replace(/\/?$/, '/');
+    if ((await realPathOf(directory)) === `${this.#realTop}${directory}`) return;
+    // Some servers only spell the path in a way of their own.
+    for (let path = directory; path !== ROOT; path = parentOf(path)) {
+      if ((await this.server.stat(this.doing(doing.operation, path), signal))?.kind === 'symlink')
+        throw storeError('conflict', 'a directory on its path is now a symbolic link', doing);
+    }
+  }
+
+  /** The job's own folder may be a link. */
+  private rootDoing(operation: string): Doing {
+    return { operation, path: wholePath(this.prefix, ROOT), followsLink: true };
+  }
+}
+
+export function versionOf({ id, sizeBytes, mtimeUs }: Found): string {
+  return `${id ?? ''}:${sizeBytes}:${mtimeUs}`;
+}

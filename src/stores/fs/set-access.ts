@@ -1,0 +1,31 @@
+import { modeUnder, type Access, type Owner, type WantedAccess } from '../../model/access.ts';
+
+/** A file or a directory at a destination. The store may refuse either change, which is no error. */
+export interface AccessTarget {
+  read(): Access | Promise<Access>;
+  tryOwner(owner: Owner): void | Promise<void>;
+  tryMode(mode: number): void | Promise<void>;
+}
+
+/** Gives a copy as much of its original's owner as the store allows, and then the mode that is safe under that owner. */
+export async function setAccess(target: AccessTarget, wanted: WantedAccess): Promise<void> {
+  const owner = wanted.keepsOwner ? wanted.original.owner : undefined;
+  let held = await target.read();
+  if (owner !== undefined && held.owner !== undefined && !isSameOwner(held.owner, owner)) {
+    // Between the two changes, the old mode would hold for the new group.
+    if ((held.mode & 0o077) !== 0 && held.owner.gid !== owner.gid) await target.tryMode(held.mode & 0o700);
+    await target.tryOwner(owner);
+    held = await target.read();
+    // Only root may give a file away, but anyone may choose among their own groups.
+    if (held.owner !== undefined && held.owner.uid !== owner.uid && held.owner.gid !== owner.gid) {
+      await target.tryOwner({ uid: held.owner.uid, gid: owner.gid });
+      held = await target.read();
+    }
+  }
+  const mode = modeUnder(held.owner, wanted);
+  if (mode !== held.mode) await target.tryMode(mode);
+}
+
+function isSameOwner(a: Owner, b: Owner): boolean {
+  return a.uid === b.uid && a.gid === b.gid;
+}

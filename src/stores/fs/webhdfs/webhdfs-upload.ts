@@ -1,0 +1,44 @@
+import http from 'node:http';
+import https from 'node:https';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { networkCause, Passing, SILENCE, SILENCE_TIMEOUT_MS, type Doing } from '../../net/errors.ts';
+import { pathOf } from './name-nodes.ts';
+
+/** The second hop of a write. It takes `node:http`, since a DataNode sends a `100 Continue` unasked, which undici refuses. */
+export function upload(
+  dataNode: URL,
+  method: string,
+  content: Readable,
+  tls: object,
+  doing: Doing,
+): Promise<{ status: number; text: string }> {
+  return new Promise((resolve, reject) => {
+    const fail = (error: unknown): void =>
+      reject(new Passing('broken', `DataNode ${dataNode.host}: ${networkCause(error)}`, doing));
+    const options = {
+      ...tls,
+      method,
+      path: pathOf(doing) + dataNode.search,
+      headers: { 'content-type': 'application/octet-stream' },
+      agent: false,
+    };
+    const request = (dataNode.protocol === 'https:' ? https : http).request(dataNode.origin, options, (reply) => {
+      const status = reply.statusCode ?? 0;
+      if (status < 300 && !request.writableEnded)
+        request.destroy(new Error('it answered before the content had ended'));
+      else
+        text(reply)
+          .then((said) => resolve({ status, text: said }), fail)
+          .finally(() => request.destroy());
+    });
+    // Silence is the server's only while something waits for it.
+    request.on('socket', (socket) =>
+      socket.setTimeout(SILENCE_TIMEOUT_MS).on('timeout', () => {
+        if (socket.connecting || request.writableLength > 0 || request.writableEnded)
+          request.destroy(new Error(SILENCE));
+      }),
+    );
+    content.pipe(request.on('error', fail));
+  });
+}

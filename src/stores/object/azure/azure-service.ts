@@ -1,0 +1,76 @@
+import {
+  ContainerSASPermissions,
+  generateBlobSASQueryParameters,
+  StorageSharedKeyCredential,
+} from '@azure/storage-blob';
+import { META } from '../../../model/headers.ts';
+import type { BucketLocation } from '../../../model/location.ts';
+import { isPlain, pathFrom } from '../../../model/relative-path.ts';
+import { nearestCalendarUs } from '../../../model/time.ts';
+import { filledLogin } from '../../net/credentials.ts';
+import { encodePath, encodeQuery } from '../../net/http-client.ts';
+import type { Service } from '../dialect.ts';
+import { conditionOn, wireHeaders } from '../object-headers.ts';
+import { azureControl, blockId } from './azure-control.ts';
+
+const API_VERSION = '2021-12-02';
+const SAS_LIFE_MS = 3_600_000;
+
+export function azureService({ domain, bucket, pathStyle, login }: BucketLocation): Service {
+  const { accessKey: account = '', secretKey, sessionToken = '' } = filledLogin(login);
+  const root = pathStyle ? `/${account}/${bucket}` : `/${bucket}`;
+  const credential = secretKey === undefined ? undefined : new StorageSharedKeyCredential(account, secretKey);
+  // The account's key signs a short-lived SAS, so that both kinds of login take one way.
+  const sasAt = (now: Date): string => {
+    if (credential === undefined) return sessionToken.replace(/^\?/, '');
+    const grant = { containerName: bucket, permissions: ContainerSASPermissions.parse('rcwl'), version: API_VERSION };
+    return generateBlobSASQueryParameters(
+      { ...grant, expiresOn: new Date(now.getTime() + SAS_LIFE_MS) },
+      credential,
+    ).toString();
+  };
+  return {
+    limits: { leastPartBytes: 1, maxParts: 50_000 },
+    headerPrefix: 'x-ms-',
+
+    sign({ method, key, query, headers }, now) {
+      const path = `${root}${key && `/${encodePath(key)}`}${encodeQuery(query).replace(/.$/, '$&&') || '?'}${sasAt(now)}`;
+      return { origin: domain, method, path, headers: { ...headers, 'x-ms-version': API_VERSION } };
+    },
+
+    peekQuery: (prefix) => ({ restype: 'container', comp: 'list', maxresults: '1', ...(prefix && { prefix }) }),
+    conditionOn,
+    partQuery: (uploadId, number) => ({ comp: 'block', blockid: blockId(uploadId, number) }),
+
+    storingHeaders: (headers, mtimeUs, { storageClass }, isWhole) => ({
+      ...wireHeaders(headers, formatTime(mtimeUs), headerNameOf),
+      ...(storageClass && { 'x-ms-access-tier': storageClass[0]?.toUpperCase() + storageClass.slice(1).toLowerCase() }),
+      ...(isWhole && { 'x-ms-blob-type': 'BlockBlob' }),
+    }),
+
+    checksumsOf: (reply) => ({
+      md5: reply['content-md5'] ? Buffer.from(reply['content-md5'], 'base64').toString('hex') : undefined,
+    }),
+
+    // The service would store these under another name.
+    objectionTo: (key) =>
+      /\\|\.(\/|$)/.test(key) || !isPlain(pathFrom(key.replace(/\/$/, '')))
+        ? 'Azure keeps no name that is empty, ends with a dot or holds a \\'
+        : undefined,
+
+    control: async () => azureControl(),
+  };
+}
+
+/** The name of metadata must be an identifier, and a blob has no Expires. */
+function headerNameOf(name: string): string | undefined {
+  if (name.startsWith(META)) return `x-ms-meta-${name.slice(META.length).replace(/\W|^(?=\d)/g, '_')}`;
+  return name === 'expires' ? undefined : `x-ms-blob-${name}`;
+}
+
+/** RFC 3339, as rclone writes it here. */
+function formatTime(anyTimeUs: number): string {
+  const timeUs = nearestCalendarUs(anyTimeUs);
+  const wholeMs = Math.floor(timeUs / 1000);
+  return new Date(wholeMs).toISOString().replace('Z', `${String(timeUs - wholeMs * 1000).padStart(3, '0')}Z`);
+}

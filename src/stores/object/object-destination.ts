@@ -1,0 +1,233 @@
+import { lookup } from 'mrmime';
+import { hasKind, messageOf } from '../../model/ferry-error.ts';
+import { META } from '../../model/headers.ts';
+import type { JobSettings } from '../../model/job.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
+import type { Anchor } from '../../model/store-profile.ts';
+import type {
+  DestinationAbilities,
+  Held,
+  History,
+  Reached,
+  RemoteDestination,
+  Temporary,
+  TemporaryName,
+  Upload,
+} from '../contract.ts';
+import { storeError, unlessPassing, type Doing } from '../net/errors.ts';
+import { textPathOf } from '../net/names.ts';
+import { temporaryFileName } from '../temporary-name.ts';
+import type { Bucket } from './bucket.ts';
+import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
+import type { SentPart } from './dialect.ts';
+import { COPY_OF, describedBy } from './object-headers.ts';
+import { BUCKET_LANES } from './object-source.ts';
+import { PartBuffers, PartedUpload, WholeUpload, type Target } from './uploads.ts';
+
+/** What the ledger keeps of an upload. Without an id, one may have been begun whose id never got there. */
+interface State {
+  readonly id?: string;
+  readonly partBytes: number;
+  readonly isByCrc32c?: boolean;
+}
+
+const MAX_KEY_BYTES = 1024;
+/** A bucket with Object Lock takes no upload without a checksum. */
+const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
+
+/** A bucket has no temporaries: an object appears whole and durable when its upload ends, and not before. */
+export class BucketDestination implements RemoteDestination {
+  readonly abilities: DestinationAbilities;
+  readonly #bucket: Bucket;
+  readonly #settings: JobSettings;
+  readonly #checksCrc32c: boolean;
+  readonly #buffers = new PartBuffers();
+
+  constructor(bucket: Bucket, settings: JobSettings, anchor: Anchor) {
+    this.abilities = { timePrecisionUs: 1, lanes: BUCKET_LANES, upload: bucket.service.limits };
+    this.#bucket = bucket;
+    this.#settings = settings;
+    this.#checksCrc32c = anchor.checksCrc32c === true;
+  }
+
+  /** An upload that is begun and given up tries the right to write, and leaves nothing. */
+  async probe(tag: string, signal: AbortSignal): Promise<Reached> {
+    await this.check(signal);
+    const doing = this.#bucket.doing('write', temporaryFileName(tag));
+    const reached = await this.#bucket.control(doing, signal, async (control, relay, key) => {
+      if (this.#settings.migrateVersions && !(await control.isVersioned?.(relay)))
+        throw storeError(
+          'unsupported',
+          'migrateVersions needs a bucket with versioning enabled',
+          this.#bucket.doing('write', ''),
+        );
+      const { service } = this.#bucket;
+      const headers = service.storingHeaders({}, 0, this.#settings, false);
+      const idByCrc32c = service.mayCheckCrc32c
+        ? await control.begin(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
+        : undefined;
+      const id = idByCrc32c ?? (await control.begin(relay, key, headers));
+      const anchor = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, doing, signal)) };
+      const warnings = await control.abort?.(relay, key, id).then(
+        () => [],
+        (error: unknown) => [`unfinished uploads cannot be removed: ${messageOf(error)}`],
+      );
+      return { anchor, warnings: warnings ?? [] };
+    });
+    // Of a probe that was cut short. A login need not have the right to list them.
+    for (const id of (await this.#uploadsOf(doing, signal).catch(unlessPassing)) ?? [])
+      await this.#abort(doing, id, signal).catch(unlessPassing);
+    return reached;
+  }
+
+  check(signal: AbortSignal): Promise<void> {
+    return this.#bucket.check(signal);
+  }
+
+  stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
+    return this.#bucket.statObject(path, signal);
+  }
+
+  async historyOf(path: RelativePath, signal: AbortSignal): Promise<History> {
+    const history = await this.#bucket.historyOf(path, signal);
+    const newest = history.versions.at(-1);
+    const reply = newest && (await this.#bucket.head(this.#bucket.doing('look up', path), signal, newest.id));
+    return { ...history, copyOf: reply && describedBy(reply, this.#bucket.service.headerPrefix).copyOf };
+  }
+
+  async hide(path: RelativePath, signal: AbortSignal): Promise<void> {
+    const doing = this.#bucket.doing('put a delete marker over', path);
+    await this.#bucket.control(doing, signal, async (control, relay, key) => {
+      // Without versioning, the same request would delete it for good.
+      if (!(await control.isVersioned?.(relay)))
+        throw storeError('unavailable', "the bucket's versioning has been suspended", doing);
+      await relay({ method: 'DELETE', key });
+    });
+  }
+
+  async makeDirectory(): Promise<void> {}
+
+  /** Only an empty directory needs a key of its own. */
+  async stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<[]> {
+    const doing = this.#bucket.doingIn('write', path);
+    const key = this.#keyOf(doing);
+    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return [];
+    const headers = this.#bucket.service.storingHeaders(
+      {},
+      mtimeUs,
+      { isServerSideEncryption: this.#settings.isServerSideEncryption },
+      true,
+    );
+    await this.#bucket.relay(
+      doing,
+      signal,
+    )({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
+    return [];
+  }
+
+  async create({ path }: TemporaryName, sizeBytes: number, signal: AbortSignal, upload: Upload): Promise<Temporary> {
+    const target = this.#targetOf(path, upload, signal);
+    const { partBytes } = upload;
+    if (partBytes >= sizeBytes) return new WholeUpload(target);
+    await upload.remember(JSON.stringify({ partBytes } satisfies State));
+    const { repeats } = this.#bucket;
+    const isByCrc32c = this.#checksCrc32c;
+    const id = await this.#bucket.control(target.doing, signal, (control, relay, key) =>
+      control.begin(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
+    );
+    if (this.#bucket.repeats > repeats) await this.#abortUnrecorded(target.doing, signal, id).catch(unlessPassing);
+    await upload.remember(JSON.stringify({ id, partBytes, isByCrc32c } satisfies State));
+    return new PartedUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
+  }
+
+  async resume(
+    name: TemporaryName,
+    writtenBytes: number,
+    _leftBytes: number,
+    signal: AbortSignal,
+    upload: Upload,
+  ): Promise<Temporary> {
+    const target = this.#targetOf(name.path, upload, signal);
+    const { id, partBytes, isByCrc32c } = JSON.parse(name.upload ?? '{}') as Partial<State>;
+    const parts =
+      id !== undefined && partBytes === upload.partBytes ? await this.#partsOf(target.doing, id, signal) : undefined;
+    if (id === undefined || parts === undefined || parts.size * upload.partBytes < writtenBytes)
+      throw storeError('not-found', 'its upload is gone', target.doing);
+    return new PartedUpload(target, { id, isByCrc32c, parts }, this.#buffers);
+  }
+
+  async takeOver({ upload }: TemporaryName): Promise<boolean> {
+    return upload !== undefined;
+  }
+
+  async discard({ path, upload }: TemporaryName, signal: AbortSignal): Promise<void> {
+    if (upload === undefined) return;
+    const doing = this.#bucket.doing('give up the upload of', path);
+    const { id } = JSON.parse(upload) as State;
+    await (id === undefined ? this.#abortUnrecorded(doing, signal) : this.#abort(doing, id, signal));
+  }
+
+  async syncContent(): Promise<void> {}
+
+  async publish(): Promise<void> {}
+
+  async syncNames(): Promise<void> {}
+
+  async identityOf(): Promise<undefined> {}
+
+  close(): void {
+    this.#bucket.close();
+  }
+
+  /** Uploads that were begun, and whose ids never came back. One that has parts is someone else's. */
+  async #abortUnrecorded(doing: Doing, signal: AbortSignal, keptId?: string): Promise<void> {
+    for (const id of await this.#uploadsOf(doing, signal))
+      if (id !== keptId && (await this.#partsOf(doing, id, signal))?.size === 0) await this.#abort(doing, id, signal);
+  }
+
+  #uploadsOf(doing: Doing, signal: AbortSignal): Promise<string[]> {
+    return this.#bucket.control(doing, signal, async (control, relay, key) => control.uploadsOf?.(relay, key) ?? []);
+  }
+
+  async #abort(doing: Doing, id: string, signal: AbortSignal): Promise<void> {
+    await this.#bucket
+      .control(doing, signal, async (control, relay, key) => control.abort?.(relay, key, id))
+      .catch(unlessGone);
+  }
+
+  #partsOf(doing: Doing, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
+    return this.#bucket
+      .control(doing, signal, (control, relay, key) => control.parts(relay, key, id))
+      .catch(unlessGone);
+  }
+
+  #keyOf(doing: Doing): string {
+    const key = textPathOf(doing);
+    const isOdd = key === '' || doing.path.length > MAX_KEY_BYTES;
+    const objection = isOdd ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.service.objectionTo?.(key);
+    if (objection !== undefined) throw storeError('invalid-name', objection, doing);
+    return key;
+  }
+
+  #targetOf(path: RelativePath, upload: Upload, signal: AbortSignal): Target {
+    const { original, recordsMd5 } = upload;
+    const doing = this.#bucket.doing('write', path);
+    const key = this.#keyOf(doing);
+    const headers: Record<string, string> = {
+      'content-type': lookup(key) ?? 'application/octet-stream',
+      ...original.headers,
+    };
+    if (this.#settings.migrateVersions) headers[COPY_OF] = original.lineage ?? '';
+    const headersOf: Target['headersOf'] = (wholeMd5) => {
+      const md5 = recordsMd5 ? (wholeMd5 ?? original.md5) : undefined;
+      const all = md5 === undefined ? headers : { [`${META}md5`]: md5, ...headers };
+      return this.#bucket.service.storingHeaders(all, original.mtimeUs, this.#settings, wholeMd5 !== undefined);
+    };
+    return { bucket: this.#bucket, doing, key, upload, signal, headersOf };
+  }
+}
+
+function unlessGone(error: unknown): undefined {
+  if (hasKind(error, 'corrupt', 'not-found')) return undefined;
+  throw error;
+}

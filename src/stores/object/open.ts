@@ -1,0 +1,29 @@
+import type { JobSettings } from '../../model/job.ts';
+import type { BucketLocation } from '../../model/location.ts';
+import type { Anchor } from '../../model/store-profile.ts';
+import { Bucket } from './bucket.ts';
+import type { Service } from './dialect.ts';
+import { BucketDestination } from './object-destination.ts';
+import { BucketSource } from './object-source.ts';
+
+const SERVICES: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Service>>> = {
+  s3: async (location) => (await import('./s3/s3-service.ts')).s3Service(location),
+  oss: async (location) => (await import('./oss/oss-service.ts')).ossService(location),
+  azure: async (location) => (await import('./azure/azure-service.ts')).azureService(location),
+};
+
+async function openBucket(location: BucketLocation): Promise<Bucket> {
+  return new Bucket(location, await SERVICES[location.type](location));
+}
+
+export async function openBucketSource(location: BucketLocation, hasVersions: boolean): Promise<BucketSource> {
+  return new BucketSource(await openBucket(location), hasVersions);
+}
+
+export async function openBucketDestination(
+  location: BucketLocation,
+  settings: JobSettings,
+  anchor: Anchor,
+): Promise<BucketDestination> {
+  return new BucketDestination(await openBucket(location), settings, anchor);
+}
