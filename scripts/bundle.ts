@@ -5,7 +5,7 @@ import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFile
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import manifest from '../package.json' with { type: 'json' };
-import { packing } from '../src/app/fleet/archive.ts';
+import { archiveArguments } from '../src/app/fleet/archive.ts';
 
 const [folder = '.'] = process.argv.slice(2);
 const stage = mkdtempSync(join(tmpdir(), 'ferry-bundle-'));
@@ -25,7 +25,7 @@ try {
   mkdirSync(root);
   const own = [...manifest.files.filter((path) => !path.startsWith('dist')), 'README.md'];
   const copy = 'tar -c -f - "$@" | tar -x -f - -C "$0"';
-  const packed = [...own, ...packing(process.cwd(), resolve('dist/packaged'))];
+  const packed = [...own, ...archiveArguments(process.cwd(), resolve('dist/packaged'))];
   execFileSync('bash', ['-o', 'pipefail', '-c', copy, root, ...packed], { stdio: 'inherit' });
   const licence = join(dirname(process.execPath), '..', 'LICENSE');
   if (existsSync(licence)) copyFileSync(licence, join(root, 'node.LICENSE'));

@@ -2,7 +2,7 @@
 
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SILENCE_LIMIT_MS } from '../../src/model/member.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../../src/model/member.ts';
 import { KIB, MIB } from '../../src/model/units.ts';
 import { groupOf } from '../chaos/operator.ts';
 import { until } from '../lab/loopback.ts';
@@ -108,7 +108,7 @@ async function takeover(fleet: Fleet): Promise<string> {
     const taken = await secondsOf(() => until('the takeover', () => sizes().every((size) => size > 50 * MIB)));
     process.kill(groupOf(frozen), 'SIGCONT');
     await copying;
-    if (taken * 1000 < SILENCE_LIMIT_MS / 2) throw new Error('the worker that was frozen held neither file');
+    if (taken * 1000 < HEARTBEAT_TIMEOUT_MS / 2) throw new Error('the worker that was frozen held neither file');
     return taken;
   });
   return `| From a worker's freezing until another has moved its file on | ${seconds.toFixed(1)} s |`;

@@ -1,5 +1,5 @@
 import { CommanderError } from 'commander';
-import { complain, EXIT } from '../cli/output.ts';
+import { printError, EXIT } from '../cli/output.ts';
 import { buildProgram } from '../cli/program.ts';
 import { keepHeapSmall } from '../process/v8-flags.ts';
 
@@ -12,5 +12,5 @@ try {
   await buildProgram().parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.usage;
-  else process.exitCode = complain(error);
+  else process.exitCode = printError(error);
 }

@@ -5,14 +5,14 @@ import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Ledger } from '../ledger/ledger.ts';
-import type { Processes, ProcessRecord, Tenure } from '../ledger/sqlite/processes.ts';
+import type { Processes, ProcessRecord, Lifetime } from '../ledger/sqlite/processes.ts';
 import { codeOf, FerryError } from '../model/ferry-error.ts';
 import { missingRoles, type Role } from '../model/member.ts';
-import { haveSessionGiveWay } from '../process/niceness.ts';
+import { lowerSessionPriority } from '../process/niceness.ts';
 import { BUILD, programPath } from '../process/programs.ts';
 import { isAlive, isOrStarted, processName } from '../system/process-identity.ts';
 import type { Installation } from './installation.ts';
-import { commandLine, warn } from './output.ts';
+import { commandLine, printWarnings } from './output.ts';
 
 const POLL_MS = 10;
 const START_TIMEOUT_MS = 60_000;
@@ -31,7 +31,7 @@ export async function startDaemons(
   installation: Installation,
   processes: Processes,
   roles: readonly Role[],
-  tenure: Exclude<Tenure, 'leaving'>,
+  lifetime: Exclude<Lifetime, 'leaving'>,
   isAttached = false,
 ): Promise<Started[]> {
   const startOne = async (role: Role): Promise<Started> => {
@@ -39,8 +39,8 @@ export async function startDaemons(
     let child: ChildProcess | undefined;
     for (const sinceMs = performance.now(); performance.now() - sinceMs < START_TIMEOUT_MS; await sleep(POLL_MS)) {
       const daemon = processes.living().find((record) => record.role === role);
-      if (daemon?.tenure === 'leaving') continue;
-      if (daemon?.tenure === 'transient' && tenure === 'permanent') processes.setTenure([daemon], tenure);
+      if (daemon?.lifetime === 'leaving') continue;
+      if (daemon?.lifetime === 'transient' && lifetime === 'permanent') processes.setLifetime([daemon], lifetime);
       else if (daemon !== undefined) {
         const member = (await ledger.members.all()).find((each) => each.isAlive && each.name === processName(daemon));
         if (member !== undefined)
@@ -51,7 +51,8 @@ export async function startDaemons(
           };
       }
       // A daemon that finds its role taken exits with 0, and the one that took it may since have gone.
-      else if (child === undefined || child.exitCode === 0) child = spawnDaemon(installation, role, tenure, isAttached);
+      else if (child === undefined || child.exitCode === 0)
+        child = spawnDaemon(installation, role, lifetime, isAttached);
       else if (child.exitCode !== null || child.signalCode !== null) break;
     }
     throw new FerryError('refused', `the ${role} did not start; see ${home.daemonLogPath(role)}`);
@@ -64,7 +65,7 @@ export async function startDaemons(
 /** The tracker goes last, so that it logs all that the others recorded on their way out. */
 export async function stopDaemons(processes: Processes, daemons: readonly ProcessRecord[]): Promise<void> {
   try {
-    processes.setTenure(daemons, 'leaving');
+    processes.setLifetime(daemons, 'leaving');
   } catch {
     // The disk is full, and that is when an operator most wants to stop.
   }
@@ -74,33 +75,35 @@ export async function stopDaemons(processes: Processes, daemons: readonly Proces
 
 export async function noteMissingDaemons(ledger: Ledger): Promise<void> {
   const missing = missingRoles(await ledger.members.all());
-  if (missing.length > 0) warn(`jobs wait for ${missingText(missing)}`);
+  if (missing.length > 0) printWarnings(`jobs wait for ${missingText(missing)}`);
 }
 
 export function missingText(roles: readonly Role[]): string {
   return `daemons that are not running (${roles.join(', ')}); to start them: ${commandLine('start')}`;
 }
 
-function spawnDaemon({ home }: Installation, role: Role, tenure: Tenure, isAttached: boolean): ChildProcess {
+function spawnDaemon({ home }: Installation, role: Role, lifetime: Lifetime, isAttached: boolean): ChildProcess {
   // What Node itself prints when a process fails belongs in the daemon's log too.
   const log = openSync(home.daemonLogPath(role), 'a');
   const keeper = isAttached ? [] : ['/bin/sh', join(BUILD, 'supervisor.sh')];
-  const [program = '', ...words] = [...keeper, process.execPath, programPath(role), home.directory, tenure];
+  const [program = '', ...words] = [...keeper, process.execPath, programPath(role), home.directory, lifetime];
   const child = spawn(program, words, {
     cwd: '/',
     detached: !isAttached,
     stdio: ['ignore', 'ignore', log],
   });
   closeSync(log);
-  child.on('error', (error) => warn(`cannot start the ${role}: ${error.message}`));
-  if (!isAttached && child.pid !== undefined) haveSessionGiveWay(role, child.pid);
+  child.on('error', (error) => printWarnings(`cannot start the ${role}: ${error.message}`));
+  if (!isAttached && child.pid !== undefined) lowerSessionPriority(role, child.pid);
   if (!isAttached) child.unref();
   return child;
 }
 
 async function stopOne(daemon: ProcessRecord): Promise<void> {
   if (await endsAfter(daemon, 'SIGTERM')) return;
-  warn(`the ${daemon.role} did not stop within ${STOP_TIMEOUT_MS / 1000} s, and is killed; no recorded work is lost`);
+  printWarnings(
+    `the ${daemon.role} did not stop within ${STOP_TIMEOUT_MS / 1000} s, and is killed; no recorded work is lost`,
+  );
   if (!(await endsAfter(daemon, 'SIGKILL'))) {
     throw new FerryError('refused', `the ${daemon.role} (pid ${daemon.pid}) cannot be killed; is a disk hung?`);
   }

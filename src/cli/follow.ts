@@ -1,13 +1,13 @@
 import { jobStatuses, type JobStatus } from '../app/status/status.ts';
 import { LedgerOutage } from '../ledger/engine.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import { rankOf, type Job } from '../model/job.ts';
+import { priorityRankOf, type Job } from '../model/job.ts';
 import { missingRoles } from '../model/member.ts';
-import { CANCELLED, causeOf, isWorkable, jobStateOf, phaseOf, REPLACED, type Run } from '../model/run.ts';
+import { CANCELLED, causeOf, isActive, jobStateOf, phaseOf, REPLACED, type Run } from '../model/run.ts';
 import { nextRunText } from '../output/status/figures.ts';
 import { missingText } from './daemons.ts';
 import type { Installation } from './installation.ts';
-import { say } from './output.ts';
+import { print } from './output.ts';
 import type { Progress } from './progress.ts';
 
 const POLL_MS = 1000;
@@ -21,7 +21,7 @@ export interface Patience {
 
 /** The number of the latest run that has begun or was triggered, or else of the first. */
 export async function awaitedNumber({ ledger }: Installation, current: Run): Promise<number> {
-  const { id, plan } = current.job;
+  const { id, scheduleState: plan } = current.job;
   const newest = (await ledger.runs.ofJob(id)).at(-1)?.number ?? 0;
   const hasBegun = current.state === 'running' || plan.lastEndedMs !== undefined;
   return newest + Math.max(hasBegun ? 0 : 1, plan.triggers.length);
@@ -37,9 +37,9 @@ export async function follow(
   number: number,
   { signal, deadlineMs = Infinity, progress }: Patience,
 ): Promise<Run | undefined> {
-  const alarm = installation.bell.listen('console');
-  signal?.addEventListener('abort', () => alarm.wake());
-  for (let lastHoldUp: string | undefined; ; await alarm.sleep(Math.min(POLL_MS, deadlineMs - performance.now()))) {
+  const sleeper = installation.wakeup.listen('console');
+  signal?.addEventListener('abort', () => sleeper.wake());
+  for (let lastHoldUp: string | undefined; ; await sleeper.sleep(Math.min(POLL_MS, deadlineMs - performance.now()))) {
     const { ended, jobs, holdUp } = await lookAt(installation, jobId, number).catch((error: unknown): Sight => {
       if (error instanceof LedgerOutage) return { holdUp: 'waits for the ledger, which does not answer' };
       progress?.clear();
@@ -47,7 +47,7 @@ export async function follow(
     });
     progress?.clear();
     if (ended !== undefined) return ended;
-    if (holdUp !== lastHoldUp) say(`job ${name} ${holdUp ?? 'goes on'}`);
+    if (holdUp !== lastHoldUp) print(`job ${name} ${holdUp ?? 'goes on'}`);
     lastHoldUp = holdUp;
     if (signal?.aborted || performance.now() >= deadlineMs) return undefined;
     if (holdUp === undefined && jobs !== undefined) progress?.show(jobs);
@@ -64,7 +64,7 @@ async function lookAt(installation: Installation, jobId: string, number: number)
   const { home, ledger } = installation;
   const { runs } = ledger;
   const [current] = await runs.latest(jobId);
-  if (current?.job.life !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
+  if (current?.job.lifecycle !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
   const run = current.number === number ? current : await runs.numbered(jobId, number);
   if (run?.failure === REPLACED && current.number > number) return lookAt(installation, jobId, number + 1);
   const isOlderRetried = current.state === 'running' && current.number < number;
@@ -89,13 +89,13 @@ async function holdUpOf(
   if (missing.length > 0) return `waits for ${missingText(missing)}`;
   const phase = phaseOf(run, nowMs);
   if (phase === 'interrupted') return `is interrupted, and will go on by itself: ${causeOf(run, nowMs)}`;
-  if (phase === 'paused' || run.job.plan.hold !== undefined) return `waits, since ${causeOf(run, nowMs)}`;
+  if (phase === 'paused' || run.job.scheduleState.hold !== undefined) return `waits, since ${causeOf(run, nowMs)}`;
   if (run.state !== 'running')
-    return run.job.plan.triggers.length > 0 ? undefined : `waits for its run at ${nextRunText(run)}`;
+    return run.job.scheduleState.triggers.length > 0 ? undefined : `waits for its run at ${nextRunText(run)}`;
   if (!run.admitted) {
     const { maxRunningJobs } = home.system.settings;
     const isAhead = (other: Run): boolean =>
-      other.id !== run.id && isWorkable(other, nowMs) && rankOf(other.settings) <= rankOf(run.settings);
+      other.id !== run.id && isActive(other, nowMs) && priorityRankOf(other.settings) <= priorityRankOf(run.settings);
     const ahead = (await ledger.runs.unfinished()).filter(isAhead);
     if (ahead.length >= maxRunningJobs) return `waits for another job to end (maxRunningJobs=${maxRunningJobs})`;
   }

@@ -1,10 +1,10 @@
 // From what the operator typed to jobs and runs.
 
 import type { Ledger } from '../ledger/ledger.ts';
-import { FerryError, mistake } from '../model/ferry-error.ts';
+import { FerryError, usageError } from '../model/ferry-error.ts';
 import type { Run } from '../model/run.ts';
 import { anyHome, inHome, type Installation } from './installation.ts';
-import { commandLine, forEach, say, type ExitCode } from './output.ts';
+import { commandLine, forEach, print, type ExitCode } from './output.ts';
 
 export interface Many {
   readonly all?: boolean;
@@ -12,7 +12,7 @@ export interface Many {
 
 export async function latestRunOf(ledger: Ledger, nameOrId: string): Promise<Run> {
   const [run] = await ledger.runs.latest(nameOrId);
-  if (run === undefined) throw mistake(`there is no job ${nameOrId}; ${commandLine('stat')} lists the jobs`);
+  if (run === undefined) throw usageError(`there is no job ${nameOrId}; ${commandLine('stat')} lists the jobs`);
   return run;
 }
 
@@ -27,7 +27,7 @@ export async function chosenRunOf(ledger: Ledger, nameOrId: string, number: stri
       ? latest
       : await ledger.runs.numbered(latest.job.id, /^\d+$/.test(number) ? Number(number) : 0);
   if (run === undefined)
-    throw mistake(`the job ${name} has no run ${number}; ${commandLine(`history ${name}`)} lists them`);
+    throw usageError(`the job ${name} has no run ${number}; ${commandLine(`history ${name}`)} lists them`);
   return run;
 }
 
@@ -39,11 +39,11 @@ export async function forJobs(
   act: (installation: Installation, latest: Run) => Promise<void>,
   isMeant: (latest: Run) => boolean = () => true,
 ): Promise<ExitCode> {
-  if (all === names.length > 0) throw mistake(`name the jobs to ${verb}, or give --all`);
+  if (all === names.length > 0) throw usageError(`name the jobs to ${verb}, or give --all`);
   return inHome(await anyHome(), async (installation) => {
     const { ledger } = installation;
     const chosen = all ? (await ledger.runs.latest()).filter(isMeant).map((run) => run.job.id) : names;
-    if (chosen.length === 0) say(`there is no job to ${verb}`);
+    if (chosen.length === 0) print(`there is no job to ${verb}`);
     return forEach(chosen, async (name) => act(installation, await latestRunOf(ledger, name)));
   });
 }

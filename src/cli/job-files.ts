@@ -1,9 +1,9 @@
 import { amendSettings, parseJobFile } from '../config/job-file.ts';
 import type { Caller } from '../config/locations.ts';
 import { readSettingsText, STANDARD_INPUT } from '../config/read-text.ts';
-import { refuseMistakes } from '../config/values.ts';
+import { throwIfErrors } from '../config/values.ts';
 import type { JobSettings } from '../model/job.ts';
-import { warn } from './output.ts';
+import { printWarnings } from './output.ts';
 
 export interface Overrides {
   readonly set?: readonly string[];
@@ -21,19 +21,19 @@ export async function readJobFiles(paths: readonly string[], overrides: Override
       continue;
     }
     const parsed = parseJobFile(path === STANDARD_INPUT ? 'input' : path, content, callerWith(overrides));
-    warn(...parsed.warnings);
+    printWarnings(...parsed.warnings);
     errors.push(...parsed.errors);
     if (parsed.settings !== undefined) jobs.push(parsed.settings);
   }
-  refuseMistakes(errors);
+  throwIfErrors(errors);
   return jobs;
 }
 
 /** A job that has no file, from `KEY=VALUE`s. Throws every mistake at once. */
 export function jobOfKeys(set: readonly string[]): JobSettings {
   const { settings, errors, warnings } = parseJobFile('--set', '', callerWith({ set }));
-  warn(...warnings);
-  refuseMistakes(errors);
+  printWarnings(...warnings);
+  throwIfErrors(errors);
   return settings as JobSettings;
 }
 
@@ -43,8 +43,8 @@ export function amended(
   overrides: Overrides,
 ): { settings: JobSettings; overridden: readonly string[] } {
   const { settings, overridden, errors, warnings } = amendSettings(base, callerWith(overrides));
-  warn(...warnings);
-  refuseMistakes(errors);
+  printWarnings(...warnings);
+  throwIfErrors(errors);
   return { settings: settings as JobSettings, overridden };
 }
 

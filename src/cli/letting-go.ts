@@ -1,13 +1,13 @@
 // What the console does when a job is to stop where it is.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { onErrand } from '../app/isolated/run-isolated.ts';
+import { runIsolated } from '../app/isolated/run-isolated.ts';
 import { poolsOf } from '../config/system-file.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { messageOf } from '../model/ferry-error.ts';
 import type { Run } from '../model/run.ts';
 import type { Installation } from './installation.ts';
-import { warn } from './output.ts';
+import { printWarnings } from './output.ts';
 
 const POLL_MS = 20;
 /** Longer than a worker gives its transfers to stop. */
@@ -24,19 +24,20 @@ export async function awaitRelease(ledger: Ledger, runId: number): Promise<boole
 
 /** Removes a run's temporaries. A destination that is gone for good must not stop the caller, so it only warns. */
 export async function sweep({ home, ledger }: Installation, run: Run): Promise<void> {
-  const { id, job, settings, known } = run;
+  const { id, job, settings, previousStores: known } = run;
   // A run from ledger format 3 has tasks before it has reached its stores again.
-  const anchors =
-    run.anchors ?? (known && { source: known.source.anchor, places: known.places.map(({ anchor }) => anchor) });
-  let tasks = await ledger.tasks.untidy(id, 0);
-  if (anchors === undefined || tasks.length === 0 || settings.jobType === 'audit') return;
-  const ends = { settings, anchors, pools: poolsOf(home.system.settings) };
-  await onErrand(settings.name, SWEEP_SILENCE_MS, async (errand, stillAtWork) => {
-    for (; tasks.length > 0; tasks = await ledger.tasks.untidy(id, tasks.at(-1)?.id ?? 0)) {
-      for (const task of tasks) await errand.call('sweep', job.id, ends, task).then(stillAtWork);
+  const profiles =
+    run.profiles ??
+    (known && { source: known.source.profile, destinations: known.destinations.map(({ profile }) => profile) });
+  let tasks = await ledger.tasks.unclean(id, 0);
+  if (profiles === undefined || tasks.length === 0 || settings.jobType === 'audit') return;
+  const ends = { settings, profiles, pools: poolsOf(home.system.settings) };
+  await runIsolated(settings.name, SWEEP_SILENCE_MS, async (errand, heartbeat) => {
+    for (; tasks.length > 0; tasks = await ledger.tasks.unclean(id, tasks.at(-1)?.id ?? 0)) {
+      for (const task of tasks) await errand.call('removeTemporaries', job.id, ends, task).then(heartbeat);
     }
   }).catch((error: unknown) =>
-    warn(
+    printWarnings(
       `files named .ferry-${job.id}-*.tmp, or unfinished uploads, may remain under ${settings.destination.prefix}: ${messageOf(error)}`,
     ),
   );

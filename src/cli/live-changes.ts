@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { JOB_KEYS } from '../config/keys.ts';
 import { keysOf } from '../config/locations.ts';
 import { LIVE_FIELDS } from '../config/schedule/run-settings.ts';
-import { FerryError, mistake } from '../model/ferry-error.ts';
+import { FerryError, usageError } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
@@ -34,19 +34,21 @@ export function updated(latest: Run, overrides: Overrides): JobSettings {
   const { settings, overridden } = amended(before, overrides);
   const fixed = overridden.filter((key) => !LIVE_KEYS.includes(key));
   if (fixed.length > 0) {
-    throw mistake(`${fixed.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and logins`);
+    throw usageError(
+      `${fixed.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and logins`,
+    );
   }
   if (jobStateOf(latest) === 'succeed') throw new FerryError('refused', `the job ${before.name} has finished`);
   if (isRecurring(before) && !isRecurring(settings))
-    throw mistake('without its schedule, the job would end; use finish or cancel');
+    throw usageError('without its schedule, the job would end; use finish or cancel');
 
   // Outcomes name a folder by its place in the list, so those that a run has reached stay, and new ones follow them.
   const reached = before.destOverflowPrefix.slice(
     0,
-    Math.max(0, ((latest.anchors ?? latest.known)?.places.length ?? 0) - 1),
+    Math.max(0, ((latest.profiles ?? latest.previousStores)?.destinations.length ?? 0) - 1),
   );
   if (settings.destOverflowPrefix.length === 0 && reached.length > 0) {
-    throw mistake(`destOverflowPrefix cannot be emptied, since files of the job may lie in ${reached.join(', ')}`);
+    throw usageError(`destOverflowPrefix cannot be emptied, since files of the job may lie in ${reached.join(', ')}`);
   }
   return amended({ ...settings, destOverflowPrefix: [...new Set([...reached, ...settings.destOverflowPrefix])] }, {})
     .settings;

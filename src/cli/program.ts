@@ -20,7 +20,7 @@ import { stop } from './commands/stop.ts';
 import { submit } from './commands/submit.ts';
 import { update } from './commands/update.ts';
 import { wait } from './commands/wait.ts';
-import { commandLine, EXIT, type ExitCode, say } from './output.ts';
+import { commandLine, EXIT, type ExitCode, print } from './output.ts';
 
 const VERSION = `ferry ${manifest.version}`;
 const SET = ['--set <KEY=VALUE>', 'override a key of the job file; may be repeated', append] as const;
@@ -138,7 +138,7 @@ export function buildProgram(): Command {
     'every job',
   );
   command('version', 'show the version', 'version', async () => {
-    say(VERSION);
+    print(VERSION);
     return EXIT.done;
   });
 

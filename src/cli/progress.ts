@@ -1,11 +1,11 @@
 import { clearScreenDown, cursorTo, moveCursor } from 'node:readline';
 import type { JobStatus } from '../app/status/status.ts';
 import { escapeMessage } from '../model/escape.ts';
-import { causeOf, phaseOf, settledFiles } from '../model/run.ts';
+import { causeOf, phaseOf, filesWithOutcome } from '../model/run.ts';
 import { formatCount, formatDuration, formatNumber, formatRate } from '../model/units.ts';
 import { bytesText, secondsLeft } from '../output/status/figures.ts';
 import { BOTTLENECKS, shareDone } from '../output/status/words.ts';
-import { say } from './output.ts';
+import { print } from './output.ts';
 
 const PIPED_MS = 5000;
 const BAR_CELLS = 24;
@@ -25,7 +25,7 @@ export class Progress {
     if (Progress.isLive) return this.#draw(jobs.flatMap(barOf));
     if (performance.now() - this.#saidMs < PIPED_MS) return;
     this.#saidMs = performance.now();
-    say(...jobs.map((job) => `${job.run.settings.name}: ${[...amountsOf(job), ...outlookOf(job)].join(', ')}`));
+    print(...jobs.map((job) => `${job.run.settings.name}: ${[...amountsOf(job), ...outlookOf(job)].join(', ')}`));
   }
 
   /** Must come before anything else is said. */
@@ -63,7 +63,7 @@ function barOf(job: JobStatus): string[] {
 
 function amountsOf({ run }: JobStatus): string[] {
   return [
-    `${formatNumber(settledFiles(run))} of ${formatCount(run.files.total, 'file')}`,
+    `${formatNumber(filesWithOutcome(run))} of ${formatCount(run.files.total, 'file')}`,
     bytesText(run),
     ...(run.files.failed > 0 ? [`${formatNumber(run.files.failed)} failed`] : []),
     ...(run.state === 'running' && !run.scanFinished ? ['still scanning'] : []),

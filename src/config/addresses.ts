@@ -1,22 +1,22 @@
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Address } from '../model/location.ts';
 
 /** Reads one address, whose scheme is the first of these if it has none. `path` is one that it may end with. */
 export function address(typed: string, schemes: readonly string[], path = ''): URL {
   // Checked first, since the messages below show the value.
   if (typed.includes('@'))
-    throw mistake('an address may not hold a login; that goes in the access key and the secret key');
+    throw usageError('an address may not hold a login; that goes in the access key and the secret key');
   const text = typed.normalize('NFKC').trim();
   const url = URL.parse(text.includes('://') ? text : `${schemes[0]}://${text}`);
   if (url === null || url.hostname === '')
-    throw mistake(`${JSON.stringify(text)} is not an address; write ${schemes[0]}://HOST:PORT`);
+    throw usageError(`${JSON.stringify(text)} is not an address; write ${schemes[0]}://HOST:PORT`);
   if (!schemes.includes(schemeOf(url)))
-    throw mistake(
+    throw usageError(
       `${url.protocol}// is not for this type of store; use ${schemes.map((each) => `${each}://`).join(' or ')}`,
     );
-  if (url.search + url.hash !== '') throw mistake('an address ends with its host or port');
+  if (url.search + url.hash !== '') throw usageError('an address ends with its host or port');
   if (!['', path].includes(url.pathname.replaceAll('/', '')))
-    throw mistake(`${JSON.stringify(text)} holds a path; that goes in the bucket or the prefix`);
+    throw usageError(`${JSON.stringify(text)} holds a path; that goes in the bucket or the prefix`);
   return url;
 }
 
@@ -26,7 +26,7 @@ export function nameNodes(value: string): URL[] {
     .normalize('NFKC')
     .split(',')
     .filter((each) => each.trim() !== '');
-  if (first === undefined) throw mistake('no NameNode is named; write hdfs://HOST:8020');
+  if (first === undefined) throw usageError('no NameNode is named; write hdfs://HOST:8020');
   const url = address(first, ['hdfs', 'webhdfs', 'swebhdfs']);
   return [url, ...others.map((other) => address(other, [schemeOf(url)]))];
 }
@@ -35,7 +35,7 @@ export function listenAddress(typed: string): Address {
   const text = typed.normalize('NFKC').toLowerCase();
   const [, host, port] = /^(?:http:\/\/)?(?:([\w.-]*|\[[\da-f:.]+\]):)?(\d{1,5})\/?$/.exec(text) ?? [];
   if (!(Number(port) > 0 && Number(port) < 2 ** 16))
-    throw mistake(`${JSON.stringify(typed)} is not a place to listen; write PORT or HOST:PORT`);
+    throw usageError(`${JSON.stringify(typed)} is not a place to listen; write PORT or HOST:PORT`);
   return { host: host === '' ? '0.0.0.0' : (host?.replace(/^\[|\]$/g, '') ?? '127.0.0.1'), port: Number(port) };
 }
 

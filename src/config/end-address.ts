@@ -1,7 +1,7 @@
 // One end of `copy`, from a path or an address to the keys that a job file would have.
 
 import { resolve } from 'node:path';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Caller } from './locations.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import type { Side } from './store-keys.ts';
@@ -22,22 +22,22 @@ export function keysOfAddress(side: Side, typed: string, caller: Caller): string
 }
 
 function keysOf(side: Side, typed: string, caller: Caller): Keys {
-  if (typed === '') throw mistake('a path is empty');
+  if (typed === '') throw usageError('a path is empty');
   const [, word, user, host, path = ''] = /^(\w+):\/\/(?:(.*?)@(?=[^/]*(?:\/|$)))??([^/@]*)(\/.*)?$/s.exec(typed) ?? [];
   if (word === undefined && /^[^/]*:/.test(typed))
-    throw mistake(
+    throw usageError(
       `an address is written as in sftp://USER@HOST/PATH or s3://BUCKET/PREFIX; for a folder with a colon in its name, start with ./`,
     );
   if (word === undefined) return { Type: 'local', Prefix: `${resolve(caller.directory, typed)}/` };
   if (user?.includes(':'))
-    throw mistake(`other users can see a command line; pass the password as --set '${side}SecretKey=\${env:NAME}'`);
+    throw usageError(`other users can see a command line; pass the password as --set '${side}SecretKey=\${env:NAME}'`);
   const [scheme, folder] = [word.toLowerCase(), path.replace(/\/?$/, '/')];
   const server = { Domain: `${scheme}://${host}`, AccessKey: user };
   if (CLUSTERS.includes(scheme)) return { Type: 'hdfs', ...server, Prefix: folder };
   if (SERVERS.includes(scheme))
     return { Type: scheme === 'sftp' ? scheme : 'ftp', ...server, Prefix: folder.replace(/^\/~\//, './') };
   if (!(PROVIDER_NAMES as string[]).includes(scheme))
-    throw mistake(
+    throw usageError(
       `${scheme}:// is not a store; use a path, or ${[...CLUSTERS, ...SERVERS, ...PROVIDER_NAMES].join(', ')}`,
     );
   return { Type: scheme, Bucket: host, Prefix: folder.slice(1), ...fromEnvironment(side, scheme, caller) };

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, statfsSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Role } from '../model/member.ts';
 import { isNetworkMount } from '../system/file-system-types.ts';
 import { readSettingsText } from './read-text.ts';
@@ -10,7 +10,7 @@ import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-fil
 import { credential } from './values.ts';
 
 /** Where a ledger is: in a folder of this machine, or with `url` on a server. */
-export interface LedgerPlace {
+export interface LedgerLocation {
   readonly directory: string;
   readonly url?: string;
   readonly secret?: string;
@@ -42,12 +42,12 @@ export class Home {
   }
 
   /** A wrong `ledgerUrl` stops every command, since the embedded ledger would say that there is no job. */
-  get ledgerPlace(): LedgerPlace {
+  get ledgerLocation(): LedgerLocation {
     const [url, secret] = [this.system.settings.ledgerUrl, this.system.settings.ledgerSecret].map(
       (value) => value && credential(process.env, value),
     );
     if (url !== undefined && !(/^postgres(ql)?:\/\//i.test(url) && URL.canParse(url))) {
-      throw mistake(
+      throw usageError(
         'ledgerUrl must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any / # ? in the password as %2F %23 %3F',
       );
     }
@@ -87,7 +87,7 @@ export class Home {
     }
     mkdirSync(this.ledgerDirectory, { recursive: true, mode: 0o700 });
     if (isNetworkMount(statfsSync(this.ledgerDirectory).type)) {
-      throw mistake(`${this.ledgerDirectory} is on a network mount; set ledgerDir to a folder on a local disk`);
+      throw usageError(`${this.ledgerDirectory} is on a network mount; set ledgerDir to a folder on a local disk`);
     }
     return note;
   }

@@ -1,10 +1,10 @@
 import { lookup } from 'node:dns/promises';
 import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Home } from './home.ts';
 import { readSettingsText } from './read-text.ts';
-import { refuseMistakes } from './values.ts';
+import { throwIfErrors } from './values.ts';
 
 /** A line of `conf/workers`. */
 export interface Host {
@@ -29,12 +29,12 @@ export async function readHosts(home: Home): Promise<Host[]> {
   const names = [...new Set(lines.filter(Boolean).map((line) => line.toLowerCase()))];
   if (home.system.settings.ledgerUrl === undefined) {
     if (names.length <= 1) return [];
-    throw mistake(
+    throw usageError(
       `${path} names ${names.length} hosts, which need a ledger to share: make a database on a PostgreSQL server that all can ` +
         'reach, and set ledgerUrl=postgres://USER:PASSWORD@HOST/DATABASE in sys.properties; see docs/fleet.md',
     );
   }
-  refuseMistakes(
+  throwIfErrors(
     lines.flatMap((line, at) =>
       /^([\w:][\w.:-]*)?$/.test(line)
         ? []

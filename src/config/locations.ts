@@ -1,7 +1,7 @@
 // The keys of a job file that say where its two ends are.
 
 import { posix } from 'node:path';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import {
   formatAddress,
   isBucket,
@@ -42,7 +42,11 @@ export function keysOf(side: Side, location: Location): Record<string, unknown> 
   const fields =
     location.type === 'hdfs'
       ? { domain: location.nameNodes.map(formatAddress).join(), accessKey: location.user }
-      : { ...location, ...('login' in location && location.login), ...('route' in location && location.route) };
+      : {
+          ...location,
+          ...('credentials' in location && location.credentials),
+          ...('connectionOptions' in location && location.connectionOptions),
+        };
   const sided = Object.entries({ ...fields, type: typeOf(location), prefix: location.prefix });
   return {
     ...(location.type === 'http' && location),
@@ -79,7 +83,14 @@ function listOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
   if (httpPrefixColumn === relativePathColumn) file.refuse('relativePathColumn', 'is the same as httpPrefixColumn');
   if (path === undefined) return undefined;
   const httpListFilePath = posix.resolve(caller.directory, path);
-  return { type: 'http', prefix, httpListFilePath, httpPrefixColumn, relativePathColumn, route: keys.route() };
+  return {
+    type: 'http',
+    prefix,
+    httpListFilePath,
+    httpPrefixColumn,
+    relativePathColumn,
+    connectionOptions: keys.route(),
+  };
 }
 
 function keyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
@@ -128,7 +139,7 @@ function folder(file: JobFile, name: 'srcPrefix' | 'destPrefix', base: string): 
 function checkedFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string, base: string): string | undefined {
   return file.check(name, () => {
     checkPath(typed);
-    if (/^~(\/|$)/.test(typed)) throw mistake('~ means nothing in a job file; write the path out');
+    if (/^~(\/|$)/.test(typed)) throw usageError('~ means nothing in a job file; write the path out');
     const prefix = posix.join(base === '' ? typed : posix.resolve(base, typed), '/');
     if (/^[a-z]:[/\\]/i.test(typed)) file.warn(name, `looks like a Windows path; here it means ${prefix}`);
     if (/\s#/.test(typed)) file.warn(name, `a # inside a value starts no comment; the folder is ${prefix}`);
@@ -138,6 +149,6 @@ function checkedFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string
 
 function checkPath(typed: string): void {
   expandMacros(typed, 0, 'UTC');
-  if (/^\w{2,}:\/\//.test(typed)) throw mistake('give only the path here, with no scheme or host');
-  if (/\p{Cc}/u.test(typed)) throw mistake('the path holds a control character');
+  if (/^\w{2,}:\/\//.test(typed)) throw usageError('give only the path here, with no scheme or host');
+  if (/\p{Cc}/u.test(typed)) throw usageError('the path holds a control character');
 }

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { codeOf, FerryError, messageOf, mistake } from '../model/ferry-error.ts';
+import { codeOf, FerryError, messageOf, usageError } from '../model/ferry-error.ts';
 import { formatBytes, MIB } from '../model/units.ts';
 
 export const STANDARD_INPUT = '-';
@@ -15,7 +15,7 @@ export async function readSettingsText(path: string): Promise<string | undefined
     if (codeOf(error) === 'ENOENT') return undefined;
     throw new FerryError('usage', `cannot read ${path}: ${messageOf(error)}`, { cause: error });
   }
-  if (bytes.length > MAX_FILE_BYTES) throw mistake(`${path} is over ${formatBytes(MAX_FILE_BYTES)}, the limit`);
-  if (bytes.includes(0)) throw mistake(`${path} is not UTF-8 text (UTF-16, perhaps); save it as UTF-8`);
+  if (bytes.length > MAX_FILE_BYTES) throw usageError(`${path} is over ${formatBytes(MAX_FILE_BYTES)}, the limit`);
+  if (bytes.includes(0)) throw usageError(`${path} is not UTF-8 text (UTF-16, perhaps); save it as UTF-8`);
   return new TextDecoder().decode(bytes);
 }

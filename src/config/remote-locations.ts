@@ -3,13 +3,13 @@
 import { isIP } from 'node:net';
 import { homedir, userInfo } from 'node:os';
 import { posix } from 'node:path';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import {
   addressOf,
   type BucketLocation,
   type HdfsLocation,
-  type Login,
-  type Route,
+  type Credentials,
+  type ConnectionOptions,
   type ServerLocation,
 } from '../model/location.ts';
 import { address, nameNodes, originOf, schemeOf } from './addresses.ts';
@@ -69,7 +69,16 @@ export class RemoteKeys {
       this.#refuse('PathStyle', 'a bucket cannot be named before an IP address');
     return region === undefined
       ? undefined
-      : { type, typed, domain: originOf(url), bucket, region, pathStyle, login, route: this.route() };
+      : {
+          type,
+          typeName: typed,
+          domain: originOf(url),
+          bucket,
+          region,
+          pathStyle,
+          credentials: login,
+          connectionOptions: this.route(),
+        };
   }
 
   server(type: 'sftp' | 'ftp'): Unplaced<ServerLocation> {
@@ -82,7 +91,9 @@ export class RemoteKeys {
       if (login.privateKeyFile === undefined)
         this.#require('SecretKey', `give the password, or ${this.#side}PrivateKeyFile`);
     }
-    return url ? { type, typed: type, domain: originOf(url), login, route: this.route() } : undefined;
+    return url
+      ? { type, typeName: type, domain: originOf(url), credentials: login, connectionOptions: this.route() }
+      : undefined;
   }
 
   cluster(): Unplaced<ServerLocation> | Unplaced<HdfsLocation> {
@@ -97,7 +108,13 @@ export class RemoteKeys {
     if (!urls || user === undefined) return undefined;
     if (schemeOf(urls[0]!) !== 'hdfs') {
       const login = { accessKey: user, sessionToken };
-      return { type: 'webhdfs', typed: 'hdfs', domain: urls.map(originOf).join(), login, route: this.route() };
+      return {
+        type: 'webhdfs',
+        typeName: 'hdfs',
+        domain: urls.map(originOf).join(),
+        credentials: login,
+        connectionOptions: this.route(),
+      };
     }
     if (this.#side === 'dest') this.#refuse('Domain', 'ferry writes to HDFS over WebHDFS; give webhdfs://HOST:9870');
     if (sessionToken !== undefined)
@@ -105,7 +122,7 @@ export class RemoteKeys {
     return { type: 'hdfs', nameNodes: urls.map((url) => addressOf(url, DEFAULT_RPC_PORT)), user };
   }
 
-  route(): Route {
+  route(): ConnectionOptions {
     const proxy = this.#secret('Proxy');
     if (proxy !== undefined && !/^https?:$/.test(URL.parse(proxy)?.protocol ?? ''))
       this.#refuse('Proxy', 'write http://HOST:PORT');
@@ -127,7 +144,7 @@ export class RemoteKeys {
     }
   }
 
-  #login(): Login {
+  #login(): Credentials {
     const profile = this.#get('Profile');
     return {
       ...{
@@ -140,7 +157,7 @@ export class RemoteKeys {
     };
   }
 
-  #bucketLogin(type: BucketLocation['type']): Login {
+  #bucketLogin(type: BucketLocation['type']): Credentials {
     const login = this.#login();
     if (login.instanceRole || login.credentialsFile !== undefined) {
       if (login.secretKey !== undefined)
@@ -165,7 +182,7 @@ export class RemoteKeys {
     const typed = this.#get(name);
     return this.#check(name, () => {
       const value = typed && credential(this.#caller.environment, typed);
-      if (value !== undefined && /\p{Cc}/u.test(value)) throw mistake('the value holds a control character');
+      if (value !== undefined && /\p{Cc}/u.test(value)) throw usageError('the value holds a control character');
       return value;
     });
   }

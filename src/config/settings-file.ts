@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { Properties, type PropertyNode } from 'properties-file/parser';
-import { FerryError, mistake } from '../model/ferry-error.ts';
+import { FerryError, usageError } from '../model/ferry-error.ts';
 import type { Key, KeyTable, Values } from './key.ts';
 import { unquoted } from './values.ts';
 
@@ -75,7 +75,7 @@ export class SettingsFile<Table extends KeyTable> {
 
   refuse(name: keyof Table & string, message: string): void {
     this.check(name, () => {
-      throw mistake(message);
+      throw usageError(message);
     });
   }
 
@@ -126,7 +126,7 @@ export class SettingsFile<Table extends KeyTable> {
     this.#set(name, '--set', adds, () => {
       const isSecret = /SecretKey$|Token$/.test(name) || (name.endsWith('Proxy') && value.includes('@'));
       if (isSecret && !/^(\$\{env:\w+\})?$/.test(value)) {
-        throw mistake('other users can see a command line; pass a secret as ${env:NAME}');
+        throw usageError('other users can see a command line; pass a secret as ${env:NAME}');
       }
       return this.#bare(name, value);
     });
@@ -146,7 +146,7 @@ export class SettingsFile<Table extends KeyTable> {
     this.#refused.delete(name);
     this.check(name, () => {
       const value = read();
-      if (value.length > MAX_VALUE_LENGTH) throw mistake(`is over ${MAX_VALUE_LENGTH} characters, the limit`);
+      if (value.length > MAX_VALUE_LENGTH) throw usageError(`is over ${MAX_VALUE_LENGTH} characters, the limit`);
       if (value === '') return;
       this.#values.set(name, adds ? earlier.concat(row.parse(value)) : row.parse(value));
       const warning = row.warn?.(value);
@@ -158,15 +158,15 @@ export class SettingsFile<Table extends KeyTable> {
   #checkSpelling(name: string, node: PropertyNode): void {
     for (const line of node.rawLines.slice(1)) {
       const swallowed = this.#names.get(/^\s*([^\s=]+)\s*=/.exec(line)?.[1]?.toLowerCase() ?? '');
-      if (swallowed !== undefined) throw mistake(`the \\ at the end of the line swallows ${swallowed}; remove it`);
+      if (swallowed !== undefined) throw usageError(`the \\ at the end of the line swallows ${swallowed}; remove it`);
     }
     if (this.#table[name]?.support !== 'built') return;
-    if (node.value.includes('\ufffd')) throw mistake('the value is not UTF-8; save the file as UTF-8');
+    if (node.value.includes('\ufffd')) throw usageError('the value is not UTF-8; save the file as UTF-8');
     if (/(^|\s)[#＃]\s|\s[#＃]/.test(node.escapedValue))
-      throw mistake('a comment needs a line of its own; write a # that is meant as \\u0023');
+      throw usageError('a comment needs a line of its own; write a # that is meant as \\u0023');
     if (this.#table[name].isVerbatim) return;
     if (/\\[^\\u:=#! ]/.test(node.escapedValue.replaceAll('\\\\', ''))) {
-      throw mistake('a single \\ starts an escape; separate folders with /, and write \\\\ for a backslash');
+      throw usageError('a single \\ starts an escape; separate folders with /, and write \\\\ for a backslash');
     }
   }
 

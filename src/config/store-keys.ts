@@ -1,6 +1,6 @@
 // The rows of the table of keys that each end of a job has, as `src…` and as `dest…`.
 
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import { key, secret, type Key } from './key.ts';
 import { flag, integer, label, listOf } from './values.ts';
 
@@ -11,12 +11,12 @@ function charset(value: string): string {
   } catch {
     // The message below serves for this too.
   }
-  throw mistake(`${JSON.stringify(value)} is not a character set for names; write one such as gbk`);
+  throw usageError(`${JSON.stringify(value)} is not a character set for names; write one such as gbk`);
 }
 
 function hostPair(value: string): string {
   if (/^[\w.-]+\s*=\s*[\w.:-]+$/.test(value)) return value.replace(/\s/g, '');
-  throw mistake(`${JSON.stringify(value)} is not NAME=ADDRESS`);
+  throw usageError(`${JSON.stringify(value)} is not NAME=ADDRESS`);
 }
 
 export const END_KEYS = {

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import type { DailySpan } from '../model/daily-span.ts';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Reserve } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 
@@ -8,8 +8,8 @@ import { KIB } from '../model/units.ts';
 export type Parse<Value> = (text: string) => Value;
 
 /** Throws one error for all the mistakes in a file, if there are some. */
-export function refuseMistakes(messages: readonly string[]): void {
-  if (messages.length > 0) throw new AggregateError(messages.map(mistake), messages.join('; '));
+export function throwIfErrors(messages: readonly string[]): void {
+  if (messages.length > 0) throw new AggregateError(messages.map(usageError), messages.join('; '));
 }
 
 /** Without the quotes round it. Where they might be meant, they are refused. */
@@ -17,14 +17,14 @@ export function unquoted(value: string, mayBeMeant = false): string {
   const [, quote, inner] = /^(["'“‘])(.*)["'”’]$/s.exec(value) ?? [];
   if (quote === undefined || inner === undefined) return value;
   if (!mayBeMeant && !inner.includes(quote)) return inner.trim();
-  throw mistake('quotes would become part of the value; remove them, or write one that is meant as \\u0022');
+  throw usageError('quotes would become part of the value; remove them, or write one that is meant as \\u0022');
 }
 
 /** A login or secret. Its messages never show the value. */
 export function credential(environment: NodeJS.ProcessEnv, value: string): string {
   return value.replace(/\$\{env:([^}]*)\}/g, (_, name: string) => {
     const found = environment[name];
-    if (found === undefined) throw mistake(`the environment variable ${name} is not set`);
+    if (found === undefined) throw usageError(`the environment variable ${name} is not set`);
     return found;
   });
 }
@@ -32,7 +32,7 @@ export function credential(environment: NodeJS.ProcessEnv, value: string): strin
 export function choice<const Choice extends string>(...choices: Choice[]): Parse<Choice> {
   return (value) => {
     const found = choices.find((candidate) => candidate.toLowerCase() === value.normalize('NFKC').toLowerCase());
-    if (found === undefined) throw mistake(`${JSON.stringify(value)} is not a choice; use ${choices.join(', ')}`);
+    if (found === undefined) throw usageError(`${JSON.stringify(value)} is not a choice; use ${choices.join(', ')}`);
     return found;
   };
 }
@@ -43,7 +43,7 @@ export function integer(least: number): Parse<number> {
   return (value) => {
     const number = Number(/^\d+$/.exec(value.normalize('NFKC'))?.[0]);
     if (Number.isSafeInteger(number) && number >= least) return number;
-    throw mistake(`${JSON.stringify(value)} is not a whole number of ${least} or more, in digits alone`);
+    throw usageError(`${JSON.stringify(value)} is not a whole number of ${least} or more, in digits alone`);
   };
 }
 
@@ -52,9 +52,9 @@ export function size(leastBytes: number): Parse<number> {
     const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(?:i?b)?|b)?$/i.exec(value.normalize('NFKC')) ?? [];
     const bytes = Math.floor(Number(digits) * KIB ** ['', 'k', 'm', 'g', 't'].indexOf(unit.toLowerCase()));
     if (!Number.isSafeInteger(bytes)) {
-      throw mistake(`${JSON.stringify(value)} is not a size; write bytes, or a form such as 500k, 50m or 2g`);
+      throw usageError(`${JSON.stringify(value)} is not a size; write bytes, or a form such as 500k, 50m or 2g`);
     }
-    if (bytes < leastBytes) throw mistake(`${value} is too small; the least is ${leastBytes} bytes`);
+    if (bytes < leastBytes) throw usageError(`${value} is too small; the least is ${leastBytes} bytes`);
     return bytes;
   };
 }
@@ -64,14 +64,14 @@ const YEAR_5000_SECONDS = 95_617_584_000;
 export const unixSeconds: Parse<number> = (typed) => {
   const value = typed.normalize('NFKC');
   if (!/^\d+$/.test(value))
-    throw mistake(`${JSON.stringify(value)} is not a Unix time; \`date -d DATE +%s\` gives one`);
-  if (Number(value) > YEAR_5000_SECONDS) throw mistake(`${value} looks like milliseconds; give seconds`);
+    throw usageError(`${JSON.stringify(value)} is not a Unix time; \`date -d DATE +%s\` gives one`);
+  if (Number(value) > YEAR_5000_SECONDS) throw usageError(`${value} looks like milliseconds; give seconds`);
   return Number(value);
 };
 
 export const jobName: Parse<string> = (value) => {
   if (/^[a-z0-9][\w-]{2,127}$/i.test(value)) return value;
-  throw mistake(`${JSON.stringify(value)} is not a job name; use 3 to 63 of a-z 0-9 - _, not starting with - or _`);
+  throw usageError(`${JSON.stringify(value)} is not a job name; use 3 to 63 of a-z 0-9 - _, not starting with - or _`);
 };
 
 export function listOf<Item>(parse: Parse<Item>): Parse<Item[]> {
@@ -87,7 +87,8 @@ export function listOf<Item>(parse: Parse<Item>): Parse<Item[]> {
 export function cap(parse: Parse<number>): Parse<number | null> {
   return (value) => {
     if (value.toLowerCase() === 'off') return null;
-    if (Number.parseFloat(value) === 0) throw mistake('0 could mean no cap, or no work; write off, or pause the job');
+    if (Number.parseFloat(value) === 0)
+      throw usageError('0 could mean no cap, or no work; write off, or pause the job');
     return parse(value);
   };
 }
@@ -98,7 +99,7 @@ export const bandwidth: Parse<number> = (value) => {
     /^(\d+(?:\.\d+)?)\s*([kmg]?)(b)(?:ps|it\/s)$/i.exec(value.normalize('NFKC')) ?? [];
   if (digits === undefined) return size(1)(value.replace(/\s*\/s$/i, ''));
   if (letter === 'B' && value.normalize('NFKC').endsWith('ps'))
-    throw mistake(`${value} could mean bits or bytes; write Mbps, or MB`);
+    throw usageError(`${value} could mean bits or bytes; write Mbps, or MB`);
   return Math.ceil((Number(digits) * 1000 ** ['', 'k', 'm', 'g'].indexOf(unit.toLowerCase())) / 8);
 };
 
@@ -109,9 +110,9 @@ export const dailySpan: Parse<DailySpan> = (value) => {
     return match === null ? undefined : (Number(match[1] ?? match[3]) * 60 + Number(match[2] ?? match[4])) * 60;
   });
   if (times.length !== 2 || startSecond === undefined || endSecond === undefined) {
-    throw mistake(`${JSON.stringify(value)} is not a window; write one such as 22:00-06:00`);
+    throw usageError(`${JSON.stringify(value)} is not a window; write one such as 22:00-06:00`);
   }
-  if (startSecond === endSecond) throw mistake('the window ends as it starts; for all hours, leave it empty');
+  if (startSecond === endSecond) throw usageError('the window ends as it starts; for all hours, leave it empty');
   return { startSecond, endSecond };
 };
 
@@ -119,29 +120,30 @@ export const dailySpan: Parse<DailySpan> = (value) => {
 export const timeZone: Parse<string> = (value) => {
   const [, sign, hours] = /^(?:UTC|GMT)?([+-])(\d\d?)(?::?00)?$/i.exec(value.normalize('NFKC')) ?? [];
   if (/^(?!UTC|GMT)[a-z]{3}$/i.test(value))
-    throw mistake(`${value} names several zones; write one such as Asia/Shanghai`);
+    throw usageError(`${value} names several zones; write one such as Asia/Shanghai`);
   // The database's own zones of fixed offset have their signs the other way round.
   const name = hours === undefined ? value : `Etc/GMT${sign === '+' ? '-' : '+'}${Number(hours)}`;
   try {
     return new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
   } catch {
-    throw mistake(`${JSON.stringify(value)} is not a time zone; write one such as Asia/Shanghai or UTC+8`);
+    throw usageError(`${JSON.stringify(value)} is not a time zone; write one such as Asia/Shanghai or UTC+8`);
   }
 };
 
 export const reserve: Parse<Reserve> = (value) => {
   const percent = /^(\d\d?(?:\.\d+)?)\s*%$/.exec(value.normalize('NFKC'))?.[1];
-  if (/^[1-9]\d?$/.test(value)) throw mistake(`${value} would be bytes; write ${value}%, or a size such as ${value}g`);
+  if (/^[1-9]\d?$/.test(value))
+    throw usageError(`${value} would be bytes; write ${value}%, or a size such as ${value}g`);
   return percent === undefined ? { bytes: size(0)(value), percent: 0 } : { bytes: 0, percent: Number(percent) };
 };
 
 export const absoluteFolder: Parse<string> = (value) => {
-  if (!value.startsWith('/')) throw mistake(`${JSON.stringify(value)} does not start with /; write the whole path`);
+  if (!value.startsWith('/')) throw usageError(`${JSON.stringify(value)} does not start with /; write the whole path`);
   return posix.join(value, '/');
 };
 
 /** It becomes part of file names and host names. */
 export const label: Parse<string> = (value) => {
   if (/^[a-z0-9][\w-]{0,63}$/i.test(value)) return value;
-  throw mistake(`${JSON.stringify(value)} may hold only letters, digits, - and _`);
+  throw usageError(`${JSON.stringify(value)} may hold only letters, digits, - and _`);
 };

@@ -32,7 +32,7 @@ export class DaemonLog {
   }
 
   /** An error that may come again each second. */
-  trouble(message: string): void {
+  repeatedError(message: string): void {
     if (message === this.#lastTrouble.message && performance.now() - this.#lastTrouble.atMs < REPEAT_AFTER_MS) return;
     this.#lastTrouble = { message, atMs: performance.now() };
     this.error(message);

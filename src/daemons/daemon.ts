@@ -10,9 +10,9 @@ import type { Queue } from '../ledger/queue/queue.ts';
 import { Processes } from '../ledger/sqlite/processes.ts';
 import { FerryError, hasKind, messageOf } from '../model/ferry-error.ts';
 import type { Role } from '../model/member.ts';
-import { giveWay } from '../process/niceness.ts';
+import { lowerPriority } from '../process/niceness.ts';
 import { fitHeapTo, keepHeapSmall } from '../process/v8-flags.ts';
-import type { Alarm, Bell } from '../process/wakeup.ts';
+import type { Sleeper, Wakeup } from '../process/wakeup.ts';
 import { ownIdentity, processName } from '../system/process-identity.ts';
 import { DaemonLog } from './daemon-log.ts';
 import { FleetSettings } from './fleet-settings.ts';
@@ -34,9 +34,9 @@ export interface Daemon {
   readonly name: string;
   readonly ledger: Ledger;
   readonly queue: Queue;
-  readonly bell: Bell;
+  readonly wakeup: Wakeup;
   /** Wakes this daemon for a pass. */
-  readonly alarm: Alarm;
+  readonly sleeper: Sleeper;
   readonly membership: Membership;
   readonly system: { readonly settings: SystemSettings };
   readonly log: DaemonLog;
@@ -44,16 +44,16 @@ export interface Daemon {
    * Repeats a change to the ledger until it succeeds, as it will once a full disk has room again. It gives up when the
    * daemon stops or loses its place, so the change must be one that a crash may cut off.
    */
-  insist(change: () => Promise<void>): Promise<void>;
+  retryUntilDone(change: () => Promise<void>): Promise<void>;
 }
 
 export type Activity = 'busy' | 'at rest';
 
-export interface Duty {
+export interface DaemonLoop {
   /** The longest time between two passes, while there is something to look after. */
   readonly idleMs: number;
   /** Brings the world a step closer to what the ledger says. It may throw; the next pass tries again. */
-  pass(): Promise<Activity>;
+  runOnce(): Promise<Activity>;
   /** Saves what it can. */
   stop(): Promise<void>;
   /** Drops all work, which may be another's by now. Passes may follow. */
@@ -61,14 +61,14 @@ export interface Duty {
 }
 
 /** The arguments are the home, the tenure, and `again` after a crash. */
-export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty): Promise<never> {
-  const [directory = '.', tenure, turn] = process.argv.slice(2);
+export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => DaemonLoop): Promise<never> {
+  const [directory = '.', lifetime, turn] = process.argv.slice(2);
   // Runbooks look for ossimport's processes with `ps -ef | grep jar`.
   process.title = `ferry-${role} (${role}.jar) ${directory}`;
   const stopping = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stopping.abort());
   process.on('SIGHUP', () => {});
-  giveWay(role);
+  lowerPriority(role);
 
   const home = await Home.load(directory);
   home.prepare();
@@ -76,8 +76,8 @@ export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty):
   const processes = Processes.open(home.ledgerDirectory);
   const isAfterCrash = turn === 'again';
   const hasRole = isAfterCrash
-    ? processes.succeed(ownIdentity(), role)
-    : processes.join({ ...ownIdentity(), role, tenure: tenure === 'transient' ? tenure : 'permanent' });
+    ? processes.replaceCrashed(ownIdentity(), role)
+    : processes.join({ ...ownIdentity(), role, lifetime: lifetime === 'transient' ? lifetime : 'permanent' });
   processes.close();
   if (hasRole && isAfterCrash) log.error(`the ${role} crashed, and is started again`);
   let daemon: Daemon | undefined;
@@ -98,10 +98,15 @@ export async function runDaemon(role: Role, makeDuty: (daemon: Daemon) => Duty):
   process.exit();
 }
 
-async function serve(role: Role, daemon: Daemon, makeDuty: (daemon: Daemon) => Duty, stop: AbortSignal): Promise<void> {
-  const { ledger, log, alarm, membership } = daemon;
+async function serve(
+  role: Role,
+  daemon: Daemon,
+  makeDuty: (daemon: Daemon) => DaemonLoop,
+  stop: AbortSignal,
+): Promise<void> {
+  const { ledger, log, sleeper, membership } = daemon;
   log.info(`${role} started as ${daemon.name}`);
-  stop.addEventListener('abort', () => alarm.wake());
+  stop.addEventListener('abort', () => sleeper.wake());
   const duty = makeDuty(daemon);
   if (role === 'tracker') fitHeapTo('logging');
   else keepHeapSmall();
@@ -109,12 +114,12 @@ async function serve(role: Role, daemon: Daemon, makeDuty: (daemon: Daemon) => D
     let isAtRest = false;
     try {
       if (membership.state === 'lost') await duty.abandon().then(() => membership.join());
-      if (membership.state === 'active') isAtRest = (await duty.pass()) === 'at rest';
+      if (membership.state === 'active') isAtRest = (await duty.runOnce()) === 'at rest';
     } catch (error) {
-      log.trouble(describe(error));
+      log.repeatedError(describe(error));
     }
     await sleep(LEAST_PAUSE_MS);
-    await alarm.sleep(isAtRest ? REST_MS : duty.idleMs);
+    await sleeper.sleep(isAtRest ? REST_MS : duty.idleMs);
   }
   await (membership.state === 'active' ? duty.stop() : duty.abandon());
   const leave = async (): Promise<void> => {
@@ -126,23 +131,23 @@ async function serve(role: Role, daemon: Daemon, makeDuty: (daemon: Daemon) => D
 }
 
 async function openDaemon(role: Role, home: Home, log: DaemonLog, stop: AbortSignal): Promise<Daemon> {
-  const ledger = await Ledger.open(home.ledgerPlace);
-  const queue = await openQueue(home.ledgerPlace, ledger);
-  const alarm = ledger.bell.listen(role);
-  const membership = new Membership(role, home.directory, ledger, log, alarm);
+  const ledger = await Ledger.open(home.ledgerLocation);
+  const queue = await openQueue(home.ledgerLocation, ledger);
+  const sleeper = ledger.wakeup.listen(role);
+  const membership = new Membership(role, home.directory, ledger, log, sleeper);
   const watcher = new SystemWatcher(systemFilePath(home.directory), home.system.settings, log);
   void watcher.follow(stop);
   await membership.join();
   return {
-    ...{ home, ledger, queue, bell: ledger.bell, alarm, membership, log },
+    ...{ home, ledger, queue, wakeup: ledger.wakeup, sleeper, membership, log },
     name: processName(ownIdentity()),
     system: ledger.isShared ? await joinFleet(role, membership, new FleetSettings(watcher, ledger), log) : watcher,
-    async insist(change) {
+    async retryUntilDone(change) {
       for (; ; await sleep(RETRY_MS)) {
         try {
           return await change();
         } catch (error) {
-          log.trouble(describe(error));
+          log.repeatedError(describe(error));
           if (stop.aborted || hasKind(error, 'refused') || membership.state === 'lost') return;
         }
       }
@@ -166,7 +171,7 @@ async function joinFleet(
   const keepUp = async (): Promise<never> => {
     for (;;) {
       await sleep(RETRY_MS);
-      await Promise.all([membership.judge(), exchange()]).catch((error: unknown) => log.trouble(describe(error)));
+      await Promise.all([membership.judge(), exchange()]).catch((error: unknown) => log.repeatedError(describe(error)));
     }
   };
   await exchange();

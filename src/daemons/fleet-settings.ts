@@ -27,12 +27,12 @@ export class FleetSettings {
   async publish(): Promise<void> {
     const settings = fleetPartOf(this.#own.settings);
     if (JSON.stringify(settings) === this.#published) return;
-    await this.#ledger.unfencedNotes.set('fleet', { settings, timeZone: this.#ownZone });
+    await this.#ledger.unfencedKeyValues.set('fleet', { settings, timeZone: this.#ownZone });
     this.#published = JSON.stringify(settings);
   }
 
   async fetch(): Promise<void> {
-    const note = await this.#ledger.unfencedNotes.get('fleet');
+    const note = await this.#ledger.unfencedKeyValues.get('fleet');
     if (note === undefined) return;
     // JSON drops a key that is unset, and this machine's own value must not show through.
     this.#shared = fleetPartOf(note.settings);

@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Ledger } from '../ledger/ledger.ts';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
-import { SILENCE_LIMIT_MS, type MemberReport, type Role } from '../model/member.ts';
-import type { Alarm } from '../process/wakeup.ts';
+import { HEARTBEAT_TIMEOUT_MS, type MemberReport, type Role } from '../model/member.ts';
+import type { Sleeper } from '../process/wakeup.ts';
 import type { DaemonLog } from './daemon-log.ts';
 
 const BEAT_MS = 1000;
 /** A worker stops writing well before the others may give it up. */
-const PERMIT_MS = SILENCE_LIMIT_MS - 5000;
+const PERMIT_MS = HEARTBEAT_TIMEOUT_MS - 5000;
 /** When the ledger has just come back, everyone seems silent. Only one that has been heard this often may judge. */
 const STEADY_BEATS = 4;
 
@@ -20,18 +20,18 @@ export class Membership {
   readonly #home: string;
   readonly #ledger: Ledger;
   readonly #log: DaemonLog;
-  readonly #alarm: Alarm;
+  readonly #sleeper: Sleeper;
   #id = 0;
-  #report: MemberReport = { cores: availableParallelism(), skewMs: 0, troubles: {} };
+  #report: MemberReport = { cores: availableParallelism(), skewMs: 0, outages: {} };
   #heardMs = -Infinity;
   #beatsInARow = 0;
 
-  constructor(role: Role, home: string, ledger: Ledger, log: DaemonLog, alarm: Alarm) {
+  constructor(role: Role, home: string, ledger: Ledger, log: DaemonLog, sleeper: Sleeper) {
     this.#role = role;
     this.#home = home;
     this.#ledger = ledger;
     this.#log = log;
-    this.#alarm = alarm;
+    this.#sleeper = sleeper;
   }
 
   async join(): Promise<void> {
@@ -47,34 +47,34 @@ export class Membership {
     for (; ; await sleep(BEAT_MS)) {
       await this.#beat().catch((error: unknown) => {
         this.#beatsInARow = 0;
-        this.#log.trouble(messageOf(error));
+        this.#log.repeatedError(messageOf(error));
       });
     }
   }
 
   /** Gives up those that are gone, and takes the place of one of its own role. */
   async judge(): Promise<void> {
-    const { members, bell } = this.#ledger;
+    const { members, wakeup } = this.#ledger;
     const isSteady = this.#beatsInARow >= STEADY_BEATS && performance.now() - this.#heardMs < 2 * BEAT_MS;
-    const lost = await members.expel(isSteady);
-    if (lost.length > 0) bell.ring('master', 'worker', 'tracker', 'console');
+    const lost = await members.expire(isSteady);
+    if (lost.length > 0) wakeup.notify('master', 'worker', 'tracker', 'console');
     if (this.#ledger.isShared) for (const name of lost) this.#log.error(`the ${name} has died or is out of reach`);
     const id = this.#id;
     if (this.state !== 'standby' || !(await members.activate(id, this.#role))) return;
     if (this.state !== 'standby' || id !== this.#id) return;
     this.state = 'active';
     if (this.#beatsInARow > 0) this.#log.info(`this ${this.#role} is now at work`);
-    this.#alarm.wake();
+    this.#sleeper.wake();
   }
 
-  async report(troubles: MemberReport['troubles']): Promise<void> {
-    if (isDeepStrictEqual(troubles, this.#report.troubles)) return;
-    this.#report = { ...this.#report, troubles };
+  async report(troubles: MemberReport['outages']): Promise<void> {
+    if (isDeepStrictEqual(troubles, this.#report.outages)) return;
+    this.#report = { ...this.#report, outages: troubles };
     if (this.#ledger.isShared) await this.#beat();
   }
 
   /** Resolves with how long this daemon is sure to keep its leases, once that is sure for any time at all. */
-  async permitMs(): Promise<number> {
+  async leaseRemainingMs(): Promise<number> {
     for (const id = this.#id; this.#ledger.isShared; await sleep(BEAT_MS / 10)) {
       if (this.state === 'lost' || this.#id !== id) throw new FerryError('refused', 'the lease was lost');
       const leftMs = this.#heardMs + PERMIT_MS - performance.now();
@@ -90,12 +90,12 @@ export class Membership {
 
   async #beat(): Promise<void> {
     const [id, sentMs] = [this.#id, performance.now()];
-    const serverMs = await this.#ledger.members.beat(id, this.#report);
+    const serverMs = await this.#ledger.members.heartbeat(id, this.#report);
     if (id !== this.#id || this.state === 'lost') return;
     if (serverMs === undefined) {
       this.#log.error(`this ${this.#role} was silent for too long, and was given up; it drops its work and joins anew`);
       this.state = 'lost';
-      return this.#alarm.wake();
+      return this.#sleeper.wake();
     }
     this.#beatsInARow = sentMs - this.#heardMs < 3 * BEAT_MS ? this.#beatsInARow + 1 : 1;
     this.#heardMs = sentMs;

@@ -3,17 +3,17 @@
 import {
   excessBits,
   formatMode,
-  notKeptIn,
-  requireNamedKinds,
-  wantedAccess,
+  findNotKept,
+  requirePreserved,
+  targetAccessFor,
   type Access,
   type NotKept,
-  type WantedAccess,
+  type TargetAccess,
 } from '../model/access.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { keepsModes, type JobSettings } from '../model/job.ts';
 import { parentOf, Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { Held } from '../stores/contract.ts';
+import type { FileStat } from '../stores/contract.ts';
 import type { Stores } from '../stores/open.ts';
 
 /** One for each slice of a task, so that what it knows of a directory is never old. */
@@ -32,26 +32,26 @@ export class AccessGuard {
   }
 
   /** What a file's copy is to get. Throws, before a byte is written, if the destination cannot make it that private. */
-  forFile(path: RelativePath, original: Access | undefined): WantedAccess | undefined {
+  forFile(path: RelativePath, original: Access | undefined): TargetAccess | undefined {
     const wanted = this.wanted(original, false);
     if (wanted !== undefined)
-      for (const { file } of this.#stores.destination.abilities.fixedAccess ?? [])
+      for (const { file } of this.#stores.destination.capabilities.fixedAccess ?? [])
         this.#requirePrivate(path, file, wanted);
     return wanted;
   }
 
-  wanted(original: Access | undefined, isDirectory: boolean): WantedAccess | undefined {
+  wanted(original: Access | undefined, isDirectory: boolean): TargetAccess | undefined {
     const { preserve, source } = this.#settings;
     const isFromFolder = source.type === 'local';
-    return this.#keepsModes ? wantedAccess(preserve, original, { isDirectory, isFromFolder }) : undefined;
+    return this.#keepsModes ? targetAccessFor(preserve, original, { isDirectory, isFromFolder }) : undefined;
   }
 
   /** Judges the access that a copy has been given, and says what it lacks. */
-  judge(path: RelativePath, held: Access | undefined, wanted: WantedAccess | undefined): NotKept[] {
+  judge(path: RelativePath, held: Access | undefined, wanted: TargetAccess | undefined): NotKept[] {
     if (held === undefined || wanted === undefined) return [];
     this.#requirePrivate(path, held, wanted);
-    const notKept = notKeptIn(held, wanted);
-    requireNamedKinds(this.#settings.preserve, notKept, held, wanted);
+    const notKept = findNotKept(held, wanted);
+    requirePreserved(this.#settings.preserve, notKept, held, wanted);
     return notKept;
   }
 
@@ -69,7 +69,7 @@ export class AccessGuard {
   }
 
   /** For a copy that is taken as it is. */
-  async restrictFile(path: RelativePath, original: Held, copy: Held): Promise<void> {
+  async restrictFile(path: RelativePath, original: FileStat, copy: FileStat): Promise<void> {
     const wanted = this.wanted(original.access, false);
     if (wanted === undefined || copy.access === undefined || copy.kind !== 'file') return;
     const excess = excessBits(copy.access, wanted);
@@ -81,11 +81,11 @@ export class AccessGuard {
   async #restrict(path: RelativePath): Promise<void> {
     const { source, destination } = this.#stores;
     await this.restrictAbove(path);
-    const wantedNow = async (): Promise<WantedAccess | undefined> => {
+    const wantedNow = async (): Promise<TargetAccess | undefined> => {
       const original = await source.stat(path, this.#signal);
       return original?.kind === 'directory' ? this.wanted(original.access, true) : undefined;
     };
-    const fixed = (destination.abilities.fixedAccess ?? []).flatMap(({ directory }) => directory ?? []);
+    const fixed = (destination.capabilities.fixedAccess ?? []).flatMap(({ directory }) => directory ?? []);
     if (fixed.length > 0) {
       const wanted = await wantedNow();
       if (wanted !== undefined) for (const held of fixed) this.#requirePrivate(path, held, wanted);
@@ -97,7 +97,7 @@ export class AccessGuard {
     await destination.restrictDirectory?.(path, excessOf, this.#signal);
   }
 
-  #requirePrivate(path: RelativePath, held: Access, wanted: WantedAccess): void {
+  #requirePrivate(path: RelativePath, held: Access, wanted: TargetAccess): void {
     if (excessBits(held, wanted) === 0) return;
     const { name, destination } = this.#settings;
     const modes = `the mode ${formatMode(held.mode)}, which is more open than its source's ${formatMode(wanted.original.mode)}`;

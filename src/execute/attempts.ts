@@ -3,8 +3,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import { failedOutcome, plainOutcome, type Outcome } from '../model/outcome.ts';
-import { notProvenGone } from '../stores/absence.ts';
+import { failedOutcome, basicOutcome, type Outcome } from '../model/outcome.ts';
+import { absenceNotProvenError } from '../stores/absence.ts';
 import { requireWritable } from './commit/write-probe.ts';
 import type { TransferContext } from './context.ts';
 
@@ -27,8 +27,8 @@ export async function withAttempts(
       await requireOwnFault(context, thrown);
       const isMissing = isMissingAtSource(thrown);
       if (isMissing && (await context.absence.isGone(entry, context.signal)))
-        return { ...plainOutcome(index, entry, 'skipped', 'vanished', startMs), attempts, endMs: Date.now() };
-      const error = isMissing ? notProvenGone(thrown) : thrown;
+        return { ...basicOutcome(index, entry, 'skipped', 'vanished', startMs), attempts, endMs: Date.now() };
+      const error = isMissing ? absenceNotProvenError(thrown) : thrown;
       if (mayPass(error) && attempts < MAX_ATTEMPTS) {
         await sleep(FIRST_PAUSE_MS * attempts * (1 + Math.random()), undefined, { signal: context.signal });
         continue;

@@ -6,7 +6,7 @@ import { parentOf, type RelativePath } from '../model/relative-path.ts';
  * The first entry of each directory, then the second of each, and so on. Linux holds a directory's lock until the
  * mount's server has answered, so lanes that all made files in one would take turns.
  */
-export function acrossDirectories(entries: readonly Entry[], indices: readonly number[]): number[] {
+export function interleaveDirectories(entries: readonly Entry[], indices: readonly number[]): number[] {
   const taken = new Map<RelativePath, number>();
   const rounds: number[][] = [];
   for (const index of indices) {

@@ -4,7 +4,7 @@ import { unlessAborted } from '../util/concurrency.ts';
  * A thread's right to write to the destination. It runs out unless the worker is heard by the ledger, so a thread
  * that was frozen or cut off does not touch what a successor has taken over.
  */
-export class Permit {
+export class LeaseGuard {
   readonly #requestMs: () => Promise<number>;
   #untilMs = -Infinity;
   #renewal: Promise<void> | undefined;

@@ -1,22 +1,22 @@
-import type { SliceOrder, SliceResult, WorkerApi } from '../daemons/worker/copier-api.ts';
-import { unpackEntries } from '../ledger/codecs/batches.ts';
-import { spoiltIndices, standingOutcomes } from '../ledger/codecs/task-records.ts';
+import type { ShardRequest, ShardResult, WorkerApi } from '../daemons/worker/copier-api.ts';
+import { decodeEntries } from '../ledger/codecs/batches.ts';
+import { badCopyIndices, currentOutcomes } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import { hasKind, messageOf } from '../model/ferry-error.ts';
-import { entryAt, plainOutcome } from '../model/outcome.ts';
+import { entryAt, basicOutcome } from '../model/outcome.ts';
 import { KIB } from '../model/units.ts';
-import type { Channel } from '../process/rpc-channel.ts';
+import type { RpcChannel } from '../process/rpc-channel.ts';
 import { AbsenceProver } from '../stores/absence.ts';
 import { temporaryOf, writeProbeOf } from '../stores/temporary-name.ts';
-import { inLanes, sharedAbortController } from '../util/concurrency.ts';
+import { forEachConcurrently, sharedAbortController } from '../util/concurrency.ts';
 import { AccessGuard } from './access-guard.ts';
 import { compareEntry } from './actions/compare.ts';
-import { copyFile, makeDirectory, stampDirectory } from './actions/copy.ts';
+import { copyFile, makeDirectory, setDirectoryMetadata } from './actions/copy.ts';
 import { GroupCommit } from './commit/group-commit.ts';
-import { Forewarning } from './commit/intent-batcher.ts';
+import { IntentBatcher } from './commit/intent-batcher.ts';
 import { recover, type Recovered } from './commit/recovery.ts';
 import type { FileItem, TransferContext } from './context.ts';
-import { acrossDirectories } from './directory-interleaving.ts';
+import { interleaveDirectories } from './directory-interleaving.ts';
 
 /** For sharing a task out evenly: making a file costs about as much as copying this many bytes. */
 const ENTRY_WEIGHT_BYTES = 64 * KIB;
@@ -28,20 +28,20 @@ export type ThreadResources = Pick<
   | 'source'
   | 'destination'
   | 'copies'
-  | 'allowance'
-  | 'fileAllowance'
+  | 'byteLimiter'
+  | 'fileLimiter'
   | 'buffers'
   | 'blocks'
   | 'memory'
-  | 'breather'
-  | 'permit'
+  | 'yielder'
+  | 'leaseGuard'
   | 'waits'
   | 'openedMs'
 >;
 
 /** One thread's work on its share of a task. */
-export class Slice {
-  readonly #order: SliceOrder;
+export class TaskShard {
+  readonly #order: ShardRequest;
   readonly #entries: readonly Entry[];
   readonly #spoilt: ReadonlySet<number>;
   readonly #context: TransferContext;
@@ -51,13 +51,13 @@ export class Slice {
   #shortage: string | undefined;
   #hasLitter = false;
 
-  constructor(order: SliceOrder, resources: ThreadResources, worker: Channel<WorkerApi>) {
+  constructor(order: ShardRequest, resources: ThreadResources, worker: RpcChannel<WorkerApi>) {
     const { lease, entries } = order.attempt;
     this.#order = order;
-    this.#entries = unpackEntries(entries);
-    this.#spoilt = spoiltIndices(order.attempt);
-    const intend = (batch: Buffer): Promise<void> => worker.call('intend', lease, batch);
-    const forewarning = new Forewarning(intend);
+    this.#entries = decodeEntries(entries);
+    this.#spoilt = badCopyIndices(order.attempt);
+    const storeIntent = (batch: Buffer): Promise<void> => worker.call('storeIntent', lease, batch);
+    const forewarning = new IntentBatcher(storeIntent);
     this.#context = {
       ...resources,
       settings: order.settings,
@@ -70,22 +70,22 @@ export class Slice {
       saveCheckpoint: (index, checkpoint) =>
         worker.call('checkpoint', lease, index, checkpoint, resources.waits.take()),
       forewarn: (outcome) => forewarning.give(outcome),
-      noteLitter: () => (this.#hasLitter = true),
+      noteOrphanedTemporary: () => (this.#hasLitter = true),
     };
     this.#group = new GroupCommit(
       { ...this.#context, signal: sharedAbortController().signal },
       this.#entries,
       {
-        intend,
+        storeIntent,
         record: (packed) => worker.call('record', lease, packed, resources.waits.take()),
       },
       (error) => this.#fail(error),
     );
   }
 
-  async run(): Promise<SliceResult> {
+  async run(): Promise<ShardResult> {
     const { source, destination, signal } = this.#context;
-    const { jobId, attempt, maxLanes } = this.#order;
+    const { jobId, attempt, maxConcurrency } = this.#order;
     let isRecovering = false;
     let isRecovered = false;
     try {
@@ -95,18 +95,21 @@ export class Slice {
       isRecovering = true;
       const recovered = await recover(this.#context, jobId, attempt, this.#entries, indices);
       isRecovered = true;
-      const lanes = Math.min(maxLanes, Math.max(source.abilities.lanes, destination.abilities.lanes));
-      const isSpread = lanes > 1 && destination.abilities.prefersSpread;
-      const inOrder = isSpread ? acrossDirectories(this.#entries, indices) : indices;
-      await inLanes(inOrder, lanes, (index) => this.#settle(index, recovered));
+      const concurrency = Math.min(
+        maxConcurrency,
+        Math.max(source.capabilities.concurrency, destination.capabilities.concurrency),
+      );
+      const isSpread = concurrency > 1 && destination.capabilities.prefersSpread;
+      const inOrder = isSpread ? interleaveDirectories(this.#entries, indices) : indices;
+      await forEachConcurrently(inOrder, concurrency, (index) => this.#settle(index, recovered));
     } catch (error) {
       if (!signal.aborted) this.#fail(error);
     }
     await this.#group.flush();
     return {
-      trouble: this.#trouble,
+      outage: this.#trouble,
       shortage: this.#shortage,
-      sweptEarlierEpochs: isRecovered && !this.#hasLitter,
+      cleanedEarlierEpochs: isRecovered && !this.#hasLitter,
       mayHaveLeftTemporaries: this.#hasLitter || isRecovering !== isRecovered,
     };
   }
@@ -120,13 +123,13 @@ export class Slice {
     const entry = entryAt(this.#entries, index);
     const adopted = recovered.adopted.get(index);
     try {
-      if (context.breather.isDue) await context.breather.breathe();
-      if (context.permit.hasRunOut) await context.permit.renew(context.signal);
+      if (context.yielder.isDue) await context.yielder.yieldNow();
+      if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
       context.signal.throwIfAborted();
       const { jobType, symlinks } = context.settings;
       const isStamp = this.#order.attempt.kind === 'directory-metadata';
       const isCopied = entry.kind === 'file' || (entry.kind === 'symlink' && symlinks === 'preserve');
-      if (isCopied && context.fileAllowance.isLimited) await context.fileAllowance.take(1, context.signal);
+      if (isCopied && context.fileLimiter.isLimited) await context.fileLimiter.take(1, context.signal);
       if (adopted !== undefined) {
         this.#group.add(adopted);
       } else if (jobType === 'audit' && (isCopied || isStamp || entry.mark === 'extra')) {
@@ -136,9 +139,9 @@ export class Slice {
         const outcome = await copyFile(context, item);
         this.#group.add(outcome, item.isStaged ? item : undefined);
       } else if (entry.kind === 'directory') {
-        this.#group.add(await (isStamp ? stampDirectory : makeDirectory)(context, index, entry));
+        this.#group.add(await (isStamp ? setDirectoryMetadata : makeDirectory)(context, index, entry));
       } else {
-        this.#group.add(plainOutcome(index, entry, 'skipped', entry.kind, Date.now()));
+        this.#group.add(basicOutcome(index, entry, 'skipped', entry.kind, Date.now()));
       }
     } catch (error) {
       if (hasKind(error, 'full')) this.#shortage ??= messageOf(error);
@@ -156,7 +159,7 @@ export class Slice {
       temporary: temporaryOf(this.#order.jobId, this.#order.attempt.lease, this.#entries, index),
       mustCopy: inDoubt.has(index),
       timesStaged: inDoubt.get(index) ?? 0,
-      isSpoilt: entry.mark === 'bad-copy' || this.#spoilt.has(index),
+      hasBadCopy: entry.mark === 'bad-copy' || this.#spoilt.has(index),
       checkpoint: checkpoints.get(index),
     };
   }
@@ -164,7 +167,7 @@ export class Slice {
   /** Slices are runs of neighbours, so that threads seldom meet in one directory. */
   #unsettledIndices(): number[] {
     const { attempt, part, parts } = this.#order;
-    const standing = standingOutcomes(attempt);
+    const standing = currentOutcomes(attempt);
     const totalWeight = attempt.sizeBytes + attempt.entryCount * ENTRY_WEIGHT_BYTES;
     const indices: number[] = [];
     let weightBefore = 0;

@@ -3,7 +3,7 @@ import type { Bottleneck } from '../model/run.ts';
 export type WaitedMs = Record<Exclude<Bottleneck, 'scan'>, number>;
 
 /** Adds up how long the files in flight wait for each thing. A wait for a limit also counts for the store around it. */
-export class Waits {
+export class WaitTimes {
   #ms: WaitedMs = { source: 0, destination: 0, limit: 0 };
 
   /** Returns the time now, from which the next wait counts. */

@@ -4,15 +4,15 @@ import {
   type Attempt,
   type Checkpoint,
   type Lease,
-  type PackedOutcomes,
-  type Tidiness,
+  type EncodedOutcomes,
+  type CleanupResult,
 } from '../model/task.ts';
-import { unpackOutcomes } from './codecs/batches.ts';
+import { decodeOutcomes } from './codecs/batches.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { toJson } from './codecs/codec.ts';
 import { addOutcomes, adjustCounts, type TaskRow } from './run-counters.ts';
 import type { Database } from './schema.ts';
-import { leftoversOf, recordOf } from './tasks.ts';
+import { recoveryStateOf, recordOf } from './tasks.ts';
 
 /** The most tasks that all workers together may hold. */
 export interface TaskCaps {
@@ -44,11 +44,11 @@ export class Attempts {
         .executeTakeFirst();
       if (task === undefined) return undefined;
       if (caps !== undefined && (await isCrowded(transaction, task.run_id, caps))) return 'crowded';
-      const leftovers = await leftoversOf(transaction, task);
+      const recovery = await recoveryStateOf(transaction, task);
       const epoch = task.epoch + 1;
       await transaction
         .updateTable('tasks')
-        .set({ epoch, worker, untidy_epochs: JSON.stringify([...leftovers.untidyEpochs, epoch]) })
+        .set({ epoch, worker, untidy_epochs: JSON.stringify([...recovery.uncleanEpochs, epoch]) })
         .where('id', '=', taskId)
         .execute();
       const record = await recordOf(transaction, task);
@@ -58,19 +58,19 @@ export class Attempts {
         isDeferred: task.deferrals > 0,
         entryCount: task.entry_count,
         sizeBytes: task.size_bytes,
-        leftovers,
+        recovery,
       };
     });
   }
 
   /** Stores the outcomes of files that are synced and about to get their names. */
-  intend(lease: Lease, batch: Buffer): Promise<void> {
+  storeIntent(lease: Lease, batch: Buffer): Promise<void> {
     return this.#underLease(lease, async (transaction) => {
       await transaction.insertInto('intents').values({ task_id: lease.taskId, epoch: lease.epoch, batch }).execute();
     });
   }
 
-  record(lease: Lease, outcomes: PackedOutcomes): Promise<void> {
+  record(lease: Lease, outcomes: EncodedOutcomes): Promise<void> {
     return this.#underLease(lease, async (transaction, task) => {
       await dropSettledCheckpoints(transaction, task.id, outcomes.batch);
       await addOutcomes(transaction, task, task.worker ?? '', outcomes);
@@ -98,11 +98,11 @@ export class Attempts {
   }
 
   /** Ends an attempt. True if its task is unfinished. With `defers` it is pending again, behind all others. */
-  async release(lease: Lease, tidiness: Tidiness, defers = false): Promise<boolean> {
+  async release(lease: Lease, cleanup: CleanupResult, defers = false): Promise<boolean> {
     if ((await leasedTask(this.#database, lease)) === undefined) return false;
     await this.#underLease(lease, async (transaction, task) => {
       const untidy = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
-        epoch === lease.epoch ? tidiness.mayHaveLeftTemporaries : !tidiness.sweptEarlierEpochs,
+        epoch === lease.epoch ? cleanup.mayHaveLeftTemporaries : !cleanup.cleanedEarlierEpochs,
       );
       await transaction
         .updateTable('tasks')
@@ -116,7 +116,7 @@ export class Attempts {
   }
 
   /** Ends an attempt that its worker knows nothing of. */
-  async disown(taskId: number, worker: string): Promise<void> {
+  async releaseUnknown(taskId: number, worker: string): Promise<void> {
     const update = this.#database.updateTable('tasks').set({ worker: null });
     await update.where('id', '=', taskId).where('worker', '=', worker).execute();
   }
@@ -161,7 +161,7 @@ async function dropSettledCheckpoints(transaction: Database, taskId: number, bat
     .where('task_id', '=', taskId)
     .execute();
   if (rows.length === 0) return;
-  const settled = new Set(unpackOutcomes(batch).map((outcome) => outcome.index));
+  const settled = new Set(decodeOutcomes(batch).map((outcome) => outcome.index));
   const indices = rows.map((row) => row.entry_index).filter((index) => settled.has(index));
   if (indices.length > 0) await dropCheckpoints(transaction, taskId, indices);
 }

@@ -1,5 +1,5 @@
-import type { CatalogueNote } from '../model/catalogue-update.ts';
-import { scopeOf } from './codecs/catalogue-scope.ts';
+import type { CatalogueUpdate } from '../model/catalogue-update.ts';
+import { catalogueScopeOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
 import { Outcomes, type OutcomeBatch } from './outcomes.ts';
 import { Runs } from './runs.ts';
@@ -10,14 +10,14 @@ const NOTES_PER_FETCH = 16;
 
 /** One step of a job's history, for the files of one `scopeOf`. */
 export type CatalogueEvent = { readonly sequence: number; readonly scope: string } & (
-  { readonly note: CatalogueNote } | Pick<OutcomeBatch, 'kind' | 'entries' | 'outcomes'>
+  { readonly note: CatalogueUpdate } | Pick<OutcomeBatch, 'kind' | 'entries' | 'outcomes'>
 );
 
 /** Part of its caller's transaction. */
-export async function addCatalogueNotes(
+export async function addCatalogueUpdates(
   transaction: Database,
   runId: number,
-  notes: readonly CatalogueNote[],
+  notes: readonly CatalogueUpdate[],
 ): Promise<void> {
   const run = notes.length === 0 ? undefined : await new Runs(transaction).get(runId);
   if (!run?.settings.isIncremental) return;
@@ -25,9 +25,9 @@ export async function addCatalogueNotes(
   const rows = notes.map((note, at) => ({
     sequence: first + at,
     job_id: run.job.id,
-    scope: scopeOf(run.settings),
+    scope: catalogueScopeOf(run.settings),
     kind: CATALOGUE_UPDATE_CODEC.encode(note.kind),
-    place: note.kind === 'excluded' ? null : note.place,
+    place: note.kind === 'excluded' ? null : note.destinationIndex,
     entries: note.kind === 'excluded' ? note.entries : null,
   }));
   await transaction.insertInto('catalogue_notes').values(rows).execute();
@@ -41,8 +41,8 @@ export class CatalogueEvents {
     this.#database = database;
   }
 
-  addNotes(runId: number, notes: readonly CatalogueNote[]): Promise<void> {
-    return this.#database.transaction().execute((transaction) => addCatalogueNotes(transaction, runId, notes));
+  addUpdates(runId: number, notes: readonly CatalogueUpdate[]): Promise<void> {
+    return this.#database.transaction().execute((transaction) => addCatalogueUpdates(transaction, runId, notes));
   }
 
   /** The job's next few, with no gap between them. */
@@ -73,7 +73,11 @@ export class CatalogueEvents {
     return rows.map(({ sequence, scope, kind, place, entries }) => ({
       sequence,
       scope,
-      note: { kind: CATALOGUE_UPDATE_CODEC.decode(kind), place: place ?? undefined, entries } as CatalogueNote,
+      note: {
+        kind: CATALOGUE_UPDATE_CODEC.decode(kind),
+        destinationIndex: place ?? undefined,
+        entries,
+      } as CatalogueUpdate,
     }));
   }
 
@@ -82,7 +86,7 @@ export class CatalogueEvents {
     for (const batch of await new Outcomes(this.#database).after(after, { jobId })) {
       const run = await new Runs(this.#database).get(batch.runId);
       // One that has been pruned meanwhile speaks for no run.
-      events.push({ ...batch, scope: run === undefined ? '' : scopeOf(run.settings) });
+      events.push({ ...batch, scope: run === undefined ? '' : catalogueScopeOf(run.settings) });
     }
     return events;
   }

@@ -1,4 +1,4 @@
-import type { Bell } from '../process/wakeup.ts';
+import type { Wakeup } from '../process/wakeup.ts';
 import type { Database } from './schema.ts';
 
 /** What the two databases do differently. Both run one write at a time, each whole or not at all. */
@@ -8,7 +8,7 @@ export interface Engine {
   readonly unfenced: Database;
   /** A shared ledger's second connection. It takes no lock and promises no durability, so nothing holds it up. */
   readonly side?: Database;
-  readonly bell: Bell;
+  readonly wakeup: Wakeup;
   fenceTo(memberId: number): void;
   close(): Promise<void>;
 }

@@ -2,8 +2,8 @@ import { dueRun, type DueRun } from '../config/schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
-import { CANCELLED, isOutstanding, knownAfter, requireUnfinished, resultOf, type Run } from '../model/run.ts';
-import { hasRunsLeft, type Plan, type Trigger } from '../model/schedule-state.ts';
+import { CANCELLED, isOutstanding, storesForNextRun, requireUnfinished, resultOf, type Run } from '../model/run.ts';
+import { hasRunsLeft, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
 import { toJson } from './codecs/codec.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
 import { SETTINGS_CODEC } from './codecs/settings.ts';
@@ -15,7 +15,7 @@ import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
 /** Changes to which runs a job makes. Those that return a boolean say whether anything had to change. */
-export class Plans {
+export class JobControl {
   readonly #database: Database;
 
   constructor(database: Database) {
@@ -29,32 +29,32 @@ export class Plans {
   pause(jobId: string, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, jobId, nowMs, async (_, run) => {
       requireUnfinished(run);
-      return run.job.plan.hold === undefined ? withPlan(run.job, { hold: 'paused' }) : undefined;
+      return run.job.scheduleState.hold === undefined ? withScheduleState(run.job, { hold: 'paused' }) : undefined;
     });
   }
 
   resume(jobId: string, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, jobId, nowMs, async (_, run) => {
-      const { hold, fromMs } = run.job.plan;
-      return hold && withPlan(run.job, { hold: undefined, fromMs: hold === 'created' ? nowMs : fromMs });
+      const { hold, fromMs } = run.job.scheduleState;
+      return hold && withScheduleState(run.job, { hold: undefined, fromMs: hold === 'created' ? nowMs : fromMs });
     });
   }
 
   cancel(jobId: string, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, jobId, nowMs, async (transaction, run) => {
-      if (run.job.plan.closure === 'cancelled') return undefined;
+      if (run.job.scheduleState.endReason === 'cancelled') return undefined;
       requireUnfinished(run);
       if (run.state === 'running') await new Runs(transaction).fail(run.id, CANCELLED);
-      return withPlan(run.job, { hold: undefined, closure: 'cancelled', triggers: [], retries: undefined });
+      return withScheduleState(run.job, { hold: undefined, endReason: 'cancelled', triggers: [], retries: undefined });
     });
   }
 
   trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, jobId, nowMs, async (_, { job }) => {
-      const { triggers, closure } = job.plan;
+      const { triggers, endReason: closure } = job.scheduleState;
       if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
       const isClosed = trigger.isLast || closure !== undefined;
-      return withPlan(job, { triggers: [...triggers, trigger], closure: isClosed ? 'closed' : undefined });
+      return withScheduleState(job, { triggers: [...triggers, trigger], endReason: isClosed ? 'closed' : undefined });
     });
   }
 
@@ -70,7 +70,7 @@ export class Plans {
       }
       const timing = ({ schedule, timeZone }: JobSettings): string => `${schedule} ${timeZone}`;
       const isRescheduled = timing(settings) !== timing(latest.job.settings);
-      return withPlan({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
+      return withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
     });
   }
 
@@ -95,7 +95,7 @@ type JobChange = (transaction: Database, latest: Run) => Promise<Job | undefined
 export function changeJob(database: Database, jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
   return database.transaction().execute(async (transaction) => {
     const [latest] = await new Runs(transaction).latest(jobId);
-    if (latest?.job.life !== 'live') throw new FerryError('refused', 'the job is being cleaned');
+    if (latest?.job.lifecycle !== 'live') throw new FerryError('refused', 'the job is being cleaned');
     const job = await change(transaction, latest);
     if (job === undefined) return false;
     await saveJob(transaction, job);
@@ -106,26 +106,30 @@ export function changeJob(database: Database, jobId: string, nowMs: number, chan
 
 /** Reopens the next run that `retry` has asked for, unless a later one has mended it meanwhile. */
 async function reopenNext(transaction: Database, job: Job): Promise<Job> {
-  const retries = [...(job.plan.retries ?? [])];
-  while (retries.length > 0 && job.life === 'live') {
+  const retries = [...(job.scheduleState.retries ?? [])];
+  while (retries.length > 0 && job.lifecycle === 'live') {
     const run = await new Runs(transaction).numbered(job.id, retries.shift() as number);
     if (run === undefined || !isOutstanding(run)) continue;
     await reopenRun(transaction, run);
     break;
   }
-  return withPlan(job, { retries: retries.length > 0 ? retries : undefined });
+  return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });
 }
 
 /** A job as it stands once this run of it has ended. */
 export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
-  return withPlan(job, {
-    hold: hasRunsLeft(job.settings, job.plan) ? job.plan.hold : undefined,
+  return withScheduleState(job, {
+    hold: hasRunsLeft(job.settings, job.scheduleState) ? job.scheduleState.hold : undefined,
     lastEndedMs: nowMs,
-    hasScanned: job.plan.hasScanned || scanFinished,
+    hasScanned: job.scheduleState.hasScanned || scanFinished,
   });
 }
 
-export function jobColumns({ settings, plan }: Job): { settings: string; plan: string; has_runs_left: 0 | 1 } {
+export function jobColumns({ settings, scheduleState: plan }: Job): {
+  settings: string;
+  plan: string;
+  has_runs_left: 0 | 1;
+} {
   return {
     settings: toJson(SETTINGS_CODEC, settings),
     plan: toJson(SCHEDULE_STATE_CODEC, plan),
@@ -144,7 +148,7 @@ export async function beginDueRun(
   earlier: Run | undefined,
   nowMs: number,
 ): Promise<void> {
-  const due = dueRun(job.settings, job.plan, nowMs);
+  const due = dueRun(job.settings, job.scheduleState, nowMs);
   if (due === undefined) return;
   const runId = await addRun(transaction, job, settingsForRun(job.settings, due), due, earlier, nowMs);
   const id = await reserve(transaction, 'directory', 1);
@@ -159,18 +163,18 @@ export async function addRun(
   transaction: Database,
   job: Job,
   settings: JobSettings,
-  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'plan' | 'accepted'>,
+  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'scheduleState' | 'accepted'>,
   earlier: Run | undefined,
   nowMs: number,
 ): Promise<number> {
-  await saveJob(transaction, { ...job, plan: due.plan });
+  await saveJob(transaction, { ...job, scheduleState: due.scheduleState });
   const id = await reserve(transaction, 'run', 1);
   const { last } = await transaction
     .selectFrom('runs')
     .select(({ fn }) => fn.max<number | null>('number').as('last'))
     .where('job_id', '=', job.id)
     .executeTakeFirstOrThrow();
-  const known = earlier && knownAfter(earlier);
+  const known = earlier && storesForNextRun(earlier);
   await transaction
     .insertInto('runs')
     .values({
@@ -192,6 +196,6 @@ export async function addRun(
   return id;
 }
 
-export function withPlan(job: Job, changes: Partial<Plan>): Job {
-  return { ...job, plan: { ...job.plan, ...changes } };
+export function withScheduleState(job: Job, changes: Partial<ScheduleState>): Job {
+  return { ...job, scheduleState: { ...job.scheduleState, ...changes } };
 }

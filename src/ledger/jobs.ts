@@ -3,9 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { LIVE_FIELDS, settingsForRun } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
-import { describe } from '../model/location.ts';
+import { describeLocation } from '../model/location.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
-import { newPlan, type Plan } from '../model/schedule-state.ts';
+import { newScheduleState, type ScheduleState } from '../model/schedule-state.ts';
 import { addRun, beginDueRun, jobColumns, saveJob } from './job-control.ts';
 import { withdrawIfRedefined } from './outstanding.ts';
 import { adoptFailures } from './retries.ts';
@@ -27,7 +27,10 @@ export class Jobs {
   /** Returns the job's id. Its first run begins at once, unless it is held or has a later start. */
   submit(settings: JobSettings, nowMs: number, isHeld = false): Promise<string> {
     return this.#database.transaction().execute(async (transaction) => {
-      const job = await addJob(transaction, settings, { ...newPlan(nowMs), hold: isHeld ? 'created' : undefined });
+      const job = await addJob(transaction, settings, {
+        ...newScheduleState(nowMs),
+        hold: isHeld ? 'created' : undefined,
+      });
       await beginDueRun(transaction, job, undefined, nowMs);
       return job.id;
     });
@@ -36,20 +39,27 @@ export class Jobs {
   /** Makes a job of the failures of another's run. Returns how many there are. */
   submitChild(settings: JobSettings, parent: Run, nowMs: number): Promise<number> {
     return this.#database.transaction().execute(async (transaction) => {
-      const plan = { ...newPlan(nowMs), countedRuns: 1 };
+      const plan = { ...newScheduleState(nowMs), countedRuns: 1 };
       const job = await addJob(transaction, settings, plan);
       const { plannedMs } = parent;
       const own = settingsForRun(settings, { plannedMs, isFirst: true, isLast: false });
-      const runId = await addRun(transaction, job, own, { plannedMs, isTriggered: false, plan }, parent, nowMs);
+      const runId = await addRun(
+        transaction,
+        job,
+        own,
+        { plannedMs, isTriggered: false, scheduleState: plan },
+        parent,
+        nowMs,
+      );
       return adoptFailures(transaction, parent.id, runId);
     });
   }
 
   /** For `run`: makes a new job, finds an unfinished one, or begins a finished one anew with these settings. */
-  submitOrGoOn(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
+  submitOrResume(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await latestRunNamed(transaction, settings.name);
-      if (latest !== undefined && latest.job.life !== 'live') {
+      if (latest !== undefined && latest.job.lifecycle !== 'live') {
         throw new FerryError('refused', `the job ${settings.name} is half cleaned, please clean it first`);
       }
       if (latest !== undefined && jobStateOf(latest) === 'running') {
@@ -59,8 +69,14 @@ export class Jobs {
         throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
       }
       if (latest !== undefined) await withdrawIfRedefined(transaction, latest.job, settings);
-      const plan = { ...newPlan(nowMs), hasScanned: settings.isIncremental && latest?.job.plan.hasScanned === true };
-      const job = latest === undefined ? await addJob(transaction, settings, plan) : { ...latest.job, settings, plan };
+      const plan = {
+        ...newScheduleState(nowMs),
+        hasScanned: settings.isIncremental && latest?.job.scheduleState.hasScanned === true,
+      };
+      const job =
+        latest === undefined
+          ? await addJob(transaction, settings, plan)
+          : { ...latest.job, settings, scheduleState: plan };
       await saveJob(transaction, job);
       // The catalogue of an incremental job goes on speaking for the stores of its earlier runs.
       await beginDueRun(transaction, job, settings.isIncremental ? latest : undefined, nowMs);
@@ -157,16 +173,16 @@ async function latestRunNamed(transaction: Database, name: string): Promise<Run 
   return (await new Runs(transaction).latest(name))[0];
 }
 
-async function addJob(transaction: Database, settings: JobSettings, plan: Plan): Promise<Job> {
+async function addJob(transaction: Database, settings: JobSettings, plan: ScheduleState): Promise<Job> {
   const { name } = settings;
   if ((await latestRunNamed(transaction, name)) !== undefined) {
     throw new FerryError('refused', `the job ${name} already exists, please clean it first`);
   }
-  const job: Job = { id: newJobId(), life: 'live', settings, plan };
+  const job: Job = { id: newJobId(), lifecycle: 'live', settings, scheduleState: plan };
   const sequence = await reserve(transaction, 'job', 1);
   await transaction
     .insertInto('jobs')
-    .values({ id: job.id, sequence, name, live_name: name.toLowerCase(), life: job.life, ...jobColumns(job) })
+    .values({ id: job.id, sequence, name, live_name: name.toLowerCase(), life: job.lifecycle, ...jobColumns(job) })
     .execute();
   return job;
 }
@@ -178,6 +194,6 @@ function newJobId(): string {
 
 function fixedPartOf(settings: JobSettings): unknown {
   const live = Object.fromEntries(LIVE_FIELDS.map((field) => [field, undefined]));
-  const [source, destination] = [settings.source, settings.destination].map(describe);
+  const [source, destination] = [settings.source, settings.destination].map(describeLocation);
   return JSON.parse(JSON.stringify({ ...settings, ...live, source, destination }));
 }

@@ -1,22 +1,22 @@
-import type { LedgerPlace } from '../config/home.ts';
+import type { LedgerLocation } from '../config/home.ts';
 import { FerryError, messageOf } from '../model/ferry-error.ts';
 import { workersAmong } from '../model/member.ts';
 import type { Run } from '../model/run.ts';
-import type { Bell } from '../process/wakeup.ts';
+import type { Wakeup } from '../process/wakeup.ts';
 import { Attempts } from './attempts.ts';
 import { CatalogueEvents } from './catalogue-events.ts';
 import { type Engine, LedgerOutage } from './engine.ts';
-import { Plans } from './job-control.ts';
+import { JobControl } from './job-control.ts';
 import { Jobs } from './jobs.ts';
-import { Notes } from './key-value.ts';
+import { KeyValueStore } from './key-value.ts';
 import { Members } from './members.ts';
 import { Outcomes } from './outcomes.ts';
 import { supersedeEarlierRuns } from './outstanding.ts';
-import { QueueLeases } from './queue/queue-table.ts';
+import { QueueTable } from './queue/queue-table.ts';
 import { Remedies } from './remedies.ts';
 import { Runs } from './runs.ts';
 import { Scans } from './scans.ts';
-import { Rations } from './shared-rate-limits.ts';
+import { SharedRateLimits } from './shared-rate-limits.ts';
 import { ledgerPath, openEmbedded } from './sqlite/sqlite-engine.ts';
 import { Tasks } from './tasks.ts';
 
@@ -24,9 +24,9 @@ import { Tasks } from './tasks.ts';
 export class Ledger {
   /** It is on a server, and other machines may work on it. */
   readonly isShared: boolean;
-  readonly bell: Bell;
+  readonly wakeup: Wakeup;
   readonly jobs: Jobs;
-  readonly plans: Plans;
+  readonly jobControl: JobControl;
   readonly remedies: Remedies;
   readonly catalogueEvents: CatalogueEvents;
   readonly runs: Runs;
@@ -35,20 +35,20 @@ export class Ledger {
   readonly attempts: Attempts;
   readonly outcomes: Outcomes;
   readonly members: Members;
-  readonly notes: Notes;
+  readonly keyValues: KeyValueStore;
   /** The same notes, for a daemon that need not be active. */
-  readonly unfencedNotes: Notes;
-  readonly rations: Rations | undefined;
-  readonly queueLeases: QueueLeases;
+  readonly unfencedKeyValues: KeyValueStore;
+  readonly rateLimits: SharedRateLimits | undefined;
+  readonly queueTable: QueueTable;
   readonly #engine: Engine;
 
   private constructor(engine: Engine) {
     const { database, side } = engine;
     this.#engine = engine;
     this.isShared = side !== undefined;
-    this.bell = engine.bell;
+    this.wakeup = engine.wakeup;
     this.jobs = new Jobs(database);
-    this.plans = new Plans(database);
+    this.jobControl = new JobControl(database);
     this.remedies = new Remedies(database);
     this.catalogueEvents = new CatalogueEvents(database);
     this.runs = new Runs(database);
@@ -57,13 +57,13 @@ export class Ledger {
     this.attempts = new Attempts(database);
     this.outcomes = new Outcomes(database);
     this.members = new Members(engine);
-    this.notes = new Notes(database);
-    this.unfencedNotes = new Notes(engine.unfenced);
-    this.rations = side && new Rations(side);
-    this.queueLeases = new QueueLeases(database);
+    this.keyValues = new KeyValueStore(database);
+    this.unfencedKeyValues = new KeyValueStore(engine.unfenced);
+    this.rateLimits = side && new SharedRateLimits(side);
+    this.queueTable = new QueueTable(database);
   }
 
-  static async open({ directory, url, secret }: LedgerPlace): Promise<Ledger> {
+  static async open({ directory, url, secret }: LedgerLocation): Promise<Ledger> {
     try {
       if (url === undefined) return new Ledger(await openEmbedded(directory));
       return new Ledger(await (await import('./postgres/postgres-engine.ts')).openPostgres(url, secret));
@@ -85,7 +85,7 @@ export class Ledger {
   }
 
   /** Once this returns, any write whose answer was lost has either landed or never will. */
-  settle(): Promise<void> {
+  awaitPendingWrites(): Promise<void> {
     return this.#engine.database.transaction().execute(async () => {});
   }
 

@@ -1,6 +1,6 @@
 import { sql, type RawBuilder, type Selectable } from 'kysely';
 import { FerryError } from '../model/ferry-error.ts';
-import { SILENCE_LIMIT_MS, type Member, type MemberReport, type Role } from '../model/member.ts';
+import { HEARTBEAT_TIMEOUT_MS, type Member, type MemberReport, type Role } from '../model/member.ts';
 import { isAlive, ownIdentity, ownSpace, processName } from '../system/process-identity.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { MEMBER_REPORT_CODEC } from './codecs/member-report.ts';
@@ -43,7 +43,7 @@ export class Members {
         if (isPresent(row) && !isSelf && !this.#hasDied(row) && !this.#isSilent(row)) {
           // Names of workers, and the proof that a folder is the same on two machines, rest on this.
           if (row.host !== own.host || row.space === space) continue;
-          const remedy = `give each its own host name or, if this one has just restarted, wait ${SILENCE_LIMIT_MS / 1000} s`;
+          const remedy = `give each its own host name or, if this one has just restarted, wait ${HEARTBEAT_TIMEOUT_MS / 1000} s`;
           throw new FerryError('refused', `another machine or user works on the ledger as ${own.host}; ${remedy}`);
         }
         if (!isSuperseded && row.now_ms - row.seen_ms < SHOWN_MS) continue;
@@ -75,7 +75,7 @@ export class Members {
   }
 
   /** Returns the ledger's time, or undefined if the member has been given up. */
-  async beat(id: number, report: MemberReport): Promise<number | undefined> {
+  async heartbeat(id: number, report: MemberReport): Promise<number | undefined> {
     const row = await (this.#engine.side ?? this.#engine.unfenced)
       .updateTable('members')
       .set({ seen_ms: this.#nowMs(), report: toJson(MEMBER_REPORT_CODEC, report) })
@@ -87,7 +87,7 @@ export class Members {
   }
 
   /** Gives up those that have died, and if asked those that are silent, and ends their leases. Returns who they were. */
-  async expel(includesSilent: boolean): Promise<string[]> {
+  async expire(includesSilent: boolean): Promise<string[]> {
     const due = async (database: Database): Promise<Row[]> =>
       (await this.#rows(database)).filter(
         (row) => isPresent(row) && (this.#hasDied(row) || (includesSilent && this.#isSilent(row))),
@@ -126,7 +126,7 @@ export class Members {
   }
 
   #isSilent(row: Row): boolean {
-    return this.#engine.side !== undefined && row.now_ms - row.seen_ms > SILENCE_LIMIT_MS;
+    return this.#engine.side !== undefined && row.now_ms - row.seen_ms > HEARTBEAT_TIMEOUT_MS;
   }
 }
 

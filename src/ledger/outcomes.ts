@@ -85,11 +85,11 @@ export class Outcomes {
   }
 
   /** A task that has failed, or ended anew, since its `error.list` was last written. */
-  async taskDueEvidence(): Promise<EndedTask | undefined> {
+  async nextWithStaleErrorList(): Promise<EndedTask | undefined> {
     return this.#ended(await this.#tasks().where('evidence_due', '=', 1).executeTakeFirst());
   }
 
-  async evidenceWritten(task: EndedTask): Promise<void> {
+  async markErrorListWritten(task: EndedTask): Promise<void> {
     await this.#database
       .updateTable('tasks')
       .set({ evidence_due: 0 })

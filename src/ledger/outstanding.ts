@@ -6,8 +6,8 @@ import { locationKey } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
 import { isOutstanding, type Resolution, type Run } from '../model/run.ts';
 import { NameSet } from '../util/name-set.ts';
-import { unpackEntries } from './codecs/batches.ts';
-import { outstandingFailuresOf, standingOutcomes } from './codecs/task-records.ts';
+import { decodeEntries } from './codecs/batches.ts';
+import { outstandingFailuresOf, currentOutcomes } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -82,8 +82,8 @@ async function failedPathsReachedBy(database: Database, run: Run, earlier: reado
         for (const { entry } of outstandingFailuresOf(task)) failed.add(entry.path);
     }
     for await (const task of outcomes.tasksOf(run.id)) {
-      const entries = unpackEntries(task.entries);
-      for (const index of standingOutcomes(task).keys()) {
+      const entries = decodeEntries(task.entries);
+      for (const index of currentOutcomes(task).keys()) {
         const { path, kind } = entryAt(entries, index);
         if (kind !== 'directory' && failed.has(path)) reached.add(path);
       }

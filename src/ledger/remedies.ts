@@ -3,10 +3,10 @@
 import { hasMacros } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
-import { CANCELLED, isAbandoned, isOutstanding, needsReach, REPLACED, type Run } from '../model/run.ts';
+import { CANCELLED, isAborted, isOutstanding, needsProbe, REPLACED, type Run } from '../model/run.ts';
 import type { Trigger } from '../model/schedule-state.ts';
-import { isAcceptable } from '../model/volume.ts';
-import { changeJob, saveJob, withPlan } from './job-control.ts';
+import { isVolumeChange } from '../model/volume.ts';
+import { changeJob, saveJob, withScheduleState } from './job-control.ts';
 import { resolve } from './outstanding.ts';
 import { hasFailures, reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
@@ -27,7 +27,7 @@ export class Remedies {
       const run = await new Runs(transaction).get(runId);
       if (run === undefined || !hasFailures(run)) return undefined;
       const latest = await liveRunOf(transaction, run.job.id);
-      if (isAbandoned(run)) throw cannotRetry(run);
+      if (isAborted(run)) throw cannotRetry(run);
       if (latest.state === 'running' && latest.id !== runId)
         throw refusal(run, `is busy with run ${latest.number}; wait for it, or use --as`);
       await saveJob(transaction, uncancelled(run.job));
@@ -41,14 +41,17 @@ export class Remedies {
       const latest = await liveRunOf(transaction, jobId);
       const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
       if (latest.failure === CANCELLED) throw cannotRetry(latest);
-      const queued = outstanding.filter((run) => !isAbandoned(run));
+      const queued = outstanding.filter((run) => !isAborted(run));
       const first = latest.state === 'running' ? latest : queued.shift();
-      const isReopened = first !== undefined && hasFailures(first) && !isAbandoned(first);
+      const isReopened = first !== undefined && hasFailures(first) && !isAborted(first);
       if (!isReopened && queued.length === 0) {
         if (outstanding[0] !== undefined && first === undefined) throw cannotRetry(outstanding[0]);
         return undefined;
       }
-      await saveJob(transaction, withPlan(uncancelled(latest.job), { retries: queued.map(({ number }) => number) }));
+      await saveJob(
+        transaction,
+        withScheduleState(uncancelled(latest.job), { retries: queued.map(({ number }) => number) }),
+      );
       const failures = isReopened ? await reopenRun(transaction, first) : 0;
       return queued.reduce((sum, run) => sum + run.files.failed, failures);
     });
@@ -58,8 +61,8 @@ export class Remedies {
   async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
     await changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
-      const troubles = latest.failure === undefined ? [latest.copyTrouble, latest.scanTrouble] : [];
-      const cause = troubles.find((trouble) => trouble !== undefined && isAcceptable(trouble));
+      const troubles = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
+      const cause = troubles.find((trouble) => trouble !== undefined && isVolumeChange(trouble));
       if (cause !== undefined) {
         acceptance = { cause };
         return acceptVolume(transaction, latest, cause);
@@ -79,8 +82,8 @@ export class Remedies {
 async function acceptVolume(transaction: Database, run: Run, cause: string): Promise<Job> {
   const runs = new Runs(transaction);
   // True unless the run has worked on the stores that it is about to reach, as one migrated from ledger format 3 may have.
-  const isUnused = run.anchors !== undefined || (run.files.total === 0 && !run.scanFinished);
-  if (needsReach(run) && isUnused && cause === run.scanTrouble) {
+  const isUnused = run.profiles !== undefined || (run.files.total === 0 && !run.scanFinished);
+  if (needsProbe(run) && isUnused && cause === run.scanOutage) {
     await runs.setAccepted(run.id, [...run.accepted, cause]);
     return run.job;
   }
@@ -88,18 +91,18 @@ async function acceptVolume(transaction: Database, run: Run, cause: string): Pro
   const { plannedMs, isTriggered, settings, job } = run;
   const isLast = settings.filters.minAge === 0;
   const successor: Trigger = { plannedMs, isLast, replaces: { accepted: [cause], isTriggered } };
-  return withPlan(job, { triggers: [successor, ...job.plan.triggers] });
+  return withScheduleState(job, { triggers: [successor, ...job.scheduleState.triggers] });
 }
 
 async function liveRunOf(transaction: Database, jobId: string): Promise<Run> {
   const [latest] = await new Runs(transaction).latest(jobId);
   if (latest === undefined) throw new FerryError('refused', 'the job has been cleaned');
-  if (latest.job.life !== 'live') throw refusal(latest, 'is half cleaned; clean it again');
+  if (latest.job.lifecycle !== 'live') throw refusal(latest, 'is half cleaned; clean it again');
   return latest;
 }
 
 function uncancelled(job: Job): Job {
-  return job.plan.closure === 'cancelled' ? withPlan(job, { closure: 'closed' }) : job;
+  return job.scheduleState.endReason === 'cancelled' ? withScheduleState(job, { endReason: 'closed' }) : job;
 }
 
 function cannotRetry(run: Run): FerryError {

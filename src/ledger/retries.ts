@@ -2,7 +2,7 @@ import type { Entry } from '../model/entry.ts';
 import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import { nearestCalendarUs } from '../model/time.ts';
-import { failuresOf, packTask } from './codecs/task-records.ts';
+import { failuresOf, encodeTask } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { addTasks, adjustCounts } from './run-counters.ts';
 import type { Database } from './schema.ts';
@@ -45,7 +45,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
   let count = 0;
   for await (const task of new Outcomes(transaction).tasksOf(fromRunId, 'failed')) {
     const entries = failuresOf(task).map(({ entry, outcome }): Entry =>
-      outcome.rare?.isSpoilt ? { ...entry, mark: 'bad-copy' } : entry,
+      outcome.details?.hasBadCopy ? { ...entry, mark: 'bad-copy' } : entry,
     );
     count += entries.length;
     if (task.kind === 'unlisted') {
@@ -58,7 +58,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
           .execute();
       }
     } else {
-      await addTasks(transaction, runId, task.kind, [packTask(entries)]);
+      await addTasks(transaction, runId, task.kind, [encodeTask(entries)]);
     }
     const parents = [...new Set(entries.map(({ path }) => parentOf(path)))].filter((path) => path !== ROOT);
     const stamped = parents.map((path): Entry => ({
@@ -67,7 +67,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
       sizeBytes: 0,
       mtimeUs: Date.now() * 1000,
     }));
-    if (stamped.length > 0) await addTasks(transaction, runId, 'directory-metadata', [packTask(stamped)]);
+    if (stamped.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(stamped)]);
   }
   return count;
 }

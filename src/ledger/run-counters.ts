@@ -1,8 +1,8 @@
 // The only code that changes a run's counts. Each function is part of its caller's transaction.
 
 import { sql, type Selectable } from 'kysely';
-import type { Passed } from '../model/scan.ts';
-import type { PackedOutcomes, PackedTask, TaskKind } from '../model/task.ts';
+import type { ScanCounts } from '../model/scan.ts';
+import type { EncodedOutcomes, EncodedTask, TaskKind } from '../model/task.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { Database, Schema } from './schema.ts';
 import { reserve } from './sequences.ts';
@@ -33,7 +33,7 @@ export async function addTasks(
   transaction: Database,
   runId: number,
   kind: TaskKind,
-  tasks: readonly PackedTask[],
+  tasks: readonly EncodedTask[],
 ): Promise<number> {
   const firstId = await reserve(transaction, 'task', tasks.length);
   for (const some of inStatements(tasks.map((task, at) => ({ ...task, id: firstId + at })))) {
@@ -66,12 +66,12 @@ export async function addOutcomes(
   transaction: Database,
   task: TaskRow,
   worker: string,
-  { batch, tally }: PackedOutcomes,
+  { batch, counts: tally }: EncodedOutcomes,
 ): Promise<void> {
   const sums = {
-    settled_count: task.settled_count + tally.settledCount,
-    settled_files: task.settled_files + tally.settledFiles,
-    settled_bytes: task.settled_bytes + tally.settledBytes,
+    settled_count: task.settled_count + tally.recordedCount,
+    settled_files: task.settled_files + tally.recordedFiles,
+    settled_bytes: task.settled_bytes + tally.recordedBytes,
     failed_files: task.failed_files + tally.failedFiles,
     failed_directories: task.failed_directories + tally.failedDirectories,
     failed_bytes: task.failed_bytes + tally.failedBytes,
@@ -97,7 +97,11 @@ export async function addOutcomes(
   if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
 }
 
-export async function addPassed(transaction: Database, runId: number, { filtered, unchanged }: Passed): Promise<void> {
+export async function addScanCounts(
+  transaction: Database,
+  runId: number,
+  { filtered, unchanged }: ScanCounts,
+): Promise<void> {
   if (filtered + unchanged > 0)
     await adjustCounts(transaction, runId, { files_filtered: filtered, files_total: unchanged });
   if (unchanged > 0) await addByKind(transaction, runId, 'skips', { unchanged });

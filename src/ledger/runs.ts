@@ -1,7 +1,7 @@
 import type { Nullable, Selectable, Updateable } from 'kysely';
-import type { Job, JobLife, JobSettings } from '../model/job.ts';
+import type { Job, JobLifecycle, JobSettings } from '../model/job.ts';
 import type { Bottleneck, Run, RunState } from '../model/run.ts';
-import type { Anchors } from '../model/store-profile.ts';
+import type { StoreProfiles } from '../model/store-profile.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
 import { SETTINGS_CODEC } from './codecs/settings.ts';
@@ -11,7 +11,7 @@ import type { Database, Schema } from './schema.ts';
 /** The run's columns are null for a job that has made none. */
 type RunRow = Nullable<Selectable<Schema['runs']>> & {
   own_job_id: string;
-  life: JobLife;
+  life: JobLifecycle;
   job_settings: string;
   plan: string;
   partial_bytes: number | null;
@@ -50,7 +50,7 @@ export class Runs {
   }
 
   /** The last run of each job that is between two runs, or before its first. */
-  async between(): Promise<Run[]> {
+  async betweenRuns(): Promise<Run[]> {
     const rows = await this.#selectLatest().where('has_runs_left', '=', 1).where('life', '=', 'live').execute();
     return rows.map(toRun).filter((run) => run.state !== 'running');
   }
@@ -80,9 +80,9 @@ export class Runs {
     await this.#set(runId, { warnings: JSON.stringify([...new Set([...earlier, ...added])]) });
   }
 
-  async anchor(runId: number, anchors: Anchors, warnings: readonly string[]): Promise<void> {
+  async setProfiles(runId: number, profiles: StoreProfiles, warnings: readonly string[]): Promise<void> {
     await this.addWarnings(runId, warnings);
-    await this.#set(runId, { anchors: toJson(PROFILES_CODEC, anchors), scan_trouble: null });
+    await this.#set(runId, { anchors: toJson(PROFILES_CODEC, profiles), scan_trouble: null });
   }
 
   setAccepted(runId: number, causes: readonly string[]): Promise<void> {
@@ -93,7 +93,7 @@ export class Runs {
     return this.#set(runId, { failure });
   }
 
-  setTrouble(runId: number, side: 'scan' | 'copy', cause: string | undefined): Promise<void> {
+  setOutage(runId: number, side: 'scan' | 'copy', cause: string | undefined): Promise<void> {
     return this.#set(runId, { [`${side}_trouble`]: cause ?? null });
   }
 
@@ -161,7 +161,12 @@ export class Runs {
 
 function toRun(row: RunRow): Run {
   const settings = fromJson(SETTINGS_CODEC, row.job_settings);
-  const job: Job = { id: row.own_job_id, life: row.life, settings, plan: fromJson(SCHEDULE_STATE_CODEC, row.plan) };
+  const job: Job = {
+    id: row.own_job_id,
+    lifecycle: row.life,
+    settings,
+    scheduleState: fromJson(SCHEDULE_STATE_CODEC, row.plan),
+  };
   const skips = JSON.parse(row.skips ?? '{}') as Run['skips'];
   return {
     id: row.id ?? 0,
@@ -169,20 +174,20 @@ function toRun(row: RunRow): Run {
     number: row.number ?? 0,
     settings: row.settings === null ? settings : fromJson(SETTINGS_CODEC, row.settings),
     state: row.state ?? undefined,
-    plannedMs: row.planned_ms ?? job.plan.fromMs,
+    plannedMs: row.planned_ms ?? job.scheduleState.fromMs,
     isTriggered: row.is_triggered === 1,
     admitted: row.admitted === 1,
-    anchors: row.anchors === null ? undefined : fromJson(PROFILES_CODEC, row.anchors),
-    known: row.known === null ? undefined : fromJson(PREVIOUS_STORES_CODEC, row.known),
+    profiles: row.anchors === null ? undefined : fromJson(PROFILES_CODEC, row.anchors),
+    previousStores: row.known === null ? undefined : fromJson(PREVIOUS_STORES_CODEC, row.known),
     accepted: JSON.parse(row.accepted ?? '[]') as string[],
     scanFinished: row.scan_finished === 1,
     failure: row.failure ?? undefined,
     resolution: row.resolution ?? undefined,
     otherOutstandingRuns: row.other_outstanding_runs ?? 0,
-    scanTrouble: row.scan_trouble ?? undefined,
-    copyTrouble: row.copy_trouble ?? undefined,
+    scanOutage: row.scan_trouble ?? undefined,
+    copyOutage: row.copy_trouble ?? undefined,
     warnings: JSON.parse(row.warnings ?? '[]') as string[],
-    startedMs: row.started_ms ?? job.plan.fromMs,
+    startedMs: row.started_ms ?? job.scheduleState.fromMs,
     endedMs: row.ended_ms ?? undefined,
     bytesPerSecond: row.bytes_per_second ?? 0,
     bottleneck: row.bottleneck ?? undefined,

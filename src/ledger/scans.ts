@@ -1,13 +1,13 @@
-import type { CatalogueNote } from '../model/catalogue-update.ts';
+import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
-import type { Anchors } from '../model/store-profile.ts';
+import type { StoreProfiles } from '../model/store-profile.ts';
 import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
-import { addCatalogueNotes } from './catalogue-events.ts';
-import { packTask } from './codecs/task-records.ts';
-import { addOutcomes, addPassed, addTasks, inStatements } from './run-counters.ts';
+import { addCatalogueUpdates } from './catalogue-events.ts';
+import { encodeTask } from './codecs/task-records.ts';
+import { addOutcomes, addScanCounts, addTasks, inStatements } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
@@ -26,10 +26,15 @@ export class Scans {
   }
 
   /** Stores what a run has learned in reaching its stores. */
-  anchor(runId: number, anchors: Anchors, warnings: readonly string[], notes: readonly CatalogueNote[]): Promise<void> {
+  saveProfiles(
+    runId: number,
+    profiles: StoreProfiles,
+    warnings: readonly string[],
+    notes: readonly CatalogueUpdate[],
+  ): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
-      await new Runs(transaction).anchor(runId, anchors, warnings);
-      await addCatalogueNotes(transaction, runId, notes);
+      await new Runs(transaction).setProfiles(runId, profiles, warnings);
+      await addCatalogueUpdates(transaction, runId, notes);
     });
   }
 
@@ -109,9 +114,9 @@ export class Scans {
       for (const ids of inStatements(step.listedIds)) {
         await transaction.updateTable('directories').set({ state: 'listed' }).where('id', 'in', ids).execute();
       }
-      await touch(transaction, step.touchedIds);
-      await addPassed(transaction, runId, step.passed);
-      await addCatalogueNotes(transaction, runId, step.notes);
+      await touch(transaction, step.modifiedIds);
+      await addScanCounts(transaction, runId, step.counts);
+      await addCatalogueUpdates(transaction, runId, step.catalogueUpdates);
       await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
     });
@@ -135,13 +140,15 @@ export class Scans {
       for (const row of listed) if (row.is_touched === 1 || touched.has(row.id)) touched.add(row.id).add(row.parent_id);
       await touch(transaction, [...touched]);
       // Unless the job has it to itself, the destination's own folder is not the job's to stamp.
-      const ownsTop = (await new Runs(transaction).get(runId))?.anchors?.places.some((place) => place.ownsTop === true);
+      const ownsTop = (await new Runs(transaction).get(runId))?.profiles?.destinations.some(
+        (place) => place.ownsTop === true,
+      );
       const entries = listed
         .filter((row) => (row.path.length === 0 ? ownsTop && (stampsTop || touched.has(row.id)) : touched.has(row.id)))
         .map(({ path, mtime_us: mtimeUs, version }): Entry => {
           return { path: pathFrom(path), kind: 'directory', sizeBytes: 0, mtimeUs, version: version ?? undefined };
         });
-      if (entries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [packTask(entries)]);
+      if (entries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(entries)]);
       for (const ids of inStatements(listed.map((row) => row.id))) {
         const failed = directoriesIn(transaction, runId, 'failed').clearSelect().select('id');
         await transaction
@@ -179,14 +186,14 @@ async function touch(transaction: Database, directoryIds: readonly number[]): Pr
 async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {
   if (found.length === 0) return;
   const firstId = await reserve(transaction, 'directory', found.length);
-  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, isTouched, isListed }, at) => ({
+  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, needsMetadata, isListed }, at) => ({
     id: firstId + at,
     run_id: runId,
     path: bytesOf(path),
     parent_id: parentId < 0 ? firstId - 1 - parentId : parentId,
     mtime_us: nearestCalendarUs(mtimeUs),
     version,
-    is_touched: isTouched ? (1 as const) : (0 as const),
+    is_touched: needsMetadata ? (1 as const) : (0 as const),
     state: isListed ? ('listed' as const) : ('pending' as const),
   }));
   for (const some of inStatements(rows)) await transaction.insertInto('directories').values(some).execute();
@@ -201,6 +208,6 @@ async function addUnlisted(
   const taskId = await addTasks(transaction, runId, 'unlisted', [task]);
   const row = await transaction.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
   await addOutcomes(transaction, row, master, outcome);
-  const state = outcome.tally.failedDirectories > 0 ? 'failed' : 'done';
+  const state = outcome.counts.failedDirectories > 0 ? 'failed' : 'done';
   await transaction.updateTable('directories').set({ state }).where('id', '=', id).execute();
 }

@@ -1,5 +1,5 @@
 import type { Generated, Kysely } from 'kysely';
-import type { JobLife } from '../model/job.ts';
+import type { JobLifecycle } from '../model/job.ts';
 import type { MemberState, Role } from '../model/member.ts';
 import type { Bottleneck, Resolution, RunState } from '../model/run.ts';
 import type { TaskState } from '../model/task.ts';
@@ -31,7 +31,7 @@ export interface Schema {
     sequence: number;
     name: string;
     live_name: string | null;
-    life: JobLife;
+    life: JobLifecycle;
     settings: Json;
     plan: Json;
     has_runs_left: Flag;

@@ -7,7 +7,7 @@ import type { Database } from './schema.ts';
 const LONGEST_DEBT_MS = 120_000;
 
 /** One token bucket for each of a run's limits, which all workers draw on. It counts in time, by the server's clock. */
-export class Rations {
+export class SharedRateLimits {
   readonly #side: Database;
 
   constructor(side: Database) {
@@ -15,7 +15,7 @@ export class Rations {
   }
 
   /** Books so much of the limit's time, after all that others have booked. Returns how long it is until that begins. */
-  async book(runId: number, kind: string, costMs: number): Promise<number> {
+  async reserve(runId: number, kind: string, costMs: number): Promise<number> {
     const cost = sql<number>`${costMs}::float8`;
     const startMs = sql`least(greatest(rations.paid_until_ms, ${SERVER_NOW_MS} - ${BURST_MS}), ${SERVER_NOW_MS} + ${LONGEST_DEBT_MS})`;
     const { waitMs } = await this.#side

@@ -1,4 +1,4 @@
-import type { Leftovers, TaskKind, TaskRecord, UntidyTask } from '../model/task.ts';
+import type { RecoveryState, TaskKind, TaskRecord, UncleanTask } from '../model/task.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { fromJson } from './codecs/codec.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
@@ -65,7 +65,7 @@ export class Tasks {
   }
 
   /** The next few tasks that may have temporaries at the destination. */
-  async untidy(runId: number, afterId: number): Promise<UntidyTask[]> {
+  async unclean(runId: number, afterId: number): Promise<UncleanTask[]> {
     const rows = await this.#database
       .selectFrom('tasks')
       .innerJoin('task_entries', 'task_id', 'tasks.id')
@@ -80,7 +80,11 @@ export class Tasks {
       .limit(TASKS_PER_FETCH)
       .execute();
     return Promise.all(
-      rows.map(async (row) => ({ id: row.id, entries: row.batch, leftovers: await leftoversOf(this.#database, row) })),
+      rows.map(async (row) => ({
+        id: row.id,
+        entries: row.batch,
+        recovery: await recoveryStateOf(this.#database, row),
+      })),
     );
   }
 }
@@ -130,7 +134,7 @@ export async function recordOf(
   return { kind: TASK_KIND_CODEC.decode(task.kind), round: task.round, entries: batch, recorded, superseded };
 }
 
-export async function leftoversOf(database: Database, task: TaskRow): Promise<Leftovers> {
+export async function recoveryStateOf(database: Database, task: TaskRow): Promise<RecoveryState> {
   const intents = await database
     .selectFrom('intents')
     .select(['epoch', 'batch'])
@@ -139,7 +143,7 @@ export async function leftoversOf(database: Database, task: TaskRow): Promise<Le
     .execute();
   const checkpoints = await database.selectFrom('checkpoints').selectAll().where('task_id', '=', task.id).execute();
   return {
-    untidyEpochs: JSON.parse(task.untidy_epochs) as number[],
+    uncleanEpochs: JSON.parse(task.untidy_epochs) as number[],
     intents,
     checkpoints: checkpoints.map((row) => ({
       epoch: row.epoch,

@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 const BOOKING_MS = 100;
 
 /** One worker's part of a limit that holds for all of them. Only a busy worker books, so an idle one leaves its share. */
-export class FleetRation {
+export class FleetRateLimiter {
   readonly #book: (costMs: number) => Promise<number>;
   readonly #inTurn = pLimit(1);
   #perSecond = Infinity;

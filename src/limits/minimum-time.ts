@@ -5,7 +5,7 @@ import { rateInForce, type Limits } from './windows.ts';
 const DAY_MINUTES = 24 * 60;
 
 /** How long the limits and the run window make some work take, with windows to the minute. Infinity for never. */
-export function leastSeconds(
+export function minimumSeconds(
   limits: Limits,
   settings: JobSettings,
   work: { files: number; bytes: number },

@@ -10,7 +10,7 @@ export interface Share {
   /** Slices of those tasks at once. */
   readonly slots: number;
   /** Files in flight in each slice. */
-  readonly maxLanes: number;
+  readonly maxConcurrency: number;
 }
 
 export interface Demand {
@@ -29,7 +29,7 @@ export interface Supply {
 }
 
 /** Just enough to find out whether a store's trouble is over. */
-export const PROBING: Share = { threads: 1, tasks: 1, slots: 1, maxLanes: 1 };
+export const PROBING: Share = { threads: 1, tasks: 1, slots: 1, maxConcurrency: 1 };
 
 /** Divides a worker among its runs: by priority, then evenly. What does not divide goes round with `turn`. */
 export function sharesOf(demands: readonly Demand[], supply: Supply, turn: number): Share[] {
@@ -53,7 +53,7 @@ export function sharesOf(demands: readonly Demand[], supply: Supply, turn: numbe
       threads: Math.max(1, Math.ceil(slots[at]! / SLOTS_PER_THREAD)),
       tasks: Math.min(tasks[at]!, usable),
       slots: usable,
-      maxLanes: Math.floor(files[at]! / Math.max(1, usable)),
+      maxConcurrency: Math.floor(files[at]! / Math.max(1, usable)),
     };
   });
 }

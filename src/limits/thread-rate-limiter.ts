@@ -1,7 +1,7 @@
 import { unlessAborted } from '../util/concurrency.ts';
 
 /** One thread's part of the bandwidth. While no limit applies, it costs no message and no wait. */
-export class Allowance {
+export class ThreadRateLimiter {
   readonly #requestGrant: () => Promise<number>;
   readonly #onWait: ((sinceMs: number) => void) | undefined;
   #perSecond = Infinity;

@@ -4,7 +4,7 @@ import { TokenBucket } from './token-bucket.ts';
 /** A grant is this share of a second's allowance: small enough to flow evenly, large enough to cost few messages. */
 const GRANTS_PER_SECOND = 50;
 
-export interface Claim {
+export interface RateDemand {
   /** The run's. */
   readonly id: number;
   /** Lower is served first. */
@@ -22,7 +22,7 @@ interface RunShare {
  * Grants bytes, or files, to all the threads of a worker, within the device's limit and each run's. Runs are served
  * by priority, and equals take turns.
  */
-export class Bandwidth {
+export class WorkerRateLimiter {
   readonly #elapsedMs: Clock;
   readonly #device = new TokenBucket();
   /** In order of turn. */
@@ -35,7 +35,7 @@ export class Bandwidth {
   }
 
   /** Sets the limits that hold now, for these runs and no others. */
-  apply(devicePerSecond: number, claims: readonly Claim[]): void {
+  apply(devicePerSecond: number, claims: readonly RateDemand[]): void {
     this.#device.setRate(devicePerSecond, this.#elapsedMs());
     for (const id of this.#runs.keys()) if (!claims.some((claim) => claim.id === id)) this.#runs.delete(id);
     for (const { id, rank, perSecond } of claims) {

@@ -24,7 +24,7 @@ export const NOT_KEPT_KINDS = ['mode', 'owner', 'acl', 'setid'] as const;
 export type NotKept = (typeof NOT_KEPT_KINDS)[number];
 
 /** What a destination is to give a copy. */
-export interface WantedAccess {
+export interface TargetAccess {
   readonly original: Access;
   readonly isDirectory: boolean;
   /** The bits of the original's mode that the job keeps. */
@@ -36,11 +36,11 @@ const SET_ID_BITS = 0o6000;
 const ALL_BITS = 0o7777;
 
 /** A server says what it likes about its files, so its set-id bits count only when `preserve` names them. */
-export function wantedAccess(
+export function targetAccessFor(
   preserve: Preserve,
   original: Access | undefined,
   { isDirectory, isFromFolder }: { isDirectory: boolean; isFromFolder: boolean },
-): WantedAccess | undefined {
+): TargetAccess | undefined {
   if (original === undefined || preserve.includes('none')) return undefined;
   const keeps = (kind: 'mode' | 'owner'): boolean =>
     preserve.length === 0 || preserve.includes(kind) || preserve.includes('setid');
@@ -50,7 +50,7 @@ export function wantedAccess(
 }
 
 /** The mode for a copy that has this owner. */
-export function modeUnder(owner: Owner | undefined, wanted: WantedAccess): number {
+export function modeForOwner(owner: Owner | undefined, wanted: TargetAccess): number {
   const { hasSameUser, hasSameGroup } = compareOwners(owner, wanted.original.owner);
   const mode = widestMode(owner, wanted.original) & wanted.modeMask;
   const forNewOwner = hasSameUser ? 0 : wanted.isDirectory ? 0o500 : 0o400;
@@ -59,11 +59,11 @@ export function modeUnder(owner: Owner | undefined, wanted: WantedAccess): numbe
 }
 
 /** The bits by which a copy lets the group or others do more than its original does. Running a file is not counted. */
-export function excessBits(copy: Access, { original, isDirectory }: WantedAccess): number {
+export function excessBits(copy: Access, { original, isDirectory }: TargetAccess): number {
   return copy.mode & ~widestMode(copy.owner, original) & (isDirectory ? 0o077 : 0o066);
 }
 
-export function notKeptIn(copy: Access, wanted: WantedAccess): NotKept[] {
+export function findNotKept(copy: Access, wanted: TargetAccess): NotKept[] {
   const { original, modeMask, keepsOwner } = wanted;
   const { hasSameUser, hasSameGroup } = compareOwners(copy.owner, original.owner);
   const isLost: Record<NotKept, boolean> = {
@@ -76,13 +76,13 @@ export function notKeptIn(copy: Access, wanted: WantedAccess): NotKept[] {
 }
 
 /** Throws unless the copy has all that `preserve` names. A mode that was narrowed on purpose counts as kept. */
-export function requireNamedKinds(
+export function requirePreserved(
   preserve: Preserve,
   notKept: readonly NotKept[],
   copy: Access,
-  wanted: WantedAccess,
+  wanted: TargetAccess,
 ): void {
-  const isModeAsSet = ((copy.mode ^ modeUnder(copy.owner, wanted)) & ~SET_ID_BITS) === 0;
+  const isModeAsSet = ((copy.mode ^ modeForOwner(copy.owner, wanted)) & ~SET_ID_BITS) === 0;
   const missing = notKept.find(
     (kind) => kind !== 'acl' && preserve.includes(kind) && (kind !== 'mode' || !isModeAsSet),
   );

@@ -17,7 +17,7 @@ export interface Entry extends Attributes {
   /** What the source needs beside the path to find the file: a URL, or a version's id. */
   readonly locator?: string;
   /** It was listed, and then could not be looked at: its size and time are made up. */
-  readonly isUndescribed?: boolean;
+  readonly lacksAttributes?: boolean;
   readonly mark?: EntryMark;
 }
 
@@ -40,6 +40,6 @@ export function isSameSignature(a: Signature, b: Signature): boolean {
 }
 
 /** The scan counts it toward the run's total. */
-export function isFile({ kind, mark }: Entry): boolean {
+export function isCountedFile({ kind, mark }: Entry): boolean {
   return kind !== 'directory' && mark !== 'extra';
 }

@@ -35,7 +35,7 @@ export interface ErrorContext {
   readonly path?: Buffer;
   readonly retryable?: boolean;
   /** What has been written so far is not worth going on from. */
-  readonly spoilsCopy?: boolean;
+  readonly invalidatesCopy?: boolean;
   readonly side?: Side;
   readonly cause?: unknown;
 }
@@ -50,7 +50,7 @@ export class FerryError extends Error {
   /** The message without the path. */
   readonly summary: string;
   readonly retryable: boolean;
-  readonly spoilsCopy: boolean;
+  readonly invalidatesCopy: boolean;
   /** The end of the job that it came from. In a copy, whatever the source has not thrown is the destination's. */
   side: Side | undefined;
 
@@ -63,7 +63,7 @@ export class FerryError extends Error {
     this.path = context.path;
     this.summary = context.operation === undefined ? detail : `cannot ${context.operation} …: ${detail}`;
     this.retryable = context.retryable ?? false;
-    this.spoilsCopy = context.spoilsCopy ?? false;
+    this.invalidatesCopy = context.invalidatesCopy ?? false;
     this.side = context.side;
   }
 }
@@ -85,7 +85,7 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
-export function mistake(message: string): FerryError {
+export function usageError(message: string): FerryError {
   return new FerryError('usage', message);
 }
 

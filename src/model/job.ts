@@ -1,7 +1,7 @@
 import type { Preserve } from './access.ts';
 import type { DailySpan } from './daily-span.ts';
 import type { DestinationLocation, LocalLocation, Location } from './location.ts';
-import type { Plan } from './schedule-state.ts';
+import type { ScheduleState } from './schedule-state.ts';
 
 export type AuditMode = 'simple' | 'general' | 'detailed';
 
@@ -79,27 +79,27 @@ export interface JobSettings {
 }
 
 /** `clean` takes a job to `deleting`, then to `forgotten`; the tracker drops it once its lines are in the file log. */
-export type JobLife = 'live' | 'deleting' | 'forgotten';
+export type JobLifecycle = 'live' | 'deleting' | 'forgotten';
 
 export interface Job {
   readonly id: string;
-  readonly life: JobLife;
+  readonly lifecycle: JobLifecycle;
   readonly settings: JobSettings;
-  readonly plan: Plan;
+  readonly scheduleState: ScheduleState;
 }
 
 /** The destination's folders, in the order in which they fill. An outcome's `place` counts along them. */
-export function placesOf({ destination, destOverflowPrefix }: JobSettings): DestinationLocation[] {
+export function destinationsOf({ destination, destOverflowPrefix }: JobSettings): DestinationLocation[] {
   return [destination, ...destOverflowPrefix.map((prefix) => ({ ...destination, prefix }))];
 }
 
 /** Those of its places that are on this machine: all, or none. */
-export function foldersOf(settings: JobSettings): LocalLocation[] {
-  return placesOf(settings).filter((place) => place.type === 'local');
+export function destinationFoldersOf(settings: JobSettings): LocalLocation[] {
+  return destinationsOf(settings).filter((place) => place.type === 'local');
 }
 
 /** Lower is served first. */
-export function rankOf({ priority }: JobSettings): number {
+export function priorityRankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);
 }
 
@@ -108,7 +108,7 @@ export function storesKeyOf({ source, destination, destOverflowPrefix, preserve,
   return JSON.stringify([source, destination, destOverflowPrefix, preserve, symlinks]);
 }
 
-export function isBetweenFolders({ source, destination }: JobSettings): boolean {
+export function isLocalToLocal({ source, destination }: JobSettings): boolean {
   return source.type === 'local' && destination.type === 'local';
 }
 

@@ -20,7 +20,7 @@ export interface HdfsLocation {
 }
 
 /** Each field is named as its key is, less `src` or `dest`. None of it may reach a log or a report. */
-export interface Login {
+export interface Credentials {
   readonly accessKey?: string;
   readonly secretKey?: string;
   readonly sessionToken?: string;
@@ -31,7 +31,7 @@ export interface Login {
 }
 
 /** The way to a server. Its fields are named as those of a `Login` are. */
-export interface Route {
+export interface ConnectionOptions {
   readonly hostKey?: string;
   readonly caFile?: string;
   /** It may hold a password. */
@@ -44,11 +44,11 @@ export interface Route {
 
 interface Remote {
   /** The value of `srcType` or `destType`, which may name a preset. */
-  readonly typed: string;
+  readonly typeName: string;
   /** `SCHEME://HOST[:PORT]`. Several NameNodes are comma-separated. */
   readonly domain: string;
-  readonly login: Login;
-  readonly route: Route;
+  readonly credentials: Credentials;
+  readonly connectionOptions: ConnectionOptions;
 }
 
 export interface BucketLocation extends Remote {
@@ -73,17 +73,17 @@ export interface HttpListLocation {
   readonly httpListFilePath: string;
   readonly httpPrefixColumn: number;
   readonly relativePathColumn: number;
-  readonly route: Route;
+  readonly connectionOptions: ConnectionOptions;
 }
 
 export type DestinationLocation = LocalLocation | BucketLocation | ServerLocation;
 export type Location = DestinationLocation | HdfsLocation | HttpListLocation;
 
 /** Starts a field of a login that a shared ledger holds encrypted, and that this machine could not open. */
-export const SEALED = 'ferry-sealed-1:';
+export const ENCRYPTED_PREFIX = 'ferry-sealed-1:';
 
-export function isSealed(location: Location): boolean {
-  return JSON.stringify(location).includes(`":"${SEALED}`);
+export function hasEncryptedCredentials(location: Location): boolean {
+  return JSON.stringify(location).includes(`":"${ENCRYPTED_PREFIX}`);
 }
 
 export function isBucket(location: Location): location is BucketLocation {
@@ -92,11 +92,11 @@ export function isBucket(location: Location): location is BucketLocation {
 
 /** As job files and logs name it. */
 export function typeOf(location: Location): string {
-  return 'typed' in location ? location.typed : location.type;
+  return 'typeName' in location ? location.typeName : location.type;
 }
 
 /** What tells a place from any other, and is fit to show: a new login leaves it the same. */
-export function describe(location: Location): Readonly<Record<string, string | readonly string[] | undefined>> {
+export function describeLocation(location: Location): Readonly<Record<string, string | readonly string[] | undefined>> {
   return {
     type: typeOf(location),
     nameNodes: location.type === 'hdfs' ? location.nameNodes.map(formatAddress) : undefined,
@@ -109,14 +109,14 @@ export function describe(location: Location): Readonly<Record<string, string | r
 
 /** Equal for two locations that name the same folder or prefix, whatever their logins. */
 export function locationKey(location: Location): string {
-  return JSON.stringify(describe(location));
+  return JSON.stringify(describeLocation(location));
 }
 
 /** For people. */
 export function formatLocation(location: Location): string {
   if (location.type === 'http') return location.httpListFilePath;
   if (location.type === 'hdfs') return `hdfs://${location.nameNodes.map(formatAddress).join()}${location.prefix}`;
-  if (isBucket(location)) return `${location.typed}://${location.bucket}/${location.prefix}`;
+  if (isBucket(location)) return `${location.typeName}://${location.bucket}/${location.prefix}`;
   return location.type === 'local' ? location.prefix : `${location.domain}${location.prefix.replace(/^(?!\/)/, '/~/')}`;
 }
 

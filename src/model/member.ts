@@ -4,7 +4,7 @@ export const ROLES = ['master', 'worker', 'tracker'] as const;
 export type Role = (typeof ROLES)[number];
 
 /** A daemon that has not been heard from for this long is given up, and its tasks go on elsewhere. */
-export const SILENCE_LIMIT_MS = 15_000;
+export const HEARTBEAT_TIMEOUT_MS = 15_000;
 
 /** Only one master and one tracker are `active`. A daemon that has `left` said so, and a `lost` one did not. */
 export type MemberState = 'standby' | 'active' | 'left' | 'lost';
@@ -15,7 +15,7 @@ export interface MemberReport {
   /** How far its clock is ahead of the ledger's. */
   readonly skewMs: number;
   /** Why a worker cannot copy for a run, by the run's id. */
-  readonly troubles: Readonly<Record<number, string>>;
+  readonly outages: Readonly<Record<number, string>>;
 }
 
 export interface Member {

@@ -1,5 +1,5 @@
 import type { NotKept } from './access.ts';
-import { type Entry, isFile, type Signature } from './entry.ts';
+import { type Entry, isCountedFile, type Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
 export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
@@ -26,28 +26,28 @@ export interface Outcome {
   readonly checksum: string;
   /** Tells this copy from any other file that has or had its name at the destination. */
   readonly identity: string;
-  readonly rare?: Rare;
+  readonly details?: OutcomeDetails;
 }
 
 /** What few outcomes have. */
-export interface Rare {
+export interface OutcomeDetails {
   /** Which of the destination's folders holds the file, if not the first. */
-  readonly place?: number;
+  readonly destinationIndex?: number;
   /** Size and time at the destination, unless it has no such file, or the file was transferred with these the same. */
-  readonly copy?: readonly [sizeBytes: number, mtimeUs: number];
+  readonly copyAttributes?: readonly [sizeBytes: number, mtimeUs: number];
   /** In buckets that keep versions. */
   readonly versionIds?: readonly [source: string, copy: string];
   /** A failure's cause without its path, to group by. */
-  readonly fault?: readonly [ErrorKind, summary: string];
+  readonly errorSummary?: readonly [ErrorKind, summary: string];
   /** A bucket holds an object that failed its audit, which no overwrite policy may keep. */
-  readonly isSpoilt?: true;
+  readonly hasBadCopy?: true;
   readonly notKept?: readonly NotKept[];
   /** Of the file that was read, if that is not the one that the scan listed. */
   readonly signature?: Signature;
 }
 
 /** The outcome of an entry that has no content to copy, or whose content was not copied. */
-export function plainOutcome(
+export function basicOutcome(
   index: number,
   entry: Entry,
   status: OutcomeStatus,
@@ -70,8 +70,9 @@ export function plainOutcome(
 }
 
 export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs: number): Outcome {
-  const fault: Rare['fault'] = error instanceof FerryError ? [error.kind, error.summary] : ['io', messageOf(error)];
-  return { ...plainOutcome(index, entry, 'failed', messageOf(error), nowMs), rare: { fault } };
+  const fault: OutcomeDetails['errorSummary'] =
+    error instanceof FerryError ? [error.kind, error.summary] : ['io', messageOf(error)];
+  return { ...basicOutcome(index, entry, 'failed', messageOf(error), nowMs), details: { errorSummary: fault } };
 }
 
 /** Directories that copied well are neither counted nor logged, and nor is what an audit finds besides. */
@@ -80,11 +81,11 @@ export function isCounted(entry: Entry, outcome: Outcome): boolean {
 }
 
 /** What some outcomes add to the books. */
-export interface Tally {
+export interface OutcomeCounts {
   /** Entries of any kind that now have an outcome, those that are no directory, and their size as scanned. */
-  settledCount: number;
-  settledFiles: number;
-  settledBytes: number;
+  recordedCount: number;
+  recordedFiles: number;
+  recordedBytes: number;
   transferredFiles: number;
   transferredBytes: number;
   /** How much larger the transferred files were than the scan said. */
@@ -100,11 +101,11 @@ export interface Tally {
   notKept: Partial<Record<NotKept, number>>;
 }
 
-export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): Tally {
-  const sum: Tally = {
-    settledCount: outcomes.length,
-    settledFiles: 0,
-    settledBytes: 0,
+export function countOutcomes(entries: readonly Entry[], outcomes: readonly Outcome[]): OutcomeCounts {
+  const sum: OutcomeCounts = {
+    recordedCount: outcomes.length,
+    recordedFiles: 0,
+    recordedBytes: 0,
     transferredFiles: 0,
     transferredBytes: 0,
     grownBytes: 0,
@@ -120,8 +121,8 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
   for (const outcome of outcomes) {
     const entry = entryAt(entries, outcome.index);
     const isDirectory = entry.kind === 'directory';
-    sum.settledBytes += entry.sizeBytes;
-    if (isFile(entry)) sum.settledFiles += 1;
+    sum.recordedBytes += entry.sizeBytes;
+    if (isCountedFile(entry)) sum.recordedFiles += 1;
     if (entry.mark === 'extra') {
       if (!isDirectory) sum.extraFiles += 1;
     } else if (outcome.status === 'failed') {
@@ -134,7 +135,7 @@ export function tally(entries: readonly Entry[], outcomes: readonly Outcome[]): 
     } else if (!isDirectory) {
       const verification = outcome.verification as Verification;
       sum.verifications[verification] = (sum.verifications[verification] ?? 0) + 1;
-      for (const kind of outcome.rare?.notKept ?? []) sum.notKept[kind] = (sum.notKept[kind] ?? 0) + 1;
+      for (const kind of outcome.details?.notKept ?? []) sum.notKept[kind] = (sum.notKept[kind] ?? 0) + 1;
       sum.transferredFiles += 1;
       sum.transferredBytes += outcome.sizeBytes;
       sum.grownBytes += outcome.sizeBytes - entry.sizeBytes;

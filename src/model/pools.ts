@@ -15,22 +15,22 @@ export interface Pools {
   readonly volumes?: Readonly<Record<string, Volume>>;
 }
 
-export interface Space {
+export interface DiskSpace {
   readonly freeBytes: number;
   readonly totalBytes: number;
   readonly freeInodes: number;
 }
 
-export interface PoolLook {
+export interface PoolState {
   readonly state: 'ok' | 'full' | 'not mounted' | 'another volume';
   /** Both are absent if it is not mounted. */
   readonly volume?: Volume;
-  readonly space?: Space;
+  readonly space?: DiskSpace;
 }
 
 /** A file needs an inode for itself, and one for each directory above it that is missing. */
 export const RESERVED_INODES = 8;
 
-export function reservedBytes({ bytes, percent }: Reserve, { totalBytes }: Space): number {
+export function reservedBytes({ bytes, percent }: Reserve, { totalBytes }: DiskSpace): number {
   return bytes + Math.ceil((totalBytes * percent) / 100);
 }

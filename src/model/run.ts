@@ -1,15 +1,15 @@
 import type { NotKept } from './access.ts';
 import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
 import { FerryError } from './ferry-error.ts';
-import { type Job, type JobSettings, placesOf } from './job.ts';
+import { type Job, type JobSettings, destinationsOf } from './job.ts';
 import { locationKey } from './location.ts';
 import type { SkipReason, Verification } from './outcome.ts';
 import { hasRunsLeft } from './schedule-state.ts';
-import type { Anchor, Anchors, KnownStores } from './store-profile.ts';
+import type { StoreProfile, StoreProfiles, PreviousStores } from './store-profile.ts';
 
 /** The tracker takes a run from `running` to its result; `retry` takes a failed one back. */
 export type RunState = 'running' | 'succeed' | 'failed';
-export type Phase =
+export type JobPhase =
   'created' | 'starting' | 'preparing' | 'migrating' | 'paused' | 'stopping' | 'finished' | 'interrupted' | 'deleting';
 
 /** What a run spends most of its time waiting for. */
@@ -36,8 +36,8 @@ export interface Run {
   readonly isTriggered: boolean;
   readonly admitted: boolean;
   /** Absent until both stores have been reached. */
-  readonly anchors: Anchors | undefined;
-  readonly known: KnownStores | undefined;
+  readonly profiles: StoreProfiles | undefined;
+  readonly previousStores: PreviousStores | undefined;
   /** Causes that the operator has accepted with `resume --accept`. */
   readonly accepted: readonly string[];
   readonly scanFinished: boolean;
@@ -47,8 +47,8 @@ export interface Run {
   /** How many of the job's other runs have failed, and have no resolution. */
   readonly otherOutstandingRuns: number;
   /** Trouble with a whole store, as the scan and the copying each met it. */
-  readonly scanTrouble: string | undefined;
-  readonly copyTrouble: string | undefined;
+  readonly scanOutage: string | undefined;
+  readonly copyOutage: string | undefined;
   readonly warnings: readonly string[];
   readonly startedMs: number;
   readonly endedMs: number | undefined;
@@ -67,9 +67,9 @@ export interface Run {
 
 /** The state of the whole job, given its current run. It runs until its last run has ended. */
 export function jobStateOf(run: Run): RunState {
-  const { settings, plan } = run.job;
+  const { settings, scheduleState: plan } = run.job;
   if (run.state === 'running' || hasRunsLeft(settings, plan) || plan.retries?.length) return 'running';
-  if (plan.closure === 'cancelled' || run.state === undefined) return 'failed';
+  if (plan.endReason === 'cancelled' || run.state === undefined) return 'failed';
   return isOutstanding(run) || run.otherOutstandingRuns > 0 ? 'failed' : 'succeed';
 }
 
@@ -89,23 +89,27 @@ export function outstandingText({ otherOutstandingRuns: count }: Run): string | 
 }
 
 /** A run that was cut short on purpose is not taken up again. */
-export function isAbandoned({ failure }: Pick<Run, 'failure'>): boolean {
+export function isAborted({ failure }: Pick<Run, 'failure'>): boolean {
   return failure === CANCELLED || failure === REPLACED;
 }
 
 /** Whether the run has stores that it has not reached yet. */
-export function needsReach({ anchors, settings }: Run): boolean {
-  return (anchors?.places.length ?? 0) < placesOf(settings).length;
+export function needsProbe({ profiles, settings }: Run): boolean {
+  return (profiles?.destinations.length ?? 0) < destinationsOf(settings).length;
 }
 
 /** The stores as the run after this one is to expect them. */
-export function knownAfter({ anchors, known, settings }: Pick<Run, 'anchors' | 'known' | 'settings'>): Run['known'] {
-  if (anchors === undefined) return known;
+export function storesForNextRun({
+  profiles,
+  previousStores: known,
+  settings,
+}: Pick<Run, 'profiles' | 'previousStores' | 'settings'>): Run['previousStores'] {
+  if (profiles === undefined) return known;
   return {
-    source: { location: locationKey(settings.source), anchor: anchors.source },
-    places: placesOf(settings)
-      .slice(0, anchors.places.length)
-      .map((place, at) => ({ location: locationKey(place), anchor: anchors.places[at] as Anchor })),
+    source: { location: locationKey(settings.source), profile: profiles.source },
+    destinations: destinationsOf(settings)
+      .slice(0, profiles.destinations.length)
+      .map((place, at) => ({ location: locationKey(place), profile: profiles.destinations[at] as StoreProfile })),
   };
 }
 
@@ -114,35 +118,35 @@ export function requireUnfinished(run: Run): void {
   throw new FerryError('refused', `the job ${run.settings.name} has finished; trigger starts another run`);
 }
 
-export function phaseOf(run: Run, nowMs: number): Phase {
-  if (run.job.life === 'deleting') return 'deleting';
+export function phaseOf(run: Run, nowMs: number): JobPhase {
+  if (run.job.lifecycle === 'deleting') return 'deleting';
   if (jobStateOf(run) !== 'running') return 'finished';
-  if (run.state === 'running' && isAbandoned(run)) return 'stopping';
-  if (run.job.plan.hold !== undefined) return run.job.plan.hold;
+  if (run.state === 'running' && isAborted(run)) return 'stopping';
+  if (run.job.scheduleState.hold !== undefined) return run.job.scheduleState.hold;
   if (run.state !== 'running') return run.state === undefined ? 'created' : 'starting';
   if (isOutsideWindow(run, nowMs)) return 'paused';
   if (!run.admitted) return 'starting';
-  if ((run.scanTrouble ?? run.copyTrouble) !== undefined) return 'interrupted';
-  return run.anchors === undefined ? 'preparing' : 'migrating';
+  if ((run.scanOutage ?? run.copyOutage) !== undefined) return 'interrupted';
+  return run.profiles === undefined ? 'preparing' : 'migrating';
 }
 
 /** What stopped the job, or holds it up. Between runs, why the last one failed. */
 export function causeOf(run: Run, nowMs: number): string | undefined {
-  const { plan } = run.job;
-  if (plan.closure === 'cancelled') return CANCELLED;
+  const { scheduleState: plan } = run.job;
+  if (plan.endReason === 'cancelled') return CANCELLED;
   if (plan.hold !== undefined) return plan.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
   if (run.state !== 'running') return jobStateOf(run) === 'running' ? ownFailureOf(run) : jobFailureOf(run);
   if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
     return `it is outside its runWindow, ${formatSpan(run.settings.runWindow)}`;
   }
-  return run.copyTrouble ?? run.scanTrouble;
+  return run.copyOutage ?? run.scanOutage;
 }
 
 export function failureOf(run: Run): string | undefined {
   if (run.state !== 'failed') return undefined;
   if (run.failure !== undefined) return run.failure;
   if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
-  return `the books do not balance: ${run.files.total} files were selected, but ${settledFiles(run)} have an outcome`;
+  return `the books do not balance: ${run.files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
 }
 
 function ownFailureOf(run: Run): string | undefined {
@@ -150,7 +154,7 @@ function ownFailureOf(run: Run): string | undefined {
 }
 
 function jobFailureOf(run: Run): string | undefined {
-  if (run.job.plan.closure === 'cancelled') return CANCELLED;
+  if (run.job.scheduleState.endReason === 'cancelled') return CANCELLED;
   return [ownFailureOf(run), outstandingText(run)].filter(Boolean).join('; ') || undefined;
 }
 
@@ -161,12 +165,12 @@ export function scanFlagOf(run: Run): boolean {
 
 /** Whether the run has work to do and may do it now, given a slot. */
 export function wantsSlot(run: Run, nowMs: number): boolean {
-  const isLive = run.job.life === 'live' && run.job.plan.hold === undefined;
+  const isLive = run.job.lifecycle === 'live' && run.job.scheduleState.hold === undefined;
   return isLive && run.state === 'running' && resultOf(run) === undefined && !isOutsideWindow(run, nowMs);
 }
 
 /** Whether the master and workers should be working on the run. */
-export function isWorkable(run: Run, nowMs: number): boolean {
+export function isActive(run: Run, nowMs: number): boolean {
   return run.admitted && wantsSlot(run, nowMs);
 }
 
@@ -174,10 +178,10 @@ export function isWorkable(run: Run, nowMs: number): boolean {
 export function resultOf(run: Run): Exclude<RunState, 'running'> | undefined {
   if (run.failure !== undefined) return 'failed';
   if (!run.scanFinished || run.tasks.pending + run.tasks.dispatched > 0) return undefined;
-  return run.files.failed === 0 && settledFiles(run) === run.files.total ? 'succeed' : 'failed';
+  return run.files.failed === 0 && filesWithOutcome(run) === run.files.total ? 'succeed' : 'failed';
 }
 
-export function settledFiles({ files }: Run): number {
+export function filesWithOutcome({ files }: Run): number {
   return files.transferred + files.skipped + files.failed;
 }
 

@@ -1,7 +1,7 @@
-import type { CatalogueNote } from './catalogue-update.ts';
+import type { CatalogueUpdate } from './catalogue-update.ts';
 import type { Entry } from './entry.ts';
 import type { RelativePath } from './relative-path.ts';
-import type { PackedOutcomes, PackedTask } from './task.ts';
+import type { EncodedOutcomes, EncodedTask } from './task.ts';
 
 /** A directory that the scan has found and not finished. */
 export interface PendingDirectory {
@@ -24,29 +24,29 @@ export interface FoundDirectory {
   readonly parentId: number;
   readonly entry: Entry;
   /** A task holds it or something in it, so it needs its time afterwards. */
-  readonly isTouched: boolean;
+  readonly needsMetadata: boolean;
   /** The step holds all that is in it. */
   readonly isListed?: boolean;
 }
 
 /** Files that the scan counts, and gives no task. */
-export interface Passed {
+export interface ScanCounts {
   filtered: number;
   unchanged: number;
 }
 
 /** What the scan has learned since its last step. The ledger takes all of it or none. */
 export interface ScanStep {
-  readonly tasks: readonly PackedTask[];
+  readonly tasks: readonly EncodedTask[];
   readonly found: readonly FoundDirectory[];
   /** Directories that have entries in `tasks`. */
-  readonly touchedIds: readonly number[];
-  readonly passed: Passed;
-  readonly notes: readonly CatalogueNote[];
+  readonly modifiedIds: readonly number[];
+  readonly counts: ScanCounts;
+  readonly catalogueUpdates: readonly CatalogueUpdate[];
   /** Directories of which this step holds a part, and that have more to list. */
   readonly advanced: readonly { readonly id: number; readonly cursor: string | undefined }[];
   readonly listedIds: readonly number[];
-  readonly unlisted: readonly { readonly id: number; readonly task: PackedTask; readonly outcome: PackedOutcomes }[];
+  readonly unlisted: readonly { readonly id: number; readonly task: EncodedTask; readonly outcome: EncodedOutcomes }[];
 }
 
 export interface IdRange {

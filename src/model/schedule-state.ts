@@ -12,10 +12,10 @@ export interface Trigger {
 }
 
 /** The ledger keeps it as JSON. */
-export interface Plan {
+export interface ScheduleState {
   readonly hold?: 'created' | 'paused';
   /** Why the job's own schedule starts no more runs. */
-  readonly closure?: 'cancelled' | 'closed';
+  readonly endReason?: 'cancelled' | 'closed';
   /** No start before this time is owed. */
   readonly fromMs: number;
   /** Runs that count toward `maxRuns` and `repeatCount`, and the planned start of the last. */
@@ -30,7 +30,7 @@ export interface Plan {
   readonly retries?: readonly number[];
 }
 
-export function newPlan(nowMs: number): Plan {
+export function newScheduleState(nowMs: number): ScheduleState {
   return { fromMs: nowMs, countedRuns: 0, hasScanned: false, triggers: [] };
 }
 
@@ -38,12 +38,12 @@ export function isRecurring({ schedule, isIncremental }: JobSettings): boolean {
   return schedule !== undefined || isIncremental;
 }
 
-export function hasCountedRunsLeft(settings: JobSettings, plan: Plan): boolean {
+export function hasCountedRunsLeft(settings: JobSettings, plan: ScheduleState): boolean {
   const { maxRuns = Infinity, repeatCount = Infinity, isIncremental } = settings;
   const limit = isRecurring(settings) ? Math.min(maxRuns, isIncremental ? repeatCount : Infinity) : 1;
-  return plan.closure === undefined && plan.countedRuns < limit;
+  return plan.endReason === undefined && plan.countedRuns < limit;
 }
 
-export function hasRunsLeft(settings: JobSettings, plan: Plan): boolean {
+export function hasRunsLeft(settings: JobSettings, plan: ScheduleState): boolean {
   return plan.triggers.length > 0 || hasCountedRunsLeft(settings, plan);
 }

@@ -6,7 +6,7 @@ import type { RelativePath } from './relative-path.ts';
 import type { Volume } from './volume.ts';
 
 /** Each kind of store fills in the fields that apply to it. */
-export interface Anchor extends Partial<FolderAnchor>, Partial<FolderTraits> {
+export interface StoreProfile extends Partial<FolderProfile>, Partial<FolderTraits> {
   /** A rename on this file server does not replace a file, so the old file is moved aside first. */
   readonly needsSwap?: boolean;
   /** This bucket verifies the CRC32C of each uploaded part. */
@@ -19,15 +19,15 @@ export interface Anchor extends Partial<FolderAnchor>, Partial<FolderTraits> {
 }
 
 /** Identifies a folder of the machine that probed it. */
-export interface FolderAnchor extends Likeness {
+export interface FolderProfile extends FolderIdentity {
   /** The machine that probed the folder. Only a shared ledger records it. */
   readonly host?: string;
   readonly isLocalDisk: boolean;
   /** A profile from ledger format 3 has no `volumes`, and has `mountPoint` instead. */
-  readonly volumes?: Volumes;
+  readonly volumes?: FolderVolumes;
   readonly mountPoint?: string;
   /** The identity of each mount point in `volumes.below`, for other machines to compare with. */
-  readonly likenessBelow?: Readonly<Record<RelativePath, Likeness>>;
+  readonly identityBelow?: Readonly<Record<RelativePath, FolderIdentity>>;
 }
 
 /** What writing a test file has shown about a destination folder. */
@@ -42,7 +42,7 @@ export interface FolderTraits {
 }
 
 /** Lets another machine tell whether its path leads to the same folder. */
-export interface Likeness {
+export interface FolderIdentity {
   readonly boot: string;
   readonly device: string;
   readonly inode: string;
@@ -51,7 +51,7 @@ export interface Likeness {
 }
 
 /** The volume that holds a folder, and the volumes that are mounted below it. */
-export interface Volumes {
+export interface FolderVolumes {
   /** The folder's path with symbolic links resolved, one character for each byte. */
   readonly realPath: string;
   readonly top: Volume;
@@ -66,20 +66,20 @@ export interface FixedAccess {
 }
 
 /** The profiles of one run's stores. */
-export interface Anchors {
-  readonly source: Anchor;
+export interface StoreProfiles {
+  readonly source: StoreProfile;
   /** One for each destination that has been probed, in the order of `destinationsOf`. */
-  readonly places: readonly Anchor[];
+  readonly destinations: readonly StoreProfile[];
 }
 
 /** A store as an earlier run found it. */
-export interface KnownStore {
+export interface PreviousStore {
   /** The store's `locationKey`. With date macros, a later run may have a different one. */
   readonly location: string;
-  readonly anchor: Anchor;
+  readonly profile: StoreProfile;
 }
 
-export interface KnownStores {
-  readonly source: KnownStore;
-  readonly places: readonly KnownStore[];
+export interface PreviousStores {
+  readonly source: PreviousStore;
+  readonly destinations: readonly PreviousStore[];
 }

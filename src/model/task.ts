@@ -1,4 +1,4 @@
-import type { Tally } from './outcome.ts';
+import type { OutcomeCounts } from './outcome.ts';
 
 /**
  * `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round; an
@@ -15,16 +15,16 @@ export const DEFAULT_TASK_ENTRIES = 2000;
  */
 export type TaskKind = 'copy' | 'directory-metadata' | 'unlisted';
 
-export interface PackedTask {
+export interface EncodedTask {
   readonly batch: Buffer;
   readonly entryCount: number;
   readonly fileCount: number;
   readonly sizeBytes: number;
 }
 
-export interface PackedOutcomes {
+export interface EncodedOutcomes {
   readonly batch: Buffer;
-  readonly tally: Tally;
+  readonly counts: OutcomeCounts;
 }
 
 /** The right to work on a task. The ledger refuses whatever comes with an older epoch. */
@@ -61,18 +61,18 @@ export function savedBytesOf(checkpoint: Checkpoint | undefined): number {
 }
 
 /** What earlier attempts at a task may have left at the destination. */
-export interface Leftovers {
+export interface RecoveryState {
   /** Epochs that ended without tidying up, and may have a temporary for any entry. */
-  readonly untidyEpochs: readonly number[];
+  readonly uncleanEpochs: readonly number[];
   /** Outcomes of groups that were synced, and perhaps renamed, but not recorded; oldest first. */
   readonly intents: readonly { readonly epoch: number; readonly batch: Buffer }[];
   readonly checkpoints: readonly { readonly epoch: number; readonly index: number; readonly checkpoint: Checkpoint }[];
 }
 
-export interface UntidyTask {
+export interface UncleanTask {
   readonly id: number;
   readonly entries: Buffer;
-  readonly leftovers: Leftovers;
+  readonly recovery: RecoveryState;
 }
 
 export interface RecordedBatch {
@@ -98,12 +98,12 @@ export interface Attempt extends TaskRecord {
   readonly isDeferred: boolean;
   readonly entryCount: number;
   readonly sizeBytes: number;
-  readonly leftovers: Leftovers;
+  readonly recovery: RecoveryState;
 }
 
 /** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */
-export interface Tidiness {
-  readonly sweptEarlierEpochs: boolean;
+export interface CleanupResult {
+  readonly cleanedEarlierEpochs: boolean;
   readonly mayHaveLeftTemporaries: boolean;
 }
 

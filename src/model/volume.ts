@@ -28,14 +28,14 @@ export function volumeChange(before: Volume, now: Volume): string | undefined {
 }
 
 export function mountPointChange(before: string, now: string): string {
-  return `was on the mount ${shownFolder(before)} and is now on ${shownFolder(now)}; put the mount back`;
+  return `was on the mount ${formatFolder(before)} and is now on ${formatFolder(now)}; put the mount back`;
 }
 
 export function describeVolume({ id, root }: Volume): string {
   return escapeLine(Buffer.from(root === '/' ? id : `${id}[${root.slice(0, -1)}]`, 'latin1'));
 }
 
-export function shownFolder(folder: string): string {
+export function formatFolder(folder: string): string {
   return escapeLine(Buffer.from(folder.replace(/(?<=.)\/$/, ''), 'latin1'));
 }
 
@@ -44,7 +44,7 @@ export function volumeError(cause: string): FerryError {
   return new FerryError('mount', `${cause}, ${HOW_TO_ACCEPT}`);
 }
 
-export function isAcceptable(cause: string): boolean {
+export function isVolumeChange(cause: string): boolean {
   return cause.includes(HOW_TO_ACCEPT);
 }
 

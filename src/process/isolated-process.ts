@@ -2,7 +2,7 @@ import { fork, type ChildProcess } from 'node:child_process';
 import { FerryError } from '../model/ferry-error.ts';
 import { MIB } from '../model/units.ts';
 import { programPath, type ThreadProgram } from './programs.ts';
-import { Channel, type Api, type Message } from './rpc-channel.ts';
+import { RpcChannel, type Api, type Message } from './rpc-channel.ts';
 
 export type Envelope = [thread: number, Message];
 /** What a child is told: a message for a thread, or the label to show in `ps`. */
@@ -21,7 +21,7 @@ const MALLOC = { MALLOC_MMAP_THRESHOLD_: String(4 * MIB), MALLOC_TOP_PAD_: Strin
  */
 export class IsolatedProcess<Remote extends Api<Remote>> {
   readonly #child: ChildProcess;
-  readonly #channels: Channel<Remote>[] = [];
+  readonly #channels: RpcChannel<Remote>[] = [];
   #local: object = {};
   #endedBy: Error | undefined;
   #heardMs = performance.now();
@@ -60,9 +60,9 @@ export class IsolatedProcess<Remote extends Api<Remote>> {
     return this;
   }
 
-  addThread(): Channel<Remote> {
+  addThread(): RpcChannel<Remote> {
     const thread = this.#channels.length;
-    const channel = new Channel<Remote>((message) => this.#child.send([thread, message]), this.#local);
+    const channel = new RpcChannel<Remote>((message) => this.#child.send([thread, message]), this.#local);
     if (this.#endedBy !== undefined) channel.close(this.#endedBy);
     this.#channels.push(channel);
     return channel;

@@ -11,14 +11,14 @@ const SESSION_CHANGE_MS = 110;
 const SESSION_TRIES = 10;
 
 /** For a daemon, before it starts any child. */
-export function giveWay(role: Role): void {
+export function lowerPriority(role: Role): void {
   setPriority(Math.min(constants.priority.PRIORITY_LOW, getPriority() + NICENESS[role]));
 }
 
 /** For a process that leads a session of its own. Some kernels share the cores out by session; others lack this file. */
-export function haveSessionGiveWay(role: Role, pid: number, triesLeft = SESSION_TRIES): void {
+export function lowerSessionPriority(role: Role, pid: number, triesLeft = SESSION_TRIES): void {
   if (NICENESS[role] === 0 || triesLeft === 0) return;
   writeFile(`/proc/${pid}/autogroup`, String(NICENESS[role]), (error) => {
-    if (codeOf(error) === 'EAGAIN') setTimeout(() => haveSessionGiveWay(role, pid, triesLeft - 1), SESSION_CHANGE_MS);
+    if (codeOf(error) === 'EAGAIN') setTimeout(() => lowerSessionPriority(role, pid, triesLeft - 1), SESSION_CHANGE_MS);
   });
 }

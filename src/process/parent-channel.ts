@@ -1,11 +1,11 @@
 import { parentPort } from 'node:worker_threads';
-import { Channel, type Api, type Message } from './rpc-channel.ts';
+import { RpcChannel, type Api, type Message } from './rpc-channel.ts';
 
 /** In a thread of an isolated process: offers `local` to the daemon, and returns the way to call the daemon. */
-export function connectToParent<Parent extends Api<Parent>>(local: object): Channel<Parent> {
+export function connectToParent<Parent extends Api<Parent>>(local: object): RpcChannel<Parent> {
   const port = parentPort;
   if (port === null) throw new Error('this program runs only as a thread');
-  const channel = new Channel<Parent>((message) => port.postMessage(message), local);
+  const channel = new RpcChannel<Parent>((message) => port.postMessage(message), local);
   port.on('message', (message: Message) => channel.receive(message));
   return channel;
 }

@@ -14,7 +14,7 @@ interface PendingCall {
 }
 
 /** Calls in both directions between a daemon and one thread of its child process. */
-export class Channel<Remote extends Api<Remote>> {
+export class RpcChannel<Remote extends Api<Remote>> {
   readonly #send: (message: Message) => void;
   readonly #local: object;
   readonly #pending = new Map<number, PendingCall>();

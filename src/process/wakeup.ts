@@ -10,20 +10,20 @@ const RING = '\n';
  * Tells another process that the ledger has news for it, so that nothing waits on a poll. It is only a hint: every
  * listener also looks by itself now and then, so a ring that is lost costs time and nothing else.
  */
-export interface Bell {
-  ring(...listeners: Listener[]): void;
-  listen(listener: Listener): Alarm;
+export interface Wakeup {
+  notify(...listeners: Listener[]): void;
+  listen(listener: Listener): Sleeper;
 }
 
 /** The bell on one machine: a write to a file that is watched. */
-export class FileBell implements Bell {
+export class FileWakeup implements Wakeup {
   readonly #directory: string;
 
   constructor(directory: string) {
     this.#directory = directory;
   }
 
-  ring(...listeners: Listener[]): void {
+  notify(...listeners: Listener[]): void {
     for (const listener of listeners) {
       try {
         writeFileSync(this.#path(listener), RING, { flag: 'r+' });
@@ -33,16 +33,16 @@ export class FileBell implements Bell {
     }
   }
 
-  listen(listener: Listener): Alarm {
-    const alarm = new Alarm();
+  listen(listener: Listener): Sleeper {
+    const sleeper = new Sleeper();
     try {
       writeFileSync(this.#path(listener), RING, { mode: 0o600 });
-      const watcher: FSWatcher = watch(this.#path(listener), { persistent: false }, () => alarm.wake());
+      const watcher: FSWatcher = watch(this.#path(listener), { persistent: false }, () => sleeper.wake());
       watcher.on('error', () => watcher.close());
     } catch {
       // The disk is full, or the machine has run out of watches.
     }
-    return alarm;
+    return sleeper;
   }
 
   #path(listener: Listener): string {
@@ -51,7 +51,7 @@ export class FileBell implements Bell {
 }
 
 /** A sleep that can be cut short. A wake that comes while nobody sleeps cuts the next sleep short. */
-export class Alarm {
+export class Sleeper {
   #isDue = false;
   #endSleep: (() => void) | undefined;
 

@@ -2,17 +2,17 @@ import type { Entry } from '../model/entry.ts';
 import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../output/reports/names.ts';
-import type { Page, Source } from '../stores/contract.ts';
+import type { ListingPage, Source } from '../stores/contract.ts';
 
 /** Past this many in one directory, the source is asked about each further name. */
 const REMEMBERED_NAMES = 100_000;
 
-export type Listing = Pick<Source, 'abilities' | 'check' | 'list' | 'isListed'>;
+export type Listing = Pick<Source, 'capabilities' | 'check' | 'list' | 'isListed'>;
 
 /** Lists each directory of the source, and then what only the destination has there, marked `extra`. A flat source has no directories to compare. */
 export function auditListing(source: Source, copies: readonly Source[]): Listing {
-  if (source.abilities.isFlat) return source;
-  async function* list(directory: RelativePath, _cursor: unknown, signal: AbortSignal): AsyncGenerator<Page> {
+  if (source.capabilities.isFlat) return source;
+  async function* list(directory: RelativePath, _cursor: unknown, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const seen = new Set<RelativePath>();
     const note = ({ path }: Entry): void => void (seen.size < REMEMBERED_NAMES && seen.add(path));
     const has = async (store: Source, entry: Entry): Promise<boolean> => {
@@ -49,7 +49,7 @@ export function auditListing(source: Source, copies: readonly Source[]): Listing
   }
 
   return {
-    abilities: source.abilities,
+    capabilities: source.capabilities,
     list,
     async check(signal) {
       for (const store of [source, ...copies]) await store.check(signal);

@@ -2,8 +2,8 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import type { CatalogueEvent } from '../ledger/catalogue-events.ts';
-import { unpackEntries, unpackOutcomes } from '../ledger/codecs/batches.ts';
-import type { CatalogueNote } from '../model/catalogue-update.ts';
+import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
+import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import { entryAt } from '../model/outcome.ts';
@@ -128,14 +128,14 @@ export class Catalogue {
 
   #takeOutcomes(event: Exclude<CatalogueEvent, { note: unknown }>, statement: Sqlite.Statement<[Row]>): void {
     const { scope, kind } = event;
-    const [entries, put] = [unpackEntries(event.entries), this.#writer(scope, statement)];
+    const [entries, put] = [decodeEntries(event.entries), this.#writer(scope, statement)];
     const isLocal = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
     const places = new Set<number>();
-    for (const outcome of unpackOutcomes(event.outcomes)) {
+    for (const outcome of decodeOutcomes(event.outcomes)) {
       const entry = entryAt(entries, outcome.index);
       // A `copy` task passes every directory, and leaves the verdict to the `stamp` task.
       if (entry.path === '' || (entry.kind === 'directory' && kind === 'copy')) continue;
-      const [signature, place] = [signatureAfter(entry, outcome, isLocal), outcome.rare?.place ?? 0];
+      const [signature, place] = [signatureAfter(entry, outcome, isLocal), outcome.details?.destinationIndex ?? 0];
       put(entry, signature, entry.kind === 'directory' || signature === IN_DOUBT ? null : place);
       if (signature !== IN_DOUBT) places.add(place);
     }
@@ -143,13 +143,14 @@ export class Catalogue {
   }
 
   /** A directory may lie in any of the destination's folders, and so is made again whichever of them has changed. */
-  #takeNote(scope: string, note: CatalogueNote): void {
+  #takeNote(scope: string, note: CatalogueUpdate): void {
     if (note.kind === 'excluded') {
       const put = this.#writer(scope, this.#put);
-      for (const entry of unpackEntries(note.entries)) put(entry, PASSED_OVER + signatureOf(entry), null);
+      for (const entry of decodeEntries(note.entries)) put(entry, PASSED_OVER + signatureOf(entry), null);
       return;
     }
-    const run = (sql: string): unknown => this.#database.prepare(sql).run({ scope, place: note.place ?? null });
+    const run = (sql: string): unknown =>
+      this.#database.prepare(sql).run({ scope, place: note.destinationIndex ?? null });
     const inPlace = `${OF_SCOPE} and (@place is null or place = @place or name like '%//')`;
     if (note.kind === 'replaced') {
       run(`update entries set signature = '${UNVERIFIED}' where ${inPlace} and signature != '${SPOILT}'`);

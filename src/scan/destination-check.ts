@@ -5,8 +5,8 @@ import { hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
 import { compareTimes } from '../model/time.ts';
 import { PUSHED_REPORTS } from '../output/reports/names.ts';
-import type { Held, Source } from '../stores/contract.ts';
-import { type Ends, openCopies, openDestination, openSource } from '../stores/open.ts';
+import type { FileStat, Source } from '../stores/contract.ts';
+import { type StoreConfig, openDestinationReaders, openDestination, openSource } from '../stores/open.ts';
 import { isTemporaryName } from '../stores/temporary-name.ts';
 
 /** What a file system, or ferry, keeps in a folder by itself. */
@@ -20,10 +20,10 @@ export interface Tops {
 }
 
 /** `filled` are the folders that the catalogue has entries for. */
-export async function lookAtTops(ends: Ends, filled: readonly number[], signal: AbortSignal): Promise<Tops> {
-  const { settings, anchors } = ends;
-  const source = await openSource(settings, anchors.source);
-  const [destination, copies] = [await openDestination(ends), await openCopies(ends)];
+export async function lookAtTops(ends: StoreConfig, filled: readonly number[], signal: AbortSignal): Promise<Tops> {
+  const { settings, profiles } = ends;
+  const source = await openSource(settings, profiles.source);
+  const [destination, copies] = [await openDestination(ends), await openDestinationReaders(ends)];
   try {
     await destination.check(signal);
     const emptied: number[] = [];
@@ -32,9 +32,9 @@ export async function lookAtTops(ends: Ends, filled: readonly number[], signal: 
       if (folder === undefined || (await isEmpty(folder, signal))) emptied.push(place);
     }
     let needsStamp = false;
-    for (const folder of copies.filter((_, place) => anchors.places[place]?.ownsTop)) {
+    for (const folder of copies.filter((_, place) => profiles.destinations[place]?.ownsTop)) {
       const [original, copy] = [await source.stat(ROOT, signal), await folder.stat(ROOT, signal)];
-      needsStamp ||= !hasSameMetadata(original, copy, destination.abilities.timePrecisionUs);
+      needsStamp ||= !hasSameMetadata(original, copy, destination.capabilities.timePrecisionUs);
     }
     return { emptied, needsStamp };
   } finally {
@@ -42,7 +42,7 @@ export async function lookAtTops(ends: Ends, filled: readonly number[], signal: 
   }
 }
 
-function hasSameMetadata(original: Held | undefined, copy: Held | undefined, precisionUs: number): boolean {
+function hasSameMetadata(original: FileStat | undefined, copy: FileStat | undefined, precisionUs: number): boolean {
   if (original?.access === undefined || copy?.access === undefined) return false;
   const { mode, owner = copy.access.owner } = original.access;
   const hasSameAccess = mode === copy.access.mode && isDeepStrictEqual(owner, copy.access.owner);

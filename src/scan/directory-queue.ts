@@ -16,7 +16,7 @@ export interface Pending {
  * Deals each of a run's pending directories to one of the threads that scan it, and knows when all are done. Those that
  * were found last go first, so that the scan soon reaches the files of a deep tree.
  */
-export class Dispenser {
+export class DirectoryQueue {
   readonly #pending: Pending;
   readonly #threads: number;
   readonly #inTurn = pLimit(1);

@@ -1,13 +1,13 @@
-import { packEntries } from '../ledger/codecs/batches.ts';
-import { packTask, packWithTally } from '../ledger/codecs/task-records.ts';
+import { encodeEntries } from '../ledger/codecs/batches.ts';
+import { encodeTask, encodeWithCounts } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { FoundDirectory, Passed, PendingDirectory, ScanStep } from '../model/scan.ts';
-import { DEFAULT_TASK_ENTRIES, type PackedTask } from '../model/task.ts';
+import type { FoundDirectory, ScanCounts, PendingDirectory, ScanStep } from '../model/scan.ts';
+import { DEFAULT_TASK_ENTRIES, type EncodedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
-import type { Sifted } from './planner.ts';
+import type { PlannedPage } from './planner.ts';
 
 /** A task is held in memory whole, in several places at once. */
 const MAX_TASK_ENTRIES = 10_000;
@@ -20,8 +20,8 @@ export class StepBuilder {
   readonly #entries: Entry[] = [];
   readonly #found: FoundDirectory[] = [];
   readonly #passedOver: Entry[] = [];
-  readonly #touchedIds = new Set<number>();
-  readonly #passed: Passed = { filtered: 0, unchanged: 0 };
+  readonly #modifiedIds = new Set<number>();
+  readonly #passed: ScanCounts = { filtered: 0, unchanged: 0 };
   readonly #cursors = new Map<number, string | undefined>();
   readonly #listedIds: number[] = [];
   readonly #unlisted: ScanStep['unlisted'][number][] = [];
@@ -45,7 +45,7 @@ export class StepBuilder {
   }
 
   /** A step holds whole pages. Ending it before one that would overflow its task leaves no tiny tasks over. */
-  hasRoomFor({ entries, found, passedOver }: Sifted): boolean {
+  hasRoomFor({ entries, found, passedOver }: PlannedPage): boolean {
     const count = Math.max(
       this.#entries.length + entries.length,
       this.#found.length + found.length,
@@ -54,8 +54,8 @@ export class StepBuilder {
     return count <= Math.max(this.#maxEntries, DEFAULT_TASK_ENTRIES / 2);
   }
 
-  addPage({ id }: PendingDirectory, page: Sifted, cursor: string | undefined): void {
-    if (this.#add(page)) this.#touchedIds.add(id);
+  addPage({ id }: PendingDirectory, page: PlannedPage, cursor: string | undefined): void {
+    if (this.#add(page)) this.#modifiedIds.add(id);
     if (page.entries.length + page.found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
   }
 
@@ -67,14 +67,18 @@ export class StepBuilder {
   }
 
   /** The whole listing of a directory that `takeFound` gave. */
-  addWhole(id: number, listing: Sifted): void {
+  addWhole(id: number, listing: PlannedPage): void {
     const directory = this.#found[-1 - id] as FoundDirectory;
-    this.#found[-1 - id] = { ...directory, isListed: true, isTouched: this.#add(listing) || directory.isTouched };
+    this.#found[-1 - id] = {
+      ...directory,
+      isListed: true,
+      needsMetadata: this.#add(listing) || directory.needsMetadata,
+    };
     this.addPassed(listing.passed);
   }
 
   /** Only for entries that no later listing of their directory will meet again. */
-  addPassed({ filtered, unchanged }: Passed): void {
+  addPassed({ filtered, unchanged }: ScanCounts): void {
     this.#passed.filtered += filtered;
     this.#passed.unchanged += unchanged;
   }
@@ -86,16 +90,17 @@ export class StepBuilder {
 
   addUnlisted({ id, path, mtimeUs }: PendingDirectory, outcomeOf: (entry: Entry) => Outcome): void {
     const entry: Entry = { path, kind: 'directory', sizeBytes: 0, mtimeUs };
-    this.#unlisted.push({ id, task: packTask([entry]), outcome: packWithTally([entry], [outcomeOf(entry)]) });
+    this.#unlisted.push({ id, task: encodeTask([entry]), outcome: encodeWithCounts([entry], [outcomeOf(entry)]) });
   }
 
   build(): ScanStep {
     return {
       tasks: this.#cutTasks(),
       found: this.#found,
-      touchedIds: [...this.#touchedIds],
-      passed: this.#passed,
-      notes: this.#passedOver.length === 0 ? [] : [{ kind: 'excluded', entries: packEntries(this.#passedOver) }],
+      modifiedIds: [...this.#modifiedIds],
+      counts: this.#passed,
+      catalogueUpdates:
+        this.#passedOver.length === 0 ? [] : [{ kind: 'excluded', entries: encodeEntries(this.#passedOver) }],
       advanced: Array.from(this.#cursors, ([id, cursor]) => ({ id, cursor })),
       listedIds: this.#listedIds,
       unlisted: this.#unlisted,
@@ -103,7 +108,7 @@ export class StepBuilder {
   }
 
   /** True if the run will write in the page's directory. */
-  #add({ entries, found, passedOver }: Sifted): boolean {
+  #add({ entries, found, passedOver }: PlannedPage): boolean {
     for (const entry of entries) this.#entries.push(entry);
     for (const directory of found) this.#found.push(directory);
     for (const entry of passedOver) this.#passedOver.push(entry);
@@ -111,7 +116,7 @@ export class StepBuilder {
   }
 
   /** A file that fills a task by itself gets its own, so that large files spread over threads and small ones stay together. */
-  #cutTasks(): PackedTask[] {
+  #cutTasks(): EncodedTask[] {
     const tasks: Entry[][] = [];
     let open: Entry[] | undefined;
     let openBytes = 0;
@@ -128,6 +133,6 @@ export class StepBuilder {
       open.push(entry);
       openBytes += entry.sizeBytes;
     }
-    return tasks.map(packTask);
+    return tasks.map(encodeTask);
   }
 }

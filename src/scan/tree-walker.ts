@@ -1,21 +1,21 @@
 import type { FailedAttempts, MasterApi } from '../daemons/master/scanner-api.ts';
-import { unpackEntries } from '../ledger/codecs/batches.ts';
+import { decodeEntries } from '../ledger/codecs/batches.ts';
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
-import { failedOutcome, plainOutcome } from '../model/outcome.ts';
+import { failedOutcome, basicOutcome } from '../model/outcome.ts';
 import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory, TaskRange } from '../model/scan.ts';
-import type { Channel } from '../process/rpc-channel.ts';
-import { AbsenceProver, notProvenGone } from '../stores/absence.ts';
-import type { Page } from '../stores/contract.ts';
-import { inLanes } from '../util/concurrency.ts';
+import type { RpcChannel } from '../process/rpc-channel.ts';
+import { AbsenceProver, absenceNotProvenError } from '../stores/absence.ts';
+import type { ListingPage } from '../stores/contract.ts';
+import { forEachConcurrently } from '../util/concurrency.ts';
 import type { NameSet } from '../util/name-set.ts';
 import type { Listing } from './audit-listing.ts';
-import type { Sieve } from './planner.ts';
+import type { Planner } from './planner.ts';
 import { StepBuilder } from './step-builder.ts';
 
-const MAX_LANES = 64;
+const MAX_CONCURRENCY = 64;
 const MAX_ATTEMPTS = 3;
 /** HDFS's own limit. It ends the walk of a server that shows a link to a parent as a directory. */
 const MAX_DEPTH = 1000;
@@ -25,26 +25,32 @@ const STEP_MS = 500;
 const NARROW = { depth: 8, directories: 32, entries: 200 };
 
 /** Lists a run's pending directories. The ledger is its queue, so its memory is flat. */
-export class Walk {
+export class TreeWalker {
   readonly #settings: JobSettings;
   readonly #source: Listing;
-  readonly #sieve: Sieve;
-  readonly #master: Channel<MasterApi>;
+  readonly #sieve: Planner;
+  readonly #master: RpcChannel<MasterApi>;
   readonly #signal: AbortSignal;
-  readonly #lanes: number;
+  readonly #concurrency: number;
   readonly #failedAttempts = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
   #commits: Promise<void> = Promise.resolve();
   #hasSeenFile = false;
 
-  constructor(settings: JobSettings, source: Listing, sieve: Sieve, master: Channel<MasterApi>, signal: AbortSignal) {
+  constructor(
+    settings: JobSettings,
+    source: Listing,
+    sieve: Planner,
+    master: RpcChannel<MasterApi>,
+    signal: AbortSignal,
+  ) {
     this.#settings = settings;
     this.#source = source;
     this.#sieve = sieve;
     this.#master = master;
     this.#signal = signal;
-    this.#lanes = Math.min(MAX_LANES, settings.scanThreadCount ?? source.abilities.lanes);
+    this.#concurrency = Math.min(MAX_CONCURRENCY, settings.scanThreadCount ?? source.capabilities.concurrency);
     this.#step = new StepBuilder(settings);
   }
 
@@ -55,7 +61,7 @@ export class Walk {
       if (directories.length === 0 && this.#step.isEmpty) return this.#failedAttempts;
       if (directories.length === 0) await this.#descendAndCommit();
       const absence = new AbsenceProver(this.#source, directories);
-      await inLanes(this.#bySubtree(directories), this.#lanes, async (subtree) => {
+      await forEachConcurrently(this.#bySubtree(directories), this.#concurrency, async (subtree) => {
         for (const directory of subtree) await this.#visit(directory, (earlier.get(directory.id) ?? 0) + 1, absence);
       });
       // What is committed is dealt next, so this heads down to the first files.
@@ -69,7 +75,7 @@ export class Walk {
       const level = this.#step.takeFound();
       const isDeep = level.every(({ path }) => depthOf(path) >= NARROW.depth && depthOf(path) <= MAX_DEPTH);
       if (level.length === 0 || level.length > NARROW.directories || !isDeep) break;
-      await inLanes(level, this.#lanes, async ({ id, path }) => {
+      await forEachConcurrently(level, this.#concurrency, async ({ id, path }) => {
         const entries = await this.#listIfSmall(path);
         const listing = entries && this.#sieve.sift(id, entries);
         if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWhole(id, listing);
@@ -137,19 +143,19 @@ export class Walk {
     await this.#source.check(this.#signal);
     const isMissing = hasKind(thrown, 'not-found');
     const isGone = isMissing && (await absence.isGone({ ...directory, kind: 'directory', sizeBytes: 0 }, this.#signal));
-    const error = isMissing ? notProvenGone(thrown) : thrown;
+    const error = isMissing ? absenceNotProvenError(thrown) : thrown;
     if (!isGone && error.retryable && attempts < MAX_ATTEMPTS)
       return void this.#failedAttempts.set(directory.id, attempts);
     this.#step.addUnlisted(directory, (entry) => {
       const outcome = isGone
-        ? plainOutcome(0, entry, 'skipped', 'vanished', Date.now())
+        ? basicOutcome(0, entry, 'skipped', 'vanished', Date.now())
         : failedOutcome(0, entry, error, Date.now());
       return { ...outcome, attempts };
     });
   }
 
   /** A store without cursors lists a half-recorded directory from its start, in whatever order. */
-  async *#newPages({ id, path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<Page> {
+  async *#newPages({ id, path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<ListingPage> {
     const pages = this.#source.list(path, cursor, this.#signal);
     if (cursor !== undefined || recordedIn === undefined) return yield* pages;
     const recorded = await this.#recordedNames(id, path, recordedIn);
@@ -175,7 +181,7 @@ export class Walk {
       const tasks = await this.#master.call('entryBatches', { ...range, firstTaskId });
       if (tasks.length === 0) return names;
       for (const { id, batch } of tasks) {
-        for (const { path } of unpackEntries(batch)) if (parentOf(path) === directory) names.add(nameOf(path));
+        for (const { path } of decodeEntries(batch)) if (parentOf(path) === directory) names.add(nameOf(path));
         firstTaskId = id + 1;
       }
     }

@@ -46,7 +46,7 @@ export class AbsenceProver {
       const shown = await earlier.shown;
       if (shown?.has(path) === false) return true;
       // Listing a large directory again for each name that the file system shows and cannot open would take hours.
-      if (earlier.number > 1 && shown?.get(path)?.isUndescribed) return false;
+      if (earlier.number > 1 && shown?.get(path)?.lacksAttributes) return false;
     }
     // One that began after this call is fresh enough.
     let listing = this.#listings.get(directory);
@@ -72,7 +72,7 @@ export class AbsenceProver {
 }
 
 /** What a file fails with that cannot be opened, and is not proven gone. */
-export function notProvenGone(error: FerryError): FerryError {
+export function absenceNotProvenError(error: FerryError): FerryError {
   const { operation, path } = error;
   const detail = `${error.detail}, yet no listing of the source shows that it is gone`;
   return new FerryError('not-found', detail, { operation, path, side: 'source', retryable: true, cause: error });

@@ -3,82 +3,82 @@
 import { existsSync } from 'node:fs';
 import { Selector } from '../config/selection/selector.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import { foldersOf, keepsModes, placesOf, type JobSettings } from '../model/job.ts';
+import { destinationFoldersOf, keepsModes, destinationsOf, type JobSettings } from '../model/job.ts';
 import { isBucket, type LocalLocation, type Location, locationKey } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { Anchor, Anchors, FolderAnchor, KnownStores } from '../model/store-profile.ts';
+import type { StoreProfile, StoreProfiles, FolderProfile, PreviousStores } from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
-import type { Reached } from './contract.ts';
+import type { ProbeResult } from './contract.ts';
 import { overlap, refuseOverlap } from './fs/local/overlap.ts';
-import { reachLocalCopy, reachLocalDestination, reachLocalSource, type FolderHistory } from './fs/local/probe.ts';
+import { probeLocalReadOnly, probeLocalDestination, probeLocalSource, type FolderHistory } from './fs/local/probe.ts';
 import { openRemoteDestination, openSource } from './open.ts';
-import { MAKE_ROOM, Room } from './pools/free-space-guard.ts';
+import { FREE_SPACE_REMEDY, FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
 
 /** All that bears on reaching a run's stores. */
-export interface ReachOrder {
+export interface ProbeRequest {
   readonly settings: JobSettings;
   readonly pools: Pools;
   /** For the temporaries that a destination is tried with. */
   readonly probeTag: string;
   /** What this run has reached so far. An `update` may have added a folder since. */
-  readonly anchors?: Anchors;
-  readonly known?: KnownStores;
+  readonly profiles?: StoreProfiles;
+  readonly previousStores?: PreviousStores;
   /** Causes that the operator has accepted with `resume --accept`. */
   readonly accepted?: readonly string[];
   /** The mount points that jobs have found their folders on, each with the name of one such job. */
   readonly mountPointsInUse?: Readonly<Record<string, string>>;
 }
 
-export interface ReachedStores {
-  readonly anchors: Anchors;
+export interface ProbedStores {
+  readonly profiles: StoreProfiles;
   readonly warnings: readonly string[];
   /** Those that the operator has accepted in place of what earlier runs had. */
-  readonly replaced: { readonly source: boolean; readonly places: readonly number[] };
+  readonly replaced: { readonly source: boolean; readonly destinations: readonly number[] };
   /** Of the pools that hold the destination, by their paths. */
   readonly poolVolumes: Readonly<Record<string, Volume>>;
 }
 
 /** The source comes first, so that a mistake in it leaves nothing behind. */
-export async function reachStores(order: ReachOrder, signal: AbortSignal): Promise<ReachedStores> {
-  const { settings, anchors } = order;
-  const source: Reached = anchors ? { anchor: anchors.source, warnings: [] } : await reachSource(order, signal);
-  const places: Reached[] = anchors?.places.map((anchor) => ({ anchor, warnings: [] })) ?? [];
-  const poolVolumes = checkFolders(order, foldersOf(settings).slice(places.length));
-  if (order.known === undefined && anchors === undefined) requireRoom(order);
+export async function probeStores(order: ProbeRequest, signal: AbortSignal): Promise<ProbedStores> {
+  const { settings, profiles } = order;
+  const source: ProbeResult = profiles ? { profile: profiles.source, warnings: [] } : await probeSource(order, signal);
+  const places: ProbeResult[] = profiles?.destinations.map((profile) => ({ profile, warnings: [] })) ?? [];
+  const poolVolumes = checkFolders(order, destinationFoldersOf(settings).slice(places.length));
+  if (order.previousStores === undefined && profiles === undefined) requireRoom(order);
   const whileThere = async (name: string): Promise<void> => {
-    const twin = foldersOf(settings)
+    const twin = destinationFoldersOf(settings)
       .slice(0, places.length)
       .find(({ prefix }) => existsSync(prefix + name));
     if (twin !== undefined) throw overlap(`an overflow folder is ${twin.prefix} under another name`);
-    await refuseIfInSource(settings, source.anchor, name, signal);
+    await refuseIfInSource(settings, source.profile, name, signal);
   };
-  while (places.length < placesOf(settings).length)
-    places.push(await reachPlace(order, places.length, whileThere, signal));
+  while (places.length < destinationsOf(settings).length)
+    places.push(await probeDestination(order, places.length, whileThere, signal));
   return {
-    anchors: { source: source.anchor, places: places.map(({ anchor }) => anchor) },
+    profiles: { source: source.profile, destinations: places.map(({ profile }) => profile) },
     warnings: [source, ...places].flatMap(({ warnings }) => warnings),
     replaced: {
       source: source.isReplaced === true,
-      places: places.flatMap((place, at) => (place.isReplaced ? at : [])),
+      destinations: places.flatMap((place, at) => (place.isReplaced ? at : [])),
     },
     poolVolumes,
   };
 }
 
-export async function reachSource(order: Omit<ReachOrder, 'probeTag'>, signal: AbortSignal): Promise<Reached> {
-  const { settings, known } = order;
+export async function probeSource(order: Omit<ProbeRequest, 'probeTag'>, signal: AbortSignal): Promise<ProbeResult> {
+  const { settings, previousStores: known } = order;
   const { source } = settings;
-  if (source.type === 'local') return reachLocalSource(source, historyOf(order, source, known?.source));
-  if (known?.source.location === locationKey(source)) return { anchor: known.source.anchor, warnings: [] };
-  if (source.type === 'hdfs') return (await import('./fs/hdfs/hdfs-source.ts')).reachHdfs(source, signal);
-  if (source.type === 'http') return (await import('./http-list/list-source.ts')).reachList(source, signal);
+  if (source.type === 'local') return probeLocalSource(source, folderHistoryOf(order, source, known?.source));
+  if (known?.source.location === locationKey(source)) return { profile: known.source.profile, warnings: [] };
+  if (source.type === 'hdfs') return (await import('./fs/hdfs/hdfs-source.ts')).probeHdfs(source, signal);
+  if (source.type === 'http') return (await import('./http-list/list-source.ts')).probeList(source, signal);
   const store = await openSource(settings, {});
   try {
     const root = await store.stat(ROOT, signal);
     if (root?.kind !== 'directory') throw new FerryError('not-found', 'the source has no such folder or prefix');
-    return { anchor: {}, warnings: [] };
+    return { profile: {}, warnings: [] };
   } catch (error) {
     throw withRemedy(error, 'src');
   } finally {
@@ -88,62 +88,67 @@ export async function reachSource(order: Omit<ReachOrder, 'probeTag'>, signal: A
 
 /** Throws what can be found wrong with destination folders before anything is written. Returns their pools' volumes. */
 export function checkFolders(
-  { settings, pools, accepted = [] }: Omit<ReachOrder, 'probeTag'>,
+  { settings, pools, accepted = [] }: Omit<ProbeRequest, 'probeTag'>,
   folders: readonly LocalLocation[],
-): ReachedStores['poolVolumes'] {
+): ProbedStores['poolVolumes'] {
   const volumes: Record<string, Volume> = {};
   for (const folder of folders) {
-    const room = new Room(folder.prefix, pools);
+    const room = new FreeSpaceGuard(folder.prefix, pools);
     if (room.pool !== undefined) volumes[room.pool] = requirePoolVolume(room.pool, pools, accepted);
   }
-  refuseOverlap(settings.source.type === 'local' ? settings.source : undefined, foldersOf(settings), walksOf(settings));
+  refuseOverlap(
+    settings.source.type === 'local' ? settings.source : undefined,
+    destinationFoldersOf(settings),
+    walksOf(settings),
+  );
   return volumes;
 }
 
 /** A job whose only pool is full does not even make its folder there. */
-function requireRoom({ settings, pools }: ReachOrder): void {
-  const [folder, ...others] = foldersOf(settings);
+function requireRoom({ settings, pools }: ProbeRequest): void {
+  const [folder, ...others] = destinationFoldersOf(settings);
   if (folder === undefined || others.length > 0 || settings.jobType === 'audit') return;
-  const room = new Room(folder.prefix, pools);
-  if (room.pool !== undefined && !room.fits(1)) throw new FerryError('full', `${room.shortage(1)}; ${MAKE_ROOM}`);
+  const room = new FreeSpaceGuard(folder.prefix, pools);
+  if (room.pool !== undefined && !room.fits(1))
+    throw new FerryError('full', `${room.shortage(1)}; ${FREE_SPACE_REMEDY}`);
 }
 
-export function historyOf(
-  { settings, accepted = [], mountPointsInUse = {} }: Omit<ReachOrder, 'probeTag'>,
+export function folderHistoryOf(
+  { settings, accepted = [], mountPointsInUse = {} }: Omit<ProbeRequest, 'probeTag'>,
   location: Location,
-  earlier?: KnownStores['source'],
+  earlier?: PreviousStores['source'],
 ): FolderHistory {
-  const anchor = earlier?.anchor as FolderAnchor | undefined;
+  const profile = earlier?.profile as FolderProfile | undefined;
   const expectations = { accepted, mountPointsInUse, walks: walksOf(settings) };
-  return { ...expectations, [earlier?.location === locationKey(location) ? 'known' : 'neighbour']: anchor };
+  return { ...expectations, [earlier?.location === locationKey(location) ? 'known' : 'neighbour']: profile };
 }
 
-async function reachPlace(
-  order: ReachOrder,
+async function probeDestination(
+  order: ProbeRequest,
   index: number,
   whileThere: (name: string) => Promise<void>,
   signal: AbortSignal,
-): Promise<Reached> {
-  const { settings, pools, probeTag, known } = order;
-  const [place, earlier] = [placesOf(settings)[index] as Location, known?.places[index]];
+): Promise<ProbeResult> {
+  const { settings, pools, probeTag, previousStores: known } = order;
+  const [place, earlier] = [destinationsOf(settings)[index] as Location, known?.destinations[index]];
   if (place.type === 'local') {
-    const history = historyOf(order, place, earlier);
-    if (settings.jobType === 'audit') return reachLocalCopy(place, history);
+    const history = folderHistoryOf(order, place, earlier);
+    if (settings.jobType === 'audit') return probeLocalReadOnly(place, history);
     const isPoolRoot = pools.paths.includes(place.prefix);
-    return reachLocalDestination(
+    return probeLocalDestination(
       place,
       { tag: probeTag, keepsModes: keepsModes(settings), isPoolRoot, whileThere },
       history,
     );
   }
   // An anchor of ledger format 3 does not say whether a server folds names.
-  const isKnown = earlier?.location === locationKey(place) && (isBucket(place) || 'foldsNames' in earlier.anchor);
-  if (isKnown) return { anchor: earlier.anchor, warnings: [] };
+  const isKnown = earlier?.location === locationKey(place) && (isBucket(place) || 'foldsNames' in earlier.profile);
+  if (isKnown) return { profile: earlier.profile, warnings: [] };
   const destination = await openRemoteDestination(settings, {});
   try {
     if (settings.jobType === 'import') return await destination.probe(probeTag, signal, whileThere);
     await destination.check(signal);
-    return { anchor: {}, warnings: [] };
+    return { profile: {}, warnings: [] };
   } catch (error) {
     // A store that earlier runs have reached is waited for.
     throw earlier?.location === locationKey(place) ? error : withRemedy(error, 'dest');
@@ -155,12 +160,12 @@ async function reachPlace(
 /** A server may show this machine's own folder, or one of its own under a second address. */
 async function refuseIfInSource(
   settings: JobSettings,
-  anchor: Anchor,
+  profile: StoreProfile,
   name: string,
   signal: AbortSignal,
 ): Promise<void> {
   if (isBucket(settings.source) || settings.source.type === 'http') return;
-  const source = await openSource(settings, anchor);
+  const source = await openSource(settings, profile);
   try {
     const found = await source.stat(name as RelativePath, signal).catch((error: unknown) => {
       if (isStoreWide(error)) throw error;

@@ -1,12 +1,12 @@
 import type { PathLike } from 'node:fs';
-import type { Space } from '../model/pools.ts';
+import type { DiskSpace } from '../model/pools.ts';
 import { callNow, cPath, requireSuccess } from './libc.ts';
 
 const STATVFS_BYTES = 112;
 /** In `struct statvfs` on 64-bit Linux. */
 const OFFSETS = { fragmentBytes: 8, blocks: 16, availableBlocks: 32, inodes: 40, freeInodes: 48, id: 64 };
 
-export interface FileSystemFigures extends Space {
+export interface FileSystemFigures extends DiskSpace {
   /** In hexadecimal. `0` where the file system has none. */
   readonly id: string;
 }

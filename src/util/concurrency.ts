@@ -4,9 +4,9 @@ import { setMaxListeners } from 'node:events';
  * Runs `work` on each item, `lanes` at a time. After an error no further item starts, and the error is thrown only
  * once all lanes have stopped, so the caller may clean up knowing that nothing still runs.
  */
-export async function inLanes<Item>(
+export async function forEachConcurrently<Item>(
   items: Iterable<Item>,
-  lanes: number,
+  concurrency: number,
   work: (item: Item, lane: number) => Promise<void>,
 ): Promise<void> {
   const iterator = items[Symbol.iterator]();
@@ -20,7 +20,7 @@ export async function inLanes<Item>(
       errors.push(error);
     }
   };
-  await Promise.all(Array.from({ length: lanes }, (_, lane) => runLane(lane)));
+  await Promise.all(Array.from({ length: concurrency }, (_, lane) => runLane(lane)));
   if (errors.length > 0) throw errors[0];
 }
 
@@ -42,6 +42,6 @@ export function sharedAbortController(): AbortController {
 }
 
 /** The pause before trying a troubled store again. It stays short, so that a job resumes soon after the cause is gone. */
-export function troubleDelayMs(failuresInARow: number): number {
+export function outageRetryDelayMs(failuresInARow: number): number {
   return Math.min(5000, 500 * 2 ** failuresInARow);
 }

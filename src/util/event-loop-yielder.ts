@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 const BREATH_MS = 5;
 
 /** Blocking calls never give the event loop a turn, so a thread that makes only those would hear no message or timer. */
-export class Breather {
+export class EventLoopYielder {
   #lastMs = 0;
 
   get isDue(): boolean {
@@ -11,7 +11,7 @@ export class Breather {
   }
 
   /** Resolves with the time at its end. */
-  async breathe(): Promise<number> {
+  async yieldNow(): Promise<number> {
     await nextTurn();
     return (this.#lastMs = performance.now());
   }

@@ -1,5 +1,5 @@
 /** An amount that users take turns at, first come first served. One that wants more than all of it runs alone. */
-export class Budget {
+export class Semaphore {
   readonly #total: number;
   readonly #waiting: { amount: number; admit(): void }[] = [];
   #used = 0;
@@ -8,7 +8,7 @@ export class Budget {
     this.#total = total;
   }
 
-  async spend<Result>(amount: number, work: () => Promise<Result>): Promise<Result> {
+  async runWith<Result>(amount: number, work: () => Promise<Result>): Promise<Result> {
     await new Promise<void>((admit) => {
       this.#waiting.push({ amount, admit });
       this.#admitSome();

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fastify, type FastifyError } from 'fastify';
 import { credential } from '../config/values.ts';
 import type { Daemon } from '../daemons/daemon.ts';
-import { mistake } from '../model/ferry-error.ts';
+import { usageError } from '../model/ferry-error.ts';
 import type { Address } from '../model/location.ts';
 import { missingRoles } from '../model/member.ts';
 import { formatBytes, MIB } from '../model/units.ts';
@@ -36,7 +36,7 @@ export interface Dashboard {
 
 export async function serveDashboard(daemon: Daemon, address: Address, typedToken?: string): Promise<Dashboard> {
   const token = typedToken && credential(process.env, typedToken);
-  if (token !== undefined && !/^[!-~]+$/.test(token)) throw mistake('httpToken must be ASCII, with no blank');
+  if (token !== undefined && !/^[!-~]+$/.test(token)) throw usageError('httpToken must be ASCII, with no blank');
   const [reader, throughput] = [new StatusReader(daemon), new Throughput(daemon)];
   const app = fastify({
     bodyLimit: MAX_BODY_BYTES,

@@ -92,7 +92,7 @@ describe('writing', () => {
       (serve) => ((oss.token = 'second-token'), serve()),
     );
     const running = site.succeeds();
-    expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain('the login was refused');
+    expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('the login was refused');
     renew(oss.token);
     await running;
     expect(oss.requests.filter(isPart)).toHaveLength(22);

@@ -73,12 +73,12 @@ test('the ledger takes no write from a daemon that was given up, not even one th
   const site = new Site();
   const ledger = await site.ledger();
   await ledger.members.activate(await ledger.members.join('master', site.home, {}), 'master');
-  await ledger.notes.set('sls-sequence', 1);
+  await ledger.keyValues.set('sls-sequence', 1);
   site.sql("update members set state = 'lost'");
   const rejoining = ledger.members.join('master', site.home, {});
-  const late = ledger.notes.set('sls-sequence', 2).catch((error) => error);
+  const late = ledger.keyValues.set('sls-sequence', 2).catch((error) => error);
   await ledger.members.activate(await rejoining, 'master');
-  expect([await late, await ledger.notes.get('sls-sequence')]).toMatchObject([{ kind: 'refused' }, 1]);
+  expect([await late, await ledger.keyValues.get('sls-sequence')]).toMatchObject([{ kind: 'refused' }, 1]);
 });
 
 test('an upload that lands after its worker was given up does not replace a newer object', async () => {

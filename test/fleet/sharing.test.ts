@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { unpackEntries } from '../../src/ledger/codecs/batches.ts';
+import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { Copying } from '../support/copying.ts';
 import { folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { beside, codeLoadedIn, untilCopying } from '../support/fleet.ts';
@@ -93,7 +93,7 @@ test('a worker that has another folder under the same path says so, and takes no
   ]);
 
   await site.must('stop', 'worker');
-  expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain('is not the folder');
+  expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('is not the folder');
   site.system({});
   await site.must('start');
   await site.must('wait', 'job');
@@ -118,7 +118,7 @@ test('a login is encrypted in the ledger, and a machine without the secret can d
   ])
     await where.must('start', role);
   await site.must('submit', site.cfg);
-  expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain('ledgerSecret does not open');
+  expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('ledgerSecret does not open');
   await stranger.must('update', 'job', '--priority', 'HIGH');
   await site.succeeds();
 
@@ -178,10 +178,10 @@ test("a list's signed URLs are encrypted in the ledger, and refused without ledg
   await site.must('run', site.job(keys));
   expect(fs.readFileSync(join(site.destination, 'file'), 'utf8')).toBe('content');
   const ledger = await site.ledger();
-  const [{ id, anchors }] = await ledger.runs.latest('job');
-  const entries = unpackEntries((await ledger.outcomes.tasksOf(id).next()).value.entries);
+  const [{ id, profiles }] = await ledger.runs.latest('job');
+  const entries = decodeEntries((await ledger.outcomes.tasksOf(id).next()).value.entries);
   expect(entries).toMatchObject([{ path: 'file', locator: expect.not.stringContaining('hush') }]);
-  expect(site.sql('select anchors from runs')).not.toContain(anchors.source.secretKey);
+  expect(site.sql('select anchors from runs')).not.toContain(profiles.source.secretKey);
 
   site.system({ ledgerSecret: '' });
   const refused = await site.ferry('run', site.job({ ...keys, jobName: 'open' }));

@@ -22,10 +22,10 @@ test.each(Object.keys(PROTOCOLS))(
     await site.untilRun((run) => run.files.transferred > 0);
 
     destination.unmount();
-    await site.untilRun((run) => run.copyTrouble?.includes('put the mount back'));
+    await site.untilRun((run) => run.copyOutage?.includes('put the mount back'));
     expect(fs.readdirSync(site.destination)).toEqual([]);
     stranger.mountAt(site.destination);
-    await site.untilRun((run) => run.copyTrouble?.includes('put the old one back'));
+    await site.untilRun((run) => run.copyOutage?.includes('put the old one back'));
     expect(fs.readdirSync(stranger.served)).toEqual([]);
     stranger.unmount();
     await site.must('update', 'job', '--set', 'maxFilesPerSecond=off');
@@ -95,7 +95,7 @@ test('SMB: a fixed mode interrupts the job at a private file until preserve=none
   share.mountAt(site.destination);
   await site.must('start');
   await site.must('submit', site.job());
-  await site.untilRun((run) => /key: .*0755.*0600.*preserve=none/.test(run.copyTrouble));
+  await site.untilRun((run) => /key: .*0755.*0600.*preserve=none/.test(run.copyOutage));
   expect(filesIn(share.served).map((path) => fs.readFileSync(join(share.served, path), 'utf8'))).not.toContain(
     'secret',
   );

@@ -17,7 +17,7 @@ const PLANTED = {
   'is in the log and not in the report': ({ reportLines }) => reportLines.splice(0),
   'stat counts': ({ stat }) => (stat.bytes.transferred += 1),
   'summary says failed': ({ summary }) => (summary.state = 'failed'),
-  'was left behind': ({ leftovers }) => leftovers.push('upload'),
+  'was left behind': ({ recovery }) => recovery.push('upload'),
 };
 
 test('seeded faults leave the books and the copy right, and the checker would see it if they did not', async () => {

@@ -140,7 +140,7 @@ describe('SFTP', () => {
       keys: { ...server.keys, Prefix: destination.root },
     });
     const copying = site.succeeds();
-    expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain("the server's disk is full");
+    expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain("the server's disk is full");
     execFileSync('mount', ['-o', 'remount,size=10m', destination.root]);
     await copying;
   });

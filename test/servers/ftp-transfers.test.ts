@@ -63,7 +63,7 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
       way === 'up'
         ? hasBegun && Object.values(server.held())[0]?.length === KIB
         : sockets.mock.contexts.some((socket) => socket.isPaused());
-    context.allowance = {
+    context.byteLimiter = {
       isLimited: true,
       async take(bytes) {
         if ((takes += 1) === 2) await until('the transfer to rest', isAtRest).then(() => pass(600_000));

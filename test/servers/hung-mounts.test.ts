@@ -19,7 +19,7 @@ test('a hung mount stalls its own jobs only, is named, lets the daemons stop, an
   await site.must('run', site.job(elsewhere('other')));
   expect(snapshot(join(site.root, 'other'))).toEqual(snapshot(site.source));
   for (const [name, side] of Object.entries({ job: 'destination', reader: 'source' })) {
-    await site.untilRun((run) => run.copyTrouble ?? run.scanTrouble, name);
+    await site.untilRun((run) => run.copyOutage ?? run.scanOutage, name);
     expect(await site.stat(name)).toMatchObject({
       phase: 'interrupted',
       cause: `the ${side} ${site.destination}/ does not answer; is its mount hung?`,

@@ -238,7 +238,7 @@ describe('S3', () => {
     const copying = site.succeeds();
     await site.untilRun((run) => run.files.transferred > 0);
     await server.kill();
-    expect((await site.untilRun((run) => run.copyTrouble)).copyTrouble).toContain('connection refused');
+    expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('connection refused');
     await server.restart();
     expect(await copying).toHaveLength(300);
   });

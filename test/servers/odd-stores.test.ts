@@ -55,9 +55,9 @@ test('a source that is rewritten behind an attribute cache is copied again, and 
   const context = await copier(source, destination);
   const rewritten = noise(4 * MIB, 'another');
   let chunks = 0;
-  context.breather = {
+  context.yielder = {
     isDue: true,
-    async breathe() {
+    async yieldNow() {
       if ((chunks += 1) === 2) fs.writeFileSync(join(disk.root, 'file'), rewritten, { flag: 'r+' });
       return performance.now();
     },

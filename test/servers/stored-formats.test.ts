@@ -74,7 +74,7 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
   expect((await site.stat('killed')).bytes.partial).toBeGreaterThan(0);
   expect(await site.must('errors', 'failed')).toContain('a directory there has the same name');
   const [held] = await (await site.ledger()).runs.latest('held');
-  expect(held.settings.source.login.secretKey).toBe('a stored password');
+  expect(held.settings.source.credentials.secretKey).toBe('a stored password');
 
   fs.rmdirSync(join(copies, 'failed/a/two'));
   fs.writeFileSync(join(sources, 'incremental/new'), 'made after the upgrade');
@@ -101,7 +101,7 @@ test('a half-done run of format 3 whose destination is gone copies everything on
   fs.rmSync(copy, { recursive: true });
   await site.must('start');
   await site.must('retry', 'failed');
-  await site.untilRun((run) => run.scanTrouble?.includes('--accept'), 'failed');
+  await site.untilRun((run) => run.scanOutage?.includes('--accept'), 'failed');
   await site.must('resume', 'failed', '--accept');
   await site.must('wait', 'failed');
   expect(snapshot(copy)).toEqual(snapshot(source));

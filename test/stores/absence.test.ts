@@ -61,7 +61,7 @@ test.each([
   };
   const steps = [];
   await walkRoot({ ...source, list }, (step) => void steps.push(step), new Map([[1, 2]]), path);
-  expect(steps).toMatchObject([{ unlisted: [{ outcome: { tally } }] }]);
+  expect(steps).toMatchObject([{ unlisted: [{ outcome: { counts: tally } }] }]);
 });
 
 test.each([
@@ -70,11 +70,11 @@ test.each([
 ])('a temporary that is removed %d times before it is synced is %s', async (times, status) => {
   const end = folderEnd();
   const context = await copier(folderWith({ file: 'new' }), end, {}, { isLocalDisk: true });
-  const syncContent = context.destination.syncContent.bind(context.destination);
+  const syncFiles = context.destination.syncFiles.bind(context.destination);
   let removals = 0;
-  context.destination.syncContent = (...given) => {
+  context.destination.syncFiles = (...given) => {
     if ((removals += 1) <= times) for (const path of temporariesIn(end.root)) fs.rmSync(join(end.root, path));
-    return syncContent(...given);
+    return syncFiles(...given);
   };
   expect(statusesOf(await runTask(context, [entryOf('file')]))).toEqual([status]);
   expect(Object.values(end.held()).map(String)).toEqual(status === 'failed' ? [] : ['new']);

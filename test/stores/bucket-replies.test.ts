@@ -6,7 +6,7 @@ import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
-import { Backoff, Passing } from '../../src/stores/net/errors.ts';
+import { Backoff, TransientError } from '../../src/stores/net/errors.ts';
 import { isPart, isRead } from '../support/buckets.ts';
 import { digestsOf, folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
@@ -326,7 +326,7 @@ describe('many requests at once', () => {
     const [backoff, events] = [new Backoff(), []];
     let isBusy = true;
     const first = backoff.run(async () => {
-      if (isBusy) throw new Passing('busy', 'SlowDown', { operation: 'write', path: 'a' });
+      if (isBusy) throw new TransientError('busy', 'SlowDown', { verb: 'write', path: 'a' });
     }, signal);
     await Promise.resolve();
     isBusy = false;

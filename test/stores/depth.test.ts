@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unpackOutcomes } from '../../src/ledger/codecs/batches.ts';
+import { decodeOutcomes } from '../../src/ledger/codecs/batches.ts';
 import { folderWith } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
 
@@ -13,7 +13,7 @@ test('a directory at the limit of depth is listed and copied, and one past it fa
     { listedIds: [1], tasks: [{ entryCount: 2 }] },
     { listedIds: [], tasks: [] },
   ]);
-  expect(unpackOutcomes(steps[1].unlisted[0].outcome.batch)).toMatchObject([
+  expect(decodeOutcomes(steps[1].unlisted[0].outcome.batch)).toMatchObject([
     { status: 'failed', reason: 'it lies more than 1000 directories deep, the limit' },
   ]);
   expect(await copy(`${deepest}/file`)).toMatchObject({ status: 'transferred' });

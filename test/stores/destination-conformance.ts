@@ -15,8 +15,8 @@ function uploadOf(name, sizeBytes, mtimeUs = TIME_US) {
   return {
     original: { sizeBytes, mtimeUs },
     partBytes: PART_BYTES,
-    pace,
-    remember: (state) => void (name.upload = state),
+    rateLimiter: pace,
+    saveState: (state) => void (name.upload = state),
   };
 }
 
@@ -28,7 +28,7 @@ async function stage(destination, name, content, mtimeUs = TIME_US) {
   await temporary.write(Buffer.from(content), 0);
   const stored = await temporary.finish(mtimeUs);
   await temporary.close();
-  await destination.syncContent([name], signal);
+  await destination.syncFiles([name], signal);
   return stored;
 }
 
@@ -66,14 +66,14 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       expect((await held())['a/b/file']).toBe('old');
       const stored = await temporary.finish(TIME_US);
       await temporary.close();
-      await destination.syncContent([name], signal);
-      if (!destination.abilities.upload) {
+      await destination.syncFiles([name], signal);
+      if (!destination.capabilities.upload) {
         expect((await held())['a/b/file']).toBe('old');
         expect(await destination.identityOf(name.path, signal)).not.toBe(stored.identity);
         await destination.publish(name, signal);
         await expect(destination.publish(name, signal)).rejects.toMatchObject({ kind: 'not-found' });
       }
-      await destination.syncNames(['a/b'], signal);
+      await destination.syncDirectories(['a/b'], signal);
       expect(await held()).toEqual({ 'a/b/file': 'newer' });
       expect(await destination.identityOf(name.path, signal)).toBe(
         lacks.includes('identity') ? undefined : stored.identity,
@@ -100,10 +100,10 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
         const name = { path: 'd/file', tag: 'tag' };
         const stored = await stage(destination, name, 'text', mtimeUs);
         await destination.publish(name, signal);
-        await destination.stampDirectory('d', mtimeUs, signal);
+        await destination.setDirectoryMetadata('d', mtimeUs, signal);
         const paths = lacks.includes('directory times') ? ['d/file'] : ['d/file', 'd'];
         for (const kept of [stored, ...(await Promise.all(paths.map((path) => destination.stat(path, signal))))]) {
-          expect(Math.abs(kept.mtimeUs - mtimeUs)).toBeLessThan(destination.abilities.timePrecisionUs);
+          expect(Math.abs(kept.mtimeUs - mtimeUs)).toBeLessThan(destination.capabilities.timePrecisionUs);
         }
       },
     );
@@ -112,7 +112,7 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       const { destination } = await make({});
       const content = noise(PART_BYTES + MIB + 3);
       const temporary = await begin(destination, { path: 'file', tag: 'tag' }, content.length);
-      for (const at of destination.abilities.isSequential ? [0, PART_BYTES] : [PART_BYTES, 0])
+      for (const at of destination.capabilities.isSequential ? [0, PART_BYTES] : [PART_BYTES, 0])
         await temporary.write(content.subarray(at, at + PART_BYTES), at);
       expect((await temporary.finish(TIME_US)).sizeBytes).toBe(content.length);
       const chunks = [];
@@ -134,13 +134,13 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       const resume = (bytes) =>
         destination.resume(second, bytes, content.length - bytes, signal, uploadOf(second, content.length));
       expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
-      if (!destination.abilities.upload) {
+      if (!destination.capabilities.upload) {
         expect(await destination.takeOver(first, second.tag, signal)).toBe(false);
         await expect(destination.publish(first, signal)).rejects.toMatchObject({ kind: 'not-found' });
       }
       await expect(resume(PART_BYTES + 1)).rejects.toMatchObject({ kind: 'not-found' });
       // A checkpoint may lag behind what the store holds.
-      const fromBytes = destination.abilities.upload ? PART_BYTES : PART_BYTES - 100;
+      const fromBytes = destination.capabilities.upload ? PART_BYTES : PART_BYTES - 100;
       const resumed = await resume(fromBytes);
       await resumed.write(content.subarray(fromBytes), fromBytes);
       await resumed.finish(TIME_US);

@@ -2,8 +2,8 @@
 
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
-import { placesOf } from '../../src/model/job.ts';
-import { reachLocalDestination, reachLocalSource } from '../../src/stores/fs/local/probe.ts';
+import { destinationsOf } from '../../src/model/job.ts';
+import { probeLocalDestination, probeLocalSource } from '../../src/stores/fs/local/probe.ts';
 import { openDestination, openSource } from '../../src/stores/open.ts';
 import { NO_POOLS, settingsOf } from '../support/settings.ts';
 import { bytesAt, filesIn, plant, scratch } from '../support/trees.ts';
@@ -20,7 +20,7 @@ export function folderConformsAsSource(title, { makeRoot = scratch, anchored, ..
       plant(root, files);
       const settings = settingsOf({ srcPrefix: root });
       const reopen = async () => {
-        const source = await openSource(settings, { ...reachLocalSource(settings.source).anchor, ...anchored });
+        const source = await openSource(settings, { ...probeLocalSource(settings.source).profile, ...anchored });
         onTestFinished(() => source.close());
         return source;
       };
@@ -38,10 +38,10 @@ export function folderConformsAsDestination(title, { makeRoot = scratch, anchore
       plant(root, files);
       const settings = settingsOf({ destPrefix: root, destOverflowPrefix: hasOverflow ? makeRoot() : undefined });
       const reached = await Promise.all(
-        placesOf(settings).map((place) => reachLocalDestination(place, { tag: 'probe' })),
+        destinationsOf(settings).map((place) => probeLocalDestination(place, { tag: 'probe' })),
       );
-      const places = reached.map(({ anchor }) => ({ ...anchor, ...anchored }));
-      const destination = await openDestination({ settings, anchors: { places }, pools: NO_POOLS });
+      const places = reached.map(({ profile }) => ({ ...profile, ...anchored }));
+      const destination = await openDestination({ settings, profiles: { destinations: places }, pools: NO_POOLS });
       onTestFinished(() => destination.close());
       const textOf = (path) => [path, fs.readFileSync(bytesAt(root, path), 'latin1')];
       return { destination, held: () => Object.fromEntries(filesIn(root).map(textOf)) };

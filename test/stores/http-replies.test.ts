@@ -52,7 +52,7 @@ describe('a URL of a list', () => {
     expect(await kindOf(readFirst())).toBe(mayJoin ? 'no error' : 'changed');
     expect(await contentOf(source, entry)).toBe('abc');
     headers.etag = 'W/"b"';
-    expect(await kindOf(again.confirm(signal))).toBe('changed');
+    expect(await kindOf(again.requireUnchanged(signal))).toBe('changed');
   });
 
   test('of unknown length is counted for an audit', async () => {

@@ -3,7 +3,7 @@
 import fs from 'node:fs';
 import { constants } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { unpackEntries } from '../../src/ledger/codecs/batches.ts';
+import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { POOLED_CALLS } from '../../src/stores/fs/local/file-calls.ts';
 import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
@@ -46,12 +46,12 @@ describe('a stale handle', () => {
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
     const failed = await walk();
     expect([failed.size, steps.length, (await walk(failed)).size]).toEqual([1, 0, 0]);
-    const listed = steps.splice(0).flatMap(({ tasks }) => tasks.flatMap(({ batch }) => unpackEntries(batch)));
+    const listed = steps.splice(0).flatMap(({ tasks }) => tasks.flatMap(({ batch }) => decodeEntries(batch)));
     expect(listed.map(({ path }) => path).sort()).toEqual(['a', 'b']);
 
     spy.mockRejectedValue(ESTALE);
     await walk(await walk(await walk()));
-    expect(steps).toMatchObject([{ listedIds: [], unlisted: [{ outcome: { tally: { failedDirectories: 1 } } }] }]);
+    expect(steps).toMatchObject([{ listedIds: [], unlisted: [{ outcome: { counts: { failedDirectories: 1 } } }] }]);
   });
 });
 
@@ -119,6 +119,6 @@ test('a file that meets a quota goes to the next folder, at the cost of no attem
   const keys = { destOverflowPrefix: second };
   const { copy } = await copier(folderWith({ file: 'new' }), first, keys, { isLocalDisk: false });
   spyOn('write').mockRejectedValueOnce(errorOf('EDQUOT'));
-  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1, rare: { place: 1 } });
+  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1, details: { destinationIndex: 1 } });
   expect([first.root, second].map(filesIn)).toEqual([[], ['file']]);
 });

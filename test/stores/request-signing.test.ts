@@ -18,7 +18,7 @@ async function uploading(files, keys) {
 
 test('a request is signed after its wait for the limit', async () => {
   const { oss, context, wait } = await uploading({ file: 10 });
-  context.allowance = { isLimited: true, take: async (bytes) => (wait(), bytes) };
+  context.byteLimiter = { isLimited: true, take: async (bytes) => (wait(), bytes) };
   expect(await context.copy('file')).toMatchObject({ status: 'transferred' });
   expect(oss.requests).toHaveLength(1);
 });

@@ -49,10 +49,10 @@ test('attributes that a listing lacks are asked for, and what stays unknown fail
 
   pages.push(bare('file', 'directory', 'timeless', 'sizeless'));
   expect(await entriesOf(source)).toMatchObject([
-    { path: 'file', kind: 'file', sizeBytes: 3, mtimeUs: 1e15, isUndescribed: false },
-    { path: 'directory', kind: 'directory', isUndescribed: false },
-    { path: 'timeless', kind: 'file', isUndescribed: true },
-    { path: 'sizeless', kind: 'file', isUndescribed: true },
+    { path: 'file', kind: 'file', sizeBytes: 3, mtimeUs: 1e15, lacksAttributes: false },
+    { path: 'directory', kind: 'directory', lacksAttributes: false },
+    { path: 'timeless', kind: 'file', lacksAttributes: true },
+    { path: 'sizeless', kind: 'file', lacksAttributes: true },
   ]);
   for (const path of ['timeless', 'sizeless']) expect(await kindOf(source.open({ path }, signal))).toBe('unsupported');
   pages.push(bare('riddle'));

@@ -113,7 +113,7 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
         expect((await read(file, start, wanted.length)).equals(wanted), `from ${start} to ${end}`).toBe(true);
       };
       await Promise.all(ranges.map(check));
-      await file.confirm(signal);
+      await file.requireUnchanged(signal);
       expect(await read(await opened(source, 'nothing'))).toHaveLength(0);
     });
 
@@ -122,7 +122,7 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
       const file = await opened(source, 'file');
       expect((await opened(await reopen(), 'file')).version).toBe(file.version);
       await overwrite('file', noise(2 * MIB, 'new'));
-      await expect(file.confirm(signal)).rejects.toMatchObject({ kind: 'changed', retryable: true });
+      await expect(file.requireUnchanged(signal)).rejects.toMatchObject({ kind: 'changed', retryable: true });
       const again = await opened(await reopen(), 'file');
       expect(again.version).not.toBe(file.version);
       expect((await read(again)).equals(noise(2 * MIB, 'new'))).toBe(true);

@@ -10,7 +10,7 @@ import { dirname } from 'node:path';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { GUEST_ID } from '../../scripts/lab/servers.ts';
 import { openDestination, openSource } from '../../src/stores/open.ts';
-import { reachStores } from '../../src/stores/probe.ts';
+import { probeStores } from '../../src/stores/probe.ts';
 import { destinationConformance } from '../stores/destination-conformance.ts';
 import { sourceConformance } from '../stores/source-conformance.ts';
 import { NO_POOLS, settingsOf } from './settings.ts';
@@ -121,11 +121,11 @@ export function conformsBothWays(title, makeEnd, options) {
       const end = await makeEnd();
       await end.put(files);
       const settings = settingsOf({ ...to(end), srcPrefix: scratch() });
-      const { anchors } = await reachStores(
+      const { profiles } = await probeStores(
         { settings, pools: NO_POOLS, probeTag: 'probe' },
         new AbortController().signal,
       );
-      const destination = await openDestination({ settings, anchors });
+      const destination = await openDestination({ settings, profiles });
       onTestFinished(() => destination.close());
       const held = async () =>
         Object.fromEntries(

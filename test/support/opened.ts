@@ -19,8 +19,8 @@ function closing(store) {
 }
 
 export const sourceAt = async (end) => closing(await openSource(settingsOf({ ...from(end), ...end.jobKeys }), {}));
-export const destinationAt = async (end, anchor = {}) =>
-  closing(await openDestination({ settings: settingsOf(to(end)), anchors: { places: [anchor] } }));
+export const destinationAt = async (end, profile = {}) =>
+  closing(await openDestination({ settings: settingsOf(to(end)), profiles: { destinations: [profile] } }));
 
 export async function entriesOf(source, directory = '') {
   const entries = [];
@@ -33,7 +33,7 @@ export async function contentOf(source, entry) {
   const [content, reader] = [Buffer.alloc(file.sizeBytes), file.range(0, file.sizeBytes, signal)];
   try {
     await reader.read(content).finally(() => reader.close());
-    await file.confirm(signal);
+    await file.requireUnchanged(signal);
     return content.toString();
   } finally {
     await file.close();

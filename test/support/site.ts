@@ -99,7 +99,7 @@ export class Site {
   }
 
   untilInterrupted(cause) {
-    return this.untilRun((run) => cause.test(run.copyTrouble ?? run.scanTrouble ?? ''));
+    return this.untilRun((run) => cause.test(run.copyOutage ?? run.scanOutage ?? ''));
   }
 
   async summary(...options) {

@@ -1,32 +1,40 @@
 // One task, from its first attempt to its last, in this process and with a real ledger.
 
-import { Slice } from '../../src/execute/task-shard.ts';
-import { packTask, standingOutcomes } from '../../src/ledger/codecs/task-records.ts';
+import { TaskShard } from '../../src/execute/task-shard.ts';
+import { encodeTask, currentOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { Allowance } from '../../src/limits/thread-rate-limiter.ts';
+import { ThreadRateLimiter } from '../../src/limits/thread-rate-limiter.ts';
 import { scratch } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;
-const NO_STEP = { found: [], touchedIds: [], passed: {}, notes: [], advanced: [], listedIds: [], unlisted: [] };
+const NO_STEP = {
+  found: [],
+  modifiedIds: [],
+  counts: {},
+  catalogueUpdates: [],
+  advanced: [],
+  listedIds: [],
+  unlisted: [],
+};
 
 /** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's trouble. */
 export async function runTask(context, entries) {
   const ledger = await Ledger.open({ directory: scratch() });
   try {
     const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
-    await ledger.scans.commit(runId, { ...NO_STEP, tasks: [packTask(entries)] }, 'master');
+    await ledger.scans.commit(runId, { ...NO_STEP, tasks: [encodeTask(entries)] }, 'master');
     const [taskId] = await ledger.tasks.dispatch(runId, 1);
-    const resources = { ...context, fileAllowance: new Allowance(), openedMs: 0 };
+    const resources = { ...context, fileLimiter: new ThreadRateLimiter(), openedMs: 0 };
     const worker = { call: (name, ...given) => ledger.attempts[name](...given) };
     const troubles = [];
     for (let isUnfinished = true; isUnfinished && troubles.length < MAX_ATTEMPTS;) {
       const attempt = await ledger.attempts.claim(taskId, 'worker');
-      const order = { settings: context.settings, jobId: 'job', attempt, part: 0, parts: 1, maxLanes: 1 };
-      const result = await new Slice(order, resources, worker).run();
-      troubles.push(result.trouble);
+      const order = { settings: context.settings, jobId: 'job', attempt, part: 0, parts: 1, maxConcurrency: 1 };
+      const result = await new TaskShard(order, resources, worker).run();
+      troubles.push(result.outage);
       isUnfinished = await ledger.attempts.release(attempt.lease, result);
     }
-    const standing = standingOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
+    const standing = currentOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
     return { outcomes: entries.map((_, index) => standing.get(index)), troubles: troubles.filter(Boolean) };
   } finally {
     await ledger.close();

@@ -2,7 +2,7 @@
 
 import { deflateSync, inflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { packEntries, packOutcomes, unpackEntries, unpackOutcomes } from '../../src/ledger/codecs/batches.ts';
+import { encodeEntries, encodeOutcomes, decodeEntries, decodeOutcomes } from '../../src/ledger/codecs/batches.ts';
 import { CHECKPOINT_CODEC } from '../../src/ledger/codecs/checkpoint.ts';
 import { fromJson, toJson } from '../../src/ledger/codecs/codec.ts';
 import { MEMBER_REPORT_CODEC } from '../../src/ledger/codecs/member-report.ts';
@@ -14,18 +14,18 @@ const rowsOf = (batch) => JSON.parse(inflateSync(batch.subarray(1)));
 
 test('a batch of entries keeps its stored spelling', () => {
   const json = '[["a","file",1,2],["b","file",1,2,3,"spoilt"],["c","symlink",0,2,null,null,"http://x/c"]]';
-  const entries = unpackEntries(batchOf(json));
+  const entries = decodeEntries(batchOf(json));
   expect(entries.map(({ mark }) => mark)).toEqual([undefined, 'bad-copy', undefined]);
-  expect(rowsOf(packEntries(entries))).toEqual(JSON.parse(json));
+  expect(rowsOf(encodeEntries(entries))).toEqual(JSON.parse(json));
 });
 
 test('a batch of outcomes keeps its stored spelling', () => {
   const details = `{"place":1,"copy":[1,2],"versionIds":["a","b"],"fault":["io","cause"],"isSpoilt":true,
     "notKept":["owner"],"signature":{"sizeBytes":1,"mtimeUs":2,"version":3}}`;
   const json = `[[0,"transferred","",1,2,1,10,5,"size","CRC32C:0","id",null],[1,"failed","x",1,2,3,10,5,"","","",${details}]]`;
-  const outcomes = unpackOutcomes(batchOf(json));
-  expect(outcomes[1].rare).toMatchObject({ place: 1, isSpoilt: true });
-  expect(rowsOf(packOutcomes(outcomes))).toEqual(JSON.parse(json));
+  const outcomes = decodeOutcomes(batchOf(json));
+  expect(outcomes[1].details).toMatchObject({ destinationIndex: 1, hasBadCopy: true });
+  expect(rowsOf(encodeOutcomes(outcomes))).toEqual(JSON.parse(json));
 });
 
 const VOLUME = '{"mountPoint":"/","root":"/","id":"uuid","inode":"2"}';

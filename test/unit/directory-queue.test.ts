@@ -1,7 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Dispenser } from '../../src/scan/directory-queue.ts';
+import { DirectoryQueue } from '../../src/scan/directory-queue.ts';
 
 function pendingIn(ledger) {
   return {
@@ -12,7 +12,7 @@ function pendingIn(ledger) {
 
 test('the bottom of a tree with 87,381 directories is reached within the first 500', async () => {
   const ledger = [{ id: 1, depth: 0 }];
-  const dispenser = new Dispenser(pendingIn(ledger), 1);
+  const dispenser = new DirectoryQueue(pendingIn(ledger), 1);
   const depths = [];
   for (let directories; (directories = await dispenser.take(true)).length > 0;) {
     for (const { depth } of directories) {
@@ -30,7 +30,7 @@ test('threads of any pace list each directory of any tree once, and all of them 
   const property = fc.asyncProperty(childCounts, paces, async (children, turns) => {
     const ledger = [{ id: 1 }];
     const listed = [];
-    const dispenser = new Dispenser(pendingIn(ledger), turns.length);
+    const dispenser = new DirectoryQueue(pendingIn(ledger), turns.length);
     const walk = async (pace) => {
       for (let found = 0; ;) {
         const directories = await dispenser.take(found === 0);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { packEntries, unpackEntries } from '../../src/ledger/codecs/batches.ts';
+import { encodeEntries, decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { escapeColumn, escapeLine } from '../../src/model/escape.ts';
 import { PacketChecker } from '../../src/stores/fs/hdfs/packet-checker.ts';
 import { CRC32, CRC32C } from '../../src/util/crc.ts';
@@ -28,10 +28,10 @@ test('a batch gives its entries back, and refuses damage and newer formats', () 
     sizeBytes: fc.maxSafeNat(),
     mtimeUs: fc.maxSafeInteger(),
   });
-  forAll([fc.array(entry)], (entries) => expect(unpackEntries(packEntries(entries))).toEqual(entries));
-  const batch = packEntries([{ path: 'file', kind: 'file', sizeBytes: 1, mtimeUs: 2 }]);
-  expect(() => unpackEntries(batch.with(12, batch[12] ^ 1))).toThrow();
-  expect(() => unpackEntries(batch.with(0, 2))).toThrow('needs a newer ferry');
+  forAll([fc.array(entry)], (entries) => expect(decodeEntries(encodeEntries(entries))).toEqual(entries));
+  const batch = encodeEntries([{ path: 'file', kind: 'file', sizeBytes: 1, mtimeUs: 2 }]);
+  expect(() => decodeEntries(batch.with(12, batch[12] ^ 1))).toThrow();
+  expect(() => decodeEntries(batch.with(0, 2))).toThrow('needs a newer ferry');
 });
 
 test.each([

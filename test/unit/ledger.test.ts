@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import Sqlite from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { packTask, packWithTally } from '../../src/ledger/codecs/task-records.ts';
+import { encodeTask, encodeWithCounts } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { openQueue } from '../../src/ledger/queue/open.ts';
-import { plainOutcome } from '../../src/model/outcome.ts';
+import { basicOutcome } from '../../src/model/outcome.ts';
 import { fileLogLines } from '../../src/output/logs/file-log-lines.ts';
 import { FileLog } from '../../src/output/logs/file-log.ts';
 import { compressParts } from '../../src/output/logs/log-parts.ts';
@@ -18,9 +18,9 @@ const ENTRIES = ['a', 'b', 'c', 'd'].map((path) => ({ path, kind: 'file', sizeBy
 const FORM = { note: 'file-log', linesOf: fileLogLines };
 
 const transferred = (...indices) =>
-  packWithTally(
+  encodeWithCounts(
     ENTRIES,
-    indices.map((index) => plainOutcome(index, ENTRIES[index], 'transferred', '', 0)),
+    indices.map((index) => basicOutcome(index, ENTRIES[index], 'transferred', '', 0)),
   );
 
 /** A ledger with one task, which a worker has claimed. */
@@ -29,11 +29,11 @@ async function claimed() {
   const [directory, ledger] = [site.workdir, await site.ledger()];
   const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(settingsOf(), 0));
   const step = {
-    tasks: [packTask(ENTRIES)],
+    tasks: [encodeTask(ENTRIES)],
     found: [],
-    touchedIds: [],
-    passed: {},
-    notes: [],
+    modifiedIds: [],
+    counts: {},
+    catalogueUpdates: [],
     advanced: [],
     listedIds: [],
     unlisted: [],
@@ -48,14 +48,14 @@ test('whatever comes with a lost lease is refused, and changes nothing', async (
   const { ledger, runId, lease } = await claimed();
   await ledger.attempts.record(lease, transferred(0));
   expect(await ledger.attempts.claim(lease.taskId, 'second')).toBeUndefined();
-  await ledger.attempts.disown(lease.taskId, 'first');
+  await ledger.attempts.releaseUnknown(lease.taskId, 'first');
   const second = await ledger.attempts.claim(lease.taskId, 'second');
-  expect(second).toMatchObject({ recorded: [{ round: 0 }], leftovers: { untidyEpochs: [lease.epoch] } });
+  expect(second).toMatchObject({ recorded: [{ round: 0 }], recovery: { uncleanEpochs: [lease.epoch] } });
 
   const before = await ledger.runs.get(runId);
   const lost = { kind: 'refused' };
   await expect(ledger.attempts.record(lease, transferred(1))).rejects.toMatchObject(lost);
-  await expect(ledger.attempts.intend(lease, transferred(1).batch)).rejects.toMatchObject(lost);
+  await expect(ledger.attempts.storeIntent(lease, transferred(1).batch)).rejects.toMatchObject(lost);
   await expect(ledger.attempts.checkpoint(lease, 1, { offsetBytes: 5 })).rejects.toMatchObject(lost);
   expect(await ledger.attempts.release(lease, {})).toBe(false);
   expect(await ledger.runs.get(runId)).toEqual(before);
@@ -75,7 +75,7 @@ test('a task cannot have more outcomes than entries', async () => {
 test('a lease ends with its run', async () => {
   const { ledger, runId, lease } = await claimed();
   await ledger.runs.fail(runId, 'cancelled');
-  await ledger.plans.endRun(runId, 0);
+  await ledger.jobControl.endRun(runId, 0);
   await expect(ledger.attempts.record(lease, transferred(0))).rejects.toMatchObject({ kind: 'refused' });
 });
 
@@ -125,13 +125,13 @@ describe('the file log', () => {
     const path = join(directory, 'files.log');
     await ledger.attempts.record(lease, transferred(0));
     await new FileLog(path, ledger, FORM).catchUp();
-    const cursor = await ledger.notes.get('file-log');
+    const cursor = await ledger.keyValues.get('file-log');
     await ledger.attempts.record(lease, transferred(1, 2));
     await new FileLog(path, ledger, FORM).catchUp();
     const whole = fs.readFileSync(path);
     expect(pathsIn(whole)).toBe('/from/a /from/b /from/c');
 
-    await ledger.notes.set('file-log', cursor);
+    await ledger.keyValues.set('file-log', cursor);
     fs.truncateSync(path, cursor.offsetBytes);
     fs.appendFileSync(path, tear(whole.subarray(cursor.offsetBytes)));
     await new FileLog(path, ledger, FORM).catchUp();

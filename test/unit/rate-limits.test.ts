@@ -1,10 +1,10 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { flowLimiter } from '../../src/config/flow-limiter.ts';
-import { leastSeconds } from '../../src/limits/minimum-time.ts';
+import { minimumSeconds } from '../../src/limits/minimum-time.ts';
 import { sharesOf } from '../../src/limits/shares.ts';
-import { Allowance } from '../../src/limits/thread-rate-limiter.ts';
+import { ThreadRateLimiter } from '../../src/limits/thread-rate-limiter.ts';
 import { DEVICE_POLICY, deviceRate, jobRate, rateInForce } from '../../src/limits/windows.ts';
-import { Bandwidth } from '../../src/limits/worker-rate-limiter.ts';
+import { WorkerRateLimiter } from '../../src/limits/worker-rate-limiter.ts';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
 import { KIB, MIB } from '../support/trees.ts';
 
@@ -61,13 +61,15 @@ describe('bandwidth, on a set clock,', () => {
 
   /** Three threads a job, each with four lanes that want pieces of one size without end. */
   function traffic(jobs, pieceBytes) {
-    const bandwidth = new Bandwidth(Date.now);
+    const bandwidth = new WorkerRateLimiter(Date.now);
     const moved = Object.fromEntries(jobs.map((job) => [job, 0]));
     const { signal } = sharedAbortController();
-    const threads = jobs.flatMap((job) => [1, 2, 3].map(() => [job, new Allowance(() => bandwidth.grant(job))]));
+    const threads = jobs.flatMap((job) =>
+      [1, 2, 3].map(() => [job, new ThreadRateLimiter(() => bandwidth.grant(job))]),
+    );
     let isMoving = false;
-    const lane = async ([job, allowance]) => {
-      for (;;) await allowance.take(pieceBytes, signal).then((bytes) => (moved[job] += bytes));
+    const lane = async ([job, byteLimiter]) => {
+      for (;;) await byteLimiter.take(pieceBytes, signal).then((bytes) => (moved[job] += bytes));
     };
     /** Each job's rate over the next ten seconds. */
     return async (text) => {
@@ -78,7 +80,7 @@ describe('bandwidth, on a set clock,', () => {
         perSecond: jobRate(limits, { name }, Date.now()),
       });
       bandwidth.apply(deviceRate(limits, Date.now()), jobs.map(claimOf));
-      for (const [job, allowance] of threads) allowance.setRate(bandwidth.rateOf(job));
+      for (const [job, byteLimiter] of threads) byteLimiter.setRate(bandwidth.rateOf(job));
       if (!isMoving) for (const thread of threads) [1, 2, 3, 4].forEach(() => void lane(thread));
       isMoving = true;
       for (const job of jobs) moved[job] = 0;
@@ -134,7 +136,7 @@ test.each([
   ['', { maxFilesPerSecond: 10 }, 100],
 ])('from noon, under %j and %j, the least time is %d s', (text, settings, seconds) => {
   const work = { files: 1000, bytes: 86_400_000 };
-  expect(leastSeconds(limitsOf(text), { name: 'job', ...settings }, work, at('12:00:00'))).toBe(seconds);
+  expect(minimumSeconds(limitsOf(text), { name: 'job', ...settings }, work, at('12:00:00'))).toBe(seconds);
 });
 
 describe('shares of a worker', () => {
@@ -166,10 +168,10 @@ describe('shares of a worker', () => {
     for (const runCount of [1, 2, 3, 10]) {
       for (const workerTaskThreadNum of [1, 2, 7, 60]) {
         const shares = sharesOf(Array(runCount).fill(demand(1)), { cores: 4, workerTaskThreadNum }, 0);
-        expect(shares.reduce((sum, share) => sum + share.slots * share.maxLanes, 0)).toBeLessThanOrEqual(
+        expect(shares.reduce((sum, share) => sum + share.slots * share.maxConcurrency, 0)).toBeLessThanOrEqual(
           workerTaskThreadNum,
         );
-        expect(shares[0].slots * shares[0].maxLanes).toBeGreaterThan(0);
+        expect(shares[0].slots * shares[0].maxConcurrency).toBeGreaterThan(0);
       }
     }
   });

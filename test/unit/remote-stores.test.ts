@@ -56,7 +56,7 @@ describe('a job file', () => {
 test("an upload of up to 5 TiB keeps within the store's limits, whatever part size is set", () => {
   const limits = { leastPartBytes: 5 * MIB, maxParts: 10_000 };
   const most = 5 * 2 ** 40;
-  expect(uploadLayout({}, limits, most)).toEqual({ partBytes: 525 * MIB, lanes: 2 });
+  expect(uploadLayout({}, limits, most)).toEqual({ partBytes: 525 * MIB, concurrency: 2 });
   forAll([fc.integer({ min: 17 * MIB, max: most }), fc.integer({ min: 1, max: 2 ** 34 })], (sizeBytes, wanted) => {
     const { partBytes } = uploadLayout({ multipartUploadPartSize: wanted }, limits, sizeBytes);
     expect(Math.ceil(sizeBytes / partBytes)).toBeLessThanOrEqual(limits.maxParts);

@@ -4,8 +4,8 @@ import { momentOf } from '../../src/config/schedule/moments.ts';
 import { nextStartMs, upcomingStarts } from '../../src/config/schedule/next-run.ts';
 import { admissible } from '../../src/daemons/master/admission.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { isWorkable, jobStateOf, phaseOf } from '../../src/model/run.ts';
-import { newPlan } from '../../src/model/schedule-state.ts';
+import { isActive, jobStateOf, phaseOf } from '../../src/model/run.ts';
+import { newScheduleState } from '../../src/model/schedule-state.ts';
 import { settingsOf } from '../support/settings.ts';
 import { scratch } from '../support/trees.ts';
 
@@ -27,7 +27,7 @@ test.each([
 ])('%s from %s starts at %s', (schedule, from, starts) => {
   const wanted = starts.split(' ');
   expect(
-    upcomingStarts(settingsOf({ schedule, timeZone: 'UTC' }), newPlan(utc(from)), wanted.length).map(shown),
+    upcomingStarts(settingsOf({ schedule, timeZone: 'UTC' }), newScheduleState(utc(from)), wanted.length).map(shown),
   ).toEqual(wanted);
 });
 
@@ -36,7 +36,11 @@ test.each([
   ['America/New_York', '2026-10-31', '06:30 07:30 07:30'],
   ['Europe/Vienna', '2025-10-25', '00:30 00:30 01:30'],
 ])('in %s, a daily run at 02:30 comes once on each day from %s', (timeZone, day, times) => {
-  const starts = upcomingStarts(settingsOf({ schedule: 'daily 2:30', timeZone }), newPlan(utc(`${day}T00:00`)), 3);
+  const starts = upcomingStarts(
+    settingsOf({ schedule: 'daily 2:30', timeZone }),
+    newScheduleState(utc(`${day}T00:00`)),
+    3,
+  );
   const days = [0, 1, 2].map((later) => shown(utc(`${day}T00:00`) + later * 86_400_000).slice(0, 10));
   expect(starts.map(shown)).toEqual(times.split(' ').map((time, at) => `${days[at]}T${time}`));
 });
@@ -44,7 +48,11 @@ test.each([
 test.each(['2025-10-25T22:00', '2026-03-28T22:00'])(
   'hourly starts move on through the change of clocks after %s',
   (from) => {
-    const starts = upcomingStarts(settingsOf({ schedule: 'hourly', timeZone: 'Europe/Vienna' }), newPlan(utc(from)), 8);
+    const starts = upcomingStarts(
+      settingsOf({ schedule: 'hourly', timeZone: 'Europe/Vienna' }),
+      newScheduleState(utc(from)),
+      8,
+    );
     for (const [at, startMs] of starts.slice(1).entries()) expect([1, 2]).toContain((startMs - starts[at]) / 3_600_000);
     expect(starts).toHaveLength(8);
   },
@@ -108,18 +116,18 @@ async function jobAt(submittedAt, keys) {
   return {
     at,
     latest,
-    next: () => latest().then(({ job }) => shown(nextStartMs(job.settings, job.plan))?.slice(8)),
+    next: () => latest().then(({ job }) => shown(nextStartMs(job.settings, job.scheduleState))?.slice(8)),
     /** Resolves with the run that is under way, if any. */
     async tick(time) {
-      await ledger.plans.beginDueRun(id, at(time));
+      await ledger.jobControl.beginDueRun(id, at(time));
       return latest().then((run) => (run.state === 'running' ? run : undefined));
     },
     async end(time) {
       const run = await latest();
       await ledger.runs.fail(run.id, 'ended by the test');
-      await ledger.plans.endRun(run.id, at(time));
+      await ledger.jobControl.endRun(run.id, at(time));
     },
-    trigger: (time, isLast = false) => ledger.plans.trigger(id, { plannedMs: at(time), isLast }, at(time)),
+    trigger: (time, isLast = false) => ledger.jobControl.trigger(id, { plannedMs: at(time), isLast }, at(time)),
   };
 }
 
@@ -162,7 +170,7 @@ describe('on a set clock,', () => {
 
   test('startAt and maxRuns bound a schedule', () => {
     const settings = settingsOf({ schedule: 'daily 10', startAt: '2026-06-01 10:00:00', maxRuns: 2, timeZone: 'UTC' });
-    expect(upcomingStarts(settings, newPlan(utc('2026-05-01T00:00')), 5).map(shown)).toEqual([
+    expect(upcomingStarts(settings, newScheduleState(utc('2026-05-01T00:00')), 5).map(shown)).toEqual([
       '2026-06-01T10:00',
       '2026-06-02T10:00',
     ]);
@@ -181,9 +189,9 @@ describe('on a set clock,', () => {
     const job = await jobAt('01T08:00', { runWindow: '22:00-06:00', timeZone: 'Asia/Shanghai' });
     const run = { ...(await job.latest()), admitted: true };
     const times = ['01T13:59', '01T14:00', '01T21:59', '01T22:00', '02T16:00'];
-    expect(times.map((time) => isWorkable(run, job.at(time)))).toEqual([false, true, true, false, true]);
+    expect(times.map((time) => isActive(run, job.at(time)))).toEqual([false, true, true, false, true]);
     expect(phaseOf(run, job.at('01T13:59'))).toBe('paused');
-    expect(isWorkable({ ...run, isTriggered: true }, job.at('01T13:59'))).toBe(true);
+    expect(isActive({ ...run, isTriggered: true }, job.at('01T13:59'))).toBe(true);
   });
 });
 

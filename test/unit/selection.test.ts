@@ -34,7 +34,7 @@ test.each([
   ],
 ])('%j takes %j, and leaves %j', (keys, taken, left) => {
   const selector = selectorOf(keys);
-  expect([...taken, ...left].filter((path) => selector.ruleAgainst(entryOf(path)) === undefined)).toEqual(taken);
+  expect([...taken, ...left].filter((path) => selector.excludingRule(entryOf(path)) === undefined)).toEqual(taken);
 });
 
 test.each([
@@ -57,7 +57,7 @@ test.each([
   [{ minAge: 60 }, '05-09T23:59:00', '05-09T23:59:01'],
   [{ minAge: 60 }, '12-31T00:00:00', '05-10T00:00:30'],
 ])('%j takes a file of %s, and leaves one of %s', (keys, taken, left) => {
-  const ruleAt = (time) => selectorOf(keys).ruleAgainst(entryOf('file', Date.parse(`2026-${time}Z`)));
+  const ruleAt = (time) => selectorOf(keys).excludingRule(entryOf('file', Date.parse(`2026-${time}Z`)));
   expect([ruleAt(taken), ruleAt(left)]).toEqual([undefined, Object.keys(keys)[0]]);
 });
 

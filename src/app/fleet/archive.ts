@@ -6,7 +6,7 @@ import { FerryError } from '../../model/ferry-error.ts';
 const LEFT_OUT = ['obj', 'obj.target', '.deps', '*.a', '*.map', '*.ts', '*.c', '*.cc', '*.h'];
 
 /** The arguments with which `tar` packs all that a build needs to run: itself, its packages and this Node. */
-export function packing(root: string, build: string): string[] {
+export function archiveArguments(root: string, build: string): string[] {
   return [
     ...LEFT_OUT.map((pattern) => `--exclude=${pattern}`),
     ...['-C', root, 'package.json', relative(root, build), ...packagesIn(root)],

@@ -9,15 +9,15 @@ import { escapeLine } from '../../model/escape.ts';
 import { FerryError, hasKind, isStoreWide, messageOf } from '../../model/ferry-error.ts';
 import type { SkipReason } from '../../model/outcome.ts';
 import { Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { Held } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract.ts';
 import { openSource } from '../../stores/open.ts';
-import { reachSource } from '../../stores/probe.ts';
-import { inLanes, sharedAbortController } from '../../util/concurrency.ts';
-import { type DestinationLook, lookAtDestination, type SurveyOrder } from './inspect-destination.ts';
+import { probeSource } from '../../stores/probe.ts';
+import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
+import { type DestinationInspection, inspectDestination, type DryRunRequest } from './inspect-destination.ts';
 
 const EXAMPLES = 5;
 
-export interface Survey extends Omit<DestinationLook, 'copies'> {
+export interface DryRunResult extends Omit<DestinationInspection, 'copies'> {
   readonly copied: { files: number; bytes: number };
   readonly skipped: Partial<Record<SkipReason, number>>;
   /** By the first rule that leaves each file out. */
@@ -27,14 +27,14 @@ export interface Survey extends Omit<DestinationLook, 'copies'> {
   readonly trouble: { count: number; causes: string[] };
 }
 
-export async function survey(order: SurveyOrder, stillAtWork: () => void): Promise<Survey> {
+export async function dryRun(order: DryRunRequest, heartbeat: () => void): Promise<DryRunResult> {
   const { settings } = order;
   const { signal } = sharedAbortController();
-  const source = await openSource(settings, (await reachSource(order, signal)).anchor);
-  const { copies, ...look } = await lookAtDestination(order, await source.stat(ROOT, signal), signal);
+  const source = await openSource(settings, (await probeSource(order, signal)).profile);
+  const { copies, ...look } = await inspectDestination(order, await source.stat(ROOT, signal), signal);
   const keepsLinks = source.readLink !== undefined && ['local', 'sftp'].includes(settings.destination.type);
   const selector = new Selector(settings, Date.now);
-  const found: Survey = {
+  const found: DryRunResult = {
     copied: { files: 0, bytes: 0 },
     skipped: {},
     filtered: {},
@@ -55,13 +55,13 @@ export async function survey(order: SurveyOrder, stillAtWork: () => void): Promi
       throw linksUnsupported(source, new Prefix(settings.source.prefix).resolve(entry.path));
     if (settings.jobType === 'audit' || !mayKeepCopy(settings)) return undefined;
     const held = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
-    const copy = held.find((each): each is Held => each !== undefined);
+    const copy = held.find((each): each is FileStat => each !== undefined);
     // A bucket lists an object's upload, and not the time that it keeps for it.
     const original = (copy && (await source.stat(entry.path, signal, entry))) ?? entry;
     return copy && reasonToKeep(settings, original, copy, apparentPrecisionUs(source, copy));
   };
   const count = async (entry: Entry): Promise<void> => {
-    const rule = selector.ruleAgainst(entry);
+    const rule = selector.excludingRule(entry);
     if (rule !== undefined) return void (found.filtered[rule] = (found.filtered[rule] ?? 0) + 1);
     const skip = await skipOf(entry);
     if (skip !== undefined) return void (found.skipped[skip] = (found.skipped[skip] ?? 0) + 1);
@@ -74,11 +74,11 @@ export async function survey(order: SurveyOrder, stillAtWork: () => void): Promi
   // Depth first, so that it holds one page for each level.
   const walk = async (directory: RelativePath): Promise<void> => {
     for await (const { entries } of source.list(directory, undefined, signal)) {
-      stillAtWork();
-      const lanes = Math.max(1, ...copies.map((copy) => copy.abilities.lanes));
-      await inLanes(
+      heartbeat();
+      const concurrency = Math.max(1, ...copies.map((copy) => copy.capabilities.concurrency));
+      await forEachConcurrently(
         entries.filter(({ kind }) => kind !== 'directory'),
-        lanes,
+        concurrency,
         (entry) => count(entry).catch(noteTrouble),
       );
       for (const entry of entries)

@@ -2,19 +2,19 @@
 
 import { connectToParent } from '../../process/parent-channel.ts';
 import { spaceAt } from '../../stores/pools/free-space-guard.ts';
-import { lookAtPool } from '../../stores/pools/pool-state.ts';
-import { survey } from './dry-run.ts';
+import { readPoolState } from '../../stores/pools/pool-state.ts';
+import { dryRun } from './dry-run.ts';
 import { pushFiles } from './push-files.ts';
-import { sweep } from './remove-temporaries.ts';
-import type { ErrandApi, SenderApi } from './run-isolated.ts';
+import { removeTemporaries } from './remove-temporaries.ts';
+import type { HelperApi, CallerApi } from './run-isolated.ts';
 
 export function serveHelper(): void {
-  const stillAtWork = (): void => sender.tell('stillAtWork');
-  const sender = connectToParent<SenderApi>({
-    sweep,
-    push: (ends, files) => pushFiles(ends, files, stillAtWork),
-    survey: (order) => survey(order, stillAtWork),
-    answers: spaceAt,
-    lookAtPool,
-  } satisfies ErrandApi);
+  const heartbeat = (): void => sender.tell('heartbeat');
+  const sender = connectToParent<CallerApi>({
+    removeTemporaries,
+    push: (ends, files) => pushFiles(ends, files, heartbeat),
+    dryRun: (order) => dryRun(order, heartbeat),
+    statFolder: spaceAt,
+    readPoolState,
+  } satisfies HelperApi);
 }

@@ -2,23 +2,23 @@
 
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { excessBits, formatMode, wantedAccess } from '../../model/access.ts';
-import { foldersOf, hasModes, keepsModes, type JobSettings } from '../../model/job.ts';
+import { excessBits, formatMode, targetAccessFor } from '../../model/access.ts';
+import { destinationFoldersOf, hasModes, keepsModes, type JobSettings } from '../../model/job.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { reservedBytes } from '../../model/pools.ts';
 import { ROOT } from '../../model/relative-path.ts';
-import type { Held, Source } from '../../stores/contract.ts';
+import type { FileStat, Source } from '../../stores/contract.ts';
 import { requireExpectedMounts } from '../../stores/fs/local/expected-mounts.ts';
 import { LocalSource } from '../../stores/fs/local/local-source.ts';
-import { reachLocalCopy, wouldOwn } from '../../stores/fs/local/probe.ts';
+import { probeLocalReadOnly, wouldOwn } from '../../stores/fs/local/probe.ts';
 import { fromSystemError } from '../../stores/fs/local/system-errors.ts';
-import { openCopies } from '../../stores/open.ts';
-import { Room, spaceAt } from '../../stores/pools/free-space-guard.ts';
-import { checkFolders, historyOf, type ReachOrder } from '../../stores/probe.ts';
+import { openDestinationReaders } from '../../stores/open.ts';
+import { FreeSpaceGuard, spaceAt } from '../../stores/pools/free-space-guard.ts';
+import { checkFolders, folderHistoryOf, type ProbeRequest } from '../../stores/probe.ts';
 
-export type SurveyOrder = Pick<ReachOrder, 'settings' | 'pools' | 'mountPointsInUse'>;
+export type DryRunRequest = Pick<ProbeRequest, 'settings' | 'pools' | 'mountPointsInUse'>;
 
-export interface DestinationLook {
+export interface DestinationInspection {
   /** Those of its folders that exist. */
   readonly copies: readonly Source[];
   /** Above the reserve, where there is one. Null for a store that does not say. */
@@ -28,21 +28,21 @@ export interface DestinationLook {
 }
 
 /** Throws what a run would meet in reaching it. `top` is the source's top folder. */
-export function lookAtDestination(
-  order: SurveyOrder,
-  top: Held | undefined,
+export function inspectDestination(
+  order: DryRunRequest,
+  top: FileStat | undefined,
   signal: AbortSignal,
-): Promise<DestinationLook> {
+): Promise<DestinationInspection> {
   return (order.settings.destination.type === 'local' ? lookAtFolders : lookAtRemote)(order, top, signal);
 }
 
 async function lookAtRemote(
-  { settings }: SurveyOrder,
-  top: Held | undefined,
+  { settings }: DryRunRequest,
+  top: FileStat | undefined,
   signal: AbortSignal,
-): Promise<DestinationLook> {
+): Promise<DestinationInspection> {
   const { source, destination, jobType, preserve } = settings;
-  const copies = await openCopies({ settings, anchors: { source: {}, places: [{}] } });
+  const copies = await openDestinationReaders({ settings, profiles: { source: {}, destinations: [{}] } });
   const [store] = copies as [Source];
   const held = await store.stat(ROOT, signal);
   const warnings = opennessOf(settings, destination.prefix, top, held);
@@ -52,23 +52,23 @@ async function lookAtRemote(
   return { copies, roomBytes: null, warnings };
 }
 
-async function lookAtFolders(order: SurveyOrder, top: Held | undefined): Promise<DestinationLook> {
+async function lookAtFolders(order: DryRunRequest, top: FileStat | undefined): Promise<DestinationInspection> {
   const { settings, pools } = order;
   const copies: Source[] = [];
   const warnings: string[] = [];
   const roomByDevice = new Map<number, number>();
-  checkFolders(order, foldersOf(settings));
-  for (const location of foldersOf(settings)) {
+  checkFolders(order, destinationFoldersOf(settings));
+  for (const location of destinationFoldersOf(settings)) {
     const { prefix } = location;
     const nearest = requireReachable(order, location);
     if (nearest === prefix || settings.jobType === 'audit') {
-      const copy = new LocalSource(location, reachLocalCopy(location, historyOf(order, location)).anchor);
+      const copy = new LocalSource(location, probeLocalReadOnly(location, folderHistoryOf(order, location)).profile);
       copies.push(copy);
       if (!wouldOwn(prefix, { tag: '', isPoolRoot: pools.paths.includes(prefix) }))
         warnings.push(...opennessOf(settings, prefix, top, await copy.stat(ROOT)));
     }
     const space = spaceAt(nearest);
-    const hasReserve = new Room(prefix, pools).pool !== undefined || settings.destOverflowPrefix.length > 0;
+    const hasReserve = new FreeSpaceGuard(prefix, pools).pool !== undefined || settings.destOverflowPrefix.length > 0;
     const reserved = hasReserve ? reservedBytes(pools.reserve, space) : 0;
     roomByDevice.set(statSync(nearest).dev, Math.max(0, space.freeBytes - reserved));
   }
@@ -76,8 +76,8 @@ async function lookAtFolders(order: SurveyOrder, top: Held | undefined): Promise
 }
 
 /** Returns the folder, or the nearest above it that exists. */
-function requireReachable(order: SurveyOrder, location: LocalLocation): string {
-  requireExpectedMounts('destination', location.prefix, undefined, historyOf(order, location));
+function requireReachable(order: DryRunRequest, location: LocalLocation): string {
+  requireExpectedMounts('destination', location.prefix, undefined, folderHistoryOf(order, location));
   let nearest = location.prefix;
   while (!existsSync(nearest)) nearest = dirname(nearest);
   try {
@@ -88,8 +88,13 @@ function requireReachable(order: SurveyOrder, location: LocalLocation): string {
   return nearest;
 }
 
-function opennessOf(settings: JobSettings, folder: string, top: Held | undefined, held: Held | undefined): string[] {
-  const wanted = wantedAccess(settings.preserve, top?.access, { isDirectory: true, isFromFolder: true });
+function opennessOf(
+  settings: JobSettings,
+  folder: string,
+  top: FileStat | undefined,
+  held: FileStat | undefined,
+): string[] {
+  const wanted = targetAccessFor(settings.preserve, top?.access, { isDirectory: true, isFromFolder: true });
   const isGuarded = settings.jobType === 'import' && keepsModes(settings);
   if (!isGuarded || wanted === undefined || held?.access === undefined || excessBits(held.access, wanted) === 0)
     return [];

@@ -1,6 +1,6 @@
-import { foldersOf, type JobSettings } from '../../model/job.ts';
+import { destinationFoldersOf, type JobSettings } from '../../model/job.ts';
 import { IsolatedProcess } from '../../process/isolated-process.ts';
-import type { ErrandApi } from './run-isolated.ts';
+import type { HelperApi } from './run-isolated.ts';
 
 const SUSPICIOUS_MS = 5000;
 const ANSWER_MS = 5000;
@@ -13,7 +13,7 @@ export class MountWatch {
   readonly #settings: JobSettings;
   /** Hears the cause, and then undefined once the folder has answered. */
   readonly #tell: (cause: string | undefined) => void;
-  #process: IsolatedProcess<ErrandApi> | undefined;
+  #process: IsolatedProcess<HelperApi> | undefined;
   #answeredMs = -Infinity;
 
   constructor(settings: JobSettings, tell: (cause: string | undefined) => void) {
@@ -37,12 +37,12 @@ export class MountWatch {
 
   async #askEach(): Promise<void> {
     const { source, name } = this.#settings;
-    const folders = [...(source.type === 'local' ? [source] : []), ...foldersOf(this.#settings)];
+    const folders = [...(source.type === 'local' ? [source] : []), ...destinationFoldersOf(this.#settings)];
     if (folders.length === 0) return;
-    const process = (this.#process = new IsolatedProcess<ErrandApi>('helper').assign(name, {}));
+    const process = (this.#process = new IsolatedProcess<HelperApi>('helper').assign(name, {}));
     const errand = process.addThread();
     // So that the time which a busy machine takes to start it counts against no folder.
-    await errand.call('answers', '/').catch(() => {});
+    await errand.call('statFolder', '/').catch(() => {});
     for (const folder of folders) {
       let isHung = false;
       const timer = setTimeout(() => {
@@ -50,7 +50,7 @@ export class MountWatch {
         const side = folder === source ? 'source' : 'destination';
         this.#tell(`the ${side} ${folder.prefix} does not answer; is its mount hung?`);
       }, ANSWER_MS);
-      await errand.call('answers', folder.prefix).catch(() => {});
+      await errand.call('statFolder', folder.prefix).catch(() => {});
       clearTimeout(timer);
       if (isHung && !process.hasEnded) this.#tell(undefined);
     }

@@ -3,7 +3,7 @@ import { createReadStream, statSync } from 'node:fs';
 import { parentOf, pathFrom } from '../../model/relative-path.ts';
 import { MIB } from '../../model/units.ts';
 import type { TemporaryName } from '../../stores/contract.ts';
-import { openDestination, type Ends } from '../../stores/open.ts';
+import { openDestination, type StoreConfig } from '../../stores/open.ts';
 
 /** A whole number of a read stream's chunks. */
 const PART_BYTES = 8 * MIB;
@@ -15,7 +15,7 @@ export interface PushedFile {
 }
 
 /** Puts files of this machine at a run's destination, each durably and whole before the next. */
-export async function pushFiles(ends: Ends, files: readonly PushedFile[], stillAtWork: () => void): Promise<void> {
+export async function pushFiles(ends: StoreConfig, files: readonly PushedFile[], heartbeat: () => void): Promise<void> {
   const destination = await openDestination(ends);
   const { signal } = new AbortController();
   await destination.check(signal);
@@ -26,24 +26,24 @@ export async function pushFiles(ends: Ends, files: readonly PushedFile[], stillA
       original,
       partBytes: PART_BYTES,
       recordsMd5: false,
-      pace: { isLimited: false, take: async (bytes) => bytes },
-      remember: async (upload) => void (name = { ...name, upload }),
+      rateLimiter: { isLimited: false, take: async (bytes) => bytes },
+      saveState: async (upload) => void (name = { ...name, upload }),
     });
     try {
       let offsetBytes = 0;
       for await (const chunk of createReadStream(file.localPath) as AsyncIterable<Buffer>) {
         await temporary.write(chunk, offsetBytes);
         offsetBytes += chunk.length;
-        stillAtWork();
+        heartbeat();
       }
       await temporary.finish(original.mtimeUs);
       await temporary.close();
-      await destination.syncContent([name], signal);
+      await destination.syncFiles([name], signal);
       await destination.publish(name, signal);
     } catch (error) {
       await destination.discard(name, signal);
       throw error;
     }
-    await destination.syncNames([parentOf(name.path)], signal);
+    await destination.syncDirectories([parentOf(name.path)], signal);
   }
 }

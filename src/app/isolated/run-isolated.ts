@@ -1,37 +1,37 @@
-import type { PoolLook, Pools } from '../../model/pools.ts';
-import type { UntidyTask } from '../../model/task.ts';
+import type { PoolState, Pools } from '../../model/pools.ts';
+import type { UncleanTask } from '../../model/task.ts';
 import { IsolatedProcess } from '../../process/isolated-process.ts';
-import type { Channel } from '../../process/rpc-channel.ts';
-import type { Ends } from '../../stores/open.ts';
-import type { Survey } from './dry-run.ts';
-import type { SurveyOrder } from './inspect-destination.ts';
+import type { RpcChannel } from '../../process/rpc-channel.ts';
+import type { StoreConfig } from '../../stores/open.ts';
+import type { DryRunResult } from './dry-run.ts';
+import type { DryRunRequest } from './inspect-destination.ts';
 import type { PushedFile } from './push-files.ts';
 
-export interface ErrandApi {
-  sweep(jobId: string, ends: Ends, task: UntidyTask): Promise<void>;
-  push(ends: Ends, files: readonly PushedFile[]): Promise<void>;
-  survey(order: SurveyOrder): Promise<Survey>;
+export interface HelperApi {
+  removeTemporaries(jobId: string, ends: StoreConfig, task: UncleanTask): Promise<void>;
+  push(ends: StoreConfig, files: readonly PushedFile[]): Promise<void>;
+  dryRun(order: DryRunRequest): Promise<DryRunResult>;
   /** Returns or throws once the folder's file system has answered. No cache answers for it. */
-  answers(folder: string): unknown;
-  lookAtPool(pool: string, pools: Pools): PoolLook;
+  statFolder(folder: string): unknown;
+  readPoolState(pool: string, pools: Pools): PoolState;
 }
 
-export interface SenderApi {
-  stillAtWork(): void;
+export interface CallerApi {
+  heartbeat(): void;
 }
 
 /** Calls an errand process, and gives up on it once it has been silent for too long, as it is on a hung mount. */
-export async function onErrand<Result>(
+export async function runIsolated<Result>(
   label: string,
   silenceMs: number,
-  send: (errand: Channel<ErrandApi>, stillAtWork: () => void) => Promise<Result>,
+  send: (errand: RpcChannel<HelperApi>, heartbeat: () => void) => Promise<Result>,
 ): Promise<Result> {
-  const stillAtWork = (): void => void hung.refresh();
-  const process = new IsolatedProcess<ErrandApi>('helper').assign(label, { stillAtWork } satisfies SenderApi);
+  const heartbeat = (): void => void hung.refresh();
+  const process = new IsolatedProcess<HelperApi>('helper').assign(label, { heartbeat } satisfies CallerApi);
   const errand = process.addThread();
   const hung = setTimeout(() => errand.close(new Error(`there was no answer for ${silenceMs / 1000} s`)), silenceMs);
   try {
-    return await send(errand, stillAtWork);
+    return await send(errand, heartbeat);
   } finally {
     clearTimeout(hung);
     process.kill();

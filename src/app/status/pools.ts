@@ -1,15 +1,18 @@
 import { poolsOf, type SystemSettings } from '../../config/system-file.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { rememberVolumes, withKnownVolumes } from '../../ledger/pool-volumes.ts';
-import type { PoolLook, Pools } from '../../model/pools.ts';
+import type { PoolState, Pools } from '../../model/pools.ts';
 import { describeVolume } from '../../model/volume.ts';
 import type { PoolStatus } from '../../output/status/shapes.ts';
-import { onErrand } from '../isolated/run-isolated.ts';
+import { runIsolated } from '../isolated/run-isolated.ts';
 
 const POOL_SILENCE_MS = 3000;
 
 /** It remembers the volume of each pool that it sees mounted for the first time. */
-export async function poolStatuses({ unfencedNotes: notes }: Ledger, system: SystemSettings): Promise<PoolStatus[]> {
+export async function poolStatuses(
+  { unfencedKeyValues: notes }: Ledger,
+  system: SystemSettings,
+): Promise<PoolStatus[]> {
   const pools = await withKnownVolumes(notes, poolsOf(system));
   const looks = await Promise.all(pools.paths.map(async (path) => ({ path, look: await lookAt(path, pools) })));
   const found = looks.flatMap(({ path, look }) =>
@@ -27,6 +30,8 @@ export async function poolStatuses({ unfencedNotes: notes }: Ledger, system: Sys
 }
 
 /** Each has a process of its own, so that one that hangs hides no other. Undefined if it does not answer. */
-function lookAt(path: string, pools: Pools): Promise<PoolLook | undefined> {
-  return onErrand(path, POOL_SILENCE_MS, (errand) => errand.call('lookAtPool', path, pools)).catch(() => undefined);
+function lookAt(path: string, pools: Pools): Promise<PoolState | undefined> {
+  return runIsolated(path, POOL_SILENCE_MS, (errand) => errand.call('readPoolState', path, pools)).catch(
+    () => undefined,
+  );
 }

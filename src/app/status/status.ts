@@ -68,11 +68,11 @@ export async function jobStatuses(
   for (const stored of runs) {
     const run =
       shortage !== undefined && stored.state === 'running'
-        ? { ...stored, admitted: true, copyTrouble: shortage }
+        ? { ...stored, admitted: true, copyOutage: shortage }
         : stored;
     const claimed = run.tasks.dispatched === 0 ? [] : await ledger.tasks.claimed(run.id);
     const limitBytesPerSecond = rateInForce(limits, run.settings, Date.now());
-    const workerWarnings = workers.flatMap(({ name, report: { troubles } }) =>
+    const workerWarnings = workers.flatMap(({ name, report: { outages: troubles } }) =>
       workers.length > 1 && run.id in troubles ? `the worker ${name} copies none of it: ${troubles[run.id]}` : [],
     );
     jobs.push({

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import type { Survey } from '../../app/isolated/dry-run.ts';
-import type { SurveyOrder } from '../../app/isolated/inspect-destination.ts';
-import { onErrand } from '../../app/isolated/run-isolated.ts';
+import type { DryRunResult } from '../../app/isolated/dry-run.ts';
+import type { DryRunRequest } from '../../app/isolated/inspect-destination.ts';
+import { runIsolated } from '../../app/isolated/run-isolated.ts';
 import type { Home } from '../../config/home.ts';
 import { readHosts } from '../../config/hosts.ts';
 import { formatMoment } from '../../config/schedule/moments.ts';
@@ -12,19 +12,19 @@ import { Ledger } from '../../ledger/ledger.ts';
 import { mountPointsInUse } from '../../ledger/mounts-in-use.ts';
 import { withKnownVolumes } from '../../ledger/pool-volumes.ts';
 import { ledgerPath } from '../../ledger/sqlite/sqlite-engine.ts';
-import { leastSeconds } from '../../limits/minimum-time.ts';
+import { minimumSeconds } from '../../limits/minimum-time.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
-import { isRecurring, newPlan } from '../../model/schedule-state.ts';
+import { isRecurring, newScheduleState } from '../../model/schedule-state.ts';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
 import { checkedHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
-import { complain, EXIT, type ExitCode, say, sayJson, warn } from '../output.ts';
+import { printError, EXIT, type ExitCode, print, printJson, printWarnings } from '../output.ts';
 
 const SILENCE_MS = 120_000;
 const SHOWN_STARTS = 5;
 
-interface Findings extends Survey {
+interface Findings extends DryRunResult {
   readonly fits: boolean;
   /** Null if the limits never let it end. */
   readonly leastSeconds: number | null;
@@ -36,16 +36,16 @@ export async function check(path: string, options: Overrides & { json?: boolean 
   const { system } = home;
   const [job] = (await readJobFiles([path], options)) as [JobSettings];
   const nowMs = Date.now();
-  const starts = upcomingStarts(job, newPlan(nowMs), SHOWN_STARTS);
+  const starts = upcomingStarts(job, newScheduleState(nowMs), SHOWN_STARTS);
   const [firstMs = nowMs] = starts;
   // A later run's macros may name a folder that is not there yet.
   const settings = settingsForRun(job, { plannedMs: nowMs, isFirst: true, isLast: false });
   const order = { settings, ...(await volumesKnownTo(home)) };
-  const survey = await onErrand(job.name, SILENCE_MS, (errand) => errand.call('survey', order)).catch(
+  const survey = await runIsolated(job.name, SILENCE_MS, (errand) => errand.call('dryRun', order)).catch(
     (error: unknown) => Promise.reject(new FerryError('refused', messageOf(error))),
   );
   const limits = { ...limitsOf(system.settings), workers: (await readHosts(home)).length };
-  const seconds = leastSeconds(limits, settings, survey.copied, firstMs);
+  const seconds = minimumSeconds(limits, settings, survey.copied, firstMs);
   const findings: Findings = {
     ...survey,
     fits: job.jobType === 'audit' || survey.copied.bytes <= (survey.roomBytes ?? Infinity),
@@ -53,9 +53,9 @@ export async function check(path: string, options: Overrides & { json?: boolean 
     nextRuns:
       isRecurring(job) || job.startAt !== undefined ? starts.map((startMs) => formatMoment(startMs, job.timeZone)) : [],
   };
-  if (options.json) sayJson({ job: job.name, ...findings });
-  else say(...textOf(settings, findings));
-  warn(...survey.warnings);
+  if (options.json) printJson({ job: job.name, ...findings });
+  else print(...textOf(settings, findings));
+  printWarnings(...survey.warnings);
 
   const faults = [
     ...(findings.fits ? [] : ['the files do not fit; free some space, or add a destOverflowPrefix']),
@@ -63,18 +63,18 @@ export async function check(path: string, options: Overrides & { json?: boolean 
       ? []
       : [`${formatCount(survey.trouble.count, 'path')} would fail, such as: ${survey.trouble.causes.join('; ')}`]),
   ];
-  for (const fault of faults) complain(fault);
+  for (const fault of faults) printError(fault);
   return faults.length === 0 ? EXIT.done : EXIT.failed;
 }
 
 /** A home that has no ledger yet gets none, since `check` writes nothing. */
-async function volumesKnownTo(home: Home): Promise<Omit<SurveyOrder, 'settings'>> {
+async function volumesKnownTo(home: Home): Promise<Omit<DryRunRequest, 'settings'>> {
   const pools = poolsOf(home.system.settings);
-  if (home.ledgerPlace.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return { pools };
-  const ledger = await Ledger.open(home.ledgerPlace);
+  if (home.ledgerLocation.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return { pools };
+  const ledger = await Ledger.open(home.ledgerLocation);
   try {
     return {
-      pools: await withKnownVolumes(ledger.notes, pools),
+      pools: await withKnownVolumes(ledger.keyValues, pools),
       mountPointsInUse: await mountPointsInUse(ledger.runs),
     };
   } finally {

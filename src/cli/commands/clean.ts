@@ -7,7 +7,7 @@ import { removeCatalogue } from '../../scan/catalogue.ts';
 import type { Installation } from '../installation.ts';
 import { forJobs, type Many } from '../job-choice.ts';
 import { awaitRelease, sweep } from '../letting-go.ts';
-import { say, type ExitCode } from '../output.ts';
+import { print, type ExitCode } from '../output.ts';
 
 export function clean(jobs: readonly string[], many: Many): Promise<ExitCode> {
   return forJobs('clean', jobs, many, cleanOne);
@@ -15,11 +15,11 @@ export function clean(jobs: readonly string[], many: Many): Promise<ExitCode> {
 
 /** Each step may be repeated, so a `clean` that was cut short is finished by the next. */
 async function cleanOne(installation: Installation, latest: Run): Promise<void> {
-  const { home, ledger, bell } = installation;
+  const { home, ledger, wakeup } = installation;
   const { job, settings } = latest;
-  if (jobStateOf(latest) === 'running' && job.life === 'live') await confirm(settings.name);
+  if (jobStateOf(latest) === 'running' && job.lifecycle === 'live') await confirm(settings.name);
   await ledger.jobs.beginDeleting(job.id);
-  bell.ring('master', 'worker', 'console');
+  wakeup.notify('master', 'worker', 'console');
   if (!(await awaitRelease(ledger, latest.id))) {
     throw new FerryError('refused', 'the worker has not let go of the job; stop the daemons, and clean it again');
   }
@@ -32,8 +32,8 @@ async function cleanOne(installation: Installation, latest: Run): Promise<void> 
   await rm(home.jobDirectory(settings.name), { recursive: true, force: true });
   removeCatalogue(home.cataloguePath(job.id));
   await ledger.jobs.forget(job.id);
-  bell.ring('tracker');
-  say(`clean job:${settings.name} success!`);
+  wakeup.notify('tracker');
+  print(`clean job:${settings.name} success!`);
 }
 
 function cutShort(run: Run): Run {

@@ -1,39 +1,39 @@
 // pause, resume, cancel, trigger and finish.
 
 import { momentOf } from '../../config/schedule/moments.ts';
-import { FerryError, mistake } from '../../model/ferry-error.ts';
+import { FerryError, usageError } from '../../model/ferry-error.ts';
 import { jobStateOf, REPLACED, requireUnfinished, type Run } from '../../model/run.ts';
 import type { Trigger } from '../../model/schedule-state.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import type { Installation } from '../installation.ts';
 import { forJobs, type Many } from '../job-choice.ts';
 import { awaitRelease, sweep } from '../letting-go.ts';
-import { commandLine, say, warn, type ExitCode } from '../output.ts';
+import { commandLine, print, printWarnings, type ExitCode } from '../output.ts';
 
-const isUnfinished = (run: Run): boolean => run.job.life === 'live' && jobStateOf(run) === 'running';
+const isUnfinished = (run: Run): boolean => run.job.lifecycle === 'live' && jobStateOf(run) === 'running';
 
 function announce(
-  { bell }: Installation,
+  { wakeup }: Installation,
   verb: string,
   { settings }: Run,
   hasChanged: boolean,
   otherwise: string,
 ): void {
-  bell.ring('master', 'worker', 'tracker', 'console');
-  say(hasChanged ? `${verb} job:${settings.name} success!` : `job ${settings.name} ${otherwise}`);
+  wakeup.notify('master', 'worker', 'tracker', 'console');
+  print(hasChanged ? `${verb} job:${settings.name} success!` : `job ${settings.name} ${otherwise}`);
 }
 
 /** Returns once nothing of the job is moving. */
-async function stopMoving({ ledger, bell }: Installation, { id, settings }: Run): Promise<boolean> {
-  bell.ring('master', 'worker');
+async function stopMoving({ ledger, wakeup }: Installation, { id, settings }: Run): Promise<boolean> {
+  wakeup.notify('master', 'worker');
   const isReleased = await awaitRelease(ledger, id);
-  if (!isReleased) warn(`the worker has not let go of the job ${settings.name} yet; is a mount hung?`);
+  if (!isReleased) printWarnings(`the worker has not let go of the job ${settings.name} yet; is a mount hung?`);
   return isReleased;
 }
 
 export function pause(jobs: readonly string[], many: Many): Promise<ExitCode> {
   const pauseOne = async (installation: Installation, run: Run): Promise<void> => {
-    const hasChanged = await installation.ledger.plans.pause(run.job.id, Date.now());
+    const hasChanged = await installation.ledger.jobControl.pause(run.job.id, Date.now());
     await stopMoving(installation, run);
     announce(installation, 'pause', run, hasChanged, 'is paused already');
   };
@@ -41,7 +41,7 @@ export function pause(jobs: readonly string[], many: Many): Promise<ExitCode> {
 }
 
 export function resume(jobs: readonly string[], many: Many & { accept?: boolean }): Promise<ExitCode> {
-  if (many.accept && many.all) throw mistake("--accept is for what one job's cause names, so name each job");
+  if (many.accept && many.all) throw usageError("--accept is for what one job's cause names, so name each job");
   if (many.accept) return forJobs('resume', jobs, many, acceptOne);
   const resumeOne = async (installation: Installation, run: Run): Promise<void> => {
     requireUnfinished(run);
@@ -49,12 +49,18 @@ export function resume(jobs: readonly string[], many: Many & { accept?: boolean 
       installation,
       'resume',
       run,
-      await installation.ledger.plans.resume(run.job.id, Date.now()),
+      await installation.ledger.jobControl.resume(run.job.id, Date.now()),
       'is not paused',
     );
     await noteMissingDaemons(installation.ledger);
   };
-  return forJobs('resume', jobs, many, resumeOne, (run) => isUnfinished(run) && run.job.plan.hold !== undefined);
+  return forJobs(
+    'resume',
+    jobs,
+    many,
+    resumeOne,
+    (run) => isUnfinished(run) && run.job.scheduleState.hold !== undefined,
+  );
 }
 
 async function acceptOne(installation: Installation, run: Run): Promise<void> {
@@ -67,20 +73,20 @@ async function acceptOne(installation: Installation, run: Run): Promise<void> {
       `the job ${name} has nothing to accept; ${commandLine(`stat ${name}`)} shows its cause`,
     );
   if ('cause' in acceptance) {
-    say(`accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`);
+    print(`accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`);
     const stopped = await ledger.runs.get(run.id);
     if (stopped?.failure === REPLACED && (await stopMoving(installation, run))) await sweep(installation, run);
   } else {
-    say(`dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`);
+    print(`dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`);
   }
-  await ledger.plans.resume(run.job.id, Date.now());
+  await ledger.jobControl.resume(run.job.id, Date.now());
   announce(installation, 'resume', run, true, '');
   if (isUnfinished(run)) await noteMissingDaemons(ledger);
 }
 
 export function cancel(jobs: readonly string[], many: Many): Promise<ExitCode> {
   const cancelOne = async (installation: Installation, run: Run): Promise<void> => {
-    const hasChanged = await installation.ledger.plans.cancel(run.job.id, Date.now());
+    const hasChanged = await installation.ledger.jobControl.cancel(run.job.id, Date.now());
     if (await stopMoving(installation, run)) await sweep(installation, run);
     announce(installation, 'cancel', run, hasChanged, 'is cancelled already');
   };
@@ -90,7 +96,8 @@ export function cancel(jobs: readonly string[], many: Many): Promise<ExitCode> {
 export function trigger(jobs: readonly string[], options: Many & { at?: string }): Promise<ExitCode> {
   const triggerOne = (installation: Installation, run: Run): Promise<void> => {
     const plannedMs = options.at === undefined ? Date.now() : momentOf(options.at, run.job.settings.timeZone).startMs;
-    if (plannedMs > Date.now()) throw mistake(`--at ${options.at} lies in the future; to start later, update startAt`);
+    if (plannedMs > Date.now())
+      throw usageError(`--at ${options.at} lies in the future; to start later, update startAt`);
     return addRun(installation, 'trigger', run, { plannedMs, isLast: false });
   };
   return forJobs('trigger', jobs, options, triggerOne, isUnfinished);
@@ -104,8 +111,8 @@ export function finish(jobs: readonly string[], many: Many): Promise<ExitCode> {
 
 async function addRun(installation: Installation, verb: string, run: Run, added: Trigger): Promise<void> {
   const { name } = run.settings;
-  const hasChanged = await installation.ledger.plans.trigger(run.job.id, added, Date.now());
+  const hasChanged = await installation.ledger.jobControl.trigger(run.job.id, added, Date.now());
   announce(installation, verb, run, hasChanged, 'waits for its last run already');
-  if (run.job.plan.hold !== undefined) warn(`the run waits for ${commandLine(`resume ${name}`)}`);
+  if (run.job.scheduleState.hold !== undefined) printWarnings(`the run waits for ${commandLine(`resume ${name}`)}`);
   await noteMissingDaemons(installation.ledger);
 }

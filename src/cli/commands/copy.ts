@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { keysOfAddress } from '../../config/end-address.ts';
-import { mistake } from '../../model/ferry-error.ts';
-import { describe, type Location } from '../../model/location.ts';
+import { usageError } from '../../model/ferry-error.ts';
+import { describeLocation, type Location } from '../../model/location.ts';
 import { checkedHome } from '../installation.ts';
 import { callerWith, jobOfKeys, type Overrides } from '../job-files.ts';
 import type { ExitCode } from '../output.ts';
@@ -17,7 +17,7 @@ export async function copy(from: string, to: string, overrides: Overrides): Prom
   const settings = jobOfKeys(set);
   const { source, destination } = settings;
   if (source.type === 'local' && `${home.workingDirectory}/`.startsWith(source.prefix))
-    throw mistake(
+    throw usageError(
       `ferry would keep its records inside the source, in ${home.workingDirectory}; set FERRY_HOME to another folder`,
     );
   const hash = createHash('sha256').update(JSON.stringify([source, destination].map(identityOf)));
@@ -27,5 +27,5 @@ export async function copy(from: string, to: string, overrides: Overrides): Prom
 
 /** On a server, each user may see other files under the same path. */
 function identityOf(end: Location): unknown {
-  return [describe(end), end.type === 'sftp' || end.type === 'ftp' ? end.login.accessKey : undefined];
+  return [describeLocation(end), end.type === 'sftp' || end.type === 'ftp' ? end.credentials.accessKey : undefined];
 }

@@ -8,7 +8,7 @@ import { isOutstanding, type Run } from '../../model/run.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
 import { anyHome, inHome } from '../installation.ts';
 import { chosenRunOf } from '../job-choice.ts';
-import { commandLine, EXIT, say, sayJson, type ExitCode } from '../output.ts';
+import { commandLine, EXIT, print, printJson, type ExitCode } from '../output.ts';
 
 const MAX_GROUPS = 100;
 const EXAMPLES = 3;
@@ -47,16 +47,16 @@ export async function errors(
     if (json) {
       const cause = (cutShort.find(({ id }) => id === run.id) ?? cutShort[0])?.failure ?? null;
       const causes = runs.map((each) => ({ run: each.number, cause: each.failure ?? null }));
-      sayJson({ job: name, run: run.number, cause, failed, groups, runs: causes });
+      printJson({ job: name, run: run.number, cause, failed, groups, runs: causes });
       return EXIT.done;
     }
     const which = `run ${run.number}${others.length === 0 ? '' : `, and what is outstanding of run ${others.join(', ')}`}`;
-    say(`job ${name}, ${which}: ${formatCount(failed, 'failed file')}`);
+    print(`job ${name}, ${which}: ${formatCount(failed, 'failed file')}`);
     for (const each of cutShort)
-      say(`${others.length === 0 ? 'The run' : `Run ${each.number}`} itself failed: ${each.failure}`);
+      print(`${others.length === 0 ? 'The run' : `Run ${each.number}`} itself failed: ${each.failure}`);
     for (const { cause, remedy, count, examples } of groups) {
       const more = count > examples.length ? [`    and ${formatNumber(count - examples.length)} more`] : [];
-      say(
+      print(
         '',
         `${formatNumber(count)} × ${cause}`,
         ...examples.map((path) => `    ${path}`),
@@ -65,7 +65,7 @@ export async function errors(
       );
     }
     if (groups.length > 0 || others.length > 0)
-      say('', `Then: ${commandLine(`retry ${name}${number === undefined ? '' : ` --run ${number}`}`)}`);
+      print('', `Then: ${commandLine(`retry ${name}${number === undefined ? '' : ` --run ${number}`}`)}`);
     return EXIT.done;
   });
 }
@@ -88,7 +88,7 @@ async function groupsOf(ledger: Ledger, runs: readonly Run[], failuresIn: typeof
 }
 
 function groupFor(groups: Map<string, Group>, outcome: Outcome): Group {
-  const [kind, summary] = outcome.rare?.fault ?? ['io', outcome.reason];
+  const [kind, summary] = outcome.details?.errorSummary ?? ['io', outcome.reason];
   const own = summary.replace(/"[^"]*"|\/\S+|\d+/g, '');
   const key = groups.has(own) || groups.size < MAX_GROUPS ? own : kind;
   const remedy = REMEDIES[kind] ?? 'look at the disk, the mount or the server; the error may have passed';

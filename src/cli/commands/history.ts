@@ -4,7 +4,7 @@ import { formatBytes, formatDuration, formatNumber } from '../../model/units.ts'
 import { runJson } from '../../output/reports/summary.ts';
 import { anyHome, inHome } from '../installation.ts';
 import { chosenRunOf, latestRunOf } from '../job-choice.ts';
-import { EXIT, say, sayJson, type ExitCode } from '../output.ts';
+import { EXIT, print, printJson, type ExitCode } from '../output.ts';
 
 const HEADER = ['Run', 'Started', 'Took', 'State', 'Transferred', 'Skipped', 'Failed', 'Filtered', 'Bytes', 'Note'];
 
@@ -34,11 +34,11 @@ export async function history(
   const widths = HEADER.map((title, at) =>
     rows.reduce((width, row) => Math.max(width, row[at]?.length ?? 0), title.length),
   );
-  if (json) sayJson({ runs: runs.map(runJson) });
-  else if (runs.length === 0) say(`job ${job} has made no run yet`);
+  if (json) printJson({ runs: runs.map(runJson) });
+  else if (runs.length === 0) print(`job ${job} has made no run yet`);
   else
     for (const row of [HEADER, ...rows])
-      say(
+      print(
         row
           .map((cell, at) => cell.padEnd(widths[at] ?? 0))
           .join('  ')

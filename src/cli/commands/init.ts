@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { formatCount } from '../../model/units.ts';
 import { PACKAGE_ROOT } from '../../process/programs.ts';
 import { anyHome } from '../installation.ts';
-import { commandLine, EXIT, say, type ExitCode } from '../output.ts';
+import { commandLine, EXIT, print, type ExitCode } from '../output.ts';
 
 export async function init(): Promise<ExitCode> {
   const [examples, folder] = [join(PACKAGE_ROOT, 'conf'), join((await anyHome()).directory, 'conf')];
@@ -18,7 +18,7 @@ export async function init(): Promise<ExitCode> {
     });
   }
   const kept = names.length - missing.length;
-  say(
+  print(
     `wrote ${formatCount(missing.length, 'example')} into ${folder}${kept > 0 ? `, and left ${kept} that were there` : ''}`,
     `Edit one, then: ${commandLine(`check ${join(folder, 'local_job.cfg')}`)}`,
   );

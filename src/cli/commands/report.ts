@@ -1,18 +1,18 @@
-import { mistake } from '../../model/ferry-error.ts';
+import { usageError } from '../../model/ferry-error.ts';
 import { writeReport } from '../../output/reports/report.ts';
 import { anyHome, inHome } from '../installation.ts';
 import { chosenRunOf } from '../job-choice.ts';
-import { EXIT, say, warn, type ExitCode } from '../output.ts';
+import { EXIT, print, printWarnings, type ExitCode } from '../output.ts';
 
 export async function report(
   job: string,
   { run: number, full = false }: { run?: string; full?: boolean },
 ): Promise<ExitCode> {
-  if (full && number !== undefined) throw mistake('--full covers every run, so it takes no --run');
+  if (full && number !== undefined) throw usageError('--full covers every run, so it takes no --run');
   return inHome(await anyHome(), async ({ home, ledger }) => {
     const run = await chosenRunOf(ledger, job, number);
-    if (run.state === 'running') warn(`run ${run.number} has not ended, so the report is not complete`);
-    say((await writeReport(home, ledger, { run, isFull: full, uid: home.system.settings.uid })).folder);
+    if (run.state === 'running') printWarnings(`run ${run.number} has not ended, so the report is not complete`);
+    print((await writeReport(home, ledger, { run, isFull: full, uid: home.system.settings.uid })).folder);
     return EXIT.done;
   });
 }

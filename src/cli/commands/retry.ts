@@ -1,11 +1,11 @@
-import { FerryError, mistake } from '../../model/ferry-error.ts';
+import { FerryError, usageError } from '../../model/ferry-error.ts';
 import { CANCELLED, type Run } from '../../model/run.ts';
 import { formatCount } from '../../model/units.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import { anyHome, inHome, type Installation } from '../installation.ts';
 import { chosenRunOf } from '../job-choice.ts';
 import { amended, overridesOf, type Overrides } from '../job-files.ts';
-import { forEach, say, type ExitCode } from '../output.ts';
+import { forEach, print, type ExitCode } from '../output.ts';
 
 interface Options extends Overrides {
   readonly run?: string;
@@ -14,22 +14,22 @@ interface Options extends Overrides {
 
 export async function retry(job: string | undefined, options: Options): Promise<ExitCode> {
   const { run: number, as: childName } = options;
-  if (job === undefined && (number ?? childName) !== undefined) throw mistake('--run and --as need a job');
+  if (job === undefined && (number ?? childName) !== undefined) throw usageError('--run and --as need a job');
   if (childName === undefined && overridesOf(options).length > 0)
-    throw mistake('--set needs --as; to change the job itself, use update');
+    throw usageError('--set needs --as; to change the job itself, use update');
   return inHome(await anyHome(), async (installation) => {
-    const { ledger, bell } = installation;
+    const { ledger, wakeup } = installation;
     const runs =
       job === undefined
         ? (await ledger.runs.latest()).filter((run) => run.number > 0 && run.failure !== CANCELLED)
         : [await chosenRunOf(ledger, job, number)];
-    if (runs.length === 0) say('there is no job to retry');
+    if (runs.length === 0) print('there is no job to retry');
     const code = await forEach(runs, (run) =>
       childName === undefined
         ? reopen(installation, run, number !== undefined)
         : retryAs(installation, run, childName, options),
     );
-    bell.ring('master', 'tracker');
+    wakeup.notify('master', 'tracker');
     if ((await ledger.runs.unfinished()).length > 0) await noteMissingDaemons(ledger);
     return code;
   });
@@ -37,8 +37,8 @@ export async function retry(job: string | undefined, options: Options): Promise<
 
 async function reopen({ ledger }: Installation, { id, job, settings }: Run, isAlone: boolean): Promise<void> {
   const failures = await (isAlone ? ledger.remedies.retryRun(id) : ledger.remedies.retryJob(job.id));
-  if (failures === undefined) return say(`job ${settings.name} has nothing to retry`);
-  say(
+  if (failures === undefined) return print(`job ${settings.name} has nothing to retry`);
+  print(
     `retry job:${settings.name} success!${failures > 0 ? ` ${formatCount(failures, 'failure')} will be tried again` : ''}`,
   );
 }
@@ -58,9 +58,9 @@ async function retryAs({ ledger }: Installation, parent: Run, name: string, over
     { ...overrides, set: [...(overrides.set ?? []), `jobName=${name}`] },
   ).settings;
   if (child.source.prefix !== settings.source.prefix)
-    throw mistake("a child job retries its parent's files, so srcPrefix stays");
+    throw usageError("a child job retries its parent's files, so srcPrefix stays");
   if (child.isIncremental || child.schedule !== undefined || child.startAt !== undefined)
-    throw mistake('a child job makes one run, at once');
+    throw usageError('a child job makes one run, at once');
   const failures = await ledger.jobs.submitChild(child, parent, Date.now());
-  say(`submit job:${name} success! It tries ${formatCount(failures, 'failure')} of ${settings.name} again`);
+  print(`submit job:${name} success! It tries ${formatCount(failures, 'failure')} of ${settings.name} again`);
 }

@@ -11,7 +11,7 @@ import { interruption } from '../interruption.ts';
 import { latestRunOf } from '../job-choice.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
 import { liveAmong, liveDifferences, updated } from '../live-changes.ts';
-import { commandLine, EXIT, say, warn, type ExitCode } from '../output.ts';
+import { commandLine, EXIT, print, printWarnings, type ExitCode } from '../output.ts';
 import { Progress } from '../progress.ts';
 import { summarize } from '../summary.ts';
 
@@ -25,7 +25,9 @@ export function runToTheEnd(home: Home, settings: JobSettings, overrides: Overri
   return inHome(home, async (installation) => {
     const ended = await submitAndFollow(installation, settings, overrides);
     if (ended !== undefined) return summarize(installation, ended);
-    say(`job ${settings.name} is not finished; the same command goes on with it, and so does ${commandLine('start')}`);
+    print(
+      `job ${settings.name} is not finished; the same command goes on with it, and so does ${commandLine('start')}`,
+    );
     return EXIT.interrupted;
   });
 }
@@ -35,21 +37,22 @@ async function submitAndFollow(
   settings: JobSettings,
   overrides: Overrides,
 ): Promise<Run | undefined> {
-  const { ledger, bell } = installation;
+  const { ledger, wakeup } = installation;
   const interrupted = interruption();
-  const { jobId, isResumed } = await ledger.jobs.submitOrGoOn(settings, Date.now());
+  const { jobId, isResumed } = await ledger.jobs.submitOrResume(settings, Date.now());
   const set = isResumed ? liveAmong(overrides) : [];
-  if (set.length > 0) await ledger.plans.update(jobId, (latest) => updated(latest, { set }), Date.now());
-  await ledger.plans.resume(jobId, Date.now());
+  if (set.length > 0) await ledger.jobControl.update(jobId, (latest) => updated(latest, { set }), Date.now());
+  await ledger.jobControl.resume(jobId, Date.now());
   const { state, job } = await latestRunOf(ledger, jobId);
   const kept = isResumed ? liveDifferences(job.settings, settings) : [];
   if (kept.length > 0)
-    warn(`the job keeps its own ${kept.join(', ')}; --set changes a limit or a login, and clean starts over`);
-  const isBetweenRuns = state !== 'running' && job.plan.lastEndedMs !== undefined && job.plan.triggers.length === 0;
-  if (isBetweenRuns) await ledger.plans.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());
+    printWarnings(`the job keeps its own ${kept.join(', ')}; --set changes a limit or a login, and clean starts over`);
+  const isBetweenRuns =
+    state !== 'running' && job.scheduleState.lastEndedMs !== undefined && job.scheduleState.triggers.length === 0;
+  if (isBetweenRuns) await ledger.jobControl.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());
   const number = await awaitedNumber(installation, await latestRunOf(ledger, jobId));
-  bell.ring('master', 'tracker');
-  say(
+  wakeup.notify('master', 'tracker');
+  print(
     isResumed
       ? `job ${settings.name} ${isBetweenRuns ? `makes run ${number} now` : 'goes on from where it stopped'}`
       : `submit job:${settings.name} success!`,
@@ -57,7 +60,7 @@ async function submitAndFollow(
 
   const identity = ownIdentity();
   const processes = Processes.open(installation.home.ledgerDirectory);
-  processes.join({ ...identity, role: 'run', tenure: 'permanent' });
+  processes.join({ ...identity, role: 'run', lifetime: 'permanent' });
   try {
     await startDaemons(installation, processes, ROLES, 'transient');
     return await follow(installation, job, number, { signal: interrupted, progress: new Progress() });

@@ -11,7 +11,7 @@ import { startOn } from '../fleet/remote.ts';
 import { onOtherHosts } from '../fleet/ssh.ts';
 import { checkedHome, inHome } from '../installation.ts';
 import { interruption } from '../interruption.ts';
-import { EXIT, say, type ExitCode } from '../output.ts';
+import { EXIT, print, type ExitCode } from '../output.ts';
 
 export async function start(
   role: Role | undefined,
@@ -24,14 +24,14 @@ export async function start(
     const processes = Processes.open(home.ledgerDirectory);
     const roles = role === undefined ? ownRoles(hosts) : [role];
     const started = await startDaemons(installation, processes, roles, 'permanent', foreground);
-    say(
+    print(
       ...started.map(
         (daemon) => `${daemon.role} ${daemon.child ? 'started' : 'is already running'}, pid ${daemon.pid}`,
       ),
     );
     const address = roles.includes('tracker') ? dashboardAddressOf(home.system.settings) : undefined;
     if (address !== undefined)
-      say(`dashboard: http://${formatAddress(address)}/ (if it does not come up, tracker.log says why)`);
+      print(`dashboard: http://${formatAddress(address)}/ (if it does not come up, tracker.log says why)`);
     if (interrupted !== undefined) return stayWith(processes, started, interrupted);
     return onOtherHosts(hosts, (host) => startOn(home, host));
   });

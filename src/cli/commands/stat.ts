@@ -7,7 +7,7 @@ import { noteMissingDaemons } from '../daemons.ts';
 import { anyHome, anyHosts, inHome } from '../installation.ts';
 import { interruption } from '../interruption.ts';
 import { latestRunOf } from '../job-choice.ts';
-import { EXIT, say, sayJson, warn, type ExitCode } from '../output.ts';
+import { EXIT, print, printJson, printWarnings, type ExitCode } from '../output.ts';
 import { Progress } from '../progress.ts';
 import { NO_JOBS, statusText } from '../status-text.ts';
 
@@ -32,9 +32,9 @@ export async function stat(job: string | undefined, { json = false, watch = fals
       return EXIT.done;
     }
     const status = await read();
-    if (json) sayJson(statusJson(status));
-    else say(...statusText(status));
-    if (!json) warn(...status.warnings);
+    if (json) printJson(statusJson(status));
+    else print(...statusText(status));
+    if (!json) printWarnings(...status.warnings);
     return EXIT.done;
   });
 }
@@ -43,7 +43,7 @@ export async function stat(job: string | undefined, { json = false, watch = fals
 async function keepWatching(read: () => Promise<Status>, isOfOneJob: boolean, isJson: boolean): Promise<void> {
   const [progress, signal] = [new Progress(true), interruption()];
   let status = await read();
-  if (status.jobs.length === 0 && !isJson) say(NO_JOBS);
+  if (status.jobs.length === 0 && !isJson) print(NO_JOBS);
   try {
     for (let isRead = true; isRead && !signal.aborted; status = await read()) {
       if (isJson) console.log(JSON.stringify(statusJson(status)));
@@ -57,5 +57,5 @@ async function keepWatching(read: () => Promise<Status>, isOfOneJob: boolean, is
   } finally {
     progress.clear();
   }
-  if (!isJson && status.jobs.length > 0) say(...statusText(status));
+  if (!isJson && status.jobs.length > 0) print(...statusText(status));
 }

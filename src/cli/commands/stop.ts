@@ -4,7 +4,7 @@ import { stopDaemons } from '../daemons.ts';
 import { stopOn } from '../fleet/remote.ts';
 import { onOtherHosts } from '../fleet/ssh.ts';
 import { anyHome, anyHosts } from '../installation.ts';
-import { say, type ExitCode } from '../output.ts';
+import { print, type ExitCode } from '../output.ts';
 
 /** It needs no ledger. The other hosts go first, so that the tracker logs what they record on their way out. */
 export async function stop(role: Role | undefined): Promise<ExitCode> {
@@ -19,7 +19,7 @@ export async function stop(role: Role | undefined): Promise<ExitCode> {
     processes.all().filter((record) => roles.includes(record.role)),
   );
   processes.close();
-  say(
+  print(
     ...roles.map((each) => `${each} ${daemons.some((daemon) => daemon.role === each) ? 'stopped' : 'was not running'}`),
   );
   return code;

@@ -4,7 +4,7 @@ import type { Home } from '../../config/home.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import { checkedHome, inHome } from '../installation.ts';
 import { readJobFiles, type Overrides } from '../job-files.ts';
-import { commandLine, forEach, say, type ExitCode } from '../output.ts';
+import { commandLine, forEach, print, type ExitCode } from '../output.ts';
 
 export async function submit(paths: readonly string[], options: Overrides & { hold?: boolean }): Promise<ExitCode> {
   const home = await checkedHome();
@@ -12,9 +12,9 @@ export async function submit(paths: readonly string[], options: Overrides & { ho
   return inHome(home, (installation) =>
     forEach(jobs, async (settings) => {
       await installation.ledger.jobs.submit(settings, Date.now(), options.hold);
-      installation.bell.ring('master', 'tracker');
-      say(`submit job:${settings.name} success!`);
-      if (options.hold) say(`It starts with ${commandLine(`resume ${settings.name}`)}`);
+      installation.wakeup.notify('master', 'tracker');
+      print(`submit job:${settings.name} success!`);
+      if (options.hold) print(`It starts with ${commandLine(`resume ${settings.name}`)}`);
       else if (settings === jobs.at(-1)) await noteMissingDaemons(installation.ledger);
     }),
   );

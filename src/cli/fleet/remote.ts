@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { Properties } from 'properties-file/parser';
-import { packing } from '../../app/fleet/archive.ts';
+import { archiveArguments } from '../../app/fleet/archive.ts';
 import type { Home } from '../../config/home.ts';
 import type { Host } from '../../config/hosts.ts';
 import { readSettingsText } from '../../config/read-text.ts';
@@ -44,7 +44,7 @@ export async function deployOn(home: Home, host: Host): Promise<string> {
     await settingsFor(home, host),
   );
   if (lacks.includes('lacks')) {
-    const tar = spawn('tar', ['-c', '-f', '-', ...packing(PACKAGE_ROOT, BUILD)], {
+    const tar = spawn('tar', ['-c', '-f', '-', ...archiveArguments(PACKAGE_ROOT, BUILD)], {
       stdio: ['ignore', 'pipe', 'inherit'],
     });
     const unpack = 'rm -rf unfinished; mkdir -p unfinished programs; tar -x -o -f - -C unfinished';
@@ -68,7 +68,7 @@ export function stopOn(home: Home, host: Host): Promise<string> {
 }
 
 async function settingsFor(home: Home, { isMaster }: Host): Promise<string> {
-  const { url, secret = '' } = home.ledgerPlace;
+  const { url, secret = '' } = home.ledgerLocation;
   const nodes = new Properties((await readSettingsText(systemFilePath(home.directory))) ?? '').getProperties();
   const isSent = (key: string): boolean => !OWN_KEYS.test(key) && (isMaster || !TRACKER_KEYS.test(key));
   return [

@@ -11,7 +11,7 @@ import type { Home } from '../../config/home.ts';
 import type { Host } from '../../config/hosts.ts';
 import { credential } from '../../config/values.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { forEach, say, warn, type ExitCode } from '../output.ts';
+import { forEach, print, printWarnings, type ExitCode } from '../output.ts';
 
 const OPTIONS = [
   ...['StrictHostKeyChecking=accept-new', 'NumberOfPasswordPrompts=1'],
@@ -44,7 +44,7 @@ export async function runOn(home: Home, host: Host, script: string, input: Reada
   ]).catch((error: unknown) => Promise.reject(new FerryError('refused', `cannot run ssh: ${messageOf(error)}`)));
   const said = linesOf(errors).map((line) => line.replace(/^(Warning|Error): /, ''));
   if (code !== 0) throw new FerryError('refused', `${host.name}: ${said.join('; ') || `ssh ended with ${code}`}`);
-  warn(...said.map((line) => `${host.name}: ${line}`));
+  printWarnings(...said.map((line) => `${host.name}: ${line}`));
   return output;
 }
 
@@ -54,7 +54,7 @@ export async function onOtherHosts(hosts: readonly Host[], act: (host: Host) => 
   const results = await Promise.allSettled(others.map(act));
   return forEach([...results.entries()], async ([at, result]) => {
     if (result.status === 'rejected') throw result.reason;
-    say(...linesOf(result.value).map((line) => `${others[at]?.name}: ${line}`));
+    print(...linesOf(result.value).map((line) => `${others[at]?.name}: ${line}`));
   });
 }
 

@@ -1,7 +1,7 @@
 // `${dateformat(…)}` and `${timestamp(…)}`.
 
 import type { DateTime, DateTimeUnit } from 'luxon';
-import { mistake } from '../../model/ferry-error.ts';
+import { usageError } from '../../model/ferry-error.ts';
 import { luxon } from '../../util/lazy-libraries.ts';
 
 const UNITS = ['second', 'minute', 'hour', 'day', 'week', 'month', 'year'] as const;
@@ -42,7 +42,7 @@ export function expandMacros(text: string, plannedMs: number, zone: string | und
     const [name, parameters] = callOf(body);
     const [innerName, innerParameters] = callOf(parameters);
     if (end !== '' && name === 'dateformat') return formatted(planned, parameters).text;
-    if (end === '' || name !== 'timestamp') throw mistake(`${macro} is not a macro; ${FORMS}`);
+    if (end === '' || name !== 'timestamp') throw usageError(`${macro} is not a macro; ${FORMS}`);
     if (innerName === 'dateformat') return String(formatted(planned, innerParameters).truncated.toMillis());
     return String(shifted(planned, parameters).toMillis());
   });
@@ -59,7 +59,7 @@ function shifted(time: DateTime, offset: string): DateTime {
   const unit = UNITS.find((known) => known === word.toLowerCase());
   const result = unit && time.plus({ [unit]: Number(count) });
   if (result?.isValid) return result;
-  throw mistake(
+  throw usageError(
     `${JSON.stringify(offset)} is not an offset; write one such as -1, DAY, in ${UNITS.join(', ').toUpperCase()}`,
   );
 }
@@ -73,15 +73,15 @@ function formatted(planned: DateTime, parameters: string): { text: string; trunc
     if (quoted !== undefined) return quoted || "'";
     const field = FIELDS[letter];
     if (field === undefined)
-      throw mistake(`${letter} means nothing in the date pattern ${pattern}; put text in 'quotes'`);
+      throw usageError(`${letter} means nothing in the date pattern ${pattern}; put text in 'quotes'`);
     letters.add(letter);
     return field[1](time, run.length);
   });
   // Both are slips that would go unnoticed until the turn of a year, or of January.
-  if (letters.has('Y') && !letters.has('w')) throw mistake(`Y is the year of the week; in ${pattern}, write y`);
-  if (letters.has('D') && letters.has('M')) throw mistake(`D is the day of the year; in ${pattern}, write d`);
+  if (letters.has('Y') && !letters.has('w')) throw usageError(`Y is the year of the week; in ${pattern}, write y`);
+  if (letters.has('D') && letters.has('M')) throw usageError(`D is the day of the year; in ${pattern}, write d`);
   const finest = Object.entries(FIELDS).findLast(([letter, [unit]]) => letters.has(letter) && unit)?.[1][0];
   if (finest === undefined)
-    throw mistake(`${JSON.stringify(pattern)} is not a date pattern; write one such as yyyyMMdd`);
+    throw usageError(`${JSON.stringify(pattern)} is not a date pattern; write one such as yyyyMMdd`);
   return { text, truncated: time.startOf(finest) };
 }

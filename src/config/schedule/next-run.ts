@@ -1,13 +1,13 @@
 import type { JobSettings } from '../../model/job.ts';
-import { hasCountedRunsLeft, type Plan } from '../../model/schedule-state.ts';
+import { hasCountedRunsLeft, type ScheduleState } from '../../model/schedule-state.ts';
 import { startAfter } from './cron.ts';
-import { hasMacros, type Occasion } from './run-settings.ts';
+import { hasMacros, type RunTiming } from './run-settings.ts';
 
 /**
  * The planned start of the job's next run of its own, which may be in the past. It follows from the plan alone, so
  * no timer has to survive a restart.
  */
-export function nextStartMs(settings: JobSettings, plan: Plan): number | undefined {
+export function nextStartMs(settings: JobSettings, plan: ScheduleState): number | undefined {
   if (!hasCountedRunsLeft(settings, plan)) return undefined;
   const { schedule, startAt = 0, timeZone, incrementalModeInterval } = settings;
   const { fromMs, lastPlannedMs = 0, lastEndedMs = 0 } = plan;
@@ -19,30 +19,30 @@ export function nextStartMs(settings: JobSettings, plan: Plan): number | undefin
   return startAfter(schedule, Math.max(earliestMs - 1, lastPlannedMs, hasMacros(settings) ? 0 : lastEndedMs), timeZone);
 }
 
-export interface DueRun extends Occasion {
+export interface DueRun extends RunTiming {
   readonly isTriggered: boolean;
   readonly accepted?: readonly string[];
   /** The plan once this run has begun. */
-  readonly plan: Plan;
+  readonly scheduleState: ScheduleState;
 }
 
 /** For a job that has no run under way. */
-export function dueRun(settings: JobSettings, plan: Plan, nowMs: number): DueRun | undefined {
+export function dueRun(settings: JobSettings, plan: ScheduleState, nowMs: number): DueRun | undefined {
   if (plan.hold !== undefined) return undefined;
   const isFirst = !plan.hasScanned;
   const [trigger, ...triggers] = plan.triggers;
   if (trigger !== undefined)
-    return { ...trigger, isFirst, isTriggered: true, ...trigger.replaces, plan: { ...plan, triggers } };
+    return { ...trigger, isFirst, isTriggered: true, ...trigger.replaces, scheduleState: { ...plan, triggers } };
 
   const startMs = nextStartMs(settings, plan);
   if (startMs === undefined || startMs > nowMs) return undefined;
   const plannedMs = settings.schedule === undefined && plan.countedRuns > 0 ? nowMs : startMs;
   const counted = { ...plan, countedRuns: plan.countedRuns + 1, lastPlannedMs: plannedMs };
-  return { plannedMs, isFirst, isLast: false, isTriggered: false, plan: counted };
+  return { plannedMs, isFirst, isLast: false, isTriggered: false, scheduleState: counted };
 }
 
 /** The next few starts, if each run took no time. */
-export function upcomingStarts(settings: JobSettings, plan: Plan, count: number): number[] {
+export function upcomingStarts(settings: JobSettings, plan: ScheduleState, count: number): number[] {
   const startMs = count === 0 ? undefined : nextStartMs(settings, plan);
   if (startMs === undefined) return [];
   const after = { ...plan, countedRuns: plan.countedRuns + 1, lastPlannedMs: startMs, lastEndedMs: startMs };

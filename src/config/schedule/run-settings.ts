@@ -3,7 +3,7 @@ import type { JobSettings } from '../../model/job.ts';
 import { isBucket, type Location } from '../../model/location.ts';
 import { expandMacros, hasMacro } from './macros.ts';
 
-export interface Occasion {
+export interface RunTiming {
   readonly plannedMs: number;
   /** No earlier run has scanned the whole source. */
   readonly isFirst: boolean;
@@ -29,7 +29,7 @@ export function hasMacros(settings: JobSettings): boolean {
 }
 
 /** A job's settings with its macros expanded for one run. */
-export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLast }: Occasion): JobSettings {
+export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLast }: RunTiming): JobSettings {
   const expand = (text: string): string => expandMacros(text, plannedMs, settings.timeZone);
   const folder = (prefix: string): string => posix.normalize(expand(prefix));
   const placed = <End extends Location>(end: End): End => ({

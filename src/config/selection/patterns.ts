@@ -1,6 +1,6 @@
 // Users' patterns. All run on RE2, so none can take more than linear time.
 
-import { FerryError, messageOf, mistake } from '../../model/ferry-error.ts';
+import { FerryError, messageOf, usageError } from '../../model/ferry-error.ts';
 import type { Filters } from '../../model/job.ts';
 import { re2 } from '../../util/lazy-libraries.ts';
 
@@ -10,7 +10,7 @@ export type Matcher = (text: string) => boolean;
 
 /** Matches anywhere in the text. A dot matches a newline too. */
 export function searcher(pattern: string): Matcher {
-  if (pattern.length > MAX_PATTERN_LENGTH) throw mistake(`is over ${MAX_PATTERN_LENGTH} characters, the limit`);
+  if (pattern.length > MAX_PATTERN_LENGTH) throw usageError(`is over ${MAX_PATTERN_LENGTH} characters, the limit`);
   const RE2 = re2();
   try {
     const compiled = new RE2(pattern, 'su');
@@ -47,14 +47,14 @@ function fromWildcard(wildcard: string): string {
 
 function wildcardsOf(list: string): string[] {
   const wildcards = list.split(/[,，]/).map((each) => each.trim());
-  if (wildcards.every((each) => each === '')) throw mistake('names nothing; write a list such as *.csv,*.txt');
+  if (wildcards.every((each) => each === '')) throw usageError('names nothing; write a list such as *.csv,*.txt');
   return wildcards.filter((each) => each !== '');
 }
 
 /** `fileFilter`: matches a whole name. */
 export function nameMatcher(value: string, type: Filters['filterType']): Matcher {
   if (type === 'regex') return whole(value);
-  if (value.includes('/')) throw mistake('matches names, which hold no /; for folders use pathFilter');
+  if (value.includes('/')) throw usageError('matches names, which hold no /; for folders use pathFilter');
   return whole(wildcardsOf(value).map(fromWildcard).join('|'));
 }
 

@@ -48,7 +48,7 @@ export class Selector {
   }
 
   /** The first rule that leaves the entry out, if any does. */
-  ruleAgainst(entry: Entry): string | undefined {
+  excludingRule(entry: Entry): string | undefined {
     if (this.#rules.length === 0) return undefined;
     const path = textOf(entry.path) + (entry.kind === 'directory' ? '/' : '');
     return this.#rules.find((rule) => !rule.passes(path, entry))?.name;
@@ -87,7 +87,7 @@ export class Selector {
     const { modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge } = filters;
     // An entry whose time could not be read goes on the books, where its trouble will show.
     const add = (name: string, passes: (mtimeMs: number) => boolean): void =>
-      this.#add(name, (_, entry) => entry.isUndescribed === true || passes(entry.mtimeUs / 1000));
+      this.#add(name, (_, entry) => entry.lacksAttributes === true || passes(entry.mtimeUs / 1000));
     const [from, to, before] = [modifiedFrom, modifiedTo, modifiedBefore].map((text) =>
       text === undefined ? undefined : momentOf(text, timeZone),
     );

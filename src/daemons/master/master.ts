@@ -3,9 +3,9 @@
 import { availableParallelism } from 'node:os';
 import { dueRun } from '../../config/schedule/next-run.ts';
 import { workersAmong } from '../../model/member.ts';
-import { isWorkable, wantsSlot, type Run } from '../../model/run.ts';
+import { isActive, wantsSlot, type Run } from '../../model/run.ts';
 import { SpareProcess } from '../../process/spare-process.ts';
-import type { Activity, Daemon, Duty } from '../daemon.ts';
+import type { Activity, Daemon, DaemonLoop } from '../daemon.ts';
 import { admissible } from './admission.ts';
 import { needsScan, RunScan } from './run-scan.ts';
 import type { ScannerApi } from './scanner-api.ts';
@@ -15,7 +15,7 @@ function windowFor(cores: number): number {
   return 4 * Math.min(8, cores);
 }
 
-export class Master implements Duty {
+export class Master implements DaemonLoop {
   readonly idleMs = 1000;
   readonly #daemon: Daemon;
   readonly #scans = new Map<number, RunScan>();
@@ -25,17 +25,17 @@ export class Master implements Duty {
     this.#daemon = daemon;
   }
 
-  async pass(): Promise<Activity> {
+  async runOnce(): Promise<Activity> {
     const { ledger, queue } = this.#daemon;
     // Before the runs are read, so that a scan that has just ended is not started again from older news.
     for (const [runId, scan] of this.#scans) if (scan.isOver) this.#scans.delete(runId);
-    const waiting = await ledger.runs.between();
+    const waiting = await ledger.runs.betweenRuns();
     await this.#beginDueRuns(waiting);
     const unfinished = await ledger.runs.unfinished();
     await this.#admit(unfinished);
     if (unfinished.length === 0) this.#spare.prepare();
 
-    const runs = unfinished.filter((run) => isWorkable(run, Date.now()));
+    const runs = unfinished.filter((run) => isActive(run, Date.now()));
     for (const scan of this.#scans.values()) {
       if (runs.some((run) => scan.isFitFor(run))) scan.checkMounts();
       else scan.stop();
@@ -69,21 +69,22 @@ export class Master implements Duty {
   async #beginDueRuns(waiting: readonly Run[]): Promise<void> {
     const { ledger } = this.#daemon;
     for (const { job } of waiting) {
-      if (dueRun(job.settings, job.plan, Date.now()) !== undefined) await ledger.plans.beginDueRun(job.id, Date.now());
+      if (dueRun(job.settings, job.scheduleState, Date.now()) !== undefined)
+        await ledger.jobControl.beginDueRun(job.id, Date.now());
     }
   }
 
   /** A run that is paused, or outside its window, gives its slot up. */
   async #admit(unfinished: readonly Run[]): Promise<void> {
-    const { ledger, system, log, alarm, bell } = this.#daemon;
+    const { ledger, system, log, sleeper, wakeup } = this.#daemon;
     const nowMs = Date.now();
     for (const run of unfinished)
       if (run.admitted && !wantsSlot(run, nowMs)) await ledger.runs.setAdmitted(run.id, false);
     for (const run of admissible(unfinished, system.settings.maxRunningJobs, nowMs)) {
       await ledger.runs.setAdmitted(run.id, true);
       log.info(`job ${run.settings.name} works on run ${run.number}`);
-      alarm.wake();
-      bell.ring('worker', 'tracker');
+      sleeper.wake();
+      wakeup.notify('worker', 'tracker');
     }
   }
 }

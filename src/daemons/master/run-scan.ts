@@ -4,16 +4,16 @@ import { MountWatch } from '../../app/isolated/mount-watch.ts';
 import { poolsOf } from '../../config/system-file.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { storesKeyOf } from '../../model/job.ts';
-import { needsReach, type Run } from '../../model/run.ts';
+import { needsProbe, type Run } from '../../model/run.ts';
 import { hasRunsLeft } from '../../model/schedule-state.ts';
 import type { IsolatedProcess } from '../../process/isolated-process.ts';
-import type { Channel } from '../../process/rpc-channel.ts';
+import type { RpcChannel } from '../../process/rpc-channel.ts';
 import type { SpareProcess } from '../../process/spare-process.ts';
-import { Dispenser, type Pending } from '../../scan/directory-queue.ts';
-import { troubleDelayMs } from '../../util/concurrency.ts';
+import { DirectoryQueue, type Pending } from '../../scan/directory-queue.ts';
+import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
-import { isWorthWaitingFor, reachRun } from './run-probe.ts';
-import type { FailedAttempts, MasterApi, ScannerApi, ScanOrder } from './scanner-api.ts';
+import { isWorthWaitingFor, probeRun } from './run-probe.ts';
+import type { FailedAttempts, MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 const FEED_MS = 500;
 const RETRY_PAUSE_MS = 200;
@@ -21,13 +21,15 @@ const MAX_THREADS = 4;
 
 /** Whether a run has stores to reach or directories to list. */
 export function needsScan(run: Run): boolean {
-  return !run.scanFinished || needsReach(run);
+  return !run.scanFinished || needsProbe(run);
 }
 
 /** A catch-up run is nearly all scan. In any other, the copy needs the cores more. */
 function threadsFor({ settings, job }: Run): number {
   const isTuned = (settings.scanThreadCount ?? settings.maxMultiThreadScanDepth) !== undefined;
-  return settings.isIncremental && job.plan.hasScanned && !isTuned ? Math.min(MAX_THREADS, availableParallelism()) : 1;
+  return settings.isIncremental && job.scheduleState.hasScanned && !isTuned
+    ? Math.min(MAX_THREADS, availableParallelism())
+    : 1;
 }
 
 /** The master's side of one run's scan: it starts the scanner, writes what that finds, and tries again after trouble. */
@@ -40,14 +42,14 @@ export class RunScan {
   #trouble: string | undefined;
   #failuresInARow = 0;
   #process: IsolatedProcess<ScannerApi> | undefined;
-  #dispenser: Dispenser | undefined;
+  #dispenser: DirectoryQueue | undefined;
   #isOver = false;
 
   constructor(daemon: Daemon, run: Run, spare: SpareProcess<ScannerApi>) {
     this.#spare = spare;
     this.#daemon = daemon;
     this.#run = run;
-    this.#trouble = run.scanTrouble;
+    this.#trouble = run.scanOutage;
     this.#watch = new MountWatch(run.settings, (cause) => void this.#noteTrouble(cause));
     void this.#scanToTheEnd().finally(() => {
       this.#watch.stop();
@@ -87,22 +89,22 @@ export class RunScan {
       } finally {
         process.kill();
       }
-      await sleep(troubleDelayMs(this.#failuresInARow), undefined, { signal }).catch(() => {});
+      await sleep(outageRetryDelayMs(this.#failuresInARow), undefined, { signal }).catch(() => {});
     }
   }
 
-  async #scanWith(scanner: Channel<ScannerApi>, process: IsolatedProcess<ScannerApi>): Promise<void> {
+  async #scanWith(scanner: RpcChannel<ScannerApi>, process: IsolatedProcess<ScannerApi>): Promise<void> {
     const { home, ledger, log, system } = this.#daemon;
     const { id, job, settings } = this.#run;
     const { signal } = this.#stop;
     // A step of the last scan that landed after this one had read its place would be found twice.
-    await ledger.settle();
+    await ledger.awaitPendingWrites();
     const run = (await ledger.runs.get(id)) ?? this.#run;
     const pools = poolsOf(system.settings);
-    let { anchors } = run;
-    if (anchors === undefined || needsReach(run)) {
+    let { profiles } = run;
+    if (profiles === undefined || needsProbe(run)) {
       try {
-        anchors = await reachRun(this.#daemon, run, scanner);
+        profiles = await probeRun(this.#daemon, run, scanner);
       } catch (error) {
         if (!(error instanceof FerryError) || process.hasEnded || isWorthWaitingFor(error, run)) throw error;
         log.error(`job ${settings.name} cannot begin: ${error.message}`);
@@ -113,10 +115,10 @@ export class RunScan {
     if (!run.scanFinished) {
       const order = {
         settings,
-        anchors,
+        profiles,
         pools,
         cataloguePath,
-        isLastRun: !hasRunsLeft(run.job.settings, run.job.plan),
+        isLastRun: !hasRunsLeft(run.job.settings, run.job.scheduleState),
       };
       const tops = cataloguePath === undefined ? undefined : await scanner.call('prepare', order, cataloguePath);
       const helpers = Array.from({ length: threadsFor(run) - 1 }, () => process.addThread());
@@ -133,14 +135,14 @@ export class RunScan {
   }
 
   /** A directory that failed stays pending, so the next round goes on with it just as it would after a crash. */
-  async #walk(threads: readonly Channel<ScannerApi>[], order: ScanOrder): Promise<void> {
+  async #walk(threads: readonly RpcChannel<ScannerApi>[], order: ScanRequest): Promise<void> {
     const { scans } = this.#daemon.ledger;
     const pending: Pending = {
       lastId: () => scans.lastPendingId(this.#run.id),
       within: (range, count) => scans.pendingDirectories(this.#run.id, range, count),
     };
     for (let failed: FailedAttempts = new Map(); ; await sleep(RETRY_PAUSE_MS)) {
-      this.#dispenser = new Dispenser(pending, threads.length);
+      this.#dispenser = new DirectoryQueue(pending, threads.length);
       const results = await Promise.all(threads.map((thread) => thread.call('scan', order, failed)));
       failed = new Map(results.flatMap((result) => [...result]));
       if (failed.size === 0) return;
@@ -153,29 +155,29 @@ export class RunScan {
     this.#trouble = cause;
     if (cause !== undefined)
       this.#daemon.log.error(`the scan of job ${this.#run.settings.name} is interrupted: ${cause}`);
-    await this.#daemon.insist(() => this.#daemon.ledger.runs.setTrouble(this.#run.id, 'scan', cause));
+    await this.#daemon.retryUntilDone(() => this.#daemon.ledger.runs.setOutage(this.#run.id, 'scan', cause));
     this.#announce();
   }
 
   #announce(): void {
-    this.#daemon.alarm.wake();
-    this.#daemon.bell.ring('tracker', 'console');
+    this.#daemon.sleeper.wake();
+    this.#daemon.wakeup.notify('tracker', 'console');
   }
 
   #api(): MasterApi {
-    const { ledger, alarm, name } = this.#daemon;
+    const { ledger, sleeper, name } = this.#daemon;
     const runId = this.#run.id;
     return {
-      takeDirectories: (hasCommitted) => (this.#dispenser as Dispenser).take(hasCommitted),
+      takeDirectories: (hasCommitted) => (this.#dispenser as DirectoryQueue).take(hasCommitted),
       subdirectories: (parentId, afterId) => ledger.scans.subdirectories(parentId, afterId),
       eventsAfter: (sequence) => ledger.catalogueEvents.after(this.#run.job.id, sequence),
-      addNotes: (notes) => ledger.catalogueEvents.addNotes(runId, notes),
+      addUpdates: (notes) => ledger.catalogueEvents.addUpdates(runId, notes),
       entryBatches: (range) => ledger.scans.entryBatches(runId, range),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);
         this.#trouble = undefined;
         this.#failuresInARow = 0;
-        alarm.wake();
+        sleeper.wake();
       },
     };
   }

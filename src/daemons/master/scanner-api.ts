@@ -1,28 +1,28 @@
 // The calls between the master and the threads that scan for it.
 
 import type { CatalogueEvent } from '../../ledger/catalogue-events.ts';
-import type { CatalogueNote } from '../../model/catalogue-update.ts';
+import type { CatalogueUpdate } from '../../model/catalogue-update.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { PendingDirectory, ScanStep, TaskRange } from '../../model/scan.ts';
 import type { Tops } from '../../scan/destination-check.ts';
-import type { Ends } from '../../stores/open.ts';
-import type { ReachedStores, ReachOrder } from '../../stores/probe.ts';
+import type { StoreConfig } from '../../stores/open.ts';
+import type { ProbedStores, ProbeRequest } from '../../stores/probe.ts';
 
 /** By id, of directories that are to be tried again. */
 export type FailedAttempts = ReadonlyMap<number, number>;
 
-export interface ScanOrder extends Ends {
+export interface ScanRequest extends StoreConfig {
   /** Of an incremental job. */
   readonly cataloguePath: string | undefined;
   readonly isLastRun: boolean;
 }
 
 export interface ScannerApi {
-  reach(order: ReachOrder): Promise<ReachedStores>;
+  probe(order: ProbeRequest): Promise<ProbedStores>;
   /** Feeds the catalogue, and has it forget the files of each destination folder that was emptied. */
-  prepare(ends: Ends, cataloguePath: string): Promise<Tops>;
+  prepare(ends: StoreConfig, cataloguePath: string): Promise<Tops>;
   /** One round over the pending directories. Throws only for trouble with a whole store, or with the ledger. */
-  scan(order: ScanOrder, earlier: FailedAttempts): Promise<FailedAttempts>;
+  scan(order: ScanRequest, earlier: FailedAttempts): Promise<FailedAttempts>;
   /** Brings the job's catalogue up to date with its outcomes. */
   feed(cataloguePath: string): Promise<void>;
 }
@@ -33,6 +33,6 @@ export interface MasterApi {
   entryBatches(range: TaskRange): Promise<{ id: number; batch: Buffer }[]>;
   /** The job's next few, of any run. */
   eventsAfter(sequence: number): Promise<CatalogueEvent[]>;
-  addNotes(notes: readonly CatalogueNote[]): Promise<void>;
+  addUpdates(notes: readonly CatalogueUpdate[]): Promise<void>;
   commit(step: ScanStep): Promise<void>;
 }

@@ -1,61 +1,61 @@
 // A thread that scans for one run. It has no access to the ledger but through the master.
 
 import { Selector } from '../../config/selection/selector.ts';
-import { scopeOf } from '../../ledger/codecs/catalogue-scope.ts';
+import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { fitHeapTo } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
 import { Catalogue, removeCatalogue } from '../../scan/catalogue.ts';
 import { lookAtTops, type Tops } from '../../scan/destination-check.ts';
-import { Sieve, type Memory } from '../../scan/planner.ts';
-import { Walk } from '../../scan/tree-walker.ts';
-import { type Ends, openCopies, openSource } from '../../stores/open.ts';
-import { type ReachedStores, type ReachOrder, reachStores } from '../../stores/probe.ts';
+import { Planner, type CatalogueView } from '../../scan/planner.ts';
+import { TreeWalker } from '../../scan/tree-walker.ts';
+import { type StoreConfig, openDestinationReaders, openSource } from '../../stores/open.ts';
+import { type ProbedStores, type ProbeRequest, probeStores } from '../../stores/probe.ts';
 import { sharedAbortController } from '../../util/concurrency.ts';
-import type { FailedAttempts, MasterApi, ScannerApi, ScanOrder } from './scanner-api.ts';
+import type { FailedAttempts, MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 class Scanner implements ScannerApi {
   readonly #master = connectToParent<MasterApi>(this);
   /** It never fires. A scan has nothing to save when it is stopped, so the master kills the process. */
   readonly #signal = sharedAbortController().signal;
 
-  reach(order: ReachOrder): Promise<ReachedStores> {
-    return reachStores(order, this.#signal);
+  probe(order: ProbeRequest): Promise<ProbedStores> {
+    return probeStores(order, this.#signal);
   }
 
   feed(cataloguePath: string): Promise<void> {
     return withCatalogue(cataloguePath, (catalogue) => this.#catchUp(catalogue));
   }
 
-  prepare(ends: Ends, cataloguePath: string): Promise<Tops> {
+  prepare(ends: StoreConfig, cataloguePath: string): Promise<Tops> {
     return withCatalogue(cataloguePath, async (catalogue) => {
       await this.#catchUp(catalogue);
-      const tops = await lookAtTops(ends, catalogue.placesIn(scopeOf(ends.settings)), this.#signal);
-      const notes = tops.emptied.map((place) => ({ kind: 'emptied' as const, place }));
+      const tops = await lookAtTops(ends, catalogue.placesIn(catalogueScopeOf(ends.settings)), this.#signal);
+      const notes = tops.emptied.map((place) => ({ kind: 'emptied' as const, destinationIndex: place }));
       if (notes.length > 0) {
-        await this.#master.call('addNotes', notes);
+        await this.#master.call('addUpdates', notes);
         await this.#catchUp(catalogue);
       }
       return tops;
     });
   }
 
-  scan(order: ScanOrder, earlier: FailedAttempts): Promise<FailedAttempts> {
+  scan(order: ScanRequest, earlier: FailedAttempts): Promise<FailedAttempts> {
     const { cataloguePath, settings, isLastRun } = order;
     if (cataloguePath === undefined) return this.#walk(order, undefined, earlier);
     return withCatalogue(cataloguePath, (catalogue) =>
-      this.#walk(order, { catalogue, scope: scopeOf(settings), isLastRun }, earlier),
+      this.#walk(order, { catalogue, scope: catalogueScopeOf(settings), isLastRun }, earlier),
     );
   }
 
-  async #walk(ends: Ends, memory: Memory | undefined, earlier: FailedAttempts): Promise<FailedAttempts> {
-    const { settings, anchors } = ends;
-    const source = await openSource(settings, anchors.source);
+  async #walk(ends: StoreConfig, memory: CatalogueView | undefined, earlier: FailedAttempts): Promise<FailedAttempts> {
+    const { settings, profiles } = ends;
+    const source = await openSource(settings, profiles.source);
     try {
-      const listing = settings.jobType === 'audit' ? auditListing(source, await openCopies(ends)) : source;
-      const sieve = new Sieve(new Selector(settings, Date.now), memory);
+      const listing = settings.jobType === 'audit' ? auditListing(source, await openDestinationReaders(ends)) : source;
+      const sieve = new Planner(new Selector(settings, Date.now), memory);
       fitHeapTo('scanning');
-      return await new Walk(settings, listing, sieve, this.#master, this.#signal).run(earlier);
+      return await new TreeWalker(settings, listing, sieve, this.#master, this.#signal).run(earlier);
     } finally {
       source.close();
     }

@@ -31,7 +31,7 @@ export class DashboardSwitch {
       log.info(`the dashboard is at http://${formatAddress(address)}/`);
     } catch (error) {
       this.#failedMs = performance.now();
-      log.trouble(`cannot serve the dashboard: ${messageOf(error)}`);
+      log.repeatedError(`cannot serve the dashboard: ${messageOf(error)}`);
     }
   }
 

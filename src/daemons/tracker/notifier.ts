@@ -31,7 +31,7 @@ export class Notifier {
   async end(run: Run): Promise<void> {
     this.#interruptions.delete(run.id);
     const { state = 'failed' } = currentResultOf(run);
-    if (run.job.life === 'live' && run.failure !== REPLACED) await this.#tell(state, run);
+    if (run.job.lifecycle === 'live' && run.failure !== REPLACED) await this.#tell(state, run);
   }
 
   async #tell(event: RunState | 'interrupted', run: Run): Promise<void> {

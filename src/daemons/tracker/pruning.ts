@@ -1,8 +1,8 @@
 // Which old runs a job can do without. `report --full` and the catalogue rest on each entry's latest outcome.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { unpackEntries, unpackOutcomes } from '../../ledger/codecs/batches.ts';
-import { scopeOf } from '../../ledger/codecs/catalogue-scope.ts';
+import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
+import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { entryAt } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
@@ -36,8 +36,8 @@ async function neededAmong(
   runs: readonly Run[],
   maxOutcomes: number,
 ): Promise<Set<number>> {
-  const scopes = [...new Set(runs.map(({ settings }) => scopeOf(settings)))];
-  const scopeIds = new Map(runs.map(({ id, settings }) => [id, scopes.indexOf(scopeOf(settings))]));
+  const scopes = [...new Set(runs.map(({ settings }) => catalogueScopeOf(settings)))];
+  const scopeIds = new Map(runs.map(({ id, settings }) => [id, scopes.indexOf(catalogueScopeOf(settings))]));
   const [needed, seen] = [new Set<number>(), new NameSet()];
   let count = 0;
   try {
@@ -46,8 +46,8 @@ async function neededAmong(
       // The first run stays in any case, and is mostly far the largest.
       if (count >= maxOutcomes || runId === runs[0]?.id)
         return new Set([...needed, ...(await ledger.outcomes.runIdsUpTo(jobId, sequence))]);
-      const entries = unpackEntries(batch.entries);
-      for (const { index } of unpackOutcomes(batch.outcomes)) {
+      const entries = decodeEntries(batch.entries);
+      for (const { index } of decodeOutcomes(batch.outcomes)) {
         const entry = entryAt(entries, index);
         const isDirectory = entry.kind === 'directory';
         const aspect = [scopeIds.get(runId), kind, isDirectory, isDirectory && round > 0, entry.mark === 'extra'];

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { onErrand } from '../../app/isolated/run-isolated.ts';
+import { runIsolated } from '../../app/isolated/run-isolated.ts';
 import { poolsOf } from '../../config/system-file.ts';
 import { messageOf } from '../../model/ferry-error.ts';
 import { REPLACED, type Run } from '../../model/run.ts';
-import type { Anchors } from '../../model/store-profile.ts';
+import type { StoreProfiles } from '../../model/store-profile.ts';
 import { PUSHED_REPORTS } from '../../output/reports/names.ts';
 import { writeReport } from '../../output/reports/report.ts';
 import type { Daemon } from '../daemon.ts';
@@ -21,14 +21,14 @@ export class ReportPushes {
 
   /** Begins the push if there is to be one. `ended` is the run as it will stand. */
   isAwaited(ended: Run): boolean {
-    const { id, settings, anchors, job } = ended;
-    if (!settings.reportPush || anchors === undefined || job.life !== 'live' || ended.failure === REPLACED)
+    const { id, settings, profiles, job } = ended;
+    if (!settings.reportPush || profiles === undefined || job.lifecycle !== 'live' || ended.failure === REPLACED)
       return false;
     if (!this.#isOver.has(id)) {
       this.#isOver.set(id, false);
-      void this.#push(ended, anchors).finally(() => {
+      void this.#push(ended, profiles).finally(() => {
         if (this.#isOver.has(id)) this.#isOver.set(id, true);
-        this.#daemon.alarm.wake();
+        this.#daemon.sleeper.wake();
       });
     }
     return this.#isOver.get(id) === false;
@@ -43,7 +43,7 @@ export class ReportPushes {
     if (this.#isOver.get(runId)) this.#isOver.delete(runId);
   }
 
-  async #push(run: Run, anchors: Anchors): Promise<void> {
+  async #push(run: Run, profiles: StoreProfiles): Promise<void> {
     const { home, ledger, log, system } = this.#daemon;
     const { uid } = system.settings;
     try {
@@ -52,12 +52,12 @@ export class ReportPushes {
         localPath: join(folder, file),
         path: join(PUSHED_REPORTS, uid, run.job.id, String(run.number), file),
       }));
-      const ends = { settings: run.settings, anchors, pools: poolsOf(system.settings) };
-      await onErrand(run.settings.name, SILENCE_MS, (errand) => errand.call('push', ends, pushed));
+      const ends = { settings: run.settings, profiles, pools: poolsOf(system.settings) };
+      await runIsolated(run.settings.name, SILENCE_MS, (errand) => errand.call('push', ends, pushed));
     } catch (error) {
       const warning = `the report was not put at the destination: ${messageOf(error)}`;
       log.error(`job ${run.settings.name}: ${warning}`);
-      await this.#daemon.insist(() => ledger.runs.addWarnings(run.id, [warning]));
+      await this.#daemon.retryUntilDone(() => ledger.runs.addWarnings(run.id, [warning]));
     }
   }
 }

@@ -12,7 +12,7 @@ import { FileLog, type LogForm } from '../../output/logs/file-log.ts';
 import { compressParts } from '../../output/logs/log-parts.ts';
 import { StatusLogs } from '../../output/logs/status-logs.ts';
 import { SlsPush } from '../../output/sls/sls-push.ts';
-import type { Activity, Daemon, Duty } from '../daemon.ts';
+import type { Activity, Daemon, DaemonLoop } from '../daemon.ts';
 import { DashboardSwitch } from './dashboard-switch.ts';
 import { Notifier } from './notifier.ts';
 import { PRUNED_EVERY_RUNS, pruneRuns } from './pruning.ts';
@@ -22,7 +22,7 @@ import { ReportPushes } from './report-push.ts';
 /** What is not sent by then goes after the next start. */
 const LAST_PUSH_MS = 2000;
 
-export class Tracker implements Duty {
+export class Tracker implements DaemonLoop {
   readonly idleMs = 500;
   readonly #daemon: Daemon;
   readonly #fileLogs: readonly FileLog[];
@@ -64,8 +64,8 @@ export class Tracker implements Duty {
     for (const log of this.#fileLogs) this.#compressInBackground(log);
   }
 
-  async pass(): Promise<Activity> {
-    const { home, ledger, alarm } = this.#daemon;
+  async runOnce(): Promise<Activity> {
+    const { home, ledger, sleeper } = this.#daemon;
     await this.#dashboard.follow();
     // These are read first: whatever they say has then been logged by the time that it is acted on.
     const forgottenIds = await ledger.jobs.forgottenIds();
@@ -78,13 +78,13 @@ export class Tracker implements Duty {
     for (const run of runs) await this.#follow(run, run.failure !== undefined && stoppingIds.get(run.id) !== false);
     await this.#followWaiting(runs);
     for (const jobId of forgottenIds) {
-      if (!(await this.#sls.hasUnsent(jobId)) && !(await ledger.jobs.purgeSome(jobId))) alarm.wake();
+      if (!(await this.#sls.hasUnsent(jobId)) && !(await ledger.jobs.purgeSome(jobId))) sleeper.wake();
     }
     return runs.length + forgottenIds.length === 0 ? 'at rest' : 'busy';
   }
 
   async stop(): Promise<void> {
-    await this.pass().catch((error: unknown) => this.#daemon.log.error(messageOf(error)));
+    await this.runOnce().catch((error: unknown) => this.#daemon.log.error(messageOf(error)));
     await Promise.race([this.#sls.catchUp(), sleep(LAST_PUSH_MS)]);
   }
 
@@ -97,13 +97,13 @@ export class Tracker implements Duty {
     const { ledger } = this.#daemon;
     const stopping = new Map<number, boolean>();
     for (const { id, failure, job } of await ledger.runs.unfinished()) {
-      if (failure !== undefined) stopping.set(id, job.life === 'live' && (await ledger.isBeingCopied(id)));
+      if (failure !== undefined) stopping.set(id, job.lifecycle === 'live' && (await ledger.isBeingCopied(id)));
     }
     return stopping;
   }
 
   async #follow(run: Run, isStopping: boolean): Promise<void> {
-    const { ledger, log, bell } = this.#daemon;
+    const { ledger, log, wakeup } = this.#daemon;
     await this.#measure(run);
     const nowMs = Date.now();
     const state = isStopping ? undefined : resultOf(run);
@@ -118,11 +118,11 @@ export class Tracker implements Duty {
     if (this.#reportPushes.isAwaited(ended)) return;
     await this.#statusLogs.end(ended, nowMs);
     await this.#daemon.queue.clear(run.id);
-    await ledger.plans.endRun(run.id, nowMs);
+    await ledger.jobControl.endRun(run.id, nowMs);
     this.#meters.delete(run.id);
     this.#reportPushes.forget(run.id);
     await this.#notifier.end(ended);
-    bell.ring('console', 'master');
+    wakeup.notify('console', 'master');
     if (run.number % PRUNED_EVERY_RUNS === 0)
       this.#inBackground(`prune the runs of ${run.settings.name}`, () => pruneRuns(ledger, run.job.id));
     const { transferred, skipped, failed } = run.files;
@@ -144,7 +144,7 @@ export class Tracker implements Duty {
   /** Jobs between runs are still active, and one of them may end with no run, by `cancel`. */
   async #followWaiting(unfinished: readonly Run[]): Promise<void> {
     const { runs } = this.#daemon.ledger;
-    const waiting = await runs.between();
+    const waiting = await runs.betweenRuns();
     for (const run of waiting) await this.#statusLogs.follow(run, Date.now());
     for (const jobId of this.#statusLogs.followedJobIds) {
       if ([...unfinished, ...waiting].some(({ job }) => job.id === jobId)) continue;

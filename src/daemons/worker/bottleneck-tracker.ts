@@ -1,12 +1,12 @@
-import { bottleneckOf, Waits, type WaitedMs } from '../../execute/wait-times.ts';
+import { bottleneckOf, WaitTimes, type WaitedMs } from '../../execute/wait-times.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Run } from '../../model/run.ts';
 
 const EVERY_MS = 3000;
 
 /** Puts in the ledger what a run's copying has lately waited for most. */
-export class BottleneckWatch {
-  readonly #waits = new Waits();
+export class BottleneckTracker {
+  readonly #waits = new WaitTimes();
   #recordedMs = performance.now();
 
   hear(waited: WaitedMs): void {

@@ -2,16 +2,16 @@ import pLimit from 'p-limit';
 import type { Share } from '../../limits/shares.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { IsolatedProcess } from '../../process/isolated-process.ts';
-import type { Channel } from '../../process/rpc-channel.ts';
-import type { Ends } from '../../stores/open.ts';
-import type { CopierApi, Ration, SliceOrder, SliceResult } from './copier-api.ts';
+import type { RpcChannel } from '../../process/rpc-channel.ts';
+import type { StoreConfig } from '../../stores/open.ts';
+import type { CopierApi, LimitKind, ShardRequest, ShardResult } from './copier-api.ts';
 
 /** How many threads are made ready before there is work for them. */
 export const READY_THREADS = 2;
-const NOT_BEGUN: SliceResult = { trouble: undefined, sweptEarlierEpochs: false, mayHaveLeftTemporaries: false };
+const NOT_BEGUN: ShardResult = { outage: undefined, cleanedEarlierEpochs: false, mayHaveLeftTemporaries: false };
 
 interface Thread {
-  readonly channel: Channel<CopierApi>;
+  readonly channel: RpcChannel<CopierApi>;
   slices: number;
 }
 
@@ -22,7 +22,7 @@ export class CopierPool {
   #process: IsolatedProcess<CopierApi> | undefined;
   #threads: Thread[] = [];
   #maxThreads = 1;
-  #rates: Record<Ration, number> = { bytes: 0, files: 0 };
+  #rates: Record<LimitKind, number> = { bytes: 0, files: 0 };
   #yields = 0;
 
   constructor(start: () => IsolatedProcess<CopierApi>) {
@@ -42,21 +42,21 @@ export class CopierPool {
     this.#slots.concurrency = Math.max(1, slots);
   }
 
-  setRates(rates: Record<Ration, number>): void {
+  setRates(rates: Record<LimitKind, number>): void {
     if (rates.bytes === this.#rates.bytes && rates.files === this.#rates.files) return;
     this.#rates = rates;
     for (const { channel } of this.#threads) channel.tell('setRates', rates);
   }
 
   /** Resolves with what keeps this machine from the run's stores, if anything does. */
-  look(ends: Ends): Promise<string | undefined> {
+  look(ends: StoreConfig): Promise<string | undefined> {
     return this.#idlestThread()
       .channel.call('look', ends)
       .then(() => undefined, troubleOf);
   }
 
   /** Has the first threads load their stores and log in. Whatever goes wrong will meet the first slice too. */
-  warmUp(ends: Ends): void {
+  warmUp(ends: StoreConfig): void {
     for (let count = 0; count < Math.min(READY_THREADS, this.#maxThreads); count += 1) {
       const thread = this.#idlestThread();
       thread.slices += 1;
@@ -68,7 +68,7 @@ export class CopierPool {
   }
 
   /** Never rejects: if the process dies, that is the slice's trouble. */
-  copy(order: SliceOrder): Promise<SliceResult> {
+  copy(order: ShardRequest): Promise<ShardResult> {
     const yieldsBefore = this.#yields;
     return this.#slots(async () => {
       if (this.#yields !== yieldsBefore) return NOT_BEGUN;
@@ -77,7 +77,7 @@ export class CopierPool {
       try {
         return await thread.channel.call('copy', order);
       } catch (error) {
-        return { trouble: troubleOf(error), sweptEarlierEpochs: false, mayHaveLeftTemporaries: true };
+        return { outage: troubleOf(error), cleanedEarlierEpochs: false, mayHaveLeftTemporaries: true };
       } finally {
         thread.slices -= 1;
       }

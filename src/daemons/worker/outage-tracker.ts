@@ -1,10 +1,10 @@
 import type { Member } from '../../model/member.ts';
 import type { Run } from '../../model/run.ts';
-import { troubleDelayMs } from '../../util/concurrency.ts';
+import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
 
 /** What keeps one worker from a run. It interrupts the job only when no other worker can go on either. */
-export class Trouble {
+export class OutageTracker {
   cause: string | undefined;
   readonly #daemon: Daemon;
   readonly #jobName: string;
@@ -15,7 +15,7 @@ export class Trouble {
   constructor(daemon: Daemon, run: Run) {
     this.#daemon = daemon;
     this.#jobName = run.settings.name;
-    this.cause = run.copyTrouble;
+    this.cause = run.copyOutage;
   }
 
   get mayRetry(): boolean {
@@ -23,15 +23,15 @@ export class Trouble {
   }
 
   note(cause: string): void {
-    const { ledger, log, alarm } = this.#daemon;
+    const { ledger, log, sleeper } = this.#daemon;
     if (cause !== this.cause || this.#failuresInARow === 0) {
       this.#isNews = true;
       log.error(`job ${this.#jobName} is interrupted${ledger.isShared ? ' on this worker' : ''}: ${cause}`);
     }
     this.cause = cause;
     this.#failuresInARow += 1;
-    this.#retryAtMs = performance.now() + troubleDelayMs(this.#failuresInARow);
-    alarm.wake();
+    this.#retryAtMs = performance.now() + outageRetryDelayMs(this.#failuresInARow);
+    sleeper.wake();
   }
 
   clear(): void {
@@ -39,24 +39,24 @@ export class Trouble {
     this.cause = undefined;
     this.#failuresInARow = 0;
     this.#daemon.log.info(`job ${this.#jobName} goes on`);
-    this.#daemon.alarm.wake();
+    this.#daemon.sleeper.wake();
   }
 
   /** Brings what the run says into line. `peers` are the other workers. */
   async record(run: Run, peers: readonly Member[]): Promise<void> {
-    const { ledger, bell, name } = this.#daemon;
+    const { ledger, wakeup, name } = this.#daemon;
     const { cause } = this;
     const isDue =
       cause === undefined
-        ? run.copyTrouble !== undefined
-        : ableAmong(peers, run) === 0 && (this.#isNews || run.copyTrouble === undefined);
+        ? run.copyOutage !== undefined
+        : ableAmong(peers, run) === 0 && (this.#isNews || run.copyOutage === undefined);
     if (!isDue) return;
-    await ledger.runs.setTrouble(run.id, 'copy', cause && peers.length > 0 ? `${cause} (on ${name})` : cause);
+    await ledger.runs.setOutage(run.id, 'copy', cause && peers.length > 0 ? `${cause} (on ${name})` : cause);
     this.#isNews &&= cause !== this.cause;
-    bell.ring('tracker', 'console');
+    wakeup.notify('tracker', 'console');
   }
 }
 
 export function ableAmong(workers: readonly Member[], { id }: Run): number {
-  return workers.filter(({ report }) => report.troubles[id] === undefined).length;
+  return workers.filter(({ report }) => report.outages[id] === undefined).length;
 }

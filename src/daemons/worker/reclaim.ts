@@ -11,7 +11,7 @@ export async function reclaim(
   begun: ReadonlySet<number>,
 ): Promise<void> {
   for (const { id, worker } of await ledger.tasks.claimed(runId)) {
-    if (worker === name && !begun.has(id)) await ledger.attempts.disown(id, name);
+    if (worker === name && !begun.has(id)) await ledger.attempts.releaseUnknown(id, name);
   }
   const holdings = await queue.holdings(runId);
   if (holdings.every(({ taskId }) => begun.has(taskId))) return;

@@ -3,21 +3,21 @@ import { MountWatch } from '../../app/isolated/mount-watch.ts';
 import type { TaskCaps } from '../../ledger/attempts.ts';
 import type { Share } from '../../limits/shares.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { isBetweenFolders, storesKeyOf } from '../../model/job.ts';
+import { isLocalToLocal, storesKeyOf } from '../../model/job.ts';
 import type { Member } from '../../model/member.ts';
 import type { Pools } from '../../model/pools.ts';
 import type { Run } from '../../model/run.ts';
 import { DEFAULT_TASK_ENTRIES, type Attempt } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
 import type { SpareProcess } from '../../process/spare-process.ts';
-import type { Ends } from '../../stores/open.ts';
+import type { StoreConfig } from '../../stores/open.ts';
 import type { Daemon } from '../daemon.ts';
-import { BottleneckWatch } from './bottleneck-tracker.ts';
-import type { CopierApi, SliceResult, WorkerApi } from './copier-api.ts';
+import { BottleneckTracker } from './bottleneck-tracker.ts';
+import type { CopierApi, ShardResult, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
-import { ableAmong, Trouble } from './outage-tracker.ts';
+import { ableAmong, OutageTracker } from './outage-tracker.ts';
 import { reclaim } from './reclaim.ts';
-import { RunRations, type Rations } from './run-rate-limiter.ts';
+import { RunRateLimiter, type WorkerRateLimiters } from './run-rate-limiter.ts';
 
 const SLICE_BYTES = 256 * MIB;
 /** How long slices get to save their progress, before a hung one is killed. */
@@ -33,15 +33,15 @@ export interface Orders {
 }
 
 /** The worker's work on one run: it takes the run's tasks, has them copied, and backs off while a store is in trouble. */
-export class Crew {
-  readonly trouble: Trouble;
+export class RunExecutor {
+  readonly trouble: OutageTracker;
   readonly #daemon: Daemon;
   readonly #run: Run;
-  readonly #ends: Ends;
-  readonly #rations: RunRations;
+  readonly #ends: StoreConfig;
+  readonly #rations: RunRateLimiter;
   readonly #pool: CopierPool;
   readonly #watch: MountWatch;
-  readonly #bottleneck = new BottleneckWatch();
+  readonly #bottleneck = new BottleneckTracker();
   readonly #attempts = new Map<Promise<void>, number>();
   #share: Share | undefined;
   /** With other workers to do the work, this one takes no task before it has seen the stores from its own machine. */
@@ -51,22 +51,28 @@ export class Crew {
   #isStopping = false;
   #reclaimedMs = -Infinity;
 
-  constructor(daemon: Daemon, run: Run, ends: Ends, rations: Rations, spare: SpareProcess<CopierApi>) {
+  constructor(
+    daemon: Daemon,
+    run: Run,
+    ends: StoreConfig,
+    rations: WorkerRateLimiters,
+    spare: SpareProcess<CopierApi>,
+  ) {
     this.#daemon = daemon;
     this.#run = run;
     this.#ends = ends;
-    this.#rations = new RunRations(run.id, rations, daemon.ledger.rations);
+    this.#rations = new RunRateLimiter(run.id, rations, daemon.ledger.rateLimits);
     this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
-    this.trouble = new Trouble(daemon, run);
+    this.trouble = new OutageTracker(daemon, run);
     this.#watch = new MountWatch(run.settings, (cause) => (cause ? this.trouble.note(cause) : this.#clearTrouble()));
     this.#sight = daemon.ledger.isShared ? 'due' : 'clear';
   }
 
   /** False once the stores that its threads have open are no longer those that the run names. */
-  isFitFor({ settings, anchors }: Run, pools: Pools): boolean {
-    const keyOf = (ends: Pick<Run, 'settings' | 'anchors'> & Pick<Ends, 'pools'>): string =>
-      JSON.stringify([storesKeyOf(ends.settings), ends.anchors, ends.pools]);
-    return keyOf({ settings, anchors, pools }) === keyOf(this.#ends);
+  isFitFor({ settings, profiles }: Run, pools: Pools): boolean {
+    const keyOf = (ends: Pick<Run, 'settings' | 'profiles'> & Pick<StoreConfig, 'pools'>): string =>
+      JSON.stringify([storesKeyOf(ends.settings), ends.profiles, ends.pools]);
+    return keyOf({ settings, profiles, pools }) === keyOf(this.#ends);
   }
 
   /** Takes as many tasks as the share allows. */
@@ -87,7 +93,8 @@ export class Crew {
     const fair = able === 1 ? share.tasks : Math.min(share.tasks, Math.max(1, Math.ceil(inPlay / able)));
 
     const isHeld = rates.bytes === 0 || share.tasks === 0;
-    const isOverShare = share.maxLanes !== Infinity && (share.slots < before.slots || share.maxLanes < before.maxLanes);
+    const isOverShare =
+      share.maxConcurrency !== Infinity && (share.slots < before.slots || share.maxConcurrency < before.maxConcurrency);
     // An attempt that has recorded its last outcome is still here, and no longer among the run's tasks.
     const isOverTasks = Math.min(this.#attempts.size, run.tasks.dispatched) > (run.scanFinished ? fair : share.tasks);
     if (isHeld || isOverShare || isOverTasks) this.#pool.yieldAll();
@@ -132,7 +139,7 @@ export class Crew {
     const cause = await this.#pool.look(this.#ends);
     this.#sight = 'clear';
     if (cause !== undefined) this.#backOff(cause);
-    this.#daemon.alarm.wake();
+    this.#daemon.sleeper.wake();
   }
 
   /** False if there is no task to be had. */
@@ -147,7 +154,7 @@ export class Crew {
 
     const wanted = Math.ceil(Math.max(attempt.entryCount / DEFAULT_TASK_ENTRIES, attempt.sizeBytes / SLICE_BYTES));
     const parts = Math.min(wanted, attempt.entryCount, share.slots);
-    const order = { ...this.#ends, jobId: this.#run.job.id, attempt, parts, maxLanes: share.maxLanes };
+    const order = { ...this.#ends, jobId: this.#run.job.id, attempt, parts, maxConcurrency: share.maxConcurrency };
     const slices = Array.from({ length: parts }, async (_, part) => {
       const result = await this.#pool.copy({
         ...order,
@@ -155,36 +162,36 @@ export class Crew {
         recordsMd5: system.settings.workerRecordMd5,
         hasRivals: ledger.isShared,
       });
-      if (result.trouble !== undefined) this.#backOff(result.trouble);
+      if (result.outage !== undefined) this.#backOff(result.outage);
       return result;
     });
     const work = this.#end(attempt, slices).finally(() => {
       this.#attempts.delete(work);
-      this.#daemon.alarm.wake();
+      this.#daemon.sleeper.wake();
     });
     this.#attempts.set(work, taskId);
     return true;
   }
 
-  async #end({ lease, isDeferred }: Attempt, slices: readonly Promise<SliceResult>[]): Promise<void> {
-    const { ledger, queue, bell, name } = this.#daemon;
+  async #end({ lease, isDeferred }: Attempt, slices: readonly Promise<ShardResult>[]): Promise<void> {
+    const { ledger, queue, wakeup, name } = this.#daemon;
     const runId = this.#run.id;
     const results = await Promise.all(slices);
     const shortage = results.find((result) => result.shortage !== undefined)?.shortage;
     // A deferred task is dispatched only when no other is left, so nothing is held up by waiting for it.
     if (shortage !== undefined && isDeferred) this.#backOff(shortage);
-    await this.#daemon.insist(async () => {
-      const tidiness = {
-        sweptEarlierEpochs: results.every((result) => result.sweptEarlierEpochs),
+    await this.#daemon.retryUntilDone(async () => {
+      const cleanup = {
+        cleanedEarlierEpochs: results.every((result) => result.cleanedEarlierEpochs),
         mayHaveLeftTemporaries: results.some((result) => result.mayHaveLeftTemporaries),
       };
-      const isUnfinished = await ledger.attempts.release(lease, tidiness, shortage !== undefined);
+      const isUnfinished = await ledger.attempts.release(lease, cleanup, shortage !== undefined);
       if (!isUnfinished && shortage === undefined) this.#clearTrouble();
       const staysQueued = isUnfinished && shortage === undefined;
       await (staysQueued ? queue.giveBack(runId, lease.taskId) : queue.finish(runId, lease.taskId, name));
-      if (staysQueued) bell.ring('worker');
+      if (staysQueued) wakeup.notify('worker');
     });
-    bell.ring('master', 'tracker');
+    wakeup.notify('master', 'tracker');
   }
 
   #backOff(cause: string): void {
@@ -203,13 +210,13 @@ export class Crew {
     const { attempts } = this.#daemon.ledger;
     return {
       grant: (ration) => this.#rations.grant(ration),
-      permit: () => this.#daemon.membership.permitMs(),
-      intend: (lease, batch) => inLedger(() => attempts.intend(lease, batch)),
+      leaseGuard: () => this.#daemon.membership.leaseRemainingMs(),
+      storeIntent: (lease, batch) => inLedger(() => attempts.storeIntent(lease, batch)),
       record: (lease, outcomes, waited) =>
         inLedger(async () => {
           this.#bottleneck.hear(waited);
           await attempts.record(lease, outcomes);
-          if (outcomes.tally.transferredBytes > 0) this.#clearTrouble();
+          if (outcomes.counts.transferredBytes > 0) this.#clearTrouble();
         }),
       checkpoint: (lease, index, checkpoint, waited) =>
         inLedger(async () => {
@@ -223,7 +230,7 @@ export class Crew {
 
 /** A far server's login takes as long as the scan's first listing. A catch-up run may find nothing to copy. */
 function gainsByWarmUp({ settings, job, tasks }: Run): boolean {
-  return !isBetweenFolders(settings) && !job.plan.hasScanned && tasks.dispatched === 0;
+  return !isLocalToLocal(settings) && !job.scheduleState.hasScanned && tasks.dispatched === 0;
 }
 
 /** A ledger that cannot be written interrupts the job. It must not fail the file that happened to need it. */

@@ -3,9 +3,9 @@
 import type { Attributes, Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { differingHeader } from '../../model/headers.ts';
-import { plainOutcome, type Outcome } from '../../model/outcome.ts';
+import { basicOutcome, type Outcome } from '../../model/outcome.ts';
 import { compareTimes, formatTime, PRECISIONS_US } from '../../model/time.ts';
-import type { Held, Source, SourceFile } from '../../stores/contract.ts';
+import type { FileStat, Source, SourceFile } from '../../stores/contract.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { goneFromSource, requireOwnFault, withAttempts } from '../attempts.ts';
 import type { TransferContext } from '../context.ts';
@@ -20,13 +20,13 @@ export type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
 export async function compareEntry(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
   const { source, signal } = context;
   const copies = await context.copies();
-  let rare: Outcome['rare'];
+  let details: Outcome['details'];
   const outcome = await withAttempts(context, index, entry, async (startMs) => {
     const found = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
     const place = found.findIndex((each) => each !== undefined);
     const [store, copy] = [copies[place], found[place]];
-    rare = copy && { place, copy: [copy.sizeBytes, copy.mtimeUs] };
-    if (entry.mark === 'extra') return plainOutcome(index, entry, 'skipped', '', startMs);
+    details = copy && { destinationIndex: place, copyAttributes: [copy.sizeBytes, copy.mtimeUs] };
+    if (entry.mark === 'extra') return basicOutcome(index, entry, 'skipped', '', startMs);
 
     const original = await source.stat(entry.path, signal, entry);
     if (original === undefined) throw goneFromSource();
@@ -35,19 +35,23 @@ export async function compareEntry(context: TransferContext, index: number, entr
     const evidence = await compare(context, entry, original, store, copy);
     const { sizeBytes, mtimeUs } = original;
     return {
-      ...plainOutcome(index, entry, 'transferred', '', startMs),
+      ...basicOutcome(index, entry, 'transferred', '', startMs),
       ...evidence,
       sizeBytes,
       mtimeUs,
       endMs: Date.now(),
     };
   });
-  return { ...outcome, rare: { ...rare, ...outcome.rare } };
+  return { ...outcome, details: { ...details, ...outcome.details } };
 }
 
 /** Undefined if the copy holds something else than its source, or cannot be read. Both are of the same kind. */
-export async function proveEqual(context: TransferContext, entry: Entry, copy: Held): Promise<Evidence | undefined> {
-  const store = (await context.copies())[copy.place ?? 0] as Source;
+export async function proveEqual(
+  context: TransferContext,
+  entry: Entry,
+  copy: FileStat,
+): Promise<Evidence | undefined> {
+  const store = (await context.copies())[copy.destinationIndex ?? 0] as Source;
   try {
     return await (copy.kind === 'symlink' ? compareLinks : compareContent)(context, entry, store);
   } catch (error) {
@@ -60,7 +64,7 @@ export async function proveEqual(context: TransferContext, entry: Entry, copy: H
 /** Where nothing may be written to find a destination's precision, the copy's own time has to show it. */
 export function apparentPrecisionUs(source: Source, copy: Attributes): number {
   return Math.max(
-    source.abilities.timePrecisionUs,
+    source.capabilities.timePrecisionUs,
     PRECISIONS_US.findLast((stepUs) => copy.mtimeUs % stepUs === 0) ?? 1,
   );
 }
@@ -68,9 +72,9 @@ export function apparentPrecisionUs(source: Source, copy: Attributes): number {
 async function compare(
   context: TransferContext,
   entry: Entry,
-  original: Held,
+  original: FileStat,
   store: Source,
-  copy: Held,
+  copy: FileStat,
 ): Promise<Evidence> {
   const { source, settings } = context;
   if (original.kind === 'symlink') return compareLinks(context, entry, store);
@@ -114,7 +118,7 @@ async function compareContent(context: TransferContext, entry: Entry, store: Sou
 }
 
 async function compareBytes(context: TransferContext, original: SourceFile, copy: SourceFile): Promise<Evidence> {
-  const { allowance, buffers, breather, signal } = context;
+  const { byteLimiter, buffers, yielder, signal } = context;
   const { sizeBytes } = original;
   if (copy.sizeBytes !== sizeBytes) throw different(`the copy has ${copy.sizeBytes} bytes, not ${sizeBytes}`);
   const md5 = context.recordsMd5 ? await startMd5(sizeBytes, undefined) : undefined;
@@ -124,7 +128,7 @@ async function compareBytes(context: TransferContext, original: SourceFile, copy
   try {
     let isSame = true;
     for (let position = 0; position < sizeBytes && isSame;) {
-      const bytes = await allowance.take(Math.min(ours.length, sizeBytes - position), signal);
+      const bytes = await byteLimiter.take(Math.min(ours.length, sizeBytes - position), signal);
       const [wanted, held] = [ours.subarray(0, bytes), theirs.subarray(0, bytes)];
       await from.read(wanted);
       await to.read(held);
@@ -132,10 +136,10 @@ async function compareBytes(context: TransferContext, original: SourceFile, copy
       crc32c = CRC32C.of(wanted, crc32c);
       md5?.update(wanted);
       position += bytes;
-      if (breather.isDue) await breather.breathe();
+      if (yielder.isDue) await yielder.yieldNow();
     }
-    await original.confirm(signal);
-    await copy.confirm(signal);
+    await original.requireUnchanged(signal);
+    await copy.requireUnchanged(signal);
     if (!isSame) throw different('the copy has other content');
     return { verification: 'compared', checksum: formatDigest({ crc32c, md5: md5?.hex() }) };
   } finally {

@@ -3,7 +3,7 @@
 
 import type { Entry } from '../../model/entry.ts';
 import { hasKind } from '../../model/ferry-error.ts';
-import { plainOutcome, type Outcome } from '../../model/outcome.ts';
+import { basicOutcome, type Outcome } from '../../model/outcome.ts';
 import { savedBytesOf } from '../../model/task.ts';
 import { requireOwnFault, withAttempts } from '../attempts.ts';
 import { CHUNK_BYTES, type FileItem, type TransferContext } from '../context.ts';
@@ -26,22 +26,22 @@ export async function copyFile(context: TransferContext, item: FileItem): Promis
   });
   const isSent = outcome.status === 'transferred' && (item.isStaged || outcome.verification !== 'compared');
   if (!isSent && item.checkpoint !== undefined) await abandon(context, item);
-  return outcome.status === 'failed' && item.isSpoilt
-    ? { ...outcome, rare: { ...outcome.rare, isSpoilt: true } }
+  return outcome.status === 'failed' && item.hasBadCopy
+    ? { ...outcome, details: { ...outcome.details, hasBadCopy: true } }
     : outcome;
 }
 
 async function send(context: TransferContext, item: FileItem, startMs: number): Promise<Outcome> {
   const { settings, destination } = context;
   const { index, entry } = item;
-  const isUpload = destination.abilities.upload !== undefined;
+  const isUpload = destination.capabilities.upload !== undefined;
   if (isUpload && (mayKeepCopy(settings) || settings.migrateVersions) && !item.mustCopy)
-    await context.forewarn(plainOutcome(index, entry, 'transferred', '', startMs));
+    await context.forewarn(basicOutcome(index, entry, 'transferred', '', startMs));
   const whole = mayCopyWhole(context, item) ? await copyWhole(context, item) : undefined;
   const copied = whole ?? (await copyInSteps(context, item));
-  if (copied === undefined) return plainOutcome(index, entry, 'skipped', 'unchanged', startMs);
+  if (copied === undefined) return basicOutcome(index, entry, 'skipped', 'unchanged', startMs);
   item.isStaged = !isUpload;
-  const { sizeBytes, mtimeUs, verification, checksum, identity, rare } = copied;
+  const { sizeBytes, mtimeUs, verification, checksum, identity, details } = copied;
   const [status, reason, attempts, endMs] = ['transferred', '', 1, Date.now()] as const;
   return {
     index,
@@ -55,7 +55,7 @@ async function send(context: TransferContext, item: FileItem, startMs: number): 
     verification,
     checksum,
     identity,
-    rare,
+    details,
   };
 }
 
@@ -70,12 +70,12 @@ function copyInSteps(context: TransferContext, item: FileItem): Promise<Copied |
 async function copyWhileGaining(context: TransferContext, item: FileItem): Promise<Copied> {
   const { settings, destination, memory } = context;
   const { sizeBytes } = item.entry;
-  const layout = destination.abilities.upload && uploadLayout(settings, destination.abilities.upload, sizeBytes);
-  const heldBytes = layout === undefined ? 0 : Math.min(sizeBytes, layout.partBytes * layout.lanes);
+  const layout = destination.capabilities.upload && uploadLayout(settings, destination.capabilities.upload, sizeBytes);
+  const heldBytes = layout === undefined ? 0 : Math.min(sizeBytes, layout.partBytes * layout.concurrency);
   for (let bestBytes = savedBytesOf(item.checkpoint); ; bestBytes = savedBytesOf(item.checkpoint)) {
     try {
       return await (heldBytes > CHUNK_BYTES
-        ? memory.spend(heldBytes, () => copyOnce(context, item))
+        ? memory.runWith(heldBytes, () => copyOnce(context, item))
         : copyOnce(context, item));
     } catch (error) {
       if (!hasKind(error, 'io') || savedBytesOf(item.checkpoint) <= bestBytes) throw error;
@@ -93,19 +93,19 @@ export async function makeDirectory(context: TransferContext, index: number, ent
       if (!hasKind(error, 'full')) await requireOwnFault(context, error);
     }
   }
-  return plainOutcome(index, entry, 'transferred', '', Date.now());
+  return basicOutcome(index, entry, 'transferred', '', Date.now());
 }
 
-export function stampDirectory(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
+export function setDirectoryMetadata(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
   const { source, destination, access, signal } = context;
   return withAttempts(context, index, entry, async (startMs) => {
-    const now = source.abilities.lacksDirectoryTimes
+    const now = source.capabilities.lacksDirectoryTimes
       ? { ...entry, mtimeUs: Date.now() * 1000, access: undefined }
       : await source.stat(entry.path, signal, entry);
     const original = now?.kind === 'directory' ? now : { ...entry, access: undefined };
     const wanted = access.wanted(original.access, true);
-    const held = await destination.stampDirectory(entry.path, original.mtimeUs, signal, wanted);
+    const held = await destination.setDirectoryMetadata(entry.path, original.mtimeUs, signal, wanted);
     for (const each of held) access.judge(entry.path, each, wanted);
-    return plainOutcome(index, entry, 'transferred', '', startMs);
+    return basicOutcome(index, entry, 'transferred', '', startMs);
   });
 }

@@ -1,22 +1,22 @@
 // The outcome of an entry whose name is taken at the destination by something that is to stay.
 
-import { plainOutcome, type Outcome, type SkipReason } from '../../model/outcome.ts';
+import { basicOutcome, type Outcome, type SkipReason } from '../../model/outcome.ts';
 import { compareTimes } from '../../model/time.ts';
-import type { Held } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract.ts';
 import type { FileItem, TransferContext } from '../context.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';
 import { proveEqual, type Evidence } from './compare.ts';
 import { isAlike, mayKeepCopy, mustBeNew, reasonToKeep } from './overwrite-policy.ts';
 
 interface Pair {
-  readonly original: Held;
-  readonly copy: Held;
+  readonly original: FileStat;
+  readonly copy: FileStat;
 }
 
 /** Undefined if the entry is to be copied. */
 export async function keptCopy(context: TransferContext, item: FileItem): Promise<Outcome | undefined> {
   const { settings } = context;
-  if (settings.migrateVersions || item.isSpoilt) return undefined;
+  if (settings.migrateVersions || item.hasBadCopy) return undefined;
   if (item.mustCopy) return mustBeNew(settings, false) ? takenName(context, item) : undefined;
   if (!mayKeepCopy(settings) && item.entry.mark !== 'unverified') return undefined;
   const pair = await lookAtBoth(context, item);
@@ -37,7 +37,7 @@ export async function takenName(context: TransferContext, item: FileItem): Promi
   if (pair === undefined || pair.copy.kind === 'directory') return undefined;
   const evidence = await evidenceOfEquality(context, item, pair);
   const outcome = skipped(context, item, pair, evidence === undefined ? 'exists-different' : 'exists');
-  const mayBeOwn = item.mustCopy || context.destination.abilities.upload !== undefined;
+  const mayBeOwn = item.mustCopy || context.destination.capabilities.upload !== undefined;
   return evidence !== undefined && mayBeOwn ? { ...outcome, ...evidence, status: 'transferred', reason: '' } : outcome;
 }
 
@@ -78,10 +78,10 @@ function skipped({ settings }: TransferContext, { index, entry }: FileItem, pair
   // Other stores may list another time than they give for a single file.
   const isOtherFile = settings.source.type === 'local' && (sizeBytes !== entry.sizeBytes || mtimeUs !== entry.mtimeUs);
   return {
-    ...plainOutcome(index, { ...entry, sizeBytes, mtimeUs }, 'skipped', reason, Date.now()),
-    rare: {
-      place: copy.place,
-      copy: [copy.sizeBytes, copy.mtimeUs],
+    ...basicOutcome(index, { ...entry, sizeBytes, mtimeUs }, 'skipped', reason, Date.now()),
+    details: {
+      destinationIndex: copy.destinationIndex,
+      copyAttributes: [copy.sizeBytes, copy.mtimeUs],
       signature: isOtherFile ? { sizeBytes, mtimeUs } : undefined,
     },
   };

@@ -1,13 +1,13 @@
 import type { JobSettings } from '../../model/job.ts';
 import type { SkipReason } from '../../model/outcome.ts';
 import { compareTimes } from '../../model/time.ts';
-import type { Held } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract.ts';
 
 export function mayKeepCopy({ isSkipExistFile, overwriteMode }: JobSettings): boolean {
   return isSkipExistFile || overwriteMode !== 'always';
 }
 
-export function isAlike(original: Held, copy: Held): boolean {
+export function isAlike(original: FileStat, copy: FileStat): boolean {
   return copy.kind === original.kind && copy.sizeBytes === original.sizeBytes;
 }
 
@@ -17,8 +17,8 @@ export function isAlike(original: Held, copy: Held): boolean {
  */
 export function reasonToKeep(
   { isSkipExistFile, overwriteMode }: JobSettings,
-  original: Held & { readonly isChanged?: boolean },
-  copy: Held,
+  original: FileStat & { readonly isChanged?: boolean },
+  copy: FileStat,
   precisionUs: number,
 ): SkipReason | undefined {
   // Nothing replaces a directory, and trying to fails the file by name.
@@ -35,6 +35,6 @@ export function reasonToKeep(
 }
 
 /** Whether a file may get its name only while nothing else has it. */
-export function mustBeNew({ overwriteMode }: JobSettings, isSpoilt: boolean): boolean {
-  return overwriteMode === 'never' && !isSpoilt;
+export function mustBeNew({ overwriteMode }: JobSettings, hasBadCopy: boolean): boolean {
+  return overwriteMode === 'never' && !hasBadCopy;
 }

@@ -1,11 +1,11 @@
-import { packOutcomes } from '../../ledger/codecs/batches.ts';
-import { packWithTally } from '../../ledger/codecs/task-records.ts';
+import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
+import { encodeWithCounts } from '../../ledger/codecs/task-records.ts';
 import type { Entry } from '../../model/entry.ts';
 import { hasKind } from '../../model/ferry-error.ts';
 import { entryAt, failedOutcome, type Outcome } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
-import type { PackedOutcomes } from '../../model/task.ts';
-import { inLanes } from '../../util/concurrency.ts';
+import type { EncodedOutcomes } from '../../model/task.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
 import { takenName } from '../actions/existing-copy.ts';
 import { mustBeNew } from '../actions/overwrite-policy.ts';
 import { MAX_ATTEMPTS, requireOwnFault, withAttempts } from '../attempts.ts';
@@ -20,8 +20,8 @@ const FIRST_WAIT_MS = 100;
 const LIMITED_WAIT_MS = 200;
 
 export interface Books {
-  intend(batch: Buffer): Promise<void>;
-  record(outcomes: PackedOutcomes): Promise<void>;
+  storeIntent(batch: Buffer): Promise<void>;
+  record(outcomes: EncodedOutcomes): Promise<void>;
 }
 
 interface Member {
@@ -77,8 +77,8 @@ export class GroupCommit {
   }
 
   #waitMs(): number {
-    const { allowance, fileAllowance, openedMs } = this.#context;
-    const mostMs = allowance.isLimited || fileAllowance.isLimited ? LIMITED_WAIT_MS : WAIT_MS;
+    const { byteLimiter, fileLimiter, openedMs } = this.#context;
+    const mostMs = byteLimiter.isLimited || fileLimiter.isLimited ? LIMITED_WAIT_MS : WAIT_MS;
     return Math.min(mostMs, FIRST_WAIT_MS + performance.now() - openedMs);
   }
 
@@ -86,33 +86,33 @@ export class GroupCommit {
     const { destination, signal } = this.#context;
     const outcomes = (): Outcome[] => group.flatMap((member) => member.outcome ?? []);
     // An upload is durable, and has its name, once the store has answered.
-    if (destination.abilities.upload) return this.#books.record(packWithTally(this.#entries, outcomes()));
+    if (destination.capabilities.upload) return this.#books.record(encodeWithCounts(this.#entries, outcomes()));
     // If the mount has gone, these files lie on the disk beneath it.
     await destination.check(signal);
     const staged = group.filter((member) => member.staged !== undefined);
     /** Present if all went as intended, and need not be packed again. */
     let intent: Buffer | undefined;
     if (staged.length > 0) {
-      await destination.syncContent(
+      await destination.syncFiles(
         staged.map((member) => (member.staged as FileItem).temporary),
         signal,
       );
       const intended = staged.map((member) => member.outcome as Outcome);
-      const batch = packOutcomes(intended);
-      await this.#books.intend(batch);
-      await inLanes(staged, destination.abilities.lanes, (member) => this.#publish(member));
+      const batch = encodeOutcomes(intended);
+      await this.#books.storeIntent(batch);
+      await forEachConcurrently(staged, destination.capabilities.concurrency, (member) => this.#publish(member));
       if (group.every((member, at) => member.outcome === intended[at])) intent = batch;
     }
     if (this.#context.settings.jobType === 'import')
-      await destination.syncNames(await this.#changedDirectories(outcomes()), signal);
-    if (outcomes().length > 0) await this.#books.record(packWithTally(this.#entries, outcomes(), intent));
+      await destination.syncDirectories(await this.#changedDirectories(outcomes()), signal);
+    if (outcomes().length > 0) await this.#books.record(encodeWithCounts(this.#entries, outcomes(), intent));
   }
 
   async #publish(member: Member): Promise<void> {
     const { destination, settings, signal } = this.#context;
     const item = member.staged as FileItem;
     try {
-      await destination.publish(item.temporary, signal, mustBeNew(settings, item.isSpoilt));
+      await destination.publish(item.temporary, signal, mustBeNew(settings, item.hasBadCopy));
     } catch (error) {
       await requireOwnFault(this.#context, error);
       await abandon(this.#context, item);
@@ -151,7 +151,7 @@ export class GroupCommit {
 
   /** After a failed sync, nothing in the group can be trusted. */
   async #giveUp(group: readonly Member[]): Promise<void> {
-    this.#context.noteLitter();
+    this.#context.noteOrphanedTemporary();
     for (const { staged } of group) if (staged !== undefined) await abandon(this.#context, staged).catch(() => {});
   }
 }

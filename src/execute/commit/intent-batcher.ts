@@ -1,17 +1,17 @@
-import { packOutcomes } from '../../ledger/codecs/batches.ts';
+import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Outcome } from '../../model/outcome.ts';
 
 /**
  * An upload has its name the moment that it ends. So that a successor does not take it for a file that was there
  * before, its intent is stored first. Those that come while one write is under way share the next.
  */
-export class Forewarning {
-  readonly #intend: (batch: Buffer) => Promise<void>;
+export class IntentBatcher {
+  readonly #storeIntent: (batch: Buffer) => Promise<void>;
   #gathering: { outcomes: Outcome[]; stored: Promise<void> } | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
-  constructor(intend: (batch: Buffer) => Promise<void>) {
-    this.#intend = intend;
+  constructor(storeIntent: (batch: Buffer) => Promise<void>) {
+    this.#storeIntent = storeIntent;
   }
 
   give(outcome: Outcome): Promise<void> {
@@ -19,7 +19,7 @@ export class Forewarning {
       const outcomes: Outcome[] = [];
       const stored = this.#last.then(() => {
         this.#gathering = undefined;
-        return this.#intend(packOutcomes(outcomes));
+        return this.#storeIntent(encodeOutcomes(outcomes));
       });
       this.#gathering = { outcomes, stored };
       this.#last = stored.catch(() => {});

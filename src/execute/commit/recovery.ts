@@ -1,10 +1,10 @@
-import { unpackOutcomes } from '../../ledger/codecs/batches.ts';
+import { decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Entry } from '../../model/entry.ts';
 import { entryAt, type Outcome } from '../../model/outcome.ts';
 import type { Attempt, Checkpoint } from '../../model/task.ts';
 import type { TemporaryName } from '../../stores/contract.ts';
 import { temporaryOf } from '../../stores/temporary-name.ts';
-import { inLanes } from '../../util/concurrency.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
 import { mustBeNew } from '../actions/overwrite-policy.ts';
 import { requireOwnFault } from '../attempts.ts';
 import type { TransferContext } from '../context.ts';
@@ -22,22 +22,22 @@ export interface Recovered {
 export async function recover(
   context: TransferContext,
   jobId: string,
-  { lease, leftovers }: Attempt,
+  { lease, recovery }: Attempt,
   entries: readonly Entry[],
   indices: readonly number[],
 ): Promise<Recovered> {
   const { destination, settings, signal } = context;
   const recovered: Recovered = { adopted: new Map(), inDoubt: new Map(), checkpoints: new Map() };
   const intents = new Map<number, { epoch: number; outcome: Outcome }>();
-  for (const { epoch, batch } of leftovers.intents) {
-    for (const outcome of unpackOutcomes(batch)) {
+  for (const { epoch, batch } of recovery.intents) {
+    for (const outcome of decodeOutcomes(batch)) {
       intents.set(outcome.index, { epoch, outcome });
       recovered.inDoubt.set(outcome.index, (recovered.inDoubt.get(outcome.index) ?? 0) + 1);
     }
   }
-  const checkpoints = new Map(leftovers.checkpoints.map((saved) => [saved.index, saved]));
+  const checkpoints = new Map(recovery.checkpoints.map((saved) => [saved.index, saved]));
   if (settings.jobType === 'audit') return recovered;
-  if (leftovers.untidyEpochs.length + intents.size + checkpoints.size === 0) return recovered;
+  if (recovery.uncleanEpochs.length + intents.size + checkpoints.size === 0) return recovered;
 
   const nameOf = (index: number, epoch: number): TemporaryName =>
     temporaryOf(jobId, { ...lease, epoch }, entries, index);
@@ -52,7 +52,7 @@ export async function recover(
 
   const takeOver = async (index: number, savedEpoch: number, checkpoint: Checkpoint): Promise<void> => {
     // A later attempt may have renamed the temporary, and died before it could say so.
-    for (const epoch of [savedEpoch, ...leftovers.untidyEpochs.filter((untidy) => untidy > savedEpoch)]) {
+    for (const epoch of [savedEpoch, ...recovery.uncleanEpochs.filter((untidy) => untidy > savedEpoch)]) {
       const name = { ...nameOf(index, epoch), upload: checkpoint.upload };
       if (await destination.takeOver(name, nameOf(index, lease.epoch).tag, signal)) {
         await context.saveCheckpoint(index, checkpoint);
@@ -63,19 +63,19 @@ export async function recover(
     await destination.check(signal);
   };
 
-  if (leftovers.untidyEpochs.length > 0 && destination.abilities.upload === undefined)
-    await destination.discard(context.probeName, signal).catch(() => context.noteLitter());
+  if (recovery.uncleanEpochs.length > 0 && destination.capabilities.upload === undefined)
+    await destination.discard(context.probeName, signal).catch(() => context.noteOrphanedTemporary());
   const files = indices.filter((index) => entryAt(entries, index).kind !== 'directory');
-  await inLanes(files, destination.abilities.lanes, async (index) => {
+  await forEachConcurrently(files, destination.capabilities.concurrency, async (index) => {
     const [intent, saved] = [intents.get(index), checkpoints.get(index)];
     try {
       if (intent !== undefined) await adopt(index, intent.epoch, intent.outcome);
       if (saved !== undefined && !recovered.adopted.has(index)) await takeOver(index, saved.epoch, saved.checkpoint);
-      for (const epoch of leftovers.untidyEpochs) await destination.discard(nameOf(index, epoch), signal);
+      for (const epoch of recovery.uncleanEpochs) await destination.discard(nameOf(index, epoch), signal);
     } catch (error) {
       // The copy will meet the same error, and fail the file by name.
       await requireOwnFault(context, error);
-      context.noteLitter();
+      context.noteOrphanedTemporary();
     }
     if (saved !== undefined && !recovered.checkpoints.has(index)) await context.saveCheckpoint(index, undefined);
   });

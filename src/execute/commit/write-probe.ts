@@ -10,7 +10,7 @@ export async function requireWritable(context: TransferContext, entry: Entry, er
   const { destination, settings, probeName, signal } = context;
   const isRefusal = error instanceof FerryError && error.side !== 'source' && hasKind(error, 'denied', 'io');
   // In a bucket, the trial would be an object under a real name.
-  if (!isRefusal || settings.jobType !== 'import' || destination.abilities.upload !== undefined) return;
+  if (!isRefusal || settings.jobType !== 'import' || destination.capabilities.upload !== undefined) return;
   // All lanes and threads of a task use one name, so that a successor can remove what a crash has left.
   const unlock = await lockName(probeName.tag, signal);
   try {
@@ -25,7 +25,7 @@ export async function requireWritable(context: TransferContext, entry: Entry, er
     if (hasKind(probeError, 'denied', 'io'))
       throw new FerryError('unavailable', `the destination refuses every write: ${error.message}`, { cause: error });
   } finally {
-    await destination.discard(probeName, signal).catch(() => context.noteLitter());
+    await destination.discard(probeName, signal).catch(() => context.noteOrphanedTemporary());
     unlock();
   }
 }

@@ -1,6 +1,6 @@
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { Temporary } from '../../stores/contract.ts';
+import type { FileWriter } from '../../stores/contract.ts';
 import type { FileItem, TransferContext } from '../context.ts';
 
 /** At full speed, syncing this often keeps the disk writing while the copy goes on. */
@@ -16,7 +16,7 @@ const LEAST_BYTES = MIB;
 export class Checkpointer {
   readonly #context: TransferContext;
   readonly #item: FileItem;
-  readonly #temporary: Temporary;
+  readonly #temporary: FileWriter;
   readonly #progress: () => Checkpoint;
   #unsavedBytes = 0;
   #savedAtMs = performance.now();
@@ -24,7 +24,7 @@ export class Checkpointer {
   /** After a failed sync the kernel has dropped the data, and a later sync would succeed without it. */
   #failure: { error: unknown } | undefined;
 
-  constructor(context: TransferContext, item: FileItem, temporary: Temporary, progress: () => Checkpoint) {
+  constructor(context: TransferContext, item: FileItem, temporary: FileWriter, progress: () => Checkpoint) {
     this.#context = context;
     this.#item = item;
     this.#temporary = temporary;
@@ -36,7 +36,7 @@ export class Checkpointer {
     if (this.#failure !== undefined) throw this.#failure.error;
     this.#unsavedBytes += bytes;
     if (this.#saving !== undefined || this.#unsavedBytes < LEAST_BYTES) return;
-    const { isSequential, writesPastCache } = this.#context.destination.abilities;
+    const { isSequential, writesPastCache } = this.#context.destination.capabilities;
     const interval = isSequential ? SELDOM : writesPastCache ? UNCACHED : OFTEN;
     if (this.#unsavedBytes >= interval.bytes || performance.now() - this.#savedAtMs >= interval.ms) this.#startSaving();
   }

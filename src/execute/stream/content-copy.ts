@@ -1,7 +1,7 @@
 import type { Checkpoint, Part } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { SourceFile, Temporary } from '../../stores/contract.ts';
-import { inLanes, sharedAbortController } from '../../util/concurrency.ts';
+import type { SourceFile, FileWriter } from '../../stores/contract.ts';
+import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
 import type { CRC64 } from '../../util/crc64.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES, type FileItem, type TransferContext } from '../context.ts';
@@ -17,7 +17,7 @@ export class ContentCopy {
   readonly #context: TransferContext;
   readonly #item: FileItem;
   readonly #file: SourceFile;
-  readonly #temporary: Temporary;
+  readonly #temporary: FileWriter;
   /** Parts that have begun, in order, after the `#whole` bytes that are done. */
   readonly #parts: Part[];
   /** An upload keeps only whole parts, and is throttled as it sends them. */
@@ -28,12 +28,12 @@ export class ContentCopy {
   #crc64: typeof CRC64 | undefined;
   #checkpointer: Checkpointer | undefined;
 
-  constructor(context: TransferContext, item: FileItem, file: SourceFile, temporary: Temporary) {
+  constructor(context: TransferContext, item: FileItem, file: SourceFile, temporary: FileWriter) {
     this.#context = context;
     this.#item = item;
     this.#file = file;
     this.#temporary = temporary;
-    this.#isUpload = context.destination.abilities.upload !== undefined;
+    this.#isUpload = context.destination.capabilities.upload !== undefined;
     this.#md5AfterLastPart = item.checkpoint?.md5State;
     this.#whole = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
     this.#parts = item.checkpoint?.parts?.map((part) => ({ ...part })) ?? [];
@@ -54,7 +54,7 @@ export class ContentCopy {
     return { crc32c: part.crc32c, crc64: part.crc64, md5: this.#md5?.hex() };
   }
 
-  async #copyWithCheckpoints({ partBytes, lanes }: Layout): Promise<void> {
+  async #copyWithCheckpoints({ partBytes, concurrency }: Layout): Promise<void> {
     const { signal } = this.#context;
     const checkpointer = new Checkpointer(this.#context, this.#item, this.#temporary, () => this.#progress());
     this.#checkpointer = checkpointer;
@@ -63,7 +63,7 @@ export class ContentCopy {
     signal.throwIfAborted();
     signal.addEventListener('abort', onYield);
     try {
-      await inLanes(this.#cutParts(partBytes), lanes, (part) =>
+      await forEachConcurrently(this.#cutParts(partBytes), concurrency, (part) =>
         this.#copyPart(part, failed.signal).catch((error: unknown) => {
           failed.abort(error);
           throw failed.signal.reason;
@@ -92,7 +92,7 @@ export class ContentCopy {
 
   /** Reads each chunk while the one before it is being written. */
   async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
-    const { allowance, breather, permit, waits } = this.#context;
+    const { byteLimiter, yielder, leaseGuard, waits } = this.#context;
     const pool =
       this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES && !this.#isUpload ? this.#context.blocks : this.#context.buffers;
     const startBytes = part.offsetBytes + part.doneBytes;
@@ -108,19 +108,19 @@ export class ContentCopy {
         const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
         const chunk = buffer.subarray(
           0,
-          allowance.isLimited && !this.#isUpload ? await allowance.take(wanted, signal) : wanted,
+          byteLimiter.isLimited && !this.#isUpload ? await byteLimiter.take(wanted, signal) : wanted,
         );
         const known = await reader.read(chunk);
         sinceMs = waits.note('source', sinceMs);
         if (writing !== undefined) await writing;
-        if (permit.hasRunOut) await permit.renew(signal);
+        if (leaseGuard.hasRunOut) await leaseGuard.renew(signal);
         writing = this.#write(part, chunk, known);
         position += chunk.length;
         if (position === endBytes) break;
         // Its error is thrown by the next wait for it.
         writing.catch(() => {});
         sinceMs = waits.note('destination', sinceMs);
-        if (breather.isDue) sinceMs = await breather.breathe();
+        if (yielder.isDue) sinceMs = await yielder.yieldNow();
       }
       await writing;
       waits.note('destination', sinceMs);

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { NotKept, WantedAccess } from '../../model/access.ts';
+import type { NotKept, TargetAccess } from '../../model/access.ts';
 import { isSameSignature } from '../../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
-import { plainOutcome, type Outcome } from '../../model/outcome.ts';
+import { basicOutcome, type Outcome } from '../../model/outcome.ts';
 import { savedBytesOf } from '../../model/task.ts';
-import type { Source, SourceFile, Stored, Temporary, Upload } from '../../stores/contract.ts';
+import type { Source, SourceFile, WriteResult, FileWriter, UploadOptions } from '../../stores/contract.ts';
 import { NO_LINKS } from '../../stores/temporary-name.ts';
 import { sharedAbortController } from '../../util/concurrency.ts';
 import { mustBeNew } from '../actions/overwrite-policy.ts';
@@ -18,7 +18,7 @@ import { audit, checkRead } from './verification.ts';
 /** A task that yields still removes what it cannot go on with. */
 const { signal: NEVER } = sharedAbortController();
 
-export type Copied = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'rare'>;
+export type Copied = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'details'>;
 
 /**
  * One try at filling and checking a file's temporary, which is then ready to be synced and published. After an error,
@@ -30,8 +30,8 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
   const openedMs = context.waits.note('source', startMs);
   try {
     const wanted = context.access.forFile(item.entry.path, file.access);
-    if (context.permit.hasRunOut) await context.permit.renew(context.signal);
-    const upload = context.destination.abilities.upload && uploadOf(context, item, file);
+    if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
+    const upload = context.destination.capabilities.upload && uploadOf(context, item, file);
     try {
       // Even a request for a temporary that fails may have made it.
       const temporary =
@@ -42,7 +42,7 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
     } catch (error) {
       if (
         item.checkpoint === undefined ||
-        (error instanceof FerryError && error.spoilsCopy) ||
+        (error instanceof FerryError && error.invalidatesCopy) ||
         hasKind(error, 'exposed')
       )
         await abandon(context, item);
@@ -71,7 +71,7 @@ export async function copyLinkOnce(context: TransferContext, item: FileItem): Pr
       verification: 'link-target',
       checksum: '',
       identity: stored.identity,
-      rare: detailsOf(context, item, stored, original, isOwnerLost ? ['owner'] : []),
+      details: detailsOf(context, item, stored, original, isOwnerLost ? ['owner'] : []),
     };
   } catch (error) {
     await abandon(context, item);
@@ -95,23 +95,23 @@ export async function abandon(context: TransferContext, item: FileItem): Promise
   await context.destination.discard({ ...item.temporary, upload }, NEVER).catch((error: unknown) => {
     // Only the checkpoint knows of an upload.
     if (upload !== undefined && isStoreWide(error)) throw error;
-    context.noteLitter();
+    context.noteOrphanedTemporary();
   });
   if (item.checkpoint !== undefined) await context.saveCheckpoint(item.index, undefined);
   item.checkpoint = undefined;
 }
 
-function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): Upload {
+function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): UploadOptions {
   return {
     original: file,
     partBytes: layoutOf(context, file).partBytes,
     recordsMd5: context.recordsMd5,
-    mustBeNew: mustBeNew(context.settings, item.isSpoilt),
-    pace: context.allowance,
+    mustBeNew: mustBeNew(context.settings, item.hasBadCopy),
+    rateLimiter: context.byteLimiter,
     confirmLease: context.hasRivals
-      ? () => context.forewarn(plainOutcome(item.index, item.entry, 'transferred', '', Date.now()))
+      ? () => context.forewarn(basicOutcome(item.index, item.entry, 'transferred', '', Date.now()))
       : undefined,
-    async remember(upload) {
+    async saveState(upload) {
       item.checkpoint = { offsetBytes: 0, crc32c: 0, sourceVersion: file.version, upload };
       await context.saveCheckpoint(item.index, item.checkpoint);
     },
@@ -122,8 +122,8 @@ async function resume(
   context: TransferContext,
   item: FileItem,
   file: SourceFile,
-  upload: Upload | undefined,
-): Promise<Temporary | undefined> {
+  upload: UploadOptions | undefined,
+): Promise<FileWriter | undefined> {
   const { checkpoint } = item;
   if (checkpoint?.sourceVersion === file.version && (!needsMd5(context, file) || checkpoint.md5State !== undefined)) {
     try {
@@ -150,20 +150,20 @@ async function fill(
   context: TransferContext,
   item: FileItem,
   file: SourceFile,
-  temporary: Temporary,
-  wanted: WantedAccess | undefined,
+  temporary: FileWriter,
+  wanted: TargetAccess | undefined,
 ): Promise<Copied> {
   let copied: Copied;
   let isVisible = false;
-  let stored: Stored | undefined;
+  let stored: WriteResult | undefined;
   try {
     const digest = await new ContentCopy(context, item, file, temporary).run();
     const copiedMs = performance.now();
-    await file.confirm(context.signal);
+    await file.requireUnchanged(context.signal);
     const confirmedMs = context.waits.note('source', copiedMs);
     checkRead(file, digest);
-    if (context.permit.hasRunOut) await context.permit.renew(context.signal);
-    isVisible = context.destination.abilities.upload !== undefined;
+    if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
+    isVisible = context.destination.capabilities.upload !== undefined;
     stored = await temporary.finish(file.mtimeUs, wanted);
     const notKept = context.access.judge(item.entry.path, stored.access, wanted);
     const verification = await audit(context, file, digest, temporary, stored);
@@ -179,12 +179,12 @@ async function fill(
         crc64: digest.crc64 ?? stored.crc64,
       }),
       identity: stored.identity,
-      rare: detailsOf(context, item, stored, file, notKept),
+      details: detailsOf(context, item, stored, file, notKept),
     };
   } catch (error) {
     item.mustCopy ||= isVisible && hasKind(error, 'io');
     // Only what has surely arrived. Days later, the name of an upload that may not have could be another's.
-    item.isSpoilt ||= isVisible && (stored !== undefined || hasKind(error, 'corrupt'));
+    item.hasBadCopy ||= isVisible && (stored !== undefined || hasKind(error, 'corrupt'));
     await temporary.close().catch(() => {});
     throw error;
   }
@@ -196,10 +196,10 @@ async function fill(
 export function detailsOf(
   { settings }: TransferContext,
   { entry }: FileItem,
-  { place, sizeBytes, mtimeUs, versionId }: Stored,
+  { destinationIndex: place, sizeBytes, mtimeUs, versionId }: WriteResult,
   original: Pick<SourceFile, 'mtimeUs' | 'versionId' | 'signature'>,
   lacking: readonly NotKept[],
-): Outcome['rare'] {
+): Outcome['details'] {
   const copy = mtimeUs === original.mtimeUs ? undefined : ([sizeBytes, mtimeUs] as const);
   const versionIds =
     (original.versionId ?? versionId) ? ([original.versionId ?? '', versionId ?? ''] as const) : undefined;
@@ -207,6 +207,6 @@ export function detailsOf(
   const opened = settings.isIncremental ? original.signature : undefined;
   const signature = opened === undefined || isSameSignature(opened, entry) ? undefined : opened;
   return place || copy || versionIds || notKept || signature
-    ? { place, copy, versionIds, notKept, signature }
+    ? { destinationIndex: place, copyAttributes: copy, versionIds, notKept, signature }
     : undefined;
 }

@@ -3,8 +3,8 @@ import type { SourceFile, UploadLimits } from '../../stores/contract.ts';
 import type { TransferContext } from '../context.ts';
 
 const FILES = { thresholdBytes: 128 * MIB, partBytes: 64 * MIB };
-const UPLOADS = { thresholdBytes: 16 * MIB, partBytes: 8 * MIB, lanes: 4 };
-const MAX_LANES = 16;
+const UPLOADS = { thresholdBytes: 16 * MIB, partBytes: 8 * MIB, concurrency: 4 };
+const MAX_CONCURRENCY = 16;
 /** An upload's parts wait in memory, since their checksums travel ahead of them. */
 const MAX_UPLOAD_PART_BYTES = 256 * MIB;
 const MAX_UPLOAD_BYTES_IN_FLIGHT = 512 * MIB;
@@ -14,7 +14,7 @@ const MAX_MD5_BYTES = 5120 * MIB;
 /** How a file is cut, and how many of its parts move at once. */
 export interface Layout {
   readonly partBytes: number;
-  readonly lanes: number;
+  readonly concurrency: number;
 }
 
 type Tuning = TransferContext['settings'];
@@ -25,28 +25,34 @@ export function needsMd5({ recordsMd5, settings }: TransferContext, { md5, sizeB
 
 export function layoutOf(context: TransferContext, file: SourceFile): Layout {
   const { settings, source, destination } = context;
-  const { upload, isSequential } = destination.abilities;
+  const { upload, isSequential } = destination.capabilities;
   // An MD5 cannot be put together from parts.
   const isInOrder = needsMd5(context, file) || file.isSequential || isSequential;
   if (upload !== undefined) {
     const layout = uploadLayout(settings, upload, file.sizeBytes);
-    return isInOrder ? { ...layout, lanes: 1 } : layout;
+    return isInOrder ? { ...layout, concurrency: 1 } : layout;
   }
   const isWhole = isInOrder || file.sizeBytes <= (settings.multipartUploadThreshold ?? FILES.thresholdBytes);
-  const best = Math.max(source.abilities.partLanes, destination.abilities.partLanes ?? 1);
-  const lanes = isWhole ? 1 : Math.min(MAX_LANES, settings.uploadThreadNumPerLargeFile ?? best);
-  return { lanes, partBytes: lanes === 1 ? file.sizeBytes : (settings.multipartUploadPartSize ?? FILES.partBytes) };
+  const best = Math.max(source.capabilities.partConcurrency, destination.capabilities.partConcurrency ?? 1);
+  const concurrency = isWhole ? 1 : Math.min(MAX_CONCURRENCY, settings.uploadThreadNumPerLargeFile ?? best);
+  return {
+    concurrency,
+    partBytes: concurrency === 1 ? file.sizeBytes : (settings.multipartUploadPartSize ?? FILES.partBytes),
+  };
 }
 
 /** Parts grow where the store would not take so many. */
 export function uploadLayout(settings: Tuning, limits: UploadLimits, sizeBytes: number): Layout {
   const bounded = (bytes: number): number => Math.min(MAX_UPLOAD_PART_BYTES, bytes);
   if (sizeBytes <= bounded(settings.multipartUploadThreshold ?? UPLOADS.thresholdBytes))
-    return { partBytes: sizeBytes, lanes: 1 };
+    return { partBytes: sizeBytes, concurrency: 1 };
   const wantedBytes = Math.max(limits.leastPartBytes, bounded(settings.multipartUploadPartSize ?? UPLOADS.partBytes));
   // Some stores take only whole MiB.
   const partBytes =
     wantedBytes * limits.maxParts >= sizeBytes ? wantedBytes : Math.ceil(sizeBytes / limits.maxParts / MIB) * MIB;
   const fitting = Math.max(2, Math.floor(MAX_UPLOAD_BYTES_IN_FLIGHT / partBytes));
-  return { partBytes, lanes: Math.min(MAX_LANES, fitting, settings.uploadThreadNumPerLargeFile ?? UPLOADS.lanes) };
+  return {
+    partBytes,
+    concurrency: Math.min(MAX_CONCURRENCY, fitting, settings.uploadThreadNumPerLargeFile ?? UPLOADS.concurrency),
+  };
 }

@@ -7,16 +7,17 @@ import { abandon, detailsOf, type Copied } from './file-copy.ts';
 import { auditStored } from './verification.ts';
 
 export function mayCopyWhole(context: TransferContext, { entry, checkpoint }: FileItem): boolean {
-  const { source, destination, settings, allowance, recordsMd5 } = context;
-  const needsSteps = allowance.isLimited || recordsMd5 || settings.auditMode === 'detailed' || checkpoint !== undefined;
+  const { source, destination, settings, byteLimiter, recordsMd5 } = context;
+  const needsSteps =
+    byteLimiter.isLimited || recordsMd5 || settings.auditMode === 'detailed' || checkpoint !== undefined;
   const isAble = source.readWhole !== undefined && destination.createWhole !== undefined;
   return isAble && !needsSteps && entry.kind === 'file' && entry.sizeBytes <= CHUNK_BYTES;
 }
 
 /** Like `copyOnce`. Undefined, with nothing written, if the file is left to that. */
 export async function copyWhole(context: TransferContext, item: FileItem): Promise<Copied | undefined> {
-  const { source, destination, buffers, permit, waits, signal } = context;
-  if (permit.hasRunOut) await permit.renew(signal);
+  const { source, destination, buffers, leaseGuard, waits, signal } = context;
+  if (leaseGuard.hasRunOut) await leaseGuard.renew(signal);
   const buffer = buffers.take();
   try {
     const startMs = performance.now();
@@ -33,7 +34,7 @@ export async function copyWhole(context: TransferContext, item: FileItem): Promi
       verification: auditStored(context, file, digest, stored),
       checksum: formatDigest(digest),
       identity: stored.identity,
-      rare: detailsOf(context, item, stored, file, context.access.judge(item.entry.path, stored.access, wanted)),
+      details: detailsOf(context, item, stored, file, context.access.judge(item.entry.path, stored.access, wanted)),
     };
   } catch (error) {
     await abandon(context, item);

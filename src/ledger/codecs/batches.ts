@@ -1,7 +1,7 @@
 import { deflateSync, inflateSync } from 'node:zlib';
 import type { Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { Outcome, Rare } from '../../model/outcome.ts';
+import type { Outcome, OutcomeDetails } from '../../model/outcome.ts';
 import { objectCodec } from './codec.ts';
 import { MARK_CODEC, STATUS_CODEC } from './enums.ts';
 
@@ -34,18 +34,18 @@ type OutcomeRow = [
   details: unknown,
 ];
 
-const DETAILS = objectCodec<Rare>({
-  place: 'place',
-  copy: 'copy',
+const DETAILS = objectCodec<OutcomeDetails>({
+  destinationIndex: 'place',
+  copyAttributes: 'copy',
   versionIds: 'versionIds',
-  fault: 'fault',
-  isSpoilt: 'isSpoilt',
+  errorSummary: 'fault',
+  hasBadCopy: 'isSpoilt',
   notKept: 'notKept',
   signature: ['signature', objectCodec({ sizeBytes: 'sizeBytes', mtimeUs: 'mtimeUs', version: 'version' })],
 });
 
-export function packEntries(entries: readonly Entry[]): Buffer {
-  return pack(
+export function encodeEntries(entries: readonly Entry[]): Buffer {
+  return encodeRows(
     entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark, locator }): EntryRow => {
       const storedMark = mark === undefined ? null : MARK_CODEC.encode(mark);
       if (locator !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? null, storedMark, locator];
@@ -55,8 +55,8 @@ export function packEntries(entries: readonly Entry[]): Buffer {
   );
 }
 
-export function unpackEntries(batch: Uint8Array): Entry[] {
-  return unpack<EntryRow>(batch).map((row) => ({
+export function decodeEntries(batch: Uint8Array): Entry[] {
+  return decodeRows<EntryRow>(batch).map((row) => ({
     path: row[0],
     kind: row[1],
     sizeBytes: row[2],
@@ -67,8 +67,8 @@ export function unpackEntries(batch: Uint8Array): Entry[] {
   }));
 }
 
-export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
-  return pack(
+export function encodeOutcomes(outcomes: readonly Outcome[]): Buffer {
+  return encodeRows(
     outcomes.map((outcome): OutcomeRow => [
       outcome.index,
       STATUS_CODEC.encode(outcome.status),
@@ -81,13 +81,13 @@ export function packOutcomes(outcomes: readonly Outcome[]): Buffer {
       outcome.verification,
       outcome.checksum,
       outcome.identity,
-      outcome.rare === undefined ? null : DETAILS.encode(outcome.rare),
+      outcome.details === undefined ? null : DETAILS.encode(outcome.details),
     ]),
   );
 }
 
-export function unpackOutcomes(batch: Uint8Array): Outcome[] {
-  return unpack<OutcomeRow>(batch).map((row) => ({
+export function decodeOutcomes(batch: Uint8Array): Outcome[] {
+  return decodeRows<OutcomeRow>(batch).map((row) => ({
     index: row[0],
     status: STATUS_CODEC.decode(row[1]),
     reason: row[2],
@@ -99,15 +99,15 @@ export function unpackOutcomes(batch: Uint8Array): Outcome[] {
     verification: row[8],
     checksum: row[9],
     identity: row[10],
-    rare: row[11] ? DETAILS.decode(row[11]) : undefined,
+    details: row[11] ? DETAILS.decode(row[11]) : undefined,
   }));
 }
 
-function pack(rows: readonly unknown[]): Buffer {
+function encodeRows(rows: readonly unknown[]): Buffer {
   return Buffer.concat([Buffer.of(FORMAT_VERSION), deflateSync(JSON.stringify(rows), { level: 1 })]);
 }
 
-function unpack<Row>(batch: Uint8Array): Row[] {
+function decodeRows<Row>(batch: Uint8Array): Row[] {
   if (batch[0] !== FORMAT_VERSION) {
     throw new FerryError('refused', `the ledger holds a batch of format ${batch[0]}, which needs a newer ferry`);
   }

@@ -1,7 +1,7 @@
 // The stored spellings of the ledger's enumerations, where they differ from the names in the code or from the words
 // that operators see.
 
-import type { CatalogueNote } from '../../model/catalogue-update.ts';
+import type { CatalogueUpdate } from '../../model/catalogue-update.ts';
 import type { EntryMark } from '../../model/entry.ts';
 import type { OutcomeStatus } from '../../model/outcome.ts';
 import type { TaskKind } from '../../model/task.ts';
@@ -28,7 +28,7 @@ export const STATUS_CODEC = enumCodec<OutcomeStatus>({
   failed: 'failed',
 });
 
-export const CATALOGUE_UPDATE_CODEC = enumCodec<CatalogueNote['kind']>({
+export const CATALOGUE_UPDATE_CODEC = enumCodec<CatalogueUpdate['kind']>({
   emptied: 'emptied',
   replaced: 'replaced',
   excluded: 'passed-over',

@@ -15,7 +15,7 @@ export interface LogCursor {
 }
 
 /** Each key is the stored name. */
-export interface NoteValues {
+export interface KeyValues {
   'file-log': LogCursor;
   'success-log': LogCursor;
   'fail-log': LogCursor;
@@ -55,7 +55,7 @@ const FLEET_SETTINGS = objectCodec<FleetPart>({
   region: 'region',
 });
 
-const CODECS: { readonly [Name in Exclude<keyof NoteValues, `pools of ${string}`>]: Codec<NoteValues[Name]> } = {
+const CODECS: { readonly [Name in Exclude<keyof KeyValues, `pools of ${string}`>]: Codec<KeyValues[Name]> } = {
   'file-log': LOG_CURSOR,
   'success-log': LOG_CURSOR,
   'fail-log': LOG_CURSOR,
@@ -69,7 +69,7 @@ const CODECS: { readonly [Name in Exclude<keyof NoteValues, `pools of ${string}`
   salt: UNCHANGED_TEXT,
 };
 
-export function codecOfKey<Name extends keyof NoteValues>(name: Name): Codec<NoteValues[Name]> {
+export function codecOfKey<Name extends keyof KeyValues>(name: Name): Codec<KeyValues[Name]> {
   const codec = name.startsWith('pools of ') ? recordCodec(VOLUME_CODEC) : CODECS[name as keyof typeof CODECS];
-  return codec as Codec<unknown> as Codec<NoteValues[Name]>;
+  return codec as Codec<unknown> as Codec<KeyValues[Name]>;
 }

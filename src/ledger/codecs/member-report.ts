@@ -6,5 +6,5 @@ import { objectCodec, recordCodec, UNCHANGED_TEXT } from './codec.ts';
 export const MEMBER_REPORT_CODEC = objectCodec<MemberReport>({
   cores: 'cores',
   skewMs: 'skewMs',
-  troubles: ['troubles', recordCodec(UNCHANGED_TEXT)],
+  outages: ['troubles', recordCodec(UNCHANGED_TEXT)],
 });

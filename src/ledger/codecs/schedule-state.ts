@@ -1,6 +1,6 @@
 // The stored form of the column `jobs.plan`.
 
-import type { Plan, Trigger } from '../../model/schedule-state.ts';
+import type { ScheduleState, Trigger } from '../../model/schedule-state.ts';
 import { listCodec, objectCodec } from './codec.ts';
 
 const TRIGGER = objectCodec<Trigger>({
@@ -9,9 +9,9 @@ const TRIGGER = objectCodec<Trigger>({
   replaces: ['replaces', objectCodec({ accepted: 'accepted', isTriggered: 'isTriggered' })],
 });
 
-export const SCHEDULE_STATE_CODEC = objectCodec<Plan>({
+export const SCHEDULE_STATE_CODEC = objectCodec<ScheduleState>({
   hold: 'hold',
-  closure: 'closure',
+  endReason: 'closure',
   fromMs: 'fromMs',
   countedRuns: 'countedRuns',
   lastPlannedMs: 'lastPlannedMs',

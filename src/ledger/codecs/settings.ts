@@ -2,10 +2,10 @@
 
 import type { DailySpan } from '../../model/daily-span.ts';
 import type { Filters, JobSettings } from '../../model/job.ts';
-import type { Address, DestinationLocation, Location, Login, Route } from '../../model/location.ts';
+import type { Address, DestinationLocation, Location, Credentials, ConnectionOptions } from '../../model/location.ts';
 import { listCodec, objectCodec, type Codec } from './codec.ts';
 
-const LOGIN = objectCodec<Login>({
+const LOGIN = objectCodec<Credentials>({
   accessKey: 'accessKey',
   secretKey: 'secretKey',
   sessionToken: 'sessionToken',
@@ -15,7 +15,7 @@ const LOGIN = objectCodec<Login>({
   privateKeyFile: 'privateKeyFile',
 });
 
-const ROUTE = objectCodec<Route>({
+const ROUTE = objectCodec<ConnectionOptions>({
   hostKey: 'hostKey',
   caFile: 'caFile',
   proxy: 'proxy',
@@ -27,7 +27,7 @@ const ROUTE = objectCodec<Route>({
 
 const LOCATION = objectCodec<Location>({
   type: 'type',
-  typed: 'typed',
+  typeName: 'typed',
   prefix: 'prefix',
   domain: 'domain',
   bucket: 'bucket',
@@ -38,8 +38,8 @@ const LOCATION = objectCodec<Location>({
   httpPrefixColumn: 'httpPrefixColumn',
   relativePathColumn: 'relativePathColumn',
   nameNodes: ['nameNodes', listCodec(objectCodec<Address>({ host: 'host', port: 'port' }))],
-  login: ['login', LOGIN],
-  route: ['route', ROUTE],
+  credentials: ['login', LOGIN],
+  connectionOptions: ['route', ROUTE],
 });
 
 const FILTERS = objectCodec<Filters>({

@@ -2,20 +2,20 @@
 
 import type { Access, Owner } from '../../model/access.ts';
 import type {
-  Anchor,
-  Anchors,
+  StoreProfile,
+  StoreProfiles,
   FixedAccess,
-  KnownStore,
-  KnownStores,
-  Likeness,
-  Volumes,
+  PreviousStore,
+  PreviousStores,
+  FolderIdentity,
+  FolderVolumes,
 } from '../../model/store-profile.ts';
 import type { Volume } from '../../model/volume.ts';
 import { listCodec, objectCodec, recordCodec, type Fields } from './codec.ts';
 
 export const VOLUME_CODEC = objectCodec<Volume>({ mountPoint: 'mountPoint', root: 'root', id: 'id', inode: 'inode' });
 
-const VOLUMES = objectCodec<Volumes>({
+const VOLUMES = objectCodec<FolderVolumes>({
   realPath: 'realPath',
   top: ['top', VOLUME_CODEC],
   below: ['below', recordCodec(VOLUME_CODEC)],
@@ -27,20 +27,20 @@ const ACCESS = objectCodec<Access>({
   hasAcl: 'hasAcl',
 });
 
-const IDENTITY_FIELDS: Fields<Likeness> = {
+const IDENTITY_FIELDS: Fields<FolderIdentity> = {
   boot: 'boot',
   device: 'device',
   inode: 'inode',
   mountedFrom: 'mountedFrom',
 };
 
-const PROFILE = objectCodec<Anchor>({
+const PROFILE = objectCodec<StoreProfile>({
   ...IDENTITY_FIELDS,
   host: 'host',
   isLocalDisk: 'isLocalDisk',
   mountPoint: 'mountPoint',
   volumes: ['volumes', VOLUMES],
-  likenessBelow: ['likenessBelow', recordCodec(objectCodec<Likeness>(IDENTITY_FIELDS))],
+  identityBelow: ['likenessBelow', recordCodec(objectCodec<FolderIdentity>(IDENTITY_FIELDS))],
   fixedAccess: ['fixedAccess', objectCodec<FixedAccess>({ file: ['file', ACCESS], directory: ['directory', ACCESS] })],
   timePrecisionUs: 'timePrecisionUs',
   keepsTimes: 'keepsTimes',
@@ -51,14 +51,14 @@ const PROFILE = objectCodec<Anchor>({
   secretKey: 'secretKey',
 });
 
-export const PROFILES_CODEC = objectCodec<Anchors>({
+export const PROFILES_CODEC = objectCodec<StoreProfiles>({
   source: ['source', PROFILE],
-  places: ['places', listCodec(PROFILE)],
+  destinations: ['places', listCodec(PROFILE)],
 });
 
-const PREVIOUS_STORE = objectCodec<KnownStore>({ location: 'location', anchor: ['anchor', PROFILE] });
+const PREVIOUS_STORE = objectCodec<PreviousStore>({ location: 'location', profile: ['anchor', PROFILE] });
 
-export const PREVIOUS_STORES_CODEC = objectCodec<KnownStores>({
+export const PREVIOUS_STORES_CODEC = objectCodec<PreviousStores>({
   source: ['source', PREVIOUS_STORE],
-  places: ['places', listCodec(PREVIOUS_STORE)],
+  destinations: ['places', listCodec(PREVIOUS_STORE)],
 });

@@ -12,7 +12,7 @@ import {
   type ValueNode,
 } from 'kysely';
 import { FerryError } from '../../model/ferry-error.ts';
-import { SEALED } from '../../model/location.ts';
+import { ENCRYPTED_PREFIX } from '../../model/location.ts';
 import { decrypt, encrypt } from '../../util/encryption.ts';
 
 /** A field of a login, in the JSON of a job's settings or a run's anchors. Inside another string, its quotes would be escaped. */
@@ -22,7 +22,7 @@ const FIELD = /"(accessKey|secretKey|sessionToken|proxy)":("(?:[^"\\]|\\.)*")/g;
  * Encrypts logins on their way into the tables of jobs and runs, and opens them on their way out. What this machine's
  * secret does not open stays sealed, so that everything else about the job can still be read and changed.
  */
-export class Sealing extends OperationNodeTransformer implements KyselyPlugin {
+export class CredentialEncryption extends OperationNodeTransformer implements KyselyPlugin {
   readonly #secret: string | undefined;
   readonly #salt: string;
   #key: Buffer | undefined;
@@ -64,7 +64,7 @@ export class Sealing extends OperationNodeTransformer implements KyselyPlugin {
   }
 
   #seal(name: string, text: string): string {
-    if (text.startsWith(`"${SEALED}`)) return text;
+    if (text.startsWith(`"${ENCRYPTED_PREFIX}`)) return text;
     const key = this.#keyOf();
     if (key === undefined) {
       if (name === 'accessKey' || (name === 'proxy' && !text.includes('@'))) return text;
@@ -73,12 +73,12 @@ export class Sealing extends OperationNodeTransformer implements KyselyPlugin {
         "a shared ledger keeps a job's login only encrypted; set the same ledgerSecret in each machine's sys.properties",
       );
     }
-    return `"${SEALED}${encrypt(key, text)}"`;
+    return `"${ENCRYPTED_PREFIX}${encrypt(key, text)}"`;
   }
 
   #open(text: string): string {
-    const key = text.startsWith(`"${SEALED}`) ? this.#keyOf() : undefined;
-    return (key && decrypt(key, text.slice(SEALED.length + 1, -1))) ?? text;
+    const key = text.startsWith(`"${ENCRYPTED_PREFIX}`) ? this.#keyOf() : undefined;
+    return (key && decrypt(key, text.slice(ENCRYPTED_PREFIX.length + 1, -1))) ?? text;
   }
 
   #keyOf(): Buffer | undefined {

@@ -4,12 +4,12 @@ import { randomBytes } from 'node:crypto';
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Engine } from '../engine.ts';
-import { Notes } from '../key-value.ts';
+import { KeyValueStore } from '../key-value.ts';
 import { migrate } from '../migrate.ts';
 import type { Database, Schema } from '../schema.ts';
-import { Sealing } from './credential-encryption.ts';
+import { CredentialEncryption } from './credential-encryption.ts';
 import { SessionDriver, type Discipline } from './driver.ts';
-import { NotifyBell } from './postgres-wakeup.ts';
+import { PostgresWakeup } from './postgres-wakeup.ts';
 import { SCHEMA, Session } from './session.ts';
 
 const ANSWER_TIMEOUT_MS = 60_000;
@@ -27,20 +27,20 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
   const unfenced = databaseOn(main, inTurn, { isLocking: true });
   // A cut shows first on the side, whose queries are all quick.
   const side = databaseOn(second, pLimit(1), { isLocking: false, onOutage: () => main.drop() });
-  const bell = new NotifyBell(url, side);
+  const wakeup = new PostgresWakeup(url, side);
   const close = async (): Promise<void> => {
-    await bell.close();
+    await wakeup.close();
     for (const session of [main, second]) session.close();
   };
   try {
     await migrate(unfenced, (transaction) => sql`create schema if not exists ${sql.id(SCHEMA)}`.execute(transaction));
-    const salt = await new Notes(unfenced).settle('salt', () => randomBytes(16).toString('base64'));
+    const salt = await new KeyValueStore(unfenced).getOrCreate('salt', () => randomBytes(16).toString('base64'));
     const database = databaseOn(main, inTurn, { isLocking: true, fence: () => memberId });
     return {
-      database: database.withPlugin(new Sealing(secret, salt)),
+      database: database.withPlugin(new CredentialEncryption(secret, salt)),
       unfenced,
       side,
-      bell,
+      wakeup,
       fenceTo: (id) => void (memberId = id),
       close,
     };

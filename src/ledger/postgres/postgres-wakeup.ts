@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'kysely';
-import { Alarm, type Bell, type Listener } from '../../process/wakeup.ts';
+import { Sleeper, type Wakeup, type Listener } from '../../process/wakeup.ts';
 import type { Database } from '../schema.ts';
 import { Session } from './session.ts';
 
@@ -8,7 +8,7 @@ const CHECK_MS = 5000;
 const LAST_RING_MS = 1000;
 
 /** The bell across machines, on `LISTEN` and `NOTIFY`. */
-export class NotifyBell implements Bell {
+export class PostgresWakeup implements Wakeup {
   readonly #url: string;
   readonly #side: Database;
   readonly #due = new Set<Listener>();
@@ -21,7 +21,7 @@ export class NotifyBell implements Bell {
   }
 
   /** Rings that come while one is on its way share the next. */
-  ring(...listeners: Listener[]): void {
+  notify(...listeners: Listener[]): void {
     const isScheduled = this.#due.size > 0;
     for (const listener of listeners) this.#due.add(listener);
     if (isScheduled) return;
@@ -32,15 +32,15 @@ export class NotifyBell implements Bell {
     });
   }
 
-  listen(listener: Listener): Alarm {
-    const alarm = new Alarm();
+  listen(listener: Listener): Sleeper {
+    const sleeper = new Sleeper();
     const session = new Session(this.#url, CHECK_MS, async (client) => {
-      await client.on('notification', () => alarm.wake()).query(`listen ferry_${listener}`);
-      alarm.wake();
+      await client.on('notification', () => sleeper.wake()).query(`listen ferry_${listener}`);
+      sleeper.wake();
     });
     this.#closing.signal.addEventListener('abort', () => session.close());
     void this.#keepOpen(session);
-    return alarm;
+    return sleeper;
   }
 
   async close(): Promise<void> {

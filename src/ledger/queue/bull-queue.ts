@@ -1,5 +1,5 @@
 import * as bull from 'bullmq';
-import type { Bell } from '../../process/wakeup.ts';
+import type { Wakeup } from '../../process/wakeup.ts';
 import { clientConfig, SCHEMA } from '../postgres/session.ts';
 import type { Holding, Queue } from './queue.ts';
 
@@ -23,17 +23,17 @@ type RunQueue = bull.Queue<
 /** The queue for several machines: a BullMQ queue for each run, in the ledger's database. */
 export class BullQueue implements Queue {
   readonly #connection: bull.PostgresConnection;
-  readonly #bell: Bell;
+  readonly #wakeup: Wakeup;
   /** All runs share one connection. Their queue objects then hold nothing, and need not be kept or closed. */
   readonly #backend: bull.BackendFactory<bull.PostgresQueueBackend, bull.PostgresConnectionOptions> = (name, options) =>
     new bull.PostgresQueueBackend(this.#connection, name, options, false);
 
-  private constructor(connection: bull.PostgresConnection, bell: Bell) {
+  private constructor(connection: bull.PostgresConnection, wakeup: Wakeup) {
     this.#connection = connection;
-    this.#bell = bell;
+    this.#wakeup = wakeup;
   }
 
-  static async open(url: string, bell: Bell): Promise<BullQueue> {
+  static async open(url: string, wakeup: Wakeup): Promise<BullQueue> {
     const connection = new bull.PostgresConnection({
       ...(clientConfig(url, ANSWER_TIMEOUT_MS) as bull.PostgresPoolConfig),
       ...{ schema: `${SCHEMA}_queue`, migrate: true, max: 1 },
@@ -41,7 +41,7 @@ export class BullQueue implements Queue {
       options: '-c synchronous_commit=off',
     });
     await connection.waitUntilReady();
-    return new BullQueue(connection, bell);
+    return new BullQueue(connection, wakeup);
   }
 
   async offer(runId: number, taskIds: readonly number[]): Promise<void> {
@@ -53,7 +53,7 @@ export class BullQueue implements Queue {
     // With a priority, a job that is given back goes to the front.
     const options = { priority: 1, removeOnComplete: true };
     await queue.addBulk(missing.map((data) => ({ name: 'task', data, opts: { ...options, jobId: jobIdOf(data) } })));
-    this.#bell.ring('worker');
+    this.#wakeup.notify('worker');
   }
 
   async take(runId: number, name: string): Promise<number | undefined> {

@@ -1,15 +1,15 @@
-import type { Bell } from '../../process/wakeup.ts';
-import type { QueueLeases } from './queue-table.ts';
+import type { Wakeup } from '../../process/wakeup.ts';
+import type { QueueTable } from './queue-table.ts';
 import type { Holding, Queue } from './queue.ts';
 
 /** The queue for one machine: a table in the ledger's own file. */
 export class EmbeddedQueue implements Queue {
-  readonly #leases: QueueLeases;
-  readonly #bell: Bell;
+  readonly #leases: QueueTable;
+  readonly #wakeup: Wakeup;
 
-  constructor(leases: QueueLeases, bell: Bell) {
+  constructor(leases: QueueTable, wakeup: Wakeup) {
     this.#leases = leases;
-    this.#bell = bell;
+    this.#wakeup = wakeup;
   }
 
   async offer(runId: number, taskIds: readonly number[]): Promise<void> {
@@ -17,7 +17,7 @@ export class EmbeddedQueue implements Queue {
     const missing = taskIds.filter((taskId) => !queued.has(taskId));
     if (missing.length === 0) return;
     await this.#leases.add(runId, missing);
-    this.#bell.ring('worker');
+    this.#wakeup.notify('worker');
   }
 
   async take(runId: number, worker: string): Promise<number | undefined> {

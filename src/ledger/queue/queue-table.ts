@@ -1,7 +1,7 @@
 import type { Database } from '../schema.ts';
 
 /** The table behind the embedded queue: task ids, each free or held by a worker. */
-export class QueueLeases {
+export class QueueTable {
   readonly #database: Database;
 
   constructor(database: Database) {

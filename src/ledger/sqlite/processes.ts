@@ -5,11 +5,11 @@ import { isAlive, type ProcessIdentity } from '../../system/process-identity.ts'
 import { openSqliteFile } from './sqlite-engine.ts';
 
 /** `run` starts `transient` daemons, which the last `run` to end stops. A `leaving` one has been told to stop. */
-export type Tenure = 'permanent' | 'transient' | 'leaving';
+export type Lifetime = 'permanent' | 'transient' | 'leaving';
 
 export interface ProcessRecord extends ProcessIdentity {
   readonly role: Role | 'run';
-  readonly tenure: Tenure;
+  readonly lifetime: Lifetime;
 }
 
 /**
@@ -32,7 +32,9 @@ export class Processes {
 
   /** Also those that have died, and may be about to be started again. */
   all(): ProcessRecord[] {
-    return this.#database.prepare<[], ProcessRecord>('select * from processes').all();
+    return this.#database
+      .prepare<[], ProcessRecord>('select host, pid, birth, role, tenure as lifetime from processes')
+      .all();
   }
 
   living(): ProcessRecord[] {
@@ -45,22 +47,22 @@ export class Processes {
       const peers = this.all().filter((peer) => peer.role === record.role);
       if (record.role !== 'run' && peers.some(isAlive)) return false;
       for (const peer of peers) if (!isAlive(peer)) this.#remove(peer);
-      this.#database.prepare('insert into processes values (@host, @pid, @birth, @role, @tenure)').run(record);
+      this.#database.prepare('insert into processes values (@host, @pid, @birth, @role, @lifetime)').run(record);
       return true;
     });
   }
 
   /** For a daemon that follows one that crashed. False if that one has since been stopped, or replaced. */
-  succeed(identity: ProcessIdentity, role: Role): boolean {
+  replaceCrashed(identity: ProcessIdentity, role: Role): boolean {
     return this.#atOnce(() => {
-      const crashed = this.all().find((peer) => peer.role === role && peer.tenure !== 'leaving');
+      const crashed = this.all().find((peer) => peer.role === role && peer.lifetime !== 'leaving');
       return crashed !== undefined && this.join({ ...crashed, ...identity });
     });
   }
 
-  setTenure(daemons: readonly ProcessRecord[], tenure: Tenure): void {
+  setLifetime(daemons: readonly ProcessRecord[], lifetime: Lifetime): void {
     const update = "update processes set tenure = ? where pid = ? and birth = ? and tenure != 'leaving'";
-    for (const { pid, birth } of daemons) this.#database.prepare(update).run(tenure, pid, birth);
+    for (const { pid, birth } of daemons) this.#database.prepare(update).run(lifetime, pid, birth);
   }
 
   /** Signs a `run` off, and returns the daemons that it should stop: none while another `run` needs them. */
@@ -68,8 +70,8 @@ export class Processes {
     return this.#atOnce(() => {
       this.#remove(console);
       if (this.living().some((record) => record.role === 'run')) return [];
-      const transient = this.all().filter((record) => record.tenure === 'transient');
-      this.setTenure(transient, 'leaving');
+      const transient = this.all().filter((record) => record.lifetime === 'transient');
+      this.setLifetime(transient, 'leaving');
       return transient;
     });
   }

@@ -12,7 +12,7 @@ import {
   type SqliteStatement,
 } from 'kysely';
 import { codeOf } from '../../model/ferry-error.ts';
-import { FileBell } from '../../process/wakeup.ts';
+import { FileWakeup } from '../../process/wakeup.ts';
 import type { Engine } from '../engine.ts';
 import { migrate } from '../migrate.ts';
 import type { Schema } from '../schema.ts';
@@ -65,7 +65,13 @@ export async function openEmbedded(directory: string): Promise<Engine> {
   const database = new Kysely<Schema>({ dialect });
   await migrate(database);
   // A home has one daemon of each role, so none can lose its place and live.
-  return { database, unfenced: database, bell: new FileBell(directory), fenceTo() {}, close: () => database.destroy() };
+  return {
+    database,
+    unfenced: database,
+    wakeup: new FileWakeup(directory),
+    fenceTo() {},
+    close: () => database.destroy(),
+  };
 }
 
 export function openSqliteFile(path: string): Sqlite.Database {

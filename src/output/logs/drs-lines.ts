@@ -1,4 +1,4 @@
-import { unpackEntries, unpackOutcomes } from '../../ledger/codecs/batches.ts';
+import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { OutcomeBatch } from '../../ledger/outcomes.ts';
 import { entryAt, isCounted } from '../../model/outcome.ts';
 import type { Run } from '../../model/run.ts';
@@ -21,10 +21,10 @@ export function drsRecords(
 ): Record<string, string | number>[] {
   const wantsFailures = log === 'drs_import_fail_log';
   if (!wantsFailures && run.settings.logPush !== 'all') return [];
-  const entries = unpackEntries(batch.entries);
+  const entries = decodeEntries(batch.entries);
   const sidesOf = sidesFor(run.settings);
   const time = (timeMs: number): string => new Date(timeMs).toISOString();
-  return unpackOutcomes(batch.outcomes).flatMap((outcome) => {
+  return decodeOutcomes(batch.outcomes).flatMap((outcome) => {
     const entry = entryAt(entries, outcome.index);
     if (!isCounted(entry, outcome) || (outcome.status === 'failed') !== wantsFailures) return [];
     const [source, copy] = sidesOf(entry, outcome);

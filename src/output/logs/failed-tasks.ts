@@ -10,12 +10,12 @@ import { bytesOf } from '../../model/relative-path.ts';
 /** Gives each task that has failed its `error.list` and `audit.log`, and takes them away once its failures are not outstanding. */
 export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void> {
   for (
-    let task = await ledger.outcomes.taskDueEvidence();
+    let task = await ledger.outcomes.nextWithStaleErrorList();
     task !== undefined;
-    task = await ledger.outcomes.taskDueEvidence()
+    task = await ledger.outcomes.nextWithStaleErrorList()
   ) {
     const run = await ledger.runs.get(task.runId);
-    if (run?.job.life === 'live') {
+    if (run?.job.lifecycle === 'live') {
       const directory = join(home.failedTasksDirectory(run.settings.name), String(task.id));
       const failures = (run.resolution === undefined ? outstandingFailuresOf(task) : []).map(({ entry, outcome }) => ({
         path: escapeLine(bytesOf(entry.path)) || '.',
@@ -34,6 +34,6 @@ export async function writeFailedTasks(home: Home, ledger: Ledger): Promise<void
         await writeFile(join(directory, 'audit.log'), causes.join(''), { flush: true });
       }
     }
-    await ledger.outcomes.evidenceWritten(task);
+    await ledger.outcomes.markErrorListWritten(task);
   }
 }

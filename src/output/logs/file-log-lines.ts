@@ -1,7 +1,7 @@
-import { unpackEntries, unpackOutcomes } from '../../ledger/codecs/batches.ts';
+import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { OutcomeBatch } from '../../ledger/outcomes.ts';
 import { escapeColumn } from '../../model/escape.ts';
-import { placesOf } from '../../model/job.ts';
+import { destinationsOf } from '../../model/job.ts';
 import { typeOf } from '../../model/location.ts';
 import { entryAt, isCounted } from '../../model/outcome.ts';
 import { Prefix } from '../../model/relative-path.ts';
@@ -10,19 +10,19 @@ import { formatLocalTime } from '../../model/time.ts';
 
 /** A batch's lines for `fileStatusForSls_v1.log`. */
 export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Buffer {
-  const entries = unpackEntries(batch.entries);
+  const entries = decodeEntries(batch.entries);
   const source = new Prefix(settings.source.prefix);
-  const places = placesOf(settings).map(({ prefix }) => new Prefix(prefix));
+  const places = destinationsOf(settings).map(({ prefix }) => new Prefix(prefix));
   const worker = `${escapeColumn(batch.worker)},${typeOf(settings.source)}`;
   const task = `${settings.name},${number},${batch.taskId}`;
   const timeOf = timeFormatter();
 
   let lines = '';
-  for (const outcome of unpackOutcomes(batch.outcomes)) {
+  for (const outcome of decodeOutcomes(batch.outcomes)) {
     const entry = entryAt(entries, outcome.index);
     if (outcome.status === 'skipped' || !isCounted(entry, outcome)) continue;
     const end = timeOf(outcome.endMs);
-    const destination = places[outcome.rare?.place ?? 0] as Prefix;
+    const destination = places[outcome.details?.destinationIndex ?? 0] as Prefix;
     const paths = `${escapeColumn(source.resolveFast(entry.path))},${escapeColumn(destination.resolveFast(entry.path))}`;
     const result = outcome.status === 'failed' ? `failed,${escapeColumn(outcome.reason)}` : 'succeed,';
     const evidence = `${outcome.checksum},${outcome.verification},${outcome.sizeBytes}`;

@@ -44,7 +44,7 @@ export class FileLog {
     const lastSequence = await this.#ledger.outcomes.lastSequence();
     if (lastSequence <= this.#seenSequence) return false;
     let hasRotated = false;
-    for (let cursor = await this.#ledger.notes.get(this.#form.note); (cursor?.sequence ?? 0) < lastSequence;) {
+    for (let cursor = await this.#ledger.keyValues.get(this.#form.note); (cursor?.sequence ?? 0) < lastSequence;) {
       const afterSequence = Math.max(cursor?.sequence ?? 0, this.#seenSequence);
       const batches = await this.#ledger.outcomes.after(afterSequence, { pushed: this.#form.isPushedOnly });
       if (batches.length === 0) break;
@@ -68,7 +68,7 @@ export class FileLog {
         // The log is new, or someone has moved or emptied it. What it holds is not this cursor's to judge.
         cursor = { sequence: saved?.sequence ?? 0, offsetBytes: sizeBytes, inode };
         await syncDirectory(dirname(this.path));
-        await this.#ledger.notes.set(this.#form.note, cursor);
+        await this.#ledger.keyValues.set(this.#form.note, cursor);
       }
       let { offsetBytes, sequence } = cursor;
       for (const batch of batches) {
@@ -83,7 +83,7 @@ export class FileLog {
       }
       await file.datasync();
       cursor = { ...cursor, sequence, offsetBytes };
-      await this.#ledger.notes.set(this.#form.note, cursor);
+      await this.#ledger.keyValues.set(this.#form.note, cursor);
       return cursor;
     } finally {
       await file.close();

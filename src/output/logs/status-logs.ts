@@ -52,7 +52,7 @@ export class StatusLogs {
   async end(run: Run, nowMs: number): Promise<void> {
     await this.follow(run, nowMs);
     await append(this.#jobsPath, [jobsLine(run, nowMs)]);
-    if (jobStateOf(run) !== 'running' || run.job.life !== 'live') this.forget(run.job.id);
+    if (jobStateOf(run) !== 'running' || run.job.lifecycle !== 'live') this.forget(run.job.id);
   }
 
   forget(jobId: string): void {

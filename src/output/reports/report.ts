@@ -17,7 +17,7 @@ export interface Report {
   readonly files: readonly string[];
 }
 
-export interface ReportOrder {
+export interface ReportRequest {
   readonly run: Run;
   /** It covers all runs of the job, of which `run` is the current one. */
   readonly isFull: boolean;
@@ -32,7 +32,7 @@ const BELONGS: Readonly<Record<ListKind, (line: Line) => boolean>> = {
 };
 
 /** Writes a report beside its place and then moves it there, so that a folder with a summary is always whole. */
-export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportOrder): Promise<Report> {
+export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportRequest): Promise<Report> {
   const { job, settings, number } = run;
   const allRuns = isFull ? await ledger.runs.ofJob(job.id) : undefined;
   const isCurrent = (await ledger.runs.latest(job.id))[0]?.id === run.id;

@@ -1,5 +1,5 @@
-import { unpackEntries, unpackOutcomes } from '../../ledger/codecs/batches.ts';
-import { standingOutcomes } from '../../ledger/codecs/task-records.ts';
+import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
+import { currentOutcomes } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeMessage } from '../../model/escape.ts';
@@ -27,8 +27,8 @@ export interface Line {
 export async function* linesOfRun(ledger: Ledger, run: Run): AsyncGenerator<Line[]> {
   const lineOf = lineMaker(run);
   for await (const task of ledger.outcomes.tasksOf(run.id)) {
-    const entries = unpackEntries(task.entries);
-    const outcomes = [...standingOutcomes(task).values()].sort((a, b) => a.index - b.index);
+    const entries = decodeEntries(task.entries);
+    const outcomes = [...currentOutcomes(task).values()].sort((a, b) => a.index - b.index);
     yield* inPieces(outcomes, (outcome) => lineOf(entryAt(entries, outcome.index), outcome));
   }
 }
@@ -43,9 +43,9 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
       const [lineOf, prefix, entries] = [
         lineMaker(run),
         pathFrom(run.settings.source.prefix),
-        unpackEntries(batch.entries),
+        decodeEntries(batch.entries),
       ];
-      yield* inPieces(unpackOutcomes(batch.outcomes), (outcome) => {
+      yield* inPieces(decodeOutcomes(batch.outcomes), (outcome) => {
         const entry = entryAt(entries, outcome.index);
         const isFirst = (aspect: string): boolean => seen.add((prefix + entry.path + aspect) as RelativePath);
         // A directory can fail to be listed, or to be made. A first `stamp` follows a listing, and shows that it went well.
@@ -92,7 +92,7 @@ function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line 
       ...[
         time(source.mtimeUs),
         time(copy.mtimeUs),
-        ...(outcome.rare?.versionIds ?? ['', '']),
+        ...(outcome.details?.versionIds ?? ['', '']),
         time(startMs * 1000),
         time(endMs * 1000),
       ],

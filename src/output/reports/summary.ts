@@ -1,9 +1,9 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import type { NotKept } from '../../model/access.ts';
-import { placesOf } from '../../model/job.ts';
-import { describe } from '../../model/location.ts';
+import { destinationsOf } from '../../model/job.ts';
+import { describeLocation } from '../../model/location.ts';
 import type { Outcome, SkipReason } from '../../model/outcome.ts';
-import { currentResultOf, failureOf, outstandingText, type Run, settledFiles } from '../../model/run.ts';
+import { currentResultOf, failureOf, outstandingText, type Run, filesWithOutcome } from '../../model/run.ts';
 import { warningsOf } from '../status/figures.ts';
 import type { ListPart } from './list-writer.ts';
 
@@ -15,13 +15,13 @@ export class Totals {
   readonly notKept: Partial<Record<NotKept, number>> = {};
   transferredBytes = 0;
 
-  add({ status, reason, verification, sizeBytes, rare }: Outcome): void {
+  add({ status, reason, verification, sizeBytes, details }: Outcome): void {
     this.files.total += 1;
     this.files[status] += 1;
     if (status === 'skipped') this.skips[reason as SkipReason] = (this.skips[reason as SkipReason] ?? 0) + 1;
     if (status !== 'transferred') return;
     this.verification[verification] = (this.verification[verification] ?? 0) + 1;
-    for (const kind of rare?.notKept ?? []) this.notKept[kind] = (this.notKept[kind] ?? 0) + 1;
+    for (const kind of details?.notKept ?? []) this.notKept[kind] = (this.notKept[kind] ?? 0) + 1;
     this.transferredBytes += sizeBytes;
   }
 }
@@ -31,7 +31,7 @@ const timeOf = (timeMs: number | undefined): string | null =>
 
 function isComplete(run: Run): boolean {
   const hasEnded = run.state !== 'running' && run.failure === undefined;
-  return hasEnded && run.scanFinished && settledFiles(run) === run.files.total;
+  return hasEnded && run.scanFinished && filesWithOutcome(run) === run.files.total;
 }
 
 /** One run, as `history --json` and `summary.json` give it. Fields may be added, and none is renamed or removed. */
@@ -76,8 +76,8 @@ export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals,
     runState: run.state,
     ...(isCurrent && { state, cause, warnings: warningsOf(run) }),
     ...(allRuns && fullPartOf(run, allRuns, totals)),
-    source: describe(source),
-    destination: placesOf(run.settings).map(describe),
+    source: describeLocation(source),
+    destination: destinationsOf(run.settings).map(describeLocation),
     settings: { auditMode, overwriteMode, symlinks, preserve },
     filters: rules,
     verification: totals.verification,

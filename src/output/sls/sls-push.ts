@@ -2,7 +2,7 @@ import { credential } from '../../config/values.ts';
 import type { Daemon } from '../../daemons/daemon.ts';
 import { messageOf } from '../../model/ferry-error.ts';
 import type { Run } from '../../model/run.ts';
-import { troubleDelayMs } from '../../util/concurrency.ts';
+import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import { DRS_LOGS, drsRecords } from '../logs/drs-lines.ts';
 import { SlsProject } from './sls-client.ts';
 
@@ -32,8 +32,10 @@ export class SlsPush {
       .then(() => void (this.#failuresInARow = 0))
       .catch((error: unknown) => {
         this.#failuresInARow += 1;
-        this.#retryAtMs = performance.now() + troubleDelayMs(this.#failuresInARow);
-        this.#daemon.log.trouble(`cannot push logs to the Simple Log Service, and will try again: ${messageOf(error)}`);
+        this.#retryAtMs = performance.now() + outageRetryDelayMs(this.#failuresInARow);
+        this.#daemon.log.repeatedError(
+          `cannot push logs to the Simple Log Service, and will try again: ${messageOf(error)}`,
+        );
       })
       .finally(() => (this.#sending = undefined)));
   }
@@ -42,7 +44,8 @@ export class SlsPush {
     const { ledger, system } = this.#daemon;
     if (system.settings.slsEndpoint === undefined) return false;
     return (
-      (await ledger.outcomes.after((await ledger.notes.get('sls-sequence')) ?? 0, { jobId, pushed: true })).length > 0
+      (await ledger.outcomes.after((await ledger.keyValues.get('sls-sequence')) ?? 0, { jobId, pushed: true })).length >
+      0
     );
   }
 
@@ -57,7 +60,7 @@ export class SlsPush {
       accessKeySecret: credential(process.env, slsSecretKey),
     };
     const project = new SlsProject(login, `aliyun-oss-import-log-${uid}-${region}`);
-    this.#sequence = Math.max(this.#sequence, (await ledger.notes.get('sls-sequence')) ?? 0);
+    this.#sequence = Math.max(this.#sequence, (await ledger.keyValues.get('sls-sequence')) ?? 0);
     for (let batches; (batches = await ledger.outcomes.after(this.#sequence, { pushed: true })).length > 0;) {
       for (const batch of batches) {
         const run = (await ledger.runs.get(batch.runId)) as Run;
@@ -70,7 +73,7 @@ export class SlsPush {
           for (let at = 0; at < logs.length; at += LOGS_PER_REQUEST)
             await project.post(store, logs.slice(at, at + LOGS_PER_REQUEST));
         }
-        await ledger.notes.set('sls-sequence', batch.sequence);
+        await ledger.keyValues.set('sls-sequence', batch.sequence);
         this.#sequence = batch.sequence;
       }
     }

@@ -22,7 +22,7 @@ export function filesText({ files, settings }: Run): string {
 }
 
 /** When the job's next run of its own is planned. An interval's is not known until the run before it has ended. */
-export function nextRunMs({ state, job: { settings, plan } }: Run): number | undefined {
+export function nextRunMs({ state, job: { settings, scheduleState: plan } }: Run): number | undefined {
   if (state !== 'running') return nextStartMs(settings, plan);
   return settings.schedule === undefined ? undefined : nextStartMs(settings, { ...plan, lastEndedMs: Date.now() });
 }

@@ -2,13 +2,13 @@
 
 import type { Priority } from '../../model/job.ts';
 import type { Role } from '../../model/member.ts';
-import type { PoolLook } from '../../model/pools.ts';
-import type { Bottleneck, Phase, Run, RunState } from '../../model/run.ts';
+import type { PoolState } from '../../model/pools.ts';
+import type { Bottleneck, JobPhase, Run, RunState } from '../../model/run.ts';
 
 export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'notKept' | 'bytes'> {
   readonly name: string;
   readonly state: RunState;
-  readonly phase: Phase;
+  readonly phase: JobPhase;
   readonly cause: string | null;
   readonly priority: Priority;
   readonly id: string;
@@ -41,7 +41,7 @@ export interface DaemonStatus {
 
 export interface PoolStatus {
   readonly path: string;
-  readonly state: PoolLook['state'] | 'not answering';
+  readonly state: PoolState['state'] | 'not answering';
   /** Null unless it is mounted and answers. */
   readonly freeBytes: number | null;
   readonly totalBytes: number | null;

@@ -22,7 +22,7 @@ export function jobJson({ run, runningTasks, limitBytesPerSecond, waitsFor, warn
     outstandingRuns: run.otherOutstandingRuns,
     source: formatLocation(run.settings.source),
     destination: formatLocation(run.settings.destination),
-    held: run.job.plan.hold !== undefined,
+    held: run.job.scheduleState.hold !== undefined,
     scanFinished: run.scanFinished,
     nextRunAt: startMs === undefined ? null : new Date(startMs).toISOString(),
     tasks: { ...run.tasks, running: runningTasks.length },

@@ -18,7 +18,7 @@ export function otherSpellings(name: string): string[] {
  * Guards a destination that takes `a` and `A`, or two Unicode forms of `é`, for one name. Without it, two files of the
  * source would both be counted as transferred, and one of them be lost.
  */
-export class NameCollisions {
+export class NameCollisionGuard {
   readonly #prefix: Prefix;
   readonly #listNames: (directory: RelativePath) => Promise<Iterable<string>>;
   readonly #listings = new Map<RelativePath, Promise<Set<string>>>();

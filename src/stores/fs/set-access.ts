@@ -1,4 +1,4 @@
-import { modeUnder, type Access, type Owner, type WantedAccess } from '../../model/access.ts';
+import { modeForOwner, type Access, type Owner, type TargetAccess } from '../../model/access.ts';
 
 /** A file or a directory at a destination. The store may refuse either change, which is no error. */
 export interface AccessTarget {
@@ -8,7 +8,7 @@ export interface AccessTarget {
 }
 
 /** Gives a copy as much of its original's owner as the store allows, and then the mode that is safe under that owner. */
-export async function setAccess(target: AccessTarget, wanted: WantedAccess): Promise<void> {
+export async function setAccess(target: AccessTarget, wanted: TargetAccess): Promise<void> {
   const owner = wanted.keepsOwner ? wanted.original.owner : undefined;
   let held = await target.read();
   if (owner !== undefined && held.owner !== undefined && !isSameOwner(held.owner, owner)) {
@@ -22,7 +22,7 @@ export async function setAccess(target: AccessTarget, wanted: WantedAccess): Pro
       held = await target.read();
     }
   }
-  const mode = modeUnder(held.owner, wanted);
+  const mode = modeForOwner(held.owner, wanted);
   if (mode !== held.mode) await target.tryMode(mode);
 }
 

@@ -4,14 +4,14 @@ import { asStoreWide, FerryError } from '../../model/ferry-error.ts';
 import { keptHeadersOf } from '../../model/headers.ts';
 import type { HttpListLocation } from '../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import { inLanes } from '../../util/concurrency.ts';
-import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../contract.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
+import type { FileStat, ListingPage, ProbeResult, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
-import { Passing, storeError, type Doing } from '../net/errors.ts';
+import { TransientError, storeError, type Operation } from '../net/errors.ts';
 import { rangeHeader } from '../net/http-range.ts';
 import { versionOf } from '../net/names.ts';
 import { linesOf, type Line } from './list-file.ts';
-import { type ListAnchor, locatorOf, urlOf } from './locators.ts';
+import { type ListProfile, locatorOf, urlOf } from './locators.ts';
 import { attributesOf, countBytes, WebFile, type WebAttributes } from './web-file.ts';
 import { Web } from './web.ts';
 
@@ -19,14 +19,19 @@ const PAGE_ENTRIES = 200;
 
 /** The files of a list whose names start with the prefix. */
 export class ListSource implements Source {
-  readonly abilities: SourceAbilities = { timePrecisionUs: 1e6, lanes: 16, partLanes: 4, isFlat: true };
+  readonly capabilities: SourceCapabilities = {
+    timePrecisionUs: 1e6,
+    concurrency: 16,
+    partConcurrency: 4,
+    isFlat: true,
+  };
   readonly #location: HttpListLocation;
-  readonly #anchor: ListAnchor;
+  readonly #profile: ListProfile;
   readonly #prefix: string;
   readonly #web: Web;
 
-  constructor(location: HttpListLocation, anchor: ListAnchor = {}) {
-    this.#anchor = anchor;
+  constructor(location: HttpListLocation, profile: ListProfile = {}) {
+    this.#profile = profile;
     this.#location = location;
     this.#prefix = pathFrom(location.prefix);
     this.#web = new Web(location);
@@ -37,7 +42,7 @@ export class ListSource implements Source {
     try {
       for await (const { url, path } of this.#lines()) {
         await this.#describe(url, path, signal).catch((error: unknown) => {
-          if (error instanceof Passing || !(error instanceof FerryError)) throw error;
+          if (error instanceof TransientError || !(error instanceof FerryError)) throw error;
         });
         return;
       }
@@ -46,22 +51,23 @@ export class ListSource implements Source {
     }
   }
 
-  async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<Held | undefined> {
+  async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<FileStat | undefined> {
     if (listed?.locator === undefined) return undefined;
-    const url = urlOf(listed.locator, this.#anchor);
+    const url = urlOf(listed.locator, this.#profile);
     try {
       const held = await this.#describe(url, path, signal);
       const sizeBytes =
-        held.sizeBytes ?? (await countBytes(await this.#web.get(url, {}, this.#doing('read', path), signal)));
+        held.sizeBytes ?? (await countBytes(await this.#web.get(url, {}, this.#operation('read', path), signal)));
       return { ...held, sizeBytes };
     } catch (error) {
       throw asListFault(error);
     }
   }
 
-  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const { httpListFilePath: file } = this.#location;
-    if (directory !== ROOT) throw storeError('not-found', 'a list has no directories', this.#doing('list', directory));
+    if (directory !== ROOT)
+      throw storeError('not-found', 'a list has no directories', this.#operation('list', directory));
     const { size, mtimeMs } = await stat(file).catch((error: unknown) =>
       Promise.reject(asStoreWide(fromSystemError(error, 'read the list', file))),
     );
@@ -80,8 +86,8 @@ export class ListSource implements Source {
   }
 
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
-    const url = urlOf(listed.locator ?? '', this.#anchor);
-    return WebFile.open(this.#web, url, this.#doing('read', listed.path), signal).catch((error: unknown) =>
+    const url = urlOf(listed.locator ?? '', this.#profile);
+    return WebFile.open(this.#web, url, this.#operation('read', listed.path), signal).catch((error: unknown) =>
       Promise.reject(asListFault(error)),
     );
   }
@@ -97,10 +103,10 @@ export class ListSource implements Source {
     }
   }
 
-  async #pageOf(lines: readonly Line[], edition: string, signal: AbortSignal): Promise<Page> {
+  async #pageOf(lines: readonly Line[], edition: string, signal: AbortSignal): Promise<ListingPage> {
     const entries: Entry[] = [];
-    await inLanes(lines, this.abilities.lanes, async ({ url, path }) => {
-      const locator = locatorOf(url, this.#anchor);
+    await forEachConcurrently(lines, this.capabilities.concurrency, async ({ url, path }) => {
+      const locator = locatorOf(url, this.#profile);
       try {
         const { sizeBytes = 0, mtimeUs, validator } = await this.#describe(url, path, signal);
         entries.push({
@@ -113,14 +119,14 @@ export class ListSource implements Source {
         });
       } catch (error) {
         if (!(error instanceof FerryError)) throw error;
-        if (error instanceof Passing) await this.check(signal);
+        if (error instanceof TransientError) await this.check(signal);
         // It is on the list, so it goes on the books. Reading it will say what is wrong.
         entries.push({
           path,
           kind: 'file',
           sizeBytes: 0,
           mtimeUs: Date.now() * 1000,
-          isUndescribed: true,
+          lacksAttributes: true,
           locator,
         });
       }
@@ -133,8 +139,8 @@ export class ListSource implements Source {
     url: string,
     path: RelativePath,
     signal: AbortSignal,
-  ): Promise<Omit<Held, 'sizeBytes'> & Omit<WebAttributes, 'mtimeUs'>> {
-    const reply = await this.#web.get(url, { range: rangeHeader(0, 1) }, this.#doing('read', path), signal);
+  ): Promise<Omit<FileStat, 'sizeBytes'> & Omit<WebAttributes, 'mtimeUs'>> {
+    const reply = await this.#web.get(url, { range: rangeHeader(0, 1) }, this.#operation('read', path), signal);
     const { sizeBytes, mtimeUs = Date.now() * 1000, validator } = attributesOf(reply);
     if (reply.status === 206) await reply.next();
     reply.close();
@@ -147,8 +153,8 @@ export class ListSource implements Source {
     };
   }
 
-  #doing(operation: string, path: RelativePath): Doing {
-    return { operation, path: this.#prefix + path };
+  #operation(operation: string, path: RelativePath): Operation {
+    return { verb: operation, path: this.#prefix + path };
   }
 }
 
@@ -162,9 +168,9 @@ function asListFault(error: unknown): unknown {
 }
 
 /** Reads the whole list, so that a mistake in it stops the job before anything is copied. */
-export async function reachList(location: HttpListLocation, signal: AbortSignal): Promise<Reached> {
+export async function probeList(location: HttpListLocation, signal: AbortSignal): Promise<ProbeResult> {
   for await (const _ of linesOf(location)) signal.throwIfAborted();
   const source = new ListSource(location);
   await source.check(signal).finally(() => source.close());
-  return { anchor: {}, warnings: [] };
+  return { profile: {}, warnings: [] };
 }

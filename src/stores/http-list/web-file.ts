@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { keptHeadersOf, type ObjectHeaders } from '../../model/headers.ts';
 import type { RangeReader, SourceFile } from '../contract.ts';
-import { changed, type Doing } from '../net/errors.ts';
+import { changedError, type Operation } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type Body } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
 import type { Web } from './web.ts';
@@ -51,7 +51,7 @@ export class WebFile implements SourceFile {
   readonly headers: ObjectHeaders;
   readonly isSequential: boolean;
   readonly #get: Get;
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #validator: string | undefined;
   /** Without a sure way to tell two versions apart, all must come in one reply. */
   readonly #mayJoin: boolean;
@@ -60,10 +60,10 @@ export class WebFile implements SourceFile {
   readonly #first: Body;
   #hasAskedAgain = false;
 
-  private constructor(get: Get, doing: Doing, reply: Reply, sizeBytes: number) {
+  private constructor(get: Get, operation: Operation, reply: Reply, sizeBytes: number) {
     const { mtimeUs, validator } = attributesOf(reply);
     this.#get = get;
-    this.#doing = doing;
+    this.#operation = operation;
     this.#validator = validator;
     this.#parked = this.#first = bodyOf(reply);
     this.sizeBytes = sizeBytes;
@@ -74,13 +74,13 @@ export class WebFile implements SourceFile {
     this.version = `${this.#mayJoin ? validator : randomUUID()}:${sizeBytes}`;
   }
 
-  static async open(web: Web, url: string, doing: Doing, signal: AbortSignal): Promise<WebFile> {
-    const get: Get = (headers, own) => web.get(url, headers, doing, own);
+  static async open(web: Web, url: string, operation: Operation, signal: AbortSignal): Promise<WebFile> {
+    const get: Get = (headers, own) => web.get(url, headers, operation, own);
     const reply = await get({ range: 'bytes=0-' }, signal);
     const { sizeBytes } = attributesOf(reply);
-    if (sizeBytes !== undefined) return new WebFile(get, doing, reply, sizeBytes);
+    if (sizeBytes !== undefined) return new WebFile(get, operation, reply, sizeBytes);
     const countedBytes = await countBytes(reply);
-    return new WebFile(get, doing, await get({}, signal), countedBytes);
+    return new WebFile(get, operation, await get({}, signal), countedBytes);
   }
 
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader {
@@ -90,7 +90,7 @@ export class WebFile implements SourceFile {
         parked === undefined ||
         !(this.isSequential ? parked.positionBytes <= offsetBytes : parked.positionBytes === offsetBytes)
       ) {
-        if (!this.#mayJoin) throw changed(this.#doing);
+        if (!this.#mayJoin) throw changedError(this.#operation);
         return bodyOf(await this.#askAgain({ range: rangeHeader(offsetBytes, lengthBytes) }, signal));
       }
       this.#parked = undefined;
@@ -100,13 +100,13 @@ export class WebFile implements SourceFile {
       if (body === this.#first && (this.isSequential || body.positionBytes === this.sizeBytes)) this.#parked = body;
       else body.reply.close();
     };
-    return new HttpRange(offsetBytes, open, this.#doing, signal, release);
+    return new HttpRange(offsetBytes, open, this.#operation, signal, release);
   }
 
-  async confirm(signal: AbortSignal): Promise<void> {
+  async requireUnchanged(signal: AbortSignal): Promise<void> {
     if (this.#first.reply.status === 416) return;
     const isWhole = this.#first.positionBytes === this.sizeBytes && !this.#hasAskedAgain;
-    if (isWhole && (await this.#first.reply.next()) !== undefined) throw changed(this.#doing);
+    if (isWhole && (await this.#first.reply.next()) !== undefined) throw changedError(this.#operation);
     // A server sends a file that is being rewritten as it finds it, so one reply may hold two versions.
     if (this.#validator !== undefined && this.sizeBytes > 0)
       (await this.#askAgain({ range: rangeHeader(0, 1) }, signal)).close();
@@ -125,6 +125,6 @@ export class WebFile implements SourceFile {
     const { sizeBytes = this.sizeBytes, validator } = attributesOf(reply);
     if (validator !== undefined && validator === this.#validator && sizeBytes === this.sizeBytes) return reply;
     reply.close();
-    throw changed(this.#doing);
+    throw changedError(this.#operation);
   }
 }

@@ -1,5 +1,5 @@
 import type { HttpListLocation } from '../../model/location.ts';
-import { Backoff, Passing, storeError, type Doing } from '../net/errors.ts';
+import { Backoff, TransientError, storeError, type Operation } from '../net/errors.ts';
 import { AS_STORED, HttpClient } from '../net/http-client.ts';
 import { totalBytesOf } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
@@ -12,7 +12,7 @@ export class Web {
   readonly #http: HttpClient;
   readonly #backoff = new Backoff();
 
-  constructor({ httpListFilePath, route }: HttpListLocation) {
+  constructor({ httpListFilePath, connectionOptions: route }: HttpListLocation) {
     this.#http = new HttpClient(httpListFilePath, route);
   }
 
@@ -20,38 +20,43 @@ export class Web {
   async get(
     address: string,
     given: Readonly<Record<string, string>>,
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
   ): Promise<Reply> {
-    const reply = await this.#follow(address, given, doing, signal);
+    const reply = await this.#follow(address, given, operation, signal);
     if (reply.status !== 416 || totalBytesOf(reply) === 0) return reply;
     reply.close();
     // Some servers refuse every range.
-    if (given.range !== undefined) return this.get(address, {}, doing, signal);
-    throw storeError('unsupported', 'the server answers HTTP 416 to a request for the whole file', doing);
+    if (given.range !== undefined) return this.get(address, {}, operation, signal);
+    throw storeError('unsupported', 'the server answers HTTP 416 to a request for the whole file', operation);
   }
 
   close(): void {
     this.#http.close();
   }
 
-  #follow(address: string, given: Readonly<Record<string, string>>, doing: Doing, signal: AbortSignal): Promise<Reply> {
+  #follow(
+    address: string,
+    given: Readonly<Record<string, string>>,
+    operation: Operation,
+    signal: AbortSignal,
+  ): Promise<Reply> {
     return this.#backoff.run(async () => {
       for (let url = new URL(address), hops = 0; hops <= MAX_REDIRECTS; hops += 1) {
         const login = url.username && { authorization: `Basic ${btoa(unescape(`${url.username}:${url.password}`))}` };
         const headers = { ...given, ...login, ...AS_STORED, 'user-agent': 'ferry' };
         const request = { origin: url.origin, method: 'GET', path: url.pathname + url.search, headers };
-        const reply = await this.#http.send(() => request, {}, doing, signal);
+        const reply = await this.#http.send(() => request, {}, operation, signal);
         const { status } = reply;
         if (status === 200 || status === 206 || status === 416) return reply;
         reply.close();
         const said = `${url.origin} answers HTTP ${status}`;
         const next = REDIRECTS.includes(status) ? URL.parse(reply.headers.location ?? '', url.href) : null;
         if (url.protocol === 'https:' && next?.protocol === 'http:')
-          throw storeError('unsupported', `${url.origin} redirects from https to http`, doing);
+          throw storeError('unsupported', `${url.origin} redirects from https to http`, operation);
         if (next !== null && /^https?:$/.test(next.protocol)) url = next;
         else if (status === 429 || status === 408 || status >= 500)
-          throw new Passing(status === 429 || status === 503 ? 'busy' : 'broken', said, doing);
+          throw new TransientError(status === 429 || status === 503 ? 'busy' : 'broken', said, operation);
         else
           throw storeError(
             status === 404 || status === 410
@@ -60,10 +65,10 @@ export class Web {
                 ? 'denied'
                 : 'unsupported',
             said,
-            doing,
+            operation,
           );
       }
-      throw storeError('unsupported', `it is redirected more than ${MAX_REDIRECTS} times`, doing);
+      throw storeError('unsupported', `it is redirected more than ${MAX_REDIRECTS} times`, operation);
     }, signal);
   }
 }

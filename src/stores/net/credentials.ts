@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { parse } from 'ini';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { Login, Route } from '../../model/location.ts';
+import type { Credentials, ConnectionOptions } from '../../model/location.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
 
 /** As the tools of AWS, Alibaba and Azure write them, in lower case and without `_`. */
@@ -21,12 +21,12 @@ export function readSecretFile(path: string): Buffer {
   }
 }
 
-export function trustedBy({ caFile }: Route): { ca?: Buffer } {
+export function trustedCertificates({ caFile }: ConnectionOptions): { ca?: Buffer } {
   return caFile === undefined ? {} : { ca: readSecretFile(caFile) };
 }
 
 /** With what its profile holds. */
-export function filledLogin(login: Login): Login {
+export function resolveCredentials(login: Credentials): Credentials {
   const { credentialsFile, profile = 'default' } = login;
   if (credentialsFile === undefined) return login;
   const file: unknown = parse(new TextDecoder().decode(readSecretFile(credentialsFile)));

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, FerryError, messageOf, type ErrorContext, type ErrorKind } from '../../model/ferry-error.ts';
 
 export const CONNECT_TIMEOUT_MS = 10_000;
-export const SILENCE_TIMEOUT_MS = 30_000;
-export const SILENCE = `no answer for ${SILENCE_TIMEOUT_MS / 1000} s`;
+export const RESPONSE_TIMEOUT_MS = 30_000;
+export const NO_RESPONSE = `no answer for ${RESPONSE_TIMEOUT_MS / 1000} s`;
 
 /** A server that is gone should be noticed soon. One that says it is busy is worth waiting for. */
 const TRIES = { broken: 3, busy: 12 };
@@ -24,8 +24,8 @@ const CAUSES: Readonly<Record<string, string>> = {
   UND_ERR_SOCKET: 'the connection was closed',
   UND_ERR_RES_CONTENT_LENGTH_MISMATCH: 'the connection was closed',
   UND_ERR_CONNECT_TIMEOUT: 'the connection timed out',
-  UND_ERR_HEADERS_TIMEOUT: SILENCE,
-  UND_ERR_BODY_TIMEOUT: SILENCE,
+  UND_ERR_HEADERS_TIMEOUT: NO_RESPONSE,
+  UND_ERR_BODY_TIMEOUT: NO_RESPONSE,
 };
 
 export function networkCause(error: unknown): string {
@@ -35,42 +35,42 @@ export function networkCause(error: unknown): string {
 }
 
 /** What was being done, for a message. `path` has one character for each byte. */
-export interface Doing {
-  readonly operation: string;
+export interface Operation {
+  readonly verb: string;
   readonly path: string;
   /** The file that the operator knows, where `path` is its temporary. */
   readonly shownPath?: string;
   readonly followsLink?: boolean;
 }
 
-export function contextOf({ operation, path, shownPath = path }: Doing): ErrorContext {
+export function contextOf({ verb: operation, path, shownPath = path }: Operation): ErrorContext {
   return { operation, path: Buffer.from(shownPath, 'latin1') };
 }
 
-export function storeError(kind: ErrorKind, detail: string, doing: Doing): FerryError {
+export function storeError(kind: ErrorKind, detail: string, operation: Operation): FerryError {
   return new FerryError(kind, detail, {
-    ...contextOf(doing),
+    ...contextOf(operation),
     retryable: kind === 'io' || kind === 'changed' || kind === 'corrupt',
   });
 }
 
-export function changed(doing: Doing): FerryError {
-  return storeError('changed', 'it changed while it was being copied', doing);
+export function changedError(operation: Operation): FerryError {
+  return storeError('changed', 'it changed while it was being copied', operation);
 }
 
 /** An error after which the same request may well succeed. */
-export class Passing extends FerryError {
+export class TransientError extends FerryError {
   readonly nature: keyof typeof TRIES;
 
-  constructor(nature: keyof typeof TRIES, detail: string, doing: Doing) {
-    super('io', detail, { ...contextOf(doing), retryable: true });
+  constructor(nature: keyof typeof TRIES, detail: string, operation: Operation) {
+    super('io', detail, { ...contextOf(operation), retryable: true });
     this.nature = nature;
   }
 }
 
 /** For a request that the server may well refuse. */
-export function unlessPassing(error: unknown): undefined {
-  if (error instanceof Passing) throw error;
+export function ignoreUnlessTransient(error: unknown): undefined {
+  if (error instanceof TransientError) throw error;
   return undefined;
 }
 
@@ -88,7 +88,7 @@ export class Backoff {
       try {
         return await attempt();
       } catch (error) {
-        if (!(error instanceof Passing) || tries >= TRIES[error.nature]) throw error;
+        if (!(error instanceof TransientError) || tries >= TRIES[error.nature]) throw error;
         this.repeats += 1;
         ownPauseMs = Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (tries - 1));
         this.#pausedUntilMs = Math.max(

@@ -4,14 +4,14 @@ import type { Dispatcher } from 'undici';
 import buildConnector from 'undici/lib/core/connect.js';
 import Agent from 'undici/lib/dispatcher/agent.js';
 import ProxyAgent from 'undici/lib/dispatcher/proxy-agent.js';
-import type { Route } from '../../model/location.ts';
+import type { ConnectionOptions } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 import { optimizeWasmLate } from '../../process/v8-flags.ts';
 import { unlessAborted } from '../../util/concurrency.ts';
-import type { Pace } from '../contract.ts';
+import type { RateLimiter } from '../contract.ts';
 import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
-import { trustedBy } from './credentials.ts';
-import { CONNECT_TIMEOUT_MS, SILENCE_TIMEOUT_MS, type Doing } from './errors.ts';
+import { trustedCertificates } from './credentials.ts';
+import { CONNECT_TIMEOUT_MS, RESPONSE_TIMEOUT_MS, type Operation } from './errors.ts';
 import { Reply } from './http-reply.ts';
 
 const SLICE_BYTES = 256 * KIB;
@@ -30,7 +30,7 @@ type Prepare = () => Promise<HttpRequest> | HttpRequest;
 
 export interface Sending {
   readonly body?: Buffer;
-  readonly pace?: Pace;
+  readonly pace?: RateLimiter;
   readonly silenceMs?: number;
 }
 
@@ -40,11 +40,11 @@ export class HttpClient {
   /** Under a cap, requests wait here, and not in undici's queue, where they would be signed already. */
   readonly #turns: LimitFunction | undefined;
 
-  constructor(name: string, route: Route) {
+  constructor(name: string, route: ConnectionOptions) {
     optimizeWasmLate();
     const { proxy, maxConnections } = route;
     this.#turns = maxConnections === undefined ? undefined : pLimit(maxConnections);
-    const tls = { ...trustedBy(route), timeout: CONNECT_TIMEOUT_MS };
+    const tls = { ...trustedCertificates(route), timeout: CONNECT_TIMEOUT_MS };
     const cap =
       maxConnections === undefined
         ? {}
@@ -59,12 +59,12 @@ export class HttpClient {
   }
 
   /** Resolves once the reply's headers are in. `prepare` runs when the body may begin, so that no signature ages in a queue. */
-  send(prepare: Prepare, sending: Sending, doing: Doing, signal: AbortSignal): Promise<Reply> {
+  send(prepare: Prepare, sending: Sending, operation: Operation, signal: AbortSignal): Promise<Reply> {
     const turns = this.#turns;
-    if (turns === undefined) return this.#send(prepare, sending, doing, signal);
+    if (turns === undefined) return this.#send(prepare, sending, operation, signal);
     const inTurn = new Promise<Reply>((resolve, reject) => {
       void turns(async () => {
-        const reply = await this.#send(prepare, sending, doing, signal);
+        const reply = await this.#send(prepare, sending, operation, signal);
         resolve(reply);
         await reply.ended();
       }).catch(reject);
@@ -76,8 +76,8 @@ export class HttpClient {
     void this.#dispatcher.destroy().catch(() => {});
   }
 
-  async #send(prepare: Prepare, sending: Sending, doing: Doing, signal: AbortSignal): Promise<Reply> {
-    const { body, pace, silenceMs = SILENCE_TIMEOUT_MS } = sending;
+  async #send(prepare: Prepare, sending: Sending, operation: Operation, signal: AbortSignal): Promise<Reply> {
+    const { body, pace, silenceMs = RESPONSE_TIMEOUT_MS } = sending;
     let paidBytes = 0;
     while (body !== undefined && pace !== undefined && paidBytes < Math.min(body.length, SLICE_BYTES)) {
       paidBytes += await pace.take(Math.min(body.length, SLICE_BYTES) - paidBytes, signal);
@@ -86,7 +86,7 @@ export class HttpClient {
     const request = await prepare();
     signal.throwIfAborted();
     const isSliced = body !== undefined && pace !== undefined && paidBytes < body.length;
-    const reply = new Reply(request.origin, doing, signal);
+    const reply = new Reply(request.origin, operation, signal);
     const options = {
       ...request,
       headers: isSliced ? { ...request.headers, 'content-length': String(body.length) } : request.headers,
@@ -102,7 +102,12 @@ export class HttpClient {
   }
 }
 
-async function* slices(body: Buffer, paidBytes: number, pace: Pace, signal: AbortSignal): AsyncGenerator<Buffer> {
+async function* slices(
+  body: Buffer,
+  paidBytes: number,
+  pace: RateLimiter,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
   yield body.subarray(0, paidBytes);
   for (let at = paidBytes; at < body.length;) {
     const wanted = Math.min(pace.isLimited ? SLICE_BYTES : 4 * SLICE_BYTES, body.length - at);

@@ -1,5 +1,5 @@
 import type { RangeReader } from '../contract.ts';
-import { Passing, storeError, type Doing } from './errors.ts';
+import { TransientError, storeError, type Operation } from './errors.ts';
 import type { Reply } from './http-reply.ts';
 
 /** A reply's body, and where in the file it stands. */
@@ -29,7 +29,7 @@ export function bodyOf(reply: Reply): Body {
 export class HttpRange implements RangeReader {
   readonly #open: () => Promise<Body> | Body;
   readonly #release: (body: Body) => void;
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #signal: AbortSignal;
   #positionBytes: number;
   #body: Body | undefined;
@@ -37,14 +37,14 @@ export class HttpRange implements RangeReader {
   constructor(
     offsetBytes: number,
     open: () => Promise<Body> | Body,
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
     release = ({ reply }: Body): void => reply.close(),
   ) {
     this.#positionBytes = offsetBytes;
     this.#open = open;
     this.#release = release;
-    this.#doing = doing;
+    this.#operation = operation;
     this.#signal = signal;
   }
 
@@ -52,13 +52,13 @@ export class HttpRange implements RangeReader {
     this.#signal.throwIfAborted();
     const body = (this.#body ??= await this.#open());
     if (body.positionBytes > this.#positionBytes)
-      throw storeError('io', 'the server sent another range than was asked for', this.#doing);
+      throw storeError('io', 'the server sent another range than was asked for', this.#operation);
     const endBytes = this.#positionBytes + into.length;
     while (body.positionBytes < endBytes) {
       const isBefore = body.positionBytes < this.#positionBytes;
       const chunk = await body.reply.next((isBefore ? this.#positionBytes : endBytes) - body.positionBytes);
       if (chunk === undefined)
-        throw new Passing('broken', `the content ended after ${body.positionBytes} bytes`, this.#doing);
+        throw new TransientError('broken', `the content ended after ${body.positionBytes} bytes`, this.#operation);
       if (!isBefore) chunk.copy(into, body.positionBytes - this.#positionBytes);
       body.positionBytes += chunk.length;
     }

@@ -1,6 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { KIB, MIB } from '../../model/units.ts';
-import { networkCause, Passing, storeError, type Doing } from './errors.ts';
+import { networkCause, TransientError, storeError, type Operation } from './errors.ts';
 
 const AHEAD_BYTES = 512 * KIB;
 const MAX_TEXT_BYTES = 64 * MIB;
@@ -14,7 +14,7 @@ export class Reply {
   /** Names are in lower case, and values have one character for each byte. */
   readonly headers: Record<string, string> = {};
   readonly handler: Dispatcher.DispatchHandler;
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #chunks: Buffer[] = [];
   #queuedBytes = 0;
   #isComplete = false;
@@ -25,8 +25,8 @@ export class Reply {
   #onEnd: (() => void) | undefined;
   readonly #fail: (error: unknown) => void;
 
-  constructor(origin: string, doing: Doing, signal: AbortSignal) {
-    this.#doing = doing;
+  constructor(origin: string, operation: Operation, signal: AbortSignal) {
+    this.#operation = operation;
     const onAbort = (): void => this.#fail(signal.reason);
     const end = (): void => {
       signal.removeEventListener('abort', onAbort);
@@ -61,7 +61,7 @@ export class Reply {
         this.#isComplete = true;
         end();
       },
-      onError: (error) => this.#fail(new Passing('broken', `${origin}: ${networkCause(error)}`, doing)),
+      onError: (error) => this.#fail(new TransientError('broken', `${origin}: ${networkCause(error)}`, operation)),
     };
   }
 
@@ -97,7 +97,7 @@ export class Reply {
     for (let chunk, bytes = 0; (chunk = await this.next()); chunks.push(chunk)) {
       if ((bytes += chunk.length) <= MAX_TEXT_BYTES) continue;
       this.close();
-      throw storeError('io', 'the reply has no end', this.#doing);
+      throw storeError('io', 'the reply has no end', this.#operation);
     }
     return Buffer.concat(chunks).toString();
   }

@@ -1,7 +1,7 @@
 // Parts that the store checks by their CRC32C. ferry has that anyway, and an MD5 costs as much as all the rest of an upload.
 
 import { CRC32C } from '../../util/crc.ts';
-import type { Doing } from '../net/errors.ts';
+import type { Operation } from '../net/errors.ts';
 import type { Bucket } from './bucket.ts';
 import type { Call } from './dialect.ts';
 import { Damaged } from './refusals.ts';
@@ -22,17 +22,22 @@ export function encodeCrc32c(crc32c: number): string {
  * Tries an upload that was begun `BY_CRC32C`. Many stores refuse the header or pass over it, so this one must take a
  * right part, turn a wrong one down, and list the first with its checksum, without which no upload could be resumed.
  */
-export async function checksCrc32c(bucket: Bucket, id: string, doing: Doing, signal: AbortSignal): Promise<boolean> {
+export async function checksCrc32c(
+  bucket: Bucket,
+  id: string,
+  operation: Operation,
+  signal: AbortSignal,
+): Promise<boolean> {
   const [right, wrong] = [CRC32C.of(SAMPLE), 0].map(encodeCrc32c) as [string, string];
   const works = await bucket
-    .control(doing, signal, async (control, relay, key) => {
+    .control(operation, signal, async (control, relay, key) => {
       const part = (number: number, crc32c: string): Call => {
         const query = bucket.service.partQuery(id, number);
         return { method: 'PUT', key, query, headers: { [CRC32C_HEADER]: crc32c }, body: SAMPLE };
       };
       const [{ headers }, answer] = await Promise.all([
         relay(part(1, right)),
-        bucket.sendOnce(part(2, wrong), doing, signal).then(
+        bucket.sendOnce(part(2, wrong), operation, signal).then(
           (reply) => reply.close(),
           (error: unknown) => error,
         ),

@@ -18,7 +18,7 @@ export interface Call extends Sending {
 
 export type Storage = Pick<JobSettings, 'storageClass' | 'isServerSideEncryption'>;
 
-export interface Service {
+export interface Dialect {
   readonly limits: UploadLimits;
   /** The start of its own headers, such as `x-amz-`. */
   readonly headerPrefix: string;

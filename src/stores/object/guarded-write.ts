@@ -14,14 +14,14 @@ const HOPEFUL_BYTES = 64 * KIB;
  * successor completes or aborts it.
  */
 export async function sendGuarded<Result>(
-  { bucket, doing, upload, signal }: Pick<Target, 'bucket' | 'doing' | 'upload' | 'signal'>,
+  { bucket, operation, upload, signal }: Pick<Target, 'bucket' | 'operation' | 'upload' | 'signal'>,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const { confirmLease, original } = upload;
-  if (upload.mustBeNew) return sendIfNew({ bucket, doing, signal }, send);
+  if (upload.mustBeNew) return sendIfNew({ bucket, operation, signal }, send);
   if (confirmLease === undefined) return send({});
   for (let tries = original.sizeBytes <= HOPEFUL_BYTES ? 0 : 1; bucket.takesConditions; tries += 1) {
-    const etag = tries === 0 ? undefined : (await bucket.head(doing, signal))?.etag;
+    const etag = tries === 0 ? undefined : (await bucket.head(operation, signal))?.etag;
     if (etag !== undefined) await confirmLease();
     try {
       return await send(bucket.service.conditionOn(etag));
@@ -40,7 +40,7 @@ export async function sendGuarded<Result>(
 
 /** Throws `name-taken` if the key has an object. Where the store takes no condition, it asks just before. */
 export async function sendIfNew<Result>(
-  { bucket, doing, signal }: Pick<Target, 'bucket' | 'doing' | 'signal'>,
+  { bucket, operation, signal }: Pick<Target, 'bucket' | 'operation' | 'signal'>,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const condition = bucket.service.conditionOn(undefined);
@@ -48,11 +48,11 @@ export async function sendIfNew<Result>(
     try {
       return await send(condition);
     } catch (error) {
-      if (hasKind(error, 'changed')) throw storeError('name-taken', NAME_TAKEN, doing);
+      if (hasKind(error, 'changed')) throw storeError('name-taken', NAME_TAKEN, operation);
       if (!hasKind(error, 'unsupported')) throw error;
     }
   }
-  if ((await bucket.head(doing, signal)) !== undefined) throw storeError('name-taken', NAME_TAKEN, doing);
+  if ((await bucket.head(operation, signal)) !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
   const result = await send({});
   bucket.takesConditions = false;
   return result;

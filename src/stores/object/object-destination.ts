@@ -3,25 +3,25 @@ import { hasKind, messageOf } from '../../model/ferry-error.ts';
 import { META } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { Anchor } from '../../model/store-profile.ts';
+import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
-  DestinationAbilities,
-  Held,
-  History,
-  Reached,
+  DestinationCapabilities,
+  FileStat,
+  VersionHistory,
+  ProbeResult,
   RemoteDestination,
-  Temporary,
+  FileWriter,
   TemporaryName,
-  Upload,
+  UploadOptions,
 } from '../contract.ts';
-import { storeError, unlessPassing, type Doing } from '../net/errors.ts';
+import { storeError, ignoreUnlessTransient, type Operation } from '../net/errors.ts';
 import { textPathOf } from '../net/names.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
 import type { SentPart } from './dialect.ts';
 import { COPY_OF, describedBy } from './object-headers.ts';
-import { BUCKET_LANES } from './object-source.ts';
+import { BUCKET_CONCURRENCY } from './object-source.ts';
 import { PartBuffers, PartedUpload, WholeUpload, type Target } from './uploads.ts';
 
 /** What the ledger keeps of an upload. Without an id, one may have been begun whose id never got there. */
@@ -37,29 +37,29 @@ const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
 
 /** A bucket has no temporaries: an object appears whole and durable when its upload ends, and not before. */
 export class BucketDestination implements RemoteDestination {
-  readonly abilities: DestinationAbilities;
+  readonly capabilities: DestinationCapabilities;
   readonly #bucket: Bucket;
   readonly #settings: JobSettings;
   readonly #checksCrc32c: boolean;
   readonly #buffers = new PartBuffers();
 
-  constructor(bucket: Bucket, settings: JobSettings, anchor: Anchor) {
-    this.abilities = { timePrecisionUs: 1, lanes: BUCKET_LANES, upload: bucket.service.limits };
+  constructor(bucket: Bucket, settings: JobSettings, profile: StoreProfile) {
+    this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY, upload: bucket.service.limits };
     this.#bucket = bucket;
     this.#settings = settings;
-    this.#checksCrc32c = anchor.checksCrc32c === true;
+    this.#checksCrc32c = profile.checksCrc32c === true;
   }
 
   /** An upload that is begun and given up tries the right to write, and leaves nothing. */
-  async probe(tag: string, signal: AbortSignal): Promise<Reached> {
+  async probe(tag: string, signal: AbortSignal): Promise<ProbeResult> {
     await this.check(signal);
-    const doing = this.#bucket.doing('write', temporaryFileName(tag));
-    const reached = await this.#bucket.control(doing, signal, async (control, relay, key) => {
+    const operation = this.#bucket.operation('write', temporaryFileName(tag));
+    const reached = await this.#bucket.control(operation, signal, async (control, relay, key) => {
       if (this.#settings.migrateVersions && !(await control.isVersioned?.(relay)))
         throw storeError(
           'unsupported',
           'migrateVersions needs a bucket with versioning enabled',
-          this.#bucket.doing('write', ''),
+          this.#bucket.operation('write', ''),
         );
       const { service } = this.#bucket;
       const headers = service.storingHeaders({}, 0, this.#settings, false);
@@ -67,16 +67,16 @@ export class BucketDestination implements RemoteDestination {
         ? await control.begin(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
         : undefined;
       const id = idByCrc32c ?? (await control.begin(relay, key, headers));
-      const anchor = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, doing, signal)) };
+      const profile = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, operation, signal)) };
       const warnings = await control.abort?.(relay, key, id).then(
         () => [],
         (error: unknown) => [`unfinished uploads cannot be removed: ${messageOf(error)}`],
       );
-      return { anchor, warnings: warnings ?? [] };
+      return { profile, warnings: warnings ?? [] };
     });
     // Of a probe that was cut short. A login need not have the right to list them.
-    for (const id of (await this.#uploadsOf(doing, signal).catch(unlessPassing)) ?? [])
-      await this.#abort(doing, id, signal).catch(unlessPassing);
+    for (const id of (await this.#uploadsOf(operation, signal).catch(ignoreUnlessTransient)) ?? [])
+      await this.#abort(operation, id, signal).catch(ignoreUnlessTransient);
     return reached;
   }
 
@@ -84,23 +84,23 @@ export class BucketDestination implements RemoteDestination {
     return this.#bucket.check(signal);
   }
 
-  stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
+  stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
     return this.#bucket.statObject(path, signal);
   }
 
-  async historyOf(path: RelativePath, signal: AbortSignal): Promise<History> {
+  async versionsOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
     const history = await this.#bucket.historyOf(path, signal);
     const newest = history.versions.at(-1);
-    const reply = newest && (await this.#bucket.head(this.#bucket.doing('look up', path), signal, newest.id));
+    const reply = newest && (await this.#bucket.head(this.#bucket.operation('look up', path), signal, newest.id));
     return { ...history, copyOf: reply && describedBy(reply, this.#bucket.service.headerPrefix).copyOf };
   }
 
-  async hide(path: RelativePath, signal: AbortSignal): Promise<void> {
-    const doing = this.#bucket.doing('put a delete marker over', path);
-    await this.#bucket.control(doing, signal, async (control, relay, key) => {
+  async putDeleteMarker(path: RelativePath, signal: AbortSignal): Promise<void> {
+    const operation = this.#bucket.operation('put a delete marker over', path);
+    await this.#bucket.control(operation, signal, async (control, relay, key) => {
       // Without versioning, the same request would delete it for good.
       if (!(await control.isVersioned?.(relay)))
-        throw storeError('unavailable', "the bucket's versioning has been suspended", doing);
+        throw storeError('unavailable', "the bucket's versioning has been suspended", operation);
       await relay({ method: 'DELETE', key });
     });
   }
@@ -108,9 +108,9 @@ export class BucketDestination implements RemoteDestination {
   async makeDirectory(): Promise<void> {}
 
   /** Only an empty directory needs a key of its own. */
-  async stampDirectory(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<[]> {
-    const doing = this.#bucket.doingIn('write', path);
-    const key = this.#keyOf(doing);
+  async setDirectoryMetadata(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<[]> {
+    const operation = this.#bucket.operationIn('write', path);
+    const key = this.#keyOf(operation);
     if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return [];
     const headers = this.#bucket.service.storingHeaders(
       {},
@@ -119,24 +119,30 @@ export class BucketDestination implements RemoteDestination {
       true,
     );
     await this.#bucket.relay(
-      doing,
+      operation,
       signal,
     )({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
     return [];
   }
 
-  async create({ path }: TemporaryName, sizeBytes: number, signal: AbortSignal, upload: Upload): Promise<Temporary> {
+  async create(
+    { path }: TemporaryName,
+    sizeBytes: number,
+    signal: AbortSignal,
+    upload: UploadOptions,
+  ): Promise<FileWriter> {
     const target = this.#targetOf(path, upload, signal);
     const { partBytes } = upload;
     if (partBytes >= sizeBytes) return new WholeUpload(target);
-    await upload.remember(JSON.stringify({ partBytes } satisfies State));
+    await upload.saveState(JSON.stringify({ partBytes } satisfies State));
     const { repeats } = this.#bucket;
     const isByCrc32c = this.#checksCrc32c;
-    const id = await this.#bucket.control(target.doing, signal, (control, relay, key) =>
+    const id = await this.#bucket.control(target.operation, signal, (control, relay, key) =>
       control.begin(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
     );
-    if (this.#bucket.repeats > repeats) await this.#abortUnrecorded(target.doing, signal, id).catch(unlessPassing);
-    await upload.remember(JSON.stringify({ id, partBytes, isByCrc32c } satisfies State));
+    if (this.#bucket.repeats > repeats)
+      await this.#abortUnrecorded(target.operation, signal, id).catch(ignoreUnlessTransient);
+    await upload.saveState(JSON.stringify({ id, partBytes, isByCrc32c } satisfies State));
     return new PartedUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
   }
 
@@ -145,14 +151,16 @@ export class BucketDestination implements RemoteDestination {
     writtenBytes: number,
     _leftBytes: number,
     signal: AbortSignal,
-    upload: Upload,
-  ): Promise<Temporary> {
+    upload: UploadOptions,
+  ): Promise<FileWriter> {
     const target = this.#targetOf(name.path, upload, signal);
     const { id, partBytes, isByCrc32c } = JSON.parse(name.upload ?? '{}') as Partial<State>;
     const parts =
-      id !== undefined && partBytes === upload.partBytes ? await this.#partsOf(target.doing, id, signal) : undefined;
+      id !== undefined && partBytes === upload.partBytes
+        ? await this.#partsOf(target.operation, id, signal)
+        : undefined;
     if (id === undefined || parts === undefined || parts.size * upload.partBytes < writtenBytes)
-      throw storeError('not-found', 'its upload is gone', target.doing);
+      throw storeError('not-found', 'its upload is gone', target.operation);
     return new PartedUpload(target, { id, isByCrc32c, parts }, this.#buffers);
   }
 
@@ -162,16 +170,16 @@ export class BucketDestination implements RemoteDestination {
 
   async discard({ path, upload }: TemporaryName, signal: AbortSignal): Promise<void> {
     if (upload === undefined) return;
-    const doing = this.#bucket.doing('give up the upload of', path);
+    const operation = this.#bucket.operation('give up the upload of', path);
     const { id } = JSON.parse(upload) as State;
-    await (id === undefined ? this.#abortUnrecorded(doing, signal) : this.#abort(doing, id, signal));
+    await (id === undefined ? this.#abortUnrecorded(operation, signal) : this.#abort(operation, id, signal));
   }
 
-  async syncContent(): Promise<void> {}
+  async syncFiles(): Promise<void> {}
 
   async publish(): Promise<void> {}
 
-  async syncNames(): Promise<void> {}
+  async syncDirectories(): Promise<void> {}
 
   async identityOf(): Promise<undefined> {}
 
@@ -180,50 +188,55 @@ export class BucketDestination implements RemoteDestination {
   }
 
   /** Uploads that were begun, and whose ids never came back. One that has parts is someone else's. */
-  async #abortUnrecorded(doing: Doing, signal: AbortSignal, keptId?: string): Promise<void> {
-    for (const id of await this.#uploadsOf(doing, signal))
-      if (id !== keptId && (await this.#partsOf(doing, id, signal))?.size === 0) await this.#abort(doing, id, signal);
+  async #abortUnrecorded(operation: Operation, signal: AbortSignal, keptId?: string): Promise<void> {
+    for (const id of await this.#uploadsOf(operation, signal))
+      if (id !== keptId && (await this.#partsOf(operation, id, signal))?.size === 0)
+        await this.#abort(operation, id, signal);
   }
 
-  #uploadsOf(doing: Doing, signal: AbortSignal): Promise<string[]> {
-    return this.#bucket.control(doing, signal, async (control, relay, key) => control.uploadsOf?.(relay, key) ?? []);
+  #uploadsOf(operation: Operation, signal: AbortSignal): Promise<string[]> {
+    return this.#bucket.control(
+      operation,
+      signal,
+      async (control, relay, key) => control.uploadsOf?.(relay, key) ?? [],
+    );
   }
 
-  async #abort(doing: Doing, id: string, signal: AbortSignal): Promise<void> {
+  async #abort(operation: Operation, id: string, signal: AbortSignal): Promise<void> {
     await this.#bucket
-      .control(doing, signal, async (control, relay, key) => control.abort?.(relay, key, id))
+      .control(operation, signal, async (control, relay, key) => control.abort?.(relay, key, id))
       .catch(unlessGone);
   }
 
-  #partsOf(doing: Doing, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
+  #partsOf(operation: Operation, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
     return this.#bucket
-      .control(doing, signal, (control, relay, key) => control.parts(relay, key, id))
+      .control(operation, signal, (control, relay, key) => control.parts(relay, key, id))
       .catch(unlessGone);
   }
 
-  #keyOf(doing: Doing): string {
-    const key = textPathOf(doing);
-    const isOdd = key === '' || doing.path.length > MAX_KEY_BYTES;
+  #keyOf(operation: Operation): string {
+    const key = textPathOf(operation);
+    const isOdd = key === '' || operation.path.length > MAX_KEY_BYTES;
     const objection = isOdd ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.service.objectionTo?.(key);
-    if (objection !== undefined) throw storeError('invalid-name', objection, doing);
+    if (objection !== undefined) throw storeError('invalid-name', objection, operation);
     return key;
   }
 
-  #targetOf(path: RelativePath, upload: Upload, signal: AbortSignal): Target {
+  #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): Target {
     const { original, recordsMd5 } = upload;
-    const doing = this.#bucket.doing('write', path);
-    const key = this.#keyOf(doing);
+    const operation = this.#bucket.operation('write', path);
+    const key = this.#keyOf(operation);
     const headers: Record<string, string> = {
       'content-type': lookup(key) ?? 'application/octet-stream',
       ...original.headers,
     };
-    if (this.#settings.migrateVersions) headers[COPY_OF] = original.lineage ?? '';
+    if (this.#settings.migrateVersions) headers[COPY_OF] = original.versionKey ?? '';
     const headersOf: Target['headersOf'] = (wholeMd5) => {
       const md5 = recordsMd5 ? (wholeMd5 ?? original.md5) : undefined;
       const all = md5 === undefined ? headers : { [`${META}md5`]: md5, ...headers };
       return this.#bucket.service.storingHeaders(all, original.mtimeUs, this.#settings, wholeMd5 !== undefined);
     };
-    return { bucket: this.#bucket, doing, key, upload, signal, headersOf };
+    return { bucket: this.#bucket, operation, key, upload, signal, headersOf };
   }
 }
 

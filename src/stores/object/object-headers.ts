@@ -9,7 +9,7 @@ const MTIME = `${META}mtime`;
 export const COPY_OF = `${META}ferry-source-version`;
 
 /** Without versioning, each new content takes over the id `null`. */
-export function lineageOf(etag: string, versionId = 'null'): string {
+export function versionKeyOf(etag: string, versionId = 'null'): string {
   return versionId === 'null' ? `null-${etag.replaceAll('"', '')}` : versionId;
 }
 

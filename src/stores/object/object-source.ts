@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { Entry } from '../../model/entry.ts';
 import { hasKind } from '../../model/ferry-error.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { Held, History, Page, Source, SourceAbilities, SourceFile } from '../contract.ts';
+import type { FileStat, VersionHistory, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
 import { isText, versionOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
 import type { Fields } from './dialect.ts';
 import { BucketFile } from './object-file.ts';
 
-export const BUCKET_LANES = 32;
+export const BUCKET_CONCURRENCY = 32;
 const DIRECTORY = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 } as const;
 
 /** Keys that go on with `/` right after the prefix have no directory that could be named, so the root lists them last. */
@@ -20,10 +20,10 @@ interface Cursor {
 
 /** A bucket as a tree: each `/` in a key ends the name of a directory. */
 export class BucketSource implements Source {
-  readonly abilities: SourceAbilities = {
+  readonly capabilities: SourceCapabilities = {
     timePrecisionUs: 1,
-    lanes: BUCKET_LANES,
-    partLanes: 4,
+    concurrency: BUCKET_CONCURRENCY,
+    partConcurrency: 4,
     lacksDirectoryTimes: true,
   };
   readonly #bucket: Bucket;
@@ -34,14 +34,14 @@ export class BucketSource implements Source {
   constructor(bucket: Bucket, hasVersions: boolean) {
     this.#bucket = bucket;
     this.#hasVersions = hasVersions;
-    this.#prefixBytes = bucket.doing('', ROOT).path.length;
+    this.#prefixBytes = bucket.operation('', ROOT).path.length;
   }
 
   check(signal: AbortSignal): Promise<void> {
     return this.#bucket.check(signal);
   }
 
-  async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<Held | undefined> {
+  async stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<FileStat | undefined> {
     if (!isText(path)) return undefined;
     const mayBeFile = listed === undefined ? path !== ROOT : listed.kind !== 'directory';
     const file = mayBeFile ? await this.#bucket.statObject(path, signal) : undefined;
@@ -50,16 +50,17 @@ export class BucketSource implements Source {
     return (await this.#bucket.hasKeysIn(path, this.#hasVersions, signal)) || isWholeBucket ? DIRECTORY : undefined;
   }
 
-  historyOf(path: RelativePath, signal: AbortSignal): Promise<History> {
+  versionsOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
     return this.#bucket.historyOf(path, signal);
   }
 
-  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     let { from, slashed } = JSON.parse(cursor ?? '{"from":{}}') as Cursor;
     let isThere = cursor !== undefined || directory === ROOT;
     while (from !== undefined) {
-      const doing = slashed === 'begun' ? this.#bucket.doing('list', '/') : this.#bucket.doingIn('list', directory);
-      for await (const { objects, prefixes, next } of this.#bucket.pages(doing, from, this.#hasVersions, signal)) {
+      const operation =
+        slashed === 'begun' ? this.#bucket.operation('list', '/') : this.#bucket.operationIn('list', directory);
+      for await (const { objects, prefixes, next } of this.#bucket.pages(operation, from, this.#hasVersions, signal)) {
         isThere ||= objects.length + prefixes.length > 0;
         const entries: Entry[] = [];
         for (const prefix of prefixes) {
@@ -82,14 +83,14 @@ export class BucketSource implements Source {
     }
     if (isThere) return;
     await this.#refuseMisread(directory, 'directory', signal);
-    throw storeError('not-found', 'no key starts so', this.#bucket.doingIn('list', directory));
+    throw storeError('not-found', 'no key starts so', this.#bucket.operationIn('list', directory));
   }
 
   /** A key comes first among those that start with it. */
   async isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
     if (kind === 'directory') return this.#bucket.hasKeysIn(path, this.#hasVersions, signal);
-    const doing = this.#bucket.doing('list', path);
-    for await (const { objects, prefixes } of this.#bucket.pages(doing, {}, this.#hasVersions, signal))
+    const operation = this.#bucket.operation('list', path);
+    for await (const { objects, prefixes } of this.#bucket.pages(operation, {}, this.#hasVersions, signal))
       if (objects.length + prefixes.length > 0) return objects.some(({ key }) => this.#pathOf(key) === path);
     return false;
   }
@@ -110,7 +111,7 @@ export class BucketSource implements Source {
     const decoded = unescape(path.replaceAll('+', ' ')) as RelativePath;
     if (decoded === path || (await this.stat(decoded, signal, { ...DIRECTORY, path, kind })) === undefined) return;
     const detail = 'the store lists it under an encoded name, and does not say so';
-    throw storeError('invalid-name', detail, this.#bucket.doing('read', path));
+    throw storeError('invalid-name', detail, this.#bucket.operation('read', path));
   }
 
   #pathOf(key: string): RelativePath {

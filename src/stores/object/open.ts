@@ -1,12 +1,12 @@
 import type { JobSettings } from '../../model/job.ts';
 import type { BucketLocation } from '../../model/location.ts';
-import type { Anchor } from '../../model/store-profile.ts';
+import type { StoreProfile } from '../../model/store-profile.ts';
 import { Bucket } from './bucket.ts';
-import type { Service } from './dialect.ts';
+import type { Dialect } from './dialect.ts';
 import { BucketDestination } from './object-destination.ts';
 import { BucketSource } from './object-source.ts';
 
-const SERVICES: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Service>>> = {
+const SERVICES: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Dialect>>> = {
   s3: async (location) => (await import('./s3/s3-service.ts')).s3Service(location),
   oss: async (location) => (await import('./oss/oss-service.ts')).ossService(location),
   azure: async (location) => (await import('./azure/azure-service.ts')).azureService(location),
@@ -23,7 +23,7 @@ export async function openBucketSource(location: BucketLocation, hasVersions: bo
 export async function openBucketDestination(
   location: BucketLocation,
   settings: JobSettings,
-  anchor: Anchor,
+  profile: StoreProfile,
 ): Promise<BucketDestination> {
-  return new BucketDestination(await openBucket(location), settings, anchor);
+  return new BucketDestination(await openBucket(location), settings, profile);
 }

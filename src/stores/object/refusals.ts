@@ -1,7 +1,7 @@
 import { decodeXML } from 'entities/decode';
 import { escapeMessage } from '../../model/escape.ts';
 import type { ErrorKind, FerryError } from '../../model/ferry-error.ts';
-import { Passing, storeError, type Doing } from '../net/errors.ts';
+import { TransientError, storeError, type Operation } from '../net/errors.ts';
 
 /** The codes of S3, OSS and Azure. Only these few say for certain that an object is not there. */
 const KINDS: readonly [RegExp, ErrorKind, remedy?: string][] = [
@@ -36,25 +36,25 @@ const BROKEN = /^(RequestTimeout|RequestTimeTooSkewed|InvalidDigest|IncompleteBo
 const DAMAGED = /^(BadDigest|Md5Mismatch|XAmzContentChecksumMismatch)$/;
 
 /** The store has found that a body does not have the checksum that came with it. */
-export class Damaged extends Passing {}
+export class Damaged extends TransientError {}
 
 export function codeIn(text: string): string | undefined {
   return /^\s*(?:<\?[^>]*>\s*)*<Error\b[^]*?<Code>([^<]*)</.exec(text)?.[1];
 }
 
 /** The error that a reply stands for. Of the server's words it keeps only the first line, since the rest may quote the login. */
-export function refusal(status: number, code: string | undefined, text: string, doing: Doing): FerryError {
+export function refusal(status: number, code: string | undefined, text: string, operation: Operation): FerryError {
   const [firstLine = ''] = decodeXML(/<Message>([^<]{1,2000})/.exec(text)?.[1] ?? '').split('\n');
   const words = escapeMessage(firstLine.slice(0, 200));
   const said = `HTTP ${status}${code ? ` ${code}` : ''}${words && `: ${words}`}`;
   const [, kind, remedy] = KINDS.find(([pattern]) => pattern.test(code ?? '')) ?? [];
-  if (kind !== undefined) return storeError(kind, remedy === undefined ? said : `${remedy} (${said})`, doing);
-  if (DAMAGED.test(code ?? '')) return new Damaged('broken', said, doing);
-  if (status === 503 || status === 429 || BUSY.test(code ?? '')) return new Passing('busy', said, doing);
-  if (status === 507) return storeError('full', said, doing);
+  if (kind !== undefined) return storeError(kind, remedy === undefined ? said : `${remedy} (${said})`, operation);
+  if (DAMAGED.test(code ?? '')) return new Damaged('broken', said, operation);
+  if (status === 503 || status === 429 || BUSY.test(code ?? '')) return new TransientError('busy', said, operation);
+  if (status === 507) return storeError('full', said, operation);
   if ((status >= 500 && status !== 501) || status === 408 || BROKEN.test(code ?? ''))
-    return new Passing('broken', said, doing);
+    return new TransientError('broken', said, operation);
   if (status === 401 || status === 403)
-    return storeError('denied', `the login lacks the permission to ${doing.operation} (${said})`, doing);
-  return storeError(status === 412 ? 'changed' : 'unsupported', said, doing);
+    return storeError('denied', `the login lacks the permission to ${operation.verb} (${said})`, operation);
+  return storeError(status === 412 ? 'changed' : 'unsupported', said, operation);
 }

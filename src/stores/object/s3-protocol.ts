@@ -2,12 +2,12 @@
 
 import type { BucketLocation } from '../../model/location.ts';
 import { encodePath, encodeQuery, type HttpRequest } from '../net/http-client.ts';
-import type { Call, Service } from './dialect.ts';
+import type { Call, Dialect } from './dialect.ts';
 
 /** Joining the parts of a huge object takes minutes, in which some stores say nothing. */
 export const COMPLETION_SILENCE_MS = 900_000;
 
-export const QUERIES: Pick<Service, 'peekQuery' | 'partQuery'> = {
+export const QUERIES: Pick<Dialect, 'peekQuery' | 'partQuery'> = {
   peekQuery: (prefix) => ({ 'list-type': '2', 'max-keys': '1', 'encoding-type': 'url', ...(prefix && { prefix }) }),
   partQuery: (uploadId, number) => ({ partNumber: String(number), uploadId }),
 };

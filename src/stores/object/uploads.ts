@@ -4,8 +4,8 @@
 import { createHash, type Hash } from 'node:crypto';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { CRC32C } from '../../util/crc.ts';
-import type { Stored, Temporary, Upload } from '../contract.ts';
-import { contextOf, storeError, type Doing } from '../net/errors.ts';
+import type { WriteResult, FileWriter, UploadOptions } from '../contract.ts';
+import { contextOf, storeError, type Operation } from '../net/errors.ts';
 import { AS_STORED } from '../net/http-client.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
@@ -18,9 +18,9 @@ const KEPT_BUFFERS = 8;
 
 export interface Target {
   readonly bucket: Bucket;
-  readonly doing: Doing;
+  readonly operation: Operation;
   readonly key: string;
-  readonly upload: Upload;
+  readonly upload: UploadOptions;
   readonly signal: AbortSignal;
   /** Only an object that goes up in one request has its MD5 known by then. */
   headersOf(wholeMd5: string | undefined): Fields;
@@ -66,24 +66,25 @@ class Gathered {
   }
 }
 
-type Receipt = Pick<Stored, 'proof' | 'md5' | 'crc64'> & { readonly reply: Fields };
+type Receipt = Pick<WriteResult, 'verifiedChecksum' | 'md5' | 'crc64'> & { readonly reply: Fields };
 
 async function send(
-  { bucket, doing, key, upload, signal }: Target,
+  { bucket, operation, key, upload, signal }: Target,
   body: Buffer,
   call: Partial<Call>,
 ): Promise<Fields> {
-  const relay = bucket.relay(doing, signal);
-  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.pace }).catch(asLostUpload(doing))).headers;
+  const relay = bucket.relay(operation, signal);
+  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.rateLimiter }).catch(asLostUpload(operation)))
+    .headers;
 }
 
-function otherBytes(doing: Doing): FerryError {
-  return storeError('corrupt', 'the store holds other bytes than were sent', doing);
+function otherBytes(operation: Operation): FerryError {
+  return storeError('corrupt', 'the store holds other bytes than were sent', operation);
 }
 
 /** Sends with Content-MD5, and checks whatever checksum the store answers with. A store might ignore the first. */
 async function put(target: Target, gathered: Gathered, callOf: (md5: string) => Partial<Call>): Promise<Receipt> {
-  const { bucket, doing, upload } = target;
+  const { bucket, operation, upload } = target;
   const { body, md5: digest } = gathered;
   const md5 = digest.toString('hex');
   const call = callOf(md5);
@@ -92,30 +93,35 @@ async function put(target: Target, gathered: Gathered, callOf: (md5: string) => 
   const theirs = bucket.service.checksumsOf(reply);
   const proof = theirs.crc64 === undefined ? theirs.md5 && 'md5' : 'crc64';
   const crc64 = theirs.crc64 && (await import('../../util/crc64.ts')).CRC64.of(body);
-  if (theirs.crc64 !== crc64 || (theirs.md5 ?? md5) !== md5) throw otherBytes(doing);
-  return { reply, proof: proof || undefined, crc64, md5: proof === 'crc64' && !upload.recordsMd5 ? undefined : md5 };
+  if (theirs.crc64 !== crc64 || (theirs.md5 ?? md5) !== md5) throw otherBytes(operation);
+  return {
+    reply,
+    verifiedChecksum: proof || undefined,
+    crc64,
+    md5: proof === 'crc64' && !upload.recordsMd5 ? undefined : md5,
+  };
 }
 
 async function putByCrc32c(target: Target, body: Buffer, query: Fields, crc32c: string): Promise<Receipt> {
   const reply = await send(target, body, { query, headers: { [CRC32C_HEADER]: crc32c } });
-  if (reply[CRC32C_HEADER] !== crc32c) throw otherBytes(target.doing);
-  return { reply, proof: 'crc32c' };
+  if (reply[CRC32C_HEADER] !== crc32c) throw otherBytes(target.operation);
+  return { reply, verifiedChecksum: 'crc32c' };
 }
 
 /** An upload that the store has lost must start again. */
-function asLostUpload(doing: Doing): (error: unknown) => never {
+function asLostUpload(operation: Operation): (error: unknown) => never {
   return (error) => {
     if (!hasKind(error, 'not-found', 'corrupt')) throw error;
     throw new FerryError('corrupt', 'the store has lost the upload', {
-      ...contextOf(doing),
+      ...contextOf(operation),
       retryable: true,
-      spoilsCopy: true,
+      invalidatesCopy: true,
       cause: error,
     });
   };
 }
 
-abstract class BucketUpload implements Temporary {
+abstract class BucketUpload implements FileWriter {
   protected readonly target: Target;
 
   constructor(target: Target) {
@@ -124,16 +130,16 @@ abstract class BucketUpload implements Temporary {
 
   abstract write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
 
-  abstract finish(): Promise<Stored>;
+  abstract finish(): Promise<WriteResult>;
 
   /** A part is durable once its last write has returned. */
   async sync(): Promise<void> {}
 
   async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
-    const { bucket, key, doing } = this.target;
+    const { bucket, key, operation } = this.target;
     const reply = await bucket
-      .send({ method: 'GET', key, headers: AS_STORED }, doing, signal)
-      .catch(asLostUpload(doing));
+      .send({ method: 'GET', key, headers: AS_STORED }, operation, signal)
+      .catch(asLostUpload(operation));
     try {
       for (let chunk; (chunk = await reply.next());) yield chunk;
     } finally {
@@ -143,10 +149,10 @@ abstract class BucketUpload implements Temporary {
 
   async close(): Promise<void> {}
 
-  protected async lookUp(): Promise<Stored & { etag?: string }> {
-    const { bucket, doing, signal } = this.target;
-    const reply = await bucket.head(doing, signal);
-    if (reply === undefined) throw storeError('io', 'the object is not there after its upload', doing);
+  protected async lookUp(): Promise<WriteResult & { etag?: string }> {
+    const { bucket, operation, signal } = this.target;
+    const reply = await bucket.head(operation, signal);
+    if (reply === undefined) throw storeError('io', 'the object is not there after its upload', operation);
     const sizeBytes = Number(reply['content-length']);
     const { crc64 } = bucket.service.checksumsOf(reply);
     return {
@@ -171,9 +177,14 @@ export class WholeUpload extends BucketUpload {
     this.#gathered.add(data);
   }
 
-  async finish(): Promise<Stored> {
+  async finish(): Promise<WriteResult> {
     const { upload, headersOf } = this.target;
-    const { reply, proof, md5, crc64 } = await sendGuarded(this.target, (condition) =>
+    const {
+      reply,
+      verifiedChecksum: proof,
+      md5,
+      crc64,
+    } = await sendGuarded(this.target, (condition) =>
       put(this.target, this.#gathered, (whole) => ({ headers: { ...headersOf(whole), ...condition } })),
     );
     if (proof === undefined) return { ...(await this.lookUp()), md5 };
@@ -183,7 +194,7 @@ export class WholeUpload extends BucketUpload {
       mtimeUs,
       identity: '',
       versionId: this.versionIn(reply),
-      proof,
+      verifiedChecksum: proof,
       md5,
       crc64,
     };
@@ -203,7 +214,7 @@ export class PartedUpload extends BucketUpload {
   readonly #gathering = new Map<number, Gathered>();
   readonly #buffers: PartBuffers;
   /** What each part that this attempt sent was proved by. */
-  readonly #proofs = new Set<Stored['proof']>();
+  readonly #proofs = new Set<WriteResult['verifiedChecksum']>();
 
   constructor(target: Target, begun: Begun, buffers: PartBuffers) {
     super(target);
@@ -223,7 +234,7 @@ export class PartedUpload extends BucketUpload {
     this.#gathering.delete(number);
     const query = this.target.bucket.service.partQuery(id, number);
     const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(gathered.body)) : undefined;
-    const { reply, proof } = await (crc32c === undefined
+    const { reply, verifiedChecksum: proof } = await (crc32c === undefined
       ? put(this.target, gathered, () => ({ query }))
       : putByCrc32c(this.target, gathered.body, query, crc32c));
     parts.set(number, { etag: reply.etag ?? '', crc32c });
@@ -231,20 +242,20 @@ export class PartedUpload extends BucketUpload {
     this.#buffers.give(gathered.buffer);
   }
 
-  async finish(): Promise<Stored> {
-    const { bucket, doing, upload, signal, headersOf } = this.target;
+  async finish(): Promise<WriteResult> {
+    const { bucket, operation, upload, signal, headersOf } = this.target;
     const { sizeBytes, mtimeUs } = upload.original;
     const parts = Array.from(
       { length: Math.ceil(sizeBytes / upload.partBytes) },
       (_, at) => this.#begun.parts.get(at + 1) ?? { etag: '' },
     );
     const complete = (condition: Fields): Promise<void> =>
-      bucket.control(doing, signal, (control, relay, key) => {
+      bucket.control(operation, signal, (control, relay, key) => {
         const onCondition: Relay = (call) => relay({ ...call, headers: { ...call.headers, ...condition } });
         return control.complete(onCondition, key, this.#begun.id, parts, headersOf(undefined));
       });
-    const before = await bucket.head(doing, signal);
-    if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, doing);
+    const before = await bucket.head(operation, signal);
+    if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
     let stored;
     try {
       await (upload.mustBeNew ? sendIfNew(this.target, complete) : complete({}));
@@ -253,8 +264,8 @@ export class PartedUpload extends BucketUpload {
       // If the reply was lost, a second try finds the upload gone. An older object must not pass for it.
       stored = await this.lookUp().catch(() => undefined);
       const isOurs = stored?.etag !== before?.etag && stored?.sizeBytes === sizeBytes && stored.mtimeUs === mtimeUs;
-      if (stored === undefined || !isOurs) return asLostUpload(doing)(error);
+      if (stored === undefined || !isOurs) return asLostUpload(operation)(error);
     }
-    return { ...stored, proof: this.#proofs.size === 1 ? [...this.#proofs][0] : undefined };
+    return { ...stored, verifiedChecksum: this.#proofs.size === 1 ? [...this.#proofs][0] : undefined };
   }
 }

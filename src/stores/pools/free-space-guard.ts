@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { FerryError } from '../../model/ferry-error.ts';
-import { RESERVED_INODES, reservedBytes, type Pools, type Reserve, type Space } from '../../model/pools.ts';
+import { RESERVED_INODES, reservedBytes, type Pools, type Reserve, type DiskSpace } from '../../model/pools.ts';
 import { formatBytes } from '../../model/units.ts';
 import { statvfs } from '../../system/statvfs.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
@@ -11,10 +11,10 @@ import { realPathSoFar } from '../fs/local/volumes.ts';
 const FRESH_MS = 200;
 const TRUSTED_SHARE = 1 / 16;
 
-export const MAKE_ROOM = 'free some space, or add a destOverflowPrefix with update';
+export const FREE_SPACE_REMEDY = 'free some space, or add a destOverflowPrefix with update';
 
 /** The space on the file system that holds a folder, or would if it were made. */
-export function spaceAt(folder: string): Space {
+export function spaceAt(folder: string): DiskSpace {
   if (!existsSync(folder)) return spaceAt(dirname(folder));
   try {
     const { freeBytes, totalBytes, freeInodes } = statvfs(folder);
@@ -42,7 +42,7 @@ export function notMounted(pool: string): FerryError {
 }
 
 /** Says whether a destination folder may be written to: its pool is mounted, and it is above its reserve. */
-export class Room {
+export class FreeSpaceGuard {
   readonly pool: string | undefined;
   readonly #folder: string;
   readonly #reserve: Reserve;

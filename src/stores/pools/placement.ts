@@ -2,7 +2,7 @@ import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Prefix } from '../../model/relative-path.ts';
 import type { TemporaryName } from '../contract.ts';
 import type { LocalDestination } from '../fs/local/local-destination.ts';
-import { MAKE_ROOM, type Room } from './free-space-guard.ts';
+import { FREE_SPACE_REMEDY, type FreeSpaceGuard } from './free-space-guard.ts';
 
 /** For this long after a place has refused a file, others of that size try the other places first. */
 const REFUSAL_MS = 10_000;
@@ -11,7 +11,7 @@ export interface Place {
   readonly index: number;
   readonly prefix: Prefix;
   readonly destination: LocalDestination;
-  readonly room: Room;
+  readonly room: FreeSpaceGuard;
 }
 
 /** Chooses the place for each file. A quota shows in no measurement, so it also learns from writes that fail. */
@@ -44,7 +44,7 @@ export class Placement {
     this.#refusals.set(name.tag, (this.#refusals.get(name.tag) ?? new Map<Place, string>()).set(place, cause));
     this.#lastRefusals.set(place, { sizeBytes, atMs: performance.now() });
     if (!this.hasOtherThan(place, name, sizeBytes)) return this.noRoom(name, sizeBytes);
-    return new FerryError('full', cause, { retryable: true, spoilsCopy: true, cause: error });
+    return new FerryError('full', cause, { retryable: true, invalidatesCopy: true, cause: error });
   }
 
   /** Ends the search for a place. The next one tries them all again. */
@@ -53,7 +53,7 @@ export class Placement {
     this.forget(name);
     const causes = this.#places.map((place) => refusals?.get(place) ?? place.room.shortage(sizeBytes));
     const path = (this.#places[0] as Place).prefix.resolve(name.path);
-    return new FerryError('full', [...new Set(causes), MAKE_ROOM].join('; '), { operation: 'write', path });
+    return new FerryError('full', [...new Set(causes), FREE_SPACE_REMEDY].join('; '), { operation: 'write', path });
   }
 
   forget({ tag }: TemporaryName): void {

@@ -2,9 +2,9 @@
 
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { hasKind } from '../../model/ferry-error.ts';
-import { RESERVED_INODES, reservedBytes, type PoolLook, type Pools } from '../../model/pools.ts';
+import { RESERVED_INODES, reservedBytes, type PoolState, type Pools } from '../../model/pools.ts';
 import { pathFrom } from '../../model/relative-path.ts';
-import { shownFolder, volumeChange, volumeError, type Volume } from '../../model/volume.ts';
+import { formatFolder, volumeChange, volumeError, type Volume } from '../../model/volume.ts';
 import { readFstab } from '../../system/mount-table.ts';
 import { isMountPoint, requireAccepted } from '../fs/local/expected-mounts.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
@@ -24,7 +24,7 @@ export function requirePoolVolume(pool: string, pools: Pools, accepted: readonly
   return volume;
 }
 
-export function lookAtPool(pool: string, pools: Pools): PoolLook {
+export function readPoolState(pool: string, pools: Pools): PoolState {
   if (!isOffRootDisk(pool)) return { state: 'not mounted' };
   const volume = volumeAt(realFolderOf(pool));
   const fault = faultOf(pool, volume, pools);
@@ -34,7 +34,7 @@ export function lookAtPool(pool: string, pools: Pools): PoolLook {
   return { state: fault?.state ?? (hasRoom && !isOverQuota(pool) ? 'ok' : 'full'), volume, space };
 }
 
-function faultOf(pool: string, volume: Volume, pools: Pools): { state: PoolLook['state']; cause: string } | undefined {
+function faultOf(pool: string, volume: Volume, pools: Pools): { state: PoolState['state']; cause: string } | undefined {
   const known = pools.volumes?.[pool];
   const isLeftBehind = (mountPoint: string): boolean =>
     [pathFrom(pool), realFolderOf(pool)].some((path) => path.startsWith(mountPoint)) && !isMountPoint(mountPoint);
@@ -42,7 +42,7 @@ function faultOf(pool: string, volume: Volume, pools: Pools): { state: PoolLook[
   const expected = known === undefined ? readFstab().map(({ mountPoint }) => mountPoint) : [known.mountPoint];
   const lost = expected.find(isLeftBehind);
   if (lost !== undefined)
-    return { state: 'not mounted', cause: `the pool ${pool} is not mounted; mount ${shownFolder(lost)}` };
+    return { state: 'not mounted', cause: `the pool ${pool} is not mounted; mount ${formatFolder(lost)}` };
   // A pool may first have been seen before its own volume was mounted.
   const isOnDeeperMount = known !== undefined && volume.mountPoint.length > known.mountPoint.length;
   const change = known === undefined || isOnDeeperMount ? undefined : volumeChange(known, volume);

@@ -1,15 +1,15 @@
-import type { Access, WantedAccess } from '../../model/access.ts';
+import type { Access, TargetAccess } from '../../model/access.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
 import type {
-  Abilities,
-  DestinationAbilities,
+  Capabilities,
+  DestinationCapabilities,
   Destination,
-  Held,
-  Link,
-  Stored,
-  Temporary,
+  FileStat,
+  SymbolicLink,
+  WriteResult,
+  FileWriter,
   TemporaryName,
 } from '../contract.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
@@ -23,7 +23,7 @@ const ENTRY_BYTES = 4 * KIB;
  * has room. A name that one of them holds stays there while its new content fits, and otherwise moves.
  */
 export class PooledDestination implements Destination {
-  readonly abilities: DestinationAbilities;
+  readonly capabilities: DestinationCapabilities;
   readonly #places: readonly Place[];
   readonly #placement: Placement;
   /** By tag: where the temporaries are that this thread has opened. Any other is looked for everywhere. */
@@ -32,14 +32,14 @@ export class PooledDestination implements Destination {
   constructor(places: readonly Place[]) {
     this.#places = places;
     this.#placement = new Placement(places);
-    const abilities = places.map(({ destination }) => destination.abilities);
-    const most = (ability: keyof Abilities): number => Math.max(...abilities.map((each) => each[ability]));
-    this.abilities = {
+    const capabilities = places.map(({ destination }) => destination.capabilities);
+    const most = (ability: keyof Capabilities): number => Math.max(...capabilities.map((each) => each[ability]));
+    this.capabilities = {
       timePrecisionUs: most('timePrecisionUs'),
-      lanes: most('lanes'),
-      prefersSpread: abilities.some((each) => each.prefersSpread),
-      writesPastCache: abilities.every((each) => each.writesPastCache),
-      fixedAccess: abilities.flatMap((each) => each.fixedAccess ?? []),
+      concurrency: most('concurrency'),
+      prefersSpread: capabilities.some((each) => each.prefersSpread),
+      writesPastCache: capabilities.every((each) => each.writesPastCache),
+      fixedAccess: capabilities.flatMap((each) => each.fixedAccess ?? []),
     };
   }
 
@@ -50,12 +50,12 @@ export class PooledDestination implements Destination {
     }
   }
 
-  async stat(path: RelativePath): Promise<Held | undefined> {
+  async stat(path: RelativePath): Promise<FileStat | undefined> {
     for (const { index, destination, room } of this.#places) {
       // Under a lost mount, a file that is there would seem new, and land in a second place.
       room.requireMounted();
       const found = await destination.stat(path);
-      if (found !== undefined) return { ...found, place: index };
+      if (found !== undefined) return { ...found, destinationIndex: index };
     }
     return undefined;
   }
@@ -76,16 +76,16 @@ export class PooledDestination implements Destination {
     }
   }
 
-  async stampDirectory(
+  async setDirectoryMetadata(
     path: RelativePath,
     mtimeUs: number,
     signal: AbortSignal,
-    access?: WantedAccess,
+    access?: TargetAccess,
   ): Promise<Access[]> {
     await this.makeDirectory(path);
     const held: Access[] = [];
     for (const { destination } of await this.#holdersOf(path))
-      held.push(...(await destination.stampDirectory(path, mtimeUs, signal, access)));
+      held.push(...(await destination.setDirectoryMetadata(path, mtimeUs, signal, access)));
     return held;
   }
 
@@ -97,7 +97,7 @@ export class PooledDestination implements Destination {
     for (const { destination } of await this.#holdersOf(path)) await destination.setFileMode(path, mode);
   }
 
-  async create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
+  async create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<FileWriter> {
     const place = await this.#placeFor(name, sizeBytes);
     return this.#guard(place, name, sizeBytes, sizeBytes, () => {
       place.room.spend(ENTRY_BYTES);
@@ -105,17 +105,17 @@ export class PooledDestination implements Destination {
     });
   }
 
-  async createLink(name: TemporaryName, link: Link): Promise<Stored> {
+  async createLink(name: TemporaryName, link: SymbolicLink): Promise<WriteResult> {
     const place = await this.#placeFor(name, 0);
     this.#staged.set(name.tag, place);
     try {
-      return { ...(await place.destination.createLink(name, link)), place: place.index };
+      return { ...(await place.destination.createLink(name, link)), destinationIndex: place.index };
     } catch (error) {
       throw this.#placement.afterError(error, place, name, ENTRY_BYTES);
     }
   }
 
-  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number): Promise<Temporary> {
+  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number): Promise<FileWriter> {
     const place = this.#staged.get(name.tag);
     if (place === undefined) throw new FerryError('not-found', 'its temporary is gone');
     const sizeBytes = writtenBytes + leftBytes;
@@ -140,9 +140,9 @@ export class PooledDestination implements Destination {
     for (const { destination } of this.#unstage(name)) await destination.discard(name);
   }
 
-  async syncContent(names: readonly TemporaryName[]): Promise<void> {
+  async syncFiles(names: readonly TemporaryName[]): Promise<void> {
     const syncIn = (place: Place): Promise<void> =>
-      place.destination.syncContent(names.filter(({ tag }) => this.#staged.get(tag) === place));
+      place.destination.syncFiles(names.filter(({ tag }) => this.#staged.get(tag) === place));
     await Promise.all(this.#places.map(syncIn));
   }
 
@@ -158,13 +158,13 @@ export class PooledDestination implements Destination {
     }
   }
 
-  async syncNames(directories: Iterable<RelativePath>): Promise<void> {
+  async syncDirectories(directories: Iterable<RelativePath>): Promise<void> {
     const all = [...directories];
     for (const { destination } of this.#places) {
       const isThere = async (path: RelativePath): Promise<boolean> =>
         this.#places.length === 1 || (await destination.stat(path))?.kind === 'directory';
       const there = await Promise.all(all.map(isThere));
-      await destination.syncNames(all.filter((_, at) => there[at]));
+      await destination.syncDirectories(all.filter((_, at) => there[at]));
     }
   }
 
@@ -205,7 +205,7 @@ export class PooledDestination implements Destination {
       if (mustBeNew) throw new FerryError('name-taken', NAME_TAKEN, context);
     }
     await place.destination.publish(name, signal, mustBeNew);
-    if (rivals.length > 0) await place.destination.syncNames([parentOf(name.path)]);
+    if (rivals.length > 0) await place.destination.syncDirectories([parentOf(name.path)]);
     for (const { destination } of rivals) await destination.remove(name.path);
   }
 
@@ -220,8 +220,8 @@ export class PooledDestination implements Destination {
     name: TemporaryName,
     sizeBytes: number,
     leftBytes: number,
-    open: () => Promise<Temporary>,
-  ): Promise<Temporary> {
+    open: () => Promise<FileWriter>,
+  ): Promise<FileWriter> {
     const { room, index } = place;
     const judging = async <Result>(work: () => Promise<Result>): Promise<Result> => {
       try {
@@ -251,7 +251,7 @@ export class PooledDestination implements Destination {
       sync: () => judging(() => temporary.sync()),
       finish: async (mtimeUs, access) => ({
         ...(await judging(() => temporary.finish(mtimeUs, access))),
-        place: index,
+        destinationIndex: index,
       }),
       readBack: (signal) => temporary.readBack(signal),
       close() {

@@ -10,8 +10,8 @@ import { escapeLine } from '../../../model/escape.ts';
 import { FerryError } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
-import { filledLogin, trustedBy } from '../../net/credentials.ts';
-import { networkCause, Passing, SILENCE_TIMEOUT_MS, storeError, type Doing } from '../../net/errors.ts';
+import { resolveCredentials, trustedCertificates } from '../../net/credentials.ts';
+import { networkCause, TransientError, RESPONSE_TIMEOUT_MS, storeError, type Operation } from '../../net/errors.ts';
 
 const EPSV_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 15_000;
@@ -30,7 +30,7 @@ export class FtpConnection {
   #restartBytes = 0;
   #wholeListingReply: string | undefined;
   #secured: Promise<unknown> | undefined;
-  readonly #client = new Client(SILENCE_TIMEOUT_MS);
+  readonly #client = new Client(RESPONSE_TIMEOUT_MS);
   readonly #domain: string;
 
   private constructor(domain: string, lessons: Lessons) {
@@ -41,7 +41,7 @@ export class FtpConnection {
       const { dataSocket } = this.#client.ftp;
       this.#secured =
         dataSocket instanceof TLSSocket
-          ? once(dataSocket, 'secureConnect', { signal: AbortSignal.timeout(SILENCE_TIMEOUT_MS) })
+          ? once(dataSocket, 'secureConnect', { signal: AbortSignal.timeout(RESPONSE_TIMEOUT_MS) })
           : undefined;
       this.#secured?.catch(() => {});
       if (this.#restartBytes > 0) await this.#client.send(`REST ${this.#restartBytes}`);
@@ -49,12 +49,17 @@ export class FtpConnection {
     };
   }
 
-  static async open({ domain, login, route }: ServerLocation, lessons: Lessons): Promise<FtpConnection> {
-    const { accessKey = 'anonymous', secretKey = 'ferry@' } = filledLogin(login);
+  static async open(
+    { domain, credentials: login, connectionOptions: route }: ServerLocation,
+    lessons: Lessons,
+  ): Promise<FtpConnection> {
+    const { accessKey = 'anonymous', secretKey = 'ferry@' } = resolveCredentials(login);
     const url = new URL(domain);
     const { host, port } = addressOf(url, 21);
     const tls =
-      url.protocol === 'ftps:' ? { ...trustedBy(route), host, servername: isIP(host) ? undefined : host } : undefined;
+      url.protocol === 'ftps:'
+        ? { ...trustedCertificates(route), host, servername: isIP(host) ? undefined : host }
+        : undefined;
     const connection = new FtpConnection(domain, lessons);
     const client = connection.#client;
     try {
@@ -70,16 +75,16 @@ export class FtpConnection {
       return connection;
     } catch (error) {
       client.close();
-      const doing = { operation: 'reach', path: domain };
+      const operation = { verb: 'reach', path: domain };
       if (!(error instanceof FTPError))
-        throw new Passing(
+        throw new TransientError(
           /FIN|reset|closed/i.test(networkCause(error)) ? 'busy' : 'broken',
           networkCause(error),
-          doing,
+          operation,
         );
       if (error.code === 421 || /too many|maximum|limit/i.test(error.message))
-        throw new Passing('busy', wordsOf(error), doing);
-      throw storeError('unavailable', `the login was refused (${wordsOf(error)})`, doing);
+        throw new TransientError('busy', wordsOf(error), operation);
+      throw storeError('unavailable', `the login was refused (${wordsOf(error)})`, operation);
     }
   }
 
@@ -92,8 +97,8 @@ export class FtpConnection {
   }
 
   /** Resolves with the reply, or with undefined if that is the one for "no such file", which also stands for much else. */
-  ask(command: string, doing: Doing): Promise<string | undefined> {
-    return this.#guard(command, doing, async () => {
+  ask(command: string, operation: Operation): Promise<string | undefined> {
+    return this.#guard(command, operation, async () => {
       const reply = await this.#client.send(command).catch((error: unknown) => {
         if (
           error instanceof FTPError &&
@@ -107,13 +112,13 @@ export class FtpConnection {
     });
   }
 
-  async order(command: string, doing: Doing): Promise<void> {
-    await this.#guard(command, doing, () => this.#client.send(command));
+  async order(command: string, operation: Operation): Promise<void> {
+    await this.#guard(command, operation, () => this.#client.send(command));
   }
 
   /** Resolves with the closing reply. */
-  download(command: string, offsetBytes: number, into: Writable, doing: Doing): Promise<string> {
-    return this.#transfer(command, offsetBytes, doing, async () => {
+  download(command: string, offsetBytes: number, into: Writable, operation: Operation): Promise<string> {
+    return this.#transfer(command, offsetBytes, operation, async () => {
       const { ftp } = this.#client;
       await this.#client.prepareTransfer(ftp);
       return downloadTo(into, { ftp, tracker: new ProgressTracker(), command, remotePath: '', type: 'download' });
@@ -124,16 +129,16 @@ export class FtpConnection {
    * Pure-FTPd, known by its fact `sizd`, says that it cut a listing short only in the language it was built for. So its words
    * are compared with those for a listing of one line.
    */
-  async isCutShort(reply: string, path: string, doing: Doing): Promise<boolean> {
+  async isCutShort(reply: string, path: string, operation: Operation): Promise<boolean> {
     if (says(reply, /truncat/i, path)) return true;
     if (!this.#features.get('MLST')?.includes('sizd')) return false;
-    this.#wholeListingReply ??= await this.download('LIST -d .', 0, new PassThrough().resume(), doing);
+    this.#wholeListingReply ??= await this.download('LIST -d .', 0, new PassThrough().resume(), operation);
     const [words, whole] = [reply, this.#wholeListingReply].map((text) => text.replace(/^.*\n|\d/gs, ''));
     return words !== whole;
   }
 
-  async upload(path: string, offsetBytes: number, content: Readable, doing: Doing): Promise<void> {
-    await this.#transfer(`STOR ${path}`, offsetBytes, doing, () =>
+  async upload(path: string, offsetBytes: number, content: Readable, operation: Operation): Promise<void> {
+    await this.#transfer(`STOR ${path}`, offsetBytes, operation, () =>
       this.#client.uploadFrom(Readable.from(this.#onceSecure(content), { objectMode: false }), path),
     );
   }
@@ -152,23 +157,23 @@ export class FtpConnection {
   async #transfer(
     command: string,
     offsetBytes: number,
-    doing: Doing,
+    operation: Operation,
     run: () => Promise<FTPResponse>,
   ): Promise<string> {
     this.#restartBytes = offsetBytes;
-    return (await this.#guard(command, doing, run).catch((error: unknown) => (this.close(), Promise.reject(error))))
+    return (await this.#guard(command, operation, run).catch((error: unknown) => (this.close(), Promise.reject(error))))
       .message;
   }
 
-  async #guard<Result>(command: string, doing: Doing, run: () => Promise<Result>): Promise<Result> {
+  async #guard<Result>(command: string, operation: Operation, run: () => Promise<Result>): Promise<Result> {
     try {
       return await run();
     } catch (error) {
-      if (error instanceof FTPError && error.code !== 421) throw refusalOf(error, command, doing);
+      if (error instanceof FTPError && error.code !== 421) throw refusalOf(error, command, operation);
       this.close();
       throw error instanceof FerryError
         ? error
-        : new Passing('broken', `${this.#domain}: ${networkCause(error)}`, doing);
+        : new TransientError('broken', `${this.#domain}: ${networkCause(error)}`, operation);
     }
   }
 
@@ -211,12 +216,12 @@ function pathIn(command: string): string {
   return command.replace(/^\w+ (\d{14} )?/, '');
 }
 
-function refusalOf(error: FTPError, command: string, doing: Doing): FerryError {
+function refusalOf(error: FTPError, command: string, operation: Operation): FerryError {
   const said = `the server says: ${wordsOf(error)}`;
   const has = (words: RegExp): boolean => says(error.message, words, pathIn(command));
   const lacksRoom = error.code === 452 || error.code === 552 || has(/no space|disk full|quota|failure writing to/i);
-  if (lacksRoom && /^(STOR|MKD) /.test(command)) return storeError('full', said, doing);
-  if (error.code === 553 && has(/name/i)) return storeError('invalid-name', said, doing);
-  if (error.code < 500) return new Passing('broken', said, doing);
-  return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', said, doing);
+  if (lacksRoom && /^(STOR|MKD) /.test(command)) return storeError('full', said, operation);
+  if (error.code === 553 && has(/name/i)) return storeError('invalid-name', said, operation);
+  if (error.code < 500) return new TransientError('broken', said, operation);
+  return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', said, operation);
 }

@@ -1,6 +1,6 @@
 import iconv from 'iconv-lite';
 import { pathFrom } from '../../../model/relative-path.ts';
-import { storeError, type Doing } from '../../net/errors.ts';
+import { storeError, type Operation } from '../../net/errors.ts';
 import { textPathOf } from '../../net/names.ts';
 
 /** Between ferry's names and the server's, both with one character for each byte. */
@@ -12,18 +12,18 @@ export class FtpNames {
   }
 
   /** Servers drop or replace some characters in a command, and would then act on another file. */
-  toServer(doing: Doing): string {
-    if (/[^ -~\x80-\xff]| $/.test(doing.path))
+  toServer(operation: Operation): string {
+    if (/[^ -~\x80-\xff]| $/.test(operation.path))
       throw storeError(
         'invalid-name',
         'FTP cannot carry a name that holds a control character or ends with a blank',
-        doing,
+        operation,
       );
-    if (this.#charset === undefined) return doing.path;
-    const text = textPathOf(doing);
+    if (this.#charset === undefined) return operation.path;
+    const text = textPathOf(operation);
     const bytes = iconv.encode(text, this.#charset);
     if (iconv.decode(bytes, this.#charset) !== text)
-      throw storeError('invalid-name', `${this.#charset} cannot spell the name`, doing);
+      throw storeError('invalid-name', `${this.#charset} cannot spell the name`, operation);
     return bytes.toString('latin1');
   }
 

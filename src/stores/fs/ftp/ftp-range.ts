@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { unlessAborted } from '../../../util/concurrency.ts';
 import type { RangeReader } from '../../contract.ts';
-import { Passing, type Doing } from '../../net/errors.ts';
+import { TransientError, type Operation } from '../../net/errors.ts';
 import type { Lease } from '../server/connections.ts';
 import type { FtpConnection } from './ftp-connection.ts';
 
@@ -10,7 +10,7 @@ export type BeginDownload = (into: PassThrough) => Promise<{ lease: Lease<FtpCon
 /** FTP sends from a place to the end of the file. A range that stops sooner costs its connection. */
 export class FtpRange implements RangeReader {
   readonly #begin: BeginDownload;
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #signal: AbortSignal;
   readonly #content = new PassThrough().on('error', () => {});
   readonly #chunks: AsyncIterator<Buffer, undefined> = this.#content[Symbol.asyncIterator]();
@@ -20,10 +20,10 @@ export class FtpRange implements RangeReader {
   #leftBytes: number;
   #hasEnded = false;
 
-  constructor(begin: BeginDownload, leftBytes: number, doing: Doing, signal: AbortSignal) {
+  constructor(begin: BeginDownload, leftBytes: number, operation: Operation, signal: AbortSignal) {
     this.#begin = begin;
     this.#leftBytes = leftBytes;
-    this.#doing = doing;
+    this.#operation = operation;
     this.#signal = signal;
   }
 
@@ -43,7 +43,7 @@ export class FtpRange implements RangeReader {
     if (this.#leftBytes > 0) return;
     // A server that takes REST and ignores it would have sent the wrong bytes, and has more to send.
     if (this.#unread.length > 0 || (await this.#next()) !== undefined)
-      throw new Passing('broken', 'the server sent more than the file held', this.#doing);
+      throw new TransientError('broken', 'the server sent more than the file held', this.#operation);
     // Every byte has come, so a closing reply that is lost costs only the connection.
     await unlessAborted(
       this.#transfer.ended.catch(() => {}),
@@ -69,6 +69,6 @@ export class FtpRange implements RangeReader {
 
   async #cutShort(): Promise<never> {
     await unlessAborted(this.#transfer?.ended ?? Promise.resolve(), this.#signal);
-    throw new Passing('broken', 'the server sent less than the file held', this.#doing);
+    throw new TransientError('broken', 'the server sent less than the file held', this.#operation);
   }
 }

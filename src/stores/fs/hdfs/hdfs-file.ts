@@ -89,7 +89,7 @@ export class HdfsFile implements SourceFile, BlockMap {
     return block;
   }
 
-  async confirm(signal: AbortSignal): Promise<void> {
+  async requireUnchanged(signal: AbortSignal): Promise<void> {
     this.#requireSame(await this.#lookUp(signal));
   }
 

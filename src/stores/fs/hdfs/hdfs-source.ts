@@ -4,7 +4,7 @@ import type { HdfsLocation } from '../../../model/location.ts';
 import { childOf, pathFrom, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import { MIB } from '../../../model/units.ts';
 import { sharedAbortController } from '../../../util/concurrency.ts';
-import type { Held, Page, Reached, Source, SourceAbilities, SourceFile } from '../../contract.ts';
+import type { FileStat, ListingPage, ProbeResult, Source, SourceCapabilities, SourceFile } from '../../contract.ts';
 import { DataNodes } from './data-nodes.ts';
 import { accessOf, attributesOf, HdfsFile, LOCATE_BYTES, type Cluster } from './hdfs-file.ts';
 import type { FileStatus } from './messages.ts';
@@ -16,7 +16,7 @@ const READ_AHEAD_BYTES = MIB;
 
 /** A cluster as a source, over its own RPC and block protocols. */
 export class HdfsSource implements Source {
-  readonly abilities: SourceAbilities = { timePrecisionUs: 1000, lanes: 16, partLanes: 2 };
+  readonly capabilities: SourceCapabilities = { timePrecisionUs: 1000, concurrency: 16, partConcurrency: 2 };
   readonly #prefix: Prefix;
   readonly #cluster: Cluster;
   readonly #readAhead: ReadAhead;
@@ -40,12 +40,12 @@ export class HdfsSource implements Source {
     }
   }
 
-  async stat(path: RelativePath, signal: AbortSignal): Promise<Held | undefined> {
+  async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
     const status = await this.#cluster.nameNode.status(this.#prefix.resolve(path), signal);
     return status && { ...attributesOf(status), access: accessOf(status) };
   }
 
-  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const path = this.#prefix.resolve(directory);
     // The cursor is the last name in hexadecimal.
     for (let after: Buffer = Buffer.from(cursor ?? '', 'hex'), hasMore = true; hasMore;) {
@@ -95,11 +95,11 @@ export class HdfsSource implements Source {
   }
 }
 
-export async function reachHdfs(location: HdfsLocation, signal: AbortSignal): Promise<Reached> {
+export async function probeHdfs(location: HdfsLocation, signal: AbortSignal): Promise<ProbeResult> {
   const source = new HdfsSource(location);
   try {
     await source.list(ROOT, undefined, signal).next();
-    return { anchor: {}, warnings: [] };
+    return { profile: {}, warnings: [] };
   } catch (error) {
     if (!(error instanceof FerryError)) throw error;
     throw new FerryError(error.kind, error.message + remedyFor(error), { cause: error });

@@ -1,7 +1,7 @@
 import { connect, type Socket } from 'node:net';
 import type { Address } from '../../../model/location.ts';
 import { KIB } from '../../../model/units.ts';
-import { CONNECT_TIMEOUT_MS, networkCause, SILENCE, SILENCE_TIMEOUT_MS } from '../../net/errors.ts';
+import { CONNECT_TIMEOUT_MS, networkCause, NO_RESPONSE, RESPONSE_TIMEOUT_MS } from '../../net/errors.ts';
 
 const INBOX_BYTES = 512 * KIB;
 
@@ -28,8 +28,8 @@ export class Wire {
     this.#socket = connect({ host, port, noDelay: true, onread });
     this.#connectTimer = setTimeout(() => this.close(new WireError('the connection timed out')), CONNECT_TIMEOUT_MS);
     this.#silenceTimer = setTimeout(() => {
-      if (this.#waiter !== undefined) this.close(new WireError(SILENCE));
-    }, SILENCE_TIMEOUT_MS).unref();
+      if (this.#waiter !== undefined) this.close(new WireError(NO_RESPONSE));
+    }, RESPONSE_TIMEOUT_MS).unref();
     this.#socket.on('connect', () => clearTimeout(this.#connectTimer));
     this.#socket.on('error', (error) => this.close(new WireError(networkCause(error))));
     this.#socket.on('close', () => this.close(new WireError('the connection was closed')));

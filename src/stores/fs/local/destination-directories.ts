@@ -1,10 +1,10 @@
 import { constants, promises, type PathLike } from 'node:fs';
-import type { Access, WantedAccess } from '../../../model/access.ts';
+import type { Access, TargetAccess } from '../../../model/access.ts';
 import { codeOf, type FerryError } from '../../../model/ferry-error.ts';
 import { parentOf, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { FolderTraits } from '../../../model/store-profile.ts';
 import { removeAcl } from '../../../system/acl.ts';
-import { NameCollisions } from '../name-collisions.ts';
+import { NameCollisionGuard } from '../name-collisions.ts';
 import { accessOf, secondsFor } from './attributes.ts';
 import type { Directory } from './directory-handles.ts';
 import type { Folder } from './folder.ts';
@@ -17,7 +17,7 @@ const OWNER_MAY_WRITE = 0o300;
 /** The directories of a destination folder: it makes them, writes in them, and gives them their time and access. */
 export class DestinationDirectories {
   /** Present where the folder takes several spellings for one name. */
-  readonly collisions: NameCollisions | undefined;
+  readonly collisions: NameCollisionGuard | undefined;
   readonly #folder: Folder;
   readonly #traits: FolderTraits;
   readonly #keepsModes: boolean;
@@ -28,7 +28,7 @@ export class DestinationDirectories {
     this.#folder = folder;
     this.#traits = traits;
     this.#keepsModes = keepsModes;
-    if (traits.foldsNames) this.collisions = new NameCollisions(folder.prefix, (path) => this.#namesIn(path));
+    if (traits.foldsNames) this.collisions = new NameCollisionGuard(folder.prefix, (path) => this.#namesIn(path));
   }
 
   forgetAll(): void {
@@ -67,7 +67,7 @@ export class DestinationDirectories {
     });
   }
 
-  async stamp(path: RelativePath, mtimeUs: number, wanted: WantedAccess | undefined): Promise<Access[]> {
+  async stamp(path: RelativePath, mtimeUs: number, wanted: TargetAccess | undefined): Promise<Access[]> {
     if (!this.#isOwn(path)) return [];
     await this.make(path);
     const { calls, directories } = this.#folder;

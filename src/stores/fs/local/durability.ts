@@ -1,7 +1,7 @@
 import { constants, statSync } from 'node:fs';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { ROOT, withAncestors, type RelativePath } from '../../../model/relative-path.ts';
-import { inLanes } from '../../../util/concurrency.ts';
+import { forEachConcurrently } from '../../../util/concurrency.ts';
 import { DiskSync } from './disk-sync.ts';
 import { fsync } from './file-calls.ts';
 import type { Folder } from './folder.ts';
@@ -57,7 +57,7 @@ export class Durability {
   async #sync(paths: readonly RelativePath[], flags: number): Promise<void> {
     if (paths.length >= WHOLE_DISK_FROM && this.#disk !== undefined && !this.#spansDevices && DiskSync.reportsErrors)
       return this.#syncDisk(this.#disk);
-    return inLanes(paths, Math.min(paths.length, FSYNC_LANES), (path) => this.#syncOne(path, flags));
+    return forEachConcurrently(paths, Math.min(paths.length, FSYNC_LANES), (path) => this.#syncOne(path, flags));
   }
 
   async #syncDisk(disk: DiskSync): Promise<void> {

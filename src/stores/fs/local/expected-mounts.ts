@@ -3,8 +3,8 @@
 import { existsSync } from 'node:fs';
 import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../../../model/relative-path.ts';
-import type { FolderAnchor } from '../../../model/store-profile.ts';
-import { isCoveredBy, shownFolder, volumeChange, volumeError } from '../../../model/volume.ts';
+import type { FolderProfile } from '../../../model/store-profile.ts';
+import { isCoveredBy, formatFolder, volumeChange, volumeError } from '../../../model/volume.ts';
 import { readFstab } from '../../../system/mount-table.ts';
 import { changeSince, differenceFromHost, otherHostOf } from './folder-profile.ts';
 import { newMountChange, realFolderOf, volumeAt, volumesOf, walkedPathTo, type Walks } from './volumes.ts';
@@ -23,7 +23,7 @@ export function requireAccepted(error: FerryError, { accepted }: Pick<Expectatio
 }
 
 /** For a folder that an earlier run reached. True if it has changed, which the operator has then accepted. */
-export function hasChanged(side: Side, folder: string, known: FolderAnchor, expectations: Expectations): boolean {
+export function hasChanged(side: Side, folder: string, known: FolderProfile, expectations: Expectations): boolean {
   const change =
     otherHostOf(known) === undefined
       ? (changeSince(known, folder) ?? (side === 'destination' ? hidingMount(folder, known, expectations) : undefined))
@@ -36,7 +36,7 @@ export function hasChanged(side: Side, folder: string, known: FolderAnchor, expe
 export function requireExpectedMounts(
   side: Side,
   folder: string,
-  neighbour: FolderAnchor | undefined,
+  neighbour: FolderProfile | undefined,
   expectations: Expectations,
 ): void {
   const realPath = realFolderOf(folder);
@@ -51,19 +51,19 @@ export function requireExpectedMounts(
   }
   for (const { mountPoint, isManual } of readFstab()) {
     if (!(liesOn(mountPoint) || (holds(mountPoint) && !isManual)) || isMountPoint(mountPoint)) continue;
-    const cause = `${subject} needs ${shownFolder(mountPoint)}, which is in /etc/fstab and is not mounted; mount it`;
+    const cause = `${subject} needs ${formatFolder(mountPoint)}, which is in /etc/fstab and is not mounted; mount it`;
     return requireAccepted(volumeError(cause), expectations);
   }
   for (const [mountPoint, job] of Object.entries(expectations.mountPointsInUse)) {
     const isLeftBehind = (): boolean => existsSync(bytesOf(mountPoint as RelativePath)) && !isMountPoint(mountPoint);
     if (!(liesOn(mountPoint) || holds(mountPoint)) || !isLeftBehind()) continue;
-    const cause = `${subject} needs ${shownFolder(mountPoint)}, which was a mount for the job ${job} and is not mounted`;
+    const cause = `${subject} needs ${formatFolder(mountPoint)}, which was a mount for the job ${job} and is not mounted`;
     throw new FerryError('refused', `${cause}; put the mount back, or clean that job`);
   }
 }
 
 /** What the job has copied to a directory is out of sight once something is mounted over it. */
-function hidingMount(folder: string, { volumes }: FolderAnchor, { walks }: Expectations): string | undefined {
+function hidingMount(folder: string, { volumes }: FolderProfile, { walks }: Expectations): string | undefined {
   if (volumes === undefined) return undefined;
   const paths = Object.keys(volumesOf(folder, walks).below).filter((path) => !Object.hasOwn(volumes.below, path));
   return paths.map((path) => newMountChange(volumes, path as RelativePath)).find((change) => change !== undefined);

@@ -1,13 +1,13 @@
 // Whether a path on this machine leads to the folder that it led to on another.
 
 import { statfsSync, statSync } from 'node:fs';
-import type { Likeness } from '../../../model/store-profile.ts';
+import type { FolderIdentity } from '../../../model/store-profile.ts';
 import { isNetworkMount } from '../../../system/file-system-types.ts';
 import { bootId } from '../../../system/process-identity.ts';
 import { mountAt } from './volumes.ts';
 
 /** `realPath` has no links, and one character for each byte. */
-export function likenessOf(realPath: string): Likeness {
+export function folderIdentityOf(realPath: string): FolderIdentity {
   const path = Buffer.from(realPath, 'latin1');
   const { dev, ino } = statSync(path, { bigint: true });
   const mountedFrom = isNetworkMount(statfsSync(path).type) ? Buffer.from(mountAt(realPath).source, 'latin1') : '';
@@ -15,7 +15,7 @@ export function likenessOf(realPath: string): Likeness {
 }
 
 /** Why the folder here is not the one there. Each appliance may have a pool of its own under the same path. */
-export function differenceOf(here: Likeness, there: Likeness): string | undefined {
+export function differenceOf(here: FolderIdentity, there: FolderIdentity): string | undefined {
   if (here.boot === there.boot && here.device === there.device && here.inode === there.inode) return undefined;
   if (here.mountedFrom === '') return "it is on this machine's own disk";
   // The machine there may be the one that exports it.

@@ -2,11 +2,11 @@ import { statSync, type BigIntStats, type PathLike } from 'node:fs';
 import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { isPlain, parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
-import type { Anchor, FolderAnchor } from '../../../model/store-profile.ts';
+import type { StoreProfile, FolderProfile } from '../../../model/store-profile.ts';
 import { volumeError } from '../../../model/volume.ts';
 import type { AclKind } from '../../../system/acl.ts';
 import { bootId } from '../../../system/process-identity.ts';
-import type { Held } from '../../contract.ts';
+import type { FileStat } from '../../contract.ts';
 import { accessOf, attributesOf } from './attributes.ts';
 import { DirectoryHandles, type Directory } from './directory-handles.ts';
 import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
@@ -14,7 +14,7 @@ import { changeSince, differenceFromHost, otherHostOf } from './folder-profile.t
 import { fromSystemError, isAbsence } from './system-errors.ts';
 import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from './volumes.ts';
 
-const MOUNT_LANES = 16;
+const MOUNT_CONCURRENCY = 16;
 
 /** A job's folder on this machine: what reading it and writing it have in common. */
 export class Folder {
@@ -22,32 +22,32 @@ export class Folder {
   readonly prefix: Prefix;
   readonly isLocalDisk: boolean;
   readonly calls: FileCalls;
-  readonly lanes: number;
+  readonly concurrency: number;
   readonly directories: DirectoryHandles;
   readonly #side: Side;
-  readonly #anchor: FolderAnchor;
+  readonly #profile: FolderProfile;
   readonly #isAnchoredElsewhere: boolean;
   readonly #followsLinks: boolean;
   readonly #aclKinds = new Map<bigint, AclKind>();
 
-  constructor(side: Side, location: LocalLocation, anchor: Anchor, followsLinks = false) {
-    const known = anchor as FolderAnchor;
+  constructor(side: Side, location: LocalLocation, profile: StoreProfile, followsLinks = false) {
+    const known = profile as FolderProfile;
     this.path = location.prefix;
     this.prefix = new Prefix(location.prefix);
     this.#isAnchoredElsewhere = otherHostOf(known) !== undefined;
     this.isLocalDisk = known.isLocalDisk && (!this.#isAnchoredElsewhere || known.boot === bootId());
     this.calls = this.isLocalDisk ? BLOCKING_CALLS : POOLED_CALLS;
-    this.lanes = this.isLocalDisk ? 1 : MOUNT_LANES;
+    this.concurrency = this.isLocalDisk ? 1 : MOUNT_CONCURRENCY;
     this.directories = new DirectoryHandles(this.path, this.calls, followsLinks, (...found) => this.#guard(...found));
     this.#side = side;
-    this.#anchor = known;
+    this.#profile = known;
     this.#followsLinks = followsLinks;
   }
 
   /** A mount that is gone leaves an empty folder behind. As a source it would look copied; as a destination it fills the root disk. */
   check(): void {
     this.directories.forgetAll();
-    this.#requireUnchanged(() => changeSince(this.#anchor, this.path));
+    this.#requireUnchanged(() => changeSince(this.#profile, this.path));
   }
 
   /** Gives `work` a way to the path that follows no link above it. */
@@ -68,7 +68,7 @@ export class Folder {
     }
   }
 
-  async stat(path: RelativePath): Promise<Held | undefined> {
+  async stat(path: RelativePath): Promise<FileStat | undefined> {
     const stats = await this.lstat(path);
     return stats && { ...attributesOf(stats), access: accessOf(stats) };
   }
@@ -83,12 +83,12 @@ export class Folder {
 
   /** Between two checks of the whole folder, this keeps each read and write on the right volume. */
   #guard(path: RelativePath, device: bigint, parentDevice: bigint | undefined): void {
-    const { volumes } = this.#anchor;
+    const { volumes } = this.#profile;
     const isKnownMount = path === ROOT || (volumes !== undefined && Object.hasOwn(volumes.below, path));
     if (!isKnownMount && device === parentDevice) return;
     if (isKnownMount || !(this.#followsLinks || this.#isAnchoredElsewhere)) {
       this.#requireUnchanged(() => {
-        if (volumes === undefined) return changeSince(this.#anchor, this.path);
+        if (volumes === undefined) return changeSince(this.#profile, this.path);
         if (path === ROOT) return topChange(this.path, volumes);
         return isKnownMount ? changeBelow(volumes, path) : newMountChange(volumes, path);
       });
@@ -102,7 +102,7 @@ export class Folder {
   #requireUnchanged(findChange: () => string | undefined): void {
     const subject = `the ${this.#side} ${this.path}`;
     try {
-      const difference = this.#isAnchoredElsewhere ? differenceFromHost(this.#anchor, this.path) : undefined;
+      const difference = this.#isAnchoredElsewhere ? differenceFromHost(this.#profile, this.path) : undefined;
       if (difference !== undefined) throw new FerryError('mount', `${subject} ${difference}`);
       const change = this.#isAnchoredElsewhere ? undefined : findChange();
       if (change !== undefined) throw volumeError(`${subject} ${change}`);

@@ -1,18 +1,18 @@
 import { constants, promises } from 'node:fs';
-import type { Access, WantedAccess } from '../../../model/access.ts';
+import type { Access, TargetAccess } from '../../../model/access.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { isPlain, parentOf, type RelativePath } from '../../../model/relative-path.ts';
-import type { Anchor } from '../../../model/store-profile.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
 import { passesAclOn, removeAcl } from '../../../system/acl.ts';
 import { blockBuffers } from '../../../util/block-buffers.ts';
 import type {
   Destination,
-  DestinationAbilities,
-  Held,
-  Link,
-  Stored,
-  Temporary,
+  DestinationCapabilities,
+  FileStat,
+  SymbolicLink,
+  WriteResult,
+  FileWriter,
   TemporaryName,
   WholeFile,
 } from '../../contract.ts';
@@ -22,7 +22,7 @@ import { foldedName } from '../name-collisions.ts';
 import { accessOf, mtimeUsOf, secondsFor } from './attributes.ts';
 import { DestinationDirectories } from './destination-directories.ts';
 import { Durability } from './durability.ts';
-import type { DestinationAnchor } from './folder-profile.ts';
+import type { DestinationProfile } from './folder-profile.ts';
 import { Folder } from './folder.ts';
 import { unlessRefused } from './metadata.ts';
 import { againWhileBusy, renameToFreeName } from './rename.ts';
@@ -33,7 +33,7 @@ const CREATE_FLAGS = constants.O_RDWR | constants.O_CREAT | constants.O_EXCL;
 const EXISTING_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 export class LocalDestination implements Destination {
-  readonly abilities: DestinationAbilities;
+  readonly capabilities: DestinationCapabilities;
   readonly createWhole: Destination['createWhole'];
   readonly #folder: Folder;
   readonly #directories: DestinationDirectories;
@@ -42,16 +42,22 @@ export class LocalDestination implements Destination {
   readonly #keepsModes: boolean;
 
   /** With `keepsModes`, nobody else can use a file or a directory before it has the mode of its source. */
-  constructor(location: LocalLocation, anchor: Anchor, keepsModes = false) {
-    const traits = anchor as DestinationAnchor;
-    const folder = new Folder('destination', location, anchor);
-    const { calls, isLocalDisk, lanes } = folder;
+  constructor(location: LocalLocation, profile: StoreProfile, keepsModes = false) {
+    const traits = profile as DestinationProfile;
+    const folder = new Folder('destination', location, profile);
+    const { calls, isLocalDisk, concurrency } = folder;
     this.#folder = folder;
     this.#keepsModes = keepsModes;
     this.#directories = new DestinationDirectories(folder, traits, keepsModes);
     this.#durability = new Durability(folder);
     const [{ timePrecisionUs }, fixedAccess] = [traits, traits.fixedAccess && [traits.fixedAccess]];
-    this.abilities = { timePrecisionUs, lanes, fixedAccess, prefersSpread: !isLocalDisk, writesPastCache: isLocalDisk };
+    this.capabilities = {
+      timePrecisionUs,
+      concurrency,
+      fixedAccess,
+      prefersSpread: !isLocalDisk,
+      writesPastCache: isLocalDisk,
+    };
     this.#context = {
       calls,
       buffers: blockBuffers(),
@@ -66,7 +72,7 @@ export class LocalDestination implements Destination {
     this.#folder.check();
   }
 
-  async stat(path: RelativePath): Promise<Held | undefined> {
+  async stat(path: RelativePath): Promise<FileStat | undefined> {
     const found = await this.#folder.stat(path);
     const { collisions } = this.#directories;
     if (found !== undefined && collisions !== undefined && isPlain(path)) {
@@ -82,7 +88,12 @@ export class LocalDestination implements Destination {
     return this.#directories.make(path);
   }
 
-  stampDirectory(path: RelativePath, mtimeUs: number, _signal: AbortSignal, access?: WantedAccess): Promise<Access[]> {
+  setDirectoryMetadata(
+    path: RelativePath,
+    mtimeUs: number,
+    _signal: AbortSignal,
+    access?: TargetAccess,
+  ): Promise<Access[]> {
     this.#durability.start();
     return this.#directories.stamp(path, mtimeUs, access);
   }
@@ -105,12 +116,12 @@ export class LocalDestination implements Destination {
     }
   }
 
-  async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<Temporary> {
+  async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<FileWriter> {
     signal.throwIfAborted();
     return new LocalTemporary(this.#context, await this.#createFile(name), () => this.#whole(name.path));
   }
 
-  async createLink(name: TemporaryName, { target, mtimeUs, owner }: Link): Promise<Stored> {
+  async createLink(name: TemporaryName, { target, mtimeUs, owner }: SymbolicLink): Promise<WriteResult> {
     const { calls } = this.#folder;
     requirePlain(this.#folder.prefix, name.path);
     await this.makeDirectory(parentOf(name.path));
@@ -131,7 +142,7 @@ export class LocalDestination implements Destination {
     }
   }
 
-  async resume(name: TemporaryName, writtenBytes: number): Promise<Temporary> {
+  async resume(name: TemporaryName, writtenBytes: number): Promise<FileWriter> {
     await this.makeDirectory(parentOf(name.path));
     const found = await this.#folder.stat(temporaryPath(name));
     const lost = failure('not-found', 'its temporary is gone or cut short', 'go on with', this.#whole(name.path));
@@ -174,7 +185,7 @@ export class LocalDestination implements Destination {
     }
   }
 
-  syncContent(names: readonly TemporaryName[]): Promise<void> {
+  syncFiles(names: readonly TemporaryName[]): Promise<void> {
     // A link cannot be opened. It reaches the disk with its directory.
     return this.#durability.syncFiles(names.filter((name) => !name.isLink).map(temporaryPath));
   }
@@ -205,7 +216,7 @@ export class LocalDestination implements Destination {
     }
   }
 
-  syncNames(directories: Iterable<RelativePath>): Promise<void> {
+  syncDirectories(directories: Iterable<RelativePath>): Promise<void> {
     return this.#durability.syncDirectories(directories);
   }
 
@@ -219,7 +230,7 @@ export class LocalDestination implements Destination {
     this.#folder.close();
   }
 
-  async #createWhole(name: TemporaryName, file: WholeFile, access: WantedAccess | undefined): Promise<Stored> {
+  async #createWhole(name: TemporaryName, file: WholeFile, access: TargetAccess | undefined): Promise<WriteResult> {
     const fd = await this.#createFile(name);
     try {
       return await fillWhole(this.#context, fd, file, access);

@@ -86,7 +86,7 @@ export class LocalFile implements SourceFile {
     };
   }
 
-  async confirm(): Promise<void> {
+  async requireUnchanged(): Promise<void> {
     try {
       if (!isUnchanged(this.#stats, await this.#freshStats())) {
         throw failure('changed', 'it changed while it was being copied', 'read', this.#path);

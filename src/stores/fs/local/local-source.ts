@@ -4,10 +4,10 @@ import type { Entry } from '../../../model/entry.ts';
 import { codeOf, type FerryError } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { childOf, pathFrom, type RelativePath } from '../../../model/relative-path.ts';
-import type { Anchor } from '../../../model/store-profile.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
 import { narrowedByAcl } from '../../../system/acl.ts';
-import { inLanes } from '../../../util/concurrency.ts';
-import type { Held, Page, Source, SourceAbilities, SourceFile } from '../../contract.ts';
+import { forEachConcurrently } from '../../../util/concurrency.ts';
+import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../../contract.ts';
 import { accessOf, attributesOf, kindOf, signatureOf } from './attributes.ts';
 import type { Directory } from './directory-handles.ts';
 import { Folder } from './folder.ts';
@@ -22,18 +22,18 @@ const MOUNT_PART_LANES = 4;
 const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
 
 export class LocalSource implements Source {
-  readonly abilities: SourceAbilities;
+  readonly capabilities: SourceCapabilities;
   readonly readWhole: Source['readWhole'];
   readonly #folder: Folder;
   readonly #links: Links | undefined;
   readonly #readFlags: number;
 
   /** With `avoided`, it follows symbolic links, except into those folders. */
-  constructor(location: LocalLocation, anchor: Anchor, avoided?: readonly string[]) {
-    this.#folder = new Folder('source', location, anchor, avoided !== undefined);
+  constructor(location: LocalLocation, profile: StoreProfile, avoided?: readonly string[]) {
+    this.#folder = new Folder('source', location, profile, avoided !== undefined);
     this.#links = avoided && new Links(this.#folder.prefix, avoided);
-    const { lanes, isLocalDisk } = this.#folder;
-    this.abilities = { timePrecisionUs: 1, lanes, partLanes: isLocalDisk ? 1 : MOUNT_PART_LANES };
+    const { concurrency, isLocalDisk } = this.#folder;
+    this.capabilities = { timePrecisionUs: 1, concurrency, partConcurrency: isLocalDisk ? 1 : MOUNT_PART_LANES };
     this.#readFlags = this.#links === undefined ? READ_FLAGS | constants.O_NOFOLLOW : READ_FLAGS;
     if (isLocalDisk) {
       this.readWhole = (path, into) =>
@@ -45,7 +45,7 @@ export class LocalSource implements Source {
     this.#folder.check();
   }
 
-  async stat(path: RelativePath): Promise<Held | undefined> {
+  async stat(path: RelativePath): Promise<FileStat | undefined> {
     const own = await this.#folder.lstat(path);
     if (own === undefined) return undefined;
     try {
@@ -71,7 +71,7 @@ export class LocalSource implements Source {
     }
   }
 
-  async *list(path: RelativePath, _cursor: string | undefined, signal: AbortSignal): AsyncGenerator<Page> {
+  async *list(path: RelativePath, _cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const { calls, directories, prefix } = this.#folder;
     const lease = directories.acquire(path);
     let handle: Dir | undefined;
@@ -146,9 +146,9 @@ export class LocalSource implements Source {
   }
 
   async #describe(parent: RelativePath, directory: Directory, names: readonly Dirent<Buffer>[]): Promise<Entry[]> {
-    const { calls, lanes } = this.#folder;
+    const { calls, concurrency } = this.#folder;
     const entries: Entry[] = [];
-    await inLanes(names, lanes, async (name) => {
+    await forEachConcurrently(names, concurrency, async (name) => {
       const path = childOf(parent, pathFrom(name.name));
       try {
         const own = await calls.lstat(directory.reach(path));
@@ -158,7 +158,7 @@ export class LocalSource implements Source {
       } catch {
         // It was listed, so it goes on the books. Reading it will say whether it has vanished, or why it cannot be read.
         const kind = this.#links !== undefined && name.isSymbolicLink() ? 'file' : kindOf(name);
-        entries.push({ path, kind, sizeBytes: 0, mtimeUs: Date.now() * 1000, isUndescribed: true });
+        entries.push({ path, kind, sizeBytes: 0, mtimeUs: Date.now() * 1000, lacksAttributes: true });
       }
     });
     return entries;

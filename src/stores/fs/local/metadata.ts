@@ -1,7 +1,7 @@
 // Setting the time, owner and mode of what is open. A file system may refuse any of them. What it then holds is read
 // back and judged by the engine, which can name the remedy.
 
-import type { WantedAccess } from '../../../model/access.ts';
+import type { TargetAccess } from '../../../model/access.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { setAccess } from '../set-access.ts';
 import { accessOf, secondsFor } from './attributes.ts';
@@ -22,7 +22,7 @@ export function trySetTime(calls: FileCalls, fd: number, mtimeUs: number): Promi
   return unlessRefused(() => calls.futimes(fd, secondsFor(mtimeUs)));
 }
 
-export function setAccessOf(calls: FileCalls, fd: number, wanted: WantedAccess): Promise<void> {
+export function setAccessOf(calls: FileCalls, fd: number, wanted: TargetAccess): Promise<void> {
   return setAccess(
     {
       read: async () => accessOf(await calls.fstat(fd)),

@@ -5,7 +5,7 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
-import { shownFolder } from '../../../model/volume.ts';
+import { formatFolder } from '../../../model/volume.ts';
 import { isShare, type Mount, readMounts } from '../../../system/mount-table.ts';
 import { BIG } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
@@ -47,7 +47,7 @@ function footprintOf(side: Side, { prefix }: LocalLocation, walks: Walks): Footp
   const realPath = realFolderOf(prefix);
   const inodes = new Set<string | undefined>();
   for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeOf(path));
-  const subject = `the ${side} ${shownFolder(realPath)}`;
+  const subject = `the ${side} ${formatFolder(realPath)}`;
   return { subject, realPath, onDevices: foldersOnDevices(realPath, walks), ownInode: inodeOf(prefix), inodes };
 }
 

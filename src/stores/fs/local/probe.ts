@@ -5,9 +5,9 @@ import { dirname } from 'node:path';
 import { codeOf, FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
-import type { FolderAnchor, FolderTraits } from '../../../model/store-profile.ts';
+import type { FolderProfile, FolderTraits } from '../../../model/store-profile.ts';
 import { syncDirectory } from '../../../system/sync-directory.ts';
-import type { Reached } from '../../contract.ts';
+import type { ProbeResult } from '../../contract.ts';
 import { temporaryFileName } from '../../temporary-name.ts';
 import {
   hasChanged,
@@ -16,7 +16,7 @@ import {
   requireExpectedMounts,
   type Expectations,
 } from './expected-mounts.ts';
-import { anchorOf, type DestinationAnchor } from './folder-profile.ts';
+import { profileOf, type DestinationProfile } from './folder-profile.ts';
 import { unreachable } from './folder.ts';
 import { unlessRefused } from './metadata.ts';
 import { fromSystemError } from './system-errors.ts';
@@ -26,9 +26,9 @@ const READ_ONLY_TRAITS: FolderTraits = { timePrecisionUs: 1, keepsTimes: true, f
 
 export interface FolderHistory extends Expectations {
   /** What an earlier run found at this very folder. */
-  readonly known?: FolderAnchor;
+  readonly known?: FolderProfile;
   /** What an earlier run found, whose date macros named another folder. */
-  readonly neighbour?: FolderAnchor;
+  readonly neighbour?: FolderProfile;
 }
 
 export const NO_HISTORY: FolderHistory = { accepted: [], mountPointsInUse: {}, walks: () => true };
@@ -42,41 +42,41 @@ export interface Trial {
   readonly whileThere?: (name: string) => Promise<void>;
 }
 
-export function reachLocalSource({ prefix }: LocalLocation, history = NO_HISTORY): Reached {
+export function probeLocalSource({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
   return reachToRead('source', prefix, history);
 }
 
 /** A destination that is only to be read. */
-export function reachLocalCopy({ prefix }: LocalLocation, history = NO_HISTORY): Reached {
+export function probeLocalReadOnly({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
   const reached = reachToRead('destination', prefix, history);
-  return { ...reached, anchor: { ...reached.anchor, ...READ_ONLY_TRAITS } };
+  return { ...reached, profile: { ...reached.profile, ...READ_ONLY_TRAITS } };
 }
 
 /** Makes the folder and tries it, unless an earlier run has. */
-export async function reachLocalDestination(
+export async function probeLocalDestination(
   { prefix }: LocalLocation,
   trial: Trial,
   history = NO_HISTORY,
-): Promise<Reached> {
-  let anchor: DestinationAnchor;
+): Promise<ProbeResult> {
+  let profile: DestinationProfile;
   let isReplaced: boolean;
   try {
     isReplaced = isOtherThanBefore('destination', prefix, history);
-    const known = isReplaced ? undefined : (history.known as DestinationAnchor | undefined);
+    const known = isReplaced ? undefined : (history.known as DestinationProfile | undefined);
     if (known?.volumes !== undefined) {
       const { host: _, ...traits } = known;
-      return { anchor: { ...traits, ...anchorOf(prefix, history.walks) }, warnings: [] };
+      return { profile: { ...traits, ...profileOf(prefix, history.walks) }, warnings: [] };
     }
-    anchor = await makeAndTry(prefix, trial, history);
+    profile = await makeAndTry(prefix, trial, history);
   } catch (error) {
     throw withRemedy(error, 'write to the destination folder', prefix, 'check destPrefix');
   }
   const warnings: string[] = [];
-  if (prefix.startsWith('/mnt/') && anchor.volumes?.top.mountPoint === '/')
+  if (prefix.startsWith('/mnt/') && profile.volumes?.top.mountPoint === '/')
     warnings.push(`the destination ${prefix} lies on the root file system; is its pool mounted?`);
-  if (!anchor.keepsTimes)
+  if (!profile.keepsTimes)
     warnings.push(`the destination ${prefix} does not keep times, so only auditMode=simple can pass`);
-  return { anchor, warnings, isReplaced };
+  return { profile, warnings, isReplaced };
 }
 
 /** Whether a job that began now would have the folder to itself. */
@@ -97,11 +97,11 @@ export function wouldOwn(folder: string, { tag, isPoolRoot }: Trial): boolean {
   }
 }
 
-function reachToRead(side: Side, folder: string, history: FolderHistory): Reached {
+function reachToRead(side: Side, folder: string, history: FolderHistory): ProbeResult {
   try {
     const isReplaced = isOtherThanBefore(side, folder, history);
     fs.opendirSync(folder).closeSync();
-    return { anchor: anchorOf(folder, history.walks), warnings: [], isReplaced };
+    return { profile: profileOf(folder, history.walks), warnings: [], isReplaced };
   } catch (error) {
     throw withRemedy(error, `read the ${side} folder`, folder, `check ${side === 'source' ? 'src' : 'dest'}Prefix`);
   }
@@ -124,14 +124,14 @@ function isOtherThanBefore(side: Side, folder: string, history: FolderHistory): 
   }
 }
 
-async function makeAndTry(folder: string, trial: Trial, { walks }: FolderHistory): Promise<DestinationAnchor> {
+async function makeAndTry(folder: string, trial: Trial, { walks }: FolderHistory): Promise<DestinationProfile> {
   const { tag, keepsModes, whileThere = async () => {} } = trial;
   const isUnused = keepsModes === true && wouldOwn(folder, trial);
   await makeDurably(folder);
   const ownsTop = isUnused && mayChange(folder);
   const traits = await probeFolder(folder, tag, whileThere);
   if (ownsTop) await unlessRefused(() => fs.chmodSync(folder, 0o700));
-  return { ...anchorOf(folder, walks), ...traits, ownsTop };
+  return { ...profileOf(folder, walks), ...traits, ownsTop };
 }
 
 /** Only a folder's owner, or root, can give it a time and a mode. */

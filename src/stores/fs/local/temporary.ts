@@ -1,9 +1,9 @@
 import { closeSync, constants, fstatSync, writeSync, type BigIntStats } from 'node:fs';
-import type { WantedAccess } from '../../../model/access.ts';
+import type { TargetAccess } from '../../../model/access.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { BLOCK_BYTES } from '../../../util/block-buffers.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
-import type { Stored, Temporary, WholeFile } from '../../contract.ts';
+import type { WriteResult, FileWriter, WholeFile } from '../../contract.ts';
 import { accessOf, mtimeUsOf } from './attributes.ts';
 import { BIG, fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { setAccessOf, trySetTime } from './metadata.ts';
@@ -21,7 +21,7 @@ export interface TemporaryContext {
   noteDevice(device: bigint): void;
 }
 
-function storedAs(context: TemporaryContext, stats: BigIntStats): Stored {
+function storedAs(context: TemporaryContext, stats: BigIntStats): WriteResult {
   context.noteDevice(stats.dev);
   const [sizeBytes, mtimeUs] = [Number(stats.size), mtimeUsOf(stats)];
   return { sizeBytes, mtimeUs, identity: identityOf(stats), access: accessOf(stats) };
@@ -32,8 +32,8 @@ export async function fillWhole(
   context: TemporaryContext,
   fd: number,
   { content, mtimeUs }: WholeFile,
-  access: WantedAccess | undefined,
-): Promise<Stored> {
+  access: TargetAccess | undefined,
+): Promise<WriteResult> {
   try {
     for (let written = 0; written < content.length;) written += writeSync(fd, content, written);
     await trySetTime(context.calls, fd, mtimeUs);
@@ -44,7 +44,7 @@ export async function fillWhole(
   }
 }
 
-export class LocalTemporary implements Temporary {
+export class LocalTemporary implements FileWriter {
   readonly #context: TemporaryContext;
   readonly #fd: number;
   /** Errors name the file that the operator knows. */
@@ -77,7 +77,7 @@ export class LocalTemporary implements Temporary {
     }
   }
 
-  async finish(mtimeUs: number, access?: WantedAccess): Promise<Stored> {
+  async finish(mtimeUs: number, access?: TargetAccess): Promise<WriteResult> {
     const { calls, isLocalDisk } = this.#context;
     try {
       // On a mount, only a sync on the descriptor that wrote is sure to reach the server, and to hear of its errors.

@@ -3,8 +3,8 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { bytesOf, parentOf, pathFrom, ROOT, withAncestors, type RelativePath } from '../../../model/relative-path.ts';
-import type { Volumes } from '../../../model/store-profile.ts';
-import { mountPointChange, shownFolder, volumeChange, type Volume } from '../../../model/volume.ts';
+import type { FolderVolumes } from '../../../model/store-profile.ts';
+import { mountPointChange, formatFolder, volumeChange, type Volume } from '../../../model/volume.ts';
 import { asFolder, isShare, type Mount, mountHolding, readMounts } from '../../../system/mount-table.ts';
 import { hasServerInodes, volumeIdOf } from '../../../system/volume-id.ts';
 import { isAbsence } from './system-errors.ts';
@@ -16,7 +16,7 @@ const SNAPSHOT_FOLDERS = /(^|\/)\.(zfs|snapshot)\//;
 export type Walks = (directory: RelativePath) => boolean;
 
 /** A folder that does not exist yet counts as lying on the volume that it would be made on. */
-export function volumesOf(folder: string, walks: Walks): Volumes {
+export function volumesOf(folder: string, walks: Walks): FolderVolumes {
   const realPath = realFolderOf(folder);
   const top = volumeAt(realPath);
   const paths = readMounts().flatMap(({ mountPoint }) => walkedPathTo(mountPoint, realPath, walks) ?? []);
@@ -49,31 +49,31 @@ export function mountAt(realPath: string): Mount {
 }
 
 /** How the folder itself has changed, as `volumeChange` words it. */
-export function topChange(folder: string, known: Volumes): string | undefined {
+export function topChange(folder: string, known: FolderVolumes): string | undefined {
   const realPath = realFolderOf(folder);
-  const moved = `led to ${shownFolder(known.realPath)} and now leads to ${shownFolder(realPath)}; put the link back`;
+  const moved = `led to ${formatFolder(known.realPath)} and now leads to ${formatFolder(realPath)}; put the link back`;
   return volumeChange(known.top, volumeAt(realPath)) ?? (realPath === known.realPath ? undefined : moved);
 }
 
 /** The same for one mount point below it. */
-export function changeBelow(known: Volumes, path: RelativePath): string | undefined {
+export function changeBelow(known: FolderVolumes, path: RelativePath): string | undefined {
   const before = known.below[path];
   const change = before && volumeChange(before, volumeAt(`${known.realPath}${path}/`));
-  return change && `holds ${shownFolder(path)}, which ${change}`;
+  return change && `holds ${formatFolder(path)}, which ${change}`;
 }
 
-export function firstChange(folder: string, known: Volumes): string | undefined {
+export function firstChange(folder: string, known: FolderVolumes): string | undefined {
   const paths = Object.keys(known.below) as RelativePath[];
   return paths.reduce((change, path) => change ?? changeBelow(known, path), topChange(folder, known));
 }
 
 /** For a directory that the job did not know as a mount point. What the system mounts on demand is no change. */
-export function newMountChange(known: Volumes, path: RelativePath): string | undefined {
+export function newMountChange(known: FolderVolumes, path: RelativePath): string | undefined {
   const mount = mountAt(`${known.realPath}${path}/`);
   if (mount.mountPoint !== `${known.realPath}${path}/` || SNAPSHOT_FOLDERS.test(`${path}/`)) return undefined;
   const above = mountAt(asFolder(known.realPath + parentOf(path)));
   const isOnDemand = above.type === 'autofs' || (above.type === mount.type && isShare(mount));
-  return isOnDemand ? undefined : `has a new mount at ${shownFolder(path)}; unmount it`;
+  return isOnDemand ? undefined : `has a new mount at ${formatFolder(path)}; unmount it`;
 }
 
 /** Ledger format 3 knew a folder only by the topmost folder above it on the same device. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerLocation } from '../../../model/location.ts';
 import { unlessAborted } from '../../../util/concurrency.ts';
 import { IDLE_MS, isAnySlotTaken, SLOT_POLL_MS, takeSlot } from '../../net/connection-slots.ts';
-import { Backoff, Passing } from '../../net/errors.ts';
+import { Backoff, TransientError } from '../../net/errors.ts';
 
 /** Where no cap is set, slots only show that ferry has connections. */
 const UNCAPPED_SLOTS = 64;
@@ -47,7 +47,12 @@ export class Connections<Kind extends Connection> {
   #isScarce: boolean;
 
   /** `connect` throws a `busy` error if the server has too many. Reading and writing count apart, so neither starves the other. */
-  constructor({ domain, route }: ServerLocation, side: string, policy: Policy, connect: () => Promise<Kind>) {
+  constructor(
+    { domain, connectionOptions: route }: ServerLocation,
+    side: string,
+    policy: Policy,
+    connect: () => Promise<Kind>,
+  ) {
     this.#connect = connect;
     this.#policy = policy;
     this.#slots = [`${side} ${domain}`, route.maxConnections ?? UNCAPPED_SLOTS];
@@ -168,7 +173,7 @@ export class Connections<Kind extends Connection> {
 /** A connection that is not to be had, while the thread has others. */
 class Surplus extends Error {}
 
-function onlyIfBusy(error: unknown): Passing {
-  if (error instanceof Passing && error.nature === 'busy') return error;
+function onlyIfBusy(error: unknown): TransientError {
+  if (error instanceof TransientError && error.nature === 'busy') return error;
   throw error;
 }

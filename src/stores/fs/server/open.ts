@@ -1,5 +1,5 @@
 import type { ServerLocation } from '../../../model/location.ts';
-import type { Anchor } from '../../../model/store-profile.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
 import type { FileServer } from './file-server.ts';
 import { ServerDestination } from './server-destination.ts';
 import { ServerSource } from './server-source.ts';
@@ -18,8 +18,8 @@ export async function openServerSource(location: ServerLocation, side: string): 
 
 export async function openServerDestination(
   location: ServerLocation,
-  anchor: Anchor,
+  profile: StoreProfile,
   keepsModes: boolean,
 ): Promise<ServerDestination> {
-  return new ServerDestination(await SERVERS[location.type](location, 'dest'), location.prefix, anchor, keepsModes);
+  return new ServerDestination(await SERVERS[location.type](location, 'dest'), location.prefix, profile, keepsModes);
 }

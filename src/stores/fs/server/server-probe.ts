@@ -2,15 +2,15 @@
 
 import { isStoreWide } from '../../../model/ferry-error.ts';
 import { pathFrom, type RelativePath } from '../../../model/relative-path.ts';
-import type { Anchor } from '../../../model/store-profile.ts';
-import type { Destination, Stored, TemporaryName } from '../../contract.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
+import type { Destination, WriteResult, TemporaryName } from '../../contract.ts';
 import { temporaryFileName } from '../../temporary-name.ts';
 import { otherSpellings } from '../name-collisions.ts';
 
 const PROBE_TIME_US = 1_600_000_002_000_000;
 const PRIVATE = { original: { mode: 0o600 }, isDirectory: false, modeMask: 0o777, keepsOwner: false };
 
-export type ServerTraits = Pick<Anchor, 'needsSwap' | 'foldsNames' | 'fixedAccess' | 'ownsTop'>;
+export type ServerTraits = Pick<StoreProfile, 'needsSwap' | 'foldsNames' | 'fixedAccess' | 'ownsTop'>;
 
 export interface ProbedServer extends Pick<Destination, 'create' | 'discard' | 'stat'> {
   moveToFreeName(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void>;
@@ -28,7 +28,7 @@ export async function probeServer(
   }));
   const [first, second, third, accented] = names as [TemporaryName, TemporaryName, TemporaryName, TemporaryName];
   const fileOf = (name: TemporaryName): RelativePath => temporaryFileName(name.tag);
-  const write = async (name: TemporaryName): Promise<Stored> => {
+  const write = async (name: TemporaryName): Promise<WriteResult> => {
     await server.discard(name, signal);
     const temporary = await server.create(name, 0, signal);
     return temporary.finish(PROBE_TIME_US, keepsModes ? PRIVATE : undefined).finally(() => temporary.close());

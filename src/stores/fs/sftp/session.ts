@@ -5,8 +5,15 @@ import SftpClient from 'ssh2-sftp-client';
 import { FerryError, messageOf, type ErrorKind } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { KIB, MIB } from '../../../model/units.ts';
-import { filledLogin, readSecretFile } from '../../net/credentials.ts';
-import { networkCause, Passing, SILENCE, SILENCE_TIMEOUT_MS, storeError, type Doing } from '../../net/errors.ts';
+import { resolveCredentials, readSecretFile } from '../../net/credentials.ts';
+import {
+  networkCause,
+  TransientError,
+  NO_RESPONSE,
+  RESPONSE_TIMEOUT_MS,
+  storeError,
+  type Operation,
+} from '../../net/errors.ts';
 
 /** The protocol's status codes. */
 const KINDS: Readonly<Record<number, ErrorKind>> = { 2: 'not-found', 3: 'denied', 5: 'invalid-name', 8: 'unsupported' };
@@ -43,7 +50,7 @@ export class Session {
   readonly #socket: Socket;
   readonly #domain: string;
   readonly #pending = new Set<(cause: string) => void>();
-  readonly #silence = setTimeout(() => this.#pending.size > 0 && this.close(SILENCE), SILENCE_TIMEOUT_MS).unref();
+  readonly #silence = setTimeout(() => this.#pending.size > 0 && this.close(NO_RESPONSE), RESPONSE_TIMEOUT_MS).unref();
   #roundTripMs = Infinity;
   #sftp!: SFTPWrapper & Internals;
 
@@ -57,8 +64,11 @@ export class Session {
       .on('close', () => this.close());
   }
 
-  static async open({ domain, login, route }: ServerLocation, side: string): Promise<Session> {
-    const { accessKey: username, secretKey, privateKeyFile } = filledLogin(login);
+  static async open(
+    { domain, credentials: login, connectionOptions: route }: ServerLocation,
+    side: string,
+  ): Promise<Session> {
+    const { accessKey: username, secretKey, privateKeyFile } = resolveCredentials(login);
     const secret =
       privateKeyFile === undefined
         ? { password: secretKey, tryKeyboard: true }
@@ -73,11 +83,11 @@ export class Session {
     let offered: string | undefined;
     const trusted = trustedKeysIn(route.hostKey);
     const config: ConnectConfig = {
-      ...{ sock: session.#socket, username, ...secret, readyTimeout: SILENCE_TIMEOUT_MS },
+      ...{ sock: session.#socket, username, ...secret, readyTimeout: RESPONSE_TIMEOUT_MS },
       ...(trusted.algorithms.length > 0 && { algorithms: { serverHostKey: trusted.algorithms as [] } }),
       hostVerifier: (key: Buffer) => trusted.fingerprints.includes((offered = fingerprintOf(key))),
     };
-    const doing = { operation: 'reach', path: domain };
+    const operation = { verb: 'reach', path: domain };
     try {
       session.#sftp = await session.#unlessLost(client.connect(config));
     } catch (error) {
@@ -88,18 +98,18 @@ export class Session {
         throw storeError(
           'unavailable',
           `its host key ${known}; if ssh-keygen -l on the server agrees, set ${side}HostKey=${offered}`,
-          doing,
+          operation,
         );
       }
       if (/authentication|privateKey|host key/i.test(said))
-        throw storeError('unavailable', `the login was refused (${said})`, doing);
+        throw storeError('unavailable', `the login was refused (${said})`, operation);
       // A server with too many connections takes one more and then drops it, without a word.
-      throw new Passing(
+      throw new TransientError(
         session.#socket.bytesWritten > 0 && /closed|ended|lost|reset|unexpected|channel/i.test(said)
           ? 'busy'
           : 'broken',
         said,
-        doing,
+        operation,
       );
     }
     session.#socket.on('data', () => session.#silence.refresh());
@@ -129,9 +139,13 @@ export class Session {
     return this.#sftp._extensions?.[`${extension}@openssh.com`] !== undefined;
   }
 
-  call<Value = void>(doing: Doing, request: (sftp: SFTPWrapper, callback: Callback<Value>) => void): Promise<Value> {
+  call<Value = void>(
+    operation: Operation,
+    request: (sftp: SFTPWrapper, callback: Callback<Value>) => void,
+  ): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const lose = (cause: string): void => reject(new Passing('broken', `${this.#domain}: ${cause}`, doing));
+      const lose = (cause: string): void =>
+        reject(new TransientError('broken', `${this.#domain}: ${cause}`, operation));
       if (this.isClosed) return lose('the connection was closed');
       if (this.#pending.size === 0) this.#silence.refresh();
       this.#pending.add(lose);
@@ -142,7 +156,7 @@ export class Session {
         const code = (error as { code?: unknown } | undefined)?.code;
         if (!error) resolve(value as Value);
         else if (typeof code === 'number')
-          reject(storeError(KINDS[code] ?? 'io', `the server says: ${error.message}`, doing));
+          reject(storeError(KINDS[code] ?? 'io', `the server says: ${error.message}`, operation));
         else lose(error.message);
       });
     });
@@ -168,14 +182,19 @@ export class Session {
 }
 
 /** Version 3 of the protocol has one code for all failures, a full disk included. */
-export async function explained(error: unknown, session: Session, directory: string, doing: Doing): Promise<unknown> {
+export async function explained(
+  error: unknown,
+  session: Session,
+  directory: string,
+  operation: Operation,
+): Promise<unknown> {
   if (!(error instanceof FerryError) || error.kind !== 'io' || session.isClosed || !session.has('statvfs'))
     return error;
   const space = await session
-    .call<{ f_bavail: number; f_frsize: number }>(doing, (sftp, done) => sftp.ext_openssh_statvfs(directory, done))
+    .call<{ f_bavail: number; f_frsize: number }>(operation, (sftp, done) => sftp.ext_openssh_statvfs(directory, done))
     .catch(() => undefined);
   return space !== undefined && space.f_bavail * space.f_frsize < 1024 * KIB
-    ? storeError('full', "the server's disk is full", doing)
+    ? storeError('full', "the server's disk is full", operation)
     : error;
 }
 

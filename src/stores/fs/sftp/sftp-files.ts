@@ -3,14 +3,14 @@
 import { constants } from 'node:fs';
 import { posix } from 'node:path';
 import type { InputAttributes, Stats } from 'ssh2';
-import type { Access, WantedAccess } from '../../../model/access.ts';
+import type { Access, TargetAccess } from '../../../model/access.ts';
 import type { EntryKind } from '../../../model/entry.ts';
 import { isStoreWide } from '../../../model/ferry-error.ts';
 import { MIB } from '../../../model/units.ts';
 import { BufferPool } from '../../../util/buffer-pool.ts';
 import { unlessAborted } from '../../../util/concurrency.ts';
 import type { RangeReader } from '../../contract.ts';
-import { storeError, unlessPassing, type Doing } from '../../net/errors.ts';
+import { storeError, ignoreUnlessTransient, type Operation } from '../../net/errors.ts';
 import { textPathOf } from '../../net/names.ts';
 import type { Lease } from '../server/connections.ts';
 import type { Found, Named, Writer } from '../server/file-server.ts';
@@ -39,7 +39,7 @@ export function foundOf({ mode, uid, gid, size, mtime }: Partial<Stats>): Omit<N
     sizeBytes: kind === 'file' ? (size ?? 0) : 0,
     mtimeUs: mtime === undefined && kind === 'directory' ? Date.now() * 1000 : (mtime ?? 0) * 1e6,
     access: mode === undefined ? undefined : { mode: mode & 0o7777, owner },
-    isUndescribed: type === 0 || (kind === 'file' && (size === undefined || mtime === undefined)),
+    lacksAttributes: type === 0 || (kind === 'file' && (size === undefined || mtime === undefined)),
   };
 }
 
@@ -55,11 +55,11 @@ export interface AttributeTarget {
 }
 
 /** What the server refuses of the access shows when that is read back. */
-export async function setAttributes(target: AttributeTarget, mtimeUs: number, wanted?: WantedAccess): Promise<void> {
+export async function setAttributes(target: AttributeTarget, mtimeUs: number, wanted?: TargetAccess): Promise<void> {
   const trySet = (attributes: InputAttributes): Promise<void> =>
     target
       .set(attributes)
-      .catch((error: unknown) => (isStoreWide(error) ? Promise.reject(error) : unlessPassing(error)));
+      .catch((error: unknown) => (isStoreWide(error) ? Promise.reject(error) : ignoreUnlessTransient(error)));
   const read = async (): Promise<Access> => foundOf(await target.stat()).access ?? { mode: 0 };
   await Promise.all([
     target.set(timesOf(mtimeUs)),
@@ -67,13 +67,13 @@ export async function setAttributes(target: AttributeTarget, mtimeUs: number, wa
   ]);
 }
 
-export function closeFile({ connection, handle, release }: OpenFile, doing: Doing): Promise<void> {
-  return connection.call(doing, (sftp, done) => sftp.close(handle, done)).finally(release);
+export function closeFile({ connection, handle, release }: OpenFile, operation: Operation): Promise<void> {
+  return connection.call(operation, (sftp, done) => sftp.close(handle, done)).finally(release);
 }
 
 export class SftpRange implements RangeReader {
   readonly #open: () => Promise<OpenFile>;
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #signal: AbortSignal;
   readonly #endBytes: number;
   readonly #ahead: Promise<Buffer>[] = [];
@@ -91,11 +91,11 @@ export class SftpRange implements RangeReader {
     open: () => Promise<OpenFile>,
     offsetBytes: number,
     lengthBytes: number,
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
   ) {
     this.#open = open;
-    this.#doing = doing;
+    this.#operation = operation;
     this.#signal = signal;
     this.#askedToBytes = this.#positionBytes = offsetBytes;
     this.#endBytes = offsetBytes + lengthBytes;
@@ -127,7 +127,7 @@ export class SftpRange implements RangeReader {
   }
 
   close(): void {
-    if (this.#file !== undefined) closeFile(this.#file, this.#doing).catch(() => {});
+    if (this.#file !== undefined) closeFile(this.#file, this.#operation).catch(() => {});
     this.#file = undefined;
   }
 
@@ -135,10 +135,10 @@ export class SftpRange implements RangeReader {
   async #fetch({ connection, handle }: OpenFile, offsetBytes: number, lengthBytes: number): Promise<Buffer> {
     const chunk = this.#chunks.take().subarray(0, lengthBytes);
     for (let at = 0; at < lengthBytes;) {
-      const bytes = await connection.call<number>(this.#doing, (sftp, done) =>
+      const bytes = await connection.call<number>(this.#operation, (sftp, done) =>
         sftp.read(handle, chunk, at, lengthBytes - at, offsetBytes + at, done),
       );
-      if (!bytes) throw storeError('changed', 'it shrank while it was being copied', this.#doing);
+      if (!bytes) throw storeError('changed', 'it shrank while it was being copied', this.#operation);
       at += bytes;
     }
     return chunk;
@@ -148,7 +148,7 @@ export class SftpRange implements RangeReader {
 export class SftpWriter implements Writer {
   /** The first stays open to the end. The others are on further connections. */
   readonly #files: [OpenFile, ...OpenFile[]];
-  readonly #doing: Doing;
+  readonly #operation: Operation;
   readonly #openers: (() => Promise<OpenFile>)[];
   /** Oldest first. None of them rejects. */
   readonly #inFlight: Promise<void>[] = [];
@@ -157,9 +157,9 @@ export class SftpWriter implements Writer {
   #failure: { error: unknown } | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(file: OpenFile, doing: Doing, openers: (() => Promise<OpenFile>)[]) {
+  constructor(file: OpenFile, operation: Operation, openers: (() => Promise<OpenFile>)[]) {
     this.#files = [file];
-    this.#doing = doing;
+    this.#operation = operation;
     this.#openers = openers;
   }
 
@@ -178,7 +178,7 @@ export class SftpWriter implements Writer {
       if (this.#failure !== undefined) await this.#drain();
       const bytes = Math.min(chunkBytes, data.length - at);
       const { connection, handle } = this.#files[this.#requests++ % this.#files.length]!;
-      const written = connection.call(this.#doing, (sftp, done) =>
+      const written = connection.call(this.#operation, (sftp, done) =>
         sftp.write(handle, data, at, bytes, offsetBytes + at, done),
       );
       this.#inFlight.push(written.catch((error: unknown) => void (this.#failure ??= { error })));
@@ -190,19 +190,19 @@ export class SftpWriter implements Writer {
     if (!this.#files[0].connection.has('fsync')) return;
     await Promise.all(
       this.#files.map(({ connection, handle }) =>
-        connection.call(this.#doing, (sftp, done) => sftp.ext_openssh_fsync(handle, done)),
+        connection.call(this.#operation, (sftp, done) => sftp.ext_openssh_fsync(handle, done)),
       ),
     );
   }
 
-  async finish(mtimeUs: number, access: WantedAccess | undefined): Promise<Found> {
+  async finish(mtimeUs: number, access: TargetAccess | undefined): Promise<Found> {
     const { connection, handle } = this.#files[0];
     // What another handle flushed later would move the time.
     await (this.#files.length > 1 ? this.sync() : this.#drain());
     await this.#closeOthers();
     const target: AttributeTarget = {
-      stat: () => connection.call<Stats>(this.#doing, (sftp, done) => sftp.fstat(handle, done)),
-      set: (attributes) => connection.call(this.#doing, (sftp, done) => sftp.fsetstat(handle, attributes, done)),
+      stat: () => connection.call<Stats>(this.#operation, (sftp, done) => sftp.fstat(handle, done)),
+      set: (attributes) => connection.call(this.#operation, (sftp, done) => sftp.fsetstat(handle, attributes, done)),
     };
     await setAttributes(target, mtimeUs, access);
     const [stats] = await Promise.all([target.stat(), this.sync()]);
@@ -210,27 +210,27 @@ export class SftpWriter implements Writer {
   }
 
   async close(): Promise<void> {
-    await (this.#closed ??= this.#closeOthers().finally(() => closeFile(this.#files[0], this.#doing)));
+    await (this.#closed ??= this.#closeOthers().finally(() => closeFile(this.#files[0], this.#operation)));
   }
 
   /** Nothing waits for these, and the file does without those that fail. */
   #spread(): void {
     for (const open of this.#openers.splice(0)) {
       open()
-        .then((file) => (this.#isEnding ? closeFile(file, this.#doing) : void this.#files.push(file)))
+        .then((file) => (this.#isEnding ? closeFile(file, this.#operation) : void this.#files.push(file)))
         .catch(() => {});
     }
   }
 
   async #closeOthers(): Promise<void> {
     this.#isEnding = true;
-    await Promise.all(this.#files.splice(1).map((file) => closeFile(file, this.#doing)));
+    await Promise.all(this.#files.splice(1).map((file) => closeFile(file, this.#operation)));
   }
 
   async #drain(): Promise<void> {
     await Promise.all(this.#inFlight);
     if (this.#failure === undefined) return;
-    const directory = posix.dirname(textPathOf(this.#doing));
-    throw await explained(this.#failure.error, this.#files[0].connection, directory, this.#doing);
+    const directory = posix.dirname(textPathOf(this.#operation));
+    throw await explained(this.#failure.error, this.#files[0].connection, directory, this.#operation);
   }
 }

@@ -1,7 +1,7 @@
 import { escapeMessage } from '../../../model/escape.ts';
 import { FerryError, type ErrorKind } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
-import { Backoff, Passing, storeError, type Doing } from '../../net/errors.ts';
+import { Backoff, TransientError, storeError, type Operation } from '../../net/errors.ts';
 import { encodePath, encodeQuery, HttpClient } from '../../net/http-client.ts';
 import type { Reply } from '../../net/http-reply.ts';
 import { textPathOf } from '../../net/names.ts';
@@ -32,7 +32,7 @@ export class NameNodes {
   readonly #backoff = new Backoff();
   #active = 0;
 
-  constructor({ domain, login: { accessKey = '', sessionToken }, route }: ServerLocation) {
+  constructor({ domain, credentials: { accessKey = '', sessionToken }, connectionOptions: route }: ServerLocation) {
     this.#origins = domain.split(',').map((each) => {
       const { protocol, hostname, port } = new URL(each);
       return protocol === 'swebhdfs:' ? `https://${hostname}:${port || 9871}` : `http://${hostname}:${port || 9870}`;
@@ -43,37 +43,37 @@ export class NameNodes {
   }
 
   withFailover<Result>(
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
     attempt: (origin: string) => Promise<Result>,
   ): Promise<Result> {
     return this.#backoff.run(async () => {
       const causes = new Set<string>();
-      let nature: Passing['nature'] = 'broken';
+      let nature: TransientError['nature'] = 'broken';
       for (const at of this.#origins.map((_, step) => (this.#active + step) % this.#origins.length)) {
         try {
           const result = await attempt(this.#origins[at]!);
           this.#active = at;
           return result;
         } catch (error) {
-          if (!(error instanceof Passing)) throw error;
+          if (!(error instanceof TransientError)) throw error;
           if (error.nature === 'busy') nature = 'busy';
           causes.add(error.summary.replace(/^.*?…: /, ''));
         }
       }
-      throw new Passing(nature, [...causes].join('; '), doing);
+      throw new TransientError(nature, [...causes].join('; '), operation);
     }, signal);
   }
 
   /** An operation that the NameNode answers itself. */
-  call<Answer>(method: string, query: Query, doing: Doing, signal: AbortSignal): Promise<Answer> {
-    return this.withFailover(doing, signal, async (origin) => {
+  call<Answer>(method: string, query: Query, operation: Operation, signal: AbortSignal): Promise<Answer> {
+    return this.withFailover(operation, signal, async (origin) => {
       const text = await (
-        await this.send(origin, method, encodeQuery({ ...query, ...this.login }), doing, signal)
+        await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal)
       ).text();
       // Only a change may be answered with nothing.
       if (!(text === '' ? method !== 'GET' : text.startsWith('{')))
-        throw storeError('unavailable', `${origin} does not speak WebHDFS`, doing);
+        throw storeError('unavailable', `${origin} does not speak WebHDFS`, operation);
       return JSON.parse(text || '{}') as Answer;
     });
   }
@@ -83,10 +83,10 @@ export class NameNodes {
     origin: string,
     method: string,
     query: Query,
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
   ): Promise<URL | Reply> {
-    const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.login }), doing, signal, true);
+    const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal, true);
     // A gateway serves the content itself.
     if (reply.status === 200) return reply;
     await reply.text();
@@ -100,17 +100,17 @@ export class NameNodes {
     origin: string,
     method: string,
     search: string,
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
     isFirstHop = false,
   ): Promise<Reply> {
-    const request = { origin, method, path: pathOf(doing) + search, headers: {} };
-    const reply = await this.http.send(() => request, {}, doing, signal);
+    const request = { origin, method, path: pathOf(operation) + search, headers: {} };
+    const reply = await this.http.send(() => request, {}, operation, signal);
     if (reply.status === 200 || (isFirstHop && reply.status === 307 && reply.headers.location)) return reply;
-    throw this.refusal(reply.status, await reply.text(), doing);
+    throw this.refusal(reply.status, await reply.text(), operation);
   }
 
-  refusal(status: number, text: string, doing: Doing): FerryError {
+  refusal(status: number, text: string, operation: Operation): FerryError {
     const fieldOf = (name: string): string =>
       new RegExp(`"${name}":\\s*"((?:[^"\\\\]|\\\\[^n])*)`).exec(text)?.[1] ?? '';
     const { delegation } = this.login;
@@ -119,20 +119,21 @@ export class NameNodes {
     ).replace(/: $/, '');
     const detail = delegation === undefined ? said : said.replaceAll(delegation, '…');
     // Messages echo paths, whose words are not the server's.
-    const message = fieldOf('message').replaceAll('\\/', '/').replaceAll(textPathOf(doing), '/');
+    const message = fieldOf('message').replaceAll('\\/', '/').replaceAll(textPathOf(operation), '/');
     const words = `${fieldOf('exception')}: ${message.replace(/\/\S*/g, '')}`;
     if (/^(Standby|ObserverRetry)|state standby/.test(words))
-      return new Passing('broken', 'a NameNode is on standby', doing);
-    if (status === 429 || status === 503 || words.startsWith('Retriable')) return new Passing('busy', detail, doing);
-    if (status === 401 && delegation === undefined) return storeError('unavailable', KERBEROS, doing);
+      return new TransientError('broken', 'a NameNode is on standby', operation);
+    if (status === 429 || status === 503 || words.startsWith('Retriable'))
+      return new TransientError('busy', detail, operation);
+    if (status === 401 && delegation === undefined) return storeError('unavailable', KERBEROS, operation);
     return storeError(
       KINDS.find(([pattern]) => pattern.test(words))?.[1] ?? (status === 401 ? 'unavailable' : 'io'),
       detail,
-      doing,
+      operation,
     );
   }
 }
 
-export function pathOf(doing: Doing): string {
-  return ROOT_PATH + encodePath(textPathOf(doing));
+export function pathOf(operation: Operation): string {
+  return ROOT_PATH + encodePath(textPathOf(operation));
 }

@@ -1,13 +1,13 @@
 import type { Client } from 'webhdfs';
-import { modeUnder, type WantedAccess } from '../../../model/access.ts';
+import { modeForOwner, type TargetAccess } from '../../../model/access.ts';
 import type { EntryKind } from '../../../model/entry.ts';
 import { hasKind } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { sharedAbortController } from '../../../util/concurrency.ts';
 import type { RangeReader } from '../../contract.ts';
-import { trustedBy } from '../../net/credentials.ts';
-import { networkCause, Passing, SILENCE_TIMEOUT_MS, storeError, type Doing } from '../../net/errors.ts';
+import { trustedCertificates } from '../../net/credentials.ts';
+import { networkCause, TransientError, RESPONSE_TIMEOUT_MS, storeError, type Operation } from '../../net/errors.ts';
 import { encodePath } from '../../net/http-client.ts';
 import { HttpRange } from '../../net/http-range.ts';
 import type { Reply } from '../../net/http-reply.ts';
@@ -34,36 +34,42 @@ interface Status {
 type Statuses = { FileStatuses: { FileStatus: Status[] } };
 
 export class WebHdfsServer implements FileServer {
-  readonly abilities: ServerAbilities = { timePrecisionUs: 1000, lanes: 8, partLanes: 2, isSequential: true };
+  readonly capabilities: ServerAbilities = {
+    timePrecisionUs: 1000,
+    concurrency: 8,
+    partConcurrency: 2,
+    isSequential: true,
+  };
   readonly #nameNodes: NameNodes;
   readonly #tls: object;
   readonly #closing = sharedAbortController();
 
   constructor(location: ServerLocation) {
     this.#nameNodes = new NameNodes(location);
-    this.#tls = trustedBy(location.route);
+    this.#tls = trustedCertificates(location.connectionOptions);
   }
 
-  requireName(doing: Doing): void {
-    if (textPathOf(doing).includes(':')) throw storeError('invalid-name', 'a name in HDFS cannot hold a colon', doing);
+  requireName(operation: Operation): void {
+    if (textPathOf(operation).includes(':'))
+      throw storeError('invalid-name', 'a name in HDFS cannot hold a colon', operation);
   }
 
-  async stat(doing: Doing, signal: AbortSignal): Promise<Found | undefined> {
-    const status = await this.#status(doing, signal);
+  async stat(operation: Operation, signal: AbortSignal): Promise<Found | undefined> {
+    const status = await this.#status(operation, signal);
     return status && foundOf(status);
   }
 
   async *list(
-    doing: Doing,
+    operation: Operation,
     cursor: string | undefined,
     signal: AbortSignal,
   ): AsyncGenerator<{ found: Named[]; cursor?: string }> {
     for (let after = cursor, hasMore = true; hasMore;) {
-      const { statuses, remaining } = await this.#page(doing, after, signal);
+      const { statuses, remaining } = await this.#page(operation, after, signal);
       const last = statuses.at(-1)?.pathSuffix;
-      if (last === '') throw storeError('conflict', 'it is not a directory', doing);
+      if (last === '') throw storeError('conflict', 'it is not a directory', operation);
       hasMore = remaining > 0;
-      if (hasMore && (last ?? after) === after) throw storeError('io', 'the listing makes no progress', doing);
+      if (hasMore && (last ?? after) === after) throw storeError('io', 'the listing makes no progress', operation);
       after = last ?? after;
       yield {
         found: statuses.map((status) => ({ name: pathFrom(status.pathSuffix), ...foundOf(status) })),
@@ -73,19 +79,19 @@ export class WebHdfsServer implements FileServer {
   }
 
   /** The length of a file that is being written is stale, and its status does not say that it is. */
-  async requireReadable(doing: Doing, { sizeBytes }: Found, signal: AbortSignal): Promise<void> {
+  async requireReadable(operation: Operation, { sizeBytes }: Found, signal: AbortSignal): Promise<void> {
     const isOpen = await this.#nameNodes
       .call<{ LocatedBlocks?: { isUnderConstruction: boolean } }>(
         'GET',
         { op: 'GET_BLOCK_LOCATIONS', offset: '0', length: '1' },
-        doing,
+        operation,
         signal,
       )
       .then(({ LocatedBlocks }) => LocatedBlocks?.isUnderConstruction)
       .catch(async (error: unknown) => {
         if (!hasKind(error, 'unsupported')) throw error;
         // A gateway may lack that operation. Then what lies past the end must tell.
-        const reply = await this.#open({ offset: String(Math.max(0, sizeBytes - 1)) }, doing, signal);
+        const reply = await this.#open({ offset: String(Math.max(0, sizeBytes - 1)) }, operation, signal);
         if (sizeBytes > 0) await reply.next(1);
         return (await reply.next().finally(() => reply.close())) !== undefined;
       });
@@ -93,21 +99,27 @@ export class WebHdfsServer implements FileServer {
       throw storeError(
         'unsupported',
         'it is still being written; retry once its writer has closed it, or after hdfs debug recoverLease',
-        doing,
+        operation,
       );
   }
 
-  read(doing: Doing, offsetBytes: number, lengthBytes: number, _sizeBytes: number, signal: AbortSignal): RangeReader {
+  read(
+    operation: Operation,
+    offsetBytes: number,
+    lengthBytes: number,
+    _sizeBytes: number,
+    signal: AbortSignal,
+  ): RangeReader {
     const range = { offset: String(offsetBytes), length: String(lengthBytes) };
     return new HttpRange(
       offsetBytes,
-      async () => ({ reply: await this.#open(range, doing, signal), positionBytes: offsetBytes }),
-      doing,
+      async () => ({ reply: await this.#open(range, operation, signal), positionBytes: offsetBytes }),
+      operation,
       signal,
     );
   }
 
-  async write(doing: Doing, { from, isPrivate }: Writing): Promise<Writer> {
+  async write(operation: Operation, { from, isPrivate }: Writing): Promise<Writer> {
     const { signal } = this.#closing;
     const nameNodes = this.#nameNodes;
     const create = { op: 'CREATE', createflag: 'CREATE,OVERWRITE,SYNC_BLOCK', ...(isPrivate && { permission: '600' }) };
@@ -115,66 +127,66 @@ export class WebHdfsServer implements FileServer {
       {
         send: async (offsetBytes, content) => {
           const [method, query] = offsetBytes === 0 ? ['PUT', create] : ['POST', { op: 'APPEND' }];
-          const dataNode = await nameNodes.withFailover(doing, signal, (origin) =>
-            nameNodes.dataNodeFor(origin, method, query, doing, signal),
+          const dataNode = await nameNodes.withFailover(operation, signal, (origin) =>
+            nameNodes.dataNodeFor(origin, method, query, operation, signal),
           );
           if (!(dataNode instanceof URL))
-            throw storeError('unavailable', 'the NameNode names no DataNode to write to', doing);
-          const { status, text } = await upload(dataNode, method, content, this.#tls, doing).catch(
-            namingUnknown(dataNode, doing),
+            throw storeError('unavailable', 'the NameNode names no DataNode to write to', operation);
+          const { status, text } = await upload(dataNode, method, content, this.#tls, operation).catch(
+            namingUnknown(dataNode, operation),
           );
-          if (status !== (offsetBytes === 0 ? 201 : 200)) throw nameNodes.refusal(status, text, doing);
+          if (status !== (offsetBytes === 0 ? 201 : 200)) throw nameNodes.refusal(status, text, operation);
         },
         // Nothing can be appended to an erasure-coded file.
         mayEnd: async () =>
-          (await this.#status(doing, signal).then((status) => status && status.ecBit !== true)) ?? false,
+          (await this.#status(operation, signal).then((status) => status && status.ecBit !== true)) ?? false,
         finish: (mtimeUs, access) =>
-          this.stampDirectory(doing, mtimeUs, access, signal).then(() => this.stat(doing, signal)),
+          this.setDirectoryMetadata(operation, mtimeUs, access, signal).then(() => this.stat(operation, signal)),
       },
       // HDFS only appends. What it holds past the checkpoint came from the same version, and has passed its checksums.
       from?.heldBytes,
     );
   }
 
-  async makeDirectory(doing: Doing, signal: AbortSignal, isPrivate: boolean): Promise<void> {
-    await this.#nameNodes.call('PUT', { op: 'MKDIRS', ...(isPrivate && { permission: '700' }) }, doing, signal);
+  async makeDirectory(operation: Operation, signal: AbortSignal, isPrivate: boolean): Promise<void> {
+    await this.#nameNodes.call('PUT', { op: 'MKDIRS', ...(isPrivate && { permission: '700' }) }, operation, signal);
   }
 
-  setMode(doing: Doing, mode: number, signal: AbortSignal): Promise<void> {
-    return this.#byPackage(doing, signal, (client, path, done) =>
+  setMode(operation: Operation, mode: number, signal: AbortSignal): Promise<void> {
+    return this.#byPackage(operation, signal, (client, path, done) =>
       client.chmod(path, (mode & 0o1777).toString(8), done),
     );
   }
 
   /** It serves for files too. */
-  async stampDirectory(
-    doing: Doing,
+  async setDirectoryMetadata(
+    operation: Operation,
     mtimeUs: number,
-    access: WantedAccess | undefined,
+    access: TargetAccess | undefined,
     signal: AbortSignal,
   ): Promise<void> {
     const modificationtime = String(Math.max(0, Math.floor(mtimeUs / 1000)));
-    await this.#nameNodes.call('PUT', { op: 'SETTIMES', modificationtime }, doing, signal);
+    await this.#nameNodes.call('PUT', { op: 'SETTIMES', modificationtime }, operation, signal);
     if (access === undefined) return;
     // A list that it has inherited would let those whom it names read it as soon as its group may.
-    if ((await this.#status(doing, signal))?.aclBit)
-      await this.#nameNodes.call('PUT', { op: 'REMOVEACL' }, doing, signal);
-    await this.setMode(doing, modeUnder(undefined, access), signal);
+    if ((await this.#status(operation, signal))?.aclBit)
+      await this.#nameNodes.call('PUT', { op: 'REMOVEACL' }, operation, signal);
+    await this.setMode(operation, modeForOwner(undefined, access), signal);
   }
 
-  async rename(doing: Doing, to: string, signal: AbortSignal): Promise<void> {
-    const destination = textPathOf({ ...doing, path: to });
+  async rename(operation: Operation, to: string, signal: AbortSignal): Promise<void> {
+    const destination = textPathOf({ ...operation, path: to });
     const answer = await this.#nameNodes.call<{ boolean?: boolean }>(
       'PUT',
       { op: 'RENAME', destination, renameoptions: 'OVERWRITE' },
-      doing,
+      operation,
       signal,
     );
-    if (answer.boolean === false) throw storeError('io', 'the NameNode refuses', doing);
+    if (answer.boolean === false) throw storeError('io', 'the NameNode refuses', operation);
   }
 
-  remove(doing: Doing, signal: AbortSignal): Promise<void> {
-    return this.#byPackage(doing, signal, (client, path, done) => client.unlink(path, false, done));
+  remove(operation: Operation, signal: AbortSignal): Promise<void> {
+    return this.#byPackage(operation, signal, (client, path, done) => client.unlink(path, false, done));
   }
 
   close(): void {
@@ -182,10 +194,15 @@ export class WebHdfsServer implements FileServer {
     this.#nameNodes.http.close();
   }
 
-  async #status(doing: Doing, signal: AbortSignal): Promise<Status | undefined> {
+  async #status(operation: Operation, signal: AbortSignal): Promise<Status | undefined> {
     try {
-      const answer = await this.#nameNodes.call<{ FileStatus?: Status }>('GET', { op: 'GETFILESTATUS' }, doing, signal);
-      if (answer.FileStatus === undefined) throw storeError('io', 'the reply holds no status', doing);
+      const answer = await this.#nameNodes.call<{ FileStatus?: Status }>(
+        'GET',
+        { op: 'GETFILESTATUS' },
+        operation,
+        signal,
+      );
+      if (answer.FileStatus === undefined) throw storeError('io', 'the reply holds no status', operation);
       return answer.FileStatus;
     } catch (error) {
       if (hasKind(error, 'not-found', 'conflict')) return undefined;
@@ -194,20 +211,20 @@ export class WebHdfsServer implements FileServer {
   }
 
   async #page(
-    doing: Doing,
+    operation: Operation,
     after: string | undefined,
     signal: AbortSignal,
   ): Promise<{ statuses: Status[]; remaining: number }> {
     try {
       type Batch = { DirectoryListing: { partialListing: Statuses; remainingEntries: number } };
       const query = { op: 'LISTSTATUS_BATCH', ...(after && { startafter: after }) };
-      const { partialListing, remainingEntries } = (await this.#nameNodes.call<Batch>('GET', query, doing, signal))
+      const { partialListing, remainingEntries } = (await this.#nameNodes.call<Batch>('GET', query, operation, signal))
         .DirectoryListing;
       return { statuses: partialListing.FileStatuses.FileStatus, remaining: remainingEntries };
     } catch (error) {
       // Before Hadoop 2.8, a directory comes whole.
       if (!hasKind(error, 'unsupported')) throw error;
-      const all = (await this.#nameNodes.call<Statuses>('GET', { op: 'LISTSTATUS' }, doing, signal)).FileStatuses
+      const all = (await this.#nameNodes.call<Statuses>('GET', { op: 'LISTSTATUS' }, operation, signal)).FileStatuses
         .FileStatus;
       return {
         statuses: all.filter(({ pathSuffix }) => after === undefined || pathFrom(pathSuffix) > pathFrom(after)),
@@ -216,32 +233,32 @@ export class WebHdfsServer implements FileServer {
     }
   }
 
-  #open(range: Query, doing: Doing, signal: AbortSignal): Promise<Reply> {
-    return this.#nameNodes.withFailover(doing, signal, async (origin) => {
-      const dataNode = await this.#nameNodes.dataNodeFor(origin, 'GET', { op: 'OPEN', ...range }, doing, signal);
+  #open(range: Query, operation: Operation, signal: AbortSignal): Promise<Reply> {
+    return this.#nameNodes.withFailover(operation, signal, async (origin) => {
+      const dataNode = await this.#nameNodes.dataNodeFor(origin, 'GET', { op: 'OPEN', ...range }, operation, signal);
       if (!(dataNode instanceof URL)) return dataNode;
       return this.#nameNodes
-        .send(dataNode.origin, 'GET', dataNode.search, doing, signal)
-        .catch(namingUnknown(dataNode, doing));
+        .send(dataNode.origin, 'GET', dataNode.search, operation, signal)
+        .catch(namingUnknown(dataNode, operation));
     });
   }
 
   /** The package's errors keep only their message, which is enough for calls that need no more than yes or no. */
   async #byPackage(
-    doing: Doing,
+    operation: Operation,
     signal: AbortSignal,
     call: (client: Client, path: string, done: (error?: Error | null) => void) => void,
   ): Promise<void> {
     const { default: webhdfs } = await import('webhdfs');
-    const path = encodePath(textPathOf(doing));
+    const path = encodePath(textPathOf(operation));
     const requestOptions = {
       ...this.#tls,
       qs: this.#nameNodes.login,
       proxy: false,
       followRedirect: false,
-      timeout: SILENCE_TIMEOUT_MS,
+      timeout: RESPONSE_TIMEOUT_MS,
     };
-    await this.#nameNodes.withFailover(doing, signal, (origin) => {
+    await this.#nameNodes.withFailover(operation, signal, (origin) => {
       const { protocol, hostname, port } = new URL(origin);
       const options = {
         protocol,
@@ -251,18 +268,18 @@ export class WebHdfsServer implements FileServer {
       };
       return new Promise<void>((resolve, reject) => {
         call(webhdfs.createClient(options, requestOptions), path, (error) =>
-          error ? reject(new Passing('broken', networkCause(error).split('\n')[0]!, doing)) : resolve(),
+          error ? reject(new TransientError('broken', networkCause(error).split('\n')[0]!, operation)) : resolve(),
         );
       });
     });
   }
 }
 
-function namingUnknown({ host }: URL, doing: Doing): (error: unknown) => never {
+function namingUnknown({ host }: URL, operation: Operation): (error: unknown) => never {
   return (error) => {
-    if (!(error instanceof Passing && error.message.includes('host name'))) throw error;
+    if (!(error instanceof TransientError && error.message.includes('host name'))) throw error;
     const remedy = 'if its name does not resolve here, give its address in the HostMap';
-    throw storeError('unavailable', `DataNode ${host} is unknown; ${remedy}`, doing);
+    throw storeError('unavailable', `DataNode ${host} is unknown; ${remedy}`, operation);
   };
 }
 

@@ -2,7 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { networkCause, Passing, SILENCE, SILENCE_TIMEOUT_MS, type Doing } from '../../net/errors.ts';
+import { networkCause, TransientError, NO_RESPONSE, RESPONSE_TIMEOUT_MS, type Operation } from '../../net/errors.ts';
 import { pathOf } from './name-nodes.ts';
 
 /** The second hop of a write. It takes `node:http`, since a DataNode sends a `100 Continue` unasked, which undici refuses. */
@@ -11,15 +11,15 @@ export function upload(
   method: string,
   content: Readable,
   tls: object,
-  doing: Doing,
+  operation: Operation,
 ): Promise<{ status: number; text: string }> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void =>
-      reject(new Passing('broken', `DataNode ${dataNode.host}: ${networkCause(error)}`, doing));
+      reject(new TransientError('broken', `DataNode ${dataNode.host}: ${networkCause(error)}`, operation));
     const options = {
       ...tls,
       method,
-      path: pathOf(doing) + dataNode.search,
+      path: pathOf(operation) + dataNode.search,
       headers: { 'content-type': 'application/octet-stream' },
       agent: false,
     };
@@ -34,9 +34,9 @@ export function upload(
     });
     // Silence is the server's only while something waits for it.
     request.on('socket', (socket) =>
-      socket.setTimeout(SILENCE_TIMEOUT_MS).on('timeout', () => {
+      socket.setTimeout(RESPONSE_TIMEOUT_MS).on('timeout', () => {
         if (socket.connecting || request.writableLength > 0 || request.writableEnded)
-          request.destroy(new Error(SILENCE));
+          request.destroy(new Error(NO_RESPONSE));
       }),
     );
     content.pipe(request.on('error', fail));

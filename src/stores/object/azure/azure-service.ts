@@ -7,17 +7,17 @@ import { META } from '../../../model/headers.ts';
 import type { BucketLocation } from '../../../model/location.ts';
 import { isPlain, pathFrom } from '../../../model/relative-path.ts';
 import { nearestCalendarUs } from '../../../model/time.ts';
-import { filledLogin } from '../../net/credentials.ts';
+import { resolveCredentials } from '../../net/credentials.ts';
 import { encodePath, encodeQuery } from '../../net/http-client.ts';
-import type { Service } from '../dialect.ts';
+import type { Dialect } from '../dialect.ts';
 import { conditionOn, wireHeaders } from '../object-headers.ts';
 import { azureControl, blockId } from './azure-control.ts';
 
 const API_VERSION = '2021-12-02';
 const SAS_LIFE_MS = 3_600_000;
 
-export function azureService({ domain, bucket, pathStyle, login }: BucketLocation): Service {
-  const { accessKey: account = '', secretKey, sessionToken = '' } = filledLogin(login);
+export function azureService({ domain, bucket, pathStyle, credentials: login }: BucketLocation): Dialect {
+  const { accessKey: account = '', secretKey, sessionToken = '' } = resolveCredentials(login);
   const root = pathStyle ? `/${account}/${bucket}` : `/${bucket}`;
   const credential = secretKey === undefined ? undefined : new StorageSharedKeyCredential(account, secretKey);
   // The account's key signs a short-lived SAS, so that both kinds of login take one way.

@@ -1,8 +1,8 @@
 import Client from 'ali-oss';
 import type { BucketLocation } from '../../../model/location.ts';
 import { KIB } from '../../../model/units.ts';
-import { filledLogin } from '../../net/credentials.ts';
-import type { Fields, Service } from '../dialect.ts';
+import { resolveCredentials } from '../../net/credentials.ts';
+import type { Fields, Dialect } from '../dialect.ts';
 import { formatSeconds, prefixedMeta, wireHeaders } from '../object-headers.ts';
 import { addresser, QUERIES } from '../s3-protocol.ts';
 import { ossControl } from './oss-control.ts';
@@ -10,9 +10,9 @@ import { ossControl } from './oss-control.ts';
 const HEADER_PREFIX = 'x-oss-';
 const STORAGE_CLASSES = ['Standard', 'IA', 'Archive', 'ColdArchive', 'DeepColdArchive'];
 
-export function ossService(location: BucketLocation): Service {
+export function ossService(location: BucketLocation): Dialect {
   const address = addresser(location);
-  const { accessKey = '', secretKey = '', sessionToken } = filledLogin(location.login);
+  const { accessKey = '', secretKey = '', sessionToken } = resolveCredentials(location.credentials);
   // The library only signs and parses, so the bucket that it is told of goes nowhere.
   const client = new Client({
     accessKeyId: accessKey,

@@ -2,16 +2,16 @@ import { Hash } from '@smithy/hash-node';
 import { SignatureV4 } from '@smithy/signature-v4';
 import type { BucketLocation } from '../../../model/location.ts';
 import { MIB } from '../../../model/units.ts';
-import { filledLogin } from '../../net/credentials.ts';
-import type { Service } from '../dialect.ts';
+import { resolveCredentials } from '../../net/credentials.ts';
+import type { Dialect } from '../dialect.ts';
 import { conditionOn, formatSeconds, md5InEtag, prefixedMeta, wireHeaders } from '../object-headers.ts';
 import { addresser, QUERIES } from '../s3-protocol.ts';
 
 const HEADER_PREFIX = 'x-amz-';
 
-export async function s3Service(location: BucketLocation): Promise<Service> {
+export async function s3Service(location: BucketLocation): Promise<Dialect> {
   const address = addresser(location);
-  const { instanceRole, accessKey = '', secretKey = '', sessionToken } = filledLogin(location.login);
+  const { instanceRole, accessKey = '', secretKey = '', sessionToken } = resolveCredentials(location.credentials);
   // Nothing is looked for in the environment, or asked of a metadata service, unless the job says so.
   const credentials = instanceRole
     ? (await import('./instance-role.ts')).instanceRole()
@@ -26,7 +26,7 @@ export async function s3Service(location: BucketLocation): Promise<Service> {
   return {
     limits: { leastPartBytes: 5 * MIB, maxParts: 10_000 },
     headerPrefix: HEADER_PREFIX,
-    mayCheckCrc32c: location.typed === 's3',
+    mayCheckCrc32c: location.typeName === 's3',
 
     async sign(call, signingDate) {
       const { origin, method, path, host, pathname } = address(call);
@@ -51,7 +51,7 @@ export async function s3Service(location: BucketLocation): Promise<Service> {
     },
 
     ...QUERIES,
-    conditionOn: location.typed === 's3' ? conditionOn : () => ({}),
+    conditionOn: location.typeName === 's3' ? conditionOn : () => ({}),
 
     storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       ...wireHeaders(headers, formatSeconds(mtimeUs), prefixedMeta(HEADER_PREFIX)),
@@ -64,7 +64,7 @@ export async function s3Service(location: BucketLocation): Promise<Service> {
       const isOpaque = Object.entries(reply).some(
         ([name, value]) =>
           /server-side-encryption(-customer-algorithm)?$/.test(name) &&
-          (value !== 'AES256' || name.includes('customer') || location.typed !== 's3'),
+          (value !== 'AES256' || name.includes('customer') || location.typeName !== 's3'),
       );
       return { md5: isOpaque ? undefined : md5InEtag(reply.etag) };
     },
