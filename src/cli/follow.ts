@@ -3,7 +3,7 @@ import { LedgerOutage } from '../ledger/engine.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { priorityRankOf, type Job } from '../model/job.ts';
 import { missingRoles } from '../model/member.ts';
-import { CANCELLED, causeOf, isActive, jobStateOf, phaseOf, REPLACED, type Run } from '../model/run.ts';
+import { ABORT_MESSAGES, causeOf, isActive, jobStateOf, phaseOf, type Run } from '../model/run.ts';
 import { nextRunText } from '../output/status/figures.ts';
 import { missingText } from './daemons.ts';
 import type { Installation } from './installation.ts';
@@ -66,18 +66,18 @@ async function lookAt(installation: Installation, jobId: string, number: number)
   const [current] = await runs.latest(jobId);
   if (current?.job.lifecycle !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
   const run = current.number === number ? current : await runs.numbered(jobId, number);
-  if (run?.failure === REPLACED && current.number > number) return lookAt(installation, jobId, number + 1);
+  if (run?.abortReason === 'replaced' && current.number > number) return lookAt(installation, jobId, number + 1);
   const isOlderRetried = current.state === 'running' && current.number < number;
   if (run !== undefined && run.state !== 'running' && !isOlderRetried && !isAwaitingSuccessor(run))
     return { ended: run };
   if (jobStateOf(current) !== 'running' && run === undefined)
-    throw new FerryError('refused', `${CANCELLED} before run ${number}`);
+    throw new FerryError('refused', `${ABORT_MESSAGES.cancelled} before run ${number}`);
   const [job] = (await jobStatuses(ledger, { home, system: home.system.settings }, [current])) as [JobStatus];
   return { jobs: [job], holdUp: await holdUpOf(installation, job) };
 }
 
 function isAwaitingSuccessor(run: Run): boolean {
-  return run.failure === REPLACED && jobStateOf(run) === 'running';
+  return run.abortReason === 'replaced' && jobStateOf(run) === 'running';
 }
 
 async function holdUpOf(

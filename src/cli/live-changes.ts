@@ -2,18 +2,13 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { JOB_KEYS } from '../config/keys.ts';
+import { LIVE_FIELDS, LIVE_KEYS } from '../config/live-keys.ts';
 import { keysOf } from '../config/locations.ts';
-import { LIVE_FIELDS } from '../config/schedule/run-settings.ts';
 import { FerryError, usageError } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
 import { amended, overridesOf, type Overrides } from './job-files.ts';
-
-const LOGINS = Object.keys(JOB_KEYS).filter((key) =>
-  /(AccessKey|SecretKey|SessionToken|CredentialsFile|Profile|KeyFile|HostKey|CaFile|MaxConnections)$/.test(key),
-);
-const LIVE_KEYS: readonly string[] = [...LIVE_FIELDS, ...LOGINS];
 
 export function liveAmong(overrides: Overrides): string[] {
   const isLive = (typed: string): boolean => LIVE_KEYS.some((key) => key.toLowerCase() === typed.trim().toLowerCase());

@@ -2,7 +2,7 @@ import { hasMacros } from '../config/schedule/run-settings.ts';
 import { failuresOf } from '../ledger/codecs/task-records.ts';
 import { destinationsOf } from '../model/job.ts';
 import { formatLocation } from '../model/location.ts';
-import { CANCELLED, currentResultOf, isOutstanding, type Run } from '../model/run.ts';
+import { currentResultOf, isOutstanding, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
 import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
 import { filesText, nextRunText, warningsOf } from '../output/status/figures.ts';
@@ -15,9 +15,10 @@ export async function summarize({ home, ledger }: Installation, run: Run): Promi
   const { name, jobType } = run.settings;
   const folders = destinationsOf(run.settings).map(formatLocation).join(', ');
   const { state, cause } = currentResultOf(run);
-  if (state === 'failed' && (run.failure !== undefined || cause === CANCELLED)) {
+  const isCancelled = run.abortReason === 'cancelled' || run.job.scheduleState.endReason === 'cancelled';
+  if (state === 'failed' && (run.failure !== undefined || isCancelled)) {
     printError(`job ${name} failed: ${cause}`);
-    if (cause !== CANCELLED)
+    if (!isCancelled)
       print(
         `Once the cause is fixed: ${commandLine(`retry ${name}`)}`,
         `To start over with other settings: ${commandLine(`clean ${name}`)}`,

@@ -2,7 +2,7 @@ import { dueRun, type DueRun } from '../config/schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
-import { CANCELLED, isOutstanding, storesForNextRun, requireUnfinished, resultOf, type Run } from '../model/run.ts';
+import { isOutstanding, requireUnfinished, resultOf, type Run, storesForNextRun } from '../model/run.ts';
 import { hasRunsLeft, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
 import { toJson } from './codecs/codec.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
@@ -44,7 +44,7 @@ export class JobControl {
     return changeJob(this.#database, jobId, nowMs, async (transaction, run) => {
       if (run.job.scheduleState.endReason === 'cancelled') return undefined;
       requireUnfinished(run);
-      if (run.state === 'running') await new Runs(transaction).fail(run.id, CANCELLED);
+      if (run.state === 'running') await new Runs(transaction).abort(run.id, 'cancelled');
       return withScheduleState(run.job, { hold: undefined, endReason: 'cancelled', triggers: [], retries: undefined });
     });
   }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { LIVE_FIELDS, settingsForRun } from '../config/schedule/run-settings.ts';
+import { LIVE_FIELDS } from '../config/live-keys.ts';
+import { settingsForRun } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
 import { describeLocation } from '../model/location.ts';

@@ -3,7 +3,7 @@
 import { hasMacros } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
-import { CANCELLED, isAborted, isOutstanding, needsProbe, REPLACED, type Run } from '../model/run.ts';
+import { isAborted, isOutstanding, needsProbe, type Run } from '../model/run.ts';
 import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
 import { changeJob, saveJob, withScheduleState } from './job-control.ts';
@@ -40,7 +40,7 @@ export class Remedies {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await liveRunOf(transaction, jobId);
       const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
-      if (latest.failure === CANCELLED) throw cannotRetry(latest);
+      if (latest.abortReason === 'cancelled') throw cannotRetry(latest);
       const queued = outstanding.filter((run) => !isAborted(run));
       const first = latest.state === 'running' ? latest : queued.shift();
       const isReopened = first !== undefined && hasFailures(first) && !isAborted(first);
@@ -87,7 +87,7 @@ async function acceptVolume(transaction: Database, run: Run, cause: string): Pro
     await runs.setAccepted(run.id, [...run.accepted, cause]);
     return run.job;
   }
-  await runs.fail(run.id, REPLACED);
+  await runs.abort(run.id, 'replaced');
   const { plannedMs, isTriggered, settings, job } = run;
   const isLast = settings.filters.minAge === 0;
   const successor: Trigger = { plannedMs, isLast, replaces: { accepted: [cause], isTriggered } };
@@ -106,7 +106,7 @@ function uncancelled(job: Job): Job {
 }
 
 function cannotRetry(run: Run): FerryError {
-  const what = run.failure === CANCELLED ? 'was cancelled' : `ended run ${run.number} for another volume`;
+  const what = run.abortReason === 'cancelled' ? 'was cancelled' : `ended run ${run.number} for another volume`;
   return refusal(run, `${what}; trigger starts a new run`);
 }
 

@@ -1,8 +1,9 @@
 import type { Nullable, Selectable, Updateable } from 'kysely';
 import type { Job, JobLifecycle, JobSettings } from '../model/job.ts';
-import type { Bottleneck, Run, RunState } from '../model/run.ts';
+import { ABORT_MESSAGES, type AbortReason, type Bottleneck, type Run, type RunState } from '../model/run.ts';
 import type { StoreProfiles } from '../model/store-profile.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
+import { abortReasonIn, STORED_ABORT_REASONS } from './codecs/enums.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
 import { SETTINGS_CODEC } from './codecs/settings.ts';
 import { PREVIOUS_STORES_CODEC, PROFILES_CODEC } from './codecs/store-profiles.ts';
@@ -93,6 +94,10 @@ export class Runs {
     return this.#set(runId, { failure });
   }
 
+  abort(runId: number, reason: AbortReason): Promise<void> {
+    return this.#set(runId, { failure: STORED_ABORT_REASONS[reason] });
+  }
+
   setOutage(runId: number, side: 'scan' | 'copy', cause: string | undefined): Promise<void> {
     return this.#set(runId, { [`${side}_trouble`]: cause ?? null });
   }
@@ -168,6 +173,7 @@ function toRun(row: RunRow): Run {
     scheduleState: fromJson(SCHEDULE_STATE_CODEC, row.plan),
   };
   const skips = JSON.parse(row.skips ?? '{}') as Run['skips'];
+  const abortReason = abortReasonIn(row.failure);
   return {
     id: row.id ?? 0,
     job,
@@ -181,7 +187,8 @@ function toRun(row: RunRow): Run {
     previousStores: row.known === null ? undefined : fromJson(PREVIOUS_STORES_CODEC, row.known),
     accepted: JSON.parse(row.accepted ?? '[]') as string[],
     scanFinished: row.scan_finished === 1,
-    failure: row.failure ?? undefined,
+    failure: abortReason === undefined ? (row.failure ?? undefined) : ABORT_MESSAGES[abortReason],
+    abortReason,
     resolution: row.resolution ?? undefined,
     otherOutstandingRuns: row.other_outstanding_runs ?? 0,
     scanOutage: row.scan_trouble ?? undefined,

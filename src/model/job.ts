@@ -98,6 +98,11 @@ export function destinationFoldersOf(settings: JobSettings): LocalLocation[] {
   return destinationsOf(settings).filter((place) => place.type === 'local');
 }
 
+/** An audit job compares the two sides, and writes nothing. */
+export function isAudit({ jobType }: Pick<JobSettings, 'jobType'>): boolean {
+  return jobType === 'audit';
+}
+
 /** Lower is served first. */
 export function priorityRankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);

@@ -2,7 +2,7 @@ import type { NotKept } from './access.ts';
 import { type Entry, isCountedFile, type Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
-export type OutcomeStatus = 'transferred' | 'skipped' | 'failed';
+export type OutcomeStatus = 'done' | 'skipped' | 'failed';
 export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
 export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'crc32c' | 'read-back' | 'compared' | 'link-target';
 
@@ -77,7 +77,7 @@ export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs
 
 /** Directories that copied well are neither counted nor logged, and nor is what an audit finds besides. */
 export function isCounted(entry: Entry, outcome: Outcome): boolean {
-  return entry.mark !== 'extra' && (entry.kind !== 'directory' || outcome.status !== 'transferred');
+  return entry.mark !== 'extra' && (entry.kind !== 'directory' || outcome.status !== 'done');
 }
 
 /** What some outcomes add to the books. */

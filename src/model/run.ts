@@ -15,8 +15,13 @@ export type JobPhase =
 /** What a run spends most of its time waiting for. */
 export type Bottleneck = 'scan' | 'source' | 'destination' | 'limit';
 
-export const CANCELLED = 'the job was cancelled';
-export const REPLACED = 'another volume was accepted, and the next run took over';
+/** Why a run was ended on purpose: by `cancel`, or because `resume --accept` took another volume in a new run. */
+export type AbortReason = 'cancelled' | 'replaced';
+
+export const ABORT_MESSAGES: Readonly<Record<AbortReason, string>> = {
+  cancelled: 'the job was cancelled',
+  replaced: 'another volume was accepted, and the next run took over',
+};
 
 /**
  * Why a failed run no longer counts against its job. `superseded`: later runs have dealt with all that it left.
@@ -43,6 +48,7 @@ export interface Run {
   readonly scanFinished: boolean;
   /** Why the run could not begin, or was cut short. */
   readonly failure: string | undefined;
+  readonly abortReason: AbortReason | undefined;
   readonly resolution: Resolution | undefined;
   /** How many of the job's other runs have failed, and have no resolution. */
   readonly otherOutstandingRuns: number;
@@ -89,8 +95,8 @@ export function outstandingText({ otherOutstandingRuns: count }: Run): string | 
 }
 
 /** A run that was cut short on purpose is not taken up again. */
-export function isAborted({ failure }: Pick<Run, 'failure'>): boolean {
-  return failure === CANCELLED || failure === REPLACED;
+export function isAborted({ abortReason }: Run): boolean {
+  return abortReason !== undefined;
 }
 
 /** Whether the run has stores that it has not reached yet. */
@@ -133,7 +139,7 @@ export function phaseOf(run: Run, nowMs: number): JobPhase {
 /** What stopped the job, or holds it up. Between runs, why the last one failed. */
 export function causeOf(run: Run, nowMs: number): string | undefined {
   const { scheduleState: plan } = run.job;
-  if (plan.endReason === 'cancelled') return CANCELLED;
+  if (plan.endReason === 'cancelled') return ABORT_MESSAGES.cancelled;
   if (plan.hold !== undefined) return plan.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
   if (run.state !== 'running') return jobStateOf(run) === 'running' ? ownFailureOf(run) : jobFailureOf(run);
   if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
@@ -154,7 +160,7 @@ function ownFailureOf(run: Run): string | undefined {
 }
 
 function jobFailureOf(run: Run): string | undefined {
-  if (run.job.scheduleState.endReason === 'cancelled') return CANCELLED;
+  if (run.job.scheduleState.endReason === 'cancelled') return ABORT_MESSAGES.cancelled;
   return [ownFailureOf(run), outstandingText(run)].filter(Boolean).join('; ') || undefined;
 }
 

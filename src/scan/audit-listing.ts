@@ -1,7 +1,7 @@
 import type { Entry } from '../model/entry.ts';
 import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import { PUSHED_REPORTS } from '../output/reports/names.ts';
+import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import type { ListingPage, Source } from '../stores/contract.ts';
 
 /** Past this many in one directory, the source is asked about each further name. */

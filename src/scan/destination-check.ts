@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
+import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import { compareTimes } from '../model/time.ts';
-import { PUSHED_REPORTS } from '../output/reports/names.ts';
 import type { FileStat, Source } from '../stores/contract.ts';
 import { type StoreConfig, openDestinationReaders, openDestination, openSource } from '../stores/open.ts';
 import { isTemporaryName } from '../stores/temporary-name.ts';

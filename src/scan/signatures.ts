@@ -29,7 +29,7 @@ export function signatureOf({ kind, sizeBytes, mtimeUs, version = 0 }: Entry): s
 /** A local file's version is its change time. */
 export function signatureAfter(listed: Entry, { status, reason, startMs, details }: Outcome, isLocal: boolean): string {
   if (details?.hasBadCopy) return SPOILT;
-  if (status !== 'transferred' && reason !== 'unchanged' && reason !== 'exists') return IN_DOUBT;
+  if (status !== 'done' && reason !== 'unchanged' && reason !== 'exists') return IN_DOUBT;
   const entry = details?.signature === undefined ? listed : { ...listed, version: undefined, ...details.signature };
   const { kind, mtimeUs, version = 0 } = entry;
   // On a coarse clock, a file that is copied in the tick of its last change can change again and keep its times.

@@ -223,6 +223,10 @@ export interface Destination extends Store {
   identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
 }
 
+export interface StagedDestination extends Destination {
+  readonly kind: 'staged';
+}
+
 /** A bucket or a file server as a destination. */
 export interface RemoteDestination extends Destination {
   /**

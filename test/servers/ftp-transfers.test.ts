@@ -71,7 +71,7 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
       },
     };
     context.saveCheckpoint = async () => void server.verbs.push('checkpoint');
-    expect(await context.copy('file')).toMatchObject({ status: 'transferred', attempts: 1 });
+    expect(await context.copy('file')).toMatchObject({ status: 'done', attempts: 1 });
     expect([transfers() > 0, server.verbs.filter((verb) => verb === 'USER').length]).toEqual([true, 1]);
     await expectSame(...ends);
   });
@@ -85,7 +85,7 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
     const outcome = context.copy('file');
     await until('the reply to be lost', () => isDropped);
     await until('a new login', () => server.verbs.filter((verb) => verb === 'USER').length > 1 || void pass(0));
-    expect(await outcome).toMatchObject({ status: 'transferred' });
+    expect(await outcome).toMatchObject({ status: 'done' });
     // Only its closing reply confirms an upload.
     expect(transfers()).toBe(way === 'up' ? 2 : 1);
     expect(keepAlive).toHaveBeenCalledWith(true, 15_000);
@@ -100,7 +100,7 @@ test('an upload over TLS 1.3 to a slow reader keeps its tail', async () => {
   onTestFinished(() => connections.mockRestore());
   const ends = [folderWith({ file: 2 * MIB + 1 }), folderEnd(keys)];
   const { copy } = await copier(...ends);
-  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1 });
+  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
   expect(connections.mock.results.map(({ value }) => value.getProtocol())).toContain('TLSv1.3');
   await expectSame(...ends);
 });

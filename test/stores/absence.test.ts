@@ -25,7 +25,7 @@ test('files that are gone, also with their directories, have vanished, and share
   const context = await copier(folderWith({ 'd/here': 1 }), folderEnd());
   const list = vi.spyOn(context.source, 'list');
   const paths = ['d/here', 'd/one', 'd/two', 'd/e/f/one', 'd/e/f/two'];
-  expect(statusesOf(await runTask(context, paths.map(entryOf)))).toEqual(['transferred', ...Array(4).fill('vanished')]);
+  expect(statusesOf(await runTask(context, paths.map(entryOf)))).toEqual(['done', ...Array(4).fill('vanished')]);
   expect(list.mock.calls.map(([directory]) => directory)).toEqual(['d', 'd/e/f', 'd/e']);
 });
 
@@ -65,7 +65,7 @@ test.each([
 });
 
 test.each([
-  [1, 'transferred'],
+  [1, 'done'],
   [Infinity, 'failed'],
 ])('a temporary that is removed %d times before it is synced is %s', async (times, status) => {
   const end = folderEnd();

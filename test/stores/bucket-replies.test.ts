@@ -6,7 +6,8 @@ import { runInNewContext } from 'node:vm';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
-import { Backoff, TransientError } from '../../src/stores/net/errors.ts';
+import { Backoff } from '../../src/stores/middleware/retry.ts';
+import { TransientError } from '../../src/stores/net/errors.ts';
 import { isPart, isRead } from '../support/buckets.ts';
 import { digestsOf, folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { copier, walkRoot } from '../support/engine.ts';
@@ -147,7 +148,7 @@ describe('reading', () => {
       multipartUploadPartSize: '2m',
     });
     for (const item of [itemFor('small'), itemFor('large', 5 * MIB)])
-      expect(await copy(item)).toMatchObject({ status: 'transferred', attempts: 1 });
+      expect(await copy(item)).toMatchObject({ status: 'done', attempts: 1 });
     await expectSame(bucket, folder);
   });
 
@@ -162,11 +163,7 @@ describe('reading', () => {
     };
     const { copy } = await copier(bucket, folder);
     const archived = { status: 'failed', reason: expect.stringContaining('it is archived') };
-    expect(await Promise.all(Object.keys(restores).map(copy))).toMatchObject([
-      archived,
-      archived,
-      { status: 'transferred' },
-    ]);
+    expect(await Promise.all(Object.keys(restores).map(copy))).toMatchObject([archived, archived, { status: 'done' }]);
     expect([Object.keys(folder.held()), bucket.oss.requests.filter(isRead).length]).toEqual([['restored'], 3]);
   });
 
@@ -180,7 +177,7 @@ describe('reading', () => {
       return step === 'create' ? refuse() : Object.assign(await create(name, ...rest), { write: refuse });
     };
     for (let files = 0; files < 10; files += 1) expect(await copy('bad')).toMatchObject({ reason: 'no' });
-    expect(await copy('good')).toMatchObject({ status: 'transferred' });
+    expect(await copy('good')).toMatchObject({ status: 'done' });
   });
 });
 
@@ -196,7 +193,7 @@ describe('writing', () => {
     async (keys) => {
       const [folder, bucket] = [folderWith({ file: 100 }), await bucketWith()];
       const { copy } = await copier(folder, bucket, { ...keys, storageClass: 'archive', auditMode: 'detailed' });
-      expect(await copy('file')).toMatchObject({ status: 'transferred' });
+      expect(await copy('file')).toMatchObject({ status: 'done' });
       expect(bucket.objects.get('data/file')[0].headers['x-oss-storage-class']).toBe('Archive');
       bucket.oss.requests.length = 0;
       expect(await copy('file')).toMatchObject({ status: 'skipped' });
@@ -212,7 +209,7 @@ describe('writing', () => {
       return { ...reply, headers: { ...reply.headers, ...sealed } };
     };
     const { copy } = await copier(folderWith({ file: 100 }), bucket, { auditMode: 'detailed' });
-    expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1, verification: 'read-back' });
+    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1, verification: 'read-back' });
     expect(
       bucket.oss.requests.find(({ method, key }) => method === 'PUT' && key === 'data/file').headers,
     ).toHaveProperty('content-md5');
@@ -242,7 +239,7 @@ describe('writing', () => {
       bucket.answer = (_, next) => next();
       return { cutAt: 0 };
     };
-    expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 2 });
+    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
     await expectSame(folder, bucket);
   });
 
@@ -253,7 +250,7 @@ describe('writing', () => {
       return method === 'POST' && 'uploads' in query && begun.size < begun.add(key).size ? { cutAt: 0 } : reply;
     };
     const { copy } = await copier(folder, bucket, IN_PARTS);
-    expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1 });
+    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
     expect([begun.size, bucket.uploads()]).toEqual([2, 0]);
   });
 
@@ -268,7 +265,7 @@ describe('writing', () => {
       bucket.oss.requests.length = 0;
       const successor = await copier(source, bucket, { ...IN_PARTS, ...keys });
       const partsSent = async () => {
-        expect(await successor.copy(item)).toMatchObject({ status: 'transferred', attempts: 1 });
+        expect(await successor.copy(item)).toMatchObject({ status: 'done', attempts: 1 });
         await expectSame(source, bucket);
         expect(bucket.uploads()).toBe(0);
         return bucket.oss.requests.filter(isPart).length;
@@ -302,7 +299,7 @@ describe('many requests at once', () => {
       return reply;
     };
     const outcomes = await Promise.all(Object.keys(files).map(copy));
-    expect(outcomes).toMatchObject(Array(count).fill({ status: 'transferred', attempts: 1 }));
+    expect(outcomes).toMatchObject(Array(count).fill({ status: 'done', attempts: 1 }));
     await expectSame(folder, bucket);
     return refused;
   }

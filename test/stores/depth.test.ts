@@ -16,5 +16,5 @@ test('a directory at the limit of depth is listed and copied, and one past it fa
   expect(decodeOutcomes(steps[1].unlisted[0].outcome.batch)).toMatchObject([
     { status: 'failed', reason: 'it lies more than 1000 directories deep, the limit' },
   ]);
-  expect(await copy(`${deepest}/file`)).toMatchObject({ status: 'transferred' });
+  expect(await copy(`${deepest}/file`)).toMatchObject({ status: 'done' });
 });

@@ -41,11 +41,7 @@ export function neverLosesFiles(title, makeEnd, { keys = () => ({}), anchored } 
       // No outcome means that the job is interrupted.
       const outcome = outcomes[index];
       if (isForGood && (outcome === undefined || outcome.status === 'failed')) continue;
-      expect([outcome?.status, outcome?.reason, copies[path]], calls.join()).toEqual([
-        'transferred',
-        '',
-        originals[path],
-      ]);
+      expect([outcome?.status, outcome?.reason, copies[path]], calls.join()).toEqual(['done', '', originals[path]]);
     }
     return calls;
   }

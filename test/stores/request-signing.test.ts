@@ -19,7 +19,7 @@ async function uploading(files, keys) {
 test('a request is signed after its wait for the limit', async () => {
   const { oss, context, wait } = await uploading({ file: 10 });
   context.byteLimiter = { isLimited: true, take: async (bytes) => (wait(), bytes) };
-  expect(await context.copy('file')).toMatchObject({ status: 'transferred' });
+  expect(await context.copy('file')).toMatchObject({ status: 'done' });
   expect(oss.requests).toHaveLength(1);
 });
 
@@ -32,6 +32,6 @@ test('a request is signed after its wait for a connection', async () => {
     return reply;
   };
   const outcomes = await Promise.all(Object.keys(files).map(context.copy));
-  expect(outcomes.map(({ status }) => status)).toEqual(Array(16).fill('transferred'));
+  expect(outcomes.map(({ status }) => status)).toEqual(Array(16).fill('done'));
   expect(oss.requests).toHaveLength(16);
 });

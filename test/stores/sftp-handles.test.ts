@@ -75,7 +75,7 @@ async function expectCopied(files, server, attempts = 1, keys = {}) {
   const folder = folderEnd();
   const { copy } = await copier(server, folder, keys);
   for (const outcome of await Promise.all(Object.keys(files).map(copy)))
-    expect(outcome).toMatchObject({ status: 'transferred', attempts });
+    expect(outcome).toMatchObject({ status: 'done', attempts });
   const held = folder.held();
   expect(Object.keys(files).filter((name) => !held[name].equals(files[name]))).toEqual([]);
 }

@@ -54,7 +54,7 @@ test("a DataNode's standby error has a write made again through the other NameNo
   const hdfs = await cluster();
   const { copy } = await writingTo(hdfs);
   hdfs.active = 1;
-  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 2 });
+  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
   expect(hdfs.files).toEqual({ file: 'content' });
   const firstHops = hdfs.nameNodes[1].requests.filter(({ url }) => url.includes('op=CREATE'));
   expect(firstHops.map(({ headers }) => headers['transfer-encoding'] ?? headers['content-length'])).toEqual(['0']);
@@ -75,7 +75,7 @@ test('a file whose status says 0 bytes, and that has more, is not copied as empt
     status: 'failed',
     reason: expect.stringContaining('still being written'),
   });
-  expect(await copy('empty')).toMatchObject({ status: 'transferred' });
+  expect(await copy('empty')).toMatchObject({ status: 'done' });
 });
 
 test.each(['read', 'write'])('a DataNode whose name does not resolve interrupts a %s, and is named', async (way) => {

@@ -32,7 +32,7 @@ test.each([0, 1, CHUNK_BYTES, CHUNK_BYTES + 1])('%d bytes get the outcome that a
   expect(open).toHaveBeenCalledTimes(bytes > CHUNK_BYTES ? 1 : 0);
   const { copy } = await copier(source, stepped, {}, { isLocalDisk: false });
   expect(await copy('a/file')).toMatchObject({ status, sizeBytes, mtimeUs, verification, checksum });
-  expect([status, await digestsOf(whole)]).toEqual(['transferred', await digestsOf(source)]);
+  expect([status, await digestsOf(whole)]).toEqual(['done', await digestsOf(source)]);
 });
 
 test('a file that is rewritten under the read is read again', async () => {
@@ -44,7 +44,7 @@ test('a file that is rewritten under the read is read again', async () => {
     fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
     return bytes;
   });
-  expect(await copy('file')).toMatchObject({ status: 'transferred', mtimeUs: 1e15 });
+  expect(await copy('file')).toMatchObject({ status: 'done', mtimeUs: 1e15 });
   expect(String(destination.held().file)).toBe('new');
 });
 
@@ -55,7 +55,7 @@ test.each([
   const [source, destination] = [folderWith({ file: 'content' }), folderEnd()];
   const { copy } = await onDisks(source, destination);
   atNext(call, act);
-  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 1 });
+  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
   expect(String(destination.held().file)).toBe('content');
 });
 
@@ -74,7 +74,7 @@ test('a time that does not stick fails the audit', async () => {
   fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
   const { copy } = await onDisks(source, destination);
   atNext('futimesSync', () => {});
-  expect(await copy('file')).toMatchObject({ status: 'transferred', attempts: 2 });
+  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
   expect([pathsIn(destination.root), fs.statSync(`${destination.root}/file`).mtimeMs]).toEqual([['file'], 1e12]);
 });
 

@@ -20,7 +20,7 @@ const FORM = { note: 'file-log', linesOf: fileLogLines };
 const transferred = (...indices) =>
   encodeWithCounts(
     ENTRIES,
-    indices.map((index) => basicOutcome(index, ENTRIES[index], 'transferred', '', 0)),
+    indices.map((index) => basicOutcome(index, ENTRIES[index], 'done', '', 0)),
   );
 
 /** A ledger with one task, which a worker has claimed. */

@@ -2,7 +2,7 @@
 
 import { momentOf } from '../../config/schedule/moments.ts';
 import { FerryError, usageError } from '../../model/ferry-error.ts';
-import { jobStateOf, REPLACED, requireUnfinished, type Run } from '../../model/run.ts';
+import { jobStateOf, requireUnfinished, type Run } from '../../model/run.ts';
 import type { Trigger } from '../../model/schedule-state.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import type { Installation } from '../installation.ts';
@@ -75,7 +75,7 @@ async function acceptOne(installation: Installation, run: Run): Promise<void> {
   if ('cause' in acceptance) {
     print(`accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`);
     const stopped = await ledger.runs.get(run.id);
-    if (stopped?.failure === REPLACED && (await stopMoving(installation, run))) await sweep(installation, run);
+    if (stopped?.abortReason === 'replaced' && (await stopMoving(installation, run))) await sweep(installation, run);
   } else {
     print(`dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`);
   }

@@ -1,5 +1,5 @@
 import { FerryError, usageError } from '../../model/ferry-error.ts';
-import { CANCELLED, type Run } from '../../model/run.ts';
+import type { Run } from '../../model/run.ts';
 import { formatCount } from '../../model/units.ts';
 import { noteMissingDaemons } from '../daemons.ts';
 import { anyHome, inHome, type Installation } from '../installation.ts';
@@ -21,7 +21,7 @@ export async function retry(job: string | undefined, options: Options): Promise<
     const { ledger, wakeup } = installation;
     const runs =
       job === undefined
-        ? (await ledger.runs.latest()).filter((run) => run.number > 0 && run.failure !== CANCELLED)
+        ? (await ledger.runs.latest()).filter((run) => run.number > 0 && run.abortReason !== 'cancelled')
         : [await chosenRunOf(ledger, job, number)];
     if (runs.length === 0) print('there is no job to retry');
     const code = await forEach(runs, (run) =>

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { JobSettings } from '../../model/job.ts';
 import { isBucket, type Location } from '../../model/location.ts';
+import { LIVE_FIELDS } from '../live-keys.ts';
 import { expandMacros, hasMacro } from './macros.ts';
 
 export interface RunTiming {
@@ -12,11 +13,6 @@ export interface RunTiming {
 }
 
 /** What `update` may change, in the job and in the run that is under way. */
-export const LIVE_FIELDS = [
-  ...['priority', 'maxBandwidth', 'maxFilesPerSecond', 'concurrentTasks', 'destOverflowPrefix', 'preserve', 'symlinks'],
-  ...['schedule', 'maxRuns', 'startAt', 'runWindow', 'timeZone', 'incrementalModeInterval', 'repeatCount'],
-] as const satisfies readonly (keyof JobSettings)[];
-
 export function hasMacros(settings: JobSettings): boolean {
   return hasMacro(
     JSON.stringify([

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { jobStatuses } from '../../app/status/status.ts';
 import { messageOf } from '../../model/ferry-error.ts';
-import { currentResultOf, phaseOf, REPLACED, type Run, type RunState } from '../../model/run.ts';
+import { currentResultOf, phaseOf, type Run, type RunState } from '../../model/run.ts';
 import { jobJson } from '../../output/status/status-json.ts';
 import type { Daemon } from '../daemon.ts';
 
@@ -31,7 +31,7 @@ export class Notifier {
   async end(run: Run): Promise<void> {
     this.#interruptions.delete(run.id);
     const { state = 'failed' } = currentResultOf(run);
-    if (run.job.lifecycle === 'live' && run.failure !== REPLACED) await this.#tell(state, run);
+    if (run.job.lifecycle === 'live' && run.abortReason !== 'replaced') await this.#tell(state, run);
   }
 
   async #tell(event: RunState | 'interrupted', run: Run): Promise<void> {

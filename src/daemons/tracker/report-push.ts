@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { runIsolated } from '../../app/isolated/run-isolated.ts';
 import { poolsOf } from '../../config/system-file.ts';
 import { messageOf } from '../../model/ferry-error.ts';
-import { REPLACED, type Run } from '../../model/run.ts';
+import { PUSHED_REPORTS } from '../../model/reserved-names.ts';
+import type { Run } from '../../model/run.ts';
 import type { StoreProfiles } from '../../model/store-profile.ts';
-import { PUSHED_REPORTS } from '../../output/reports/names.ts';
 import { writeReport } from '../../output/reports/report.ts';
 import type { Daemon } from '../daemon.ts';
 
@@ -22,7 +22,7 @@ export class ReportPushes {
   /** Begins the push if there is to be one. `ended` is the run as it will stand. */
   isAwaited(ended: Run): boolean {
     const { id, settings, profiles, job } = ended;
-    if (!settings.reportPush || profiles === undefined || job.lifecycle !== 'live' || ended.failure === REPLACED)
+    if (!settings.reportPush || profiles === undefined || job.lifecycle !== 'live' || ended.abortReason === 'replaced')
       return false;
     if (!this.#isOver.has(id)) {
       this.#isOver.set(id, false);

@@ -35,7 +35,7 @@ export async function compareEntry(context: TransferContext, index: number, entr
     const evidence = await compare(context, entry, original, store, copy);
     const { sizeBytes, mtimeUs } = original;
     return {
-      ...basicOutcome(index, entry, 'transferred', '', startMs),
+      ...basicOutcome(index, entry, 'done', '', startMs),
       ...evidence,
       sizeBytes,
       mtimeUs,

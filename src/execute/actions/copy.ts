@@ -24,7 +24,7 @@ export async function copyFile(context: TransferContext, item: FileItem): Promis
       return (hasKind(error, 'name-taken') && (await takenName(context, item))) || Promise.reject(error);
     }
   });
-  const isSent = outcome.status === 'transferred' && (item.isStaged || outcome.verification !== 'compared');
+  const isSent = outcome.status === 'done' && (item.isStaged || outcome.verification !== 'compared');
   if (!isSent && item.checkpoint !== undefined) await abandon(context, item);
   return outcome.status === 'failed' && item.hasBadCopy
     ? { ...outcome, details: { ...outcome.details, hasBadCopy: true } }
@@ -36,13 +36,13 @@ async function send(context: TransferContext, item: FileItem, startMs: number): 
   const { index, entry } = item;
   const isUpload = destination.capabilities.upload !== undefined;
   if (isUpload && (mayKeepCopy(settings) || settings.migrateVersions) && !item.mustCopy)
-    await context.forewarn(basicOutcome(index, entry, 'transferred', '', startMs));
+    await context.forewarn(basicOutcome(index, entry, 'done', '', startMs));
   const whole = mayCopyWhole(context, item) ? await copyWhole(context, item) : undefined;
   const copied = whole ?? (await copyInSteps(context, item));
   if (copied === undefined) return basicOutcome(index, entry, 'skipped', 'unchanged', startMs);
   item.isStaged = !isUpload;
   const { sizeBytes, mtimeUs, verification, checksum, identity, details } = copied;
-  const [status, reason, attempts, endMs] = ['transferred', '', 1, Date.now()] as const;
+  const [status, reason, attempts, endMs] = ['done', '', 1, Date.now()] as const;
   return {
     index,
     status,
@@ -93,7 +93,7 @@ export async function makeDirectory(context: TransferContext, index: number, ent
       if (!hasKind(error, 'full')) await requireOwnFault(context, error);
     }
   }
-  return basicOutcome(index, entry, 'transferred', '', Date.now());
+  return basicOutcome(index, entry, 'done', '', Date.now());
 }
 
 export function setDirectoryMetadata(context: TransferContext, index: number, entry: Entry): Promise<Outcome> {
@@ -106,6 +106,6 @@ export function setDirectoryMetadata(context: TransferContext, index: number, en
     const wanted = access.wanted(original.access, true);
     const held = await destination.setDirectoryMetadata(entry.path, original.mtimeUs, signal, wanted);
     for (const each of held) access.judge(entry.path, each, wanted);
-    return basicOutcome(index, entry, 'transferred', '', startMs);
+    return basicOutcome(index, entry, 'done', '', startMs);
   });
 }

@@ -38,7 +38,7 @@ export async function takenName(context: TransferContext, item: FileItem): Promi
   const evidence = await evidenceOfEquality(context, item, pair);
   const outcome = skipped(context, item, pair, evidence === undefined ? 'exists-different' : 'exists');
   const mayBeOwn = item.mustCopy || context.destination.capabilities.upload !== undefined;
-  return evidence !== undefined && mayBeOwn ? { ...outcome, ...evidence, status: 'transferred', reason: '' } : outcome;
+  return evidence !== undefined && mayBeOwn ? { ...outcome, ...evidence, status: 'done', reason: '' } : outcome;
 }
 
 async function reasonFor(context: TransferContext, item: FileItem, pair: Pair): Promise<SkipReason | undefined> {

@@ -136,7 +136,7 @@ export class GroupCommit {
     const directories = new Set<RelativePath>();
     for (const { index, status } of outcomes) {
       const { path, kind } = entryAt(this.#entries, index);
-      if (status !== 'transferred') continue;
+      if (status !== 'done') continue;
       if (kind !== 'directory') directories.add(parentOf(path));
       else if (await this.#isDirectory(path)) directories.add(path);
     }

@@ -109,7 +109,7 @@ function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): U
     mustBeNew: mustBeNew(context.settings, item.hasBadCopy),
     rateLimiter: context.byteLimiter,
     confirmLease: context.hasRivals
-      ? () => context.forewarn(basicOutcome(item.index, item.entry, 'transferred', '', Date.now()))
+      ? () => context.forewarn(basicOutcome(item.index, item.entry, 'done', '', Date.now()))
       : undefined,
     async saveState(upload) {
       item.checkpoint = { offsetBytes: 0, crc32c: 0, sourceVersion: file.version, upload };

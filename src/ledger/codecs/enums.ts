@@ -4,6 +4,7 @@
 import type { CatalogueUpdate } from '../../model/catalogue-update.ts';
 import type { EntryMark } from '../../model/entry.ts';
 import type { OutcomeStatus } from '../../model/outcome.ts';
+import type { AbortReason } from '../../model/run.ts';
 import type { TaskKind } from '../../model/task.ts';
 import { enumCodec } from './codec.ts';
 
@@ -23,7 +24,7 @@ export const MARK_CODEC = enumCodec<EntryMark>({
 });
 
 export const STATUS_CODEC = enumCodec<OutcomeStatus>({
-  transferred: 'transferred',
+  done: 'transferred',
   skipped: 'skipped',
   failed: 'failed',
 });
@@ -33,3 +34,14 @@ export const CATALOGUE_UPDATE_CODEC = enumCodec<CatalogueUpdate['kind']>({
   replaced: 'replaced',
   excluded: 'passed-over',
 });
+
+/** The column `runs.failure` holds free text, except for these two values. */
+export const STORED_ABORT_REASONS: Readonly<Record<AbortReason, string>> = {
+  cancelled: 'the job was cancelled',
+  replaced: 'another volume was accepted, and the next run took over',
+};
+
+export function abortReasonIn(storedFailure: string | null): AbortReason | undefined {
+  const reasons = Object.keys(STORED_ABORT_REASONS) as AbortReason[];
+  return reasons.find((reason) => STORED_ABORT_REASONS[reason] === storedFailure);
+}

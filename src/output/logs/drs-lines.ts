@@ -32,7 +32,7 @@ export function drsRecords(
       JobName: run.settings.name,
       JobId: run.job.id,
       Region: region,
-      Status: outcome.status === 'transferred' ? 'succeed' : outcome.status,
+      Status: outcome.status === 'done' ? 'succeed' : outcome.status,
       UserId: uid,
       ExecuteId: run.number,
       StartTime: time(outcome.startMs),

@@ -1,11 +1,12 @@
 export const LIST_KINDS = ['total_list', 'failed_list', 'skipped_list', 'extra_list'] as const;
 export type ListKind = (typeof LIST_KINDS)[number];
 
-/** The folder below `destPrefix` that `reportPush` writes. */
-export const PUSHED_REPORTS = 'aliyun_import_report';
 export const SUMMARY = 'summary.json';
 
 /** URL-encoded: all but letters, digits, `-._~` and `/`. It takes one character for each byte. */
 export function urlEncoded(bytes: string): string {
   return bytes.replace(/[^\w\-.~/]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
 }
+
+/** How reports spell an outcome's status. They say `transferred` also for a file that an audit job found equal. */
+export const STATUS_WORDS = { done: 'transferred', skipped: 'skipped', failed: 'failed' } as const;

@@ -9,6 +9,7 @@ import type { Run } from '../../model/run.ts';
 import { formatTime } from '../../model/time.ts';
 import { NameSet } from '../../util/name-set.ts';
 import type { Row } from './list-writer.ts';
+import { STATUS_WORDS } from './names.ts';
 import { sidesFor } from './sides.ts';
 
 /** So few are done with before the garbage collector would have to move them. */
@@ -86,7 +87,7 @@ function lineMaker({ settings }: Run): (entry: Entry, outcome: Outcome) => Line 
       const sum = checksum.startsWith(`${algorithm}:`) ? checksum.slice(algorithm.length + 1) : '';
       return [sum, verification === 'compared' || verification === algorithm.toLowerCase() ? sum : ''];
     });
-    const verdict = isExtra ? ['', 'only at the destination'] : [status, escapeMessage(reason)];
+    const verdict = isExtra ? ['', 'only at the destination'] : [STATUS_WORDS[status], escapeMessage(reason)];
     const row = [
       ...[source.name, copy.name, source.sizeBytes, copy.sizeBytes, ...sums],
       ...[

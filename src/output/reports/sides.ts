@@ -19,7 +19,7 @@ export function sidesFor(settings: JobSettings): (entry: Entry, outcome: Outcome
   );
   return (entry, { status, sizeBytes, mtimeUs, details }) => {
     const path = urlEncoded(entry.path);
-    const copy = details?.copyAttributes ?? (status === 'transferred' ? [sizeBytes, mtimeUs] : []);
+    const copy = details?.copyAttributes ?? (status === 'done' ? [sizeBytes, mtimeUs] : []);
     return [
       entry.mark === 'extra' ? { name: '' } : { name: source + path, sizeBytes, mtimeUs },
       { name: places[details?.destinationIndex ?? 0] + path, sizeBytes: copy[0], mtimeUs: copy[1] },

@@ -6,6 +6,7 @@ import type { Outcome, SkipReason } from '../../model/outcome.ts';
 import { currentResultOf, failureOf, outstandingText, type Run, filesWithOutcome } from '../../model/run.ts';
 import { warningsOf } from '../status/figures.ts';
 import type { ListPart } from './list-writer.ts';
+import { STATUS_WORDS } from './names.ts';
 
 /** What the rows of a report add up to. */
 export class Totals {
@@ -17,9 +18,9 @@ export class Totals {
 
   add({ status, reason, verification, sizeBytes, details }: Outcome): void {
     this.files.total += 1;
-    this.files[status] += 1;
+    this.files[STATUS_WORDS[status]] += 1;
     if (status === 'skipped') this.skips[reason as SkipReason] = (this.skips[reason as SkipReason] ?? 0) + 1;
-    if (status !== 'transferred') return;
+    if (status !== 'done') return;
     this.verification[verification] = (this.verification[verification] ?? 0) + 1;
     for (const kind of details?.notKept ?? []) this.notKept[kind] = (this.notKept[kind] ?? 0) + 1;
     this.transferredBytes += sizeBytes;

@@ -1,5 +1,6 @@
 import type { HttpListLocation } from '../../model/location.ts';
-import { Backoff, TransientError, storeError, type Operation } from '../net/errors.ts';
+import { Backoff } from '../middleware/retry.ts';
+import { type Operation, storeError, TransientError } from '../net/errors.ts';
 import { AS_STORED, HttpClient } from '../net/http-client.ts';
 import { totalBytesOf } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';

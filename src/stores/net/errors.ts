@@ -1,17 +1,10 @@
 // Errors of the network, and waiting them out.
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf, FerryError, messageOf, type ErrorContext, type ErrorKind } from '../../model/ferry-error.ts';
 
 export const CONNECT_TIMEOUT_MS = 10_000;
 export const RESPONSE_TIMEOUT_MS = 30_000;
 export const NO_RESPONSE = `no answer for ${RESPONSE_TIMEOUT_MS / 1000} s`;
-
-/** A server that is gone should be noticed soon. One that says it is busy is worth waiting for. */
-const TRIES = { broken: 3, busy: 12 };
-const FIRST_PAUSE_MS = 100;
-const MAX_PAUSE_MS = 5000;
-const MAX_SHARED_PAUSE_MS = 1000;
 
 const CAUSES: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'connection refused',
@@ -60,9 +53,9 @@ export function changedError(operation: Operation): FerryError {
 
 /** An error after which the same request may well succeed. */
 export class TransientError extends FerryError {
-  readonly nature: keyof typeof TRIES;
+  readonly nature: 'broken' | 'busy';
 
-  constructor(nature: keyof typeof TRIES, detail: string, operation: Operation) {
+  constructor(nature: 'broken' | 'busy', detail: string, operation: Operation) {
     super('io', detail, { ...contextOf(operation), retryable: true });
     this.nature = nature;
   }
@@ -72,30 +65,4 @@ export class TransientError extends FerryError {
 export function ignoreUnlessTransient(error: unknown): undefined {
   if (error instanceof TransientError) throw error;
   return undefined;
-}
-
-/** Tries again after `Passing` errors. All of a thread's requests to one store pause together, and go on scattered. */
-export class Backoff {
-  /** How many requests have been sent again. The server may have carried out the first all the same. */
-  repeats = 0;
-  #pausedUntilMs = 0;
-
-  async run<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
-    for (let tries = 1, ownPauseMs = 0; ; tries += 1) {
-      signal.throwIfAborted();
-      const pauseMs = Math.max(ownPauseMs, this.#pausedUntilMs - performance.now());
-      if (pauseMs > 0) await sleep(pauseMs * (1 + Math.random()), undefined, { signal });
-      try {
-        return await attempt();
-      } catch (error) {
-        if (!(error instanceof TransientError) || tries >= TRIES[error.nature]) throw error;
-        this.repeats += 1;
-        ownPauseMs = Math.min(MAX_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (tries - 1));
-        this.#pausedUntilMs = Math.max(
-          this.#pausedUntilMs,
-          performance.now() + Math.min(MAX_SHARED_PAUSE_MS, ownPauseMs),
-        );
-      }
-    }
-  }
 }

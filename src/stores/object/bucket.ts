@@ -2,7 +2,8 @@ import { asStoreWide, FerryError, hasKind, messageOf } from '../../model/ferry-e
 import type { BucketLocation } from '../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { FileStat, VersionHistory } from '../contract.ts';
-import { Backoff, TransientError, storeError, type Operation } from '../net/errors.ts';
+import { Backoff } from '../middleware/retry.ts';
+import { type Operation, storeError, TransientError } from '../net/errors.ts';
 import { HttpClient } from '../net/http-client.ts';
 import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerLocation } from '../../../model/location.ts';
 import { unlessAborted } from '../../../util/concurrency.ts';
+import { Backoff } from '../../middleware/retry.ts';
 import { IDLE_MS, isAnySlotTaken, SLOT_POLL_MS, takeSlot } from '../../net/connection-slots.ts';
-import { Backoff, TransientError } from '../../net/errors.ts';
+import { TransientError } from '../../net/errors.ts';
 
 /** Where no cap is set, slots only show that ferry has connections. */
 const UNCAPPED_SLOTS = 64;

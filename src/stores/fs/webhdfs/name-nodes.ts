@@ -1,7 +1,8 @@
 import { escapeMessage } from '../../../model/escape.ts';
 import { FerryError, type ErrorKind } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
-import { Backoff, TransientError, storeError, type Operation } from '../../net/errors.ts';
+import { Backoff } from '../../middleware/retry.ts';
+import { type Operation, storeError, TransientError } from '../../net/errors.ts';
 import { encodePath, encodeQuery, HttpClient } from '../../net/http-client.ts';
 import type { Reply } from '../../net/http-reply.ts';
 import { textPathOf } from '../../net/names.ts';
