@@ -6,11 +6,15 @@ import { isBucket, hasEncryptedCredentials, type LocalLocation, type Location } 
 import type { Pools } from '../model/pools.ts';
 import { Prefix } from '../model/relative-path.ts';
 import type { StoreProfile, StoreProfiles } from '../model/store-profile.ts';
-import type { Destination, RemoteDestination, Source } from './contract.ts';
+import type { Destination, Source } from './contract.ts';
 import { LocalDestination } from './fs/local/local-destination.ts';
 import { LocalSource } from './fs/local/local-source.ts';
+import type { ServerDestination } from './fs/server/server-destination.ts';
+import type { openBucketDestination } from './object/open.ts';
 import { FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';
+
+type BucketDestination = Awaited<ReturnType<typeof openBucketDestination>>;
 
 export interface Stores {
   readonly source: Source;
@@ -71,7 +75,10 @@ async function openRemoteSource(
   return (await import('./fs/server/open.ts')).openServerSource(location, side);
 }
 
-export async function openRemoteDestination(settings: JobSettings, profile: StoreProfile): Promise<RemoteDestination> {
+export async function openRemoteDestination(
+  settings: JobSettings,
+  profile: StoreProfile,
+): Promise<BucketDestination | ServerDestination> {
   const location = settings.destination as Exclude<JobSettings['destination'], LocalLocation>;
   requireOpenLogin(location);
   if (isBucket(location)) return (await import('./object/open.ts')).openBucketDestination(location, settings, profile);

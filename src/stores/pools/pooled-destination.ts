@@ -5,7 +5,7 @@ import { KIB } from '../../model/units.ts';
 import type {
   Capabilities,
   DestinationCapabilities,
-  Destination,
+  StagedDestination,
   FileStat,
   SymbolicLink,
   WriteResult,
@@ -22,7 +22,8 @@ const ENTRY_BYTES = 4 * KIB;
  * One or more folders as one destination, none of them written to below its reserve. A new name goes to the first that
  * has room. A name that one of them holds stays there while its new content fits, and otherwise moves.
  */
-export class PooledDestination implements Destination {
+export class PooledDestination implements StagedDestination {
+  readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
   readonly #places: readonly Place[];
   readonly #placement: Placement;

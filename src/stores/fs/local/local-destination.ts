@@ -7,7 +7,7 @@ import type { StoreProfile } from '../../../model/store-profile.ts';
 import { passesAclOn, removeAcl } from '../../../system/acl.ts';
 import { blockBuffers } from '../../../util/block-buffers.ts';
 import type {
-  Destination,
+  StagedDestination,
   DestinationCapabilities,
   FileStat,
   SymbolicLink,
@@ -32,9 +32,10 @@ import { fillWhole, identityOf, LocalTemporary, type TemporaryContext } from './
 const CREATE_FLAGS = constants.O_RDWR | constants.O_CREAT | constants.O_EXCL;
 const EXISTING_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
-export class LocalDestination implements Destination {
+export class LocalDestination implements StagedDestination {
+  readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
-  readonly createWhole: Destination['createWhole'];
+  readonly createWhole: StagedDestination['createWhole'];
   readonly #folder: Folder;
   readonly #directories: DestinationDirectories;
   readonly #durability: Durability;

@@ -9,7 +9,7 @@ import type {
   FileStat,
   SymbolicLink,
   ProbeResult,
-  RemoteDestination,
+  StagedDestination,
   WriteResult,
   FileWriter,
   TemporaryName,
@@ -23,7 +23,8 @@ import { ServerDirectories } from './server-directories.ts';
 import { ServerFolder, versionOf } from './server-folder.ts';
 import { probeServer, type ServerTraits } from './server-probe.ts';
 
-export class ServerDestination extends ServerFolder implements RemoteDestination {
+export class ServerDestination extends ServerFolder implements StagedDestination {
+  readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
   readonly #keepsModes: boolean;
   readonly #needsSwap: boolean;

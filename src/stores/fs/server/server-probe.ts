@@ -3,7 +3,7 @@
 import { isStoreWide } from '../../../model/ferry-error.ts';
 import { pathFrom, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
-import type { Destination, WriteResult, TemporaryName } from '../../contract.ts';
+import type { StagedDestination, WriteResult, TemporaryName } from '../../contract.ts';
 import { temporaryFileName } from '../../temporary-name.ts';
 import { otherSpellings } from '../name-collisions.ts';
 
@@ -12,7 +12,7 @@ const PRIVATE = { original: { mode: 0o600 }, isDirectory: false, modeMask: 0o777
 
 export type ServerTraits = Pick<StoreProfile, 'needsSwap' | 'foldsNames' | 'fixedAccess' | 'ownsTop'>;
 
-export interface ProbedServer extends Pick<Destination, 'create' | 'discard' | 'stat'> {
+export interface ProbedServer extends Pick<StagedDestination, 'create' | 'discard' | 'stat'> {
   moveToFreeName(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void>;
   move(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<void>;
 }
