@@ -1,8 +1,25 @@
-/** What the catalogue must know and no outcome says. The ledger keeps it, since a catalogue may be lost at any time. */
+// The events that an incremental job's catalogue is built from. The ledger keeps them all, so that a catalogue which is
+// lost or damaged can be built again.
+
+import type { TaskKind } from './task.ts';
+
+/** Something that the catalogue must know, and that no outcome says. */
 export type CatalogueUpdate =
-  /** This one of the destination's folders was found empty. */
+  /** This destination folder was found empty. */
   | { readonly kind: 'emptied'; readonly destinationIndex: number }
-  /** Another volume was accepted for this one of the destination's folders. Without `place`, it was for the source. */
+  /** The operator accepted another volume for this destination folder or, if there is no index, for the source. */
   | { readonly kind: 'replaced'; readonly destinationIndex?: number }
-  /** `importSince` left these packed entries out, and later runs do too until they change. */
+  /** `importSince` left out this batch of entries. Later runs leave them out too, until they change. */
   | { readonly kind: 'excluded'; readonly entries: Buffer };
+
+/** A batch of outcomes, with the entries of its task. */
+export interface RecordedOutcomes {
+  readonly kind: TaskKind;
+  readonly entries: Buffer;
+  readonly outcomes: Buffer;
+}
+
+/** One step of a job's history. It applies to the entries of one `catalogueScopeOf`. */
+export type CatalogueEvent = { readonly sequence: number; readonly scope: string } & (
+  { readonly note: CatalogueUpdate } | RecordedOutcomes
+);

@@ -1,8 +1,9 @@
 import { escapeLine } from './escape.ts';
 
 /**
- * Trouble with a whole store. It interrupts the job, and fails no file. `mount`: a folder is not on the volume where it
- * belongs. `exposed`: the destination would leave a copy open to more people than its source.
+ * The kinds of error that are an outage of a whole store. They interrupt the job and fail no file. `mount` means that
+ * a folder is not on the volume where it belongs. `exposed` means that the destination would leave a copy open to more
+ * people than its source.
  */
 const STORE_WIDE_KINDS = ['unavailable', 'full', 'mount', 'exposed'] as const;
 
@@ -10,37 +11,38 @@ export type Side = 'source' | 'destination';
 
 export type ErrorKind =
   | (typeof STORE_WIDE_KINDS)[number]
-  /** The store said that there is no such path. Nothing vaguer may take this kind. */
+  /** The store said that there is no such path. An ambiguous reply must not be given this kind. */
   | 'not-found'
   | 'denied'
   /** Something of another kind has the name, such as a directory where a file belongs. */
   | 'conflict'
-  /** Another file has taken a name that was to be new. */
+  /** A file was to be written only if its name was free, and the name is taken. */
   | 'name-taken'
   | 'invalid-name'
   /** The source changed while it was read. */
   | 'changed'
   | 'corrupt'
-  /** An audit job found that the destination lacks the file, or holds another. */
+  /** An audit job found that the destination lacks the file, or holds different content. */
   | 'different'
   | 'unsupported'
   | 'io'
-  /** The operator's call or file is wrong, and nothing was changed. */
+  /** The operator's command or file is wrong, and nothing was changed. */
   | 'usage'
-  /** A well-formed action cannot be carried out as things stand. */
+  /** The request is valid, but cannot be carried out in the present state. */
   | 'refused';
 
 export interface ErrorContext {
+  /** A verb for the message, such as `read`. No logic may depend on it. */
   readonly operation?: string;
   readonly path?: Buffer;
   readonly retryable?: boolean;
-  /** What has been written so far is not worth going on from. */
+  /** What has been written so far is wrong, so the next try must start from the beginning. */
   readonly invalidatesCopy?: boolean;
   readonly side?: Side;
   readonly cause?: unknown;
 }
 
-/** Every error that ferry expects. Its message is fit to show to an operator. */
+/** An error that ferry expects, with a message for the operator. Any other error is a bug. */
 export class FerryError extends Error {
   readonly kind: ErrorKind;
   readonly operation: string | undefined;
@@ -51,7 +53,7 @@ export class FerryError extends Error {
   readonly summary: string;
   readonly retryable: boolean;
   readonly invalidatesCopy: boolean;
-  /** The end of the job that it came from. In a copy, whatever the source has not thrown is the destination's. */
+  /** The store that threw the error. `stores/middleware/error-side.ts` sets it. */
   side: Side | undefined;
 
   constructor(kind: ErrorKind, detail: string, context: ErrorContext = {}) {
@@ -89,7 +91,7 @@ export function usageError(message: string): FerryError {
   return new FerryError('usage', message);
 }
 
-/** What a store's `check` throws for an error of its own request: whatever it was, the store as a whole does not work. */
+/** Turns any error of a store's `check` into an outage: if that request fails, the store as a whole does not work. */
 export function asStoreWide(error: unknown): unknown {
   if (!(error instanceof FerryError) || isStoreWide(error)) return error;
   return new FerryError('unavailable', error.message, { cause: error });

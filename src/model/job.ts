@@ -5,15 +5,15 @@ import type { ScheduleState } from './schedule-state.ts';
 
 export type AuditMode = 'simple' | 'general' | 'detailed';
 
-/** From the first to be served. */
+/** The highest priority comes first. */
 export const PRIORITIES = ['HIGH', 'NORMAL', 'LOW'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
-/** Patterns and times are text as it was typed. */
+/** The keys that select files. Patterns and times are kept as the text that was typed. */
 export interface Filters {
   readonly includeRegex: readonly string[];
   readonly excludeRegex: readonly string[];
-  /** `srcPrefix` as it was typed, if it was relative: a pattern may start as it does. */
+  /** `srcPrefix` as it was typed, if it was a relative path. A regular expression may start with that spelling. */
   readonly typedPrefix?: string;
   readonly fileFilter?: string;
   readonly pathFilter?: string;
@@ -21,12 +21,12 @@ export interface Filters {
   readonly modifiedFrom?: string;
   readonly modifiedTo?: string;
   readonly modifiedBefore?: string;
-  /** Seconds; 0 for no filter. */
+  /** This and `minAge` are in seconds, and 0 turns them off. */
   readonly importSince: number;
   readonly minAge: number;
 }
 
-/** A job file, checked, with most fields named as its keys. The ledger keeps it as JSON. */
+/** A job file that has been checked. Most fields have the name of their key; `config/keys.ts` says what each means. */
 export interface JobSettings {
   readonly name: string;
   /** The job whose failures this one retries. Its windows in `jobNetFlowLimiter` hold until this one has its own. */
@@ -38,7 +38,7 @@ export interface JobSettings {
   readonly filters: Filters;
   readonly auditMode: AuditMode;
   readonly isAuditAfterImport: boolean;
-  /** Unix seconds. Files changed later are not audited; 0 audits all. */
+  /** Files that changed after this time, in Unix seconds, have only their size verified. 0 turns that off. */
   readonly lastModify: number;
   readonly isSkipExistFile: boolean;
   readonly overwriteMode: 'always' | 'never' | 'ifNewer';
@@ -51,24 +51,24 @@ export interface JobSettings {
   readonly logPush: 'none' | 'all' | 'errors';
 
   readonly isIncremental: boolean;
-  /** Seconds. */
+  /** In seconds. */
   readonly incrementalModeInterval: number;
   readonly repeatCount?: number;
-  /** Cron, in six fields. */
+  /** A cron expression of six fields. */
   readonly schedule?: string;
   readonly maxRuns?: number;
-  /** Unix milliseconds. */
+  /** In Unix milliseconds. */
   readonly startAt?: number;
   readonly runWindow?: DailySpan;
   readonly timeZone?: string;
 
   readonly priority: Priority;
-  /** Bytes a second. */
+  /** In bytes a second. */
   readonly maxBandwidth?: number;
   readonly maxFilesPerSecond?: number;
   readonly concurrentTasks?: number;
 
-  // Where a tuning value is absent, ferry chooses.
+  // Where one of these tuning values is absent, ferry chooses it for the stores.
   readonly taskObjectCountLimit?: number;
   readonly taskObjectSizeLimit?: number;
   readonly scanThreadCount?: number;
@@ -78,7 +78,10 @@ export interface JobSettings {
   readonly uploadThreadNumPerLargeFile?: number;
 }
 
-/** `clean` takes a job to `deleting`, then to `forgotten`; the tracker drops it once its lines are in the file log. */
+/**
+ * `clean` marks a job as `deleting` and then as `forgotten`. The tracker deletes a forgotten job's rows once all its
+ * outcomes are in the file log.
+ */
 export type JobLifecycle = 'live' | 'deleting' | 'forgotten';
 
 export interface Job {
@@ -88,14 +91,14 @@ export interface Job {
   readonly scheduleState: ScheduleState;
 }
 
-/** The destination's folders, in the order in which they fill. An outcome's `place` counts along them. */
+/** `destPrefix` and each `destOverflowPrefix`, in the order in which they fill. A `destinationIndex` points into this list. */
 export function destinationsOf({ destination, destOverflowPrefix }: JobSettings): DestinationLocation[] {
   return [destination, ...destOverflowPrefix.map((prefix) => ({ ...destination, prefix }))];
 }
 
-/** Those of its places that are on this machine: all, or none. */
+/** The job's destinations if they are folders of this machine, and otherwise an empty list. */
 export function destinationFoldersOf(settings: JobSettings): LocalLocation[] {
-  return destinationsOf(settings).filter((place) => place.type === 'local');
+  return destinationsOf(settings).filter((location) => location.type === 'local');
 }
 
 /** An audit job compares the two sides, and writes nothing. */
@@ -103,12 +106,12 @@ export function isAudit({ jobType }: Pick<JobSettings, 'jobType'>): boolean {
   return jobType === 'audit';
 }
 
-/** Lower is served first. */
+/** A job with a lower rank is served first. */
 export function priorityRankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);
 }
 
-/** Differs once an `update` has given a job other folders, another login, or other things to keep. */
+/** A key that changes when `update` changes something for which the stores must be opened again. */
 export function storesKeyOf({ source, destination, destOverflowPrefix, preserve, symlinks }: JobSettings): string {
   return JSON.stringify([source, destination, destOverflowPrefix, preserve, symlinks]);
 }

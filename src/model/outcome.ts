@@ -2,6 +2,7 @@ import type { NotKept } from './access.ts';
 import { type Entry, isCountedFile, type Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
 
+/** `done` means that the entry's action was carried out: the file was copied, or was compared and found equal. */
 export type OutcomeStatus = 'done' | 'skipped' | 'failed';
 export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
 export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'crc32c' | 'read-back' | 'compared' | 'link-target';
@@ -9,8 +10,9 @@ export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'crc32c' | '
 /** After a skip for one of these reasons, the destination lacks something that the source has or had. */
 export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];
 
+/** The recorded result for one entry. */
 export interface Outcome {
-  /** The entry's place in its task. */
+  /** The entry's index in its task. */
   readonly index: number;
   readonly status: OutcomeStatus;
   /** A skip's `SkipReason` or a failure's cause. */
@@ -24,25 +26,25 @@ export interface Outcome {
   readonly verification: Verification | '';
   /** `ALGORITHM:HEX`, or empty. */
   readonly checksum: string;
-  /** Tells this copy from any other file that has or had its name at the destination. */
+  /** Tells this copy from any other file that has or had its name at the destination, such as by its inode. */
   readonly identity: string;
   readonly details?: OutcomeDetails;
 }
 
-/** What few outcomes have. */
+/** Optional details, kept in one object so that the usual outcome stays small. */
 export interface OutcomeDetails {
-  /** Which of the destination's folders holds the file, if not the first. */
+  /** Which destination folder holds the file. It may be absent for the first folder. */
   readonly destinationIndex?: number;
-  /** Size and time at the destination, unless it has no such file, or the file was transferred with these the same. */
+  /** The size and time at the destination. They are absent if there is no copy, or if a new copy has the source's. */
   readonly copyAttributes?: readonly [sizeBytes: number, mtimeUs: number];
-  /** In buckets that keep versions. */
+  /** The version ids, if either side is a bucket that keeps versions. */
   readonly versionIds?: readonly [source: string, copy: string];
-  /** A failure's cause without its path, to group by. */
+  /** A failure's kind, and its cause without the path. `errors` groups failures by these. */
   readonly errorSummary?: readonly [ErrorKind, summary: string];
-  /** A bucket holds an object that failed its audit, which no overwrite policy may keep. */
+  /** The bucket holds an object that failed verification. No overwrite policy may keep it. */
   readonly hasBadCopy?: true;
   readonly notKept?: readonly NotKept[];
-  /** Of the file that was read, if that is not the one that the scan listed. */
+  /** The signature of the file that was read, if the file changed after the scan listed it. */
   readonly signature?: Signature;
 }
 
@@ -70,20 +72,21 @@ export function basicOutcome(
 }
 
 export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs: number): Outcome {
-  const fault: OutcomeDetails['errorSummary'] =
+  const errorSummary: OutcomeDetails['errorSummary'] =
     error instanceof FerryError ? [error.kind, error.summary] : ['io', messageOf(error)];
-  return { ...basicOutcome(index, entry, 'failed', messageOf(error), nowMs), details: { errorSummary: fault } };
+  return { ...basicOutcome(index, entry, 'failed', messageOf(error), nowMs), details: { errorSummary } };
 }
 
-/** Directories that copied well are neither counted nor logged, and nor is what an audit finds besides. */
+/** Whether counters and logs include the outcome. They leave out directories that went well, and extra entries. */
 export function isCounted(entry: Entry, outcome: Outcome): boolean {
   return entry.mark !== 'extra' && (entry.kind !== 'directory' || outcome.status !== 'done');
 }
 
-/** What some outcomes add to the books. */
+/** What a batch of outcomes adds to the counters of its task and its run. */
 export interface OutcomeCounts {
-  /** Entries of any kind that now have an outcome, those that are no directory, and their size as scanned. */
+  /** How many entries of any kind the batch has. */
   recordedCount: number;
+  /** How many of them are counted as files, and their size as scanned. */
   recordedFiles: number;
   recordedBytes: number;
   transferredFiles: number;
@@ -92,7 +95,7 @@ export interface OutcomeCounts {
   grownBytes: number;
   failedFiles: number;
   failedBytes: number;
-  /** The scan counts no directory, so those that fail or vanish join the run's total here. */
+  /** The scan does not count directories, so one that fails or vanishes is added to the run's total with its outcome. */
   failedDirectories: number;
   skippedDirectories: number;
   extraFiles: number;

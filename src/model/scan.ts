@@ -1,16 +1,18 @@
+// What the scan reads from the ledger and writes to it. The ledger is the scan's queue of directories.
+
 import type { CatalogueUpdate } from './catalogue-update.ts';
 import type { Entry } from './entry.ts';
 import type { RelativePath } from './relative-path.ts';
 import type { EncodedOutcomes, EncodedTask } from './task.ts';
 
-/** A directory that the scan has found and not finished. */
+/** A directory that the scan has found, and has not finished listing. */
 export interface PendingDirectory {
   readonly id: number;
   readonly path: RelativePath;
   readonly mtimeUs: number;
-  /** Where its listing goes on, in a store that has cursors. */
+  /** Where the listing continues, in a store that has cursors. */
   readonly cursor: string | undefined;
-  /** Tasks that already hold some of its entries lie in this range of ids. */
+  /** The tasks that already hold some of the directory's entries have ids in this range. */
   readonly recordedIn: TaskRange | undefined;
 }
 
@@ -20,33 +22,41 @@ export interface TaskRange {
 }
 
 export interface FoundDirectory {
-  /** For a parent that was found in the same step, and has no id yet, it is -1 less that one's place in `found`. */
+  /** A parent that was found in the same step has no id yet. It is given as -1 minus its index in `ScanStep.found`. */
   readonly parentId: number;
   readonly entry: Entry;
-  /** A task holds it or something in it, so it needs its time afterwards. */
+  /** The run makes the directory or writes in it, so the last phase must set its metadata. */
   readonly needsMetadata: boolean;
-  /** The step holds all that is in it. */
+  /** The same step holds the directory's whole listing. */
   readonly isListed?: boolean;
 }
 
-/** Files that the scan counts, and gives no task. */
+/** Files that the scan only counts. They are in no task. */
 export interface ScanCounts {
   filtered: number;
   unchanged: number;
 }
 
-/** What the scan has learned since its last step. The ledger takes all of it or none. */
+/** A directory that could not be listed, with the task and the outcome that record this. */
+export interface UnlistedDirectory {
+  readonly id: number;
+  readonly task: EncodedTask;
+  readonly outcome: EncodedOutcomes;
+}
+
+/** What the scan has learned since its last step. The ledger commits a step in one transaction. */
 export interface ScanStep {
   readonly tasks: readonly EncodedTask[];
   readonly found: readonly FoundDirectory[];
-  /** Directories that have entries in `tasks`. */
+  /** The directories that have entries in `tasks`. */
   readonly modifiedIds: readonly number[];
   readonly counts: ScanCounts;
   readonly catalogueUpdates: readonly CatalogueUpdate[];
-  /** Directories of which this step holds a part, and that have more to list. */
+  /** The directories of which this step holds a part, and that have more to list. */
   readonly advanced: readonly { readonly id: number; readonly cursor: string | undefined }[];
+  /** The directories whose listing is complete with this step. */
   readonly listedIds: readonly number[];
-  readonly unlisted: readonly { readonly id: number; readonly task: EncodedTask; readonly outcome: EncodedOutcomes }[];
+  readonly unlisted: readonly UnlistedDirectory[];
 }
 
 export interface IdRange {

@@ -1,49 +1,56 @@
-// Which runs a job has yet to make. When they start is for src/schedule to say.
-
-import type { JobSettings } from './job.ts';
+// Which runs a job still has to make. `config/schedule/` works out when they start.
 
 /** A run that an operator asked for. */
 export interface Trigger {
   readonly plannedMs: number;
-  /** The cut-over run, which leaves nothing for later. */
+  /** It is the final run before the cut-over, so it leaves no file for later. */
   readonly isLast: boolean;
-  /** It stands in for a run that was ended so that its stores could be taken as they are now. */
+  /** Present if it takes the place of a run that `resume --accept` ended. */
   readonly replaces?: { readonly accepted: readonly string[]; readonly isTriggered: boolean };
 }
 
-/** The ledger keeps it as JSON. */
 export interface ScheduleState {
+  /** Why the job does no work at present: it was submitted with `--hold`, or it was paused. */
   readonly hold?: 'created' | 'paused';
-  /** Why the job's own schedule starts no more runs. */
+  /** Why the job's schedule starts no more runs. */
   readonly endReason?: 'cancelled' | 'closed';
-  /** No start before this time is owed. */
+  /** A scheduled start before this time is not made up for. */
   readonly fromMs: number;
-  /** Runs that count toward `maxRuns` and `repeatCount`, and the planned start of the last. */
+  /** How many runs count toward `maxRuns` and `repeatCount`. A triggered run does not. */
   readonly countedRuns: number;
+  /** The planned start of the last run that counted. */
   readonly lastPlannedMs?: number;
-  /** Of any run. */
+  /** When the last run of any kind ended. */
   readonly lastEndedMs?: number;
-  /** Some run has scanned the whole source. */
+  /** At least one run has scanned the whole source. */
   readonly hasScanned: boolean;
   readonly triggers: readonly Trigger[];
   /** The numbers of the runs that `retry` reopens next, one after the other. */
   readonly retries?: readonly number[];
 }
 
+/** The settings that decide how many runs a job makes. */
+interface Recurrence {
+  readonly schedule?: string;
+  readonly isIncremental: boolean;
+  readonly maxRuns?: number;
+  readonly repeatCount?: number;
+}
+
 export function newScheduleState(nowMs: number): ScheduleState {
   return { fromMs: nowMs, countedRuns: 0, hasScanned: false, triggers: [] };
 }
 
-export function isRecurring({ schedule, isIncremental }: JobSettings): boolean {
+export function isRecurring({ schedule, isIncremental }: Recurrence): boolean {
   return schedule !== undefined || isIncremental;
 }
 
-export function hasCountedRunsLeft(settings: JobSettings, plan: ScheduleState): boolean {
+export function hasCountedRunsLeft(settings: Recurrence, state: ScheduleState): boolean {
   const { maxRuns = Infinity, repeatCount = Infinity, isIncremental } = settings;
   const limit = isRecurring(settings) ? Math.min(maxRuns, isIncremental ? repeatCount : Infinity) : 1;
-  return plan.endReason === undefined && plan.countedRuns < limit;
+  return state.endReason === undefined && state.countedRuns < limit;
 }
 
-export function hasRunsLeft(settings: JobSettings, plan: ScheduleState): boolean {
-  return plan.triggers.length > 0 || hasCountedRunsLeft(settings, plan);
+export function hasRunsLeft(settings: Recurrence, state: ScheduleState): boolean {
+  return state.triggers.length > 0 || hasCountedRunsLeft(settings, state);
 }

@@ -1,20 +1,33 @@
-import type { OutcomeCounts } from './outcome.ts';
+// A run's work is divided into tasks. This file says what a task is, and what one attempt at it needs and leaves.
 
-/**
- * `pending`, `dispatched`, then a result. `retry` takes a task back to `pending` and begins its next round; an
- * `unlisted` task becomes `replaced` instead, since its directory goes back to the scan.
- */
-export type TaskState = 'pending' | 'dispatched' | 'succeed' | 'failed' | 'replaced';
+import type { OutcomeCounts } from './outcome.ts';
 
 export const DEFAULT_TASK_ENTRIES = 2000;
 
 /**
- * `copy` tasks copy files and make directories. `stamp` tasks give directories their times, and wait until every
- * `copy` task has ended, since each new file changes its directory's time. An `unlisted` task stands for a directory
- * that the scan could not read; it is born with its outcome.
+ * The phases of a run, in order. The first starts during the scan. Each later one starts only when the scan and all
+ * tasks of earlier phases have ended.
+ *
+ * - `copy` copies files and makes directories.
+ * - `directory-metadata` sets the time and access of directories. It must come last, because every new file changes
+ *   the time of its directory, and a directory without write permission takes no files.
  */
-export type TaskKind = 'copy' | 'directory-metadata' | 'unlisted';
+export const RUN_PHASES = ['copy', 'directory-metadata'] as const;
+export type RunPhase = (typeof RUN_PHASES)[number];
 
+/**
+ * A task belongs to one phase. The exception is an `unlisted` task, which records a directory that the scan could not
+ * read. It is created with its outcome, and no worker ever sees it.
+ */
+export type TaskKind = RunPhase | 'unlisted';
+
+/**
+ * A task goes from `pending` through `dispatched` to its result. `retry` makes a failed task `pending` again, in a new
+ * round. A failed `unlisted` task becomes `replaced` instead, since its directory goes back to the scan.
+ */
+export type TaskState = 'pending' | 'dispatched' | 'succeed' | 'failed' | 'replaced';
+
+/** A task's entries as one stored batch, with their totals. */
 export interface EncodedTask {
   readonly batch: Buffer;
   readonly entryCount: number;
@@ -22,28 +35,31 @@ export interface EncodedTask {
   readonly sizeBytes: number;
 }
 
+/** Outcomes as one stored batch, with what they add to the run's counters. */
 export interface EncodedOutcomes {
   readonly batch: Buffer;
   readonly counts: OutcomeCounts;
 }
 
-/** The right to work on a task. The ledger refuses whatever comes with an older epoch. */
+/** The right to work on a task. The ledger refuses any write that comes with an older epoch. */
 export interface Lease {
   readonly taskId: number;
   readonly epoch: number;
 }
 
-/** How much of a large file is durable in its temporary, and what it takes to go on from there. */
+/** How much of a large file is durable at the destination, and what is needed to continue from there. */
 export interface Checkpoint {
+  /** All bytes before this offset are durable. The checksums cover those bytes. */
   readonly offsetBytes: number;
+  /** The `version` of the source file that was being read. A different version starts from the beginning. */
   readonly sourceVersion: string;
   readonly crc32c: number;
   readonly crc64?: string;
-  /** What a bucket needs in order to find its unfinished upload. */
+  /** What an object destination needs in order to find its unfinished upload. */
   readonly upload?: string;
-  /** The saved state of the MD5, in base64, where one is being computed. */
+  /** The saved state of the MD5, in base64, if one is being computed. */
   readonly md5State?: string;
-  /** Parts after `offsetBytes` that have begun, in order and with no gap between them. */
+  /** The parts after `offsetBytes` that have been started, in order and with no gap between them. */
   readonly parts?: readonly Part[];
 }
 
@@ -62,13 +78,14 @@ export function savedBytesOf(checkpoint: Checkpoint | undefined): number {
 
 /** What earlier attempts at a task may have left at the destination. */
 export interface RecoveryState {
-  /** Epochs that ended without tidying up, and may have a temporary for any entry. */
+  /** Epochs that ended without cleaning up. Each may have left a temporary for any entry. */
   readonly uncleanEpochs: readonly number[];
-  /** Outcomes of groups that were synced, and perhaps renamed, but not recorded; oldest first. */
+  /** Outcomes of files that were synced, and perhaps published, but not recorded. The oldest come first. */
   readonly intents: readonly { readonly epoch: number; readonly batch: Buffer }[];
   readonly checkpoints: readonly { readonly epoch: number; readonly index: number; readonly checkpoint: Checkpoint }[];
 }
 
+/** A task that may have temporaries or unfinished uploads at the destination. */
 export interface UncleanTask {
   readonly id: number;
   readonly entries: Buffer;
@@ -85,34 +102,34 @@ export interface TaskRecord {
   readonly kind: TaskKind;
   readonly round: number;
   readonly entries: Buffer;
-  /** Oldest first. */
+  /** The batches of outcomes that have been recorded, oldest first. */
   readonly recorded: readonly RecordedBatch[];
-  /** The failed entries that a later run has dealt with. */
+  /** The indices of the failed entries that a later run has dealt with. */
   readonly superseded: readonly number[];
 }
 
-/** All that a worker needs for one attempt at a task. */
+/** Everything that a worker needs for one attempt at a task. */
 export interface Attempt extends TaskRecord {
   readonly lease: Lease;
-  /** An earlier attempt left one of its files for lack of room. */
+  /** An earlier attempt put the task back because one of its files did not fit at the destination. */
   readonly isDeferred: boolean;
   readonly entryCount: number;
   readonly sizeBytes: number;
   readonly recovery: RecoveryState;
 }
 
-/** How an attempt that ends before its task does leaves the destination. Checkpointed files do not count. */
+/** Whether an attempt that ended before its task did has left temporaries. Those with a checkpoint do not count. */
 export interface CleanupResult {
   readonly cleanedEarlierEpochs: boolean;
   readonly mayHaveLeftTemporaries: boolean;
 }
 
-/** Names the file with which a run first tries its destination. */
+/** The tag in the name of the test file that a run writes when it probes its destination. */
 export function probeTag(jobId: string): string {
   return `${jobId}-probe`;
 }
 
-/** Names an entry's temporary. No two attempts share one, in this home or any other. */
+/** The tag in the name of an entry's temporary. No two attempts share one, in this home or in any other. */
 export function temporaryTag(jobId: string, { taskId, epoch }: Lease, index: number): string {
   return `${jobId}-${taskId}-${epoch}-${index}`;
 }

@@ -1,9 +1,8 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import type { CatalogueEvent } from '../ledger/catalogue-events.ts';
 import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
-import type { CatalogueUpdate } from '../model/catalogue-update.ts';
+import type { CatalogueEvent, CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import { entryAt } from '../model/outcome.ts';

@@ -1,7 +1,6 @@
 // The calls between the master and the threads that scan for it.
 
-import type { CatalogueEvent } from '../../ledger/catalogue-events.ts';
-import type { CatalogueUpdate } from '../../model/catalogue-update.ts';
+import type { CatalogueEvent, CatalogueUpdate } from '../../model/catalogue-update.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { PendingDirectory, ScanStep, TaskRange } from '../../model/scan.ts';
 import type { Tops } from '../../scan/destination-check.ts';
