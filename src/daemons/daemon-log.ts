@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import winston from 'winston';
+import { FerryError, messageOf } from '../model/ferry-error.ts';
 import { logLine } from '../model/log-line.ts';
 import { MIB } from '../model/units.ts';
 
@@ -42,4 +43,10 @@ export class DaemonLog {
     this.#logger.end();
     await Promise.race([once(this.#file, 'finish'), sleep(CLOSE_TIMEOUT_MS)]).catch(() => {});
   }
+}
+
+/** Returns the text to log for an error. It includes the stack only if the error is a bug in ferry. */
+export function describeError(error: unknown): string {
+  const isExpected = error instanceof FerryError || !(error instanceof Error) || 'code' in error;
+  return isExpected ? messageOf(error) : (error.stack ?? error.message);
 }

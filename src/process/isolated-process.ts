@@ -4,9 +4,9 @@ import { MIB } from '../model/units.ts';
 import { programPath, type ThreadProgram } from './programs.ts';
 import { RpcChannel, type Api, type Message } from './rpc-channel.ts';
 
-export type Envelope = [thread: number, Message];
+export type ThreadMessage = [thread: number, Message];
 /** What a child is told: a message for a thread, or the label to show in `ps`. */
-export type Instruction = Envelope | string;
+export type ParentMessage = ThreadMessage | string;
 
 /** Calls on a slow mount each hold one of libuv's threads. Idle ones cost next to nothing. */
 const LIBUV_THREADS = 128;
@@ -35,7 +35,7 @@ export class IsolatedProcess<Remote extends Api<Remote>> {
       env: { ...process.env, ...(program === 'copier' && MALLOC), UV_THREADPOOL_SIZE: String(LIBUV_THREADS) },
     });
     const lost = (how: string): void => this.#end(new FerryError('unavailable', `ferry's ${program} process ${how}`));
-    this.#child.on('message', ([thread, message]: Envelope) => {
+    this.#child.on('message', ([thread, message]: ThreadMessage) => {
       this.#heardMs = performance.now();
       this.#channels[thread]?.receive(message);
     });

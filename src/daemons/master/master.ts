@@ -5,7 +5,8 @@ import { dueRun } from '../../config/schedule/next-run.ts';
 import { workersAmong } from '../../model/member.ts';
 import { isActive, wantsSlot, type Run } from '../../model/run.ts';
 import { SpareProcess } from '../../process/spare-process.ts';
-import type { Activity, Daemon, DaemonLoop } from '../daemon.ts';
+import type { Activity, DaemonLoop } from '../daemon-loop.ts';
+import type { Daemon } from '../daemon.ts';
 import { admissible } from './admission.ts';
 import { needsScan, RunScan } from './run-scan.ts';
 import type { ScannerApi } from './scanner-api.ts';
@@ -16,7 +17,7 @@ function windowFor(cores: number): number {
 }
 
 export class Master implements DaemonLoop {
-  readonly idleMs = 1000;
+  readonly pollIntervalMs = 1000;
   readonly #daemon: Daemon;
   readonly #scans = new Map<number, RunScan>();
   readonly #spare = new SpareProcess<ScannerApi>('scanner', 1);
@@ -40,7 +41,7 @@ export class Master implements DaemonLoop {
       if (runs.some((run) => scan.isFitFor(run))) scan.checkMounts();
       else scan.stop();
     }
-    if (runs.length === 0) return unfinished.length + waiting.length === 0 ? 'at rest' : 'busy';
+    if (runs.length === 0) return unfinished.length + waiting.length === 0 ? 'idle' : 'busy';
     const workers = workersAmong(await ledger.members.all());
     const window = Math.max(
       windowFor(availableParallelism()),

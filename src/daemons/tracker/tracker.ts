@@ -12,7 +12,8 @@ import { FileLog, type LogForm } from '../../output/logs/file-log.ts';
 import { compressParts } from '../../output/logs/log-parts.ts';
 import { StatusLogs } from '../../output/logs/status-logs.ts';
 import { SlsPush } from '../../output/sls/sls-push.ts';
-import type { Activity, Daemon, DaemonLoop } from '../daemon.ts';
+import type { Activity, DaemonLoop } from '../daemon-loop.ts';
+import type { Daemon } from '../daemon.ts';
 import { DashboardSwitch } from './dashboard-switch.ts';
 import { Notifier } from './notifier.ts';
 import { PRUNED_EVERY_RUNS, pruneRuns } from './pruning.ts';
@@ -23,7 +24,7 @@ import { ReportPushes } from './report-push.ts';
 const LAST_PUSH_MS = 2000;
 
 export class Tracker implements DaemonLoop {
-  readonly idleMs = 500;
+  readonly pollIntervalMs = 500;
   readonly #daemon: Daemon;
   readonly #fileLogs: readonly FileLog[];
   readonly #statusLogs: StatusLogs;
@@ -80,7 +81,7 @@ export class Tracker implements DaemonLoop {
     for (const jobId of forgottenIds) {
       if (!(await this.#sls.hasUnsent(jobId)) && !(await ledger.jobs.purgeSome(jobId))) sleeper.wake();
     }
-    return runs.length + forgottenIds.length === 0 ? 'at rest' : 'busy';
+    return runs.length + forgottenIds.length === 0 ? 'idle' : 'busy';
   }
 
   async stop(): Promise<void> {

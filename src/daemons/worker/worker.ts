@@ -9,7 +9,8 @@ import { priorityRankOf } from '../../model/job.ts';
 import { workersAmong } from '../../model/member.ts';
 import { isActive, type Run } from '../../model/run.ts';
 import { SpareProcess } from '../../process/spare-process.ts';
-import type { Activity, Daemon, DaemonLoop } from '../daemon.ts';
+import type { Activity, DaemonLoop } from '../daemon-loop.ts';
+import type { Daemon } from '../daemon.ts';
 import type { CopierApi } from './copier-api.ts';
 import { READY_THREADS } from './copier-pool.ts';
 import { RunExecutor } from './run-executor.ts';
@@ -20,7 +21,7 @@ const TURN_MS = 10_000;
 
 export class Worker implements DaemonLoop {
   /** A window opens on the second, and nothing rings for that. */
-  readonly idleMs = 500;
+  readonly pollIntervalMs = 500;
   readonly #daemon: Daemon;
   readonly #rations: WorkerRateLimiters = {
     bytes: new WorkerRateLimiter(() => performance.now()),
@@ -72,7 +73,7 @@ export class Worker implements DaemonLoop {
       this.#crews.set(id, crew);
       await crew.work({ run, share: shares[busy.indexOf(run)] ?? PROBING, peers });
     }
-    return unfinished.length === 0 ? 'at rest' : 'busy';
+    return unfinished.length === 0 ? 'idle' : 'busy';
   }
 
   async stop(isAbrupt = false): Promise<void> {

@@ -87,6 +87,11 @@ function jobsLine(run: Run, nowMs: number): string {
   ].join(',');
 }
 
+/**
+ * Appends and syncs the lines, and rotates the log when it is full. winston's file transport cannot do this job: it
+ * never syncs, it does not tell the caller when a write has failed, and it names old parts `NAME1.log` instead of
+ * `NAME.log.1`.
+ */
 async function append(path: string, lines: readonly string[]): Promise<void> {
   await appendFile(path, lines.map((line) => `${line}\n`).join(''), { flush: true });
   if ((await stat(path)).size < ROTATE_BYTES) return;

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import type { Home } from '../../config/home.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { codeOf } from '../../model/ferry-error.ts';
+import { isAudit } from '../../model/job.ts';
 import type { Run } from '../../model/run.ts';
 import { syncDirectory } from '../../system/sync-directory.ts';
 import { ListWriter, type ListPart } from './list-writer.ts';
@@ -43,7 +44,7 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
   await mkdir(dirname(folder), { recursive: true });
   for (const path of [unfinished, `${unfinished}.old`]) await rm(path, { recursive: true, force: true });
 
-  const kinds = LIST_KINDS.filter((kind) => kind !== 'extra_list' || settings.jobType === 'audit');
+  const kinds = LIST_KINDS.filter((kind) => kind !== 'extra_list' || isAudit(settings));
   const writers = kinds.map((kind) => ({
     kind,
     writer: new ListWriter(unfinished, kind, `${uid}@${job.id}@${label}`),

@@ -1,5 +1,6 @@
+import type { SystemSettings } from '../../config/system-file.ts';
 import { credential } from '../../config/values.ts';
-import type { Daemon } from '../../daemons/daemon.ts';
+import type { Ledger } from '../../ledger/ledger.ts';
 import { messageOf } from '../../model/ferry-error.ts';
 import type { Run } from '../../model/run.ts';
 import { outageRetryDelayMs } from '../../util/concurrency.ts';
@@ -9,20 +10,26 @@ import { SlsProject } from './sls-client.ts';
 /** The service takes 4,096 logs in a request, and at most 10 MB. */
 const LOGS_PER_REQUEST = 500;
 
+export interface SlsPushContext {
+  readonly ledger: Ledger;
+  readonly system: { readonly settings: SystemSettings };
+  readonly log: { repeatedError(message: string): void };
+}
+
 /**
  * Sends the records of `logPush` to the Simple Log Service, in the background and from a cursor of its own, so that
  * an outage holds nothing else up and loses nothing. After a crash, a batch may be sent twice.
  */
 export class SlsPush {
-  readonly #daemon: Daemon;
+  readonly #context: SlsPushContext;
   #sending: Promise<void> | undefined;
   /** Nothing up to here is left to send. */
   #sequence = 0;
   #failuresInARow = 0;
   #retryAtMs = 0;
 
-  constructor(daemon: Daemon) {
-    this.#daemon = daemon;
+  constructor(context: SlsPushContext) {
+    this.#context = context;
   }
 
   /** Never rejects. */
@@ -33,7 +40,7 @@ export class SlsPush {
       .catch((error: unknown) => {
         this.#failuresInARow += 1;
         this.#retryAtMs = performance.now() + outageRetryDelayMs(this.#failuresInARow);
-        this.#daemon.log.repeatedError(
+        this.#context.log.repeatedError(
           `cannot push logs to the Simple Log Service, and will try again: ${messageOf(error)}`,
         );
       })
@@ -41,7 +48,7 @@ export class SlsPush {
   }
 
   async hasUnsent(jobId: string): Promise<boolean> {
-    const { ledger, system } = this.#daemon;
+    const { ledger, system } = this.#context;
     if (system.settings.slsEndpoint === undefined) return false;
     return (
       (await ledger.outcomes.after((await ledger.keyValues.get('sls-sequence')) ?? 0, { jobId, pushed: true })).length >
@@ -50,7 +57,7 @@ export class SlsPush {
   }
 
   async #send(): Promise<void> {
-    const { ledger, system } = this.#daemon;
+    const { ledger, system } = this.#context;
     const { slsEndpoint: endpoint, slsAccessKey = '', slsSecretKey = '', uid, region } = system.settings;
     const lastSequence = endpoint === undefined ? 0 : await ledger.outcomes.lastSequence();
     if (endpoint === undefined || lastSequence <= this.#sequence) return;
