@@ -2,7 +2,7 @@
 
 import { resolve } from 'node:path';
 import { usageError } from '../model/ferry-error.ts';
-import type { Caller } from './locations.ts';
+import type { Caller } from './caller.ts';
 import { PROVIDER_NAMES } from './providers.ts';
 import type { Side } from './store-keys.ts';
 

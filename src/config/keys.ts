@@ -10,6 +10,7 @@ import { STORES } from './providers.ts';
 import { cronOf } from './schedule/cron.ts';
 import { expandMacros } from './schedule/macros.ts';
 import { searcher } from './selection/patterns.ts';
+import type { SettingsFile } from './settings-file.ts';
 import { SIDED_KEYS } from './store-keys.ts';
 import {
   absoluteFolder,
@@ -129,6 +130,8 @@ export const JOB_KEYS = {
   isUseExpressTunnel: inert("for ossimport's express tunnel", 'is ignored: ferry has no express tunnel'),
   'expressTunnel*': inert("for ossimport's express tunnel"),
 } satisfies KeyTable;
+
+export type JobFile = SettingsFile<typeof JOB_KEYS>;
 
 const FROM_ENVIRONMENT = 'Takes `${env:NAME}`';
 

@@ -10,20 +10,13 @@ import {
   type HttpListLocation,
   type Location,
 } from '../model/location.ts';
-import type { JOB_KEYS } from './keys.ts';
+import type { Caller } from './caller.ts';
+import type { JOB_KEYS, JobFile } from './keys.ts';
 import { RemoteKeys } from './remote-locations.ts';
 import { expandMacros } from './schedule/macros.ts';
-import type { SettingsFile } from './settings-file.ts';
 import type { Side } from './store-keys.ts';
 
-export type JobFile = SettingsFile<typeof JOB_KEYS>;
-
-export interface Caller {
-  /** Relative paths start here. */
-  readonly directory: string;
-  readonly environment: NodeJS.ProcessEnv;
-  readonly overrides: readonly string[];
-}
+export type { Caller };
 
 export function sourceOf(file: JobFile, caller: Caller): Location | undefined {
   const type = file.required('srcType', 'set it to local, hdfs, s3 or another store');

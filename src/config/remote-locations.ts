@@ -13,8 +13,9 @@ import {
   type ServerLocation,
 } from '../model/location.ts';
 import { address, nameNodes, originOf, schemeOf } from './addresses.ts';
+import type { Caller } from './caller.ts';
 import type { Values } from './key.ts';
-import type { Caller, JobFile } from './locations.ts';
+import type { JobFile } from './keys.ts';
 import { isCloudHost, providerOf, type ProviderName } from './providers.ts';
 import type { END_KEYS, EndKey, Side } from './store-keys.ts';
 import { credential } from './values.ts';

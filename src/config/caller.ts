@@ -1,0 +1,8 @@
+/** What the command that reads a job file adds to it. */
+export interface Caller {
+  /** The directory that relative paths start at. */
+  readonly directory: string;
+  readonly environment: NodeJS.ProcessEnv;
+  /** The `KEY=VALUE` arguments of `--set`, which win over the file. */
+  readonly overrides: readonly string[];
+}
