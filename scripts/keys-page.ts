@@ -1,54 +1,73 @@
 // Prints docs/keys.md from the table of keys. `npm run docs` saves it, and a test fails while the two differ.
 
+import type { Key, KeyTable, Secrecy } from '../src/config/key.ts';
 import { JOB_KEYS, SYSTEM_KEYS } from '../src/config/keys.ts';
-import type { Key, KeyTable } from '../src/config/key.ts';
 
-const code = (text: string): string => `\`${text}\``;
+type Column = readonly [title: string, cellOf: (key: Key) => string];
 
-function namesOf(name: string, { aliases = [] }: Key): string {
-  return [name, ...aliases].map(code).join(', ');
+const SECRECY_LABELS: Readonly<Record<Secrecy, string>> = {
+  always: 'yes',
+  'if-password': 'with a password',
+  identifier: 'identifier',
+};
+
+const MEANING: Column = ['Meaning', ({ meaning }) => meaning];
+const DEFAULT: Column = ['Default', ({ fallback }) => (fallback === undefined ? '' : code(fallback))];
+const LIVE: Column = ['Live', ({ isLive }) => (isLive ? 'yes' : '')];
+const SECRET: Column = ['Secret', ({ secrecy }) => (secrecy === undefined ? '' : SECRECY_LABELS[secrecy])];
+
+function code(text: string): string {
+  return `\`${text}\``;
 }
 
-function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
-  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
-}
-
-/** Keys that share a meaning and a default share a row. */
-function rowsOf(keys: KeyTable, support: Key['support']): string[][] {
-  const rows = new Map<string, [names: string, meaning: string, fallback: string]>();
-  for (const [name, row] of Object.entries(keys).filter(([, each]) => each.support === support)) {
-    const fallback = row.fallback === undefined ? '' : code(row.fallback);
-    const earlier = rows.get(row.meaning + fallback)?.slice(0, 1) ?? [];
-    rows.set(row.meaning + fallback, [[...earlier, namesOf(name, row)].join(', '), row.meaning, fallback]);
+/** Keys that are equal in every column share a row. */
+function table(keys: KeyTable, support: Key['support'], columns: readonly Column[]): string {
+  const namesByCells = new Map<string, string[]>();
+  for (const [name, key] of Object.entries(keys)) {
+    if (key.support !== support) continue;
+    const cells = columns.map(([, cellOf]) => cellOf(key)).join(' | ');
+    namesByCells.set(cells, [...(namesByCells.get(cells) ?? []), name, ...(key.aliases ?? [])]);
   }
-  return [...rows.values()];
+  const titles = ['Key', ...columns.map(([title]) => title)];
+  const rows = Array.from(namesByCells, ([cells, names]) => [names.map(code).join(', '), cells]);
+  return [titles, titles.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-function section(title: string, keys: KeyTable): string {
-  const inert = rowsOf(keys, 'inert').map((row) => row.slice(0, 2));
+function section(title: string, keys: KeyTable, columns: readonly Column[]): string {
   return `## ${title}
 
-${table(['Key', 'Meaning', 'Default'], rowsOf(keys, 'built'))}
+${table(keys, 'built', columns)}
 
-These are accepted with any value, and have no effect:
+These keys are accepted with any value, and have no effect:
 
-${table(['Key', 'What it is'], inert)}`;
+${table(keys, 'inert', [MEANING])}`;
 }
 
 console.log(`# Keys
 
 <!-- Made by \`npm run docs\` from src/config/keys.ts. -->
 
-Job files and \`conf/sys.properties\` are Java properties in UTF-8, of at most 1 MiB.
+Job files and \`conf/sys.properties\` are Java properties files in UTF-8, of at most 1 MiB.
 
-- Keys and choices match in any letter case. Values are trimmed, and an empty one means the default.
-- Quotes round a value are dropped, but refused round a pattern or a secret, where they might be meant.
-- \`;\` and \`#\` inside a value are data, but a \`#\` after a blank is refused: a comment has a line of its own.
+- Keys and choices match in any letter case. Values are trimmed, and an empty value means the default.
+- Quotes around a value are dropped. Around a pattern or a password they are refused, since they might be part of it.
+- \`;\` and \`#\` inside a value are data, but a \`#\` after a space is refused: a comment needs a line of its own.
 - A backslash is written \`\\\\\`, except in patterns, which are taken as typed.
-- Sizes take \`k\`, \`m\`, \`g\` and \`t\` (1024s), also as \`50MB\` or \`50 MiB\`.
-- Mistakes are reported together, up to 50, with file, line, key and remedy. An unknown key is a mistake.
-- Unless a key may be repeated, a second line of it warns, and the last wins.
+- Sizes take \`k\`, \`m\`, \`g\` and \`t\` (powers of 1,024). \`50MB\` and \`50 MiB\` also work.
+- Up to 50 errors are reported together, each with its file, line, key and remedy. An unknown key is an error.
+- If a key that may not be repeated is set twice, ferry warns, and the last line wins.
 
-${section('Job files', JOB_KEYS)}
+The column **Live** marks the keys that \`update\` may change in a job that has begun. The column **Secret** says how
+a value is protected:
 
-${section('sys.properties', SYSTEM_KEYS)}`);
+| Secret | In \`--set\` | In a shared ledger |
+| --- | --- | --- |
+| yes | It must be written as \`\${env:NAME}\`. | It is encrypted. Without \`ledgerSecret\`, the job is refused. |
+| with a password | The same, if the URL has a \`USER:PASSWORD@\` part. | It is encrypted if \`ledgerSecret\` is set. Without that, a URL with such a part is refused. |
+| identifier | It may be written out. | It is encrypted if \`ledgerSecret\` is set. The user name for \`hdfs://\` is not encrypted. |
+
+The secrets of \`sys.properties\` are never stored in the ledger.
+
+${section('Job files', JOB_KEYS, [MEANING, DEFAULT, LIVE, SECRET])}
+
+${section('sys.properties', SYSTEM_KEYS, [MEANING, DEFAULT, SECRET])}`);

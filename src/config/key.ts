@@ -1,5 +1,18 @@
 import type { Parse } from './values.ts';
 
+/**
+ * How a key's value is protected. A shared ledger that has a `ledgerSecret` encrypts all three kinds.
+ * - `always`: every value is a secret.
+ * - `if-password`: the value is a URL, which is a secret if it has a `USER:PASSWORD@` part.
+ * - `identifier`: the value names an account. It is not a secret by itself.
+ */
+export type Secrecy = 'always' | 'if-password' | 'identifier';
+
+/** A secret is refused on a command line, and by a shared ledger that has no `ledgerSecret`. */
+export function isSecret(secrecy: Secrecy | undefined, value: string): boolean {
+  return secrecy === 'always' || (secrecy === 'if-password' && value.includes('@'));
+}
+
 /** One row of the table of keys. */
 export interface Key<Value = unknown> {
   /** `built` keys have an effect, and `inert` ones have no meaning in ferry. */
@@ -11,6 +24,9 @@ export interface Key<Value = unknown> {
   readonly fallback?: string;
   /** Older spellings. */
   readonly aliases?: readonly string[];
+  readonly secrecy?: Secrecy;
+  /** `update` may change the key in a job that has begun. */
+  readonly isLive?: boolean;
   /** A pattern, in which a backslash is itself. */
   readonly isVerbatim?: boolean;
   /** Quotes round it could be part of it. */
@@ -38,8 +54,13 @@ export function key<Value>(parse: Parse<Value>, meaning: string, fallback?: stri
   return { support: 'built', parse, meaning, fallback };
 }
 
-export function secret(meaning: string): Key<string> {
-  return { ...key(String, meaning), mayMeanQuotes: true };
+/** A key whose value is a secret and may be any text. */
+export function password(meaning: string): Key<string> {
+  return { ...key(String, meaning), secrecy: 'always', mayMeanQuotes: true };
+}
+
+export function live<Row extends Key>(row: Row): Row & { isLive: true } {
+  return { ...row, isLive: true };
 }
 
 export function repeated(parse: Parse<string>, meaning: string): Key<string[]> {

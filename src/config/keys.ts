@@ -5,7 +5,7 @@ import { PRIORITIES } from '../model/job.ts';
 import { KIB } from '../model/units.ts';
 import { listenAddress } from './addresses.ts';
 import { flowLimiter } from './flow-limiter.ts';
-import { each, inert, key, repeated, secret, type KeyTable } from './key.ts';
+import { each, inert, key, live, password, repeated, type KeyTable } from './key.ts';
 import { STORES } from './providers.ts';
 import { cronOf } from './schedule/cron.ts';
 import { expandMacros } from './schedule/macros.ts';
@@ -60,9 +60,8 @@ export const JOB_KEYS = {
   storageClass: key(label, "Of copies in a bucket, in the store's own words, such as `STANDARD_IA`, `IA` or `Cool`"),
   isServerSideEncryption: key(flag, 'Ask S3 or OSS to encrypt copies with AES256', 'false'),
   migrateVersions: key(flag, 'Between S3 and OSS buckets, copy all versions, oldest first', 'false'),
-  destOverflowPrefix: repeated(
-    String,
-    'A folder for new files once those before it are down to `poolReserve`. May be repeated',
+  destOverflowPrefix: live(
+    repeated(String, 'A folder for new files once those before it are down to `poolReserve`. May be repeated'),
   ),
   auditMode: key(
     choice('simple', 'general', 'detailed'),
@@ -77,11 +76,13 @@ export const JOB_KEYS = {
     '`always`, `never`, or `ifNewer`: if the source is newer, or as old but of another size or Content-Type',
     'always',
   ),
-  symlinks: key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `preserve`'),
+  symlinks: live(key(choice('skip', 'follow', 'preserve'), '`skip`, `follow` or `preserve`. Unset, `preserve`')),
   isAllowSymbolicLink: key(flag, '`true` makes `follow` the default of `symlinks`', 'false'),
-  preserve: key(
-    listOf(choice(...PRESERVE_VALUES, 'times')),
-    'A list of `mode`, `owner` and `setid`, or `none`. Unset, each that both ends and the login allow. Times are always kept',
+  preserve: live(
+    key(
+      listOf(choice(...PRESERVE_VALUES, 'times')),
+      'A list of `mode`, `owner` and `setid`, or `none`. Unset, each that both ends and the login allow. Times are always kept',
+    ),
   ),
 
   includeRegex: {
@@ -99,18 +100,18 @@ export const JOB_KEYS = {
   minAge: key(integer(0), 'Leave files that are younger, in seconds, for a later run', '0'),
 
   isIncremental: key(flag, 'Later runs copy what is new or changed, and what failed', 'false'),
-  incrementalModeInterval: key(integer(0), "Seconds from a run's end to the next start, at least 900", '86400'),
-  repeatCount: key(integer(0), 'Runs of an incremental job, the first included. Unset, endless'),
-  schedule: key(cronOf, '`hourly`, `daily 10`, `weekly MON,WED 10` or six-field cron, at least an hour apart'),
-  maxRuns: key(integer(1), 'Runs of a scheduled or incremental job. Unset, endless'),
-  startAt: key(String, 'No run starts by itself before this time'),
-  runWindow: key(dailySpan, 'Work only at these hours of each day, such as `22:00-06:00`'),
-  timeZone: key(timeZone, "For times, schedules and macros, such as `Asia/Shanghai`. Unset, the machine's"),
+  incrementalModeInterval: live(key(integer(0), "Seconds from a run's end to the next start, at least 900", '86400')),
+  repeatCount: live(key(integer(0), 'Runs of an incremental job, the first included. Unset, endless')),
+  schedule: live(key(cronOf, '`hourly`, `daily 10`, `weekly MON,WED 10` or six-field cron, at least an hour apart')),
+  maxRuns: live(key(integer(1), 'Runs of a scheduled or incremental job. Unset, endless')),
+  startAt: live(key(String, 'No run starts by itself before this time')),
+  runWindow: live(key(dailySpan, 'Work only at these hours of each day, such as `22:00-06:00`')),
+  timeZone: live(key(timeZone, "For times, schedules and macros, such as `Asia/Shanghai`. Unset, the machine's")),
 
-  priority: key(choice(...PRIORITIES), '`HIGH`, `NORMAL` or `LOW`', 'NORMAL'),
-  maxBandwidth: key(cap(bandwidth), 'Bytes a second, such as `50m`, or bits, such as `400Mbps`', 'off'),
-  maxFilesPerSecond: key(cap(integer(1)), 'Files begun in a second', 'off'),
-  concurrentTasks: key(cap(integer(1)), 'Tasks at once', 'off'),
+  priority: live(key(choice(...PRIORITIES), '`HIGH`, `NORMAL` or `LOW`', 'NORMAL')),
+  maxBandwidth: live(key(cap(bandwidth), 'Bytes a second, such as `50m`, or bits, such as `400Mbps`', 'off')),
+  maxFilesPerSecond: live(key(cap(integer(1)), 'Files begun in a second', 'off')),
+  concurrentTasks: live(key(cap(integer(1)), 'Tasks at once', 'off')),
   reportPush: key(flag, "Also put each run's report at the destination", 'false'),
   logPush: key(choice('none', 'all', 'errors'), '`all` or `errors` go to the `drs_import_*` logs', 'none'),
 
@@ -171,17 +172,18 @@ export const SYSTEM_KEYS = {
     String,
     'Where `logPush` sends its lines, such as `cn-hangzhou.log.aliyuncs.com`. HTTPS unless it says `http://`',
   ),
-  ...each(
-    ['slsAccessKey', 'slsSecretKey'],
-    secret("The login there. Takes `${env:NAME}`, from the tracker's environment"),
-  ),
-
+  slsAccessKey: {
+    ...password("The access key id for that service. It takes `${env:NAME}`, from the tracker's environment."),
+    secrecy: 'identifier',
+  },
+  slsSecretKey: password("The secret of that access key. It takes `${env:NAME}`, from the tracker's environment."),
   ledgerUrl: {
     ...key(String, `For several machines: \`postgres://USER:PASSWORD@HOST:PORT/DATABASE\`. ${FROM_ENVIRONMENT}`),
+    secrecy: 'if-password',
     isVerbatim: true,
   },
   ledgerSecret: {
-    ...secret(`Encrypts jobs' logins in that ledger. The same on each machine. ${FROM_ENVIRONMENT}`),
+    ...password(`Encrypts jobs' logins in that ledger. The same on each machine. ${FROM_ENVIRONMENT}`),
     warn: ifGuessable,
   },
   workerUserName: {
@@ -189,7 +191,7 @@ export const SYSTEM_KEYS = {
     aliases: ['slaveUserName', 'workerUser'],
   },
   workerPassword: {
-    ...secret(`That user's password, or the passphrase of the key. ${FROM_ENVIRONMENT}`),
+    ...password(`That user's password, or the passphrase of the key. ${FROM_ENVIRONMENT}`),
     aliases: ['slavePassword'],
   },
   privateKeyFile: key(String, "That user's key, starting at the home"),
@@ -199,7 +201,7 @@ export const SYSTEM_KEYS = {
     'Where the tracker serves the dashboard: `PORT` on loopback, or `HOST:PORT`. Unset, off',
   ),
   httpToken: {
-    ...secret(`Lets the dashboard make changes, and listen beyond loopback. ${FROM_ENVIRONMENT}`),
+    ...password(`Lets the dashboard make changes, and listen beyond loopback. ${FROM_ENVIRONMENT}`),
     warn: ifGuessable,
   },
   notifyCommand: {

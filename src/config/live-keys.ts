@@ -1,12 +1,15 @@
-import type { JobSettings } from '../model/job.ts';
 import { JOB_KEYS } from './keys.ts';
+import type { KeyTable } from './key.ts';
+import { SIDED_KEYS } from './store-keys.ts';
 
-export const LIVE_FIELDS = [
-  ...['priority', 'maxBandwidth', 'maxFilesPerSecond', 'concurrentTasks', 'destOverflowPrefix', 'preserve', 'symlinks'],
-  ...['schedule', 'maxRuns', 'startAt', 'runWindow', 'timeZone', 'incrementalModeInterval', 'repeatCount'],
-] as const satisfies readonly (keyof JobSettings)[];
+type JobKeys = typeof JOB_KEYS;
+type LiveKey = { [Name in keyof JobKeys]: JobKeys[Name] extends { isLive: true } ? Name : never }[keyof JobKeys];
+type LiveField = Exclude<LiveKey, keyof typeof SIDED_KEYS>;
 
-const LOGINS = Object.keys(JOB_KEYS).filter((key) =>
-  /(AccessKey|SecretKey|SessionToken|CredentialsFile|Profile|KeyFile|HostKey|CaFile|MaxConnections)$/.test(key),
-);
-export const LIVE_KEYS: readonly string[] = [...LIVE_FIELDS, ...LOGINS];
+/** The keys that `update` may change in a job that has begun. */
+export const LIVE_KEYS: readonly string[] = Object.entries(JOB_KEYS as KeyTable)
+  .filter(([, row]) => row.isLive)
+  .map(([name]) => name);
+
+/** The live keys that are fields of `JobSettings`. The others belong to the source or the destination. */
+export const LIVE_FIELDS: readonly LiveField[] = LIVE_KEYS.filter((name): name is LiveField => !(name in SIDED_KEYS));

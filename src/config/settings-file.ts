@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { Properties, type PropertyNode } from 'properties-file/parser';
 import { FerryError, usageError } from '../model/ferry-error.ts';
-import type { Key, KeyTable, Values } from './key.ts';
+import { isSecret, type Key, type KeyTable, type Values } from './key.ts';
 import { unquoted } from './values.ts';
 
 const MAX_VALUE_LENGTH = 16_384;
@@ -124,8 +124,7 @@ export class SettingsFile<Table extends KeyTable> {
     const adds = this.#overridden.has(name) && this.#table[name]?.isRepeated === true;
     this.#overridden.add(name);
     this.#set(name, '--set', adds, () => {
-      const isSecret = /SecretKey$|Token$/.test(name) || (name.endsWith('Proxy') && value.includes('@'));
-      if (isSecret && !/^(\$\{env:\w+\})?$/.test(value)) {
+      if (isSecret(this.#table[name]?.secrecy, value) && !/^(\$\{env:\w+\})?$/.test(value)) {
         throw usageError('other users can see a command line; pass a secret as ${env:NAME}');
       }
       return this.#bare(name, value);

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseJobFile } from '../../src/config/job-file.ts';
 import { JOB_KEYS } from '../../src/config/keys.ts';
+import { LIVE_FIELDS, LIVE_KEYS } from '../../src/config/live-keys.ts';
 import { readSettingsText } from '../../src/config/read-text.ts';
 import { parseSystemFile } from '../../src/config/system-file.ts';
 import { forAll } from '../support/seeded.ts';
@@ -195,6 +196,25 @@ test('sys.properties takes old spellings, and a spoilt key keeps its last good v
   expect(capAfter('workerMaxThroughput(KB/s)=fast')).toBe(100);
   expect(capAfter('workerMaxThroughpt(KB/s)=5')).toBe(100);
   expect(capAfter('')).toBe(0);
+});
+
+test.each([
+  ['srcSecretKey=hunter2', true],
+  ['destSessionToken=hunter2', true],
+  ['srcProxy=http://me:hunter2@proxy:3128', true],
+  ['srcProxy=http://proxy:3128', false],
+  ['srcAccessKey=me', false],
+  ['srcSecretKey=${env:WHO}', false],
+])('--set %s is refused as a secret: %s', (override, isRefused) => {
+  expect(parse(LOCAL, [override]).errors.join().includes('other users can see a command line')).toBe(isRefused);
+});
+
+test('each live key is a field of the settings, or belongs to a store', () => {
+  expect(Object.keys(parse(LOCAL).settings)).toEqual(expect.arrayContaining(LIVE_FIELDS));
+  const ofSource = LIVE_KEYS.filter((name) => name.startsWith('src')).join(' ');
+  expect(ofSource.replaceAll('src', '')).toBe(
+    'AccessKey SecretKey SessionToken CredentialsFile Profile CaFile PrivateKeyFile HostKey MaxConnections',
+  );
 });
 
 const examples = fs.readdirSync('conf').filter((name) => !name.endsWith('.list'));
