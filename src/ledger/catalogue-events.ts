@@ -1,6 +1,7 @@
 import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import { catalogueScopeOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { Outcomes, type OutcomeBatch } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -16,10 +17,11 @@ export type CatalogueEvent = { readonly sequence: number; readonly scope: string
 /** Part of its caller's transaction. */
 export async function addCatalogueUpdates(
   transaction: Database,
+  codecs: RunCodecs,
   runId: number,
   notes: readonly CatalogueUpdate[],
 ): Promise<void> {
-  const run = notes.length === 0 ? undefined : await new Runs(transaction).get(runId);
+  const run = notes.length === 0 ? undefined : await new Runs(transaction, codecs).get(runId);
   if (!run?.settings.isIncremental) return;
   const first = await reserve(transaction, 'outcome', notes.length);
   const rows = notes.map((note, at) => ({
@@ -36,13 +38,17 @@ export async function addCatalogueUpdates(
 /** What a job's catalogue is made from. */
 export class CatalogueEvents {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   addUpdates(runId: number, notes: readonly CatalogueUpdate[]): Promise<void> {
-    return this.#database.transaction().execute((transaction) => addCatalogueUpdates(transaction, runId, notes));
+    return this.#database
+      .transaction()
+      .execute((transaction) => addCatalogueUpdates(transaction, this.#codecs, runId, notes));
   }
 
   /** The job's next few, with no gap between them. */
@@ -84,7 +90,7 @@ export class CatalogueEvents {
   async #outcomesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
     const events: CatalogueEvent[] = [];
     for (const batch of await new Outcomes(this.#database).after(after, { jobId })) {
-      const run = await new Runs(this.#database).get(batch.runId);
+      const run = await new Runs(this.#database, this.#codecs).get(batch.runId);
       // One that has been pruned meanwhile speaks for no run.
       events.push({ ...batch, scope: run === undefined ? '' : catalogueScopeOf(run.settings) });
     }

@@ -1,4 +1,5 @@
 import type { Wakeup } from '../process/wakeup.ts';
+import type { Cipher } from './codecs/cipher.ts';
 import type { Database } from './schema.ts';
 
 /** What the two databases do differently. Both run one write at a time, each whole or not at all. */
@@ -9,6 +10,7 @@ export interface Engine {
   /** A shared ledger's second connection. It takes no lock and promises no durability, so nothing holds it up. */
   readonly side?: Database;
   readonly wakeup: Wakeup;
+  readonly cipher: Cipher;
   fenceTo(memberId: number): void;
   close(): Promise<void>;
 }

@@ -5,9 +5,8 @@ import type { Job, JobSettings } from '../model/job.ts';
 import { isOutstanding, requireUnfinished, resultOf, type Run, storesForNextRun } from '../model/run.ts';
 import { hasRunsLeft, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
 import { toJson } from './codecs/codec.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
-import { SETTINGS_CODEC } from './codecs/settings.ts';
-import { PREVIOUS_STORES_CODEC } from './codecs/store-profiles.ts';
 import { reopenRun } from './retries.ts';
 import { endLeases } from './run-counters.ts';
 import { Runs } from './runs.ts';
@@ -17,40 +16,42 @@ import { reserve } from './sequences.ts';
 /** Changes to which runs a job makes. Those that return a boolean say whether anything had to change. */
 export class JobControl {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   beginDueRun(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => job);
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, { job }) => job);
   }
 
   pause(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, run) => {
       requireUnfinished(run);
       return run.job.scheduleState.hold === undefined ? withScheduleState(run.job, { hold: 'paused' }) : undefined;
     });
   }
 
   resume(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (_, run) => {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, run) => {
       const { hold, fromMs } = run.job.scheduleState;
       return hold && withScheduleState(run.job, { hold: undefined, fromMs: hold === 'created' ? nowMs : fromMs });
     });
   }
 
   cancel(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (transaction, run) => {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, run) => {
       if (run.job.scheduleState.endReason === 'cancelled') return undefined;
       requireUnfinished(run);
-      if (run.state === 'running') await new Runs(transaction).abort(run.id, 'cancelled');
+      if (run.state === 'running') await new Runs(transaction, this.#codecs).abort(run.id, 'cancelled');
       return withScheduleState(run.job, { hold: undefined, endReason: 'cancelled', triggers: [], retries: undefined });
     });
   }
 
   trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (_, { job }) => {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, { job }) => {
       const { triggers, endReason: closure } = job.scheduleState;
       if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
       const isClosed = trigger.isLast || closure !== undefined;
@@ -60,9 +61,9 @@ export class JobControl {
 
   /** `amend` gets the job as it stands within the transaction, so two updates at once lose neither's keys. */
   update(jobId: string, amend: (latest: Run) => JobSettings, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
-      const runs = new Runs(transaction);
+      const runs = new Runs(transaction, this.#codecs);
       // A failed run may yet be retried, and must then have the new login and limits.
       for (const run of await runs.ofJob(jobId)) {
         if (run.state !== 'succeed')
@@ -77,13 +78,13 @@ export class JobControl {
   /** Gives a run the state that it has earned, unless a `retry` has come in between. */
   endRun(runId: number, nowMs: number): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
-      const runs = new Runs(transaction);
+      const runs = new Runs(transaction, this.#codecs);
       const run = await runs.get(runId);
       const state = run && resultOf(run);
       if (run === undefined || state === undefined) return;
       await runs.setEnded(runId, state, nowMs);
       await endLeases(transaction, runId);
-      await saveJob(transaction, await reopenNext(transaction, jobAfter(run, nowMs)));
+      await saveJob(transaction, this.#codecs, await reopenNext(transaction, this.#codecs, jobAfter(run, nowMs)));
     });
   }
 }
@@ -92,23 +93,29 @@ export class JobControl {
 type JobChange = (transaction: Database, latest: Run) => Promise<Job | undefined>;
 
 /** One transaction, which also begins a run that the change has made due. */
-export function changeJob(database: Database, jobId: string, nowMs: number, change: JobChange): Promise<boolean> {
+export function changeJob(
+  database: Database,
+  codecs: RunCodecs,
+  jobId: string,
+  nowMs: number,
+  change: JobChange,
+): Promise<boolean> {
   return database.transaction().execute(async (transaction) => {
-    const [latest] = await new Runs(transaction).latest(jobId);
+    const [latest] = await new Runs(transaction, codecs).latest(jobId);
     if (latest?.job.lifecycle !== 'live') throw new FerryError('refused', 'the job is being cleaned');
     const job = await change(transaction, latest);
     if (job === undefined) return false;
-    await saveJob(transaction, job);
-    if (latest.state !== 'running') await beginDueRun(transaction, job, latest, nowMs);
+    await saveJob(transaction, codecs, job);
+    if (latest.state !== 'running') await beginDueRun(transaction, codecs, job, latest, nowMs);
     return true;
   });
 }
 
 /** Reopens the next run that `retry` has asked for, unless a later one has mended it meanwhile. */
-async function reopenNext(transaction: Database, job: Job): Promise<Job> {
+async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): Promise<Job> {
   const retries = [...(job.scheduleState.retries ?? [])];
   while (retries.length > 0 && job.lifecycle === 'live') {
-    const run = await new Runs(transaction).numbered(job.id, retries.shift() as number);
+    const run = await new Runs(transaction, codecs).numbered(job.id, retries.shift() as number);
     if (run === undefined || !isOutstanding(run)) continue;
     await reopenRun(transaction, run);
     break;
@@ -125,32 +132,37 @@ export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
   });
 }
 
-export function jobColumns({ settings, scheduleState: plan }: Job): {
+export function jobColumns(
+  { settings, scheduleState: plan }: Job,
+  codecs: RunCodecs,
+): {
   settings: string;
   plan: string;
   has_runs_left: 0 | 1;
 } {
   return {
-    settings: toJson(SETTINGS_CODEC, settings),
+    settings: toJson(codecs.settings, settings),
     plan: toJson(SCHEDULE_STATE_CODEC, plan),
     has_runs_left: hasRunsLeft(settings, plan) ? 1 : 0,
   };
 }
 
-export async function saveJob(transaction: Database, job: Job): Promise<void> {
-  await transaction.updateTable('jobs').set(jobColumns(job)).where('id', '=', job.id).execute();
+export async function saveJob(transaction: Database, codecs: RunCodecs, job: Job): Promise<void> {
+  await transaction.updateTable('jobs').set(jobColumns(job, codecs)).where('id', '=', job.id).execute();
 }
 
 /** For a job with no run under way. The new run expects to find the stores that `earlier` found. */
 export async function beginDueRun(
   transaction: Database,
+  codecs: RunCodecs,
   job: Job,
   earlier: Run | undefined,
   nowMs: number,
 ): Promise<void> {
   const due = dueRun(job.settings, job.scheduleState, nowMs);
   if (due === undefined) return;
-  const runId = await addRun(transaction, job, settingsForRun(job.settings, due), due, earlier, nowMs);
+  const settings = settingsForRun(job.settings, due);
+  const runId = await addRun(transaction, codecs, { job, settings, due, earlier, nowMs });
   const id = await reserve(transaction, 'directory', 1);
   await transaction
     .insertInto('directories')
@@ -158,16 +170,23 @@ export async function beginDueRun(
     .execute();
 }
 
+interface NewRun {
+  readonly job: Job;
+  /** The job's settings with the macros expanded for this run. */
+  readonly settings: JobSettings;
+  readonly due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'scheduleState' | 'accepted'>;
+  /** The run whose stores the new run expects to find. */
+  readonly earlier: Run | undefined;
+  readonly nowMs: number;
+}
+
 /** Returns the id of a run that has nothing to scan yet. */
 export async function addRun(
   transaction: Database,
-  job: Job,
-  settings: JobSettings,
-  due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'scheduleState' | 'accepted'>,
-  earlier: Run | undefined,
-  nowMs: number,
+  codecs: RunCodecs,
+  { job, settings, due, earlier, nowMs }: NewRun,
 ): Promise<number> {
-  await saveJob(transaction, { ...job, scheduleState: due.scheduleState });
+  await saveJob(transaction, codecs, { ...job, scheduleState: due.scheduleState });
   const id = await reserve(transaction, 'run', 1);
   const { last } = await transaction
     .selectFrom('runs')
@@ -181,9 +200,9 @@ export async function addRun(
       id,
       job_id: job.id,
       number: (last ?? 0) + 1,
-      settings: toJson(SETTINGS_CODEC, settings),
+      settings: toJson(codecs.settings, settings),
       state: 'running',
-      known: known && toJson(PREVIOUS_STORES_CODEC, known),
+      known: known && toJson(codecs.previousStores, known),
       accepted: JSON.stringify(due.accepted ?? []),
       warnings: '[]',
       skips: '{}',

@@ -7,6 +7,7 @@ import type { Job, JobSettings } from '../model/job.ts';
 import { describeLocation } from '../model/location.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { newScheduleState, type ScheduleState } from '../model/schedule-state.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { addRun, beginDueRun, jobColumns, saveJob } from './job-control.ts';
 import { withdrawIfRedefined } from './outstanding.ts';
 import { adoptFailures } from './retries.ts';
@@ -20,19 +21,21 @@ const PURGED_TASKS_PER_TRANSACTION = 200;
 /** A job's way into the ledger, and out again. */
 export class Jobs {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   /** Returns the job's id. Its first run begins at once, unless it is held or has a later start. */
   submit(settings: JobSettings, nowMs: number, isHeld = false): Promise<string> {
     return this.#database.transaction().execute(async (transaction) => {
-      const job = await addJob(transaction, settings, {
+      const job = await addJob(transaction, this.#codecs, settings, {
         ...newScheduleState(nowMs),
         hold: isHeld ? 'created' : undefined,
       });
-      await beginDueRun(transaction, job, undefined, nowMs);
+      await beginDueRun(transaction, this.#codecs, job, undefined, nowMs);
       return job.id;
     });
   }
@@ -41,17 +44,15 @@ export class Jobs {
   submitChild(settings: JobSettings, parent: Run, nowMs: number): Promise<number> {
     return this.#database.transaction().execute(async (transaction) => {
       const plan = { ...newScheduleState(nowMs), countedRuns: 1 };
-      const job = await addJob(transaction, settings, plan);
+      const job = await addJob(transaction, this.#codecs, settings, plan);
       const { plannedMs } = parent;
-      const own = settingsForRun(settings, { plannedMs, isFirst: true, isLast: false });
-      const runId = await addRun(
-        transaction,
+      const runId = await addRun(transaction, this.#codecs, {
         job,
-        own,
-        { plannedMs, isTriggered: false, scheduleState: plan },
-        parent,
+        settings: settingsForRun(settings, { plannedMs, isFirst: true, isLast: false }),
+        due: { plannedMs, isTriggered: false, scheduleState: plan },
+        earlier: parent,
         nowMs,
-      );
+      });
       return adoptFailures(transaction, parent.id, runId);
     });
   }
@@ -59,7 +60,7 @@ export class Jobs {
   /** For `run`: makes a new job, finds an unfinished one, or begins a finished one anew with these settings. */
   submitOrResume(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
     return this.#database.transaction().execute(async (transaction) => {
-      const latest = await latestRunNamed(transaction, settings.name);
+      const latest = await latestRunNamed(transaction, this.#codecs, settings.name);
       if (latest !== undefined && latest.job.lifecycle !== 'live') {
         throw new FerryError('refused', `the job ${settings.name} is half cleaned, please clean it first`);
       }
@@ -69,18 +70,18 @@ export class Jobs {
           return { jobId: latest.job.id, isResumed: true };
         throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
       }
-      if (latest !== undefined) await withdrawIfRedefined(transaction, latest.job, settings);
+      if (latest !== undefined) await withdrawIfRedefined(transaction, this.#codecs, latest.job, settings);
       const plan = {
         ...newScheduleState(nowMs),
         hasScanned: settings.isIncremental && latest?.job.scheduleState.hasScanned === true,
       };
       const job =
         latest === undefined
-          ? await addJob(transaction, settings, plan)
+          ? await addJob(transaction, this.#codecs, settings, plan)
           : { ...latest.job, settings, scheduleState: plan };
-      await saveJob(transaction, job);
+      await saveJob(transaction, this.#codecs, job);
       // The catalogue of an incremental job goes on speaking for the stores of its earlier runs.
-      await beginDueRun(transaction, job, settings.isIncremental ? latest : undefined, nowMs);
+      await beginDueRun(transaction, this.#codecs, job, settings.isIncremental ? latest : undefined, nowMs);
       return { jobId: job.id, isResumed: false };
     });
   }
@@ -122,7 +123,7 @@ export class Jobs {
     const [job, id] = [runs[0]?.job, newJobId()];
     if (job === undefined) return;
     await this.#database.transaction().execute(async (transaction) => {
-      const columns = { ...jobColumns(job), id, sequence: 0, name: job.settings.name };
+      const columns = { ...jobColumns(job, this.#codecs), id, sequence: 0, name: job.settings.name };
       await transaction
         .insertInto('jobs')
         .values({ ...columns, life: 'forgotten' })
@@ -170,20 +171,32 @@ export class Jobs {
   }
 }
 
-async function latestRunNamed(transaction: Database, name: string): Promise<Run | undefined> {
-  return (await new Runs(transaction).latest(name))[0];
+async function latestRunNamed(transaction: Database, codecs: RunCodecs, name: string): Promise<Run | undefined> {
+  return (await new Runs(transaction, codecs).latest(name))[0];
 }
 
-async function addJob(transaction: Database, settings: JobSettings, plan: ScheduleState): Promise<Job> {
+async function addJob(
+  transaction: Database,
+  codecs: RunCodecs,
+  settings: JobSettings,
+  plan: ScheduleState,
+): Promise<Job> {
   const { name } = settings;
-  if ((await latestRunNamed(transaction, name)) !== undefined) {
+  if ((await latestRunNamed(transaction, codecs, name)) !== undefined) {
     throw new FerryError('refused', `the job ${name} already exists, please clean it first`);
   }
   const job: Job = { id: newJobId(), lifecycle: 'live', settings, scheduleState: plan };
   const sequence = await reserve(transaction, 'job', 1);
   await transaction
     .insertInto('jobs')
-    .values({ id: job.id, sequence, name, live_name: name.toLowerCase(), life: job.lifecycle, ...jobColumns(job) })
+    .values({
+      id: job.id,
+      sequence,
+      name,
+      live_name: name.toLowerCase(),
+      life: job.lifecycle,
+      ...jobColumns(job, codecs),
+    })
     .execute();
   return job;
 }

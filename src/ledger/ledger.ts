@@ -5,6 +5,7 @@ import type { Run } from '../model/run.ts';
 import type { Wakeup } from '../process/wakeup.ts';
 import { Attempts } from './attempts.ts';
 import { CatalogueEvents } from './catalogue-events.ts';
+import { runCodecs, type RunCodecs } from './codecs/run-codecs.ts';
 import { type Engine, LedgerOutage } from './engine.ts';
 import { JobControl } from './job-control.ts';
 import { Jobs } from './jobs.ts';
@@ -41,18 +42,21 @@ export class Ledger {
   readonly rateLimits: SharedRateLimits | undefined;
   readonly queueTable: QueueTable;
   readonly #engine: Engine;
+  readonly #codecs: RunCodecs;
 
   private constructor(engine: Engine) {
     const { database, side } = engine;
+    const codecs = runCodecs(engine.cipher);
     this.#engine = engine;
+    this.#codecs = codecs;
     this.isShared = side !== undefined;
     this.wakeup = engine.wakeup;
-    this.jobs = new Jobs(database);
-    this.jobControl = new JobControl(database);
-    this.remedies = new Remedies(database);
-    this.catalogueEvents = new CatalogueEvents(database);
-    this.runs = new Runs(database);
-    this.scans = new Scans(database);
+    this.jobs = new Jobs(database, codecs);
+    this.jobControl = new JobControl(database, codecs);
+    this.remedies = new Remedies(database, codecs);
+    this.catalogueEvents = new CatalogueEvents(database, codecs);
+    this.runs = new Runs(database, codecs);
+    this.scans = new Scans(database, codecs);
     this.tasks = new Tasks(database);
     this.attempts = new Attempts(database);
     this.outcomes = new Outcomes(database);
@@ -75,7 +79,7 @@ export class Ledger {
   }
 
   supersedeEarlierRuns(run: Run): Promise<void> {
-    return supersedeEarlierRuns(this.#engine.database, run);
+    return supersedeEarlierRuns(this.#engine.database, this.#codecs, run);
   }
 
   /** Whether a living worker holds any of the run's tasks. */

@@ -7,15 +7,16 @@ import { entryAt } from '../model/outcome.ts';
 import { isOutstanding, type Resolution, type Run } from '../model/run.ts';
 import { NameSet } from '../util/name-set.ts';
 import { decodeEntries } from './codecs/batches.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { outstandingFailuresOf, currentOutcomes } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
 /** For a run that has done its work. What it has failed at itself takes the place of the earlier failure. */
-export async function supersedeEarlierRuns(database: Database, run: Run): Promise<void> {
+export async function supersedeEarlierRuns(database: Database, codecs: RunCodecs, run: Run): Promise<void> {
   if (run.otherOutstandingRuns === 0 || run.failure !== undefined) return;
-  const earlier = (await new Runs(database).ofJob(run.job.id)).filter(
+  const earlier = (await new Runs(database, codecs).ofJob(run.job.id)).filter(
     (each) => each.number < run.number && isOutstanding(each) && endsOf(each.settings) === endsOf(run.settings),
   );
   const isRescanned = (each: Run): boolean => selectionOf(each.settings) === selectionOf(run.settings);
@@ -32,10 +33,15 @@ export async function supersedeEarlierRuns(database: Database, run: Run): Promis
 }
 
 /** For a finished job that begins anew with these settings. No later run could mend what it no longer selects. */
-export async function withdrawIfRedefined(transaction: Database, job: Job, settings: JobSettings): Promise<void> {
+export async function withdrawIfRedefined(
+  transaction: Database,
+  codecs: RunCodecs,
+  job: Job,
+  settings: JobSettings,
+): Promise<void> {
   const definitionOf = (each: JobSettings): string => each.jobType + endsOf(each) + selectionOf(each);
   if (definitionOf(job.settings) === definitionOf(settings)) return;
-  for (const run of await new Runs(transaction).ofJob(job.id))
+  for (const run of await new Runs(transaction, codecs).ofJob(job.id))
     if (isOutstanding(run)) await resolve(transaction, run.id, 'withdrawn');
 }
 

@@ -6,6 +6,7 @@ import type { Job } from '../model/job.ts';
 import { isAborted, isOutstanding, needsProbe, type Run } from '../model/run.ts';
 import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { changeJob, saveJob, withScheduleState } from './job-control.ts';
 import { resolve } from './outstanding.ts';
 import { hasFailures, reopenRun } from './retries.ts';
@@ -16,21 +17,23 @@ export type Acceptance = { readonly cause: string } | { readonly dismissedRuns: 
 
 export class Remedies {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   /** Reopens one run at once. Returns how many failures will be tried again, or undefined if it has nothing to try. */
   retryRun(runId: number): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
-      const run = await new Runs(transaction).get(runId);
+      const run = await new Runs(transaction, this.#codecs).get(runId);
       if (run === undefined || !hasFailures(run)) return undefined;
-      const latest = await liveRunOf(transaction, run.job.id);
+      const latest = await liveRunOf(transaction, this.#codecs, run.job.id);
       if (isAborted(run)) throw cannotRetry(run);
       if (latest.state === 'running' && latest.id !== runId)
         throw refusal(run, `is busy with run ${latest.number}; wait for it, or use --as`);
-      await saveJob(transaction, uncancelled(run.job));
+      await saveJob(transaction, this.#codecs, uncancelled(run.job));
       return reopenRun(transaction, run);
     });
   }
@@ -38,8 +41,8 @@ export class Remedies {
   /** The same for every run with outstanding failures. They go oldest first, after any that is under way. */
   retryJob(jobId: string): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
-      const latest = await liveRunOf(transaction, jobId);
-      const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
+      const latest = await liveRunOf(transaction, this.#codecs, jobId);
+      const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(isOutstanding);
       if (latest.abortReason === 'cancelled') throw cannotRetry(latest);
       const queued = outstanding.filter((run) => !isAborted(run));
       const first = latest.state === 'running' ? latest : queued.shift();
@@ -50,6 +53,7 @@ export class Remedies {
       }
       await saveJob(
         transaction,
+        this.#codecs,
         withScheduleState(uncancelled(latest.job), { retries: queued.map(({ number }) => number) }),
       );
       const failures = isReopened ? await reopenRun(transaction, first) : 0;
@@ -60,16 +64,16 @@ export class Remedies {
   /** Accepts the volume that interrupts the job, or else dismisses the failed runs of a job with date macros. */
   async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
-    await changeJob(this.#database, jobId, nowMs, async (transaction, latest) => {
+    await changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const troubles = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
       const cause = troubles.find((trouble) => trouble !== undefined && isVolumeChange(trouble));
       if (cause !== undefined) {
         acceptance = { cause };
-        return acceptVolume(transaction, latest, cause);
+        return acceptVolume(transaction, this.#codecs, latest, cause);
       }
       // A second call that was meant for a volume must not dismiss anything.
       if (latest.state === 'running' || !hasMacros(latest.job.settings)) return undefined;
-      const outstanding = (await new Runs(transaction).ofJob(jobId)).filter(isOutstanding);
+      const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(isOutstanding);
       for (const { id } of outstanding) await resolve(transaction, id, 'dismissed');
       acceptance = outstanding.length === 0 ? undefined : { dismissedRuns: outstanding.map(({ number }) => number) };
       return undefined;
@@ -79,8 +83,8 @@ export class Remedies {
 }
 
 /** What a run has listed or copied on the old volume says nothing of the new one, so another run takes its place. */
-async function acceptVolume(transaction: Database, run: Run, cause: string): Promise<Job> {
-  const runs = new Runs(transaction);
+async function acceptVolume(transaction: Database, codecs: RunCodecs, run: Run, cause: string): Promise<Job> {
+  const runs = new Runs(transaction, codecs);
   // True unless the run has worked on the stores that it is about to reach, as one migrated from ledger format 3 may have.
   const isUnused = run.profiles !== undefined || (run.files.total === 0 && !run.scanFinished);
   if (needsProbe(run) && isUnused && cause === run.scanOutage) {
@@ -94,8 +98,8 @@ async function acceptVolume(transaction: Database, run: Run, cause: string): Pro
   return withScheduleState(job, { triggers: [successor, ...job.scheduleState.triggers] });
 }
 
-async function liveRunOf(transaction: Database, jobId: string): Promise<Run> {
-  const [latest] = await new Runs(transaction).latest(jobId);
+async function liveRunOf(transaction: Database, codecs: RunCodecs, jobId: string): Promise<Run> {
+  const [latest] = await new Runs(transaction, codecs).latest(jobId);
   if (latest === undefined) throw new FerryError('refused', 'the job has been cleaned');
   if (latest.job.lifecycle !== 'live') throw refusal(latest, 'is half cleaned; clean it again');
   return latest;

@@ -4,9 +4,8 @@ import { ABORT_MESSAGES, type AbortReason, type Bottleneck, type Run, type RunSt
 import type { StoreProfiles } from '../model/store-profile.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { abortReasonIn, STORED_ABORT_REASONS } from './codecs/enums.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
-import { SETTINGS_CODEC } from './codecs/settings.ts';
-import { PREVIOUS_STORES_CODEC, PROFILES_CODEC } from './codecs/store-profiles.ts';
 import type { Database, Schema } from './schema.ts';
 
 /** The run's columns are null for a job that has made none. */
@@ -22,19 +21,21 @@ type RunRow = Nullable<Selectable<Schema['runs']>> & {
 /** Reads runs, and changes what they say apart from their counts. */
 export class Runs {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   async get(runId: number): Promise<Run | undefined> {
     const row = await this.#select().where('runs.id', '=', runId).executeTakeFirst();
-    return row && toRun(row);
+    return row && toRun(row, this.#codecs);
   }
 
   /** Runs that the tracker has not ended, oldest first. */
   async unfinished(): Promise<Run[]> {
-    return (await this.#select().where('state', '=', 'running').execute()).map(toRun);
+    return (await this.#select().where('state', '=', 'running').execute()).map((row) => toRun(row, this.#codecs));
   }
 
   /**
@@ -47,23 +48,23 @@ export class Runs {
         query.where((eb) => eb('live_name', '=', nameOrId?.toLowerCase() ?? '').or('jobs.id', '=', nameOrId ?? '')),
       )
       .execute();
-    return rows.map(toRun);
+    return rows.map((row) => toRun(row, this.#codecs));
   }
 
   /** The last run of each job that is between two runs, or before its first. */
   async betweenRuns(): Promise<Run[]> {
     const rows = await this.#selectLatest().where('has_runs_left', '=', 1).where('life', '=', 'live').execute();
-    return rows.map(toRun).filter((run) => run.state !== 'running');
+    return rows.map((row) => toRun(row, this.#codecs)).filter((run) => run.state !== 'running');
   }
 
   /** Oldest first. */
   async ofJob(jobId: string): Promise<Run[]> {
-    return (await this.#select().where('job_id', '=', jobId).execute()).map(toRun);
+    return (await this.#select().where('job_id', '=', jobId).execute()).map((row) => toRun(row, this.#codecs));
   }
 
   async numbered(jobId: string, number: number): Promise<Run | undefined> {
     const row = await this.#select().where('job_id', '=', jobId).where('number', '=', number).executeTakeFirst();
-    return row && toRun(row);
+    return row && toRun(row, this.#codecs);
   }
 
   setAdmitted(runId: number, isAdmitted: boolean): Promise<void> {
@@ -71,7 +72,7 @@ export class Runs {
   }
 
   setSettings(runId: number, settings: JobSettings): Promise<void> {
-    return this.#set(runId, { settings: toJson(SETTINGS_CODEC, settings) });
+    return this.#set(runId, { settings: toJson(this.#codecs.settings, settings) });
   }
 
   /** Each is kept once. */
@@ -83,7 +84,7 @@ export class Runs {
 
   async setProfiles(runId: number, profiles: StoreProfiles, warnings: readonly string[]): Promise<void> {
     await this.addWarnings(runId, warnings);
-    await this.#set(runId, { anchors: toJson(PROFILES_CODEC, profiles), scan_trouble: null });
+    await this.#set(runId, { anchors: toJson(this.#codecs.profiles, profiles), scan_trouble: null });
   }
 
   setAccepted(runId: number, causes: readonly string[]): Promise<void> {
@@ -164,8 +165,8 @@ export class Runs {
   }
 }
 
-function toRun(row: RunRow): Run {
-  const settings = fromJson(SETTINGS_CODEC, row.job_settings);
+function toRun(row: RunRow, codecs: RunCodecs): Run {
+  const settings = fromJson(codecs.settings, row.job_settings);
   const job: Job = {
     id: row.own_job_id,
     lifecycle: row.life,
@@ -178,13 +179,13 @@ function toRun(row: RunRow): Run {
     id: row.id ?? 0,
     job,
     number: row.number ?? 0,
-    settings: row.settings === null ? settings : fromJson(SETTINGS_CODEC, row.settings),
+    settings: row.settings === null ? settings : fromJson(codecs.settings, row.settings),
     state: row.state ?? undefined,
     plannedMs: row.planned_ms ?? job.scheduleState.fromMs,
     isTriggered: row.is_triggered === 1,
     admitted: row.admitted === 1,
-    profiles: row.anchors === null ? undefined : fromJson(PROFILES_CODEC, row.anchors),
-    previousStores: row.known === null ? undefined : fromJson(PREVIOUS_STORES_CODEC, row.known),
+    profiles: row.anchors === null ? undefined : fromJson(codecs.profiles, row.anchors),
+    previousStores: row.known === null ? undefined : fromJson(codecs.previousStores, row.known),
     accepted: JSON.parse(row.accepted ?? '[]') as string[],
     scanFinished: row.scan_finished === 1,
     failure: abortReason === undefined ? (row.failure ?? undefined) : ABORT_MESSAGES[abortReason],

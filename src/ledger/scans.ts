@@ -6,6 +6,7 @@ import type { StoreProfiles } from '../model/store-profile.ts';
 import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
 import { addCatalogueUpdates } from './catalogue-events.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask } from './codecs/task-records.ts';
 import { addOutcomes, addScanCounts, addTasks, inStatements } from './run-counters.ts';
 import { Runs } from './runs.ts';
@@ -20,9 +21,11 @@ const ALL_FILTERED = 'the filters left every file out, so nothing was copied';
 /** The scan's queue of directories, and the tasks that come of it. */
 export class Scans {
   readonly #database: Database;
+  readonly #codecs: RunCodecs;
 
-  constructor(database: Database) {
+  constructor(database: Database, codecs: RunCodecs) {
     this.#database = database;
+    this.#codecs = codecs;
   }
 
   /** Stores what a run has learned in reaching its stores. */
@@ -33,8 +36,8 @@ export class Scans {
     notes: readonly CatalogueUpdate[],
   ): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
-      await new Runs(transaction).setProfiles(runId, profiles, warnings);
-      await addCatalogueUpdates(transaction, runId, notes);
+      await new Runs(transaction, this.#codecs).setProfiles(runId, profiles, warnings);
+      await addCatalogueUpdates(transaction, this.#codecs, runId, notes);
     });
   }
 
@@ -116,7 +119,7 @@ export class Scans {
       }
       await touch(transaction, step.modifiedIds);
       await addScanCounts(transaction, runId, step.counts);
-      await addCatalogueUpdates(transaction, runId, step.catalogueUpdates);
+      await addCatalogueUpdates(transaction, this.#codecs, runId, step.catalogueUpdates);
       await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
     });
@@ -140,7 +143,7 @@ export class Scans {
       for (const row of listed) if (row.is_touched === 1 || touched.has(row.id)) touched.add(row.id).add(row.parent_id);
       await touch(transaction, [...touched]);
       // Unless the job has it to itself, the destination's own folder is not the job's to stamp.
-      const ownsTop = (await new Runs(transaction).get(runId))?.profiles?.destinations.some(
+      const ownsTop = (await new Runs(transaction, this.#codecs).get(runId))?.profiles?.destinations.some(
         (place) => place.ownsTop === true,
       );
       const entries = listed
@@ -167,7 +170,9 @@ export class Scans {
         .returningAll()
         .executeTakeFirstOrThrow();
       if (run.files_total === 0)
-        await new Runs(transaction).addWarnings(runId, [run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE]);
+        await new Runs(transaction, this.#codecs).addWarnings(runId, [
+          run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE,
+        ]);
       return false;
     });
   }

@@ -3,13 +3,16 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { startPostgres } from '../../scripts/lab/postgres.ts';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
+import { JOB_KEYS, SYSTEM_KEYS } from '../../src/config/keys.ts';
 import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
 import { folderEnd, forThisTest, from, ossEnd, running } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { OssStandIn } from '../support/oss.ts';
-import { Site } from '../support/site.ts';
+import { settingsOf } from '../support/settings.ts';
+import { Site, until } from '../support/site.ts';
 import { filesIn } from '../support/trees.ts';
 
 const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, startSshd, startPureFtpd, startNginx].map(
@@ -81,4 +84,47 @@ test('no secret is in an answer, a log, a report or ps', async () => {
   expect(said['logs/fileStatusForSls_v1.log']).toContain('missing');
   const needles = [...secrets, `user:${PROXY_PASSWORD}`, `user:${URL_PASSWORD}`].flatMap(spellingsOf);
   expect(Object.entries(said).filter(([, text]) => needles.some((needle) => text.includes(needle)))).toEqual([]);
+});
+
+/** Gives each key that the table marks as secret a value that holds `marker-` and the key's name. */
+function markedValuesOf(table) {
+  const marked = Object.entries(table).filter(([, { secrecy }]) => secrecy !== undefined);
+  const valueOf = (name, secrecy) =>
+    secrecy === 'if-password' ? `http://user:marker-${name}@proxy.invalid` : `marker-${name}`;
+  return Object.fromEntries(marked.map(([name, { secrecy }]) => [name, valueOf(name, secrecy)]));
+}
+
+test('no key that the table marks as secret has its value in a shared ledger', async () => {
+  const [server, postgres] = await startPostgres();
+  onTestFinished(() => server.stop());
+  const site = new Site({}, postgres);
+  const [jobValues, systemValues] = [JOB_KEYS, SYSTEM_KEYS].map(markedValuesOf);
+  site.ledgerSecret = systemValues.ledgerSecret;
+  site.system({ ...systemValues, ledgerUrl: site.database.url });
+  const ledger = await site.ledger();
+
+  // The daemons store the fleet's settings, and stop before the job exists, so nothing contacts its stores.
+  await site.must('start');
+  await until('the settings of the fleet', () => ledger.keyValues.get('fleet'));
+  await site.must('stop');
+
+  const buckets = { srcType: 's3', srcBucket: 'from', destType: 's3', destBucket: 'to' };
+  const settings = settingsOf({ ...buckets, ...jobValues, isIncremental: true });
+  const jobId = await ledger.jobs.submit(settings, 0);
+  const [first] = await ledger.runs.latest(jobId);
+  await ledger.runs.setProfiles(first.id, { source: { secretKey: 'marker-list' }, destinations: [{}] }, []);
+  await ledger.jobControl.update(jobId, ({ job }) => job.settings, 1);
+  await ledger.runs.fail(first.id, 'ended by the test');
+  await ledger.jobControl.endRun(first.id, 2);
+  await ledger.jobControl.trigger(jobId, { plannedMs: 3, isLast: false }, 3);
+
+  const [second] = await ledger.runs.latest(jobId);
+  expect(second.previousStores.source.profile.secretKey).toBe('marker-list');
+  for (const value of Object.values(jobValues)) expect(JSON.stringify(second.settings)).toContain(value);
+
+  const tables = site.sql("select tablename from pg_tables where schemaname = 'ferry'").trim().split('\n');
+  const dump = tables.map((table) => site.sql(`select to_json(stored) from ${table} stored`)).join('\n');
+  expect(dump).toContain('ferry-sealed-1:');
+  expect(dump).not.toContain('marker-');
+  expect(dump).not.toContain(site.database.url);
 });

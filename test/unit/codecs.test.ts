@@ -1,13 +1,18 @@
 // The literals here are the stored format. A test that fails after a rename means that a codec must change, not the test.
 
+import { scryptSync } from 'node:crypto';
 import { deflateSync, inflateSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { encodeEntries, encodeOutcomes, decodeEntries, decodeOutcomes } from '../../src/ledger/codecs/batches.ts';
 import { CHECKPOINT_CODEC } from '../../src/ledger/codecs/checkpoint.ts';
+import { NO_CIPHER, SharedLedgerCipher } from '../../src/ledger/codecs/cipher.ts';
 import { fromJson, toJson } from '../../src/ledger/codecs/codec.ts';
 import { MEMBER_REPORT_CODEC } from '../../src/ledger/codecs/member-report.ts';
 import { SCHEDULE_STATE_CODEC } from '../../src/ledger/codecs/schedule-state.ts';
-import { PREVIOUS_STORES_CODEC } from '../../src/ledger/codecs/store-profiles.ts';
+import { settingsCodec } from '../../src/ledger/codecs/settings.ts';
+import { previousStoresCodec } from '../../src/ledger/codecs/store-profiles.ts';
+import { decrypt } from '../../src/util/encryption.ts';
+import { settingsOf } from '../support/settings.ts';
 
 const batchOf = (json) => Buffer.concat([Buffer.of(1), deflateSync(json)]);
 const rowsOf = (batch) => JSON.parse(inflateSync(batch.subarray(1)));
@@ -47,7 +52,7 @@ test.each([
   ["a member's report", MEMBER_REPORT_CODEC, '{"cores":2,"skewMs":0,"troubles":{"7":"cause"}}'],
   [
     'the profiles of stores',
-    PREVIOUS_STORES_CODEC,
+    previousStoresCodec(NO_CIPHER),
     `{"source":{"location":"key","anchor":{"secretKey":null,"needsSwap":true,"checksCrc32c":true,"mountPoint":"/"}},
       "places":[{"location":"key","anchor":{${IDENTITY},"host":"h","isLocalDisk":true,"likenessBelow":{"a":{${IDENTITY}}},
         "volumes":{"realPath":"/a/","top":${VOLUME},"below":{"a":${VOLUME}}},"timePrecisionUs":1,"keepsTimes":true,
@@ -56,4 +61,41 @@ test.each([
   ],
 ])('%s keeps its stored spelling', (_, codec, json) => {
   expect(JSON.parse(toJson(codec, fromJson(codec, json)))).toEqual(JSON.parse(json));
+});
+
+describe('the settings in a shared ledger', () => {
+  const BUCKET = { srcType: 's3', srcBucket: 'bucket', srcPrefix: 'from/', srcAccessKey: 'id' };
+  const WITH_SECRET = settingsOf({ ...BUCKET, srcSecretKey: 'a "quoted" secret' });
+  const codecWith = (ledgerSecret, fields) => settingsCodec(new SharedLedgerCipher(ledgerSecret, 'salt'), fields);
+
+  test('hold a secret as a prefix and the encryption of its JSON text', () => {
+    const stored = codecWith('right').encode(WITH_SECRET);
+    const [prefix, encrypted] = stored.source.login.secretKey.split(':');
+    expect(prefix).toBe('ferry-sealed-1');
+    expect(decrypt(scryptSync('right', 'salt', 32), encrypted)).toBe('"a \\"quoted\\" secret"');
+    expect(codecWith('right').decode(stored)).toEqual(WITH_SECRET);
+  });
+
+  test.each(['wrong', undefined])('keep their secrets when a machine with the ledgerSecret %s saves them', (other) => {
+    const stored = codecWith('right').encode(WITH_SECRET);
+    expect(codecWith(other).encode(codecWith(other).decode(stored))).toEqual(stored);
+  });
+
+  test('may hold an access key and a proxy without a ledgerSecret, but no password', () => {
+    const encode = (keys) => codecWith(undefined).encode(settingsOf({ ...BUCKET, srcProfile: 'work', ...keys }));
+    expect(encode({ srcProxy: 'http://proxy:3128' }).source).toMatchObject({
+      login: { accessKey: 'id' },
+      route: { proxy: 'http://proxy:3128' },
+    });
+    expect(() => encode({ srcProxy: 'http://me:password@proxy:3128' })).toThrow('ledgerSecret');
+    expect(() => encode({ srcSessionToken: 'token' })).toThrow('ledgerSecret');
+    expect(() => codecWith(undefined).encode(WITH_SECRET)).toThrow('ledgerSecret');
+  });
+
+  test('encrypt any field whose key is marked as secret, and refuse a secret key that has no field', () => {
+    expect(codecWith('right', new Map([['bucket', 'always']])).encode(WITH_SECRET).source.bucket).toMatch(
+      /^ferry-sealed/,
+    );
+    expect(() => codecWith('right', new Map([['newToken', 'always']]))).toThrow('newToken');
+  });
 });

@@ -1,11 +1,16 @@
 // The stored form of a job's settings: the columns `jobs.settings` and `runs.settings`.
 
+import { SECRET_FIELDS } from '../../config/secret-fields.ts';
 import type { DailySpan } from '../../model/daily-span.ts';
 import type { Filters, JobSettings } from '../../model/job.ts';
 import type { Address, DestinationLocation, Location, Credentials, ConnectionOptions } from '../../model/location.ts';
-import { listCodec, objectCodec, type Codec } from './codec.ts';
+import type { Cipher } from './cipher.ts';
+import { listCodec, objectCodec, type Codec, type Fields } from './codec.ts';
 
-const LOGIN = objectCodec<Credentials>({
+/** Like `objectCodec`, but it encrypts the fields that are secret. */
+type Protect = <Shape extends object>(fields: Fields<Shape>) => Codec<Shape>;
+
+const CREDENTIALS: Fields<Credentials> = {
   accessKey: 'accessKey',
   secretKey: 'secretKey',
   sessionToken: 'sessionToken',
@@ -13,9 +18,9 @@ const LOGIN = objectCodec<Credentials>({
   profile: 'profile',
   instanceRole: 'instanceRole',
   privateKeyFile: 'privateKeyFile',
-});
+};
 
-const ROUTE = objectCodec<ConnectionOptions>({
+const CONNECTION_OPTIONS: Fields<ConnectionOptions> = {
   hostKey: 'hostKey',
   caFile: 'caFile',
   proxy: 'proxy',
@@ -23,26 +28,28 @@ const ROUTE = objectCodec<ConnectionOptions>({
   charset: 'charset',
   maxConnections: 'maxConnections',
   maxOpenFiles: 'maxOpenFiles',
-});
+};
 
-const LOCATION = objectCodec<Location>({
-  type: 'type',
-  typeName: 'typed',
-  prefix: 'prefix',
-  domain: 'domain',
-  bucket: 'bucket',
-  region: 'region',
-  pathStyle: 'pathStyle',
-  user: 'user',
-  httpListFilePath: 'httpListFilePath',
-  httpPrefixColumn: 'httpPrefixColumn',
-  relativePathColumn: 'relativePathColumn',
-  nameNodes: ['nameNodes', listCodec(objectCodec<Address>({ host: 'host', port: 'port' }))],
-  credentials: ['login', LOGIN],
-  connectionOptions: ['route', ROUTE],
-});
+function locationCodec(protect: Protect): Codec<Location> {
+  return protect<Location>({
+    type: 'type',
+    typeName: 'typed',
+    prefix: 'prefix',
+    domain: 'domain',
+    bucket: 'bucket',
+    region: 'region',
+    pathStyle: 'pathStyle',
+    user: 'user',
+    httpListFilePath: 'httpListFilePath',
+    httpPrefixColumn: 'httpPrefixColumn',
+    relativePathColumn: 'relativePathColumn',
+    nameNodes: ['nameNodes', listCodec(objectCodec<Address>({ host: 'host', port: 'port' }))],
+    credentials: ['login', protect<Credentials>(CREDENTIALS)],
+    connectionOptions: ['route', protect<ConnectionOptions>(CONNECTION_OPTIONS)],
+  });
+}
 
-const FILTERS = objectCodec<Filters>({
+const FILTERS: Fields<Filters> = {
   includeRegex: 'includeRegex',
   excludeRegex: 'excludeRegex',
   typedPrefix: 'typedPrefix',
@@ -54,45 +61,69 @@ const FILTERS = objectCodec<Filters>({
   modifiedBefore: 'modifiedBefore',
   importSince: 'importSince',
   minAge: 'minAge',
-});
+};
 
-export const SETTINGS_CODEC = objectCodec<JobSettings>({
-  name: 'name',
-  parentName: 'parentName',
-  jobType: 'jobType',
-  source: ['source', LOCATION],
-  destination: ['destination', LOCATION as Codec<DestinationLocation>],
-  filters: ['filters', FILTERS],
-  runWindow: ['runWindow', objectCodec<DailySpan>({ startSecond: 'startSecond', endSecond: 'endSecond' })],
-  destOverflowPrefix: 'destOverflowPrefix',
-  auditMode: 'auditMode',
-  isAuditAfterImport: 'isAuditAfterImport',
-  lastModify: 'lastModify',
-  isSkipExistFile: 'isSkipExistFile',
-  overwriteMode: 'overwriteMode',
-  symlinks: 'symlinks',
-  preserve: 'preserve',
-  storageClass: 'storageClass',
-  isServerSideEncryption: 'isServerSideEncryption',
-  migrateVersions: 'migrateVersions',
-  reportPush: 'reportPush',
-  logPush: 'logPush',
-  isIncremental: 'isIncremental',
-  incrementalModeInterval: 'incrementalModeInterval',
-  repeatCount: 'repeatCount',
-  schedule: 'schedule',
-  maxRuns: 'maxRuns',
-  startAt: 'startAt',
-  timeZone: 'timeZone',
-  priority: 'priority',
-  maxBandwidth: 'maxBandwidth',
-  maxFilesPerSecond: 'maxFilesPerSecond',
-  concurrentTasks: 'concurrentTasks',
-  taskObjectCountLimit: 'taskObjectCountLimit',
-  taskObjectSizeLimit: 'taskObjectSizeLimit',
-  scanThreadCount: 'scanThreadCount',
-  maxMultiThreadScanDepth: 'maxMultiThreadScanDepth',
-  multipartUploadThreshold: 'multipartUploadThreshold',
-  multipartUploadPartSize: 'multipartUploadPartSize',
-  uploadThreadNumPerLargeFile: 'uploadThreadNumPerLargeFile',
-});
+function jobSettingsCodec(protect: Protect): Codec<JobSettings> {
+  const location = locationCodec(protect);
+  return protect<JobSettings>({
+    name: 'name',
+    parentName: 'parentName',
+    jobType: 'jobType',
+    source: ['source', location],
+    destination: ['destination', location as Codec<DestinationLocation>],
+    filters: ['filters', protect<Filters>(FILTERS)],
+    runWindow: ['runWindow', objectCodec<DailySpan>({ startSecond: 'startSecond', endSecond: 'endSecond' })],
+    destOverflowPrefix: 'destOverflowPrefix',
+    auditMode: 'auditMode',
+    isAuditAfterImport: 'isAuditAfterImport',
+    lastModify: 'lastModify',
+    isSkipExistFile: 'isSkipExistFile',
+    overwriteMode: 'overwriteMode',
+    symlinks: 'symlinks',
+    preserve: 'preserve',
+    storageClass: 'storageClass',
+    isServerSideEncryption: 'isServerSideEncryption',
+    migrateVersions: 'migrateVersions',
+    reportPush: 'reportPush',
+    logPush: 'logPush',
+    isIncremental: 'isIncremental',
+    incrementalModeInterval: 'incrementalModeInterval',
+    repeatCount: 'repeatCount',
+    schedule: 'schedule',
+    maxRuns: 'maxRuns',
+    startAt: 'startAt',
+    timeZone: 'timeZone',
+    priority: 'priority',
+    maxBandwidth: 'maxBandwidth',
+    maxFilesPerSecond: 'maxFilesPerSecond',
+    concurrentTasks: 'concurrentTasks',
+    taskObjectCountLimit: 'taskObjectCountLimit',
+    taskObjectSizeLimit: 'taskObjectSizeLimit',
+    scanThreadCount: 'scanThreadCount',
+    maxMultiThreadScanDepth: 'maxMultiThreadScanDepth',
+    multipartUploadThreshold: 'multipartUploadThreshold',
+    multipartUploadPartSize: 'multipartUploadPartSize',
+    uploadThreadNumPerLargeFile: 'uploadThreadNumPerLargeFile',
+  });
+}
+
+/**
+ * Encrypts each field whose key is marked as secret in the table of keys. It throws if such a key has no text field of
+ * its name, since the key's value would then be stored in the clear under another name.
+ */
+export function settingsCodec(cipher: Cipher, secretFields = SECRET_FIELDS): Codec<JobSettings> {
+  const unprotected = new Set(secretFields.keys());
+  const protect: Protect = (fields) => {
+    const protectedFields: Record<string, unknown> = { ...fields };
+    for (const [name, secrecy] of secretFields) {
+      const storedName = protectedFields[name];
+      if (typeof storedName !== 'string') continue;
+      protectedFields[name] = [storedName, cipher.codecFor(secrecy)];
+      unprotected.delete(name);
+    }
+    return objectCodec(protectedFields as typeof fields);
+  };
+  const codec = jobSettingsCodec(protect);
+  if (unprotected.size > 0) throw new TypeError(`no stored field encrypts the secret ${[...unprotected].join(', ')}`);
+  return codec;
+}

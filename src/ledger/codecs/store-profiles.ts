@@ -11,7 +11,8 @@ import type {
   FolderVolumes,
 } from '../../model/store-profile.ts';
 import type { Volume } from '../../model/volume.ts';
-import { listCodec, objectCodec, recordCodec, type Fields } from './codec.ts';
+import type { Cipher } from './cipher.ts';
+import { listCodec, objectCodec, recordCodec, type Codec, type Fields } from './codec.ts';
 
 export const VOLUME_CODEC = objectCodec<Volume>({ mountPoint: 'mountPoint', root: 'root', id: 'id', inode: 'inode' });
 
@@ -34,31 +35,35 @@ const IDENTITY_FIELDS: Fields<FolderIdentity> = {
   mountedFrom: 'mountedFrom',
 };
 
-const PROFILE = objectCodec<StoreProfile>({
-  ...IDENTITY_FIELDS,
-  host: 'host',
-  isLocalDisk: 'isLocalDisk',
-  mountPoint: 'mountPoint',
-  volumes: ['volumes', VOLUMES],
-  identityBelow: ['likenessBelow', recordCodec(objectCodec<FolderIdentity>(IDENTITY_FIELDS))],
-  fixedAccess: ['fixedAccess', objectCodec<FixedAccess>({ file: ['file', ACCESS], directory: ['directory', ACCESS] })],
-  timePrecisionUs: 'timePrecisionUs',
-  keepsTimes: 'keepsTimes',
-  foldsNames: 'foldsNames',
-  ownsTop: 'ownsTop',
-  needsSwap: 'needsSwap',
-  checksCrc32c: 'checksCrc32c',
-  secretKey: 'secretKey',
-});
+/** The key that encrypts the URLs of an HTTP list is itself a secret. */
+function profileCodec(cipher: Cipher): Codec<StoreProfile> {
+  return objectCodec<StoreProfile>({
+    ...IDENTITY_FIELDS,
+    host: 'host',
+    isLocalDisk: 'isLocalDisk',
+    mountPoint: 'mountPoint',
+    volumes: ['volumes', VOLUMES],
+    identityBelow: ['likenessBelow', recordCodec(objectCodec<FolderIdentity>(IDENTITY_FIELDS))],
+    fixedAccess: [
+      'fixedAccess',
+      objectCodec<FixedAccess>({ file: ['file', ACCESS], directory: ['directory', ACCESS] }),
+    ],
+    timePrecisionUs: 'timePrecisionUs',
+    keepsTimes: 'keepsTimes',
+    foldsNames: 'foldsNames',
+    ownsTop: 'ownsTop',
+    needsSwap: 'needsSwap',
+    checksCrc32c: 'checksCrc32c',
+    secretKey: ['secretKey', cipher.codecFor('always')],
+  });
+}
 
-export const PROFILES_CODEC = objectCodec<StoreProfiles>({
-  source: ['source', PROFILE],
-  destinations: ['places', listCodec(PROFILE)],
-});
+export function profilesCodec(cipher: Cipher): Codec<StoreProfiles> {
+  const profile = profileCodec(cipher);
+  return objectCodec<StoreProfiles>({ source: ['source', profile], destinations: ['places', listCodec(profile)] });
+}
 
-const PREVIOUS_STORE = objectCodec<PreviousStore>({ location: 'location', profile: ['anchor', PROFILE] });
-
-export const PREVIOUS_STORES_CODEC = objectCodec<PreviousStores>({
-  source: ['source', PREVIOUS_STORE],
-  destinations: ['places', listCodec(PREVIOUS_STORE)],
-});
+export function previousStoresCodec(cipher: Cipher): Codec<PreviousStores> {
+  const store = objectCodec<PreviousStore>({ location: 'location', profile: ['anchor', profileCodec(cipher)] });
+  return objectCodec<PreviousStores>({ source: ['source', store], destinations: ['places', listCodec(store)] });
+}

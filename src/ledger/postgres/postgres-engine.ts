@@ -3,11 +3,11 @@
 import { randomBytes } from 'node:crypto';
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { SharedLedgerCipher } from '../codecs/cipher.ts';
 import type { Engine } from '../engine.ts';
 import { KeyValueStore } from '../key-value.ts';
 import { migrate } from '../migrate.ts';
 import type { Database, Schema } from '../schema.ts';
-import { CredentialEncryption } from './credential-encryption.ts';
 import { SessionDriver, type Discipline } from './driver.ts';
 import { PostgresWakeup } from './postgres-wakeup.ts';
 import { SCHEMA, Session } from './session.ts';
@@ -37,11 +37,14 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
     const salt = await new KeyValueStore(unfenced).getOrCreate('salt', () => randomBytes(16).toString('base64'));
     const database = databaseOn(main, inTurn, { isLocking: true, fence: () => memberId });
     return {
-      database: database.withPlugin(new CredentialEncryption(secret, salt)),
+      database,
       unfenced,
       side,
       wakeup,
-      fenceTo: (id) => void (memberId = id),
+      cipher: new SharedLedgerCipher(secret, salt),
+      fenceTo(id) {
+        memberId = id;
+      },
       close,
     };
   } catch (error) {

@@ -13,6 +13,7 @@ import {
 } from 'kysely';
 import { codeOf } from '../../model/ferry-error.ts';
 import { FileWakeup } from '../../process/wakeup.ts';
+import { NO_CIPHER } from '../codecs/cipher.ts';
 import type { Engine } from '../engine.ts';
 import { migrate } from '../migrate.ts';
 import type { Schema } from '../schema.ts';
@@ -69,6 +70,7 @@ export async function openEmbedded(directory: string): Promise<Engine> {
     database,
     unfenced: database,
     wakeup: new FileWakeup(directory),
+    cipher: NO_CIPHER,
     fenceTo() {},
     close: () => database.destroy(),
   };
