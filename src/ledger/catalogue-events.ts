@@ -1,18 +1,13 @@
-import type { CatalogueUpdate } from '../model/catalogue-update.ts';
+import type { CatalogueEvent, CatalogueUpdate } from '../model/catalogue-update.ts';
 import { catalogueScopeOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { Outcomes, type OutcomeBatch } from './outcomes.ts';
+import { Outcomes } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
 const NOTES_PER_FETCH = 16;
-
-/** One step of a job's history, for the files of one `scopeOf`. */
-export type CatalogueEvent = { readonly sequence: number; readonly scope: string } & (
-  { readonly note: CatalogueUpdate } | Pick<OutcomeBatch, 'kind' | 'entries' | 'outcomes'>
-);
 
 /** Part of its caller's transaction. */
 export async function addCatalogueUpdates(

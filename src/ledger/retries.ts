@@ -1,12 +1,19 @@
 import type { Entry } from '../model/entry.ts';
 import { bytesOf, parentOf, ROOT } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
+import { RUN_PHASES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
-import { failuresOf, encodeTask } from './codecs/task-records.ts';
+import { TASK_KIND_CODEC } from './codecs/enums.ts';
+import { encodeTask, failuresOf, isRepeatedWhole } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { addTasks, adjustCounts } from './run-counters.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
+
+// The stored task kinds, by what a new round repeats of them.
+const REPEATS_ALL = RUN_PHASES.filter(isRepeatedWhole).map(TASK_KIND_CODEC.encode);
+const REPEATS_FAILURES = RUN_PHASES.filter((phase) => !isRepeatedWhole(phase)).map(TASK_KIND_CODEC.encode);
+const UNLISTED = TASK_KIND_CODEC.encode('unlisted');
 
 /** Whether `retry` would find anything to do in a run. */
 export function hasFailures({ tasks, failure }: Run): boolean {
@@ -72,7 +79,7 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
   return count;
 }
 
-/** Every `stamp` task runs again too, since the files that now arrive will change their directories' times. */
+/** Begins a new round of each task that has something to repeat. Returns the number of failures that it resets. */
 async function reopenTasks(transaction: Database, runId: number): Promise<number> {
   const groups = await transaction
     .selectFrom('tasks')
@@ -83,13 +90,13 @@ async function reopenTasks(transaction: Database, runId: number): Promise<number
       fn.sum<number>('failed_directories').as('directories'),
     ])
     .where('run_id', '=', runId)
-    .where((eb) => eb('state', '=', 'failed').or('kind', '=', 'stamp'))
+    .where((eb) => eb('state', '=', 'failed').or('kind', 'in', REPEATS_ALL))
     .groupBy(['kind', 'state'])
     .execute();
   for (const { kind, state, count, files, directories } of groups) {
     await adjustCounts(transaction, runId, { [`tasks_${state}`]: -count });
     await adjustCounts(transaction, runId, {
-      tasks_pending: kind === 'unlisted' ? 0 : count,
+      tasks_pending: kind === UNLISTED ? 0 : count,
       files_total: -directories,
       files_failed: -files - directories,
     });
@@ -114,13 +121,13 @@ async function reopenTasks(transaction: Database, runId: number): Promise<number
       settled_bytes: eb('settled_bytes', '-', eb.ref('failed_bytes')),
     }))
     .where('state', '=', 'failed')
-    .where('kind', '=', 'copy')
+    .where('kind', 'in', REPEATS_FAILURES)
     .execute();
-  await nextRound.set({ state: 'pending', settled_count: 0 }).where('kind', '=', 'stamp').execute();
+  await nextRound.set({ state: 'pending', settled_count: 0 }).where('kind', 'in', REPEATS_ALL).execute();
   await nextRound
     .set({ state: 'replaced', evidence_due: 1 })
     .where('state', '=', 'failed')
-    .where('kind', '=', 'unlisted')
+    .where('kind', '=', UNLISTED)
     .execute();
   return groups.reduce((sum, group) => sum + group.files + group.directories, 0);
 }

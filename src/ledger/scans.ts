@@ -6,6 +6,7 @@ import type { StoreProfiles } from '../model/store-profile.ts';
 import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
 import { addCatalogueUpdates } from './catalogue-events.ts';
+import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask } from './codecs/task-records.ts';
 import { addOutcomes, addScanCounts, addTasks, inStatements } from './run-counters.ts';
@@ -74,7 +75,7 @@ export class Scans {
       .where('task_id', '>=', range.firstTaskId)
       .where('task_id', '<=', range.lastTaskId)
       .where('run_id', '=', runId)
-      .where('kind', '=', 'copy')
+      .where('kind', '=', TASK_KIND_CODEC.encode('copy'))
       .orderBy('task_id')
       .limit(BATCHES_PER_FETCH)
       .execute();

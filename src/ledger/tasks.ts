@@ -1,4 +1,4 @@
-import type { RecoveryState, TaskKind, TaskRecord, UncleanTask } from '../model/task.ts';
+import { RUN_PHASES, type RecoveryState, type RunPhase, type TaskRecord, type UncleanTask } from '../model/task.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { fromJson } from './codecs/codec.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
@@ -24,16 +24,17 @@ export class Tasks {
     this.#database = database;
   }
 
-  /** Dispatches pending tasks, oldest first, until `window` are out. Returns the ids of all that are out. */
-  async dispatch(runId: number, window: number): Promise<number[]> {
-    const seen = await dispatchable(this.#database, runId, window);
-    if (seen.next.length === 0) return seen.out;
+  /** Dispatches pending tasks, oldest first, until the run has `limit` dispatched tasks. Returns the ids of them all. */
+  async dispatch(runId: number, limit: number): Promise<number[]> {
+    // Most calls find nothing to do, and this first read saves them a write transaction.
+    const preview = await planDispatch(this.#database, runId, limit);
+    if (preview.nextIds.length === 0) return preview.dispatchedIds;
     return this.#database.transaction().execute(async (transaction) => {
-      const { out, next } = await dispatchable(transaction, runId, window);
-      if (next.length === 0) return out;
-      await transaction.updateTable('tasks').set({ state: 'dispatched' }).where('id', 'in', next).execute();
-      await adjustCounts(transaction, runId, { tasks_pending: -next.length, tasks_dispatched: next.length });
-      return [...out, ...next];
+      const { dispatchedIds, nextIds } = await planDispatch(transaction, runId, limit);
+      if (nextIds.length === 0) return dispatchedIds;
+      await transaction.updateTable('tasks').set({ state: 'dispatched' }).where('id', 'in', nextIds).execute();
+      await adjustCounts(transaction, runId, { tasks_pending: -nextIds.length, tasks_dispatched: nextIds.length });
+      return [...dispatchedIds, ...nextIds];
     });
   }
 
@@ -73,7 +74,7 @@ export class Tasks {
       .select('batch')
       .where('run_id', '=', runId)
       .where('state', 'in', ['pending', 'dispatched', 'failed'])
-      .where('kind', '=', 'copy')
+      .where('kind', '=', TASK_KIND_CODEC.encode('copy'))
       .where('id', '>', afterId)
       .where((eb) => eb('untidy_epochs', '!=', '[]').or('id', 'in', eb.selectFrom('checkpoints').select('task_id')))
       .orderBy('id')
@@ -89,30 +90,58 @@ export class Tasks {
   }
 }
 
-async function dispatchable(
+/**
+ * Chooses tasks from the earliest phase that has not ended. The first phase may run during the scan. A later phase
+ * starts only when the scan has finished and no task of an earlier phase is pending or dispatched.
+ */
+async function planDispatch(
   database: Database,
   runId: number,
-  window: number,
-): Promise<{ out: number[]; next: number[] }> {
-  const ofRun = database.selectFrom('tasks').select(['id', 'kind', 'deferrals']).where('run_id', '=', runId);
-  const out = await ofRun.where('state', '=', 'dispatched').execute();
-  const pending = async (kind: TaskKind): Promise<{ id: number }[]> => {
-    const waiting = ofRun
-      .where('state', '=', 'pending')
-      .where('kind', '=', TASK_KIND_CODEC.encode(kind))
-      .limit(window - out.length);
-    const untried = await waiting.where('deferrals', '=', 0).orderBy('id').execute();
-    // A task that found no room waits for all that may yet find some.
-    if (untried.length > 0 || out.some((task) => task.deferrals === 0)) return untried;
-    return waiting.orderBy('deferrals').orderBy('id').execute();
-  };
+  limit: number,
+): Promise<{ dispatchedIds: number[]; nextIds: number[] }> {
+  const dispatched = await tasksIn(database, runId, 'dispatched').execute();
+  const dispatchedIds = dispatched.map((task) => task.id);
+  const count = limit - dispatched.length;
+  if (count <= 0) return { dispatchedIds, nextIds: [] };
 
-  let next = out.length < window ? await pending('copy') : [];
-  if (next.length === 0 && out.length < window && out.every((task) => task.kind === 'stamp')) {
-    const run = await database.selectFrom('runs').select('scan_finished').where('id', '=', runId).executeTakeFirst();
-    if (run?.scan_finished === 1) next = await pending('directory-metadata');
+  for (const [index, phase] of RUN_PHASES.entries()) {
+    if (index > 0 && !(await isScanFinished(database, runId))) break;
+    const ofPhase = dispatched.filter((task) => task.kind === TASK_KIND_CODEC.encode(phase));
+    const nextIds = await nextOfPhase(database, runId, phase, ofPhase, count);
+    if (nextIds.length > 0 || ofPhase.length > 0) return { dispatchedIds, nextIds };
   }
-  return { out: out.map((task) => task.id), next: next.map((task) => task.id) };
+  return { dispatchedIds, nextIds: [] };
+}
+
+/**
+ * A task that was deferred for lack of free space waits for every task that has not been, since their files may still
+ * fit. So if the phase has no dispatched task, an empty result means that it has no pending task either.
+ */
+async function nextOfPhase(
+  database: Database,
+  runId: number,
+  phase: RunPhase,
+  dispatched: readonly Pick<TaskRow, 'deferrals'>[],
+  count: number,
+): Promise<number[]> {
+  const pending = tasksIn(database, runId, 'pending').where('kind', '=', TASK_KIND_CODEC.encode(phase)).limit(count);
+  const neverDeferred = await pending.where('deferrals', '=', 0).orderBy('id').execute();
+  const mustDeferredWait = neverDeferred.length > 0 || dispatched.some((task) => task.deferrals === 0);
+  const next = mustDeferredWait ? neverDeferred : await pending.orderBy('deferrals').orderBy('id').execute();
+  return next.map((task) => task.id);
+}
+
+function tasksIn(database: Database, runId: number, state: 'pending' | 'dispatched') {
+  return database
+    .selectFrom('tasks')
+    .select(['id', 'kind', 'deferrals'])
+    .where('run_id', '=', runId)
+    .where('state', '=', state);
+}
+
+async function isScanFinished(database: Database, runId: number): Promise<boolean> {
+  const run = await database.selectFrom('runs').select('scan_finished').where('id', '=', runId).executeTakeFirst();
+  return run?.scan_finished === 1;
 }
 
 export async function recordOf(

@@ -23,13 +23,9 @@ const transferred = (...indices) =>
     indices.map((index) => basicOutcome(index, ENTRIES[index], 'done', '', 0)),
   );
 
-/** A ledger with one task, which a worker has claimed. */
-async function claimed() {
-  const site = new Site();
-  const [directory, ledger] = [site.workdir, await site.ledger()];
-  const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(settingsOf(), 0));
-  const step = {
-    tasks: [encodeTask(ENTRIES)],
+function scanStepOf(changes) {
+  const nothing = {
+    tasks: [],
     found: [],
     modifiedIds: [],
     counts: {},
@@ -38,10 +34,19 @@ async function claimed() {
     listedIds: [],
     unlisted: [],
   };
-  await ledger.scans.commit(runId, step, 'master');
+  return { ...nothing, ...changes };
+}
+
+/** A ledger with one task, which a worker has claimed. */
+async function claimed() {
+  const site = new Site();
+  const directory = site.workdir;
+  const ledger = await site.ledger();
+  const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(settingsOf(), 0));
+  await ledger.scans.commit(runId, scanStepOf({ tasks: [encodeTask(ENTRIES)] }), 'master');
   const [taskId] = await ledger.tasks.dispatch(runId, 1);
   const { lease } = await ledger.attempts.claim(taskId, 'first');
-  return { site, place: { directory, url: site.database?.url }, directory, ledger, runId, lease };
+  return { site, location: { directory, url: site.database?.url }, directory, ledger, runId, lease };
 }
 
 test('whatever comes with a lost lease is refused, and changes nothing', async () => {
@@ -72,6 +77,25 @@ test('a task cannot have more outcomes than entries', async () => {
   expect((await ledger.runs.get(runId)).files.transferred).toBe(3);
 });
 
+test('a phase waits for the tasks of the phase before it, and for a deferred one too', async () => {
+  const { ledger, runId, lease } = await claimed();
+  const [top] = await ledger.scans.pendingDirectories(runId, { afterId: 0, lastId: 100 }, 1);
+  const entry = { path: 'folder', kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
+  const found = [{ parentId: top.id, entry, needsMetadata: true, isListed: true }];
+  await ledger.scans.commit(runId, scanStepOf({ found, listedIds: [top.id] }), 'master');
+  await ledger.scans.finishSome(runId, false);
+  expect(await ledger.runs.get(runId)).toMatchObject({ scanFinished: true, tasks: { pending: 1 } });
+  expect(await ledger.tasks.dispatch(runId, 10)).toEqual([lease.taskId]);
+
+  await ledger.attempts.release(lease, {}, true);
+  expect(await ledger.tasks.dispatch(runId, 10)).toEqual([lease.taskId]);
+
+  const second = await ledger.attempts.claim(lease.taskId, 'second');
+  await ledger.attempts.record(second.lease, transferred(0, 1, 2, 3));
+  const [next] = await ledger.tasks.dispatch(runId, 10);
+  expect(await ledger.attempts.claim(next, 'second')).toMatchObject({ kind: 'directory-metadata' });
+});
+
 test('a lease ends with its run', async () => {
   const { ledger, runId, lease } = await claimed();
   await ledger.runs.fail(runId, 'cancelled');
@@ -80,16 +104,16 @@ test('a lease ends with its run', async () => {
 });
 
 test('a ledger of a newer format is refused', async () => {
-  const { site, place } = await claimed();
+  const { site, location } = await claimed();
   const newer = 'insert into formats values (999)';
   if (site.database) site.sql(newer);
-  else new Sqlite(join(place.directory, 'ledger.sqlite')).exec(newer).close();
-  await expect(Ledger.open(place)).rejects.toThrow(/its format is 999.*upgrade ferry/);
+  else new Sqlite(join(location.directory, 'ledger.sqlite')).exec(newer).close();
+  await expect(Ledger.open(location)).rejects.toThrow(/its format is 999.*upgrade ferry/);
 });
 
 test('the queue hands each task to one worker, oldest first, until it comes back', async () => {
-  const { place, ledger } = await claimed();
-  const queue = await openQueue(place, ledger);
+  const { location, ledger } = await claimed();
+  const queue = await openQueue(location, ledger);
   onTestFinished(() => queue.close());
   const take = () => queue.take(1, 'worker');
   await queue.offer(1, [10, 7]);

@@ -2,8 +2,16 @@
 
 import { isCountedFile, type Entry } from '../../model/entry.ts';
 import { entryAt, countOutcomes, type Outcome } from '../../model/outcome.ts';
-import type { EncodedOutcomes, EncodedTask, TaskRecord } from '../../model/task.ts';
+import type { EncodedOutcomes, EncodedTask, TaskKind, TaskRecord } from '../../model/task.ts';
 import { encodeEntries, encodeOutcomes, decodeEntries, decodeOutcomes } from './batches.ts';
+
+/**
+ * Whether a new round repeats every entry of every task of this kind, and not only the failed entries. The whole
+ * `directory-metadata` phase is repeated, because the files that `retry` copies change the times of their directories.
+ */
+export function isRepeatedWhole(kind: TaskKind): boolean {
+  return kind === 'directory-metadata';
+}
 
 export function encodeTask(entries: readonly Entry[]): EncodedTask {
   return {
@@ -22,12 +30,12 @@ export function encodeWithCounts(
   return { batch, counts: countOutcomes(entries, outcomes) };
 }
 
-/** The outcomes that still stand, by index. A new round drops failures, and in a `stamp` task everything. */
+/** The outcomes that still count, by index. A new round drops the outcomes of the entries that it repeats. */
 export function currentOutcomes({ kind, round, recorded }: TaskRecord): Map<number, Outcome> {
   const standing = new Map<number, Outcome>();
   for (const group of recorded) {
     for (const outcome of decodeOutcomes(group.batch)) {
-      const isDropped = group.round < round && (kind === 'directory-metadata' || outcome.status === 'failed');
+      const isDropped = group.round < round && (isRepeatedWhole(kind) || outcome.status === 'failed');
       if (!isDropped) standing.set(outcome.index, outcome);
     }
   }
