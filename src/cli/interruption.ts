@@ -1,4 +1,4 @@
-/** Fires at Ctrl-C, a hang-up or `kill`, which then no longer end the process. The same signal again does. */
+/** Returns a signal that fires at Ctrl-C, a hang-up or `kill`. Each of them ends the process only when it is repeated. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => controller.abort());

@@ -1,10 +1,13 @@
+// Prints lines, and turns errors into exit codes. A line may hold names and causes that came from a store, so control
+// characters are escaped: they could break the line or drive the terminal.
+
 import { escapeMessage } from '../model/escape.ts';
-import { hasKind, messageOf } from '../model/ferry-error.ts';
+import { messageOf } from '../model/ferry-error.ts';
+import { errorsIn, isUsageError, type Messages } from '../output/commands/messages.ts';
 
 export const EXIT = { done: 0, failed: 1, usage: 2, timedOut: 3, interrupted: 130 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
 
-/** Lines hold names and causes from elsewhere, which must neither break a line nor drive the terminal. */
 export function print(...lines: string[]): void {
   for (const line of lines) console.log(escapeMessage(line));
 }
@@ -17,22 +20,31 @@ export function printWarnings(...messages: string[]): void {
   for (const message of messages) console.error(`Warning: ${escapeMessage(message)}`);
 }
 
-/** Shows an error, or each of an `AggregateError`'s, and returns the exit code that it earns. */
+/** Prints an error, or each error of an `AggregateError`, and returns the exit code for it. */
 export function printError(error: unknown): ExitCode {
-  const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
-  for (const each of errors) console.error(`Error: ${escapeMessage(messageOf(each))}`);
-  return errors.every((each) => hasKind(each, 'usage')) ? EXIT.usage : EXIT.failed;
+  for (const each of errorsIn(error)) console.error(`Error: ${escapeMessage(messageOf(each))}`);
+  return isUsageError(error) ? EXIT.usage : EXIT.failed;
 }
 
-/** A command as the operator would type it. */
-export function commandLine(words: string): string {
-  return `${process.env.FERRY_COMMAND ?? 'ferry'} ${words}`;
+export function printMessages({ output, warnings, errors }: Messages): ExitCode {
+  print(...output);
+  printWarnings(...warnings);
+  for (const error of errors) printError(error);
+  return errors.length === 0 ? EXIT.done : EXIT.failed;
 }
 
-/** Acts on each item, reports each refusal and goes on. A wrong call counts as one only if nothing else was done. */
-export async function forEach<Item>(items: readonly Item[], act: (item: Item) => Promise<void>): Promise<ExitCode> {
+/** Runs `action` for each item in turn. If it throws, the error is printed and the next item follows. */
+export async function forEachItem<Item>(
+  items: readonly Item[],
+  action: (item: Item) => Promise<ExitCode>,
+): Promise<ExitCode> {
   const codes: ExitCode[] = [];
-  for (const item of items) codes.push(await act(item).then(() => EXIT.done, printError));
+  for (const item of items) codes.push(await action(item).catch(printError));
+  return combinedExitCode(codes);
+}
+
+/** The code for a wrong call promises that nothing was changed, so it is returned only if every item has it. */
+export function combinedExitCode(codes: readonly ExitCode[]): ExitCode {
   if (codes.every((code) => code === EXIT.done)) return EXIT.done;
   return codes.every((code) => code === EXIT.usage) ? EXIT.usage : EXIT.failed;
 }

@@ -1,9 +1,9 @@
-import type { JobStatus, Status } from '../app/status/status.ts';
 import { causeOf, jobStateOf, phaseOf, scanFlagOf } from '../model/run.ts';
 import { formatBytes, formatDuration, formatNumber, formatRate } from '../model/units.ts';
 import { bytesText, filesText, nextRunText, secondsLeft } from '../output/status/figures.ts';
 import type { DaemonStatus, PoolStatus } from '../output/status/shapes.ts';
-import { BOTTLENECKS, notKeptText, skipsText } from '../output/status/words.ts';
+import { BOTTLENECKS, notKeptText, skipsText } from '../output/status/shared-text.ts';
+import type { JobStatus, Status } from '../output/status/status-json.ts';
 
 export const NO_JOBS = 'no jobs is running or finished.';
 const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;

@@ -1,84 +1,95 @@
-import { limitsInForce } from '../app/status/limits.ts';
-import type { Daemon } from '../daemons/daemon.ts';
+import type { StatusMonitor } from '../app/status/status-monitor.ts';
 import { DEVICE_POLICY, type Limits } from '../limits/windows.ts';
-import type { Span, Stretch, ThroughputJson } from './shapes.ts';
+import type { LimitRange, RatePoint, Span, ThroughputJson, TimeRange } from './api-types.ts';
 
-const SAMPLE_MS = 2000;
+const SAMPLE_INTERVAL_MS = 2000;
+const HOUR_MS = 3_600_000;
 const DAY_SECONDS = 86_400;
-/** A day may have 25 hours. */
-const KEPT_SAMPLES = (25 * 3_600_000) / SAMPLE_MS;
-const POINTS = 300;
+/** The day on which the clocks go back has 25 hours. */
+const MAX_SAMPLES = (25 * HOUR_MS) / SAMPLE_INTERVAL_MS;
+const POINTS_PER_CHART = 300;
 
-/** The rate of all jobs together, since the dashboard began or for the last day. */
+/** The data of the dashboard's chart. It samples the rate of all jobs together, and keeps a day of samples in memory. */
 export class Throughput {
-  readonly #daemon: Daemon;
-  readonly #samples: ThroughputJson['points'][number][] = [];
+  readonly #monitor: StatusMonitor;
+  readonly #samples: RatePoint[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(daemon: Daemon) {
-    this.#daemon = daemon;
+  constructor(monitor: StatusMonitor) {
+    this.#monitor = monitor;
   }
 
   start(): void {
-    // The tracker's own pass reports a ledger that does not answer.
-    this.#timer = setInterval(() => this.#sample().catch(() => {}), SAMPLE_MS);
+    // A failed sample is dropped. The tracker's own loop logs that the ledger does not answer.
+    this.#timer = setInterval(() => this.#sample().catch(() => {}), SAMPLE_INTERVAL_MS);
   }
 
   stop(): void {
     clearInterval(this.#timer);
   }
 
-  async over(span: Span, nowMs: number): Promise<ThroughputJson> {
-    const { ledger, system } = this.#daemon;
-    const stretch =
-      span === 'day'
-        ? { fromMs: clockMs(nowMs, 0), toMs: clockMs(nowMs, DAY_SECONDS) }
-        : { fromMs: nowMs - (span === 'hour' ? 3_600_000 : 600_000), toMs: nowMs };
+  async read(span: Span, nowMs: number): Promise<ThroughputJson> {
+    const range = rangeOf(span, nowMs);
     return {
-      ...stretch,
+      ...range,
       timeZone: new Intl.DateTimeFormat().resolvedOptions().timeZone,
-      points: this.#meansIn(stretch),
-      limits: limitsIn(stretch, await limitsInForce(ledger, system.settings)),
+      points: this.#averagesIn(range),
+      limits: limitsIn(range, await this.#monitor.limits()),
     };
   }
 
   async #sample(): Promise<void> {
-    const runs = await this.#daemon.ledger.runs.unfinished();
-    this.#samples.push({ atMs: Date.now(), bytesPerSecond: runs.reduce((sum, run) => sum + run.bytesPerSecond, 0) });
-    if (this.#samples.length > KEPT_SAMPLES) this.#samples.shift();
+    const bytesPerSecond = await this.#monitor.bytesPerSecond();
+    this.#samples.push({ atMs: Date.now(), bytesPerSecond });
+    if (this.#samples.length > MAX_SAMPLES) this.#samples.shift();
   }
 
-  #meansIn({ fromMs, toMs }: Stretch): ThroughputJson['points'] {
-    const steps = new Map<number, { atMs: number; sum: number; count: number }>();
+  /** Divides the range into equal intervals, and returns the mean rate of each one that has samples. */
+  #averagesIn({ fromMs, toMs }: TimeRange): RatePoint[] {
+    const intervals = new Map<number, { atMs: number; sum: number; count: number }>();
     for (const { atMs, bytesPerSecond } of this.#samples.filter((sample) => sample.atMs >= fromMs)) {
-      const step = Math.floor((atMs * POINTS) / (toMs - fromMs));
-      const { sum = 0, count = 0 } = steps.get(step) ?? {};
-      steps.set(step, { atMs, sum: sum + bytesPerSecond, count: count + 1 });
+      const index = Math.floor((atMs * POINTS_PER_CHART) / (toMs - fromMs));
+      const { sum = 0, count = 0 } = intervals.get(index) ?? {};
+      intervals.set(index, { atMs, sum: sum + bytesPerSecond, count: count + 1 });
     }
-    return Array.from(steps.values(), ({ atMs, sum, count }) => ({ atMs, bytesPerSecond: Math.round(sum / count) }));
+    return Array.from(intervals.values(), ({ atMs, sum, count }) => ({
+      atMs,
+      bytesPerSecond: Math.round(sum / count),
+    }));
   }
 }
 
-/** When the clock shows this many seconds past the midnight that began the day of `dayMs`. */
-function clockMs(dayMs: number, second: number): number {
-  return new Date(dayMs).setHours(0, 0, second, 0);
+/** Returns the parts of the daily windows that fall in the range. */
+export function limitsIn({ fromMs, toMs }: TimeRange, limits: Limits): LimitRange[] {
+  const windows = [...limits.windows];
+  if (limits.workerBytesPerSecond > 0) {
+    windows.push({
+      name: DEVICE_POLICY,
+      startSecond: 0,
+      endSecond: DAY_SECONDS,
+      bytesPerSecond: limits.workerBytesPerSecond,
+    });
+  }
+  const ranges = windows.flatMap(({ name, startSecond, endSecond, bytesPerSecond }) => {
+    const isWorkerLimit = name === DEVICE_POLICY;
+    const closingSecond = endSecond > startSecond ? endSecond : endSecond + DAY_SECONDS;
+    // A window or the range may cross midnight, so yesterday's and tomorrow's windows count too.
+    return [-DAY_SECONDS, 0, DAY_SECONDS].map((shift) => ({
+      job: isWorkerLimit ? null : name,
+      bytesPerSecond: isWorkerLimit ? bytesPerSecond * (limits.workers || 1) : bytesPerSecond,
+      fromMs: Math.max(fromMs, localTimeMs(fromMs, shift + startSecond)),
+      toMs: Math.min(toMs, localTimeMs(fromMs, shift + closingSecond)),
+    }));
+  });
+  return ranges.filter((range) => range.fromMs < range.toMs);
 }
 
-export function limitsIn({ fromMs, toMs }: Stretch, limits: Limits): ThroughputJson['limits'] {
-  const always = {
-    name: DEVICE_POLICY,
-    startSecond: 0,
-    endSecond: DAY_SECONDS,
-    bytesPerSecond: limits.workerBytesPerSecond,
-  };
-  return [...limits.windows, ...(always.bytesPerSecond > 0 ? [always] : [])]
-    .flatMap(({ name, startSecond, endSecond, bytesPerSecond }) =>
-      [-DAY_SECONDS, 0, DAY_SECONDS].map((shift) => ({
-        job: name === DEVICE_POLICY ? null : name,
-        bytesPerSecond: bytesPerSecond * ((name === DEVICE_POLICY && limits.workers) || 1),
-        fromMs: Math.max(fromMs, clockMs(fromMs, shift + startSecond)),
-        toMs: Math.min(toMs, clockMs(fromMs, shift + endSecond + (endSecond > startSecond ? 0 : DAY_SECONDS))),
-      })),
-    )
-    .filter((limit) => limit.fromMs < limit.toMs);
+function rangeOf(span: Span, nowMs: number): TimeRange {
+  if (span === 'day') return { fromMs: localTimeMs(nowMs, 0), toMs: localTimeMs(nowMs, DAY_SECONDS) };
+  return { fromMs: nowMs - (span === 'hour' ? HOUR_MS : 10 * 60_000), toMs: nowMs };
+}
+
+/** Returns the moment when the local clock shows `secondOfDay` on the day of `dayMs`. */
+function localTimeMs(dayMs: number, secondOfDay: number): number {
+  return new Date(dayMs).setHours(0, 0, secondOfDay, 0);
 }

@@ -21,11 +21,12 @@ test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the 
   let screen = '';
   terminal.stdout.setEncoding('utf8').on('data', (text) => (screen += text));
   const frame =
-    /\[[#-]{24}\] +\d+% {2}copy-\w{8}\r\n {2}[1-9]\d* of 202 files, .* of 4\.8 MiB\r\n.*\/s, limit 100\.0 KiB\/s, about .* left, waits for a limit\r\n.\[3A/;
+    /\[[#-]{24}\] +\d+% {2}copy-\w{8}\r\n {2}[1-9]\d* of 202 files, .* of 4\.8 MiB\r\n.*\/s, limit 100\.0 KiB\/s, about .* left, waits for a limit\r\n/;
   await until('a whole frame', () => frame.test(screen));
   terminal.stdin.write('\u0003');
   expect(await once(terminal, 'close')).toEqual([130, null]);
-  expect(screen).toMatch(/\[0Jjob copy-\w{8} is not finished; the same command goes on/);
+  // The three lines of the frame and the cursor's own line are erased before the last message.
+  expect(screen).toMatch(/(.\[2K.\[1A){3}.\[2K.\[Gjob copy-\w{8} is not finished; the same command goes on/);
 
   const { code, out, err } = await site.ferry('copy', `${site.source}/`, site.destination, '--set', 'maxBandwidth=off');
   expect((await site.status()).jobs).toMatchObject([{ limitBytesPerSecond: null }]);

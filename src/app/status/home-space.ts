@@ -6,7 +6,7 @@ import { KIB } from '../../model/units.ts';
 const LEAST_FREE_BYTES = 128 * KIB;
 
 /** Daemons whose ledger or logs cannot be written have no way to say so, so whoever reads the status looks. */
-export function homeShortage(home: Home): string | undefined {
+export function fullDiskCause(home: Home): string | undefined {
   const full = [home.workingDirectory, home.ledgerDirectory].find((directory) => {
     const { bavail, bfree, bsize, files, ffree } = statfsSync(directory);
     return (process.getuid?.() === 0 ? bfree : bavail) * bsize < LEAST_FREE_BYTES || (files > 0 && ffree === 0);

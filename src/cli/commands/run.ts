@@ -1,71 +1,65 @@
-import type { Home } from '../../config/home.ts';
-import { Processes } from '../../ledger/sqlite/processes.ts';
-import type { JobSettings } from '../../model/job.ts';
-import { ROLES } from '../../model/member.ts';
-import type { Run } from '../../model/run.ts';
-import { ownIdentity } from '../../system/process-identity.ts';
-import { startDaemons, stopDaemons } from '../daemons.ts';
-import { awaitedNumber, follow } from '../follow.ts';
-import { checkedHome, inHome, type Installation } from '../installation.ts';
+// The commands that wait for a run to end: run, copy and wait.
+
+import { loadValidContext, withLedger, type Context } from '../../app/context.ts';
+import { copyRequest } from '../../app/jobs/copy.ts';
+import { readJobFile } from '../../app/jobs/job-files.ts';
+import { runJob, type RunRequest, type RunStart } from '../../app/jobs/run.ts';
+import { waitForJob, type WaitObserver } from '../../app/jobs/wait.ts';
+import { usageError } from '../../model/ferry-error.ts';
+import { commandLine } from '../../output/commands/command-line.ts';
+import { successLine } from '../../output/commands/job-messages.ts';
 import { interruption } from '../interruption.ts';
-import { latestRunOf } from '../job-choice.ts';
-import { readJobFiles, type Overrides } from '../job-files.ts';
-import { liveAmong, liveDifferences, updated } from '../live-changes.ts';
-import { commandLine, EXIT, print, printWarnings, type ExitCode } from '../output.ts';
-import { Progress } from '../progress.ts';
-import { summarize } from '../summary.ts';
+import { consoleInvocation, overridesOf, withConsoleLedger, type OverrideOptions } from '../invocation.ts';
+import { EXIT, print, printError, type ExitCode } from '../output.ts';
+import { openProgress, type Progress } from '../progress/progress.ts';
+import { printSummary } from '../summary-text.ts';
 
-export async function run(path: string, overrides: Overrides): Promise<ExitCode> {
-  const home = await checkedHome();
-  const [settings] = (await readJobFiles([path], overrides)) as [JobSettings];
-  return runToTheEnd(home, settings, overrides);
+export async function run(path: string, options: OverrideOptions): Promise<ExitCode> {
+  const context = await loadValidContext(consoleInvocation());
+  const overrides = overridesOf(options);
+  return runToEnd(context, { settings: await readJobFile(context, { path }, overrides), overrides });
 }
 
-export function runToTheEnd(home: Home, settings: JobSettings, overrides: Overrides): Promise<ExitCode> {
-  return inHome(home, async (installation) => {
-    const ended = await submitAndFollow(installation, settings, overrides);
-    if (ended !== undefined) return summarize(installation, ended);
-    print(
-      `job ${settings.name} is not finished; the same command goes on with it, and so does ${commandLine('start')}`,
-    );
-    return EXIT.interrupted;
-  });
+export async function copy(from: string, to: string, options: OverrideOptions): Promise<ExitCode> {
+  const context = await loadValidContext(consoleInvocation());
+  return runToEnd(context, copyRequest(context, from, to, overridesOf(options)));
 }
 
-async function submitAndFollow(
-  installation: Installation,
-  settings: JobSettings,
-  overrides: Overrides,
-): Promise<Run | undefined> {
-  const { ledger, wakeup } = installation;
-  const interrupted = interruption();
-  const { jobId, isResumed } = await ledger.jobs.submitOrResume(settings, Date.now());
-  const set = isResumed ? liveAmong(overrides) : [];
-  if (set.length > 0) await ledger.jobControl.update(jobId, (latest) => updated(latest, { set }), Date.now());
-  await ledger.jobControl.resume(jobId, Date.now());
-  const { state, job } = await latestRunOf(ledger, jobId);
-  const kept = isResumed ? liveDifferences(job.settings, settings) : [];
-  if (kept.length > 0)
-    printWarnings(`the job keeps its own ${kept.join(', ')}; --set changes a limit or a login, and clean starts over`);
-  const isBetweenRuns =
-    state !== 'running' && job.scheduleState.lastEndedMs !== undefined && job.scheduleState.triggers.length === 0;
-  if (isBetweenRuns) await ledger.jobControl.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());
-  const number = await awaitedNumber(installation, await latestRunOf(ledger, jobId));
-  wakeup.notify('master', 'tracker');
-  print(
-    isResumed
-      ? `job ${settings.name} ${isBetweenRuns ? `makes run ${number} now` : 'goes on from where it stopped'}`
-      : `submit job:${settings.name} success!`,
+export async function wait(job: string, { timeout }: { timeout?: string }): Promise<ExitCode> {
+  if (timeout !== undefined && !/^\d+(\.\d+)?$/.test(timeout))
+    throw usageError(`--timeout takes seconds, not ${timeout}`);
+  const deadlineMs = performance.now() + Number(timeout ?? Infinity) * 1000;
+  const observer = observerOf(await openProgress('never'));
+  const { name, summary } = await withConsoleLedger((context) => waitForJob(context, job, { observer, deadlineMs }));
+  if (summary !== undefined) return printSummary(summary);
+  printError(`job ${name} has not ended within ${timeout} s`);
+  return EXIT.timedOut;
+}
+
+async function runToEnd(context: Context, request: RunRequest): Promise<ExitCode> {
+  const { name } = request.settings;
+  const observer = observerOf(await openProgress('delayed'));
+  const onStart = (start: RunStart): void => print(startLine(name, start));
+  const summary = await withLedger(context, (opened) =>
+    runJob(opened, request, { observer, onStart, signal: interruption() }),
   );
+  if (summary !== undefined) return printSummary(summary);
+  print(`job ${name} is not finished; the same command goes on with it, and so does ${commandLine('start')}`);
+  return EXIT.interrupted;
+}
 
-  const identity = ownIdentity();
-  const processes = Processes.open(installation.home.ledgerDirectory);
-  processes.join({ ...identity, role: 'run', lifetime: 'permanent' });
-  try {
-    await startDaemons(installation, processes, ROLES, 'transient');
-    return await follow(installation, job, number, { signal: interrupted, progress: new Progress() });
-  } finally {
-    await stopDaemons(processes, processes.leaveRun(identity));
-    processes.close();
-  }
+function startLine(name: string, { how, runNumber }: RunStart): string {
+  if (how === 'submitted') return successLine('submit', name);
+  return how === 'triggered' ? `job ${name} makes run ${runNumber} now` : `job ${name} goes on from where it stopped`;
+}
+
+function observerOf(progress: Progress): WaitObserver {
+  return {
+    onProgress: (job) => progress.show([job]),
+    onBlocked(name, reason) {
+      progress.clear();
+      print(`job ${name} ${reason ?? 'goes on'}`);
+    },
+    onEnd: () => progress.clear(),
+  };
 }

@@ -5,7 +5,7 @@ import { LOSSY_SKIP_REASONS } from '../../model/outcome.ts';
 import { jobStateOf, outstandingText, type Run } from '../../model/run.ts';
 import { formatLocalTime } from '../../model/time.ts';
 import { formatBytes, formatNumber } from '../../model/units.ts';
-import { skipsText } from './words.ts';
+import { skipsText } from './shared-text.ts';
 
 export function filesText({ files, settings }: Run): string {
   const good = settings.jobType === 'audit' ? 'the same' : 'transferred';

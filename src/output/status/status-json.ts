@@ -1,8 +1,25 @@
-import type { JobStatus, Status } from '../../app/status/status.ts';
+// The status of jobs and daemons as `app/status` gathers it, and its translation into the released JSON.
+
+import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
-import { causeOf, jobStateOf, phaseOf } from '../../model/run.ts';
+import { causeOf, jobStateOf, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
 import { nextRunMs, secondsLeft } from './figures.ts';
 import type { JobJson, StatusJson } from './shapes.ts';
+
+export interface JobStatus {
+  readonly run: Run;
+  readonly runningTasks: readonly TaskProgress[];
+  /** Infinity if no limit applies. */
+  readonly limitBytesPerSecond: number;
+  readonly waitsFor: Bottleneck | undefined;
+  readonly warnings: readonly string[];
+}
+
+export interface Status extends Omit<StatusJson, 'jobs'> {
+  /** Whether the ledger is on a server that several machines share. */
+  readonly isShared: boolean;
+  readonly jobs: readonly JobStatus[];
+}
 
 export function statusJson({ daemons, jobs, pools, warnings }: Status): StatusJson {
   return { daemons, jobs: jobs.map(jobJson), pools, warnings };

@@ -3,7 +3,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { formatRate, KIB, MIB } from '../../model/units.ts';
-import { SPANS, type Span, type ThroughputJson } from '../shapes.ts';
+import { SPANS, type Span, type ThroughputJson } from '../api-types.ts';
 import { useReading } from './client.ts';
 import { Card } from './parts.tsx';
 

@@ -1,7 +1,7 @@
 // The page's calls to the API.
 
 import { useCallback, useEffect, useState } from 'preact/hooks';
-import type { Said } from '../shapes.ts';
+import type { Messages } from '../../output/commands/messages.ts';
 
 const TOKEN = 'ferry-token';
 
@@ -33,7 +33,7 @@ function request(path: string, method = 'GET', body?: object): Promise<Response>
 
 async function answerTo(path: string): Promise<Response> {
   const response = await request(path);
-  if (!response.ok) throw new Refusal(response.status, ((await response.json()) as Said).errors);
+  if (!response.ok) throw new Refusal(response.status, ((await response.json()) as Messages).errors);
   return response;
 }
 
@@ -42,10 +42,10 @@ async function read<Answer>(path: string): Promise<Answer> {
 }
 
 /** Never rejects. */
-export async function change(method: 'POST' | 'PATCH', path: string, body?: object): Promise<Said> {
+export async function change(method: 'POST' | 'PATCH', path: string, body?: object): Promise<Messages> {
   const nothing = { output: [], warnings: [], errors: [] };
   try {
-    return { ...nothing, ...((await (await request(path, method, body)).json()) as Partial<Said>) };
+    return { ...nothing, ...((await (await request(path, method, body)).json()) as Partial<Messages>) };
   } catch {
     return { ...nothing, errors: ['the tracker did not answer, so the change may or may not have been made'] };
   }

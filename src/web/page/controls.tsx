@@ -4,9 +4,9 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { PRIORITIES } from '../../model/job.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
-import type { Said } from '../shapes.ts';
+import type { Messages } from '../../output/commands/messages.ts';
 import { change } from './client.ts';
-import { Messages } from './parts.tsx';
+import { MessageList } from './parts.tsx';
 
 const isUnfinished = ({ state }: JobJson): boolean => state === 'running';
 
@@ -19,9 +19,9 @@ const BUTTONS: Readonly<Record<string, (job: JobJson) => string | false>> = {
 };
 
 export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChange(): void }): VNode {
-  const [said, setSaid] = useState<Partial<Said>>({});
+  const [said, setSaid] = useState<Partial<Messages>>({});
   const [isBusy, setBusy] = useState(false);
-  const send = async (calls: readonly Promise<Said>[]): Promise<void> => {
+  const send = async (calls: readonly Promise<Messages>[]): Promise<void> => {
     setBusy(true);
     const all = await Promise.all(calls);
     setSaid({ warnings: all.flatMap((each) => each.warnings), errors: all.flatMap((each) => each.errors) });
@@ -68,7 +68,7 @@ export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChang
           <button>Set limits</button>
         </form>
       </fieldset>
-      <Messages {...said} />
+      <MessageList {...said} />
     </div>
   );
 }

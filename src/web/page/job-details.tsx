@@ -4,10 +4,10 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
-import { skipsText, verificationsText } from '../../output/status/words.ts';
+import { skipsText, verificationsText } from '../../output/status/shared-text.ts';
 import { download, useReading } from './client.ts';
 import { Controls } from './controls.tsx';
-import { Badge, Dialog, Messages, timeText, toneOf } from './parts.tsx';
+import { Badge, Dialog, MessageList, timeText, toneOf } from './parts.tsx';
 
 const SHOWN_RUNS = 50;
 const TONES = { running: 'busy', succeed: 'good', failed: 'bad' } as const;
@@ -59,7 +59,7 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
             ),
         )}
       </dl>
-      <Messages warnings={job.warnings} errors={error && [error.message]} />
+      <MessageList warnings={job.warnings} errors={error && [error.message]} />
       {!readOnly && <Controls jobs={[job]} onChange={onChange} />}
       {hasFailures && !readOnly && <Failures jobId={job.id} version={`${job.run} ${job.runState}`} />}
       {readOnly && (
@@ -125,7 +125,7 @@ function Failures({ jobId, version }: { jobId: string; version: string }): VNode
   return (
     <>
       <h3>Outstanding failures, by cause</h3>
-      <Messages errors={error && [error.message]} />
+      <MessageList errors={error && [error.message]} />
       {answer?.groups.map(({ cause, remedy, count, examples }) => (
         <div class="note bad">
           <strong>
@@ -154,7 +154,7 @@ function Report({ path }: { path: string }): VNode {
   const link = (file: string, label: string): VNode => (
     <button onClick={() => download(`${path}/${file}`).catch(setFailure)}>{label}</button>
   );
-  if (error ?? failure) return <Messages errors={[(error ?? failure)!.message]} />;
+  if (error ?? failure) return <MessageList errors={[(error ?? failure)!.message]} />;
   if (answer === undefined) return <p class="note calm">Writing the report…</p>;
   return (
     <div class="note calm downloads">

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatDuration, formatNumber, formatRate } from '../../model/units.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
-import { BOTTLENECKS, shareDone } from '../../output/status/words.ts';
+import { BOTTLENECKS, fractionDone } from '../../output/status/shared-text.ts';
 import { Controls } from './controls.tsx';
 import { Badge, Bar, Card, timeText, toneOf } from './parts.tsx';
 
@@ -73,7 +73,7 @@ function Standing({ job }: { job: JobJson }): VNode {
   const { files, bytes, limitBytesPerSecond: limit } = job;
   const isMoving = job.phase === 'migrating';
   const remark = job.cause ?? (job.waitsFor ? `waits for ${BOTTLENECKS[job.waitsFor]}` : job.warnings[0]);
-  const share = job.runState === 'succeed' ? 1 : shareDone(job);
+  const share = job.runState === 'succeed' ? 1 : fractionDone(job);
   return (
     <>
       <td>

@@ -4,9 +4,9 @@ import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import { PROVIDER_NAMES, STORES } from '../../config/providers.ts';
 import { PRIORITIES } from '../../model/job.ts';
-import type { Said } from '../shapes.ts';
+import type { Messages } from '../../output/commands/messages.ts';
 import { change } from './client.ts';
-import { Dialog, Messages } from './parts.tsx';
+import { Dialog, MessageList } from './parts.tsx';
 
 const MORE = 'more';
 
@@ -21,7 +21,7 @@ function jobFileOf(form: HTMLFormElement): string {
 
 export function NewJob({ onSubmitted, onClose }: { onSubmitted(): void; onClose(): void }): VNode {
   const form = useRef<HTMLFormElement>(null);
-  const [said, setSaid] = useState<Partial<Said>>({});
+  const [said, setSaid] = useState<Partial<Messages>>({});
   const [isBusy, setBusy] = useState(false);
   const send = async (path: 'check' | 'jobs', hold = false): Promise<void> => {
     const config = jobFileOf(form.current!);
@@ -51,7 +51,7 @@ export function NewJob({ onSubmitted, onClose }: { onSubmitted(): void; onClose(
         </label>
       </form>
       <footer>
-        <Messages {...said} />
+        <MessageList {...said} />
         <fieldset class="actions" disabled={isBusy}>
           <button onClick={() => send('check')}>Check</button>
           <button onClick={() => send('jobs', true)}>Create, and hold</button>

@@ -4,14 +4,14 @@ import { render, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatNumber, formatRate } from '../../model/units.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
-import type { Overview } from '../shapes.ts';
+import type { Overview } from '../api-types.ts';
 import { Chart } from './chart.tsx';
 import { hasToken, keepToken, Refusal, useReading } from './client.ts';
 import { JobDetails } from './job-details.tsx';
 import { JobTable } from './job-table.tsx';
 import { Machines } from './machines.tsx';
 import { NewJob } from './new-job.tsx';
-import { Card, Messages } from './parts.tsx';
+import { Card, MessageList } from './parts.tsx';
 
 function Page(): VNode {
   const { answer: overview, error, again } = useReading<Overview>('status', 1500);
@@ -41,7 +41,7 @@ function Page(): VNode {
         {needsToken ? (
           <SignIn onToken={again} />
         ) : (
-          <Messages warnings={overview?.warnings} errors={error && [trouble]} />
+          <MessageList warnings={overview?.warnings} errors={error && [trouble]} />
         )}
         {overview && !needsToken && (
           <>
@@ -100,7 +100,7 @@ function SignIn({ onToken }: { onToken(): void }): VNode {
           </span>
           <input name="token" type="password" required pattern="\s*[!-~]+\s*" autofocus />
         </label>
-        <Messages errors={hasToken() ? ['That is not the token.'] : []} />
+        <MessageList errors={hasToken() ? ['That is not the token.'] : []} />
         <button class="primary">Sign in</button>
       </Card>
     </form>

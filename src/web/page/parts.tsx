@@ -3,7 +3,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { JobJson } from '../../output/status/shapes.ts';
-import type { Said } from '../shapes.ts';
+import type { Messages } from '../../output/commands/messages.ts';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'calm';
 
@@ -53,7 +53,7 @@ export function toneOf({ phase, state, warnings }: JobJson): Tone {
   return phase === 'migrating' || phase === 'preparing' ? 'busy' : 'calm';
 }
 
-export function Messages({ output = [], warnings = [], errors = [] }: Partial<Said>): VNode {
+export function MessageList({ output = [], warnings = [], errors = [] }: Partial<Messages>): VNode {
   return (
     <div class="messages" role="status">
       {output.length > 0 && <pre class="note calm">{output.join('\n')}</pre>}

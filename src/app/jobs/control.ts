@@ -1,0 +1,108 @@
+// The use cases that steer a submitted job: pause, resume, accept, cancel, trigger and finish.
+
+import { momentOf } from '../../config/schedule/moments.ts';
+import { FerryError, usageError } from '../../model/ferry-error.ts';
+import { requireUnfinished, type Run } from '../../model/run.ts';
+import type { Trigger } from '../../model/schedule-state.ts';
+import { commandLine } from '../../output/commands/command-line.ts';
+import type { ControlResult } from '../../output/commands/job-messages.ts';
+import type { LedgerContext } from '../context.ts';
+import { readMissingRoles } from '../status/daemon-status.ts';
+import { isUnfinished, latestRunOf } from './lookup.ts';
+import { removeTemporariesOf, waitForTasksReleased } from './stop-transfers.ts';
+
+/** What `resume --accept` has accepted: the cause of an interruption, or the failures of earlier runs. */
+export type Acceptance = { readonly cause: string } | { readonly dismissedRuns: readonly number[] };
+
+/** Returns once the job's transfers have stopped. */
+export async function pauseJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
+  const { ledger } = context;
+  const run = await latestRunOf(ledger, nameOrId);
+  const hasChanged = await ledger.jobControl.pause(run.job.id, Date.now());
+  await stopTransfers(context, run);
+  notifyEveryone(context);
+  return { action: 'pause', name: run.settings.name, hasChanged };
+}
+
+export async function resumeJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
+  const { ledger } = context;
+  const run = await latestRunOf(ledger, nameOrId);
+  requireUnfinished(run);
+  const hasChanged = await ledger.jobControl.resume(run.job.id, Date.now());
+  notifyEveryone(context);
+  return { action: 'resume', name: run.settings.name, hasChanged, missingRoles: await readMissingRoles(ledger) };
+}
+
+/** Accepts what the job's cause names, and resumes the job. `onAccepted` is called before the slow clean-up. */
+export async function acceptAndResumeJob(
+  context: LedgerContext,
+  nameOrId: string,
+  onAccepted: (acceptance: Acceptance) => void,
+): Promise<ControlResult> {
+  const { ledger } = context;
+  const run = await latestRunOf(ledger, nameOrId);
+  const { name } = run.settings;
+  const acceptance = await ledger.remedies.accept(run.job.id, Date.now());
+  if (acceptance === undefined) {
+    throw new FerryError(
+      'refused',
+      `the job ${name} has nothing to accept; ${commandLine(`stat ${name}`)} shows its cause`,
+    );
+  }
+  onAccepted(acceptance);
+  const isReplaced = 'cause' in acceptance && (await ledger.runs.get(run.id))?.abortReason === 'replaced';
+  if (isReplaced && (await stopTransfers(context, run))) await removeTemporariesOf(context, run);
+  await ledger.jobControl.resume(run.job.id, Date.now());
+  notifyEveryone(context);
+  const missingRoles = isUnfinished(run) ? await readMissingRoles(ledger) : [];
+  return { action: 'resume', name, hasChanged: true, missingRoles };
+}
+
+/** Ends the job as failed, and removes its temporaries. */
+export async function cancelJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
+  const { ledger } = context;
+  const run = await latestRunOf(ledger, nameOrId);
+  const hasChanged = await ledger.jobControl.cancel(run.job.id, Date.now());
+  if (await stopTransfers(context, run)) await removeTemporariesOf(context, run);
+  notifyEveryone(context);
+  return { action: 'cancel', name: run.settings.name, hasChanged };
+}
+
+/** Starts a run now, or after the current one. `plannedAt` is the time from which the run's date macros count. */
+export async function triggerJob(context: LedgerContext, nameOrId: string, plannedAt?: string): Promise<ControlResult> {
+  const run = await latestRunOf(context.ledger, nameOrId);
+  const plannedMs = plannedAt === undefined ? Date.now() : momentOf(plannedAt, run.job.settings.timeZone).startMs;
+  if (plannedMs > Date.now()) throw usageError(`--at ${plannedAt} lies in the future; to start later, update startAt`);
+  return addTrigger(context, run, { plannedMs, isLast: false });
+}
+
+/** Ends a recurring job with one last run. */
+export async function finishJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
+  const run = await latestRunOf(context.ledger, nameOrId);
+  return addTrigger(context, run, { plannedMs: Date.now(), isLast: true });
+}
+
+async function addTrigger(context: LedgerContext, run: Run, trigger: Trigger): Promise<ControlResult> {
+  const { ledger } = context;
+  const hasChanged = await ledger.jobControl.trigger(run.job.id, trigger, Date.now());
+  notifyEveryone(context);
+  return {
+    action: trigger.isLast ? 'finish' : 'trigger',
+    name: run.settings.name,
+    hasChanged,
+    needsResume: run.job.scheduleState.hold !== undefined,
+    missingRoles: await readMissingRoles(ledger),
+  };
+}
+
+/** Returns false, with a warning, if a worker still holds tasks of the run after the timeout. */
+async function stopTransfers({ ledger, warn }: LedgerContext, { id, settings }: Run): Promise<boolean> {
+  ledger.wakeup.notify('master', 'worker');
+  const isReleased = await waitForTasksReleased(ledger, id);
+  if (!isReleased) warn(`the worker has not let go of the job ${settings.name} yet; is a mount hung?`);
+  return isReleased;
+}
+
+function notifyEveryone({ ledger }: LedgerContext): void {
+  ledger.wakeup.notify('master', 'worker', 'tracker', 'console');
+}

@@ -1,0 +1,3 @@
+import { serveUseCases } from '../app/api/use-cases.ts';
+
+serveUseCases();

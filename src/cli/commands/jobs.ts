@@ -1,0 +1,65 @@
+// The commands that create, retry and remove jobs: submit, retry and clean.
+
+import { createInterface } from 'node:readline/promises';
+import { loadValidContext, withLedger } from '../../app/context.ts';
+import { cleanJob } from '../../app/jobs/clean.ts';
+import { readJobFiles } from '../../app/jobs/job-files.ts';
+import { retryableJobIds, retryJob, warnIfRetriesWait } from '../../app/jobs/retry.ts';
+import { defaultJobFile, submitJob } from '../../app/jobs/submit.ts';
+import { usageError } from '../../model/ferry-error.ts';
+import { retryMessages, submitMessages, successLine } from '../../output/commands/job-messages.ts';
+import { forEachJob, type BulkOptions } from '../bulk.ts';
+import { consoleInvocation, overridesOf, withConsoleLedger, type OverrideOptions } from '../invocation.ts';
+import { forEachItem, print, printMessages, type ExitCode } from '../output.ts';
+
+export async function submit(
+  paths: readonly string[],
+  options: OverrideOptions & { hold?: boolean },
+): Promise<ExitCode> {
+  const context = await loadValidContext(consoleInvocation());
+  const files = paths.length > 0 ? paths.map((path) => ({ path })) : [defaultJobFile(context)];
+  const jobs = await readJobFiles(context, files, overridesOf(options));
+  return withLedger(context, (opened) =>
+    forEachItem(jobs, async (settings) => {
+      const result = await submitJob(opened, settings, options.hold ?? false);
+      // Missing daemons are named once, after the last job.
+      return printMessages(submitMessages(settings === jobs.at(-1) ? result : { ...result, missingRoles: [] }));
+    }),
+  );
+}
+
+export async function retry(
+  job: string | undefined,
+  options: OverrideOptions & { run?: string; as?: string },
+): Promise<ExitCode> {
+  const overrides = overridesOf(options);
+  if (job === undefined && (options.run ?? options.as) !== undefined) throw usageError('--run and --as need a job');
+  if (options.as === undefined && overrides.length > 0)
+    throw usageError('--set needs --as; to change the job itself, use update');
+  const child = options.as === undefined ? undefined : { name: options.as, overrides };
+  return withConsoleLedger(async (context) => {
+    const jobs = job === undefined ? await retryableJobIds(context) : [job];
+    if (jobs.length === 0) print('there is no job to retry');
+    const code = await forEachItem(jobs, async (each) =>
+      printMessages(retryMessages(await retryJob(context, each, { runNumber: options.run, child }))),
+    );
+    await warnIfRetriesWait(context);
+    return code;
+  });
+}
+
+export function clean(jobs: readonly string[], options: BulkOptions): Promise<ExitCode> {
+  return forEachJob('clean', jobs, options, async (context, job) => {
+    const { name } = await cleanJob(context, job, confirmClean);
+    return { output: [successLine('clean', name)], warnings: [], errors: [] };
+  });
+}
+
+/** Only an operator at a terminal is asked. */
+async function confirmClean(name: string): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY) return true;
+  const terminal = createInterface(process.stdin, process.stdout);
+  const answer = await terminal.question(`Job ${name} is not finished. Cancel and forget it? [y/N] `).catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}

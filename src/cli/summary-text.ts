@@ -1,0 +1,69 @@
+// The last lines of `run`, `copy` and `wait`: the run's result, and what to do next.
+
+import type { RunSummary } from '../app/jobs/wait.ts';
+import { hasMacros } from '../config/schedule/run-settings.ts';
+import { destinationsOf, isAudit } from '../model/job.ts';
+import { formatLocation } from '../model/location.ts';
+import { currentResultOf, isOutstanding, type Run } from '../model/run.ts';
+import { isRecurring } from '../model/schedule-state.ts';
+import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
+import { commandLine } from '../output/commands/command-line.ts';
+import { filesText, nextRunText, warningsOf } from '../output/status/figures.ts';
+import { notKeptText, skipsText, verificationsText } from '../output/status/shared-text.ts';
+import { EXIT, print, printError, printWarnings, type ExitCode } from './output.ts';
+
+export function printSummary(summary: RunSummary): ExitCode {
+  const { run, firstFailure } = summary;
+  const { name } = run.settings;
+  const { state, cause } = currentResultOf(run);
+  const isCancelled = run.abortReason === 'cancelled' || run.job.scheduleState.endReason === 'cancelled';
+  if (state === 'failed' && (run.failure !== undefined || isCancelled)) {
+    printError(`job ${name} failed: ${cause}`);
+    if (!isCancelled) print(retryAdvice(name), `To start over with other settings: ${commandLine(`clean ${name}`)}`);
+    return EXIT.failed;
+  }
+
+  print(`job ${name}${isRecurring(run.settings) ? `, run ${run.number}` : ''}: ${state}`, ...totalsLines(run));
+  printWarnings(...warningsOf(run));
+  if (state === 'succeed') {
+    print(successAdvice(run));
+    return EXIT.done;
+  }
+  printError(firstFailure === undefined ? cause : `${cause}; the first: ${firstFailure}`);
+  print(...failureAdvice(summary));
+  return EXIT.failed;
+}
+
+function totalsLines(run: Run): string[] {
+  const folders = destinationsOf(run.settings).map(formatLocation).join(', ');
+  const duration = formatDuration(((run.endedMs ?? run.startedMs) - run.startedMs) / 1000);
+  const lines = [
+    `  ${formatCount(run.files.total, 'file')}: ${filesText(run)}`,
+    `  ${formatBytes(run.bytes.transferred)} ${isAudit(run.settings) ? 'compared with' : 'to'} ${folders} in ${duration}`,
+  ];
+  const details = { Skipped: skipsText(run), Verified: verificationsText(run), 'Not kept': notKeptText(run) };
+  for (const [title, text] of Object.entries(details)) {
+    if (text !== '') lines.push(`  ${title}: ${text}`);
+  }
+  const nextRun = nextRunText(run);
+  if (nextRun !== undefined) lines.push(`  The next run starts at ${nextRun}, if the daemons are running`);
+  return lines;
+}
+
+function successAdvice(run: Run): string {
+  const { name } = run.settings;
+  if (nextRunText(run) !== undefined) return `At the cut-over: ${commandLine(`finish ${name}`)}`;
+  return `For a list of every file: ${commandLine(run.number > 1 ? `report ${name} --full` : `report ${name}`)}`;
+}
+
+function failureAdvice({ run, failedTasksDirectory }: RunSummary): string[] {
+  const { name } = run.settings;
+  const lines = isOutstanding(run) ? [`Each is named with its cause under ${failedTasksDirectory}/`] : [];
+  lines.push(`By cause, with what to do: ${commandLine(`errors ${name}`)}`, retryAdvice(name));
+  if (hasMacros(run.job.settings)) lines.push(`To do without what failed: ${commandLine(`resume ${name} --accept`)}`);
+  return lines;
+}
+
+function retryAdvice(name: string): string {
+  return `Once the cause is fixed: ${commandLine(`retry ${name}`)}`;
+}

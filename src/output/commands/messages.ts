@@ -1,0 +1,19 @@
+import { hasKind } from '../../model/ferry-error.ts';
+
+/** The lines that a command has for the operator. The console prints them, and the API returns them. */
+export interface Messages {
+  readonly output: readonly string[];
+  readonly warnings: readonly string[];
+  /** If there are any, the command has failed. */
+  readonly errors: readonly string[];
+}
+
+/** A use case that finds several mistakes at once throws them as one `AggregateError`. */
+export function errorsIn(error: unknown): unknown[] {
+  return error instanceof AggregateError ? error.errors : [error];
+}
+
+/** Returns whether the operator's call or file was wrong, and nothing else went wrong. */
+export function isUsageError(error: unknown): boolean {
+  return errorsIn(error).every((each) => hasKind(each, 'usage'));
+}

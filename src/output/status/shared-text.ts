@@ -1,0 +1,53 @@
+// What the console and the dashboard both say. The browser loads this too, so it needs nothing of Node's.
+
+import type { NotKept } from '../../model/access.ts';
+import type { SkipReason, Verification } from '../../model/outcome.ts';
+import type { Bottleneck, Run } from '../../model/run.ts';
+import { formatCount, formatNumber } from '../../model/units.ts';
+
+export const BOTTLENECKS: Readonly<Record<Bottleneck, string>> = {
+  scan: 'the scan',
+  source: 'the source',
+  destination: 'the destination',
+  limit: 'a limit',
+};
+
+const VERIFICATIONS: Readonly<Record<Verification, string>> = {
+  size: 'by size',
+  'size+time': 'by size and time',
+  md5: "by the destination's MD5",
+  crc64: "by the destination's CRC64",
+  crc32c: "by the destination's CRC32C",
+  'read-back': 'by reading back',
+  compared: 'by comparing the content',
+  'link-target': "by the link's target",
+};
+
+const NOT_KEPT: Readonly<Record<NotKept, string>> = { mode: 'mode', owner: 'owner', acl: 'ACL', setid: 'set-id bits' };
+
+export function verificationsText({ verifications }: Pick<Run, 'verifications'>): string {
+  return Object.entries(verifications)
+    .map(([kind, count]) => `${formatNumber(count)} ${VERIFICATIONS[kind as Verification]}`)
+    .join(', ');
+}
+
+/** From 0 to 1, by bytes. Skipped files move none, so with those the count of files has a say. */
+export function fractionDone({ files, bytes }: Pick<Run, 'files' | 'bytes'>): number {
+  const ofFiles = (files.transferred + files.skipped) / Math.max(1, files.total);
+  const ofBytes = (bytes.transferred + bytes.partial) / Math.max(1, bytes.total);
+  const share = files.skipped > 0 || bytes.total === 0 ? Math.max(ofFiles, ofBytes) : ofBytes;
+  return Math.min(share, files.failed > 0 ? 0.99 : 1);
+}
+
+export function skipsText(
+  { skips }: Pick<Run, 'skips'>,
+  reasons = Object.keys(skips) as readonly SkipReason[],
+): string {
+  return reasons.flatMap((reason) => (skips[reason] ? `${formatNumber(skips[reason])} ${reason}` : [])).join(', ');
+}
+
+export function notKeptText({ notKept }: Pick<Run, 'notKept'>): string {
+  return Object.entries(notKept)
+    .map(([kind, count]) => `the ${NOT_KEPT[kind as NotKept]} of ${formatCount(count, 'file')}`)
+    .join(', ');
+}
