@@ -3,82 +3,112 @@
 import { existsSync } from 'node:fs';
 import { Selector } from '../config/selection/selector.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import { destinationFoldersOf, keepsModes, destinationsOf, type JobSettings } from '../model/job.ts';
-import { isBucket, type LocalLocation, type Location, locationKey } from '../model/location.ts';
+import { destinationFoldersOf, destinationsOf, isAudit, keepsModes, type JobSettings } from '../model/job.ts';
+import {
+  isBucket,
+  locationKey,
+  type BucketLocation,
+  type DestinationLocation,
+  type LocalLocation,
+  type Location,
+  type ServerLocation,
+} from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { StoreProfile, StoreProfiles, FolderProfile, PreviousStores } from '../model/store-profile.ts';
+import type {
+  FolderProfile,
+  PreviousStore,
+  PreviousStores,
+  StoreProfile,
+  StoreProfiles,
+} from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
-import type { ProbeResult } from './contract.ts';
-import { overlap, refuseOverlap } from './fs/local/overlap.ts';
-import { probeLocalReadOnly, probeLocalDestination, probeLocalSource, type FolderHistory } from './fs/local/probe.ts';
-import { openRemoteDestination, openSource } from './open.ts';
+import type { ProbeResult, Store } from './contract.ts';
+import { overlapError, refuseOverlap } from './fs/local/overlap.ts';
+import { probeLocalDestination, probeLocalReadOnly, probeLocalSource, type FolderHistory } from './fs/local/probe.ts';
+import { openFileServer, type KeyPrefix } from './fs/open.ts';
+import { FolderOperations } from './fs/operation.ts';
+import { probeServerDestination } from './fs/server/probe.ts';
+import type { WriteProbeOptions } from './fs/write-probe.ts';
+import { openSource, requireReadableCredentials } from './open.ts';
 import { FREE_SPACE_REMEDY, FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
 
-/** All that bears on reaching a run's stores. */
 export interface ProbeRequest {
   readonly settings: JobSettings;
   readonly pools: Pools;
-  /** For the temporaries that a destination is tried with. */
+  /** The tag of the test files that are written to a destination. */
   readonly probeTag: string;
-  /** What this run has reached so far. An `update` may have added a folder since. */
+  /** The profiles that this run has already. An `update` may have added a folder since they were taken. */
   readonly profiles?: StoreProfiles;
   readonly previousStores?: PreviousStores;
-  /** Causes that the operator has accepted with `resume --accept`. */
+  /** The causes of outages that the operator has accepted with `resume --accept`. */
   readonly accepted?: readonly string[];
   /** The mount points that jobs have found their folders on, each with the name of one such job. */
   readonly mountPointsInUse?: Readonly<Record<string, string>>;
 }
 
+/** A request for checks that write nothing. */
+type ReadOnlyRequest = Omit<ProbeRequest, 'probeTag'>;
+
 export interface ProbedStores {
   readonly profiles: StoreProfiles;
   readonly warnings: readonly string[];
-  /** Those that the operator has accepted in place of what earlier runs had. */
+  /** The stores that the operator has accepted in place of those that earlier runs had. */
   readonly replaced: { readonly source: boolean; readonly destinations: readonly number[] };
-  /** Of the pools that hold the destination, by their paths. */
+  /** The volume of each pool that holds a destination folder. The key is the pool's path. */
   readonly poolVolumes: Readonly<Record<string, Volume>>;
 }
 
-/** The source comes first, so that a mistake in it leaves nothing behind. */
-export async function probeStores(order: ProbeRequest, signal: AbortSignal): Promise<ProbedStores> {
-  const { settings, profiles } = order;
-  const source: ProbeResult = profiles ? { profile: profiles.source, warnings: [] } : await probeSource(order, signal);
-  const places: ProbeResult[] = profiles?.destinations.map((profile) => ({ profile, warnings: [] })) ?? [];
-  const poolVolumes = checkFolders(order, destinationFoldersOf(settings).slice(places.length));
-  if (order.previousStores === undefined && profiles === undefined) requireRoom(order);
-  const whileThere = async (name: string): Promise<void> => {
-    const twin = destinationFoldersOf(settings)
-      .slice(0, places.length)
-      .find(({ prefix }) => existsSync(prefix + name));
-    if (twin !== undefined) throw overlap(`an overflow folder is ${twin.prefix} under another name`);
+/** A bucket or a file server that is open in order to be probed. */
+interface RemoteProbeTarget extends Pick<Store, 'check' | 'close'> {
+  probe(tag: string, signal: AbortSignal): Promise<ProbeResult>;
+}
+
+/** The source is probed first, so that a mistake in its keys leaves nothing at the destination. */
+export async function probeStores(request: ProbeRequest, signal: AbortSignal): Promise<ProbedStores> {
+  const { settings, profiles } = request;
+  const source = profiles ? resultOf(profiles.source) : await probeSource(request, signal);
+  const destinations = profiles?.destinations.map(resultOf) ?? [];
+  const poolVolumes = checkFolders(request, destinationFoldersOf(settings).slice(destinations.length));
+  // If the test file of one folder shows up in another store of the job, the two are one folder.
+  const onTestFile = async (name: RelativePath): Promise<void> => {
+    const probedFolders = destinationFoldersOf(settings).slice(0, destinations.length);
+    const same = probedFolders.find(({ prefix }) => existsSync(prefix + name));
+    if (same !== undefined) throw overlapError(`an overflow folder is ${same.prefix} under another name`);
     await refuseIfInSource(settings, source.profile, name, signal);
   };
-  while (places.length < destinationsOf(settings).length)
-    places.push(await probeDestination(order, places.length, whileThere, signal));
+  const writeProbe = isAudit(settings)
+    ? undefined
+    : { tag: request.probeTag, keepsModes: keepsModes(settings), onTestFile };
+  const isFirstContact = request.previousStores === undefined && profiles === undefined;
+  if (writeProbe !== undefined && isFirstContact) requireFreeSpace(request);
+  while (destinations.length < destinationsOf(settings).length)
+    destinations.push(await probeDestination(request, destinations.length, writeProbe, signal));
   return {
-    profiles: { source: source.profile, destinations: places.map(({ profile }) => profile) },
-    warnings: [source, ...places].flatMap(({ warnings }) => warnings),
+    profiles: { source: source.profile, destinations: destinations.map(({ profile }) => profile) },
+    warnings: [source, ...destinations].flatMap(({ warnings }) => warnings),
     replaced: {
       source: source.isReplaced === true,
-      destinations: places.flatMap((place, at) => (place.isReplaced ? at : [])),
+      destinations: destinations.flatMap(({ isReplaced }, index) => (isReplaced ? index : [])),
     },
     poolVolumes,
   };
 }
 
-export async function probeSource(order: Omit<ProbeRequest, 'probeTag'>, signal: AbortSignal): Promise<ProbeResult> {
-  const { settings, previousStores: known } = order;
+export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal): Promise<ProbeResult> {
+  const { settings } = request;
   const { source } = settings;
-  if (source.type === 'local') return probeLocalSource(source, folderHistoryOf(order, source, known?.source));
-  if (known?.source.location === locationKey(source)) return { profile: known.source.profile, warnings: [] };
-  if (source.type === 'hdfs') return (await import('./fs/hdfs/hdfs-source.ts')).probeHdfs(source, signal);
+  const previous = request.previousStores?.source;
+  if (source.type === 'local') return probeLocalSource(source, folderHistoryOf(request, source, previous));
+  if (previous?.location === locationKey(source)) return resultOf(previous.profile);
+  if (source.type === 'hdfs') return (await import('./fs/hdfs/hdfs-file-system.ts')).probeHdfs(source, signal);
   if (source.type === 'http') return (await import('./http-list/list-source.ts')).probeList(source, signal);
   const store = await openSource(settings, {});
   try {
     const root = await store.stat(ROOT, signal);
     if (root?.kind !== 'directory') throw new FerryError('not-found', 'the source has no such folder or prefix');
-    return { profile: {}, warnings: [] };
+    return resultOf({});
   } catch (error) {
     throw withRemedy(error, 'src');
   } finally {
@@ -86,102 +116,116 @@ export async function probeSource(order: Omit<ProbeRequest, 'probeTag'>, signal:
   }
 }
 
-/** Throws what can be found wrong with destination folders before anything is written. Returns their pools' volumes. */
+/** Checks destination folders as far as that needs no write. Returns the volumes of the pools that hold them. */
 export function checkFolders(
-  { settings, pools, accepted = [] }: Omit<ProbeRequest, 'probeTag'>,
+  { settings, pools, accepted = [] }: ReadOnlyRequest,
   folders: readonly LocalLocation[],
 ): ProbedStores['poolVolumes'] {
   const volumes: Record<string, Volume> = {};
   for (const folder of folders) {
-    const room = new FreeSpaceGuard(folder.prefix, pools);
-    if (room.pool !== undefined) volumes[room.pool] = requirePoolVolume(room.pool, pools, accepted);
+    const { pool } = new FreeSpaceGuard(folder.prefix, pools);
+    if (pool !== undefined) volumes[pool] = requirePoolVolume(pool, pools, accepted);
   }
-  refuseOverlap(
-    settings.source.type === 'local' ? settings.source : undefined,
-    destinationFoldersOf(settings),
-    walksOf(settings),
-  );
+  const localSource = settings.source.type === 'local' ? settings.source : undefined;
+  refuseOverlap(localSource, destinationFoldersOf(settings), directoryFilterOf(settings));
   return volumes;
 }
 
-/** A job whose only pool is full does not even make its folder there. */
-function requireRoom({ settings, pools }: ProbeRequest): void {
-  const [folder, ...others] = destinationFoldersOf(settings);
-  if (folder === undefined || others.length > 0 || settings.jobType === 'audit') return;
-  const room = new FreeSpaceGuard(folder.prefix, pools);
-  if (room.pool !== undefined && !room.fits(1))
-    throw new FerryError('full', `${room.shortage(1)}; ${FREE_SPACE_REMEDY}`);
-}
-
 export function folderHistoryOf(
-  { settings, accepted = [], mountPointsInUse = {} }: Omit<ProbeRequest, 'probeTag'>,
+  { settings, accepted = [], mountPointsInUse = {} }: ReadOnlyRequest,
   location: Location,
-  earlier?: PreviousStores['source'],
+  previous?: PreviousStore,
 ): FolderHistory {
-  const profile = earlier?.profile as FolderProfile | undefined;
-  const expectations = { accepted, mountPointsInUse, walks: walksOf(settings) };
-  return { ...expectations, [earlier?.location === locationKey(location) ? 'known' : 'neighbour']: profile };
+  const profile = previous?.profile as FolderProfile | undefined;
+  const expectations = { accepted, mountPointsInUse, walks: directoryFilterOf(settings) };
+  const isSameFolder = previous?.location === locationKey(location);
+  return isSameFolder ? { ...expectations, previous: profile } : { ...expectations, previousOfOtherFolder: profile };
 }
 
+/** A job whose only pool is full does not even make its folder there. */
+function requireFreeSpace({ settings, pools }: ProbeRequest): void {
+  const [folder, ...others] = destinationFoldersOf(settings);
+  if (folder === undefined || others.length > 0) return;
+  const freeSpace = new FreeSpaceGuard(folder.prefix, pools);
+  if (freeSpace.pool !== undefined && !freeSpace.fits(1))
+    throw new FerryError('full', `${freeSpace.describeShortage(1)}; ${FREE_SPACE_REMEDY}`);
+}
+
+/** Without `writeProbe`, the destination is only read. */
 async function probeDestination(
-  order: ProbeRequest,
+  request: ProbeRequest,
   index: number,
-  whileThere: (name: string) => Promise<void>,
+  writeProbe: WriteProbeOptions | undefined,
   signal: AbortSignal,
 ): Promise<ProbeResult> {
-  const { settings, pools, probeTag, previousStores: known } = order;
-  const [place, earlier] = [destinationsOf(settings)[index] as Location, known?.destinations[index]];
-  if (place.type === 'local') {
-    const history = folderHistoryOf(order, place, earlier);
-    if (settings.jobType === 'audit') return probeLocalReadOnly(place, history);
-    const isPoolRoot = pools.paths.includes(place.prefix);
-    return probeLocalDestination(
-      place,
-      { tag: probeTag, keepsModes: keepsModes(settings), isPoolRoot, whileThere },
-      history,
-    );
+  const location = destinationsOf(request.settings)[index] as DestinationLocation;
+  const previous = request.previousStores?.destinations[index];
+  if (location.type === 'local') {
+    const history = folderHistoryOf(request, location, previous);
+    if (writeProbe === undefined) return probeLocalReadOnly(location, history);
+    const isPoolRoot = request.pools.paths.includes(location.prefix);
+    return probeLocalDestination(location, { ...writeProbe, isPoolRoot }, signal, history);
   }
-  // An anchor of ledger format 3 does not say whether a server folds names.
-  const isKnown = earlier?.location === locationKey(place) && (isBucket(place) || 'foldsNames' in earlier.profile);
-  if (isKnown) return { profile: earlier.profile, warnings: [] };
-  const destination = await openRemoteDestination(settings, {});
+  const isSameStore = previous?.location === locationKey(location);
+  // A profile from ledger format 3 does not say whether a server folds names, so the server is probed again.
+  if (isSameStore && (isBucket(location) || 'foldsNames' in previous.profile)) return resultOf(previous.profile);
+  const target = await openForProbe(location, request.settings, writeProbe);
   try {
-    if (settings.jobType === 'import') return await destination.probe(probeTag, signal, whileThere);
-    await destination.check(signal);
-    return { profile: {}, warnings: [] };
+    if (writeProbe !== undefined) return await target.probe(writeProbe.tag, signal);
+    await target.check(signal);
+    return resultOf({});
   } catch (error) {
-    // A store that earlier runs have reached is waited for.
-    throw earlier?.location === locationKey(place) ? error : withRemedy(error, 'dest');
+    // The keys of a store that earlier runs have used are right, so the job waits for that store.
+    throw isSameStore ? error : withRemedy(error, 'dest');
   } finally {
-    destination.close();
+    target.close();
   }
 }
 
-/** A server may show this machine's own folder, or one of its own under a second address. */
+async function openForProbe(
+  location: BucketLocation | ServerLocation,
+  settings: JobSettings,
+  writeProbe: WriteProbeOptions | undefined,
+): Promise<RemoteProbeTarget> {
+  requireReadableCredentials(location);
+  if (isBucket(location)) return (await import('./object/open.ts')).openBucketDestination(location, settings, {});
+  const fileSystem = await openFileServer(location, 'dest');
+  return {
+    probe: (tag, signal) => probeServerDestination(fileSystem, location.prefix, { ...writeProbe, tag }, signal),
+    check: (signal) => fileSystem.check(new FolderOperations(location.prefix).on('reach', ROOT), signal),
+    close: () => fileSystem.close(),
+  };
+}
+
+/** A server may show a folder of this machine, or one of its own folders under a second address. */
 async function refuseIfInSource(
   settings: JobSettings,
   profile: StoreProfile,
-  name: string,
+  testFile: RelativePath,
   signal: AbortSignal,
 ): Promise<void> {
   if (isBucket(settings.source) || settings.source.type === 'http') return;
   const source = await openSource(settings, profile);
   try {
-    const found = await source.stat(name as RelativePath, signal).catch((error: unknown) => {
+    const status = await source.stat(testFile, signal).catch((error: unknown) => {
       if (isStoreWide(error)) throw error;
     });
-    if (found !== undefined) throw overlap('the destination is the source under another name');
+    if (status !== undefined) throw overlapError('the destination is the source under another name');
   } finally {
     source.close();
   }
 }
 
-function walksOf(settings: JobSettings): FolderHistory['walks'] {
+function resultOf(profile: StoreProfile): ProbeResult {
+  return { profile, warnings: [] };
+}
+
+function directoryFilterOf(settings: JobSettings): FolderHistory['walks'] {
   const selector = new Selector(settings, Date.now);
   return (path) => selector.walks({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 });
 }
 
-function withRemedy(error: unknown, side: 'src' | 'dest'): unknown {
+function withRemedy(error: unknown, side: KeyPrefix): unknown {
   if (!(error instanceof FerryError) || hasKind(error, 'full', 'usage')) return error;
   const keys = hasKind(error, 'not-found', 'conflict') ? `${side}Prefix` : `the ${side}… keys of the job`;
   return new FerryError(error.kind, `${error.message}; check ${keys}`, { cause: error });

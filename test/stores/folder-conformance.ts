@@ -5,6 +5,7 @@ import { onTestFinished } from 'vitest';
 import { destinationsOf } from '../../src/model/job.ts';
 import { probeLocalDestination, probeLocalSource } from '../../src/stores/fs/local/probe.ts';
 import { openDestination, openSource } from '../../src/stores/open.ts';
+import { signal } from '../support/opened.ts';
 import { NO_POOLS, settingsOf } from '../support/settings.ts';
 import { bytesAt, filesIn, plant, scratch } from '../support/trees.ts';
 import { destinationConformance } from './destination-conformance.ts';
@@ -38,7 +39,7 @@ export function folderConformsAsDestination(title, { makeRoot = scratch, anchore
       plant(root, files);
       const settings = settingsOf({ destPrefix: root, destOverflowPrefix: hasOverflow ? makeRoot() : undefined });
       const reached = await Promise.all(
-        destinationsOf(settings).map((place) => probeLocalDestination(place, { tag: 'probe' })),
+        destinationsOf(settings).map((place) => probeLocalDestination(place, { tag: 'probe' }, signal)),
       );
       const places = reached.map(({ profile }) => ({ ...profile, ...anchored }));
       const destination = await openDestination({ settings, profiles: { destinations: places }, pools: NO_POOLS });

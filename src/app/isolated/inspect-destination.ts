@@ -1,17 +1,17 @@
-// What a run would meet at its destination, found without writing anything.
+// Finds out what a run would meet at its destination, without writing anything.
 
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { excessBits, formatMode, targetAccessFor } from '../../model/access.ts';
-import { destinationFoldersOf, hasModes, keepsModes, type JobSettings } from '../../model/job.ts';
+import { destinationFoldersOf, hasModes, isAudit, keepsModes, type JobSettings } from '../../model/job.ts';
 import type { LocalLocation } from '../../model/location.ts';
 import { reservedBytes } from '../../model/pools.ts';
 import { ROOT } from '../../model/relative-path.ts';
 import type { FileStat, Source } from '../../stores/contract.ts';
 import { requireExpectedMounts } from '../../stores/fs/local/expected-mounts.ts';
-import { LocalSource } from '../../stores/fs/local/local-source.ts';
 import { probeLocalReadOnly, wouldOwn } from '../../stores/fs/local/probe.ts';
 import { fromSystemError } from '../../stores/fs/local/system-errors.ts';
+import { openLocalSource } from '../../stores/fs/open.ts';
 import { openDestinationReaders } from '../../stores/open.ts';
 import { FreeSpaceGuard, spaceAt } from '../../stores/pools/free-space-guard.ts';
 import { checkFolders, folderHistoryOf, type ProbeRequest } from '../../stores/probe.ts';
@@ -19,90 +19,105 @@ import { checkFolders, folderHistoryOf, type ProbeRequest } from '../../stores/p
 export type DryRunRequest = Pick<ProbeRequest, 'settings' | 'pools' | 'mountPointsInUse'>;
 
 export interface DestinationInspection {
-  /** Those of its folders that exist. */
+  /** A reader for each of the destination's folders that exists. */
   readonly copies: readonly Source[];
-  /** Above the reserve, where there is one. Null for a store that does not say. */
+  /** The free space, less any reserve. It is null for a store that does not report its space. */
   readonly roomBytes: number | null;
-  /** Where copies would be open to more people than their source. */
+  /** They say where copies would be open to more people than their source. */
   readonly warnings: readonly string[];
 }
 
-/** Throws what a run would meet in reaching it. `top` is the source's top folder. */
-export function inspectDestination(
-  order: DryRunRequest,
-  top: FileStat | undefined,
+/** Throws the error that a run's probe would meet. `sourceTop` is the status of the source's top folder. */
+export async function inspectDestination(
+  request: DryRunRequest,
+  sourceTop: FileStat | undefined,
   signal: AbortSignal,
 ): Promise<DestinationInspection> {
-  return (order.settings.destination.type === 'local' ? lookAtFolders : lookAtRemote)(order, top, signal);
+  const inspect = request.settings.destination.type === 'local' ? inspectFolders : inspectRemote;
+  const inspection = await inspect(request, sourceTop, signal);
+  // An audit job makes no copies that could be too open.
+  return isAudit(request.settings) ? { ...inspection, warnings: [] } : inspection;
 }
 
-async function lookAtRemote(
+async function inspectRemote(
   { settings }: DryRunRequest,
-  top: FileStat | undefined,
+  sourceTop: FileStat | undefined,
   signal: AbortSignal,
 ): Promise<DestinationInspection> {
-  const { source, destination, jobType, preserve } = settings;
+  const { source, destination, preserve } = settings;
   const copies = await openDestinationReaders({ settings, profiles: { source: {}, destinations: [{}] } });
-  const [store] = copies as [Source];
-  const held = await store.stat(ROOT, signal);
-  const warnings = opennessOf(settings, destination.prefix, top, held);
-  if (warnings.length > 0 && (await isEmpty(store, signal))) warnings.pop();
-  if (jobType === 'import' && hasModes(source) && !hasModes(destination) && !preserve.includes('none'))
+  const [reader] = copies as [Source];
+  const warnings: string[] = [];
+  const tooOpen = tooOpenWarning(settings, destination.prefix, sourceTop, await reader.stat(ROOT, signal));
+  // A run would narrow the mode of an empty folder itself.
+  if (tooOpen !== undefined && !(await isEmpty(reader, signal))) warnings.push(tooOpen);
+  if (hasModes(source) && !hasModes(destination) && !preserve.includes('none'))
     warnings.push('the destination keeps no modes or owners, so its own access rules say who can read the copies');
   return { copies, roomBytes: null, warnings };
 }
 
-async function lookAtFolders(order: DryRunRequest, top: FileStat | undefined): Promise<DestinationInspection> {
-  const { settings, pools } = order;
+async function inspectFolders(
+  request: DryRunRequest,
+  sourceTop: FileStat | undefined,
+  signal: AbortSignal,
+): Promise<DestinationInspection> {
+  const { settings, pools } = request;
+  const willWrite = !isAudit(settings);
   const copies: Source[] = [];
   const warnings: string[] = [];
-  const roomByDevice = new Map<number, number>();
-  checkFolders(order, destinationFoldersOf(settings));
+  const spareBytesByDevice = new Map<number, number>();
+  checkFolders(request, destinationFoldersOf(settings));
   for (const location of destinationFoldersOf(settings)) {
     const { prefix } = location;
-    const nearest = requireReachable(order, location);
-    if (nearest === prefix || settings.jobType === 'audit') {
-      const copy = new LocalSource(location, probeLocalReadOnly(location, folderHistoryOf(order, location)).profile);
-      copies.push(copy);
-      if (!wouldOwn(prefix, { tag: '', isPoolRoot: pools.paths.includes(prefix) }))
-        warnings.push(...opennessOf(settings, prefix, top, await copy.stat(ROOT)));
+    const history = folderHistoryOf(request, location);
+    requireExpectedMounts('destination', prefix, undefined, history);
+    const nearest = nearestExistingFolder(prefix);
+    if (willWrite) requireWritable(nearest, location);
+    // A job that writes would make a missing folder. For an audit job, the probe throws.
+    if (nearest === prefix || !willWrite) {
+      const reader = openLocalSource(location, probeLocalReadOnly(location, history).profile);
+      copies.push(reader);
+      if (!wouldOwn(prefix, { tag: '', isPoolRoot: pools.paths.includes(prefix) })) {
+        const tooOpen = tooOpenWarning(settings, prefix, sourceTop, await reader.stat(ROOT, signal));
+        if (tooOpen !== undefined) warnings.push(tooOpen);
+      }
     }
     const space = spaceAt(nearest);
     const hasReserve = new FreeSpaceGuard(prefix, pools).pool !== undefined || settings.destOverflowPrefix.length > 0;
-    const reserved = hasReserve ? reservedBytes(pools.reserve, space) : 0;
-    roomByDevice.set(statSync(nearest).dev, Math.max(0, space.freeBytes - reserved));
+    const reserveBytes = hasReserve ? reservedBytes(pools.reserve, space) : 0;
+    spareBytesByDevice.set(statSync(nearest).dev, Math.max(0, space.freeBytes - reserveBytes));
   }
-  return { copies, warnings, roomBytes: [...roomByDevice.values()].reduce((sum, bytes) => sum + bytes, 0) };
+  return { copies, warnings, roomBytes: [...spareBytesByDevice.values()].reduce((sum, bytes) => sum + bytes, 0) };
 }
 
-/** Returns the folder, or the nearest above it that exists. */
-function requireReachable(order: DryRunRequest, location: LocalLocation): string {
-  requireExpectedMounts('destination', location.prefix, undefined, folderHistoryOf(order, location));
-  let nearest = location.prefix;
-  while (!existsSync(nearest)) nearest = dirname(nearest);
+function nearestExistingFolder(folder: string): string {
+  return existsSync(folder) ? folder : nearestExistingFolder(dirname(folder));
+}
+
+function requireWritable(existingFolder: string, { prefix }: LocalLocation): void {
   try {
-    if (order.settings.jobType === 'import') accessSync(`${nearest}/.`, constants.W_OK);
+    accessSync(`${existingFolder}/.`, constants.W_OK);
   } catch (error) {
-    throw fromSystemError(error, 'write to the destination folder', location.prefix);
+    throw fromSystemError(error, 'write to the destination folder', prefix);
   }
-  return nearest;
 }
 
-function opennessOf(
+/** Returns a warning if the destination's top folder is open to more people than the source's. */
+function tooOpenWarning(
   settings: JobSettings,
   folder: string,
-  top: FileStat | undefined,
-  held: FileStat | undefined,
-): string[] {
-  const wanted = targetAccessFor(settings.preserve, top?.access, { isDirectory: true, isFromFolder: true });
-  const isGuarded = settings.jobType === 'import' && keepsModes(settings);
-  if (!isGuarded || wanted === undefined || held?.access === undefined || excessBits(held.access, wanted) === 0)
-    return [];
-  const modes = `${formatMode(held.access.mode)} against ${formatMode(wanted.original.mode)}`;
-  return [
+  sourceTop: FileStat | undefined,
+  destinationTop: FileStat | undefined,
+): string | undefined {
+  const wanted = targetAccessFor(settings.preserve, sourceTop?.access, { isDirectory: true, isFromFolder: true });
+  const current = destinationTop?.access;
+  if (!keepsModes(settings) || wanted === undefined || current === undefined) return undefined;
+  if (excessBits(current, wanted) === 0) return undefined;
+  const modes = `${formatMode(current.mode)} against ${formatMode(wanted.original.mode)}`;
+  return (
     `the folder ${folder} is more open than the source's top folder (${modes}), and ferry leaves it so, since it is not ` +
-      "the job's alone; narrow its mode, or copy into a new folder below it",
-  ];
+    "the job's alone; narrow its mode, or copy into a new folder below it"
+  );
 }
 
 async function isEmpty(store: Source, signal: AbortSignal): Promise<boolean> {

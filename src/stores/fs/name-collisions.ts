@@ -1,22 +1,22 @@
 import { FerryError } from '../../model/ferry-error.ts';
-import { nameOf, parentOf, textOf, type Prefix, type RelativePath } from '../../model/relative-path.ts';
+import { nameOf, parentOf, pathFrom, textOf, type Prefix, type RelativePath } from '../../model/relative-path.ts';
 
-const REMEMBERED_NAMES = 200_000;
-const TWIN = 'the destination ignores letter case or Unicode form, and holds this name in another spelling';
+const MAX_CACHED_NAMES = 200_000;
+const COLLISION = 'the destination ignores letter case or Unicode form, and holds this name in another spelling';
 
-/** The same for any two names that some destination takes for one. */
-export function foldedName(path: RelativePath): string {
-  return textOf(path).normalize('NFD').toUpperCase().toLowerCase();
+/** Returns the same path for any two spellings that some destination takes for one. */
+export function foldedName(path: RelativePath): RelativePath {
+  return pathFrom(textOf(path).normalize('NFD').toUpperCase().toLowerCase());
 }
 
-/** For a probe: other spellings of a name that holds lower-case letters and an `é`. */
+/** Returns the name in upper case and in decomposed Unicode form, where those differ from it. */
 export function otherSpellings(name: string): string[] {
   return [name.toUpperCase(), name.normalize('NFD')].filter((spelling) => spelling !== name);
 }
 
 /**
- * Guards a destination that takes `a` and `A`, or two Unicode forms of `é`, for one name. Without it, two files of the
- * source would both be counted as transferred, and one of them be lost.
+ * Guards a destination that takes `a` and `A`, or two Unicode forms of `é`, for one name. Without the guard, two files
+ * of the source would both be counted as transferred, and one of them would be lost.
  */
 export class NameCollisionGuard {
   readonly #prefix: Prefix;
@@ -29,19 +29,21 @@ export class NameCollisionGuard {
     this.#listNames = listNames;
   }
 
-  /** For a path that the destination says exists: throws unless it does so with exactly this spelling. */
-  async refuseTwin(path: RelativePath): Promise<void> {
-    const [directory, name] = [parentOf(path), nameOf(path)];
-    const remembered = this.#listings.get(directory);
-    if (await hasName(remembered, name)) return;
-    // Another lane may have listed it again meanwhile.
-    if (this.#listings.get(directory) !== remembered && (await hasName(this.#listings.get(directory), name))) return;
+  /** For a path that the destination says exists. Throws unless a listing shows it with exactly this spelling. */
+  async requireExactSpelling(path: RelativePath): Promise<void> {
+    const directory = parentOf(path);
+    const name = nameOf(path);
+    const cached = this.#listings.get(directory);
+    if (await hasName(cached, name)) return;
+    // Another task may have listed the directory again meanwhile.
+    const latest = this.#listings.get(directory);
+    if (latest !== cached && (await hasName(latest, name))) return;
     if ((await this.#list(directory)).has(name)) return;
-    throw new FerryError('conflict', TWIN, { operation: 'write', path: this.#prefix.resolve(path) });
+    throw new FerryError('conflict', COLLISION, { operation: 'write', path: this.#prefix.resolve(path) });
   }
 
-  /** Spares a later listing. */
-  noteMade(path: RelativePath): void {
+  /** Adds a new name to the cached listing, so that the directory need not be listed again for it. */
+  noteCreated(path: RelativePath): void {
     this.#listings.get(parentOf(path))?.then(
       (names) => names.add(nameOf(path)),
       () => {},
@@ -49,7 +51,7 @@ export class NameCollisionGuard {
   }
 
   #list(directory: RelativePath): Promise<Set<string>> {
-    if (this.#nameCount > REMEMBERED_NAMES) {
+    if (this.#nameCount > MAX_CACHED_NAMES) {
       this.#listings.clear();
       this.#nameCount = 0;
     }

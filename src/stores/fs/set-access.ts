@@ -3,8 +3,8 @@ import { modeForOwner, type Access, type Owner, type TargetAccess } from '../../
 /** A file or a directory at a destination. The store may refuse either change, which is no error. */
 export interface AccessTarget {
   read(): Access | Promise<Access>;
-  tryOwner(owner: Owner): void | Promise<void>;
-  tryMode(mode: number): void | Promise<void>;
+  trySetOwner(owner: Owner): void | Promise<void>;
+  trySetMode(mode: number): void | Promise<void>;
 }
 
 /** Gives a copy as much of its original's owner as the store allows, and then the mode that is safe under that owner. */
@@ -13,17 +13,17 @@ export async function setAccess(target: AccessTarget, wanted: TargetAccess): Pro
   let held = await target.read();
   if (owner !== undefined && held.owner !== undefined && !isSameOwner(held.owner, owner)) {
     // Between the two changes, the old mode would hold for the new group.
-    if ((held.mode & 0o077) !== 0 && held.owner.gid !== owner.gid) await target.tryMode(held.mode & 0o700);
-    await target.tryOwner(owner);
+    if ((held.mode & 0o077) !== 0 && held.owner.gid !== owner.gid) await target.trySetMode(held.mode & 0o700);
+    await target.trySetOwner(owner);
     held = await target.read();
     // Only root may give a file away, but anyone may choose among their own groups.
     if (held.owner !== undefined && held.owner.uid !== owner.uid && held.owner.gid !== owner.gid) {
-      await target.tryOwner({ uid: held.owner.uid, gid: owner.gid });
+      await target.trySetOwner({ uid: held.owner.uid, gid: owner.gid });
       held = await target.read();
     }
   }
   const mode = modeForOwner(held.owner, wanted);
-  if (mode !== held.mode) await target.tryMode(mode);
+  if (mode !== held.mode) await target.trySetMode(mode);
 }
 
 function isSameOwner(a: Owner, b: Owner): boolean {

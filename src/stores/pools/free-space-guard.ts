@@ -7,13 +7,13 @@ import { statvfs } from '../../system/statvfs.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
 import { realPathSoFar } from '../fs/local/volumes.ts';
 
-/** Other threads and programs write too, so a measurement counts only briefly, and for a part of what it found. */
-const FRESH_MS = 200;
-const TRUSTED_SHARE = 1 / 16;
+/** Other threads and programs write too, so a measurement is trusted only briefly, and only for a part of the space. */
+const MAX_MEASUREMENT_AGE_MS = 200;
+const TRUSTED_FRACTION = 1 / 16;
 
 export const FREE_SPACE_REMEDY = 'free some space, or add a destOverflowPrefix with update';
 
-/** The space on the file system that holds a folder, or would if it were made. */
+/** Measures the file system that holds a folder, or that would hold it if it were made. */
 export function spaceAt(folder: string): DiskSpace {
   if (!existsSync(folder)) return spaceAt(dirname(folder));
   try {
@@ -34,7 +34,7 @@ export function isOffRootDisk(pool: string, rootDevice = statSync('/').dev): boo
   }
 }
 
-export function notMounted(pool: string): FerryError {
+export function notMountedError(pool: string): FerryError {
   return new FerryError(
     'mount',
     `the pool ${pool} is not mounted, and ferry does not write to the root disk in its place`,
@@ -43,14 +43,16 @@ export function notMounted(pool: string): FerryError {
 
 /** Says whether a destination folder may be written to: its pool is mounted, and it is above its reserve. */
 export class FreeSpaceGuard {
+  /** The path of the innermost pool that holds the folder. */
   readonly pool: string | undefined;
   readonly #folder: string;
   readonly #reserve: Reserve;
   readonly #rootDevice = statSync('/').dev;
-  #measured = { spareBytes: 0, spareInodes: 0, atMs: -Infinity };
-  #spentBytes = 0;
-  /** What files that this thread has begun are yet to write. */
-  #promisedBytes = 0;
+  #measured = { spareBytes: 0, spareInodes: 0, timeMs: -Infinity };
+  /** How much this thread has written since the measurement. */
+  #consumedBytes = 0;
+  /** How much the files that this thread has begun have yet to write. */
+  #pendingBytes = 0;
 
   constructor(folder: string, { paths, reserve }: Pools) {
     const spellings = paths.length === 0 ? [] : [folder, `${realPathSoFar(folder)}/`];
@@ -60,51 +62,55 @@ export class FreeSpaceGuard {
     this.#reserve = reserve;
   }
 
-  /** As a message names it. */
+  /** The pool or the folder, as a message names it. */
   get name(): string {
     return this.pool === undefined ? `the folder ${this.#folder}` : `the pool ${this.pool}`;
   }
 
   requireMounted(): void {
-    if (this.pool !== undefined && !isOffRootDisk(this.pool, this.#rootDevice)) throw notMounted(this.pool);
+    if (this.pool !== undefined && !isOffRootDisk(this.pool, this.#rootDevice)) throw notMountedError(this.pool);
   }
 
   fits(bytes: number): boolean {
-    const wantedBytes = bytes + this.#promisedBytes;
+    const wantedBytes = bytes + this.#pendingBytes;
     return this.#spareBytes(wantedBytes) >= wantedBytes && this.#measured.spareInodes > 0;
   }
 
-  /** A negative number takes a promise back. */
-  promise(bytes: number): void {
-    this.#promisedBytes += bytes;
+  /** Sets space aside for bytes that are yet to be written. A negative number frees that space. */
+  addPending(bytes: number): void {
+    this.#pendingBytes += bytes;
   }
 
-  /** Throws if the write would go into the reserve. */
-  spend(bytes: number): void {
-    if (this.#spareBytes(bytes) < bytes) throw new FerryError('full', this.shortage(bytes));
-    this.#spentBytes += bytes;
+  /** Counts a write that is about to be made. Throws `full` if it would go into the reserve. */
+  consume(bytes: number): void {
+    if (this.#spareBytes(bytes) < bytes) throw new FerryError('full', this.describeShortage(bytes));
+    this.#consumedBytes += bytes;
   }
 
-  /** Why so many bytes do not fit. */
-  shortage(wantedBytes: number): string {
+  /** Says why this many bytes do not fit. */
+  describeShortage(wantedBytes: number): string {
     const { spareBytes, spareInodes } = this.#measured;
     if (spareInodes <= 0) return `${this.name} is full: it has no inodes left`;
     const reserve = formatBytes(reservedBytes(this.#reserve, spaceAt(this.#folder)));
-    const room = spareBytes > 0 ? `has no room for ${formatBytes(wantedBytes)} above` : 'is down to';
-    return `${this.name} is full: it ${room} its reserve of ${reserve}`;
+    const state = spareBytes > 0 ? `has no room for ${formatBytes(wantedBytes)} above` : 'is down to';
+    return `${this.name} is full: it ${state} its reserve of ${reserve}`;
   }
 
+  /** Returns the space above the reserve. It measures again if the last measurement can no longer be trusted. */
   #spareBytes(wantedBytes: number): number {
-    const { spareBytes, atMs } = this.#measured;
-    if (performance.now() - atMs > FRESH_MS || this.#spentBytes + wantedBytes > spareBytes * TRUSTED_SHARE) {
+    const { spareBytes, timeMs } = this.#measured;
+    if (
+      performance.now() - timeMs > MAX_MEASUREMENT_AGE_MS ||
+      this.#consumedBytes + wantedBytes > spareBytes * TRUSTED_FRACTION
+    ) {
       const space = spaceAt(this.#folder);
       this.#measured = {
         spareBytes: space.freeBytes - reservedBytes(this.#reserve, space),
         spareInodes: space.freeInodes - RESERVED_INODES,
-        atMs: performance.now(),
+        timeMs: performance.now(),
       };
-      this.#spentBytes = 0;
+      this.#consumedBytes = 0;
     }
-    return this.#measured.spareBytes - this.#spentBytes;
+    return this.#measured.spareBytes - this.#consumedBytes;
   }
 }

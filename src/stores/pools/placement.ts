@@ -1,74 +1,78 @@
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Prefix } from '../../model/relative-path.ts';
 import type { TemporaryName } from '../contract.ts';
-import type { LocalDestination } from '../fs/local/local-destination.ts';
+import type { FileSystemDestination } from '../fs/destination.ts';
 import { FREE_SPACE_REMEDY, type FreeSpaceGuard } from './free-space-guard.ts';
 
-/** For this long after a place has refused a file, others of that size try the other places first. */
-const REFUSAL_MS = 10_000;
+/** For this long after a folder has refused a file, files of at least that size try the other folders first. */
+const REFUSAL_MEMORY_MS = 10_000;
 
-export interface Place {
+/** One of the folders of a destination: `destPrefix` or a `destOverflowPrefix`. */
+export interface DestinationFolder {
   readonly index: number;
   readonly prefix: Prefix;
-  readonly destination: LocalDestination;
-  readonly room: FreeSpaceGuard;
+  readonly destination: FileSystemDestination;
+  readonly freeSpace: FreeSpaceGuard;
 }
 
-/** Chooses the place for each file. A quota shows in no measurement, so it also learns from writes that fail. */
+/** Chooses the folder for each file. A quota shows in no measurement, so it also learns from writes that fail. */
 export class Placement {
-  readonly #places: readonly Place[];
-  /** By tag: the places that have refused a file which is still looking for one, and why. */
-  readonly #refusals = new Map<string, Map<Place, string>>();
-  readonly #lastRefusals = new Map<Place, { sizeBytes: number; atMs: number }>();
+  readonly #folders: readonly DestinationFolder[];
+  /** For each file that is still looking for a folder, by its tag: the folders that have refused it, and why. */
+  readonly #refusals = new Map<string, Map<DestinationFolder, string>>();
+  readonly #lastRefusals = new Map<DestinationFolder, { sizeBytes: number; timeMs: number }>();
 
-  constructor(places: readonly Place[]) {
-    this.#places = places;
+  constructor(folders: readonly DestinationFolder[]) {
+    this.#folders = folders;
   }
 
-  /** The first place with room, where those that hold the name already come first. Throws `full` if there is none. */
-  choose(name: TemporaryName, sizeBytes: number, holders: readonly Place[]): Place {
-    const candidates = this.#withRoom(name, sizeBytes, [...new Set([...holders, ...this.#places])]);
-    const place = candidates.find((each) => !this.#hasJustRefused(each, sizeBytes)) ?? candidates[0];
-    if (place === undefined) throw this.noRoom(name, sizeBytes);
-    return place;
+  /** Returns the first folder with enough space, trying the `preferred` ones first. Throws `full` if there is none. */
+  choose(name: TemporaryName, sizeBytes: number, preferred: readonly DestinationFolder[]): DestinationFolder {
+    const candidates = this.#withSpace(name, sizeBytes, [...new Set([...preferred, ...this.#folders])]);
+    const folder = candidates.find((candidate) => !this.#hasJustRefused(candidate, sizeBytes)) ?? candidates[0];
+    if (folder === undefined) throw this.giveUp(name, sizeBytes);
+    return folder;
   }
 
-  hasOtherThan(place: Place, name: TemporaryName, sizeBytes: number): boolean {
-    return this.#withRoom(name, sizeBytes, this.#places).some((other) => other !== place);
+  fitsElsewhere(folder: DestinationFolder, name: TemporaryName, sizeBytes: number): boolean {
+    return this.#withSpace(name, sizeBytes, this.#folders).some((other) => other !== folder);
   }
 
-  /** What to throw for an error of a write. If the place is full and another is not, the file starts again there. */
-  afterError(error: unknown, place: Place, name: TemporaryName, sizeBytes: number): unknown {
+  /** Returns the error to throw for a failed write. If the folder is full and another is not, that error is retryable. */
+  handleWriteError(error: unknown, folder: DestinationFolder, name: TemporaryName, sizeBytes: number): unknown {
     if (!(error instanceof FerryError) || !hasKind(error, 'full')) return error;
-    const cause = error.operation === undefined ? error.message : `${place.room.name} is full: ${error.detail}`;
-    this.#refusals.set(name.tag, (this.#refusals.get(name.tag) ?? new Map<Place, string>()).set(place, cause));
-    this.#lastRefusals.set(place, { sizeBytes, atMs: performance.now() });
-    if (!this.hasOtherThan(place, name, sizeBytes)) return this.noRoom(name, sizeBytes);
+    // The guard's own error names the folder already, and a system call's names only the file.
+    const cause = error.path === undefined ? error.message : `${folder.freeSpace.name} is full: ${error.detail}`;
+    const refusals = this.#refusals.get(name.tag) ?? new Map<DestinationFolder, string>();
+    refusals.set(folder, cause);
+    this.#refusals.set(name.tag, refusals);
+    this.#lastRefusals.set(folder, { sizeBytes, timeMs: performance.now() });
+    if (!this.fitsElsewhere(folder, name, sizeBytes)) return this.giveUp(name, sizeBytes);
     return new FerryError('full', cause, { retryable: true, invalidatesCopy: true, cause: error });
   }
 
-  /** Ends the search for a place. The next one tries them all again. */
-  noRoom(name: TemporaryName, sizeBytes: number): FerryError {
+  /** Ends the search for a folder, and returns the error that says why each is full. The next search tries them all. */
+  giveUp(name: TemporaryName, sizeBytes: number): FerryError {
     const refusals = this.#refusals.get(name.tag);
-    this.forget(name);
-    const causes = this.#places.map((place) => refusals?.get(place) ?? place.room.shortage(sizeBytes));
-    const path = (this.#places[0] as Place).prefix.resolve(name.path);
+    this.forgetRefusals(name);
+    const causes = this.#folders.map((folder) => refusals?.get(folder) ?? folder.freeSpace.describeShortage(sizeBytes));
+    const path = (this.#folders[0] as DestinationFolder).prefix.resolve(name.path);
     return new FerryError('full', [...new Set(causes), FREE_SPACE_REMEDY].join('; '), { operation: 'write', path });
   }
 
-  forget({ tag }: TemporaryName): void {
+  forgetRefusals({ tag }: TemporaryName): void {
     this.#refusals.delete(tag);
   }
 
-  #withRoom({ tag }: TemporaryName, sizeBytes: number, places: readonly Place[]): Place[] {
-    return places.filter((place) => {
-      place.room.requireMounted();
-      return !this.#refusals.get(tag)?.has(place) && place.room.fits(sizeBytes);
+  #withSpace({ tag }: TemporaryName, sizeBytes: number, folders: readonly DestinationFolder[]): DestinationFolder[] {
+    return folders.filter((folder) => {
+      folder.freeSpace.requireMounted();
+      return !this.#refusals.get(tag)?.has(folder) && folder.freeSpace.fits(sizeBytes);
     });
   }
 
-  #hasJustRefused(place: Place, sizeBytes: number): boolean {
-    const last = this.#lastRefusals.get(place);
-    return last !== undefined && sizeBytes >= last.sizeBytes && performance.now() - last.atMs < REFUSAL_MS;
+  #hasJustRefused(folder: DestinationFolder, sizeBytes: number): boolean {
+    const last = this.#lastRefusals.get(folder);
+    return last !== undefined && sizeBytes >= last.sizeBytes && performance.now() - last.timeMs < REFUSAL_MEMORY_MS;
   }
 }

@@ -1,4 +1,4 @@
-// Whether a storage pool is the volume that it was, and can be written to.
+// Checks that a storage pool is still on the same volume, and that it can be written to.
 
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { hasKind } from '../../model/ferry-error.ts';
@@ -9,52 +9,56 @@ import { readFstab } from '../../system/mount-table.ts';
 import { isMountPoint, requireAccepted } from '../fs/local/expected-mounts.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
 import { realFolderOf, volumeAt } from '../fs/local/volumes.ts';
-import { isOffRootDisk, notMounted, spaceAt } from './free-space-guard.ts';
+import { isOffRootDisk, notMountedError, spaceAt } from './free-space-guard.ts';
 
-/** Makes a file that has no name, and is gone once it is closed. Node has no constant for it. */
+/** This flag makes a file that has no name, and that is gone once it is closed. Node has no constant for it. */
 const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;
-const TRIAL_BYTES = 4096;
+const TEST_WRITE_BYTES = 4096;
 
-/** Returns the pool's volume. Throws unless that is the one that it is remembered on, or the operator has accepted it. */
+/** Returns the pool's volume. Throws unless that is the remembered volume, or the operator has accepted it. */
 export function requirePoolVolume(pool: string, pools: Pools, accepted: readonly string[]): Volume {
-  if (!isOffRootDisk(pool)) throw notMounted(pool);
+  if (!isOffRootDisk(pool)) throw notMountedError(pool);
   const volume = volumeAt(realFolderOf(pool));
-  const fault = faultOf(pool, volume, pools);
-  if (fault !== undefined) requireAccepted(volumeError(fault.cause), { accepted });
+  const problem = findProblem(pool, volume, pools);
+  if (problem !== undefined) requireAccepted(volumeError(problem.cause), { accepted });
   return volume;
 }
 
 export function readPoolState(pool: string, pools: Pools): PoolState {
   if (!isOffRootDisk(pool)) return { state: 'not mounted' };
   const volume = volumeAt(realFolderOf(pool));
-  const fault = faultOf(pool, volume, pools);
-  if (fault?.state === 'not mounted') return { state: fault.state };
+  const problem = findProblem(pool, volume, pools);
+  if (problem?.state === 'not mounted') return { state: problem.state };
   const space = spaceAt(pool);
-  const hasRoom = space.freeBytes > reservedBytes(pools.reserve, space) && space.freeInodes > RESERVED_INODES;
-  return { state: fault?.state ?? (hasRoom && !isOverQuota(pool) ? 'ok' : 'full'), volume, space };
+  const hasSpace = space.freeBytes > reservedBytes(pools.reserve, space) && space.freeInodes > RESERVED_INODES;
+  return { state: problem?.state ?? (hasSpace && !isOverQuota(pool) ? 'ok' : 'full'), volume, space };
 }
 
-function faultOf(pool: string, volume: Volume, pools: Pools): { state: PoolState['state']; cause: string } | undefined {
-  const known = pools.volumes?.[pool];
-  const isLeftBehind = (mountPoint: string): boolean =>
+function findProblem(
+  pool: string,
+  volume: Volume,
+  pools: Pools,
+): { state: PoolState['state']; cause: string } | undefined {
+  const remembered = pools.volumes?.[pool];
+  const isUnmountedAbovePool = (mountPoint: string): boolean =>
     [pathFrom(pool), realFolderOf(pool)].some((path) => path.startsWith(mountPoint)) && !isMountPoint(mountPoint);
-  // Once the operator has accepted the volume that the pool is on now, fstab has no say.
-  const expected = known === undefined ? readFstab().map(({ mountPoint }) => mountPoint) : [known.mountPoint];
-  const lost = expected.find(isLeftBehind);
-  if (lost !== undefined)
-    return { state: 'not mounted', cause: `the pool ${pool} is not mounted; mount ${formatFolder(lost)}` };
+  // Once the pool's volume is remembered, /etc/fstab no longer counts: the operator may have accepted another volume.
+  const expected = remembered === undefined ? readFstab().map(({ mountPoint }) => mountPoint) : [remembered.mountPoint];
+  const unmounted = expected.find(isUnmountedAbovePool);
+  if (unmounted !== undefined)
+    return { state: 'not mounted', cause: `the pool ${pool} is not mounted; mount ${formatFolder(unmounted)}` };
   // A pool may first have been seen before its own volume was mounted.
-  const isOnDeeperMount = known !== undefined && volume.mountPoint.length > known.mountPoint.length;
-  const change = known === undefined || isOnDeeperMount ? undefined : volumeChange(known, volume);
+  const isOnDeeperMount = remembered !== undefined && volume.mountPoint.length > remembered.mountPoint.length;
+  const change = remembered === undefined || isOnDeeperMount ? undefined : volumeChange(remembered, volume);
   return change === undefined ? undefined : { state: 'another volume', cause: `the pool ${pool} ${change}` };
 }
 
-/** No call tells a quota on every file system, but a write does. */
+/** No system call reports a quota on every file system, so this tries a write. */
 function isOverQuota(pool: string): boolean {
   try {
     const fd = openSync(pool, O_TMPFILE | constants.O_WRONLY, 0o600);
     try {
-      writeSync(fd, Buffer.alloc(TRIAL_BYTES));
+      writeSync(fd, Buffer.alloc(TEST_WRITE_BYTES));
     } finally {
       closeSync(fd);
     }

@@ -3,76 +3,78 @@ import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
 import type {
-  Capabilities,
   DestinationCapabilities,
-  StagedDestination,
   FileStat,
-  SymbolicLink,
-  WriteResult,
   FileWriter,
+  StagedDestination,
+  SymbolicLink,
   TemporaryName,
+  WriteResult,
 } from '../contract.ts';
+import { DIRECTORY_IN_THE_WAY, TEMPORARY_GONE } from '../fs/publisher.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
-import { Placement, type Place } from './placement.ts';
+import { openGuardedWriter } from './guarded-writer.ts';
+import { Placement, type DestinationFolder } from './placement.ts';
 
-/** About what a name and an inode take. */
+/** About how much space a name and an inode take. */
 const ENTRY_BYTES = 4 * KIB;
 
 /**
- * One or more folders as one destination, none of them written to below its reserve. A new name goes to the first that
- * has room. A name that one of them holds stays there while its new content fits, and otherwise moves.
+ * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the first folder
+ * that has space. A file that one of them holds stays there if its new content fits, and otherwise moves to another.
  */
 export class PooledDestination implements StagedDestination {
   readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
-  readonly #places: readonly Place[];
+  readonly #folders: readonly DestinationFolder[];
   readonly #placement: Placement;
-  /** By tag: where the temporaries are that this thread has opened. Any other is looked for everywhere. */
-  readonly #staged = new Map<string, Place>();
+  /** The folder of each temporary that this thread has opened, by its tag. Any other temporary may be in any folder. */
+  readonly #folderByTag = new Map<string, DestinationFolder>();
 
-  constructor(places: readonly Place[]) {
-    this.#places = places;
-    this.#placement = new Placement(places);
-    const capabilities = places.map(({ destination }) => destination.capabilities);
-    const most = (ability: keyof Capabilities): number => Math.max(...capabilities.map((each) => each[ability]));
+  constructor(folders: readonly DestinationFolder[]) {
+    this.#folders = folders;
+    this.#placement = new Placement(folders);
+    const all = folders.map(({ destination }) => destination.capabilities);
     this.capabilities = {
-      timePrecisionUs: most('timePrecisionUs'),
-      concurrency: most('concurrency'),
-      prefersSpread: capabilities.some((each) => each.prefersSpread),
-      writesPastCache: capabilities.every((each) => each.writesPastCache),
-      fixedAccess: capabilities.flatMap((each) => each.fixedAccess ?? []),
+      timePrecisionUs: Math.max(...all.map(({ timePrecisionUs }) => timePrecisionUs)),
+      concurrency: Math.max(...all.map(({ concurrency }) => concurrency)),
+      prefersSpread: all.some(({ prefersSpread }) => prefersSpread),
+      writesPastCache: all.every(({ writesPastCache }) => writesPastCache),
+      fixedAccess: all.flatMap(({ fixedAccess }) => fixedAccess ?? []),
     };
   }
 
-  async check(): Promise<void> {
-    for (const { destination, room } of this.#places) {
-      room.requireMounted();
-      await destination.check();
+  async check(signal: AbortSignal): Promise<void> {
+    for (const { destination, freeSpace } of this.#folders) {
+      freeSpace.requireMounted();
+      await destination.check(signal);
     }
   }
 
-  async stat(path: RelativePath): Promise<FileStat | undefined> {
-    for (const { index, destination, room } of this.#places) {
-      // Under a lost mount, a file that is there would seem new, and land in a second place.
-      room.requireMounted();
-      const found = await destination.stat(path);
-      if (found !== undefined) return { ...found, destinationIndex: index };
+  async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
+    for (const { index, destination, freeSpace } of this.#folders) {
+      // Under a lost mount, a file that is there would seem new, and would be copied to a second folder.
+      freeSpace.requireMounted();
+      const status = await destination.stat(path, signal);
+      if (status !== undefined) return { ...status, destinationIndex: index };
     }
     return undefined;
   }
 
-  async makeDirectory(path: RelativePath): Promise<void> {
-    const [holder] = await this.#holdersOf(path);
-    if (holder !== undefined) return holder.destination.makeDirectory(path);
+  async makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
+    const [holder] = await this.#foldersHolding(path, signal);
+    if (holder !== undefined) return holder.destination.makeDirectory(path, signal);
     const name = { path, tag: `directory ${path}` };
-    for (;;) {
-      const place = this.#placement.choose(name, ENTRY_BYTES, []);
+    while (true) {
+      const folder = this.#placement.choose(name, ENTRY_BYTES, []);
       try {
-        await place.destination.makeDirectory(path);
-        return this.#placement.forget(name);
-      } catch (error) {
-        const judged = this.#placement.afterError(error, place, name, ENTRY_BYTES);
-        if (!hasKind(judged, 'full') || !(judged as FerryError).retryable) throw judged;
+        await folder.destination.makeDirectory(path, signal);
+        this.#placement.forgetRefusals(name);
+        return;
+      } catch (writeError) {
+        const error = this.#placement.handleWriteError(writeError, folder, name, ENTRY_BYTES);
+        const fitsElsewhere = error instanceof FerryError && error.kind === 'full' && error.retryable;
+        if (!fitsElsewhere) throw error;
       }
     }
   }
@@ -83,182 +85,160 @@ export class PooledDestination implements StagedDestination {
     signal: AbortSignal,
     access?: TargetAccess,
   ): Promise<Access[]> {
-    await this.makeDirectory(path);
-    const held: Access[] = [];
-    for (const { destination } of await this.#holdersOf(path))
-      held.push(...(await destination.setDirectoryMetadata(path, mtimeUs, signal, access)));
-    return held;
+    await this.makeDirectory(path, signal);
+    const resulting: Access[] = [];
+    for (const { destination } of await this.#foldersHolding(path, signal))
+      resulting.push(...(await destination.setDirectoryMetadata(path, mtimeUs, signal, access)));
+    return resulting;
   }
 
-  async restrictDirectory(path: RelativePath, excessOf: (held: Access) => Promise<number>): Promise<void> {
-    for (const { destination } of this.#places) await destination.restrictDirectory(path, excessOf);
+  async restrictDirectory(
+    path: RelativePath,
+    excessOf: (current: Access) => Promise<number>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    for (const { destination } of this.#folders) await destination.restrictDirectory(path, excessOf, signal);
   }
 
-  async setFileMode(path: RelativePath, mode: number): Promise<void> {
-    for (const { destination } of await this.#holdersOf(path)) await destination.setFileMode(path, mode);
+  async setFileMode(path: RelativePath, mode: number, signal: AbortSignal): Promise<void> {
+    for (const { destination } of await this.#foldersHolding(path, signal))
+      await destination.setFileMode(path, mode, signal);
   }
 
   async create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<FileWriter> {
-    const place = await this.#placeFor(name, sizeBytes);
-    return this.#guard(place, name, sizeBytes, sizeBytes, () => {
-      place.room.spend(ENTRY_BYTES);
-      return place.destination.create(name, sizeBytes, signal);
+    const folder = this.#placement.choose(name, sizeBytes + ENTRY_BYTES, await this.#preferredFolders(name, signal));
+    this.#folderByTag.set(name.tag, folder);
+    return openGuardedWriter({
+      folder,
+      pendingBytes: sizeBytes,
+      open: () => {
+        folder.freeSpace.consume(ENTRY_BYTES);
+        return folder.destination.create(name, sizeBytes, signal);
+      },
+      handleError: (error) => this.#placement.handleWriteError(error, folder, name, sizeBytes + ENTRY_BYTES),
     });
   }
 
-  async createLink(name: TemporaryName, link: SymbolicLink): Promise<WriteResult> {
-    const place = await this.#placeFor(name, 0);
-    this.#staged.set(name.tag, place);
+  async createLink(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult> {
+    const folder = this.#placement.choose(name, ENTRY_BYTES, await this.#preferredFolders(name, signal));
+    this.#folderByTag.set(name.tag, folder);
     try {
-      return { ...(await place.destination.createLink(name, link)), destinationIndex: place.index };
+      return { ...(await folder.destination.createLink(name, link, signal)), destinationIndex: folder.index };
     } catch (error) {
-      throw this.#placement.afterError(error, place, name, ENTRY_BYTES);
+      throw this.#placement.handleWriteError(error, folder, name, ENTRY_BYTES);
     }
   }
 
-  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number): Promise<FileWriter> {
-    const place = this.#staged.get(name.tag);
-    if (place === undefined) throw new FerryError('not-found', 'its temporary is gone');
-    const sizeBytes = writtenBytes + leftBytes;
-    if (!place.room.fits(leftBytes)) {
-      // If another place can take the whole file, it starts again there.
-      const mayMove = this.#placement.hasOtherThan(place, name, sizeBytes + ENTRY_BYTES);
-      throw mayMove ? new FerryError('not-found', 'its folder has no room') : this.#placement.noRoom(name, leftBytes);
+  async resume(name: TemporaryName, writtenBytes: number, leftBytes: number, signal: AbortSignal): Promise<FileWriter> {
+    const folder = this.#folderByTag.get(name.tag);
+    if (folder === undefined) throw new FerryError('not-found', TEMPORARY_GONE);
+    const neededBytes = writtenBytes + leftBytes + ENTRY_BYTES;
+    if (!folder.freeSpace.fits(leftBytes)) {
+      // If another folder can take the whole file, the file starts again there.
+      const mayMove = this.#placement.fitsElsewhere(folder, name, neededBytes);
+      throw mayMove ? new FerryError('not-found', 'its folder has no room') : this.#placement.giveUp(name, leftBytes);
     }
-    return this.#guard(place, name, sizeBytes, leftBytes, () => place.destination.resume(name, writtenBytes));
+    return openGuardedWriter({
+      folder,
+      pendingBytes: leftBytes,
+      open: () => folder.destination.resume(name, writtenBytes, leftBytes, signal),
+      handleError: (error) => this.#placement.handleWriteError(error, folder, name, neededBytes),
+    });
   }
 
-  async takeOver(name: TemporaryName, newTag: string): Promise<boolean> {
-    for (const place of this.#places) {
-      if (!(await place.destination.takeOver(name, newTag))) continue;
-      this.#staged.set(newTag, place);
+  async takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean> {
+    for (const folder of this.#folders) {
+      if (!(await folder.destination.takeOver(name, newTag, signal))) continue;
+      this.#folderByTag.set(newTag, folder);
       return true;
     }
     return false;
   }
 
-  async discard(name: TemporaryName): Promise<void> {
-    for (const { destination } of this.#unstage(name)) await destination.discard(name);
+  async discard(name: TemporaryName, signal: AbortSignal): Promise<void> {
+    for (const { destination } of this.#forgetTemporary(name)) await destination.discard(name, signal);
   }
 
-  async syncFiles(names: readonly TemporaryName[]): Promise<void> {
-    const syncIn = (place: Place): Promise<void> =>
-      place.destination.syncFiles(names.filter(({ tag }) => this.#staged.get(tag) === place));
-    await Promise.all(this.#places.map(syncIn));
+  async syncFiles(names: readonly TemporaryName[], signal: AbortSignal): Promise<void> {
+    await Promise.all(
+      this.#folders.map((folder) => {
+        const inFolder = names.filter(({ tag }) => this.#folderByTag.get(tag) === folder);
+        return folder.destination.syncFiles(inFolder, signal);
+      }),
+    );
   }
 
   async publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
-    const places = this.#unstage(name);
-    this.#placement.forget(name);
-    for (const place of places) {
+    const candidates = this.#forgetTemporary(name);
+    this.#placement.forgetRefusals(name);
+    for (const folder of candidates) {
       try {
-        return await this.#publishIn(place, name, signal, mustBeNew);
+        return await this.#publishIn(folder, name, signal, mustBeNew);
       } catch (error) {
-        if (!hasKind(error, 'not-found') || place === places.at(-1)) throw error;
+        if (!hasKind(error, 'not-found') || folder === candidates.at(-1)) throw error;
       }
     }
   }
 
-  async syncDirectories(directories: Iterable<RelativePath>): Promise<void> {
-    const all = [...directories];
-    for (const { destination } of this.#places) {
-      const isThere = async (path: RelativePath): Promise<boolean> =>
-        this.#places.length === 1 || (await destination.stat(path))?.kind === 'directory';
-      const there = await Promise.all(all.map(isThere));
-      await destination.syncDirectories(all.filter((_, at) => there[at]));
+  async syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void> {
+    const paths = [...directories];
+    for (const { destination } of this.#folders) {
+      const isInFolder = async (path: RelativePath): Promise<boolean> =>
+        this.#folders.length === 1 || (await destination.stat(path, signal))?.kind === 'directory';
+      const exists = await Promise.all(paths.map(isInFolder));
+      const existing = paths.filter((_, index) => exists[index]);
+      await destination.syncDirectories(existing, signal);
     }
   }
 
-  /** A name in two places is a move that a crash has cut short. Copying the file again completes it. */
-  async identityOf(path: RelativePath): Promise<string | undefined> {
-    const [holder, ...others] = await this.#holdersOf(path);
-    return others.length === 0 ? holder?.destination.identityOf(path) : undefined;
+  /** If two folders hold the name, a crash has interrupted a move. Copying the file again completes that move. */
+  async identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined> {
+    const [holder, ...others] = await this.#foldersHolding(path, signal);
+    return others.length === 0 ? holder?.destination.identityOf(path, signal) : undefined;
   }
 
   close(): void {
-    for (const { destination } of this.#places) destination.close();
+    for (const { destination } of this.#folders) destination.close();
   }
 
-  async #holdersOf(path: RelativePath, among = this.#places): Promise<Place[]> {
-    const holders: Place[] = [];
-    for (const place of among) {
-      place.room.requireMounted();
-      if ((await place.destination.stat(path)) !== undefined) holders.push(place);
+  async #foldersHolding(path: RelativePath, signal: AbortSignal, among = this.#folders): Promise<DestinationFolder[]> {
+    const holders: DestinationFolder[] = [];
+    for (const folder of among) {
+      folder.freeSpace.requireMounted();
+      if ((await folder.destination.stat(path, signal)) !== undefined) holders.push(folder);
     }
     return holders;
   }
 
-  async #placeFor(name: TemporaryName, sizeBytes: number): Promise<Place> {
-    const holders = this.#places.length === 1 ? [] : await this.#holdersOf(name.placedAs ?? name.path);
-    return this.#placement.choose(name, sizeBytes + ENTRY_BYTES, holders);
+  /** Returns the folders that hold the file already. A new version of it should stay there. */
+  async #preferredFolders(name: TemporaryName, signal: AbortSignal): Promise<DestinationFolder[]> {
+    return this.#folders.length === 1 ? [] : this.#foldersHolding(name.placedAs ?? name.path, signal);
   }
 
-  /** The old copy of a file that moves goes only once the new one is durable under its name. */
-  async #publishIn(place: Place, name: TemporaryName, signal: AbortSignal, mustBeNew: boolean): Promise<void> {
-    const context = { operation: 'write', path: place.prefix.resolve(name.path) };
-    const rivals = await this.#holdersOf(
-      name.path,
-      this.#places.filter((other) => other !== place),
-    );
-    for (const { destination } of rivals) {
-      if ((await destination.stat(name.path))?.kind === 'directory')
-        throw new FerryError('conflict', 'a directory there has the same name', context);
+  /** When a file moves to another folder, its old copy is removed only once the new one is durable under its name. */
+  async #publishIn(
+    folder: DestinationFolder,
+    name: TemporaryName,
+    signal: AbortSignal,
+    mustBeNew: boolean,
+  ): Promise<void> {
+    const others = this.#folders.filter((other) => other !== folder);
+    const oldHolders = await this.#foldersHolding(name.path, signal, others);
+    for (const { destination } of oldHolders) {
+      const context = { operation: 'write', path: folder.prefix.resolve(name.path) };
+      if ((await destination.stat(name.path, signal))?.kind === 'directory')
+        throw new FerryError('conflict', DIRECTORY_IN_THE_WAY, context);
       if (mustBeNew) throw new FerryError('name-taken', NAME_TAKEN, context);
     }
-    await place.destination.publish(name, signal, mustBeNew);
-    if (rivals.length > 0) await place.destination.syncDirectories([parentOf(name.path)]);
-    for (const { destination } of rivals) await destination.remove(name.path);
+    await folder.destination.publish(name, signal, mustBeNew);
+    if (oldHolders.length > 0) await folder.destination.syncDirectories([parentOf(name.path)], signal);
+    for (const { destination } of oldHolders) await destination.remove(name.path, signal);
   }
 
-  #unstage({ tag }: TemporaryName): readonly Place[] {
-    const place = this.#staged.get(tag);
-    this.#staged.delete(tag);
-    return place === undefined ? this.#places : [place];
-  }
-
-  async #guard(
-    place: Place,
-    name: TemporaryName,
-    sizeBytes: number,
-    leftBytes: number,
-    open: () => Promise<FileWriter>,
-  ): Promise<FileWriter> {
-    const { room, index } = place;
-    const judging = async <Result>(work: () => Promise<Result>): Promise<Result> => {
-      try {
-        return await work();
-      } catch (error) {
-        throw this.#placement.afterError(error, place, name, sizeBytes + ENTRY_BYTES);
-      }
-    };
-    let promisedBytes = 0;
-    const promise = (change: number): void => {
-      promisedBytes += change;
-      room.promise(change);
-    };
-    promise(leftBytes);
-    this.#staged.set(name.tag, place);
-    const temporary = await judging(open).catch((error: unknown) => {
-      promise(-promisedBytes);
-      throw error;
-    });
-    return {
-      write: (data, offsetBytes) =>
-        judging(async () => {
-          room.spend(data.length);
-          await temporary.write(data, offsetBytes);
-          promise(-data.length);
-        }),
-      sync: () => judging(() => temporary.sync()),
-      finish: async (mtimeUs, access) => ({
-        ...(await judging(() => temporary.finish(mtimeUs, access))),
-        destinationIndex: index,
-      }),
-      readBack: (signal) => temporary.readBack(signal),
-      close() {
-        promise(-promisedBytes);
-        return judging(() => temporary.close());
-      },
-    };
+  /** Returns the folders that may hold the temporary. */
+  #forgetTemporary({ tag }: TemporaryName): readonly DestinationFolder[] {
+    const folder = this.#folderByTag.get(tag);
+    this.#folderByTag.delete(tag);
+    return folder === undefined ? this.#folders : [folder];
   }
 }

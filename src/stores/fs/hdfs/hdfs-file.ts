@@ -13,10 +13,10 @@ import { hdfsAccess } from './permission.ts';
 export const LOCATE_BYTES = 1024 * MIB;
 
 const KINDS: Readonly<Record<number, EntryKind>> = { 1: 'directory', 2: 'file', 3: 'symlink' };
-/** Hadoop 3 says in a status's flags that it has an ACL, and Hadoop 2 in a bit above the mode. */
+/** Hadoop 3 marks a file that has an ACL in the flags of its status. Hadoop 2 sets a bit above the mode. */
 const HAS_ACL_FLAG = 1;
 const HAS_ACL_BIT = 1 << 12;
-const COPY_OUT = 'use srcDomain=webhdfs://HOST:9870, as with retry --as NAME --set';
+const USE_WEBHDFS = 'use srcDomain=webhdfs://HOST:9870, as with retry --as NAME --set';
 
 export function attributesOf(status: FileStatus): Attributes {
   const kind = KINDS[status.type] ?? 'special';
@@ -33,29 +33,29 @@ export interface Cluster {
   readonly dataNodes: DataNodes;
 }
 
+/** Returns the file's current status, or undefined if it is gone. */
+export type StatusFetcher = (signal: AbortSignal) => Promise<FileStatus | undefined>;
+
+/** One version of a file in HDFS, with the locations of its blocks. */
 export class HdfsFile implements SourceFile, BlockMap {
   readonly path: Buffer;
   readonly sizeBytes: number;
   readonly mtimeUs: number;
   readonly #cluster: Cluster;
   readonly #status: FileStatus;
-  readonly #lookUp: (signal: AbortSignal) => Promise<FileStatus | undefined>;
+  readonly #fetchStatus: StatusFetcher;
   #blocks: Block[];
 
   /** Throws for a file that would be read wrongly. An encrypted one would even pass its checksums, as ciphertext. */
-  constructor(
-    cluster: Cluster,
-    path: Buffer,
-    status: FileStatus,
-    blocks: FileBlocks,
-    lookUp: (signal: AbortSignal) => Promise<FileStatus | undefined>,
-  ) {
+  constructor(cluster: Cluster, path: Buffer, status: FileStatus, blocks: FileBlocks, fetchStatus: StatusFetcher) {
     this.path = path;
-    ({ sizeBytes: this.sizeBytes, mtimeUs: this.mtimeUs } = attributesOf(status));
+    const { sizeBytes, mtimeUs } = attributesOf(status);
+    this.sizeBytes = sizeBytes;
+    this.mtimeUs = mtimeUs;
     this.#cluster = cluster;
     this.#status = status;
-    this.#lookUp = lookUp;
-    this.#blocks = this.#accept(blocks);
+    this.#fetchStatus = fetchStatus;
+    this.#blocks = this.#readableBlocksOf(blocks);
   }
 
   get access(): Access | undefined {
@@ -74,46 +74,46 @@ export class HdfsFile implements SourceFile, BlockMap {
     return new BlockRange(this, this.#cluster.dataNodes, offsetBytes, lengthBytes, signal);
   }
 
-  async blockAt(offsetBytes: number, afresh: boolean, signal: AbortSignal): Promise<Block> {
-    const holds = (block: Block): boolean =>
+  async blockAt(offsetBytes: number, skipsCache: boolean, signal: AbortSignal): Promise<Block> {
+    const holdsOffset = (block: Block): boolean =>
       block.offsetBytes <= offsetBytes && offsetBytes < block.offsetBytes + block.lengthBytes;
-    const known = afresh ? undefined : this.#blocks.find(holds);
-    if (known !== undefined) return known;
+    const cached = skipsCache ? undefined : this.#blocks.find(holdsOffset);
+    if (cached !== undefined) return cached;
 
     const located = await this.#cluster.nameNode.blocks(this.path, offsetBytes, LOCATE_BYTES, signal);
     // Blocks are located by path, which another file may have taken since.
-    this.#requireSame(await this.#cluster.nameNode.status(this.path, signal));
-    this.#blocks = this.#accept(located);
-    const block = this.#blocks.find(holds);
-    if (block === undefined) throw this.#changed();
+    this.#requireSameVersion(await this.#cluster.nameNode.status(this.path, signal));
+    this.#blocks = this.#readableBlocksOf(located);
+    const block = this.#blocks.find(holdsOffset);
+    if (block === undefined) throw this.#changedError();
     return block;
   }
 
   async requireUnchanged(signal: AbortSignal): Promise<void> {
-    this.#requireSame(await this.#lookUp(signal));
+    this.#requireSameVersion(await this.#fetchStatus(signal));
   }
 
   async close(): Promise<void> {}
 
-  #requireSame(now: FileStatus | undefined): void {
+  #requireSameVersion(current: FileStatus | undefined): void {
     const isSame = (field: 'id' | 'length' | 'mtimeMs'): boolean =>
-      now?.[field].toNumber() === this.#status[field].toNumber();
-    if (!isSame('id') || !isSame('length') || !isSame('mtimeMs')) throw this.#changed();
+      current?.[field].toNumber() === this.#status[field].toNumber();
+    if (!isSame('id') || !isSame('length') || !isSame('mtimeMs')) throw this.#changedError();
   }
 
-  #accept(located: FileBlocks): Block[] {
+  #readableBlocksOf(located: FileBlocks): Block[] {
     const coding = located.erasureCoding ?? this.#status.erasureCoding;
     if (coding !== null)
-      throw this.#unsupported(`it is erasure-coded, which ferry cannot read over hdfs://; ${COPY_OUT}`);
+      throw this.#unsupportedError(`it is erasure-coded, which ferry cannot read over hdfs://; ${USE_WEBHDFS}`);
     if ((located.encryption ?? this.#status.encryption) !== null) {
-      throw this.#unsupported(`it is encrypted, which ferry cannot read over hdfs://; ${COPY_OUT}`);
+      throw this.#unsupportedError(`it is encrypted, which ferry cannot read over hdfs://; ${USE_WEBHDFS}`);
     }
     if (located.isOpen) {
-      throw this.#unsupported(
+      throw this.#unsupportedError(
         'it is still being written; retry once its writer has closed it, or after hdfs debug recoverLease',
       );
     }
-    if (located.length.toNumber() !== this.sizeBytes) throw this.#changed();
+    if (located.length.toNumber() !== this.sizeBytes) throw this.#changedError();
     return located.blocks.map((block) => ({
       located: block,
       offsetBytes: block.offset.toNumber(),
@@ -121,11 +121,11 @@ export class HdfsFile implements SourceFile, BlockMap {
     }));
   }
 
-  #unsupported(detail: string): FerryError {
+  #unsupportedError(detail: string): FerryError {
     return new FerryError('unsupported', detail, { operation: 'read', path: this.path });
   }
 
-  #changed(): FerryError {
+  #changedError(): FerryError {
     return new FerryError('changed', 'it changed while it was being copied', {
       operation: 'read',
       path: this.path,

@@ -1,6 +1,7 @@
 import type { BigIntStats, Dirent } from 'node:fs';
 import type { Access } from '../../../model/access.ts';
 import type { Attributes, EntryKind, Signature } from '../../../model/entry.ts';
+import type { FileStatus } from '../file-system.ts';
 
 export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
   if (found.isFile()) return 'file';
@@ -15,6 +16,15 @@ export function attributesOf(stats: BigIntStats): Attributes {
 
 export function accessOf({ mode, uid, gid }: BigIntStats): Access {
   return { mode: Number(mode) & 0o7777, owner: { uid: Number(uid), gid: Number(gid) } };
+}
+
+export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
+  return `${ino}:${size}:${mtimeNs}`;
+}
+
+export function statusOf(stats: BigIntStats): FileStatus {
+  const { kind, sizeBytes, mtimeUs } = attributesOf(stats);
+  return { kind, sizeBytes, mtimeUs, access: accessOf(stats), identity: identityOf(stats) };
 }
 
 /** The version is the change time, which no program can set back. */

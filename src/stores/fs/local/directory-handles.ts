@@ -30,7 +30,7 @@ export class Directory {
   }
 
   /** The way to a path whose parent this is. It is valid while the directory is in use. */
-  reach(path: RelativePath): PathLike {
+  pathTo(path: RelativePath): PathLike {
     return this.#prefix.resolveFast(nameOf(path));
   }
 }
@@ -81,7 +81,7 @@ export class DirectoryHandles {
   }
 
   /** The next use of any directory finds it anew by its path. */
-  forgetAll(): void {
+  clear(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     for (const path of this.#open.keys()) this.#forget(path);
@@ -96,14 +96,14 @@ export class DirectoryHandles {
     directory.catch(() => this.#open.get(path) === lease && this.#forget(path));
     if (this.#open.size >= MAX_OPEN) this.#forget(this.#open.keys().next().value as RelativePath);
     this.#open.set(path, lease);
-    this.#timer ??= setTimeout(() => this.forgetAll(), MAX_AGE_MS).unref();
+    this.#timer ??= setTimeout(() => this.clear(), MAX_AGE_MS).unref();
     return lease;
   }
 
   async #openOne(path: RelativePath, parent: Directory | undefined): Promise<Directory> {
     const fd = await (parent === undefined
       ? this.#calls.open(this.#top, O_PATH | constants.O_DIRECTORY)
-      : this.#calls.open(parent.reach(path), this.#flagsBelow));
+      : this.#calls.open(parent.pathTo(path), this.#flagsBelow));
     try {
       const { dev } = await this.#calls.fstat(fd);
       this.#guard(path, dev, parent?.device);

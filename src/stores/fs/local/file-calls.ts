@@ -25,7 +25,7 @@ export interface FileCalls {
   readdir(directory: Dir): Answer<Dirent<Buffer> | null>;
 }
 
-export const BIG = { bigint: true } as const;
+export const AS_BIGINT = { bigint: true } as const;
 const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOptions;
 
 /** For local disks, where a trip through libuv's pool costs more than the call. */
@@ -35,8 +35,8 @@ export const BLOCKING_CALLS: FileCalls = {
   close: (fd) => fs.closeSync(fd),
   read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
   write: (fd, data, start, offsetBytes) => fs.writeSync(fd, data, start, data.length - start, offsetBytes),
-  fstat: (fd) => fs.fstatSync(fd, BIG),
-  lstat: (path) => fs.lstatSync(path, BIG),
+  fstat: (fd) => fs.fstatSync(fd, AS_BIGINT),
+  lstat: (path) => fs.lstatSync(path, AS_BIGINT),
   futimes: (fd, time) => fs.futimesSync(fd, time, time),
   fchmod: (fd, mode) => fs.fchmodSync(fd, mode),
   fchown: (fd, uid, gid) => fs.fchownSync(fd, uid, gid),
@@ -63,8 +63,8 @@ export const POOLED_CALLS: FileCalls = {
     (await read(fd, into, start, into.length - start, offsetBytes)).bytesRead,
   write: async (fd, data, start, offsetBytes) =>
     (await write(fd, data, start, data.length - start, offsetBytes)).bytesWritten,
-  fstat: (fd) => fstat(fd, BIG),
-  lstat: (path) => fs.promises.lstat(path, BIG),
+  fstat: (fd) => fstat(fd, AS_BIGINT),
+  lstat: (path) => fs.promises.lstat(path, AS_BIGINT),
   futimes: (fd, time) => futimes(fd, time, time),
   fchmod: promisify(fs.fchmod),
   fchown: promisify(fs.fchown),

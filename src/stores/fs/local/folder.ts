@@ -1,23 +1,21 @@
-import { statSync, type BigIntStats, type PathLike } from 'node:fs';
+import { statSync, type PathLike } from 'node:fs';
 import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
-import { isPlain, parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
+import { parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile, FolderProfile } from '../../../model/store-profile.ts';
 import { volumeError } from '../../../model/volume.ts';
 import type { AclKind } from '../../../system/acl.ts';
 import { bootId } from '../../../system/process-identity.ts';
-import type { FileStat } from '../../contract.ts';
-import { accessOf, attributesOf } from './attributes.ts';
 import { DirectoryHandles, type Directory } from './directory-handles.ts';
 import { BLOCKING_CALLS, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { changeSince, differenceFromHost, otherHostOf } from './folder-profile.ts';
-import { fromSystemError, isAbsence } from './system-errors.ts';
+import { fromSystemError, isNotFound } from './system-errors.ts';
 import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from './volumes.ts';
 
 const MOUNT_CONCURRENCY = 16;
 
 /** A job's folder on this machine: what reading it and writing it have in common. */
-export class Folder {
+export class LocalFolder {
   readonly path: string;
   readonly prefix: Prefix;
   readonly isLocalDisk: boolean;
@@ -46,31 +44,16 @@ export class Folder {
 
   /** A mount that is gone leaves an empty folder behind. As a source it would look copied; as a destination it fills the root disk. */
   check(): void {
-    this.directories.forgetAll();
+    this.directories.clear();
     this.#requireUnchanged(() => changeSince(this.#profile, this.path));
   }
 
   /** Gives `work` a way to the path that follows no link above it. */
-  at<Result>(
+  withPath<Result>(
     path: RelativePath,
-    work: (reach: PathLike, parent: Directory) => Result | Promise<Result>,
+    work: (safePath: PathLike, parent: Directory) => Result | Promise<Result>,
   ): Promise<Result> {
-    return this.directories.use(parentOf(path), (parent) => work(parent.reach(path), parent));
-  }
-
-  async lstat(path: RelativePath): Promise<BigIntStats | undefined> {
-    if (path !== ROOT && !isPlain(path)) return undefined;
-    try {
-      return await this.at(path, (reach) => this.calls.lstat(reach));
-    } catch (error) {
-      if (isAbsence(error)) return undefined;
-      throw fromSystemError(error, 'look up', this.prefix.resolve(path));
-    }
-  }
-
-  async stat(path: RelativePath): Promise<FileStat | undefined> {
-    const stats = await this.lstat(path);
-    return stats && { ...attributesOf(stats), access: accessOf(stats) };
+    return this.directories.use(parentOf(path), (parent) => work(parent.pathTo(path), parent));
   }
 
   aclKindIn({ device }: Directory): AclKind {
@@ -78,7 +61,7 @@ export class Folder {
   }
 
   close(): void {
-    this.directories.forgetAll();
+    this.directories.clear();
   }
 
   /** Between two checks of the whole folder, this keeps each read and write on the right volume. */
@@ -116,6 +99,6 @@ export class Folder {
 /** For a folder that a run has reached before. A destination that was removed can be made again, if the operator says so. */
 export function unreachable(error: unknown, side: Side, folder: string): FerryError {
   const { message } = fromSystemError(error, `reach the ${side}`, folder);
-  if (side === 'destination' && isAbsence(error)) return volumeError(`${message}; put it back`);
+  if (side === 'destination' && isNotFound(error)) return volumeError(`${message}; put it back`);
   return new FerryError('unavailable', message, { cause: error });
 }

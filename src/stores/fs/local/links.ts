@@ -1,11 +1,11 @@
 import { promises, type BigIntStats } from 'node:fs';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { parentOf, ROOT, type Prefix, type RelativePath } from '../../../model/relative-path.ts';
-import { isAbsence } from './system-errors.ts';
+import { isNotFound } from './system-errors.ts';
 import { realFolderOf } from './volumes.ts';
 
 /** Follows a source's symbolic links, where that leads somewhere and comes to an end. */
-export class Links {
+export class LinkFollower {
   readonly #prefix: Prefix;
   readonly #avoided: readonly string[];
 
@@ -22,7 +22,7 @@ export class Links {
     try {
       target = await promises.stat(whole, { bigint: true });
     } catch (error) {
-      if (isAbsence(error) || codeOf(error) === 'ELOOP') return undefined;
+      if (isNotFound(error) || codeOf(error) === 'ELOOP') return undefined;
       throw error;
     }
     if (!target.isDirectory()) return target;

@@ -5,9 +5,10 @@ import type { Access } from '../../../model/access.ts';
 import type { Signature } from '../../../model/entry.ts';
 import { hasPosixAcl } from '../../../system/acl.ts';
 import type { RangeReader, SourceFile, WholeFile } from '../../contract.ts';
+import { changedError, storeError, type Operation } from '../../net/errors.ts';
 import { accessOf, mtimeUsOf, signatureOf } from './attributes.ts';
-import { BIG, BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
-import { failure, fromSystemError } from './system-errors.ts';
+import { AS_BIGINT, BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
+import { operationError } from './system-errors.ts';
 
 const AT_EMPTY_PATH = 0x1000;
 const AT_STATX_FORCE_SYNC = 0x2000;
@@ -23,10 +24,10 @@ export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFil
   try {
     const fd = openSync(path, flags);
     try {
-      const stats = fstatSync(fd, BIG);
+      const stats = fstatSync(fd, AS_BIGINT);
       const sizeBytes = Number(stats.size);
       const isRead = stats.isFile() && sizeBytes <= into.length && readSync(fd, into, 0, sizeBytes, 0) === sizeBytes;
-      if (!isRead || !isUnchanged(stats, fstatSync(fd, BIG)) || hasPosixAcl(fd)) return undefined;
+      if (!isRead || !isUnchanged(stats, fstatSync(fd, AS_BIGINT)) || hasPosixAcl(fd)) return undefined;
       const [access, signature] = [accessOf(stats), signatureOf(stats)];
       return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: signature.mtimeUs, access, signature };
     } finally {
@@ -42,16 +43,16 @@ export class LocalFile implements SourceFile {
   readonly mtimeUs: number;
   readonly access: Access;
   readonly #calls: FileCalls;
-  readonly #path: Buffer | string;
+  readonly #operation: Operation;
   readonly #fd: number;
   readonly #stats: BigIntStats;
 
-  constructor(calls: FileCalls, path: Buffer | string, fd: number, stats: BigIntStats, access: Access) {
+  constructor(calls: FileCalls, operation: Operation, fd: number, stats: BigIntStats, access: Access) {
     this.access = access;
     this.sizeBytes = Number(stats.size);
     this.mtimeUs = mtimeUsOf(stats);
     this.#calls = calls;
-    this.#path = path;
+    this.#operation = operation;
     this.#fd = fd;
     this.#stats = stats;
   }
@@ -74,12 +75,12 @@ export class LocalFile implements SourceFile {
         try {
           for (let filled = 0; filled < into.length;) {
             const bytes = await this.#calls.read(this.#fd, into, filled, position);
-            if (bytes === 0) throw failure('changed', 'it shrank while it was being copied', 'read', this.#path);
+            if (bytes === 0) throw storeError('changed', 'it shrank while it was being copied', this.#operation);
             filled += bytes;
             position += bytes;
           }
         } catch (error) {
-          throw fromSystemError(error, 'read', this.#path);
+          throw operationError(error, this.#operation);
         }
       },
       close: () => {},
@@ -89,10 +90,10 @@ export class LocalFile implements SourceFile {
   async requireUnchanged(): Promise<void> {
     try {
       if (!isUnchanged(this.#stats, await this.#freshStats())) {
-        throw failure('changed', 'it changed while it was being copied', 'read', this.#path);
+        throw changedError(this.#operation);
       }
     } catch (error) {
-      throw fromSystemError(error, 'read', this.#path);
+      throw operationError(error, this.#operation);
     }
   }
 

@@ -10,7 +10,7 @@ import type { FileCalls } from './file-calls.ts';
 /** NFSv4 answers EINVAL for an owner whom it cannot map to a name. */
 const REFUSALS = ['EPERM', 'EACCES', 'EINVAL', 'ENOTSUP', 'ENOSYS'];
 
-export async function unlessRefused(change: () => void | Promise<void>): Promise<void> {
+export async function ignoreRefusal(change: () => void | Promise<void>): Promise<void> {
   try {
     await change();
   } catch (error) {
@@ -19,15 +19,15 @@ export async function unlessRefused(change: () => void | Promise<void>): Promise
 }
 
 export function trySetTime(calls: FileCalls, fd: number, mtimeUs: number): Promise<void> {
-  return unlessRefused(() => calls.futimes(fd, secondsFor(mtimeUs)));
+  return ignoreRefusal(() => calls.futimes(fd, secondsFor(mtimeUs)));
 }
 
 export function setAccessOf(calls: FileCalls, fd: number, wanted: TargetAccess): Promise<void> {
   return setAccess(
     {
       read: async () => accessOf(await calls.fstat(fd)),
-      tryOwner: ({ uid, gid }) => unlessRefused(() => calls.fchown(fd, uid, gid)),
-      tryMode: (mode) => unlessRefused(() => calls.fchmod(fd, mode)),
+      trySetOwner: ({ uid, gid }) => ignoreRefusal(() => calls.fchown(fd, uid, gid)),
+      trySetMode: (mode) => ignoreRefusal(() => calls.fchmod(fd, mode)),
     },
     wanted,
   );

@@ -7,7 +7,7 @@ import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { formatFolder } from '../../../model/volume.ts';
 import { isShare, type Mount, readMounts } from '../../../system/mount-table.ts';
-import { BIG } from './file-calls.ts';
+import { AS_BIGINT } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
 
 /** All that may show a folder to be another one. */
@@ -35,12 +35,12 @@ export function refuseOverlap(
 }
 
 function refusePair(a: Footprint, b: Footprint): void {
-  if (nests(a.realPath, b.realPath)) throw overlap(`links put ${a.subject} and ${b.subject} one inside the other`);
+  if (nests(a.realPath, b.realPath)) throw overlapError(`links put ${a.subject} and ${b.subject} one inside the other`);
   const sharesDevice = a.onDevices.some((one) => b.onDevices.some((other) => nests(one, other)));
   const holds = (outer: Footprint, inner: Footprint): boolean =>
     outer.ownInode !== undefined && inner.inodes.has(outer.ownInode);
   if (sharesDevice || holds(a, b) || holds(b, a))
-    throw overlap(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
+    throw overlapError(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
 }
 
 function footprintOf(side: Side, { prefix }: LocalLocation, walks: Walks): Footprint {
@@ -51,7 +51,7 @@ function footprintOf(side: Side, { prefix }: LocalLocation, walks: Walks): Footp
   return { subject, realPath, onDevices: foldersOnDevices(realPath, walks), ownInode: inodeOf(prefix), inodes };
 }
 
-export function overlap(detail: string): FerryError {
+export function overlapError(detail: string): FerryError {
   return new FerryError('usage', `${detail}; check destPrefix`);
 }
 
@@ -74,7 +74,7 @@ function placeOnDevice(mount: Mount): string {
 /** A share shows the inode numbers and change times of its server's disk, under a device of its own. */
 function inodeOf(folder: string): string | undefined {
   if (!existsSync(folder)) return undefined;
-  const { ino, ctimeNs, nlink } = statSync(folder, BIG);
+  const { ino, ctimeNs, nlink } = statSync(folder, AS_BIGINT);
   // New file systems of one kind have the same root inode, and whole seconds may well agree.
   return ctimeNs % 1_000_000_000n === 0n ? undefined : `${ino} ${ctimeNs} ${nlink}`;
 }

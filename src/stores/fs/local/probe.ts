@@ -9,6 +9,7 @@ import type { FolderProfile, FolderTraits } from '../../../model/store-profile.t
 import { syncDirectory } from '../../../system/sync-directory.ts';
 import type { ProbeResult } from '../../contract.ts';
 import { temporaryFileName } from '../../temporary-name.ts';
+import { probeWrites, type WriteProbeOptions } from '../write-probe.ts';
 import {
   hasChanged,
   isMountPoint,
@@ -18,88 +19,79 @@ import {
 } from './expected-mounts.ts';
 import { profileOf, type DestinationProfile } from './folder-profile.ts';
 import { unreachable } from './folder.ts';
-import { unlessRefused } from './metadata.ts';
+import { LocalFileSystem } from './local-file-system.ts';
+import { ignoreRefusal } from './metadata.ts';
 import { fromSystemError } from './system-errors.ts';
-import { probeFolder } from './write-test.ts';
 
 const READ_ONLY_TRAITS: FolderTraits = { timePrecisionUs: 1, keepsTimes: true, foldsNames: false, ownsTop: false };
 
 export interface FolderHistory extends Expectations {
-  /** What an earlier run found at this very folder. */
-  readonly known?: FolderProfile;
-  /** What an earlier run found, whose date macros named another folder. */
-  readonly neighbour?: FolderProfile;
+  /** The profile that an earlier run took of this very folder. */
+  readonly previous?: FolderProfile;
+  /** The profile of an earlier run whose date macros named another folder. */
+  readonly previousOfOtherFolder?: FolderProfile;
 }
 
-export const NO_HISTORY: FolderHistory = { accepted: [], mountPointsInUse: {}, walks: () => true };
+const NO_HISTORY: FolderHistory = { accepted: [], mountPointsInUse: {}, walks: () => true };
 
-export interface Trial {
-  /** For the temporaries that it is tried with. */
-  readonly tag: string;
-  readonly keepsModes?: boolean;
+export interface LocalProbeOptions extends WriteProbeOptions {
   readonly isPoolRoot?: boolean;
-  /** Called with the name of a file while the folder holds it. */
-  readonly whileThere?: (name: string) => Promise<void>;
 }
 
 export function probeLocalSource({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
-  return reachToRead('source', prefix, history);
+  return probeForReading('source', prefix, history);
 }
 
-/** A destination that is only to be read. */
+/** Probes a destination that will only be read. */
 export function probeLocalReadOnly({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
-  const reached = reachToRead('destination', prefix, history);
-  return { ...reached, profile: { ...reached.profile, ...READ_ONLY_TRAITS } };
+  const result = probeForReading('destination', prefix, history);
+  return { ...result, profile: { ...result.profile, ...READ_ONLY_TRAITS } };
 }
 
-/** Makes the folder and tries it, unless an earlier run has. */
+/** Makes the folder and writes test files there, unless an earlier run has done so. */
 export async function probeLocalDestination(
-  { prefix }: LocalLocation,
-  trial: Trial,
+  location: LocalLocation,
+  options: LocalProbeOptions,
+  signal: AbortSignal,
   history = NO_HISTORY,
 ): Promise<ProbeResult> {
-  let profile: DestinationProfile;
-  let isReplaced: boolean;
+  const { prefix } = location;
   try {
-    isReplaced = isOtherThanBefore('destination', prefix, history);
-    const known = isReplaced ? undefined : (history.known as DestinationProfile | undefined);
-    if (known?.volumes !== undefined) {
-      const { host: _, ...traits } = known;
+    const isReplaced = checkHistory('destination', prefix, history) === 'replaced';
+    const previous = isReplaced ? undefined : (history.previous as DestinationProfile | undefined);
+    if (previous?.volumes !== undefined) {
+      const { host: _host, ...traits } = previous;
       return { profile: { ...traits, ...profileOf(prefix, history.walks) }, warnings: [] };
     }
-    profile = await makeAndTry(prefix, trial, history);
+    const profile = await makeAndTest(location, options, history, signal);
+    return { profile, warnings: warningsFor(prefix, profile), isReplaced };
   } catch (error) {
     throw withRemedy(error, 'write to the destination folder', prefix, 'check destPrefix');
   }
-  const warnings: string[] = [];
-  if (prefix.startsWith('/mnt/') && profile.volumes?.top.mountPoint === '/')
-    warnings.push(`the destination ${prefix} lies on the root file system; is its pool mounted?`);
-  if (!profile.keepsTimes)
-    warnings.push(`the destination ${prefix} does not keep times, so only auditMode=simple can pass`);
-  return { profile, warnings, isReplaced };
 }
 
-/** Whether a job that began now would have the folder to itself. */
-export function wouldOwn(folder: string, { tag, isPoolRoot }: Trial): boolean {
+/** Whether a job that began now would have the folder to itself. A test file of its own probe does not count. */
+export function wouldOwn(folder: string, { tag, isPoolRoot }: LocalProbeOptions): boolean {
   if (!fs.existsSync(folder)) return true;
   if (isPoolRoot || isMountPoint(pathFrom(folder))) return false;
-  let directory: fs.Dir | undefined;
+  let stream: fs.Dir | undefined;
   try {
-    directory = fs.opendirSync(folder);
-    for (let entry; (entry = directory.readSync()) !== null;) if (entry.name !== temporaryFileName(tag)) return false;
-    return true;
+    stream = fs.opendirSync(folder);
+    let entry = stream.readSync();
+    if (entry?.name === temporaryFileName(tag)) entry = stream.readSync();
+    return entry === null;
   } catch (error) {
-    // A folder that may be written but not listed is someone else's.
+    // A folder that may be written to but not listed belongs to someone else.
     if (codeOf(error) === 'EACCES') return false;
     throw error;
   } finally {
-    directory?.closeSync();
+    stream?.closeSync();
   }
 }
 
-function reachToRead(side: Side, folder: string, history: FolderHistory): ProbeResult {
+function probeForReading(side: Side, folder: string, history: FolderHistory): ProbeResult {
   try {
-    const isReplaced = isOtherThanBefore(side, folder, history);
+    const isReplaced = checkHistory(side, folder, history) === 'replaced';
     fs.opendirSync(folder).closeSync();
     return { profile: profileOf(folder, history.walks), warnings: [], isReplaced };
   } catch (error) {
@@ -107,35 +99,59 @@ function reachToRead(side: Side, folder: string, history: FolderHistory): ProbeR
   }
 }
 
-/** Throws unless the folder is where it belongs, or the operator has accepted that it is not. */
-function isOtherThanBefore(side: Side, folder: string, history: FolderHistory): boolean {
-  if (history.known === undefined) {
-    requireExpectedMounts(side, folder, history.neighbour, history);
-    return false;
+/** Throws if the folder is not on the volume where it belongs, unless the operator has accepted the replacement. */
+function checkHistory(side: Side, folder: string, history: FolderHistory): 'as-expected' | 'replaced' {
+  if (history.previous === undefined) {
+    requireExpectedMounts(side, folder, history.previousOfOtherFolder, history);
+    return 'as-expected';
   }
   try {
-    if (hasChanged(side, folder, history.known, history)) return true;
+    if (hasChanged(side, folder, history.previous, history)) return 'replaced';
     fs.statSync(folder);
-    return false;
+    return 'as-expected';
   } catch (error) {
     if (error instanceof FerryError) throw error;
     requireAccepted(unreachable(error, side, folder), history);
-    return true;
+    return 'replaced';
   }
 }
 
-async function makeAndTry(folder: string, trial: Trial, { walks }: FolderHistory): Promise<DestinationProfile> {
-  const { tag, keepsModes, whileThere = async () => {} } = trial;
-  const isUnused = keepsModes === true && wouldOwn(folder, trial);
+async function makeAndTest(
+  location: LocalLocation,
+  options: LocalProbeOptions,
+  { walks }: FolderHistory,
+  signal: AbortSignal,
+): Promise<DestinationProfile> {
+  const folder = location.prefix;
+  const isUnused = options.keepsModes === true && wouldOwn(folder, options);
   await makeDurably(folder);
-  const ownsTop = isUnused && mayChange(folder);
-  const traits = await probeFolder(folder, tag, whileThere);
-  if (ownsTop) await unlessRefused(() => fs.chmodSync(folder, 0o700));
-  return { ...profileOf(folder, walks), ...traits, ownsTop };
+  const ownsTop = isUnused && mayChangeMetadata(folder);
+  const profile = profileOf(folder, walks);
+  const fileSystem = new LocalFileSystem(location, profile);
+  try {
+    // Modes are tested in any case, since `update` may later tell the job to keep them.
+    const traits = await probeWrites(fileSystem, folder, { ...options, testsModes: true }, signal);
+    if (ownsTop) await ignoreRefusal(() => fs.chmodSync(folder, 0o700));
+    return { ...profile, ...traits, ownsTop };
+  } catch (error) {
+    // The operator should read about the folder, and not about a test file in it.
+    const isAboutTestFile = error instanceof FerryError && error.path?.toString().startsWith(folder);
+    throw isAboutTestFile ? (error.cause ?? error) : error;
+  } finally {
+    fileSystem.close();
+  }
+}
+
+function warningsFor(folder: string, { volumes, keepsTimes }: DestinationProfile): string[] {
+  const warnings: string[] = [];
+  if (folder.startsWith('/mnt/') && volumes?.top.mountPoint === '/')
+    warnings.push(`the destination ${folder} lies on the root file system; is its pool mounted?`);
+  if (!keepsTimes) warnings.push(`the destination ${folder} does not keep times, so only auditMode=simple can pass`);
+  return warnings;
 }
 
 /** Only a folder's owner, or root, can give it a time and a mode. */
-function mayChange(folder: string): boolean {
+function mayChangeMetadata(folder: string): boolean {
   try {
     fs.chmodSync(folder, fs.statSync(folder).mode);
     return true;
@@ -156,9 +172,9 @@ async function makeDurably(folder: string): Promise<void> {
   await syncDirectory(dirname(folder));
 }
 
-function withRemedy(error: unknown, operation: string, folder: string, remedy: string): FerryError {
+function withRemedy(error: unknown, verb: string, folder: string, remedy: string): FerryError {
   if (error instanceof FerryError) return error;
-  const translated = fromSystemError(error, operation, folder);
+  const translated = fromSystemError(error, verb, folder);
   if (translated.kind === 'full') return translated;
   return new FerryError(translated.kind, `${translated.message}; ${remedy}`, { cause: error });
 }

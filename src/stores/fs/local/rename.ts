@@ -3,14 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { cPath, failedWith, requireSuccess } from '../../../system/libc.ts';
 import type { FileCalls } from './file-calls.ts';
-import { isAbsence } from './system-errors.ts';
+import { isNotFound } from './system-errors.ts';
 
 const CURRENT_DIRECTORY = -100;
 const RENAME_NOREPLACE = 1;
 const BUSY_PAUSES_MS = [100, 400, 1500];
 
 /** A share answers EBUSY while a virus scanner or a backup has the file open. */
-export async function againWhileBusy<Result>(rename: () => Result | Promise<Result>): Promise<Result> {
+export async function retryWhileBusy<Result>(rename: () => Result | Promise<Result>): Promise<Result> {
   for (const pauseMs of BUSY_PAUSES_MS) {
     try {
       return await rename();
@@ -23,24 +23,24 @@ export async function againWhileBusy<Result>(rename: () => Result | Promise<Resu
 }
 
 /** False, with nothing changed, if something has the new name. */
-export async function renameToFreeName(calls: FileCalls, from: PathLike, to: PathLike): Promise<boolean> {
+export async function renameNoReplace(calls: FileCalls, from: PathLike, to: PathLike): Promise<boolean> {
   const [source, target] = [cPath(from), cPath(to)];
   const result = await calls.libc('renameat2', CURRENT_DIRECTORY, source, CURRENT_DIRECTORY, target, RENAME_NOREPLACE);
   if (failedWith(result, 'EEXIST')) return false;
-  if (failedWith(result, 'EINVAL', 'ENOSYS', 'ENOTSUP')) return linkToFreeName(calls, from, to);
+  if (failedWith(result, 'EINVAL', 'ENOSYS', 'ENOTSUP')) return linkNoReplace(calls, from, to);
   requireSuccess(result);
   return true;
 }
 
 /** NFS has no such rename, but a hard link also claims a name in one step. */
-async function linkToFreeName(calls: FileCalls, from: PathLike, to: PathLike): Promise<boolean> {
+async function linkNoReplace(calls: FileCalls, from: PathLike, to: PathLike): Promise<boolean> {
   try {
     await promises.link(from, to);
   } catch (error) {
-    if (isAbsence(error)) throw error;
+    if (isNotFound(error)) throw error;
     // With neither, another program can still take the name between the look and the rename.
     const held = await promises.lstat(to, { bigint: true }).catch((lookUpError: unknown) => {
-      if (!isAbsence(lookUpError)) throw lookUpError;
+      if (!isNotFound(lookUpError)) throw lookUpError;
     });
     if (held === undefined) {
       await calls.rename(from, to);

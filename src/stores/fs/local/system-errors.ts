@@ -1,8 +1,9 @@
+// Translates the errors of system calls into `FerryError`s.
+
 import type { PathLike } from 'node:fs';
 import { getSystemErrorMap } from 'node:util';
 import { codeOf, FerryError, messageOf, type ErrorKind } from '../../../model/ferry-error.ts';
-import { isPlain, type Prefix, type RelativePath } from '../../../model/relative-path.ts';
-import { NOT_PLAIN } from '../../temporary-name.ts';
+import type { Operation } from '../../net/errors.ts';
 
 const KINDS: Readonly<Record<string, ErrorKind>> = {
   ENOENT: 'not-found',
@@ -30,41 +31,33 @@ const KINDS: Readonly<Record<string, ErrorKind>> = {
 };
 
 /** Linux's numbers for errors that libuv has no name for. */
-const UNNAMED: ReadonlyMap<number, [code: string, text: string]> = new Map([
+const UNNAMED_ERRNOS: ReadonlyMap<number, [code: string, text: string]> = new Map([
   [-116, ['ESTALE', 'stale file handle']],
   [-122, ['EDQUOT', 'disk quota exceeded']],
 ]);
 
-export function fromSystemError(error: unknown, operation: string, path: PathLike): FerryError {
+/** The message reads "cannot VERB PATH: CAUSE". A `FerryError` is returned as it is. */
+export function fromSystemError(error: unknown, verb: string, path: PathLike): FerryError {
   if (error instanceof FerryError) return error;
   const errno = (error as NodeJS.ErrnoException).errno ?? 0;
-  const [code, text] = UNNAMED.get(errno) ?? getSystemErrorMap().get(errno) ?? [codeOf(error), messageOf(error)];
+  const known = UNNAMED_ERRNOS.get(errno) ?? getSystemErrorMap().get(errno);
+  const code = known?.[0] ?? codeOf(error);
+  const text = known?.[1] ?? messageOf(error);
   const kind = KINDS[code ?? ''] ?? 'io';
-  return failure(kind, code === undefined ? text : `${text} (${code})`, operation, path, error);
-}
-
-export function failure(
-  kind: ErrorKind,
-  detail: string,
-  operation: string,
-  path: PathLike,
-  cause?: unknown,
-): FerryError {
-  const bytes = Buffer.isBuffer(path) ? path : Buffer.from(String(path));
-  return new FerryError(kind, detail, {
-    operation,
-    path: bytes,
-    retryable: kind === 'io' || kind === 'changed',
-    cause,
+  return new FerryError(kind, code === undefined ? text : `${text} (${code})`, {
+    operation: verb,
+    path: Buffer.isBuffer(path) ? path : Buffer.from(String(path)),
+    retryable: kind === 'io',
+    cause: error,
   });
 }
 
-/** Throws for a key that no file system can hold as it is. */
-export function requirePlain(prefix: Prefix, path: RelativePath): void {
-  if (!isPlain(path)) throw failure('invalid-name', NOT_PLAIN, 'write', prefix.resolve(path));
+/** Like `fromSystemError`, with the verb and the path of an operation. */
+export function operationError(error: unknown, { verb, path, shownPath = path }: Operation): FerryError {
+  return fromSystemError(error, verb, Buffer.from(shownPath, 'latin1'));
 }
 
-/** Whether the error says for certain that nothing has the path. */
-export function isAbsence(error: unknown): boolean {
+/** Whether a system error says for certain that the path does not exist. */
+export function isNotFound(error: unknown): boolean {
   return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
 }

@@ -7,7 +7,7 @@ import type { FolderVolumes } from '../../../model/store-profile.ts';
 import { mountPointChange, formatFolder, volumeChange, type Volume } from '../../../model/volume.ts';
 import { asFolder, isShare, type Mount, mountHolding, readMounts } from '../../../system/mount-table.ts';
 import { hasServerInodes, volumeIdOf } from '../../../system/volume-id.ts';
-import { isAbsence } from './system-errors.ts';
+import { isNotFound } from './system-errors.ts';
 
 /** File systems mount their snapshots in these when someone looks, and unmount them later. */
 const SNAPSHOT_FOLDERS = /(^|\/)\.(zfs|snapshot)\//;
@@ -102,7 +102,7 @@ function inodeOf(folder: string): string | undefined {
   try {
     return String(statSync(bytesOf(folder as RelativePath), { bigint: true }).ino);
   } catch (error) {
-    if (isAbsence(error)) return undefined;
+    if (isNotFound(error)) return undefined;
     throw error;
   }
 }

@@ -1,3 +1,5 @@
+// A pool of connections to a file server, for protocols that keep a connection open and log in on it.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerLocation } from '../../../model/location.ts';
 import { unlessAborted } from '../../../util/concurrency.ts';
@@ -5,71 +7,93 @@ import { Backoff } from '../../middleware/retry.ts';
 import { IDLE_MS, isAnySlotTaken, SLOT_POLL_MS, takeSlot } from '../../net/connection-slots.ts';
 import { TransientError } from '../../net/errors.ts';
 
-/** Where no cap is set, slots only show that ferry has connections. */
-const UNCAPPED_SLOTS = 64;
-const TURN_POLL_MS = 300;
-const MAX_TURN_WAIT_MS = 600_000;
+/** Without `MaxConnections`, slots limit nothing. They only show a thread that other threads have connections. */
+const SLOTS_WITHOUT_LIMIT = 64;
+const BUSY_RETRY_MS = 300;
+const MAX_BUSY_WAIT_MS = 600_000;
 
 export interface Connection {
   readonly isClosed: boolean;
   close(): void;
 }
 
+/** The right to use a connection of the pool, until it is released. */
 export interface Lease<Kind> {
   readonly connection: Kind;
-  /** May be repeated. */
+  /** It may be called more than once. */
   release(): void;
 }
 
-export interface Policy {
-  /** For each thread. */
-  readonly connections: number;
-  readonly leasesEach: number;
+export interface PoolLimits {
+  /** The limit holds for each thread. */
+  readonly maxConnections: number;
+  readonly maxLeasesPerConnection: number;
+  /** An unused connection is closed after this time. */
   readonly idleMs: number;
 }
 
-interface Member<Kind> {
+interface PoolEntry<Kind> {
   readonly opened: Promise<Kind>;
   connection?: Kind;
-  leases: number;
-  idle?: NodeJS.Timeout;
-  freeSlot?: () => void;
+  leaseCount: number;
+  idleTimer?: NodeJS.Timeout;
+  releaseSlot?: () => void;
 }
 
-/** One thread's connections to a server. It makes do with fewer when the server or the job's cap allows no more. */
-export class Connections<Kind extends Connection> {
+/** Thrown when no further connection can be opened. The caller then shares one of those that the thread has. */
+class NoMoreConnections extends Error {}
+
+/**
+ * One thread's connections to a server. It uses fewer when the server or the job allows no more. Work that meets a
+ * transient error runs again, on a new connection if the old one has closed.
+ */
+export class ConnectionPool<Kind extends Connection> {
   readonly #connect: () => Promise<Kind>;
-  readonly #policy: Policy;
-  readonly #slots: [name: string, count: number];
-  readonly #members = new Set<Member<Kind>>();
-  readonly #waiting: (() => void)[] = [];
+  readonly #limits: PoolLimits;
+  readonly #slotName: string;
+  readonly #slotCount: number;
+  readonly #entries = new Set<PoolEntry<Kind>>();
+  readonly #waiters: (() => void)[] = [];
   readonly #backoff = new Backoff();
-  #limit: number;
-  #isScarce: boolean;
+  #maxConnections: number;
+  /** Other threads may be waiting for a connection, so an idle one is closed soon. */
+  #isContended: boolean;
 
-  /** `connect` throws a `busy` error if the server has too many. Reading and writing count apart, so neither starves the other. */
-  constructor(
-    { domain, connectionOptions: route }: ServerLocation,
-    side: string,
-    policy: Policy,
-    connect: () => Promise<Kind>,
-  ) {
+  /**
+   * `connect` throws a `busy` error if the server has too many connections. Each side has slots of its own, so that
+   * reading and writing cannot starve each other.
+   */
+  constructor(location: ServerLocation, side: string, limits: PoolLimits, connect: () => Promise<Kind>) {
+    const { maxConnections } = location.connectionOptions;
     this.#connect = connect;
-    this.#policy = policy;
-    this.#slots = [`${side} ${domain}`, route.maxConnections ?? UNCAPPED_SLOTS];
-    this.#limit = Math.min(policy.connections, route.maxConnections ?? Infinity);
-    this.#isScarce = route.maxConnections !== undefined;
+    this.#limits = limits;
+    this.#slotName = `${side} ${location.domain}`;
+    this.#slotCount = maxConnections ?? SLOTS_WITHOUT_LIMIT;
+    this.#maxConnections = Math.min(limits.maxConnections, maxConnections ?? Infinity);
+    this.#isContended = maxConnections !== undefined;
   }
 
-  /** For brief work that may be repeated on a new connection. It shares an open one sooner than wait for a login. */
+  /** Runs brief work that is safe to repeat. It prefers sharing an open connection to waiting for a new one. */
   use<Result>(work: (connection: Kind) => Promise<Result>, signal: AbortSignal): Promise<Result> {
-    return this.hold(async (lease) => work(lease.connection).finally(lease.release), signal, true);
+    return this.#withLease('brief', signal, async (lease) => work(lease.connection).finally(lease.release));
   }
 
-  /** Unless it throws, the lease is the caller's to release. */
-  hold<Result>(begin: (lease: Lease<Kind>) => Promise<Result>, signal: AbortSignal, isBrief = false): Promise<Result> {
+  /** Starts long work. Unless `begin` throws, the caller must release the lease. */
+  hold<Result>(begin: (lease: Lease<Kind>) => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    return this.#withLease('long', signal, begin);
+  }
+
+  close(): void {
+    for (const entry of this.#entries) this.#remove(entry);
+  }
+
+  #withLease<Result>(
+    duration: 'brief' | 'long',
+    signal: AbortSignal,
+    begin: (lease: Lease<Kind>) => Promise<Result>,
+  ): Promise<Result> {
     return this.#backoff.run(async () => {
-      const lease = await this.#lease(isBrief, signal);
+      const lease = await this.#acquire(duration, signal);
       try {
         return await begin(lease);
       } catch (error) {
@@ -79,102 +103,112 @@ export class Connections<Kind extends Connection> {
     }, signal);
   }
 
-  close(): void {
-    for (const member of this.#members) this.#drop(member);
-  }
-
-  async #lease(isBrief: boolean, signal: AbortSignal): Promise<Lease<Kind>> {
-    for (;;) {
-      const member = this.#choose(isBrief);
-      if (member === undefined) {
-        await unlessAborted(new Promise<void>((resolve) => this.#waiting.push(resolve)), signal);
+  async #acquire(duration: 'brief' | 'long', signal: AbortSignal): Promise<Lease<Kind>> {
+    while (true) {
+      const entry = this.#choose(duration);
+      if (entry === undefined) {
+        await unlessAborted(new Promise<void>((resolve) => this.#waiters.push(resolve)), signal);
         continue;
       }
-      member.leases += 1;
-      clearTimeout(member.idle);
+      entry.leaseCount += 1;
+      clearTimeout(entry.idleTimer);
       let isReleased = false;
       const release = (): void => {
-        if (!isReleased) this.#release(member);
+        if (!isReleased) this.#release(entry);
         isReleased = true;
       };
       try {
-        return { connection: await unlessAborted(member.opened, signal), release };
+        return { connection: await unlessAborted(entry.opened, signal), release };
       } catch (error) {
         release();
-        if (!(error instanceof Surplus)) throw error;
+        if (!(error instanceof NoMoreConnections)) throw error;
       }
     }
   }
 
-  #choose(isBrief: boolean): Member<Kind> | undefined {
-    for (const member of this.#members) if (member.connection?.isClosed) this.#drop(member);
-    const withRoom = [...this.#members]
-      .filter(({ leases }) => leases < this.#policy.leasesEach)
-      .sort((a, b) => a.leases - b.leases);
-    const [idlest] = withRoom;
-    const shared = isBrief ? withRoom.find(({ connection }) => connection !== undefined) : undefined;
-    if (shared === undefined && idlest?.leases !== 0 && this.#members.size < this.#limit) {
-      const member: Member<Kind> = { leases: 0, opened: Promise.resolve().then(() => this.#open(member)) };
-      this.#members.add(member);
-      return member;
-    }
-    return shared ?? idlest;
+  /** Returns undefined if the caller must wait for a lease to be released. */
+  #choose(duration: 'brief' | 'long'): PoolEntry<Kind> | undefined {
+    for (const entry of this.#entries) if (entry.connection?.isClosed) this.#remove(entry);
+    const available = [...this.#entries]
+      .filter(({ leaseCount }) => leaseCount < this.#limits.maxLeasesPerConnection)
+      .sort((a, b) => a.leaseCount - b.leaseCount);
+    const shared = duration === 'brief' ? available.find(({ connection }) => connection !== undefined) : undefined;
+    if (shared !== undefined) return shared;
+    const [leastUsed] = available;
+    if (leastUsed?.leaseCount === 0 || this.#entries.size >= this.#maxConnections) return leastUsed;
+    const entry: PoolEntry<Kind> = { leaseCount: 0, opened: Promise.resolve().then(() => this.#open(entry)) };
+    this.#entries.add(entry);
+    return entry;
   }
 
-  async #open(member: Member<Kind>): Promise<Kind> {
+  async #open(entry: PoolEntry<Kind>): Promise<Kind> {
     try {
-      for (const sinceMs = performance.now(); ;) {
-        member.freeSlot = await takeSlot(...this.#slots);
-        const refusal =
-          member.freeSlot &&
-          (await this.#connect().then((connection) => void (member.connection = connection), onlyIfBusy));
-        if (member.connection !== undefined) break;
-        member.freeSlot?.();
-        member.freeSlot = undefined;
-        this.#isScarce = true;
-        if (this.#members.size > 1) {
-          this.#limit = this.#members.size - 1;
-          throw new Surplus();
-        }
-        // While another thread of ferry has a connection, this one's turn will come.
-        if (refusal && (performance.now() - sinceMs > MAX_TURN_WAIT_MS || !(await isAnySlotTaken(...this.#slots))))
-          throw refusal;
-        await sleep(refusal ? TURN_POLL_MS * (1 + Math.random()) : SLOT_POLL_MS);
-      }
+      const connection = await this.#connectWhenAllowed(entry);
+      // The pool may have been closed meanwhile.
+      if (!this.#entries.has(entry)) this.#remove(entry);
+      return connection;
     } catch (error) {
-      this.#drop(member);
+      this.#remove(entry);
       throw error;
     }
-    if (!this.#members.has(member)) this.#drop(member);
-    return member.connection;
   }
 
-  #release(member: Member<Kind>): void {
-    member.leases -= 1;
-    if (member.connection?.isClosed) this.#drop(member);
-    else if (member.leases === 0)
-      member.idle = setTimeout(() => this.#drop(member), this.#isScarce ? IDLE_MS : this.#policy.idleMs).unref();
-    this.#wake();
+  /** Waits for a free slot and for the server to accept the connection, but only if the thread has no other. */
+  async #connectWhenAllowed(entry: PoolEntry<Kind>): Promise<Kind> {
+    const startMs = performance.now();
+    while (true) {
+      let busyError: TransientError | undefined;
+      entry.releaseSlot = await takeSlot(this.#slotName, this.#slotCount);
+      if (entry.releaseSlot !== undefined) {
+        try {
+          entry.connection = await this.#connect();
+          return entry.connection;
+        } catch (error) {
+          if (!(error instanceof TransientError && error.nature === 'busy')) throw error;
+          busyError = error;
+        }
+      }
+      releaseSlotOf(entry);
+      this.#isContended = true;
+      if (this.#entries.size > 1) {
+        this.#maxConnections = this.#entries.size - 1;
+        throw new NoMoreConnections();
+      }
+      if (busyError !== undefined && !(await this.#isWorthWaiting(startMs))) throw busyError;
+      await sleep(busyError === undefined ? SLOT_POLL_MS : BUSY_RETRY_MS * (1 + Math.random()));
+    }
   }
 
-  #drop(member: Member<Kind>): void {
-    clearTimeout(member.idle);
-    this.#members.delete(member);
-    member.connection?.close();
-    member.freeSlot?.();
-    member.freeSlot = undefined;
-    this.#wake();
+  /** While another thread of ferry has a connection to a busy server, this thread's turn will come. */
+  async #isWorthWaiting(startMs: number): Promise<boolean> {
+    return performance.now() - startMs <= MAX_BUSY_WAIT_MS && isAnySlotTaken(this.#slotName, this.#slotCount);
   }
 
-  #wake(): void {
-    for (const resolve of this.#waiting.splice(0)) resolve();
+  #release(entry: PoolEntry<Kind>): void {
+    entry.leaseCount -= 1;
+    if (entry.connection?.isClosed) {
+      this.#remove(entry);
+    } else if (entry.leaseCount === 0) {
+      const idleMs = this.#isContended ? IDLE_MS : this.#limits.idleMs;
+      entry.idleTimer = setTimeout(() => this.#remove(entry), idleMs).unref();
+    }
+    this.#notifyWaiters();
+  }
+
+  #remove(entry: PoolEntry<Kind>): void {
+    clearTimeout(entry.idleTimer);
+    this.#entries.delete(entry);
+    entry.connection?.close();
+    releaseSlotOf(entry);
+    this.#notifyWaiters();
+  }
+
+  #notifyWaiters(): void {
+    for (const resolve of this.#waiters.splice(0)) resolve();
   }
 }
 
-/** A connection that is not to be had, while the thread has others. */
-class Surplus extends Error {}
-
-function onlyIfBusy(error: unknown): TransientError {
-  if (error instanceof TransientError && error.nature === 'busy') return error;
-  throw error;
+function releaseSlotOf(entry: PoolEntry<unknown>): void {
+  entry.releaseSlot?.();
+  entry.releaseSlot = undefined;
 }

@@ -1,0 +1,242 @@
+import type { Access, TargetAccess } from '../../model/access.ts';
+import { hasKind, isStoreWide, type FerryError } from '../../model/ferry-error.ts';
+import { isPlain, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
+import type { StoreProfile } from '../../model/store-profile.ts';
+import type {
+  DestinationCapabilities,
+  FileStat,
+  FileWriter,
+  StagedDestination,
+  SymbolicLink,
+  TemporaryName,
+  WriteResult,
+} from '../contract.ts';
+import { storeError } from '../net/errors.ts';
+import { NO_LINKS, temporaryPath } from '../temporary-name.ts';
+import { DestinationDirectories } from './destination-directories.ts';
+import {
+  fingerprintOf,
+  type CreateOptions,
+  type FileStatus,
+  type FileSystem,
+  type ResumePoint,
+} from './file-system.ts';
+import { FolderOperations, type FileOperation } from './operation.ts';
+import { Publisher, TEMPORARY_GONE } from './publisher.ts';
+
+const OWNER_WRITE = 0o200;
+const GROUP_AND_OTHERS = 0o077;
+const PRIVATE_FILE_MODE = 0o600;
+/** Writing a small file in one step is too brief to be worth aborting. */
+const NEVER_ABORTED = new AbortController().signal;
+
+/** A job's folder on any file system, as a destination. Each file is written as a temporary, and then renamed. */
+export class FileSystemDestination implements StagedDestination {
+  readonly kind = 'staged';
+  readonly capabilities: DestinationCapabilities;
+  readonly createWhole: StagedDestination['createWhole'];
+  readonly #fileSystem: FileSystem;
+  readonly #operations: FolderOperations;
+  readonly #directories: DestinationDirectories;
+  readonly #publisher: Publisher;
+  readonly #createOptions: CreateOptions;
+
+  /** With `keepsModes`, nobody else can use a file or a directory before it has the mode of its source. */
+  constructor(fileSystem: FileSystem, prefix: string, profile: StoreProfile, keepsModes: boolean) {
+    this.#fileSystem = fileSystem;
+    this.#operations = new FolderOperations(prefix);
+    this.#directories = new DestinationDirectories(fileSystem, prefix, profile, keepsModes);
+    this.#publisher = new Publisher(fileSystem, this.#operations, this.#directories, profile.needsSwap === true);
+    this.#createOptions = { isPrivate: keepsModes };
+    this.capabilities = {
+      ...fileSystem.capabilities,
+      // A writer keeps its own requests in flight, and a disk takes a file best in order.
+      partConcurrency: 1,
+      fixedAccess: profile.fixedAccess && [profile.fixedAccess],
+    };
+    const writeWhole = fileSystem.writeWhole?.bind(fileSystem);
+    if (writeWhole !== undefined) {
+      this.createWhole = async (name, file, access) => {
+        await this.#prepareFor(name, NEVER_ABORTED);
+        return this.#directories.writeIn(parentOf(name.path), NEVER_ABORTED, () =>
+          writeWhole(this.#writeOperation(name), file, access, this.#createOptions),
+        );
+      };
+    }
+  }
+
+  check(signal: AbortSignal): Promise<void> {
+    if (this.#fileSystem.guarantees?.hasCheapLookups) this.#directories.clearCache();
+    return this.#fileSystem.check(this.#operations.on('reach', ROOT), signal);
+  }
+
+  stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
+    return this.#directories.stat(path, signal);
+  }
+
+  makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
+    return this.#directories.make(path, signal);
+  }
+
+  setDirectoryMetadata(
+    path: RelativePath,
+    mtimeUs: number,
+    signal: AbortSignal,
+    access?: TargetAccess,
+  ): Promise<Access[]> {
+    return this.#directories.setMetadata(path, mtimeUs, signal, access);
+  }
+
+  restrictDirectory(
+    path: RelativePath,
+    excessOf: (current: Access) => Promise<number>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    return this.#directories.restrict(path, excessOf, signal);
+  }
+
+  async setFileMode(path: RelativePath, mode: number, signal: AbortSignal): Promise<void> {
+    await this.#fileSystem.setFileMode?.(this.#operations.on('narrow the mode of', path), mode, signal);
+  }
+
+  async create(name: TemporaryName, _sizeBytes: number, signal: AbortSignal): Promise<FileWriter> {
+    signal.throwIfAborted();
+    await this.#prepareFor(name, signal);
+    return this.#openWriter(name, undefined, signal);
+  }
+
+  async createLink(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult> {
+    const fileSystem = this.#fileSystem;
+    const operation = this.#writeOperation(name);
+    const makeLink = fileSystem.makeLink?.bind(fileSystem);
+    if (makeLink === undefined) throw storeError('unsupported', NO_LINKS, operation);
+    await this.#prepareFor(name, signal);
+    await this.#directories.writeIn(parentOf(name.path), signal, () => makeLink(operation, link, signal));
+    const [status, target] = await Promise.all([
+      fileSystem.stat(operation, signal),
+      fileSystem.readLink?.(operation, signal),
+    ]);
+    if (status?.kind !== 'symlink' || !target?.equals(link.target))
+      throw storeError('corrupt', 'the link reads back with another target', operation);
+    return this.#noteFinished(name, status);
+  }
+
+  async resume(
+    name: TemporaryName,
+    writtenBytes: number,
+    _leftBytes: number,
+    signal: AbortSignal,
+  ): Promise<FileWriter> {
+    const mustRestart = (detail: string): FerryError =>
+      storeError('not-found', detail, this.#operations.on('go on with', name.path));
+    const status = await this.#directories.stat(temporaryPath(name), signal);
+    if (status?.kind !== 'file' || status.sizeBytes < writtenBytes)
+      throw mustRestart('its temporary is gone or cut short');
+    const mode = status.access?.mode ?? PRIVATE_FILE_MODE;
+    // The crash may have come after the temporary was given its final mode or owner.
+    if ((mode & OWNER_WRITE) === 0) throw mustRestart('its temporary is read-only');
+    // A temporary that version 0.1.0 left may be readable by everyone.
+    if (this.#createOptions.isPrivate && (mode & GROUP_AND_OTHERS) !== 0) {
+      await this.setFileMode(temporaryPath(name), PRIVATE_FILE_MODE, signal).catch((error: unknown) => {
+        if (isStoreWide(error)) throw error;
+      });
+    }
+    try {
+      return await this.#openWriter(name, { writtenBytes, storedBytes: status.sizeBytes }, signal);
+    } catch (error) {
+      throw hasKind(error, 'denied') ? mustRestart('its temporary is read-only') : error;
+    }
+  }
+
+  takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean> {
+    return this.#publisher.takeOver(name, newTag, signal);
+  }
+
+  discard(name: TemporaryName, signal: AbortSignal): Promise<void> {
+    return this.#publisher.discard(name, signal);
+  }
+
+  /** Removes a file that has its real name, if there is one. Only a file that has moved to another pool is removed. */
+  remove(path: RelativePath, signal: AbortSignal): Promise<void> {
+    return this.#publisher.remove(path, signal);
+  }
+
+  async syncFiles(names: readonly TemporaryName[], signal: AbortSignal): Promise<void> {
+    if (this.#fileSystem.syncFiles === undefined) return;
+    // A symbolic link cannot be opened. It becomes durable with its directory.
+    const files = names.filter(({ isLink }) => !isLink);
+    const operations = files.map((name) => this.#operations.on('sync', temporaryPath(name)));
+    await this.#fileSystem.syncFiles(operations, signal);
+  }
+
+  publish(name: TemporaryName, signal: AbortSignal, mustBeNew = false): Promise<void> {
+    return this.#publisher.publish(name, signal, mustBeNew);
+  }
+
+  async syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void> {
+    const operations = withAncestors(directories).map((path) => this.#operations.on('sync', path));
+    await this.#fileSystem.syncDirectories?.(operations, signal);
+  }
+
+  async identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined> {
+    if (!isPlain(path)) return undefined;
+    return (await this.#fileSystem.stat(this.#operations.on('look up', path), signal))?.identity;
+  }
+
+  close(): void {
+    this.#fileSystem.close();
+  }
+
+  /** Checks the file's real name, and makes the directories above it. */
+  #prepareFor({ path }: TemporaryName, signal: AbortSignal): Promise<void> {
+    this.#directories.requirePlain(path);
+    this.#fileSystem.requireValidName?.(this.#operations.on('write', path));
+    return this.#directories.make(parentOf(path), signal);
+  }
+
+  #writeOperation(name: TemporaryName): FileOperation {
+    return this.#operations.onTemporary('write', temporaryPath(name), name.path);
+  }
+
+  #noteFinished(name: TemporaryName, status: FileStatus): WriteResult {
+    const identity = fingerprintOf(status);
+    this.#publisher.noteFinished(name, identity);
+    return { sizeBytes: status.sizeBytes, mtimeUs: status.mtimeUs, identity, access: status.access };
+  }
+
+  async #openWriter(
+    name: TemporaryName,
+    resumeFrom: ResumePoint | undefined,
+    signal: AbortSignal,
+  ): Promise<FileWriter> {
+    const operation = this.#writeOperation(name);
+    const options = { isPrivate: this.#createOptions.isPrivate, resumeFrom };
+    const writer = await this.#directories.writeIn(parentOf(name.path), signal, () =>
+      this.#fileSystem.openWriter(operation, options, signal),
+    );
+    // Some servers accept a file's first byte before they find that its directory is gone.
+    const rethrow = (error: unknown): never => {
+      this.#directories.clearCacheAfter(error);
+      throw error;
+    };
+    let sizeBytes = 0;
+    return {
+      write: (data, offsetBytes) => writer.write(data, offsetBytes).catch(rethrow),
+      sync: () => writer.sync().catch(rethrow),
+      finish: async (mtimeUs, access) => {
+        const status = await writer.finish(mtimeUs, access).catch(rethrow);
+        if (status === undefined) return rethrow(storeError('not-found', TEMPORARY_GONE, operation));
+        sizeBytes = status.sizeBytes;
+        return this.#noteFinished(name, status);
+      },
+      async *readBack(readSignal) {
+        try {
+          yield* writer.readBack(sizeBytes, readSignal);
+        } catch (error) {
+          rethrow(error);
+        }
+      },
+      close: () => writer.close().catch(rethrow),
+    };
+  }
+}

@@ -1,0 +1,248 @@
+import { posix } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
+import { hasKind, messageOf } from '../../../model/ferry-error.ts';
+import type { ServerLocation } from '../../../model/location.ts';
+import { forEachConcurrently, sharedAbortController } from '../../../util/concurrency.ts';
+import type { RangeReader, SourceFile } from '../../contract.ts';
+import { storeError, type Operation } from '../../net/errors.ts';
+import type {
+  CreateOptions,
+  DirectoryEntry,
+  DirectoryPage,
+  FileStatus,
+  FileSystem,
+  FileSystemCapabilities,
+  StatOptions,
+  WriteOptions,
+  Writer,
+} from '../file-system.ts';
+import type { FileOperation } from '../operation.ts';
+import { checkByPath, openByPath, type ByteRange, type FileRequests } from '../server/by-path.ts';
+import { ConnectionPool } from '../server/connections.ts';
+import { SequentialWriter, type StreamRequests } from '../server/sequential-writer.ts';
+import { FtpConnection } from './ftp-connection.ts';
+import { SpooledListing } from './ftp-listing.ts';
+import { FtpNames } from './ftp-names.ts';
+import { FtpRange } from './ftp-range.ts';
+import { formatFtpTime, parseFtpTime, type Line } from './listing-lines.ts';
+
+const CONNECTIONS_PER_THREAD = 4;
+const IDLE_MS = 1000;
+/** A reply starts with a code of three digits and a blank. */
+const REPLY_CODE_LENGTH = 4;
+const NO_ATTRIBUTES = 'the server has it, but gives no size or time for it';
+const NO_ENTRY = 'the server does not let the login in there';
+const DIRECTORY: FileStatus = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
+
+export class FtpFileSystem implements FileSystem {
+  readonly capabilities: FileSystemCapabilities = {
+    timePrecisionUs: 1e6,
+    concurrency: CONNECTIONS_PER_THREAD,
+    partConcurrency: CONNECTIONS_PER_THREAD,
+    isSequential: true,
+    lacksDirectoryTimes: true,
+  };
+  readonly #connections: ConnectionPool<FtpConnection>;
+  readonly #names: FtpNames;
+  readonly #closing = sharedAbortController();
+
+  constructor(location: ServerLocation, side: string) {
+    // What one connection learns about the server, the later ones know from the start.
+    const quirks = { avoidsEpsv: false };
+    const limits = { maxConnections: CONNECTIONS_PER_THREAD, maxLeasesPerConnection: 1, idleMs: IDLE_MS };
+    this.#connections = new ConnectionPool(location, side, limits, () => FtpConnection.open(location, quirks));
+    this.#names = new FtpNames(location.connectionOptions.charset);
+  }
+
+  check(operation: FileOperation, signal: AbortSignal): Promise<void> {
+    return checkByPath(this, operation, signal);
+  }
+
+  requireValidName(operation: Operation): void {
+    this.#names.toServer(operation);
+  }
+
+  /** The reply 550 means "no such file" and much else, so only the parent directory can show that a path is absent. */
+  async stat(operation: Operation, signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
+    const status = await this.#use(operation, signal, async (ftp, path): Promise<FileStatus | 'absent' | 'unknown'> => {
+      const sizeBytes = operation.followsLink ? undefined : await sizeOf(ftp, path, operation);
+      const mtimeUs = sizeBytes === undefined ? undefined : await timeOf(ftp, path, operation);
+      if (sizeBytes !== undefined && mtimeUs !== undefined) return { kind: 'file', sizeBytes, mtimeUs };
+      if (await ftp.ask(`CWD ${path}`, operation)) return DIRECTORY;
+      if (sizeBytes !== undefined) throw storeError('denied', NO_ATTRIBUTES, operation);
+      if (options?.isExact || operation.followsLink) return 'unknown';
+      return (await ftp.ask(`CWD ${posix.dirname(path)}`, operation)) ? 'absent' : 'unknown';
+    });
+    if (status === 'unknown') return this.#findInParent(operation, signal);
+    return status === 'absent' ? undefined : status;
+  }
+
+  async *list(operation: Operation, _cursor: unknown, signal: AbortSignal): AsyncGenerator<DirectoryPage> {
+    for await (const lines of this.#listLines(operation, signal)) {
+      const entries: DirectoryEntry[] = [];
+      await forEachConcurrently(lines, CONNECTIONS_PER_THREAD, async (line) => {
+        entries.push(await this.#entryOf(line, operation, signal));
+      });
+      yield { entries };
+    }
+  }
+
+  open(operation: FileOperation, signal: AbortSignal): Promise<SourceFile> {
+    const requests: FileRequests = {
+      stat: (statSignal, options) => this.stat(operation, statSignal, options),
+      read: (range, readSignal) => this.#read(operation, range, readSignal),
+    };
+    return openByPath(operation, requests, signal);
+  }
+
+  async openWriter(operation: Operation, { resumeFrom }: WriteOptions): Promise<Writer> {
+    const { signal } = this.#closing;
+    const requests: StreamRequests = {
+      send: (offsetBytes, content) => this.#upload(operation, offsetBytes, content, signal),
+      finish: async (mtimeUs) => {
+        await this.#trySetTime(operation, mtimeUs, signal);
+        return this.stat(operation, signal);
+      },
+      read: (range, readSignal) => this.#read({ ...operation, verb: 'read back' }, range, readSignal),
+    };
+    // Whatever lies past the checkpoint is overwritten.
+    return new SequentialWriter(requests, resumeFrom?.writtenBytes);
+  }
+
+  makeDirectory(operation: Operation, _options: CreateOptions, signal: AbortSignal): Promise<void> {
+    return this.#use(operation, signal, (ftp, path) => ftp.order(`MKD ${path}`, operation));
+  }
+
+  /** It does nothing, since few servers can set a directory's time. */
+  async setDirectoryMetadata(): Promise<undefined> {}
+
+  rename(operation: Operation, to: Operation, signal: AbortSignal, onSend?: () => void): Promise<void> {
+    return this.#use(operation, signal, async (ftp, path) => {
+      const target = this.#serverPathOf(ftp, to);
+      onSend?.();
+      await ftp.order(`RNFR ${path}`, operation);
+      try {
+        await ftp.order(`RNTO ${target}`, operation);
+      } catch (error) {
+        if (ftp.isClosed) throw error;
+        // Pure-FTPd replies 451 whatever is in the way, so no reply counts as transient here.
+        throw storeError('denied', messageOf(error).replace(/^.*?: (?=the server)/, ''), operation);
+      }
+    });
+  }
+
+  async remove(operation: Operation, signal: AbortSignal): Promise<void> {
+    await this.#use(operation, signal, (ftp, path) => ftp.ask(`DELE ${path}`, operation));
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#connections.close();
+  }
+
+  #read(operation: Operation, { offsetBytes, sizeBytes }: ByteRange, signal: AbortSignal): RangeReader {
+    const begin: ConstructorParameters<typeof FtpRange>[0] = (into: Writable) =>
+      this.#connections.hold(async (lease) => {
+        const command = `RETR ${this.#serverPathOf(lease.connection, operation)}`;
+        return { lease, ended: lease.connection.download(command, offsetBytes, into, operation) };
+      }, signal);
+    return new FtpRange(begin, sizeBytes - offsetBytes, operation, signal);
+  }
+
+  /** Only connecting is retried, because a stream cannot be sent twice. */
+  async #upload(operation: Operation, offsetBytes: number, content: Readable, signal: AbortSignal): Promise<void> {
+    const { connection: ftp, release } = await this.#connections.hold(async (lease) => lease, signal);
+    try {
+      const path = this.#serverPathOf(ftp, operation);
+      // vsftpd accepts an offset past the end of a file, and fills the gap with zeros.
+      if (offsetBytes > 0 && ((await sizeOf(ftp, path, operation)) ?? 0) < offsetBytes)
+        throw storeError('io', 'its temporary is gone or cut short', operation);
+      await ftp.upload(path, offsetBytes, content, operation);
+    } finally {
+      release();
+    }
+  }
+
+  /** If the server cannot set the time, the write probe warns of that, and verification notices it. */
+  async #trySetTime(operation: Operation, mtimeUs: number, signal: AbortSignal): Promise<void> {
+    await this.#use(operation, signal, (ftp, path) =>
+      ftp.ask(`${ftp.has('MFMT') ? 'MFMT' : 'MDTM'} ${formatFtpTime(mtimeUs)} ${path}`, operation),
+    ).catch(ignoreFileError);
+  }
+
+  /** Asks for the time of a file whose line in the listing has none. */
+  async #entryOf(line: Line, listing: Operation, signal: AbortSignal): Promise<DirectoryEntry> {
+    const { name, kind, sizeBytes } = line;
+    const operation = { verb: listing.verb, path: posix.join(listing.path, name) };
+    let mtimeUs = kind === 'file' ? line.mtimeUs : 0;
+    mtimeUs ??= await this.#use(operation, signal, (ftp, path) => timeOf(ftp, path, operation)).catch(ignoreFileError);
+    return { name, kind, sizeBytes, mtimeUs: mtimeUs ?? Date.now() * 1000, lacksAttributes: mtimeUs === undefined };
+  }
+
+  /** Looks for the path in the listing of its parent. */
+  async #findInParent(operation: Operation, signal: AbortSignal): Promise<FileStatus | undefined> {
+    const parent = posix.dirname(operation.path);
+    const name = posix.basename(operation.path);
+    if (parent === operation.path) throw storeError('denied', NO_ENTRY, operation);
+    try {
+      for await (const lines of this.#listLines({ ...operation, path: parent }, signal)) {
+        const kind = lines.find((line) => line.name === name)?.kind;
+        if (kind === 'file' && !operation.followsLink) throw storeError('denied', NO_ATTRIBUTES, operation);
+        if (kind !== undefined) return { ...DIRECTORY, kind };
+      }
+    } catch (error) {
+      if (!hasKind(error, 'not-found', 'conflict')) throw error;
+    }
+    return undefined;
+  }
+
+  async *#listLines(operation: Operation, signal: AbortSignal): AsyncGenerator<Line[]> {
+    const listing = await SpooledListing.create(operation);
+    try {
+      const reply = await this.#use(operation, signal, (ftp, path) => listing.download(ftp, path));
+      if (reply === undefined) throw await this.#explainRefusedDirectory(operation, signal);
+      yield* listing.pages(reply, this.#names);
+    } finally {
+      await listing.close();
+    }
+  }
+
+  /** Returns the error for a directory that the server has refused to enter. */
+  async #explainRefusedDirectory(operation: Operation, signal: AbortSignal): Promise<Error> {
+    const status = await this.#findInParent({ ...operation, followsLink: true }, signal);
+    if (status === undefined) return storeError('not-found', 'no such directory', operation);
+    if (status.kind === 'directory') return storeError('denied', NO_ENTRY, operation);
+    return storeError('conflict', 'it is not a directory', operation);
+  }
+
+  async #use<Result>(
+    operation: Operation,
+    signal: AbortSignal,
+    work: (ftp: FtpConnection, path: string) => Promise<Result>,
+  ): Promise<Result> {
+    this.requireValidName(operation);
+    return this.#connections.use((ftp) => work(ftp, this.#serverPathOf(ftp, operation)), signal);
+  }
+
+  /** Returns the absolute path, in the server's character set. */
+  #serverPathOf({ home }: FtpConnection, operation: Operation): string {
+    const path = this.#names.toServer(operation);
+    return path.startsWith('/') ? path : posix.join(home, path);
+  }
+}
+
+async function sizeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
+  const reply = await ftp.ask(`SIZE ${path}`, operation);
+  return reply === undefined ? undefined : Number(reply.slice(REPLY_CODE_LENGTH));
+}
+
+async function timeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
+  const reply = await ftp.ask(`MDTM ${path}`, operation);
+  return parseFtpTime(reply?.slice(REPLY_CODE_LENGTH).trim());
+}
+
+/** Ignores an error that concerns only one file. That error shows again when the file is copied or verified. */
+function ignoreFileError(error: unknown): undefined {
+  if (hasKind(error, 'denied', 'invalid-name', 'unsupported')) return undefined;
+  throw error;
+}

@@ -1,0 +1,103 @@
+// Downloads the listing of a directory, and parses it a page at a time.
+
+import { randomUUID } from 'node:crypto';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { open, unlink, type FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { escapeLine } from '../../../model/escape.ts';
+import { storeError, type Operation } from '../../net/errors.ts';
+import { says, type FtpConnection } from './ftp-connection.ts';
+import type { FtpNames } from './ftp-names.ts';
+import { parseListLine, parseMlsdLine, type Line } from './listing-lines.ts';
+
+const PAGE_ENTRIES = 500;
+const MAX_SHOWN_LINE_BYTES = 200;
+
+/** How the server has answered the request for a listing. */
+export interface ListingReply {
+  readonly isMlsd: boolean;
+  readonly text: string;
+  readonly isTruncated: boolean;
+}
+
+/**
+ * A listing in a temporary file that has no name. It is stored before it is parsed, because it may be long, and because
+ * its connection may be the only one, which the caller needs in order to ask about the entries.
+ */
+export class SpooledListing {
+  readonly #file: FileHandle;
+  readonly #operation: Operation;
+
+  private constructor(file: FileHandle, operation: Operation) {
+    this.#file = file;
+    this.#operation = operation;
+  }
+
+  static async create(operation: Operation): Promise<SpooledListing> {
+    const path = join(tmpdir(), `ferry-listing-${randomUUID()}`);
+    const file = await open(path, 'wx+', 0o600);
+    try {
+      await unlink(path);
+    } catch (error) {
+      await file.close();
+      throw error;
+    }
+    return new SpooledListing(file, operation);
+  }
+
+  /** Returns undefined if the server refuses to enter the directory. It may be called again, on another connection. */
+  async download(ftp: FtpConnection, path: string): Promise<ListingReply | undefined> {
+    // As an argument of the listing command, the path could be taken for a pattern or an option.
+    if (!(await ftp.ask(`CWD ${path}`, this.#operation))) return undefined;
+    const isMlsd = ftp.has('MLST');
+    let text = await this.#store(ftp, isMlsd ? 'MLSD' : 'LIST -a', path);
+    // A server that takes -a for a name lists nothing.
+    if (!isMlsd && (await this.#file.stat()).size === 0) text = await this.#store(ftp, 'LIST', path);
+    return { isMlsd, text, isTruncated: await ftp.isCutShort(text, path, this.#operation) };
+  }
+
+  /** Yields every line that can be read. If the listing is not complete, it throws after the last page. */
+  async *pages(reply: ListingReply, names: FtpNames): AsyncGenerator<Line[]> {
+    const parse = reply.isMlsd ? parseMlsdLine : parseListLine;
+    const lastReplyLine = reply.text.split('\n').at(-1) ?? '';
+    let problem = reply.isTruncated ? `the server cut the listing short (${escapeLine(lastReplyLine)})` : undefined;
+    const page: Line[] = [];
+    let incompleteLine = '';
+    const stream = createReadStream('', { fd: this.#file.fd, start: 0, autoClose: false, encoding: 'latin1' });
+    for await (const chunk of stream) {
+      const texts = (incompleteLine + chunk).split(/\r?\n/);
+      incompleteLine = texts.pop() ?? '';
+      for (const text of texts) {
+        const line = text === '' ? null : parse(text);
+        if (line === null) continue;
+        const name = line && names.fromServer(line.name);
+        if (line === undefined || name === undefined) problem ??= unreadableLine(text);
+        else page.push({ ...line, name });
+        if (page.length === PAGE_ENTRIES) yield page.splice(0);
+      }
+    }
+    yield page;
+    if (incompleteLine !== '') problem ??= 'the listing ends in the middle of a line';
+    if (problem !== undefined) throw storeError('unsupported', problem, this.#operation);
+  }
+
+  close(): Promise<void> {
+    return this.#file.close();
+  }
+
+  /** Replaces the file's content with the output of the command, and returns the server's closing reply. */
+  async #store(ftp: FtpConnection, command: string, path: string): Promise<string> {
+    await this.#file.truncate();
+    const into = createWriteStream('', { fd: this.#file.fd, start: 0, autoClose: false });
+    const reply = await ftp.download(command, 0, into, this.#operation);
+    if (says(reply, /fail|denied|sorry/i, path))
+      throw storeError('denied', `the server says: ${escapeLine(reply)}`, this.#operation);
+    return reply;
+  }
+}
+
+function unreadableLine(text: string): string {
+  const shown = escapeLine(Buffer.from(text.slice(0, MAX_SHOWN_LINE_BYTES), 'latin1'));
+  return `the listing has a line that ferry cannot read: ${shown}`;
+}

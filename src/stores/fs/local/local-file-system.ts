@@ -1,0 +1,241 @@
+import { constants, promises, type PathLike } from 'node:fs';
+import type { Access, TargetAccess } from '../../../model/access.ts';
+import { codeOf } from '../../../model/ferry-error.ts';
+import type { LocalLocation } from '../../../model/location.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
+import { passesAclOn, removeAcl } from '../../../system/acl.ts';
+import { blockBuffers } from '../../../util/block-buffers.ts';
+import type { SymbolicLink, WholeFile, WriteResult } from '../../contract.ts';
+import { storeError } from '../../net/errors.ts';
+import { NO_LINKS } from '../../temporary-name.ts';
+import type {
+  CreateOptions,
+  FileSystem,
+  FileSystemCapabilities,
+  FileSystemGuarantees,
+  ModeChooser,
+  WriteOptions,
+  Writer,
+} from '../file-system.ts';
+import type { FileOperation } from '../operation.ts';
+import { accessOf, secondsFor } from './attributes.ts';
+import type { Directory } from './directory-handles.ts';
+import { Durability } from './durability.ts';
+import { LocalWriter, writeAndClose, type WriterContext } from './local-writer.ts';
+import { ignoreRefusal, setAccessOf, trySetTime } from './metadata.ts';
+import { LocalReadableFileSystem } from './readable-file-system.ts';
+import { renameNoReplace, retryWhileBusy } from './rename.ts';
+import { isNotFound, operationError } from './system-errors.ts';
+
+const CREATE_FLAGS = constants.O_RDWR | constants.O_CREAT | constants.O_EXCL;
+const RESUME_FLAGS = constants.O_RDWR | constants.O_NOFOLLOW;
+const CHMOD_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+/** The errors with which a file system says that it has no symbolic links. */
+const NO_LINKS_CODES = ['EPERM', 'ENOTSUP', 'ENOSYS'];
+
+/** Reads and writes a folder of this machine, on a local disk or on a mount. */
+export class LocalFileSystem extends LocalReadableFileSystem implements FileSystem {
+  override readonly capabilities: FileSystemCapabilities;
+  readonly guarantees: FileSystemGuarantees = { statRefusesLinks: true, renameReplaces: true, hasCheapLookups: true };
+  readonly writeWhole: FileSystem['writeWhole'];
+  readonly #durability: Durability;
+  readonly #writerContext: WriterContext;
+  readonly #keepsTimes: boolean;
+
+  constructor(location: LocalLocation, profile: StoreProfile) {
+    super('destination', location, profile);
+    const { calls, isLocalDisk, concurrency } = this.folder;
+    this.capabilities = {
+      timePrecisionUs: profile.timePrecisionUs ?? 1,
+      concurrency,
+      partConcurrency: 1,
+      prefersSpread: !isLocalDisk,
+      writesPastCache: isLocalDisk,
+    };
+    this.#keepsTimes = profile.keepsTimes === true;
+    this.#durability = new Durability(this.folder);
+    this.#writerContext = {
+      calls,
+      buffers: blockBuffers(),
+      isLocalDisk,
+      noteDevice: (device) => this.#durability.noteDevice(device),
+    };
+    if (isLocalDisk) this.writeWhole = this.#writeWhole;
+  }
+
+  openWriter(operation: FileOperation, options: WriteOptions): Promise<Writer> {
+    return this.#change(operation, async (safePath, parent) => {
+      const fd = await (options.resumeFrom === undefined
+        ? this.#createFile(safePath, parent, options)
+        : this.folder.calls.open(safePath, RESUME_FLAGS));
+      return new LocalWriter(this.#writerContext, fd, operation);
+    });
+  }
+
+  makeDirectory(operation: FileOperation, { isPrivate }: CreateOptions): Promise<void> {
+    return this.#change(operation, (safePath) => this.folder.calls.mkdir(safePath, isPrivate ? 0o700 : 0o777));
+  }
+
+  makeLink(operation: FileOperation, { target, mtimeUs, owner }: SymbolicLink): Promise<void> {
+    return this.#change(operation, async (safePath) => {
+      await promises.symlink(target, safePath).catch((error: unknown) => {
+        throw NO_LINKS_CODES.includes(codeOf(error) ?? '') ? storeError('unsupported', NO_LINKS, operation) : error;
+      });
+      await ignoreRefusal(() => this.folder.calls.lutimes(safePath, secondsFor(mtimeUs)));
+      if (owner !== undefined) await ignoreRefusal(() => promises.lchown(safePath, owner.uid, owner.gid));
+    });
+  }
+
+  async setDirectoryMetadata(
+    operation: FileOperation,
+    mtimeUs: number,
+    access: TargetAccess | undefined,
+  ): Promise<Access | undefined> {
+    const { calls, directories } = this.folder;
+    this.#durability.start();
+    try {
+      return await directories.use(operation.relativePath, async (directory) => {
+        const fd = await calls.open(directory.path, constants.O_RDONLY | constants.O_DIRECTORY);
+        try {
+          await (this.#keepsTimes ? calls.futimes(fd, secondsFor(mtimeUs)) : trySetTime(calls, fd, mtimeUs));
+          if (access === undefined) return undefined;
+          await ignoreRefusal(() => removeAcl(calls.libc, this.folder.aclKindIn(directory), fd));
+          await setAccessOf(calls, fd, access);
+          return accessOf(await calls.fstat(fd));
+        } finally {
+          await calls.close(fd);
+        }
+      });
+    } catch (error) {
+      throw operationError(error, operation);
+    }
+  }
+
+  setFileMode(operation: FileOperation, mode: number): Promise<void> {
+    const { calls } = this.folder;
+    return this.#change(operation, async (safePath) => {
+      const fd = await calls.open(safePath, CHMOD_FLAGS);
+      try {
+        await calls.fchmod(fd, mode);
+      } finally {
+        await calls.close(fd);
+      }
+    });
+  }
+
+  /** Both steps use one handle, so nothing can take the directory's place between them. */
+  async changeDirectoryMode(operation: FileOperation, choose: ModeChooser): Promise<void> {
+    try {
+      await this.folder.directories.use(operation.relativePath, async (directory) => {
+        const mode = await choose(accessOf(await this.folder.calls.fstat(directory.fd)));
+        if (mode !== undefined) await promises.chmod(directory.path, mode);
+      });
+    } catch (error) {
+      if (!isNotFound(error)) throw operationError(error, operation);
+    }
+  }
+
+  rename(operation: FileOperation, to: FileOperation): Promise<void> {
+    return this.#change(operation, (safePath, parent) =>
+      retryWhileBusy(() => this.folder.calls.rename(safePath, parent.pathTo(to.relativePath))),
+    );
+  }
+
+  renameIfAbsent(operation: FileOperation, to: FileOperation): Promise<boolean> {
+    return this.#change(operation, (safePath, parent) =>
+      retryWhileBusy(() => renameNoReplace(this.folder.calls, safePath, parent.pathTo(to.relativePath))),
+    );
+  }
+
+  async remove(operation: FileOperation): Promise<void> {
+    try {
+      await this.folder.withPath(operation.relativePath, (safePath) => this.folder.calls.unlink(safePath));
+    } catch (error) {
+      if (!isNotFound(error) && codeOf(error) !== 'ENAMETOOLONG') throw operationError(error, operation);
+    }
+  }
+
+  removeDirectory(operation: FileOperation): Promise<void> {
+    // An open handle would keep a share from removing the directory.
+    this.clearDirectoryCache();
+    return this.#change(operation, (safePath) => promises.rmdir(safePath));
+  }
+
+  syncFiles(operations: readonly FileOperation[]): Promise<void> {
+    return this.#durability.syncFiles(operations);
+  }
+
+  syncDirectories(operations: readonly FileOperation[]): Promise<void> {
+    return this.#durability.syncDirectories(operations);
+  }
+
+  async listNames(operation: FileOperation): Promise<string[]> {
+    try {
+      return await this.folder.directories.use(operation.relativePath, ({ path }) => promises.readdir(path, 'latin1'));
+    } catch (error) {
+      throw operationError(error, operation);
+    }
+  }
+
+  clearDirectoryCache(): void {
+    this.folder.directories.clear();
+  }
+
+  override close(): void {
+    this.#durability.close();
+    super.close();
+  }
+
+  /** Runs a change to the operation's path, and translates its errors. */
+  async #change<Result>(
+    operation: FileOperation,
+    change: (safePath: PathLike, parent: Directory) => Result | Promise<Result>,
+  ): Promise<Result> {
+    this.#durability.start();
+    try {
+      return await this.folder.withPath(operation.relativePath, change);
+    } catch (error) {
+      throw operationError(error, operation);
+    }
+  }
+
+  #writeWhole(
+    operation: FileOperation,
+    file: WholeFile,
+    access: TargetAccess | undefined,
+    options: CreateOptions,
+  ): Promise<WriteResult> {
+    return this.#change(operation, async (safePath, parent) => {
+      const fd = await this.#createFile(safePath, parent, options);
+      try {
+        return await writeAndClose(this.#writerContext, fd, file, access);
+      } catch (error) {
+        await removeAfterError(safePath);
+        throw error;
+      }
+    });
+  }
+
+  async #createFile(safePath: PathLike, parent: Directory, { isPrivate }: CreateOptions): Promise<number> {
+    const { calls } = this.folder;
+    if (!isPrivate) return calls.open(safePath, CREATE_FLAGS, 0o666);
+    const aclKind = this.folder.aclKindIn(parent);
+    parent.passesAclOn ??= passesAclOn(calls.libc, aclKind, parent.path);
+    const inheritsAcl = await parent.passesAclOn;
+    const fd = await calls.open(safePath, CREATE_FLAGS, 0o600);
+    try {
+      // An inherited ACL would let the users whom it names read the file as soon as its group may.
+      if (inheritsAcl) await removeAcl(calls.libc, aclKind, fd);
+      return fd;
+    } catch (error) {
+      await calls.close(fd);
+      await removeAfterError(safePath);
+      throw error;
+    }
+  }
+}
+
+/** The destination may repeat a call that was denied. The file of the first try must not be in the way then. */
+async function removeAfterError(safePath: PathLike): Promise<void> {
+  await promises.unlink(safePath).catch(() => {});
+}

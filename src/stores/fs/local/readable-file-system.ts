@@ -1,0 +1,193 @@
+import { constants, promises, type BigIntStats, type Dir, type Dirent, type PathLike } from 'node:fs';
+import type { Access } from '../../../model/access.ts';
+import { codeOf, type FerryError, type Side } from '../../../model/ferry-error.ts';
+import type { LocalLocation } from '../../../model/location.ts';
+import { childOf, pathFrom, type RelativePath } from '../../../model/relative-path.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
+import { narrowedByAcl } from '../../../system/acl.ts';
+import { forEachConcurrently } from '../../../util/concurrency.ts';
+import type { SourceFile } from '../../contract.ts';
+import { storeError } from '../../net/errors.ts';
+import type {
+  DirectoryEntry,
+  DirectoryPage,
+  FileStatus,
+  FileSystemCapabilities,
+  ReadableFileSystem,
+  StatOptions,
+} from '../file-system.ts';
+import { notPlainFileError, type FileOperation } from '../operation.ts';
+import { accessOf, attributesOf, kindOf, signatureOf, statusOf } from './attributes.ts';
+import type { Directory } from './directory-handles.ts';
+import { LocalFolder } from './folder.ts';
+import { LinkFollower } from './links.ts';
+import { LocalFile, readWhole } from './local-file.ts';
+import { isNotFound, operationError } from './system-errors.ts';
+
+const PAGE_ENTRIES = 500;
+const MOUNT_PART_CONCURRENCY = 4;
+
+/** A pipe may have taken the file's name since the scan. `O_NONBLOCK` keeps `open` from waiting for its writer. */
+const READ_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK;
+
+/** Reads a folder of this machine, on a local disk or on a mount. */
+export class LocalReadableFileSystem implements ReadableFileSystem {
+  readonly capabilities: FileSystemCapabilities;
+  readonly readWhole: ReadableFileSystem['readWhole'];
+  protected readonly folder: LocalFolder;
+  readonly #links: LinkFollower | undefined;
+  readonly #readFlags: number;
+
+  /** With `followLinksExceptInto`, it follows symbolic links, but none that leads into one of those folders. */
+  constructor(side: Side, location: LocalLocation, profile: StoreProfile, followLinksExceptInto?: readonly string[]) {
+    this.folder = new LocalFolder(side, location, profile, followLinksExceptInto !== undefined);
+    this.#links = followLinksExceptInto && new LinkFollower(this.folder.prefix, followLinksExceptInto);
+    const { concurrency, isLocalDisk } = this.folder;
+    this.capabilities = { timePrecisionUs: 1, concurrency, partConcurrency: isLocalDisk ? 1 : MOUNT_PART_CONCURRENCY };
+    this.#readFlags = this.#links === undefined ? READ_FLAGS | constants.O_NOFOLLOW : READ_FLAGS;
+    if (isLocalDisk) {
+      this.readWhole = (path, into) =>
+        this.folder.withPath(path, (safePath) => readWhole(safePath, this.#readFlags, into)).catch(() => undefined);
+    }
+  }
+
+  async check(): Promise<void> {
+    this.folder.check();
+  }
+
+  async stat(operation: FileOperation, _signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
+    const path = operation.relativePath;
+    try {
+      const stats = await this.folder.withPath(path, (safePath) => this.folder.calls.lstat(safePath));
+      return options?.isExact ? await this.#exactStatusOf(path, stats) : statusOf(stats);
+    } catch (error) {
+      if (isNotFound(error)) return undefined;
+      throw operationError(error, operation);
+    }
+  }
+
+  async *list(
+    operation: FileOperation,
+    _cursor: string | undefined,
+    signal: AbortSignal,
+  ): AsyncGenerator<DirectoryPage> {
+    const { calls, directories } = this.folder;
+    const cached = directories.acquire(operation.relativePath);
+    let stream: Dir | undefined;
+    try {
+      const directory = await cached.directory;
+      stream = await calls.opendir(Buffer.from(directory.path));
+      while (true) {
+        const page = await this.#readPage(stream, operation);
+        if (page.length === 0) return;
+        signal.throwIfAborted();
+        yield { entries: await this.#statAll(operation.relativePath, directory, page) };
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      throw operationError(error, operation);
+    } finally {
+      stream?.closeSync();
+      directories.release(cached);
+    }
+  }
+
+  async open(operation: FileOperation, signal: AbortSignal): Promise<SourceFile> {
+    signal.throwIfAborted();
+    const { calls } = this.folder;
+    let fd: number | undefined;
+    try {
+      return await this.folder.withPath(operation.relativePath, async (safePath, parent) => {
+        fd = await calls.open(safePath, this.#readFlags);
+        const stats = await calls.fstat(fd);
+        if (!stats.isFile()) throw notPlainFileError(operation);
+        return new LocalFile(calls, operation, fd, stats, await this.#effectiveAccess(parent, fd, stats));
+      });
+    } catch (error) {
+      if (fd !== undefined) await calls.close(fd);
+      throw readError(error, operation);
+    }
+  }
+
+  async readLink(operation: FileOperation): Promise<Buffer> {
+    try {
+      return await this.folder.withPath(operation.relativePath, (safePath) => promises.readlink(safePath, 'buffer'));
+    } catch (error) {
+      throw readError(error, operation);
+    }
+  }
+
+  close(): void {
+    this.folder.close();
+  }
+
+  async #exactStatusOf(path: RelativePath, linkStats: BigIntStats): Promise<FileStatus> {
+    const stats = await this.#followLink(path, linkStats);
+    let access = accessOf(stats);
+    if (stats.isFile()) {
+      access = await this.folder.withPath(path, (safePath, parent) => this.#effectiveAccess(parent, safePath, stats));
+    } else if (stats.isDirectory()) {
+      access = await this.folder.directories.use(path, (directory) =>
+        this.#effectiveAccess(directory, directory.path, stats),
+      );
+    }
+    return { ...attributesOf(stats), access };
+  }
+
+  /** Returns the access of `target`, narrowed by its ACL. `directory` lies on the same volume. */
+  #effectiveAccess(directory: Directory, target: number | PathLike, stats: BigIntStats): Promise<Access> {
+    return narrowedByAcl(this.folder.calls.libc, this.folder.aclKindIn(directory), target, accessOf(stats));
+  }
+
+  /** Returns the stats of the link's target if the path is a link that is followed, and otherwise those given. */
+  async #followLink(path: RelativePath, stats: BigIntStats): Promise<BigIntStats> {
+    if (!stats.isSymbolicLink()) return stats;
+    return (await this.#links?.targetOf(path)) ?? stats;
+  }
+
+  async #readPage(stream: Dir, operation: FileOperation): Promise<Dirent<Buffer>[]> {
+    const page: Dirent<Buffer>[] = [];
+    try {
+      while (page.length < PAGE_ENTRIES) {
+        const dirent = await this.folder.calls.readdir(stream);
+        if (dirent === null) break;
+        page.push(dirent);
+      }
+    } catch (error) {
+      // Where a listing gives no kinds, Node looks each name up. If one name is gone, the directory is still there.
+      if (isNotFound(error)) throw storeError('changed', 'it changed while it was listed', operation);
+      throw error;
+    }
+    return page;
+  }
+
+  async #statAll(
+    parent: RelativePath,
+    directory: Directory,
+    page: readonly Dirent<Buffer>[],
+  ): Promise<DirectoryEntry[]> {
+    const { calls, concurrency } = this.folder;
+    const entries: DirectoryEntry[] = [];
+    await forEachConcurrently(page, concurrency, async (dirent) => {
+      const name = pathFrom(dirent.name);
+      try {
+        let stats = await calls.lstat(directory.pathTo(name));
+        if (this.#links !== undefined) stats = await this.#followLink(childOf(parent, name), stats);
+        const { sizeBytes, mtimeUs, version } = signatureOf(stats);
+        entries.push({ name, kind: kindOf(stats), sizeBytes, mtimeUs, versionNumber: version });
+      } catch {
+        // A listed name must be counted. Reading it will show whether it has vanished, or why it cannot be read.
+        const kind = this.#links !== undefined && dirent.isSymbolicLink() ? 'file' : kindOf(dirent);
+        entries.push({ name, kind, sizeBytes: 0, mtimeUs: Date.now() * 1000, lacksAttributes: true });
+      }
+    });
+    return entries;
+  }
+}
+
+function readError(error: unknown, operation: FileOperation): FerryError {
+  if (codeOf(error) === 'ELOOP') return storeError('conflict', 'it is now a symbolic link', operation);
+  if (codeOf(error) === 'ENOTDIR')
+    return storeError('conflict', 'a directory above it is now a symbolic link or a file', operation);
+  return operationError(error, operation);
+}

@@ -1,0 +1,61 @@
+// From a location to its file system. The code of a remote file system loads only when a job needs it.
+
+import type { HdfsLocation, LocalLocation, ServerLocation } from '../../model/location.ts';
+import type { StoreProfile } from '../../model/store-profile.ts';
+import { FileSystemDestination } from './destination.ts';
+import type { FileSystem } from './file-system.ts';
+import { LocalFileSystem } from './local/local-file-system.ts';
+import { LocalReadableFileSystem } from './local/readable-file-system.ts';
+import { FileSystemSource } from './source.ts';
+
+/** How the job file's keys for one side begin. */
+export type KeyPrefix = 'src' | 'dest';
+
+type FileServerLoader = (location: ServerLocation, side: KeyPrefix) => Promise<FileSystem>;
+
+const FILE_SERVERS: Readonly<Record<ServerLocation['type'], FileServerLoader>> = {
+  sftp: async (location, side) => new (await import('./sftp/sftp-file-system.ts')).SftpFileSystem(location, side),
+  ftp: async (location, side) => new (await import('./ftp/ftp-file-system.ts')).FtpFileSystem(location, side),
+  webhdfs: async (location) => new (await import('./webhdfs/webhdfs-file-system.ts')).WebHdfsFileSystem(location),
+};
+
+export function openFileServer(location: ServerLocation, side: KeyPrefix): Promise<FileSystem> {
+  return FILE_SERVERS[location.type](location, side);
+}
+
+export async function openServerSource(
+  location: ServerLocation | HdfsLocation,
+  side: KeyPrefix,
+): Promise<FileSystemSource> {
+  const fileSystem =
+    location.type === 'hdfs'
+      ? new (await import('./hdfs/hdfs-file-system.ts')).HdfsFileSystem(location)
+      : await openFileServer(location, side);
+  return new FileSystemSource(fileSystem, location.prefix);
+}
+
+export async function openServerDestination(
+  location: ServerLocation,
+  profile: StoreProfile,
+  keepsModes: boolean,
+): Promise<FileSystemDestination> {
+  return new FileSystemDestination(await openFileServer(location, 'dest'), location.prefix, profile, keepsModes);
+}
+
+/** With `followLinksExceptInto`, the source follows symbolic links, but none that leads into one of those folders. */
+export function openLocalSource(
+  location: LocalLocation,
+  profile: StoreProfile,
+  followLinksExceptInto?: readonly string[],
+): FileSystemSource {
+  const fileSystem = new LocalReadableFileSystem('source', location, profile, followLinksExceptInto);
+  return new FileSystemSource(fileSystem, location.prefix);
+}
+
+export function openLocalDestination(
+  location: LocalLocation,
+  profile: StoreProfile,
+  keepsModes: boolean,
+): FileSystemDestination {
+  return new FileSystemDestination(new LocalFileSystem(location, profile), location.prefix, profile, keepsModes);
+}

@@ -1,0 +1,57 @@
+// Converts between SFTP's file attributes and ferry's.
+
+import { constants } from 'node:fs';
+import type { InputAttributes, Stats } from 'ssh2';
+import type { Access, TargetAccess } from '../../../model/access.ts';
+import type { EntryKind } from '../../../model/entry.ts';
+import { isStoreWide } from '../../../model/ferry-error.ts';
+import { ignoreUnlessTransient } from '../../net/errors.ts';
+import type { FileStatus } from '../file-system.ts';
+import { setAccess } from '../set-access.ts';
+
+/** SFTP counts time in unsigned 32-bit seconds. */
+const MAX_SECONDS = 2 ** 32 - 1;
+const KINDS: Readonly<Record<number, EntryKind>> = {
+  [constants.S_IFREG]: 'file',
+  [constants.S_IFDIR]: 'directory',
+  [constants.S_IFLNK]: 'symlink',
+};
+
+/** A server may leave out any attribute. Only a file needs a size and a time: gateways to buckets give directories none. */
+export function statusOf({ mode, uid, gid, size, mtime }: Partial<Stats>): FileStatus {
+  const type = (mode ?? 0) & constants.S_IFMT;
+  const kind = KINDS[type] ?? 'special';
+  const owner = uid === undefined || gid === undefined ? undefined : { uid, gid };
+  return {
+    kind,
+    sizeBytes: kind === 'file' ? (size ?? 0) : 0,
+    mtimeUs: mtime === undefined && kind === 'directory' ? Date.now() * 1000 : (mtime ?? 0) * 1e6,
+    access: mode === undefined ? undefined : { mode: mode & 0o7777, owner },
+    lacksAttributes: type === 0 || (kind === 'file' && (size === undefined || mtime === undefined)),
+  };
+}
+
+export function timesOf(mtimeUs: number): InputAttributes {
+  const seconds = Math.min(MAX_SECONDS, Math.max(0, Math.floor(mtimeUs / 1e6)));
+  return { atime: seconds, mtime: seconds };
+}
+
+/** A path or an open file whose attributes can be read and set. */
+export interface AttributeTarget {
+  stat(): Promise<Stats>;
+  set(attributes: InputAttributes): Promise<void>;
+}
+
+/** A refused change of the mode or the owner is no error here. It shows when the access is read back. */
+export async function setAttributes(target: AttributeTarget, mtimeUs: number, access?: TargetAccess): Promise<void> {
+  const trySet = (attributes: InputAttributes): Promise<void> =>
+    target.set(attributes).catch((error: unknown) => {
+      if (isStoreWide(error)) throw error;
+      ignoreUnlessTransient(error);
+    });
+  const read = async (): Promise<Access> => statusOf(await target.stat()).access ?? { mode: 0 };
+  await Promise.all([
+    target.set(timesOf(mtimeUs)),
+    access && setAccess({ read, trySetOwner: trySet, trySetMode: (mode) => trySet({ mode }) }, access),
+  ]);
+}

@@ -1,0 +1,260 @@
+import { isUtf8 } from 'node:buffer';
+import { posix } from 'node:path';
+import type { InputAttributes, SFTPWrapper, Stats } from 'ssh2';
+import type { Access, TargetAccess } from '../../../model/access.ts';
+import { hasKind } from '../../../model/ferry-error.ts';
+import type { ServerLocation } from '../../../model/location.ts';
+import { pathFrom } from '../../../model/relative-path.ts';
+import { forEachConcurrently } from '../../../util/concurrency.ts';
+import type { RangeReader, SourceFile, SymbolicLink } from '../../contract.ts';
+import { ignoreUnlessTransient, storeError, TransientError, type Operation } from '../../net/errors.ts';
+import { textPathOf } from '../../net/names.ts';
+import { NO_LINKS } from '../../temporary-name.ts';
+import type {
+  CreateOptions,
+  DirectoryPage,
+  FileStatus,
+  FileSystem,
+  FileSystemCapabilities,
+  ModeChooser,
+  StatOptions,
+  WriteOptions,
+  Writer,
+} from '../file-system.ts';
+import type { FileOperation } from '../operation.ts';
+import { changeDirectoryModeByPath, checkByPath, openByPath, type ByteRange } from '../server/by-path.ts';
+import { setAttributes, statusOf, timesOf, type AttributeTarget } from './attributes.ts';
+import { LinkGuard } from './link-guard.ts';
+import { closeHandle, type OpenHandle } from './open-handle.ts';
+import { explained } from './session.ts';
+import { SessionPool, SESSIONS_PER_THREAD } from './session-pool.ts';
+import { readDirectory, REPLACEMENT } from './sftp-listing.ts';
+import { SftpRange } from './sftp-range.ts';
+import { SftpWriter } from './sftp-writer.ts';
+
+const TARGET_NOT_UTF8 = "the link's target is not UTF-8, which ferry cannot pass over SFTP";
+
+/** ssh2 has this method, but its types do not declare it. */
+type WithLsetstat = SFTPWrapper & { ext_openssh_lsetstat: SFTPWrapper['setstat'] };
+
+export class SftpFileSystem implements FileSystem {
+  readonly capabilities: FileSystemCapabilities = { timePrecisionUs: 1e6, concurrency: 64, partConcurrency: 2 };
+  readonly #sessions: SessionPool;
+  readonly #links: LinkGuard;
+  readonly #maxExtraHandles: number;
+
+  constructor(location: ServerLocation, side: string) {
+    this.#sessions = new SessionPool(location, side);
+    this.#links = new LinkGuard(location.prefix, {
+      stat: (operation, signal) => this.stat(operation, signal),
+      realPath: async (operation, signal) =>
+        pathFrom(await this.#sessions.call<string>(operation, signal, (sftp, path, done) => sftp.realpath(path, done))),
+    });
+    this.#maxExtraHandles = location.connectionOptions.maxOpenFiles === undefined ? SESSIONS_PER_THREAD - 1 : 0;
+  }
+
+  check(operation: FileOperation, signal: AbortSignal): Promise<void> {
+    return checkByPath(this, operation, signal);
+  }
+
+  requireValidName(operation: Operation): void {
+    textPathOf(operation);
+  }
+
+  async stat(operation: Operation, signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
+    const request = operation.followsLink ? 'stat' : 'lstat';
+    try {
+      const stats = await this.#sessions.call<Stats>(operation, signal, (sftp, path, done) =>
+        sftp[request](path, done),
+      );
+      const status = statusOf(stats);
+      if (options?.isExact && status.lacksAttributes)
+        throw storeError('unsupported', 'the server does not give its kind, size and time', operation);
+      return status;
+    } catch (error) {
+      if (!hasKind(error, 'not-found')) throw error;
+      // A name that was garbled in the listing is not found either, although its file has not vanished.
+      if (options?.isExact && textPathOf(operation).includes(REPLACEMENT))
+        throw storeError('invalid-name', 'the name is not UTF-8, and ferry cannot ask for it over SFTP', operation);
+      return undefined;
+    }
+  }
+
+  async *list(operation: FileOperation, _cursor: unknown, signal: AbortSignal): AsyncGenerator<DirectoryPage> {
+    await this.#links.refuseLinkAtOrAbove(operation, signal);
+    let directory: OpenHandle;
+    try {
+      directory = await this.#sessions.open(operation, signal, (sftp, path, done) => sftp.opendir(path, done));
+    } catch (error) {
+      const isOtherKind = hasKind(error, 'not-found') && (await this.stat(operation, signal, { isExact: true }));
+      throw isOtherKind ? storeError('conflict', 'it is not a directory', operation) : error;
+    }
+    try {
+      yield* readDirectory(directory, operation, signal);
+    } finally {
+      await closeHandle(directory, operation).catch(() => {});
+    }
+  }
+
+  open(operation: FileOperation, signal: AbortSignal): Promise<SourceFile> {
+    const stat = async (statSignal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> => {
+      const [status] = await Promise.all([
+        this.stat(operation, statSignal, options),
+        this.#links.refuseLinkAbove(operation, statSignal),
+      ]);
+      return status;
+    };
+    const read = (range: ByteRange, readSignal: AbortSignal): RangeReader => this.#read(operation, range, readSignal);
+    return openByPath(operation, { stat, read }, signal);
+  }
+
+  async readLink(operation: FileOperation, signal: AbortSignal): Promise<Buffer> {
+    await this.#links.refuseLinkAbove(operation, signal);
+    const target = await this.#sessions.call<string>(operation, signal, (sftp, path, done) =>
+      sftp.readlink(path, done),
+    );
+    if (target.includes(REPLACEMENT)) throw storeError('invalid-name', TARGET_NOT_UTF8, operation);
+    return Buffer.from(target);
+  }
+
+  async openWriter(
+    operation: FileOperation,
+    { resumeFrom, isPrivate }: WriteOptions,
+    signal: AbortSignal,
+  ): Promise<Writer> {
+    await this.#links.refuseLinkAbove(operation, signal);
+    const attributes = isPrivate ? { mode: 0o600 } : {};
+    const open = (): Promise<OpenHandle> => this.#openToWrite(operation, resumeFrom ? 'r+' : 'wx', attributes, signal);
+    const handle = await open().catch(async (error: unknown) => {
+      if (resumeFrom || error instanceof TransientError || !hasKind(error, 'io')) throw error;
+      // An OPEN whose reply was lost has created the file, which would be in the way of every later OPEN.
+      await this.remove(operation, signal);
+      return open();
+    });
+    return new SftpWriter(handle, operation, {
+      maxExtraHandles: this.#maxExtraHandles,
+      openAgain: () => this.#openToWrite(operation, 'r+', {}, signal),
+      read: (range, readSignal) => this.#read({ ...operation, verb: 'read back' }, range, readSignal),
+    });
+  }
+
+  makeDirectory(operation: Operation, { isPrivate }: CreateOptions, signal: AbortSignal): Promise<void> {
+    const attributes = isPrivate ? { mode: 0o700 } : {};
+    return this.#sessions.call(operation, signal, (sftp, path, done) => sftp.mkdir(path, attributes, done));
+  }
+
+  async makeLink(operation: FileOperation, link: SymbolicLink, signal: AbortSignal): Promise<void> {
+    await this.#links.refuseLinkAbove(operation, signal);
+    if (!isUtf8(link.target)) throw storeError('invalid-name', TARGET_NOT_UTF8, operation);
+    // An earlier request, whose reply was lost, may have created the link.
+    await this.remove(operation, signal);
+    try {
+      await this.#sessions.call(operation, signal, (sftp, path, done) =>
+        sftp.symlink(link.target.toString(), path, done),
+      );
+    } catch (error) {
+      throw hasKind(error, 'unsupported') ? storeError('unsupported', NO_LINKS, operation) : error;
+    }
+    await this.#trySetLinkAttributes(operation, timesOf(link.mtimeUs), signal);
+    if (link.owner !== undefined) await this.#trySetLinkAttributes(operation, link.owner, signal);
+  }
+
+  async setDirectoryMetadata(
+    operation: FileOperation,
+    mtimeUs: number,
+    access: TargetAccess | undefined,
+    signal: AbortSignal,
+  ): Promise<Access | undefined> {
+    await this.#links.refuseLinkAtOrAbove(operation, signal);
+    const target: AttributeTarget = {
+      stat: () => this.#sessions.call<Stats>(operation, signal, (sftp, path, done) => sftp.stat(path, done)),
+      set: (attributes) => this.#setStat(operation, attributes, signal),
+    };
+    await setAttributes(target, mtimeUs, access);
+    return access && (await this.stat(operation, signal))?.access;
+  }
+
+  setFileMode(operation: Operation, mode: number, signal: AbortSignal): Promise<void> {
+    return this.#setStat(operation, { mode }, signal);
+  }
+
+  changeDirectoryMode(operation: FileOperation, choose: ModeChooser, signal: AbortSignal): Promise<void> {
+    return changeDirectoryModeByPath(this, operation, choose, signal);
+  }
+
+  syncDirectories(operations: readonly Operation[], signal: AbortSignal): Promise<void> {
+    return forEachConcurrently(operations, this.capabilities.concurrency, (operation) =>
+      this.#syncDirectory(operation, signal),
+    );
+  }
+
+  async rename(operation: Operation, to: Operation, signal: AbortSignal, onSend?: () => void): Promise<void> {
+    const target = textPathOf(to);
+    return this.#sessions.call(operation, signal, (sftp, path, done, session) => {
+      onSend?.();
+      if (session.has('posix-rename')) sftp.ext_openssh_rename(path, target, done);
+      else sftp.rename(path, target, done);
+    });
+  }
+
+  async remove(operation: Operation, signal: AbortSignal): Promise<void> {
+    try {
+      await this.#sessions.call(operation, signal, (sftp, path, done) => sftp.unlink(path, done));
+    } catch (error) {
+      if (!hasKind(error, 'not-found')) throw error;
+    }
+  }
+
+  close(): void {
+    this.#sessions.close();
+  }
+
+  #read(operation: Operation, range: ByteRange, signal: AbortSignal): RangeReader {
+    const open = (): Promise<OpenHandle> =>
+      this.#sessions.open(operation, signal, (sftp, path, done) => sftp.open(path, 'r', {}, done));
+    return new SftpRange(open, range, operation, signal);
+  }
+
+  /** If the server gives no reason for a failure, this finds out whether its disk is full. */
+  #openToWrite(
+    operation: Operation,
+    mode: 'r+' | 'wx',
+    attributes: InputAttributes,
+    signal: AbortSignal,
+  ): Promise<OpenHandle> {
+    return this.#sessions.open(
+      operation,
+      signal,
+      (sftp, path, done) => sftp.open(path, mode, attributes, done),
+      (error, session) => explained(error, session, posix.dirname(textPathOf(operation)), operation),
+    );
+  }
+
+  #setStat(operation: Operation, attributes: InputAttributes, signal: AbortSignal): Promise<void> {
+    return this.#sessions.call(operation, signal, (sftp, path, done) => sftp.setstat(path, attributes, done));
+  }
+
+  /** Only OpenSSH can change the link itself. The standard request would change the link's target. */
+  async #trySetLinkAttributes(operation: Operation, attributes: InputAttributes, signal: AbortSignal): Promise<void> {
+    await this.#sessions
+      .call(operation, signal, (sftp, path, done, session) =>
+        session.has('lsetstat') ? (sftp as WithLsetstat).ext_openssh_lsetstat(path, attributes, done) : done(),
+      )
+      .catch(ignoreUnlessTransient);
+  }
+
+  /** OpenSSH opens a directory like a file. A server that does not has no way to sync one. */
+  #syncDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
+    const path = textPathOf(operation);
+    return this.#sessions.use(async (session) => {
+      if (!session.has('fsync')) return;
+      const handle = await session
+        .call<Buffer>(operation, (sftp, done) => sftp.open(path, 'r', done))
+        .catch(ignoreUnlessTransient);
+      if (handle === undefined) return;
+      await session
+        .call(operation, (sftp, done) => sftp.ext_openssh_fsync(handle, done))
+        .finally(() => session.call(operation, (sftp, done) => sftp.close(handle, done)));
+    }, signal);
+  }
+}

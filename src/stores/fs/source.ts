@@ -1,0 +1,57 @@
+import type { Entry } from '../../model/entry.ts';
+import { childOf, isPlain, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
+import { storeError } from '../net/errors.ts';
+import type { DirectoryEntry, ReadableFileSystem } from './file-system.ts';
+import { FolderOperations, type FileOperation } from './operation.ts';
+
+/** A job's folder on any file system, as a source. */
+export class FileSystemSource implements Source {
+  readonly capabilities: SourceCapabilities;
+  readonly readWhole: Source['readWhole'];
+  readonly readLink: Source['readLink'];
+  readonly #fileSystem: ReadableFileSystem;
+  readonly #operations: FolderOperations;
+
+  constructor(fileSystem: ReadableFileSystem, prefix: string) {
+    this.#fileSystem = fileSystem;
+    this.#operations = new FolderOperations(prefix);
+    this.capabilities = fileSystem.capabilities;
+    this.readWhole = fileSystem.readWhole?.bind(fileSystem);
+    const readLink = fileSystem.readLink?.bind(fileSystem);
+    this.readLink = readLink && ((path, signal) => readLink(this.#operations.on('read the link', path), signal));
+  }
+
+  check(signal: AbortSignal): Promise<void> {
+    return this.#fileSystem.check(this.#operations.on('reach', ROOT), signal);
+  }
+
+  async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
+    if (path !== ROOT && !isPlain(path)) return undefined;
+    return this.#fileSystem.stat(this.#operations.on('look up', path), signal, { isExact: true });
+  }
+
+  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
+    const operation = this.#operations.on('list', directory);
+    for await (const page of this.#fileSystem.list(operation, cursor, signal)) {
+      yield { entries: page.entries.map((listed) => entryOf(listed, operation)), cursor: page.cursor };
+    }
+  }
+
+  open({ path, sizeBytes }: Entry, signal: AbortSignal): Promise<SourceFile> {
+    return this.#fileSystem.open(this.#operations.on('read', path), signal, sizeBytes);
+  }
+
+  close(): void {
+    this.#fileSystem.close();
+  }
+}
+
+/** Throws for a name such as `..` or `a/b`, with which a server could lead the copy out of its directory. */
+function entryOf(listed: DirectoryEntry, listing: FileOperation): Entry {
+  const { kind, sizeBytes, mtimeUs, versionNumber, lacksAttributes } = listed;
+  const name = listed.name as RelativePath;
+  if (name.includes('/') || !isPlain(name)) throw storeError('io', 'the server lists a name that cannot be', listing);
+  const path = childOf(listing.relativePath, name);
+  return { path, kind, sizeBytes, mtimeUs, version: versionNumber, lacksAttributes };
+}
