@@ -14,7 +14,7 @@ import { httpProxy } from '../support/http-proxy.ts';
 import { KIB, manyFiles, MIB, noise, pathsIn, snapshot, temporariesIn, utf8 } from '../support/trees.ts';
 
 const [sshd, vsftpd, nginx] = [startSshd, startVsftpd, startNginx].map(running);
-const at = (end, { address }) => ({ ...end, keys: { ...end.keys, Domain: address } });
+const through = (end, { address }) => ({ ...end, keys: { ...end.keys, Domain: address } });
 const guestOf = ({ keys, directory }) => ({
   ...keys,
   AccessKey: 'guest',
@@ -118,14 +118,14 @@ describe('SFTP', () => {
 
   test('cut connections are made again, and no more than the cap are ever open', async () => {
     const link = Object.assign(await forThisTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
-    const source = at(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
+    const source = through(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
     await new Copying(source, folderEnd()).succeeds();
     expect([link.cuts > 3, link.mostConnections]).toEqual([true, 1]);
   });
 
   test('one large file goes to a far server on several connections, and through a cut', async () => {
     const link = Object.assign(await forThisTest(Link.to(sshd.server.port, 20)), { cutEveryBytes: 90 * MIB });
-    await new Copying(folderWith({ large: 120 * MIB }), at(folderEnd(sshd.server.keys), link)).succeeds();
+    await new Copying(folderWith({ large: 120 * MIB }), through(folderEnd(sshd.server.keys), link)).succeeds();
     expect(link.cuts).toBe(1);
     expect(link.bytesEach.filter((bytes) => bytes > 2 * MIB).length).toBeGreaterThan(3);
   });
@@ -147,7 +147,7 @@ describe('SFTP', () => {
 });
 
 describe('FTP', () => {
-  const behind = async (end, changes) => at(end, await forThisTest(ftpProxy(vsftpd.server.port, changes)));
+  const behind = async (end, changes) => through(end, await forThisTest(ftpProxy(vsftpd.server.port, changes)));
 
   test('times are exact where LIST gives only a day, both ways, and names are converted from and to GBK', async () => {
     const gbk = { ...vsftpd.server.keys, Charset: 'gbk' };
@@ -217,7 +217,7 @@ describe('FTP', () => {
     ).succeeds();
   });
 
-  test('a server that refuses to rename fails the job at once, and keeps no litter', async () => {
+  test('a server that refuses to rename fails the job at once, and leaves no temporary', async () => {
     const destination = folderEnd((await forThisTest(startVsftpd({ settings: ['cmds_denied=RNFR'] }))).keys);
     expect((await new Copying(folderWith({ file: 1 }), destination).run()).err).toMatch(
       /cannot rename .*Permission denied/,

@@ -69,27 +69,27 @@ test('a pool that is not mounted, or is full, is waited for and not written to',
   await site.expectPerfectCopy();
 });
 
-test('a source larger than its pool overflows, a file stays where it landed, and the books say where', async () => {
+test('a source larger than its pool overflows, a file stays where it landed, and the logs say where', async () => {
   const site = new Site({ ...manyFiles(120, 100 * KIB, 10), large: 9 * MIB, 'empty/': '' });
   const pools = [poolIn(site, 'one', '8m'), poolIn(site, 'two', '8m'), poolIn(site, 'three', '32m')];
-  const places = pools.map((pool) => join(pool, 'data'));
+  const folders = pools.map((pool) => join(pool, 'data'));
   site.system({ storagePools: pools.join(', '), poolReserve: '1m' });
   await site.must('start');
-  await site.must('submit', site.job({ destPrefix: places[0], destOverflowPrefix: places[1], isIncremental: true }));
+  await site.must('submit', site.job({ destPrefix: folders[0], destOverflowPrefix: folders[1], isIncremental: true }));
   await until('the interruption', async () => (await site.stat()).cause?.includes('add a destOverflowPrefix'));
-  await site.must('update', 'job', '--set', `destOverflowPrefix=${places[2]}`);
+  await site.must('update', 'job', '--set', `destOverflowPrefix=${folders[2]}`);
   await site.must('wait', 'job');
 
-  const held = () => places.flatMap((place) => filesIn(place).map((path) => join(place, path))).sort();
+  const held = () => folders.flatMap((folder) => filesIn(folder).map((path) => join(folder, path))).sort();
   const landed = held();
-  expect(places.map((place) => filesIn(place).length > 0)).toEqual([true, true, true]);
+  expect(folders.map((folder) => filesIn(folder).length > 0)).toEqual([true, true, true]);
   expect(
     site
       .rows()
       .map((row) => row[5])
       .sort(),
   ).toEqual(landed);
-  expect(Object.assign({}, ...places.map((place) => snapshot(place)))).toEqual(snapshot(site.source));
+  expect(Object.assign({}, ...folders.map((folder) => snapshot(folder)))).toEqual(snapshot(site.source));
   const report = (await site.must('report', 'job')).trim();
   const rows = fs
     .readFileSync(join(report, 'total_list', fs.readdirSync(join(report, 'total_list'))[0]), 'utf8')
@@ -109,8 +109,8 @@ test('a source larger than its pool overflows, a file stays where it landed, and
   const audit = site.job({
     jobName: 'audit',
     jobType: 'audit',
-    destPrefix: places[0],
-    destOverflowPrefix: places.slice(1),
+    destPrefix: folders[0],
+    destOverflowPrefix: folders.slice(1),
   });
   expect(await site.must('run', audit)).toContain('121 the same, 0 skipped, 0 failed\n');
 });

@@ -9,8 +9,8 @@ import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.
 
 function siteWithPools(files, ...sizes) {
   const site = new Site(files);
-  const pools = sizes.map((_, at) => join(site.root, `pool${at}`));
-  pools.forEach((pool, at) => mountTmpfs(pool, sizes[at]));
+  const pools = sizes.map((_, index) => join(site.root, `pool${index}`));
+  pools.forEach((pool, index) => mountTmpfs(pool, sizes[index]));
   site.system({ storagePools: pools.join(), poolReserve: '1m' });
   const folders = pools.map((pool) => join(pool, 'data'));
   const expectEachFileOnce = () => {
@@ -38,7 +38,7 @@ test('new files go to the next pool when inodes run out, and stat calls the firs
 });
 
 test('files that fit nowhere hold up no other, and the cause names one with a remedy that works', async () => {
-  const huge = Object.fromEntries(Array.from({ length: 12 }, (_, at) => [`d${at}/huge`, 4 * MIB]));
+  const huge = Object.fromEntries(Array.from({ length: 12 }, (_, index) => [`d${index}/huge`, 4 * MIB]));
   const { site, pools, folders, keys, expectEachFileOnce } = siteWithPools(
     { ...huge, ...manyFiles(120, KIB, 10) },
     '4m',

@@ -11,8 +11,8 @@ import { bytesAt, filesIn, plant, scratch } from '../support/trees.ts';
 import { destinationConformance } from './destination-conformance.ts';
 import { sourceConformance } from './source-conformance.ts';
 
-/** `anchored` overrides what the store finds out about the folder, and so chooses the calls that it makes. */
-export function folderConformsAsSource(title, { makeRoot = scratch, anchored, ...options }) {
+/** `profileOverrides` overrides what the probe finds out about the folder, and so chooses the system calls that the store makes. */
+export function folderConformsAsSource(title, { makeRoot = scratch, profileOverrides, ...options }) {
   sourceConformance(title, {
     pagedCount: 1200,
     ...options,
@@ -21,7 +21,10 @@ export function folderConformsAsSource(title, { makeRoot = scratch, anchored, ..
       plant(root, files);
       const settings = settingsOf({ srcPrefix: root });
       const reopen = async () => {
-        const source = await openSource(settings, { ...probeLocalSource(settings.source).profile, ...anchored });
+        const source = await openSource(settings, {
+          ...probeLocalSource(settings.source).profile,
+          ...profileOverrides,
+        });
         onTestFinished(() => source.close());
         return source;
       };
@@ -31,18 +34,18 @@ export function folderConformsAsSource(title, { makeRoot = scratch, anchored, ..
   });
 }
 
-export function folderConformsAsDestination(title, { makeRoot = scratch, anchored, hasOverflow, ...options }) {
+export function folderConformsAsDestination(title, { makeRoot = scratch, profileOverrides, hasOverflow, ...options }) {
   destinationConformance(title, {
     ...options,
     async make(files) {
       const root = makeRoot();
       plant(root, files);
       const settings = settingsOf({ destPrefix: root, destOverflowPrefix: hasOverflow ? makeRoot() : undefined });
-      const reached = await Promise.all(
-        destinationsOf(settings).map((place) => probeLocalDestination(place, { tag: 'probe' }, signal)),
+      const probed = await Promise.all(
+        destinationsOf(settings).map((location) => probeLocalDestination(location, { tag: 'probe' }, signal)),
       );
-      const places = reached.map(({ profile }) => ({ ...profile, ...anchored }));
-      const destination = await openDestination({ settings, profiles: { destinations: places }, pools: NO_POOLS });
+      const destinations = probed.map(({ profile }) => ({ ...profile, ...profileOverrides }));
+      const destination = await openDestination({ settings, profiles: { destinations }, pools: NO_POOLS });
       onTestFinished(() => destination.close());
       const textOf = (path) => [path, fs.readFileSync(bytesAt(root, path), 'latin1')];
       return { destination, held: () => Object.fromEntries(filesIn(root).map(textOf)) };

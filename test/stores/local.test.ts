@@ -7,8 +7,8 @@ for (const [title, isLocalDisk] of [
   ['a folder on a disk', true],
   ['a folder taken for a mount', false],
 ]) {
-  folderConformsAsSource(title, { names, anchored: { isLocalDisk } });
-  folderConformsAsDestination(title, { names, anchored: { isLocalDisk } });
+  folderConformsAsSource(title, { names, profileOverrides: { isLocalDisk } });
+  folderConformsAsDestination(title, { names, profileOverrides: { isLocalDisk } });
 }
-folderConformsAsDestination('a folder taken to ignore case', { names, anchored: { foldsNames: true } });
+folderConformsAsDestination('a folder taken to ignore case', { names, profileOverrides: { foldsNames: true } });
 folderConformsAsDestination('a folder with an overflow', { names, hasOverflow: true });

@@ -71,10 +71,10 @@ test.each([
   const [source, destination] = [folderWith({ file: 100 }), folderEnd()];
   const { copy } = await onMounts(source, destination);
   const { ino } = await REAL.lstat(`${source.root}/file`);
-  let looks = 0;
+  let statCount = 0;
   spyOn('fstat').mockImplementation(async (fd) => {
     const stats = await REAL.fstat(fd);
-    if (stats.ino === ino) stats.mtimeNs += BigInt(Math.min(shifts, looks++)) * 1_000_000_000n;
+    if (stats.ino === ino) stats.mtimeNs += BigInt(Math.min(shifts, statCount++)) * 1_000_000_000n;
     return stats;
   });
   expect(await copy('file')).toMatchObject(outcome);

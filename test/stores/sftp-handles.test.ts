@@ -11,7 +11,7 @@ import { destinationAt, entriesOf, signal, sourceAt } from '../support/opened.ts
 import { until } from '../support/site.ts';
 import { KIB, MIB, noise } from '../support/trees.ts';
 
-const [OK, EOF, FAILURE] = [0, 1, 4];
+const [OK, EOF, NO_SUCH_FILE, FAILURE] = [0, 1, 2, 4];
 
 /** `onData(answer, sftp)` decides when a READ or a WRITE is answered. */
 async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity, onData = (answer) => answer() } = {}) {
@@ -29,20 +29,28 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
     const unlisted = Object.keys(files);
     let handles = 0;
     const open = (id, path) => {
-      if (handles === mostHandles) return ((seen.refusals += 1), sftp.status(id, FAILURE));
-      [handles, seen.handles] = [handles + 1, seen.handles + 1];
+      if (handles === mostHandles) {
+        seen.refusals += 1;
+        return sftp.status(id, FAILURE);
+      }
+      handles += 1;
+      seen.handles += 1;
       sftp.handle(id, Buffer.from(posix.basename(path)));
     };
     const stat = (id, path) =>
       path.includes('.ferry-') ? sftp.status(id, NO_SUCH_FILE) : sftp.attrs(id, attributesOf(posix.basename(path)));
     const requests = {
-      ...{ OPEN: open, OPENDIR: open, STAT: stat, LSTAT: stat },
+      OPEN: open,
+      OPENDIR: open,
+      STAT: stat,
+      LSTAT: stat,
       CLOSE(id) {
-        [handles, seen.handles] = [handles - 1, seen.handles - 1];
+        handles -= 1;
+        seen.handles -= 1;
         sftp.status(id, OK);
       },
-      READ: (id, name, at, bytes) =>
-        onData(() => sftp.data(id, files[name].subarray(at, at + Math.min(bytes, readBytes))), sftp),
+      READ: (id, name, offset, bytes) =>
+        onData(() => sftp.data(id, files[name].subarray(offset, offset + Math.min(bytes, readBytes))), sftp),
       WRITE: (id) => onData(() => sftp.status(id, OK), sftp),
       READDIR(id) {
         const names = unlisted
@@ -57,7 +65,7 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
     client
       .setNoDelay(true)
       .on('error', () => {})
-      .on('authentication', (login) => login.accept())
+      .on('authentication', (request) => request.accept())
       .on('session', (accept) => accept().on('sftp', (begin) => serve(begin()))),
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -69,7 +77,7 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
 }
 
 const filesOf = (count, sizeBytes) =>
-  Object.fromEntries(Array.from({ length: count }, (_, at) => [`f${at}`, noise(sizeBytes, String(at))]));
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`f${index}`, noise(sizeBytes, String(index))]));
 
 async function expectCopied(files, server, attempts = 1, keys = {}) {
   const folder = folderEnd();

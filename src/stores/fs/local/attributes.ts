@@ -1,12 +1,14 @@
+// Converts between Node's file stats and ferry's attributes.
+
 import type { BigIntStats, Dirent } from 'node:fs';
 import type { Access } from '../../../model/access.ts';
 import type { Attributes, EntryKind, Signature } from '../../../model/entry.ts';
 import type { FileStatus } from '../file-system.ts';
 
-export function kindOf(found: BigIntStats | Dirent<Buffer>): EntryKind {
-  if (found.isFile()) return 'file';
-  if (found.isDirectory()) return 'directory';
-  return found.isSymbolicLink() ? 'symlink' : 'special';
+export function kindOf(stats: BigIntStats | Dirent<Buffer>): EntryKind {
+  if (stats.isFile()) return 'file';
+  if (stats.isDirectory()) return 'directory';
+  return stats.isSymbolicLink() ? 'symlink' : 'special';
 }
 
 export function attributesOf(stats: BigIntStats): Attributes {
@@ -18,6 +20,7 @@ export function accessOf({ mode, uid, gid }: BigIntStats): Access {
   return { mode: Number(mode) & 0o7777, owner: { uid: Number(uid), gid: Number(gid) } };
 }
 
+/** Tells a file from any other that has or had its name. A rename does not change it. */
 export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
   return `${ino}:${size}:${mtimeNs}`;
 }
@@ -38,8 +41,8 @@ export function mtimeUsOf({ mtimeNs }: BigIntStats): number {
 }
 
 /**
- * A time for `utimes`, which takes seconds as a float and cuts them to microseconds. Aiming at the middle of the
- * microsecond survives the float's rounding. Node takes a negative number for "now", but not negative text.
+ * Converts a time for `utimes`, which takes seconds as a float and truncates them to microseconds. The middle of the
+ * microsecond survives the float's rounding. Node takes a negative number to mean "now", but not a negative string.
  */
 export function secondsFor(mtimeUs: number): number | string {
   return mtimeUs < 0 ? String((mtimeUs - 0.5) / 1e6) : (mtimeUs + 0.5) / 1e6;

@@ -1,20 +1,21 @@
-// Reaches a path below a job's folder without following a link on the way. Each directory is opened from its parent,
-// and calls name a file as `/proc/self/fd/DIRECTORY/NAME`, which does for Node what `openat` does for C.
+// Opens the paths below a job's folder without following a symbolic link on the way. Each directory is opened from its
+// parent. A file is then named as `/proc/self/fd/DIRECTORY/NAME`, which does for Node what `openat` does for C.
 
 import { closeSync, constants, type PathLike } from 'node:fs';
 import { nameOf, parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { FileCalls } from './file-calls.ts';
 
-/** Opens a name without opening what it names, so it needs no right to read. Node has no constant for it. */
+/** This flag gives a descriptor that only marks a location, and needs no read permission. Node has no constant for it. */
 const O_PATH = 0o10000000;
-const MAX_OPEN = 256;
+const MAX_CACHED_HANDLES = 256;
 /** A handle follows its directory through a rename, and keeps its volume from being unmounted, so none is kept long. */
 const MAX_AGE_MS = 1000;
 
+/** An open directory. */
 export class Directory {
   readonly fd: number;
   readonly device: bigint;
-  /** Whether what is made in it inherits an ACL. Whoever needs to know first finds out. */
+  /** Whether a new file in this directory inherits an ACL. The first caller that needs to know fills it in. */
   passesAclOn: Promise<boolean> | undefined;
   readonly #prefix: Prefix;
 
@@ -24,86 +25,89 @@ export class Directory {
     this.#prefix = new Prefix(`/proc/self/fd/${fd}/`);
   }
 
-  /** The directory itself, for calls that follow links. */
+  /** A path to the directory itself, for system calls that follow symbolic links. */
   get path(): string {
     return `/proc/self/fd/${this.fd}`;
   }
 
-  /** The way to a path whose parent this is. It is valid while the directory is in use. */
+  /** Returns a path to an entry of this directory. It is valid while the directory is in use. */
   pathTo(path: RelativePath): PathLike {
     return this.#prefix.resolveFast(nameOf(path));
   }
 }
 
-export interface DirectoryLease {
+export interface CachedDirectory {
   readonly directory: Promise<Directory>;
-  users: number;
-  isRetired: boolean;
+  userCount: number;
+  isEvicted: boolean;
 }
 
-/** Hears of each directory as it is opened, and throws if it is not on the volume where it belongs. */
+/** Called for each directory as it is opened. Throws if the directory is not on the volume where it belongs. */
 export type VolumeGuard = (path: RelativePath, device: bigint, parentDevice: bigint | undefined) => void;
 
+/** A cache of open directories. A directory is closed once it has been evicted and nobody uses it. */
 export class DirectoryHandles {
-  readonly #top: string;
+  readonly #folder: string;
   readonly #calls: FileCalls;
-  readonly #flagsBelow: number;
+  readonly #subdirectoryFlags: number;
   readonly #guard: VolumeGuard;
-  readonly #open = new Map<RelativePath, DirectoryLease>();
+  readonly #cache = new Map<RelativePath, CachedDirectory>();
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(top: string, calls: FileCalls, followsLinks: boolean, guard: VolumeGuard) {
-    this.#top = top;
+  constructor(folder: string, calls: FileCalls, followsLinks: boolean, guard: VolumeGuard) {
+    this.#folder = folder;
     this.#calls = calls;
-    this.#flagsBelow = O_PATH | constants.O_DIRECTORY | (followsLinks ? 0 : constants.O_NOFOLLOW);
+    this.#subdirectoryFlags = O_PATH | constants.O_DIRECTORY | (followsLinks ? 0 : constants.O_NOFOLLOW);
     this.#guard = guard;
   }
 
-  /** Throws ENOTDIR if a link or a file stands where a directory should. */
+  /** Throws ENOTDIR if the path, or one above it, is a symbolic link or a file. */
   async use<Result>(path: RelativePath, work: (directory: Directory) => Result | Promise<Result>): Promise<Result> {
-    const lease = this.acquire(path);
+    const cached = this.acquire(path);
     try {
-      return await work(await lease.directory);
+      return await work(await cached.directory);
     } finally {
-      this.release(lease);
+      this.release(cached);
     }
   }
 
-  acquire(path: RelativePath): DirectoryLease {
-    const lease = this.#open.get(path) ?? this.#add(path);
-    lease.users += 1;
-    return lease;
+  acquire(path: RelativePath): CachedDirectory {
+    const cached = this.#cache.get(path) ?? this.#add(path);
+    cached.userCount += 1;
+    return cached;
   }
 
-  release(lease: DirectoryLease): void {
-    lease.users -= 1;
-    closeIfDone(lease);
+  release(cached: CachedDirectory): void {
+    cached.userCount -= 1;
+    closeIfUnused(cached);
   }
 
-  /** The next use of any directory finds it anew by its path. */
+  /** After this, the next use of any directory opens it again by its path. */
   clear(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (const path of this.#open.keys()) this.#forget(path);
+    for (const path of this.#cache.keys()) this.#evict(path);
   }
 
-  #add(path: RelativePath): DirectoryLease {
+  #add(path: RelativePath): CachedDirectory {
     const directory =
       path === ROOT
-        ? this.#openOne(path, undefined)
-        : this.use(parentOf(path), (parent) => this.#openOne(path, parent));
-    const lease = { directory, users: 0, isRetired: false };
-    directory.catch(() => this.#open.get(path) === lease && this.#forget(path));
-    if (this.#open.size >= MAX_OPEN) this.#forget(this.#open.keys().next().value as RelativePath);
-    this.#open.set(path, lease);
+        ? this.#openDirectory(path, undefined)
+        : this.use(parentOf(path), (parent) => this.#openDirectory(path, parent));
+    const cached = { directory, userCount: 0, isEvicted: false };
+    directory.catch(() => {
+      if (this.#cache.get(path) === cached) this.#evict(path);
+    });
+    if (this.#cache.size >= MAX_CACHED_HANDLES) this.#evict(this.#cache.keys().next().value as RelativePath);
+    this.#cache.set(path, cached);
     this.#timer ??= setTimeout(() => this.clear(), MAX_AGE_MS).unref();
-    return lease;
+    return cached;
   }
 
-  async #openOne(path: RelativePath, parent: Directory | undefined): Promise<Directory> {
+  async #openDirectory(path: RelativePath, parent: Directory | undefined): Promise<Directory> {
     const fd = await (parent === undefined
-      ? this.#calls.open(this.#top, O_PATH | constants.O_DIRECTORY)
-      : this.#calls.open(parent.pathTo(path), this.#flagsBelow));
+      ? this.#calls.open(this.#folder, O_PATH | constants.O_DIRECTORY)
+      : this.#calls.open(parent.pathTo(path), this.#subdirectoryFlags));
     try {
       const { dev } = await this.#calls.fstat(fd);
       this.#guard(path, dev, parent?.device);
@@ -114,14 +118,14 @@ export class DirectoryHandles {
     }
   }
 
-  #forget(path: RelativePath): void {
-    const lease = this.#open.get(path) as DirectoryLease;
-    this.#open.delete(path);
-    lease.isRetired = true;
-    closeIfDone(lease);
+  #evict(path: RelativePath): void {
+    const cached = this.#cache.get(path) as CachedDirectory;
+    this.#cache.delete(path);
+    cached.isEvicted = true;
+    closeIfUnused(cached);
   }
 }
 
-function closeIfDone({ directory, users, isRetired }: DirectoryLease): void {
-  if (isRetired && users === 0) directory.then(({ fd }) => closeSync(fd)).catch(() => {});
+function closeIfUnused({ directory, userCount, isEvicted }: CachedDirectory): void {
+  if (isEvicted && userCount === 0) directory.then(({ fd }) => closeSync(fd)).catch(() => {});
 }

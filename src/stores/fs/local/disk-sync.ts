@@ -5,13 +5,15 @@ import { callInPool, requireSuccess } from '../../../system/libc.ts';
 /**
  * Makes everything on one local disk durable with a single `syncfs`.
  *
- * Linux reports a failed write to each descriptor that was open when it happened, but to only the first of those
- * opened later. So this keeps one descriptor from before the first write, and after an error it never reports success
- * again.
+ * Linux reports a failed write to each descriptor that was open when the write failed, but only to the first of those
+ * that are opened later. So this class opens its descriptor before the first write. After an error it never reports
+ * success again.
  */
 export class DiskSync {
   readonly #fd: number;
+  /** The latest sync. Each one is chained to the one before, and so inherits its error. */
   #last: Promise<void> = Promise.resolve();
+  /** The sync that waits for the running one, if there is any. */
   #next: Promise<void> | undefined;
   #isClosed = false;
 
@@ -24,12 +26,14 @@ export class DiskSync {
     return release().localeCompare('5.8', 'en', { numeric: true }) >= 0;
   }
 
-  /** Callers that arrive while one sync runs share the next. */
+  /** All callers that arrive while one sync is running share the next one. */
   sync(): Promise<void> {
-    this.#next ??= this.#last = this.#last.then(async () => {
+    if (this.#next !== undefined) return this.#next;
+    this.#last = this.#last.then(async () => {
       this.#next = undefined;
       requireSuccess(await callInPool('syncfs', this.#fd));
     });
+    this.#next = this.#last;
     return this.#next;
   }
 

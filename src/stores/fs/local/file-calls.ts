@@ -2,33 +2,33 @@ import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type 
 import { promisify } from 'node:util';
 import { callInPool, callNow, type Call } from '../../../system/libc.ts';
 
-type Answer<Value> = Value | Promise<Value>;
+type MaybePromise<Value> = Value | Promise<Value>;
 type Time = number | string;
 
-/** The system calls that the local store makes, on plain descriptors. */
+/** The system calls that the local file system makes, either blocking or through libuv's thread pool. */
 export interface FileCalls {
   readonly libc: Call;
-  open(path: PathLike, flags: number, mode?: number): Answer<number>;
-  close(fd: number): Answer<void>;
-  read(fd: number, into: Buffer, start: number, offsetBytes: number): Answer<number>;
-  write(fd: number, data: Buffer, start: number, offsetBytes: number): Answer<number>;
-  fstat(fd: number): Answer<BigIntStats>;
-  lstat(path: PathLike): Answer<BigIntStats>;
-  futimes(fd: number, time: Time): Answer<void>;
-  fchmod(fd: number, mode: number): Answer<void>;
-  fchown(fd: number, uid: number, gid: number): Answer<void>;
-  lutimes(path: PathLike, time: Time): Answer<void>;
-  mkdir(path: PathLike, mode: number): Answer<void>;
-  rename(from: PathLike, to: PathLike): Answer<void>;
-  unlink(path: PathLike): Answer<void>;
-  opendir(path: PathLike): Answer<Dir>;
-  readdir(directory: Dir): Answer<Dirent<Buffer> | null>;
+  open(path: PathLike, flags: number, mode?: number): MaybePromise<number>;
+  close(fd: number): MaybePromise<void>;
+  read(fd: number, into: Buffer, start: number, offsetBytes: number): MaybePromise<number>;
+  write(fd: number, data: Buffer, start: number, offsetBytes: number): MaybePromise<number>;
+  fstat(fd: number): MaybePromise<BigIntStats>;
+  lstat(path: PathLike): MaybePromise<BigIntStats>;
+  futimes(fd: number, time: Time): MaybePromise<void>;
+  fchmod(fd: number, mode: number): MaybePromise<void>;
+  fchown(fd: number, uid: number, gid: number): MaybePromise<void>;
+  lutimes(path: PathLike, time: Time): MaybePromise<void>;
+  mkdir(path: PathLike, mode: number): MaybePromise<void>;
+  rename(from: PathLike, to: PathLike): MaybePromise<void>;
+  unlink(path: PathLike): MaybePromise<void>;
+  opendir(path: PathLike): MaybePromise<Dir>;
+  readdir(directory: Dir): MaybePromise<Dirent<Buffer> | null>;
 }
 
 export const AS_BIGINT = { bigint: true } as const;
 const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOptions;
 
-/** For local disks, where a trip through libuv's pool costs more than the call. */
+/** These calls are for local disks, where a trip through the thread pool costs more than the call itself. */
 export const BLOCKING_CALLS: FileCalls = {
   libc: callNow,
   open: (path, flags, mode = 0o666) => fs.openSync(path, flags, mode),
@@ -54,7 +54,7 @@ const write = promisify(fs.write);
 const fstat = promisify(fs.fstat);
 const futimes = promisify(fs.futimes);
 
-/** For mounts, where each call waits for a server and many must be in flight. */
+/** These calls are for mounts, where each call waits for a server and many must be in flight. */
 export const POOLED_CALLS: FileCalls = {
   libc: callInPool,
   open: (path, flags, mode = 0o666) => open(path, flags, mode),
@@ -76,5 +76,5 @@ export const POOLED_CALLS: FileCalls = {
   readdir: (directory) => directory.read() as Promise<Dirent<Buffer> | null>,
 };
 
-/** Waits for the disk on any file system, so it never blocks the thread. */
+/** An fsync waits for the disk on every file system, so it always goes through the thread pool. */
 export const fsync = promisify(fs.fsync);

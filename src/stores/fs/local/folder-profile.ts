@@ -1,8 +1,8 @@
-// What a run remembers of a folder, and how it tells that a path no longer leads there.
+// Takes the profile of a local folder, and tells whether the folder's path still leads to the same volumes.
 
 import { statfsSync } from 'node:fs';
 import { hostname } from 'node:os';
-import type { FolderProfile, FolderTraits } from '../../../model/store-profile.ts';
+import type { FolderIdentity, FolderProfile, FolderTraits } from '../../../model/store-profile.ts';
 import { formatFolder } from '../../../model/volume.ts';
 import { isLocalDisk } from '../../../system/file-system-types.ts';
 import { differenceOf, folderIdentityOf } from './folder-identity.ts';
@@ -21,21 +21,26 @@ export function profileOf(folder: string, walks: Walks): FolderProfile {
   };
 }
 
+/** Returns the machine that took the profile, if that is not this one. */
 export function otherHostOf({ host }: FolderProfile): string | undefined {
   return host === hostname() ? undefined : host;
 }
 
-/** On the machine that took the anchor. It completes a sentence whose subject is the folder. */
+/**
+ * Says how the folder has changed, on the machine that took the profile. The text completes a sentence whose subject
+ * is the folder.
+ */
 export function changeSince(profile: FolderProfile, folder: string): string | undefined {
   return profile.volumes === undefined
     ? deviceTopChange(folder, profile.mountPoint ?? '/')
     : firstChange(folder, profile.volumes);
 }
 
-/** The same on any other machine. */
+/** Like `changeSince`, on any other machine. */
 export function differenceFromHost(profile: FolderProfile, folder: string): string | undefined {
   const realPath = realFolderOf(folder);
-  for (const [path, there] of [['', profile] as const, ...Object.entries(profile.identityBelow ?? {})]) {
+  const identities: [string, FolderIdentity][] = [['', profile], ...Object.entries(profile.identityBelow ?? {})];
+  for (const [path, there] of identities) {
     const difference = differenceOf(folderIdentityOf(realPath + (path && `${path}/`)), there);
     if (difference === undefined) continue;
     const subject = path === '' ? '' : `holds ${formatFolder(path)}, which `;

@@ -14,7 +14,7 @@ import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from '.
 
 const MOUNT_CONCURRENCY = 16;
 
-/** A job's folder on this machine: what reading it and writing it have in common. */
+/** A job's folder on this machine. It gives safe access to the paths below, and checks that they stay on their volumes. */
 export class LocalFolder {
   readonly path: string;
   readonly prefix: Prefix;
@@ -24,31 +24,36 @@ export class LocalFolder {
   readonly directories: DirectoryHandles;
   readonly #side: Side;
   readonly #profile: FolderProfile;
-  readonly #isAnchoredElsewhere: boolean;
+  readonly #isProfileFromOtherHost: boolean;
   readonly #followsLinks: boolean;
-  readonly #aclKinds = new Map<bigint, AclKind>();
+  readonly #aclKindByDevice = new Map<bigint, AclKind>();
 
-  constructor(side: Side, location: LocalLocation, profile: StoreProfile, followsLinks = false) {
-    const known = profile as FolderProfile;
+  constructor(side: Side, location: LocalLocation, profile: StoreProfile, followsLinks: boolean) {
+    this.#side = side;
+    this.#profile = profile as FolderProfile;
+    this.#isProfileFromOtherHost = otherHostOf(this.#profile) !== undefined;
+    this.#followsLinks = followsLinks;
     this.path = location.prefix;
     this.prefix = new Prefix(location.prefix);
-    this.#isAnchoredElsewhere = otherHostOf(known) !== undefined;
-    this.isLocalDisk = known.isLocalDisk && (!this.#isAnchoredElsewhere || known.boot === bootId());
+    // A local disk of another machine can only be a mount here, unless both hosts run on one kernel.
+    this.isLocalDisk = this.#profile.isLocalDisk && (!this.#isProfileFromOtherHost || profile.boot === bootId());
     this.calls = this.isLocalDisk ? BLOCKING_CALLS : POOLED_CALLS;
     this.concurrency = this.isLocalDisk ? 1 : MOUNT_CONCURRENCY;
-    this.directories = new DirectoryHandles(this.path, this.calls, followsLinks, (...found) => this.#guard(...found));
-    this.#side = side;
-    this.#profile = known;
-    this.#followsLinks = followsLinks;
+    this.directories = new DirectoryHandles(this.path, this.calls, followsLinks, (path, device, parentDevice) =>
+      this.#requireExpectedVolume(path, device, parentDevice),
+    );
   }
 
-  /** A mount that is gone leaves an empty folder behind. As a source it would look copied; as a destination it fills the root disk. */
+  /**
+   * Throws unless the folder is on the volumes of its profile. A lost mount leaves an empty folder behind. As a source,
+   * that would look as if everything were copied. As a destination, it would fill the root disk.
+   */
   check(): void {
     this.directories.clear();
     this.#requireUnchanged(() => changeSince(this.#profile, this.path));
   }
 
-  /** Gives `work` a way to the path that follows no link above it. */
+  /** Gives `work` a form of the path that follows no symbolic link above it. That form is valid until `work` ends. */
   withPath<Result>(
     path: RelativePath,
     work: (safePath: PathLike, parent: Directory) => Result | Promise<Result>,
@@ -57,47 +62,52 @@ export class LocalFolder {
   }
 
   aclKindIn({ device }: Directory): AclKind {
-    return this.#aclKinds.get(device) ?? 'posix';
+    return this.#aclKindByDevice.get(device) ?? 'posix';
   }
 
   close(): void {
     this.directories.clear();
   }
 
-  /** Between two checks of the whole folder, this keeps each read and write on the right volume. */
-  #guard(path: RelativePath, device: bigint, parentDevice: bigint | undefined): void {
+  /** Runs for each directory as it is opened. Between two calls of `check`, it keeps reads and writes on the right volume. */
+  #requireExpectedVolume(path: RelativePath, device: bigint, parentDevice: bigint | undefined): void {
     const { volumes } = this.#profile;
     const isKnownMount = path === ROOT || (volumes !== undefined && Object.hasOwn(volumes.below, path));
     if (!isKnownMount && device === parentDevice) return;
-    if (isKnownMount || !(this.#followsLinks || this.#isAnchoredElsewhere)) {
+    if (isKnownMount || !(this.#followsLinks || this.#isProfileFromOtherHost)) {
       this.#requireUnchanged(() => {
         if (volumes === undefined) return changeSince(this.#profile, this.path);
         if (path === ROOT) return topChange(this.path, volumes);
         return isKnownMount ? changeBelow(volumes, path) : newMountChange(volumes, path);
       });
     }
+    // The checks above went by path, so the path must still lead to the device that was opened.
     if (statSync(this.prefix.resolve(path), { bigint: true }).dev !== device)
       throw new FerryError('mount', `a mount of the ${this.#side} ${this.path} has just changed`);
     const isNfs4 = mountAt(`${realFolderOf(this.path)}${path}/`).type === 'nfs4';
-    this.#aclKinds.set(device, isNfs4 ? 'nfs4' : 'posix');
+    this.#aclKindByDevice.set(device, isNfs4 ? 'nfs4' : 'posix');
   }
 
+  /** `findChange` compares volumes, which is possible only on the machine that took the profile. */
   #requireUnchanged(findChange: () => string | undefined): void {
     const subject = `the ${this.#side} ${this.path}`;
     try {
-      const difference = this.#isAnchoredElsewhere ? differenceFromHost(this.#profile, this.path) : undefined;
-      if (difference !== undefined) throw new FerryError('mount', `${subject} ${difference}`);
-      const change = this.#isAnchoredElsewhere ? undefined : findChange();
-      if (change !== undefined) throw volumeError(`${subject} ${change}`);
+      if (this.#isProfileFromOtherHost) {
+        const difference = differenceFromHost(this.#profile, this.path);
+        if (difference !== undefined) throw new FerryError('mount', `${subject} ${difference}`);
+      } else {
+        const change = findChange();
+        if (change !== undefined) throw volumeError(`${subject} ${change}`);
+      }
       statSync(this.path);
     } catch (error) {
-      throw error instanceof FerryError ? error : unreachable(error, this.#side, this.path);
+      throw error instanceof FerryError ? error : unreachableError(error, this.#side, this.path);
     }
   }
 }
 
-/** For a folder that a run has reached before. A destination that was removed can be made again, if the operator says so. */
-export function unreachable(error: unknown, side: Side, folder: string): FerryError {
+/** The error for a folder that was there when it was probed. A removed destination is made again if the operator accepts that. */
+export function unreachableError(error: unknown, side: Side, folder: string): FerryError {
   const { message } = fromSystemError(error, `reach the ${side}`, folder);
   if (side === 'destination' && isNotFound(error)) return volumeError(`${message}; put it back`);
   return new FerryError('unavailable', message, { cause: error });

@@ -1,4 +1,4 @@
-// Reading one version of a file.
+// Reads one version of a local file, and notices if the file changes meanwhile.
 
 import { closeSync, constants, fstatSync, openSync, readSync, type BigIntStats, type PathLike } from 'node:fs';
 import type { Access } from '../../../model/access.ts';
@@ -15,11 +15,14 @@ const AT_STATX_FORCE_SYNC = 0x2000;
 const STATX_BASIC_STATS = 0x7ff;
 const STATX_BYTES = 256;
 
-function isUnchanged(then: BigIntStats, now: BigIntStats): boolean {
-  return now.size === then.size && now.mtimeNs === then.mtimeNs && now.ctimeNs === then.ctimeNs;
+function isUnchanged(before: BigIntStats, after: BigIntStats): boolean {
+  return after.size === before.size && after.mtimeNs === before.mtimeNs && after.ctimeNs === before.ctimeNs;
 }
 
-/** It blocks, so it is for a local disk. */
+/**
+ * Reads a small file in one step. It blocks the thread, so it is only for a local disk. Returns undefined if the file
+ * is too large, has an ACL, changes or cannot be read. The caller then opens it in the ordinary way.
+ */
 export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFile | undefined {
   try {
     const fd = openSync(path, flags);
@@ -28,7 +31,8 @@ export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFil
       const sizeBytes = Number(stats.size);
       const isRead = stats.isFile() && sizeBytes <= into.length && readSync(fd, into, 0, sizeBytes, 0) === sizeBytes;
       if (!isRead || !isUnchanged(stats, fstatSync(fd, AS_BIGINT)) || hasPosixAcl(fd)) return undefined;
-      const [access, signature] = [accessOf(stats), signatureOf(stats)];
+      const access = accessOf(stats);
+      const signature = signatureOf(stats);
       return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: signature.mtimeUs, access, signature };
     } finally {
       closeSync(fd);
@@ -61,23 +65,24 @@ export class LocalFile implements SourceFile {
     return signatureOf(this.#stats);
   }
 
-  /** The change time is there because a writer can set the other time back. */
+  /** It includes the change time, because a writer can set the modification time back. */
   get version(): string {
     const { ino, size, mtimeNs, ctimeNs } = this.#stats;
     return `${ino}:${size}:${mtimeNs}:${ctimeNs}`;
   }
 
   range(offsetBytes: number, _lengthBytes: number, signal: AbortSignal): RangeReader {
-    let position = offsetBytes;
+    let positionBytes = offsetBytes;
     return {
       read: async (into) => {
         signal.throwIfAborted();
         try {
-          for (let filled = 0; filled < into.length;) {
-            const bytes = await this.#calls.read(this.#fd, into, filled, position);
+          let filledBytes = 0;
+          while (filledBytes < into.length) {
+            const bytes = await this.#calls.read(this.#fd, into, filledBytes, positionBytes);
             if (bytes === 0) throw storeError('changed', 'it shrank while it was being copied', this.#operation);
-            filled += bytes;
-            position += bytes;
+            filledBytes += bytes;
+            positionBytes += bytes;
           }
         } catch (error) {
           throw operationError(error, this.#operation);
@@ -111,7 +116,7 @@ export class LocalFile implements SourceFile {
     if (calls !== BLOCKING_CALLS) {
       const flags = AT_EMPTY_PATH | AT_STATX_FORCE_SYNC;
       const result = await calls.libc('statx', this.#fd, '', flags, STATX_BASIC_STATS, Buffer.alloc(STATX_BYTES));
-      // Linux before 4.11 lacks that call. Opening the file again does the same on NFS.
+      // Linux before 4.11 lacks `statx`. On NFS, opening the file again also refreshes the cache.
       if (result < 0) await calls.close(await calls.open(`/proc/self/fd/${this.#fd}`, constants.O_RDONLY));
     }
     return calls.fstat(this.#fd);

@@ -1,5 +1,5 @@
-// Setting the time, owner and mode of what is open. A file system may refuse any of them. What it then holds is read
-// back and judged by the engine, which can name the remedy.
+// Sets the time, owner and mode of an open file. A file system may refuse any of them, which is no error here. The
+// engine reads the result back and judges it, because it can name the remedy.
 
 import type { TargetAccess } from '../../../model/access.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
@@ -7,14 +7,14 @@ import { setAccess } from '../set-access.ts';
 import { accessOf, secondsFor } from './attributes.ts';
 import type { FileCalls } from './file-calls.ts';
 
-/** NFSv4 answers EINVAL for an owner whom it cannot map to a name. */
-const REFUSALS = ['EPERM', 'EACCES', 'EINVAL', 'ENOTSUP', 'ENOSYS'];
+/** The errors that mean a refusal. NFSv4 answers EINVAL for an owner whom it cannot map to a name. */
+const REFUSAL_CODES = ['EPERM', 'EACCES', 'EINVAL', 'ENOTSUP', 'ENOSYS'];
 
 export async function ignoreRefusal(change: () => void | Promise<void>): Promise<void> {
   try {
     await change();
   } catch (error) {
-    if (!REFUSALS.includes(codeOf(error) ?? '')) throw error;
+    if (!REFUSAL_CODES.includes(codeOf(error) ?? '')) throw error;
   }
 }
 

@@ -1,5 +1,5 @@
-// Whether two paths lead to one folder, or to one inside the other. The job file has had this check by spelling, but
-// links, bind mounts and second mounts of a share can hide the same mistake.
+// Tells whether two paths lead to one folder, or to one inside the other. The job file's check compares only their
+// spelling, but symbolic links, bind mounts and second mounts of a share can hide the same mistake.
 
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
@@ -10,13 +10,15 @@ import { isShare, type Mount, readMounts } from '../../../system/mount-table.ts'
 import { AS_BIGINT } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
 
-/** All that may show a folder to be another one. */
-interface Footprint {
+/** Everything by which a folder can be recognised under another path. */
+interface FolderLocation {
+  /** The folder as a message names it. */
   readonly subject: string;
   readonly realPath: string;
-  readonly onDevices: readonly string[];
-  /** Of the folder itself, if it exists, and of it and each one above it. */
+  readonly pathsOnDevices: readonly string[];
+  /** The inode of the folder itself, if it exists. */
   readonly ownInode: string | undefined;
+  /** The inodes of the folder and of each folder above it. */
   readonly inodes: ReadonlySet<string | undefined>;
 }
 
@@ -26,55 +28,56 @@ export function refuseOverlap(
   destinations: readonly LocalLocation[],
   walks: Walks,
 ): void {
-  const earlier = source === undefined ? [] : [footprintOf('source', source, walks)];
+  const earlier = source === undefined ? [] : [locate('source', source, walks)];
   for (const destination of destinations) {
-    const own = footprintOf('destination', destination, walks);
-    for (const other of earlier) refusePair(own, other);
+    const own = locate('destination', destination, walks);
+    for (const other of earlier) refuseOverlapOf(own, other);
     earlier.push(own);
   }
 }
 
-function refusePair(a: Footprint, b: Footprint): void {
-  if (nests(a.realPath, b.realPath)) throw overlapError(`links put ${a.subject} and ${b.subject} one inside the other`);
-  const sharesDevice = a.onDevices.some((one) => b.onDevices.some((other) => nests(one, other)));
-  const holds = (outer: Footprint, inner: Footprint): boolean =>
+function refuseOverlapOf(a: FolderLocation, b: FolderLocation): void {
+  if (areNested(a.realPath, b.realPath))
+    throw overlapError(`links put ${a.subject} and ${b.subject} one inside the other`);
+  const sharesDevice = a.pathsOnDevices.some((one) => b.pathsOnDevices.some((other) => areNested(one, other)));
+  const holds = (outer: FolderLocation, inner: FolderLocation): boolean =>
     outer.ownInode !== undefined && inner.inodes.has(outer.ownInode);
   if (sharesDevice || holds(a, b) || holds(b, a))
     throw overlapError(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
 }
 
-function footprintOf(side: Side, { prefix }: LocalLocation, walks: Walks): Footprint {
+function locate(side: Side, { prefix }: LocalLocation, walks: Walks): FolderLocation {
   const realPath = realFolderOf(prefix);
   const inodes = new Set<string | undefined>();
-  for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeOf(path));
+  for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeKeyOf(path));
   const subject = `the ${side} ${formatFolder(realPath)}`;
-  return { subject, realPath, onDevices: foldersOnDevices(realPath, walks), ownInode: inodeOf(prefix), inodes };
+  return { subject, realPath, pathsOnDevices: pathsOnDevicesOf(realPath, walks), ownInode: inodeKeyOf(prefix), inodes };
 }
 
 export function overlapError(detail: string): FerryError {
   return new FerryError('usage', `${detail}; check destPrefix`);
 }
 
-function nests(a: string, b: string): boolean {
+function areNested(a: string, b: string): boolean {
   return a.startsWith(b) || b.startsWith(a);
 }
 
-/** The folder and each mount below it, as a device and a path within that device's file system. */
-function foldersOnDevices(realPath: string, walks: Walks): string[] {
+/** Returns the folder and each mount below it, as a device and a path within that device's file system. */
+function pathsOnDevicesOf(realPath: string, walks: Walks): string[] {
   const top = mountAt(realPath);
   const below = readMounts().filter(({ mountPoint }) => walkedPathTo(mountPoint, realPath, walks) !== undefined);
-  return [placeOnDevice(top) + realPath.slice(top.mountPoint.length), ...below.map(placeOnDevice)];
+  return [pathOnDeviceOf(top) + realPath.slice(top.mountPoint.length), ...below.map(pathOnDeviceOf)];
 }
 
-/** Mounts of different folders of one share may have one device and the root `/`. Their sources tell them apart. */
-function placeOnDevice(mount: Mount): string {
+/** Mounts of different folders of one share may have one device and the root `/`. Their mount sources tell them apart. */
+function pathOnDeviceOf(mount: Mount): string {
   return mount.device + (isShare(mount) ? mount.source.replace(/\/$/, '') : '') + mount.root;
 }
 
-/** A share shows the inode numbers and change times of its server's disk, under a device of its own. */
-function inodeOf(folder: string): string | undefined {
+/** The key leaves out the device: a share shows the inodes of its server's disk under a device of its own. */
+function inodeKeyOf(folder: string): string | undefined {
   if (!existsSync(folder)) return undefined;
   const { ino, ctimeNs, nlink } = statSync(folder, AS_BIGINT);
-  // New file systems of one kind have the same root inode, and whole seconds may well agree.
+  // New file systems of one kind have the same root inode, so a time in whole seconds is too weak as evidence.
   return ctimeNs % 1_000_000_000n === 0n ? undefined : `${ino} ${ctimeNs} ${nlink}`;
 }

@@ -18,7 +18,7 @@ import {
   type Expectations,
 } from './expected-mounts.ts';
 import { profileOf, type DestinationProfile } from './folder-profile.ts';
-import { unreachable } from './folder.ts';
+import { unreachableError } from './folder.ts';
 import { LocalFileSystem } from './local-file-system.ts';
 import { ignoreRefusal } from './metadata.ts';
 import { fromSystemError } from './system-errors.ts';
@@ -111,7 +111,7 @@ function checkHistory(side: Side, folder: string, history: FolderHistory): 'as-e
     return 'as-expected';
   } catch (error) {
     if (error instanceof FerryError) throw error;
-    requireAccepted(unreachable(error, side, folder), history);
+    requireAccepted(unreachableError(error, side, folder), history);
     return 'replaced';
   }
 }
