@@ -71,7 +71,9 @@ export class DestinationDirectories {
     return making;
   }
 
-  /** Throws `conflict` for a file that lies behind a symbolic link or has another spelling: it is not this path's copy. */
+  /**
+   * Throws `conflict` for a file that lies behind a symbolic link or has another spelling: it is not this path's copy.
+   */
   async stat(path: RelativePath, signal: AbortSignal): Promise<FileStatus | undefined> {
     if (path !== ROOT && !isPlain(path)) return undefined;
     const status = await this.#fileSystem.stat(this.#operations.on('look up', path), signal);

@@ -157,7 +157,9 @@ export interface ResumePoint {
 /** Returns the mode to set, or undefined to leave the directory as it is. */
 export type ModeChooser = (current: Access) => number | undefined | Promise<number | undefined>;
 
-/** A file that is open for writing. Writes take no signal, because a task that stops still saves what it has written. */
+/**
+ * A file that is open for writing. Writes take no signal, because a task that stops still saves what it has written.
+ */
 export interface Writer {
   write(data: Buffer, offsetBytes: number): Promise<void>;
   /** Makes all earlier writes durable. Returns false if the file cannot be resumed. */

@@ -134,7 +134,10 @@ export class Publisher {
     return isConclusive && fingerprintOf(existing) === this.#fingerprints.get(tag);
   }
 
-  /** After a crash between the steps, recovery finds the intent and publishes again. After an error, `discard` undoes them. */
+  /**
+   * After a crash between the steps, recovery finds the intent and publishes again. After an error, `discard` undoes
+   * them.
+   */
   async #swap(name: TemporaryName, signal: AbortSignal): Promise<void> {
     await this.#renameToUnusedName(name.path, oldFilePath(name), signal);
     await this.#renameToUnusedName(temporaryPath(name), name.path, signal);

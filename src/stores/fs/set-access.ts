@@ -7,7 +7,10 @@ export interface AccessTarget {
   trySetMode(mode: number): void | Promise<void>;
 }
 
-/** Gives a copy as much of its original's owner as the file system allows, and then the mode that is safe under that owner. */
+/**
+ * Gives a copy as much of its original's owner as the file system allows, and then the mode that is safe under that
+ * owner.
+ */
 export async function setAccess(target: AccessTarget, wanted: TargetAccess): Promise<void> {
   const owner = wanted.keepsOwner ? wanted.original.owner : undefined;
   let current = await target.read();

@@ -38,7 +38,9 @@ export class Placement {
     return this.#withSpace(name, sizeBytes, this.#folders).some((other) => other !== folder);
   }
 
-  /** Returns the error to throw for a failed write. If the folder is full and another is not, that error is retryable. */
+  /**
+   * Returns the error to throw for a failed write. If the folder is full and another is not, that error is retryable.
+   */
   handleWriteError(error: unknown, folder: DestinationFolder, name: TemporaryName, sizeBytes: number): unknown {
     if (!(error instanceof FerryError) || !hasKind(error, 'full')) return error;
     // The guard's own error names the folder already, and a system call's names only the file.

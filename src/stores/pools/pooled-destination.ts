@@ -20,8 +20,8 @@ import { Placement, type DestinationFolder } from './placement.ts';
 const ENTRY_BYTES = 4 * KIB;
 
 /**
- * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the first folder
- * that has space. A file that one of them holds stays there if its new content fits, and otherwise moves to another.
+ * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the first
+ * folder that has space. A file that one of them holds stays there if its new content fits, and otherwise moves.
  */
 export class PooledDestination implements StagedDestination {
   readonly kind = 'staged';

@@ -5,7 +5,9 @@ import { closeSync, constants, type PathLike } from 'node:fs';
 import { nameOf, parentOf, Prefix, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { FileCalls } from './file-calls.ts';
 
-/** This flag gives a descriptor that only marks a location, and needs no read permission. Node has no constant for it. */
+/**
+ * This flag gives a descriptor that only marks a location, and needs no read permission. Node has no constant for it.
+ */
 const O_PATH = 0o10000000;
 const MAX_CACHED_HANDLES = 256;
 /** A handle follows its directory through a rename, and keeps its volume from being unmounted, so none is kept long. */

@@ -14,7 +14,9 @@ import { changeBelow, mountAt, newMountChange, realFolderOf, topChange } from '.
 
 const MOUNT_CONCURRENCY = 16;
 
-/** A job's folder on this machine. It gives safe access to the paths below, and checks that they stay on their volumes. */
+/**
+ * A job's folder on this machine. It gives safe access to the paths below, and checks that they stay on their volumes.
+ */
 export class LocalFolder {
   readonly path: string;
   readonly prefix: Prefix;
@@ -69,7 +71,10 @@ export class LocalFolder {
     this.directories.clear();
   }
 
-  /** Runs for each directory as it is opened. Between two calls of `check`, it keeps reads and writes on the right volume. */
+  /**
+   * Runs for each directory as it is opened. Between two calls of `check`, it keeps reads and writes on the right
+   * volume.
+   */
   #requireExpectedVolume(path: RelativePath, device: bigint, parentDevice: bigint | undefined): void {
     const { volumes } = this.#profile;
     const isKnownMount = path === ROOT || (volumes !== undefined && Object.hasOwn(volumes.below, path));
@@ -106,7 +111,10 @@ export class LocalFolder {
   }
 }
 
-/** The error for a folder that was there when it was probed. A removed destination is made again if the operator accepts that. */
+/**
+ * The error for a folder that was there when it was probed. A removed destination is made again if the operator accepts
+ * that.
+ */
 export function unreachableError(error: unknown, side: Side, folder: string): FerryError {
   const { message } = fromSystemError(error, `reach the ${side}`, folder);
   if (side === 'destination' && isNotFound(error)) return volumeError(`${message}; put it back`);

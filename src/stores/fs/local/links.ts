@@ -15,7 +15,9 @@ export class LinkFollower {
     this.#destinationFolders = destinationFolders.map(realFolderOf);
   }
 
-  /** Returns undefined for a link that is broken, that leads to a directory above it, or that leads to a destination. */
+  /**
+   * Returns undefined for a link that is broken, that leads to a directory above it, or that leads to a destination.
+   */
   async targetOf(path: RelativePath): Promise<BigIntStats | undefined> {
     const fullPath = this.#prefix.resolve(path);
     let target: BigIntStats;

@@ -69,7 +69,9 @@ function pathsOnDevicesOf(realPath: string, walks: Walks): string[] {
   return [pathOnDeviceOf(top) + realPath.slice(top.mountPoint.length), ...below.map(pathOnDeviceOf)];
 }
 
-/** Mounts of different folders of one share may have one device and the root `/`. Their mount sources tell them apart. */
+/**
+ * Mounts of different folders of one share may have one device and the root `/`. Their mount sources tell them apart.
+ */
 function pathOnDeviceOf(mount: Mount): string {
   return mount.device + (isShare(mount) ? mount.source.replace(/\/$/, '') : '') + mount.root;
 }

@@ -17,7 +17,9 @@ const KINDS: Readonly<Record<number, EntryKind>> = {
   [constants.S_IFLNK]: 'symlink',
 };
 
-/** A server may leave out any attribute. Only a file needs a size and a time: gateways to buckets give directories none. */
+/**
+ * A server may leave out any attribute. Only a file needs a size and a time: gateways to buckets give directories none.
+ */
 export function statusOf({ mode, uid, gid, size, mtime }: Partial<Stats>): FileStatus {
   const type = (mode ?? 0) & constants.S_IFMT;
   const kind = KINDS[type] ?? 'special';

@@ -37,7 +37,10 @@ export class SessionPool extends ConnectionPool<Session> {
     );
   }
 
-  /** Sends a request that returns a handle, which the caller must close. `explain` may replace an error with a better one. */
+  /**
+   * Sends a request that returns a handle, which the caller must close. `explain` may replace an error with a better
+   * one.
+   */
   async open(
     operation: Operation,
     signal: AbortSignal,

@@ -90,7 +90,9 @@ function errorFor(
   return storeError('unsupported', `the server does not say what ${shownName} is`, operation);
 }
 
-/** OpenSSH leaves out the names that it cannot look up, so a directory that may be read but not searched seems empty. */
+/**
+ * OpenSSH leaves out the names that it cannot look up, so a directory that may be read but not searched seems empty.
+ */
 async function requireSearchable(directory: OpenHandle, operation: Operation): Promise<void> {
   try {
     await lstatIn(directory, '.', operation);
