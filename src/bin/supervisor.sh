@@ -1,22 +1,25 @@
 #!/bin/sh
-# Runs a daemon, and starts it again after a crash. An end that someone asked for, kill -9 included, is no crash.
+# Runs a daemon, and restarts it after a crash. An exit that someone asked for, even with kill -9, is not a crash.
 
-MAX_CRASHES_IN_A_ROW=20
-STEADY_SECONDS=60
-STAY_DOWN=78
+MAX_CONSECUTIVE_CRASHES=20
+# A daemon that has run for this long resets the count of crashes.
+STABLE_SECONDS=60
+# The same number as in daemons/daemon-process.ts.
+EXIT_NO_RESTART=78
 
-# The daemon's errors go to its log. The shell's remarks on signals do not.
+# The daemon's standard error goes to its log. The shell's own messages about signals are discarded.
 exec 3>&2 2>/dev/null
 crashes=0
-turn=first
-while [ "$crashes" -lt "$MAX_CRASHES_IN_A_ROW" ]; do
+start_kind=first
+while [ "$crashes" -lt "$MAX_CONSECUTIVE_CRASHES" ]; do
   sleep "$crashes"
-  since=$(date +%s)
-  "$@" "$turn" 2>&3 3>&-
+  started=$(date +%s)
+  "$@" "$start_kind" 2>&3 3>&-
   code=$?
-  case $code in 0 | "$STAY_DOWN" | 130 | 137 | 143) break ;; esac
-  [ $(($(date +%s) - since)) -lt "$STEADY_SECONDS" ] || crashes=0
+  # 130, 137 and 143 stand for SIGINT, SIGKILL and SIGTERM.
+  case $code in 0 | "$EXIT_NO_RESTART" | 130 | 137 | 143) break ;; esac
+  if [ $(($(date +%s) - started)) -ge "$STABLE_SECONDS" ]; then crashes=0; fi
   crashes=$((crashes + 1))
-  turn=again
+  start_kind=again
 done
 exit "$code"

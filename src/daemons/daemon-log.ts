@@ -12,7 +12,7 @@ const CLOSE_TIMEOUT_MS = 1000;
 export class DaemonLog {
   readonly #file: winston.transport;
   readonly #logger: winston.Logger;
-  #lastTrouble = { message: '', atMs: 0 };
+  #lastRepeatedError = { message: '', loggedMs: 0 };
 
   constructor(filename: string) {
     this.#file = new winston.transports.File({ filename, maxsize: 16 * MIB, maxFiles: 5, tailable: true });
@@ -32,10 +32,14 @@ export class DaemonLog {
     this.#logger.error(message);
   }
 
-  /** An error that may come again each second. */
+  /** Logs an error that may occur every second. The same message is written at most once a minute. */
   repeatedError(message: string): void {
-    if (message === this.#lastTrouble.message && performance.now() - this.#lastTrouble.atMs < REPEAT_AFTER_MS) return;
-    this.#lastTrouble = { message, atMs: performance.now() };
+    if (
+      message === this.#lastRepeatedError.message &&
+      performance.now() - this.#lastRepeatedError.loggedMs < REPEAT_AFTER_MS
+    )
+      return;
+    this.#lastRepeatedError = { message, loggedMs: performance.now() };
     this.error(message);
   }
 

@@ -2,40 +2,48 @@ import { fleetPartOf, type FleetPart, type SystemSettings } from '../config/syst
 import type { SystemWatcher } from '../config/system-watcher.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 
-/** A daemon's `sys.properties`. With a shared ledger, the limits and the time zone are those of the master's machine. */
+/**
+ * A daemon's settings in a fleet. The limits and the time zone come from the master's machine, and all else from this
+ * machine's `sys.properties`.
+ */
 export class FleetSettings {
-  readonly #own: SystemWatcher;
+  readonly #local: SystemWatcher;
   readonly #ledger: Ledger;
-  readonly #ownZone = process.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+  readonly #localTimeZone = process.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   #shared: FleetPart | undefined;
-  #published: string | undefined;
+  #publishedJson: string | undefined;
 
-  constructor(own: SystemWatcher, ledger: Ledger) {
-    this.#own = own;
+  constructor(local: SystemWatcher, ledger: Ledger) {
+    this.#local = local;
     this.#ledger = ledger;
   }
 
   get settings(): SystemSettings {
-    return this.#shared === undefined ? this.#own.settings : { ...this.#own.settings, ...this.#shared };
+    return this.#shared === undefined ? this.#local.settings : { ...this.#local.settings, ...this.#shared };
   }
 
-  /** For a master that begins as a standby: its file may be months behind, so only a later edit to it counts. */
-  withhold(): void {
-    this.#published = JSON.stringify(fleetPartOf(this.#own.settings));
+  /**
+   * A master that starts as a standby calls this. Its `sys.properties` may be months out of date, so the file is
+   * published only after the next edit.
+   */
+  markAsPublished(): void {
+    this.#publishedJson = JSON.stringify(fleetPartOf(this.#local.settings));
   }
 
+  /** Stores this machine's limits and time zone in the ledger, if the limits have changed. */
   async publish(): Promise<void> {
-    const settings = fleetPartOf(this.#own.settings);
-    if (JSON.stringify(settings) === this.#published) return;
-    await this.#ledger.unfencedKeyValues.set('fleet', { settings, timeZone: this.#ownZone });
-    this.#published = JSON.stringify(settings);
+    const settings = fleetPartOf(this.#local.settings);
+    if (JSON.stringify(settings) === this.#publishedJson) return;
+    await this.#ledger.unfencedKeyValues.set('fleet', { settings, timeZone: this.#localTimeZone });
+    this.#publishedJson = JSON.stringify(settings);
   }
 
+  /** Reads the fleet's limits from the ledger, and gives this process the fleet's time zone. */
   async fetch(): Promise<void> {
-    const note = await this.#ledger.unfencedKeyValues.get('fleet');
-    if (note === undefined) return;
-    // JSON drops a key that is unset, and this machine's own value must not show through.
-    this.#shared = fleetPartOf(note.settings);
-    if (note.timeZone !== (process.env.TZ ?? this.#ownZone)) process.env.TZ = note.timeZone;
+    const fleet = await this.#ledger.unfencedKeyValues.get('fleet');
+    if (fleet === undefined) return;
+    // JSON drops a key that is not set. `fleetPartOf` restores it, so that it hides this machine's own value.
+    this.#shared = fleetPartOf(fleet.settings);
+    if (fleet.timeZone !== (process.env.TZ ?? this.#localTimeZone)) process.env.TZ = fleet.timeZone;
   }
 }

@@ -26,15 +26,15 @@ export async function joinFleet(
     for (;;) {
       await sleep(POLL_MS);
       try {
-        await Promise.all([membership.judge(), syncSettings()]);
+        await Promise.all([membership.checkMembers(), syncSettings()]);
       } catch (error) {
         log.repeatedError(describeError(error));
       }
     }
   };
 
-  void membership.keepBeating();
-  if (membership.state === 'standby') settings.withhold();
+  void membership.sendHeartbeats();
+  if (membership.state === 'standby') settings.markAsPublished();
   await syncSettings();
   void pollForever();
 }

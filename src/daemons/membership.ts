@@ -7,13 +7,19 @@ import { HEARTBEAT_TIMEOUT_MS, type MemberReport, type Role } from '../model/mem
 import type { Sleeper } from '../process/wakeup.ts';
 import type { DaemonLog } from './daemon-log.ts';
 
-const BEAT_MS = 1000;
-/** A worker stops writing well before the others may give it up. */
-const PERMIT_MS = HEARTBEAT_TIMEOUT_MS - 5000;
-/** When the ledger has just come back, everyone seems silent. Only one that has been heard this often may judge. */
-const STEADY_BEATS = 4;
+const HEARTBEAT_MS = 1000;
+/** A worker stops writing this long after its last heartbeat, well before other members may take over its tasks. */
+const LEASE_MS = HEARTBEAT_TIMEOUT_MS - 5000;
+/**
+ * After an outage of the ledger, the heartbeats of all members look late. So a member expires others only after this
+ * many of its own heartbeats in a row have succeeded.
+ */
+const STABLE_HEARTBEATS = 4;
 
-/** A daemon's place among those that work on the ledger: it shows that it is alive, and gives up those that are not. */
+/**
+ * Keeps a daemon registered as a member of the ledger. It sends the daemon's heartbeats, and expires the members that
+ * have died.
+ */
 export class Membership {
   state: 'standby' | 'active' | 'lost' = 'lost';
   readonly #role: Role;
@@ -23,8 +29,9 @@ export class Membership {
   readonly #sleeper: Sleeper;
   #id = 0;
   #report: MemberReport = { cores: availableParallelism(), skewMs: 0, outages: {} };
-  #heardMs = -Infinity;
-  #beatsInARow = 0;
+  /** When the last heartbeat that the ledger confirmed was sent. */
+  #lastHeartbeatMs = -Infinity;
+  #consecutiveHeartbeats = 0;
 
   constructor(role: Role, home: string, ledger: Ledger, log: DaemonLog, sleeper: Sleeper) {
     this.#role = role;
@@ -37,50 +44,63 @@ export class Membership {
   async join(): Promise<void> {
     this.#id = await this.#ledger.members.join(this.#role, this.#home, this.#report);
     this.state = 'standby';
-    await this.judge();
-    if (this.#ledger.isShared) await this.#beat();
+    await this.checkMembers();
+    if (this.#ledger.isShared) await this.#sendHeartbeat();
     if (this.state === 'standby') this.#log.info(`another ${this.#role} is at work, so this one stands by`);
   }
 
-  /** Only in a shared ledger. It waits for nothing but its own connection. */
-  async keepBeating(): Promise<never> {
-    for (; ; await sleep(BEAT_MS)) {
-      await this.#beat().catch((error: unknown) => {
-        this.#beatsInARow = 0;
+  /** Only a shared ledger needs heartbeats. They have their own connection, so no other work delays them. */
+  async sendHeartbeats(): Promise<never> {
+    for (;;) {
+      try {
+        await this.#sendHeartbeat();
+      } catch (error) {
+        this.#consecutiveHeartbeats = 0;
         this.#log.repeatedError(messageOf(error));
-      });
+      }
+      await sleep(HEARTBEAT_MS);
     }
   }
 
-  /** Gives up those that are gone, and takes the place of one of its own role. */
-  async judge(): Promise<void> {
+  /** Expires the members that have died. A standby becomes active here if its role is free. */
+  async checkMembers(): Promise<void> {
     const { members, wakeup } = this.#ledger;
-    const isSteady = this.#beatsInARow >= STEADY_BEATS && performance.now() - this.#heardMs < 2 * BEAT_MS;
-    const lost = await members.expire(isSteady);
+    const isConnectionStable =
+      this.#consecutiveHeartbeats >= STABLE_HEARTBEATS && performance.now() - this.#lastHeartbeatMs < 2 * HEARTBEAT_MS;
+    const lost = await members.expire(isConnectionStable);
     if (lost.length > 0) wakeup.notify('master', 'worker', 'tracker', 'console');
-    if (this.#ledger.isShared) for (const name of lost) this.#log.error(`the ${name} has died or is out of reach`);
+    if (this.#ledger.isShared) {
+      for (const name of lost) this.#log.error(`the ${name} has died or is unreachable`);
+    }
     const id = this.#id;
     if (this.state !== 'standby' || !(await members.activate(id, this.#role))) return;
+    // The membership may have been lost, or replaced by a new one, during the call above.
     if (this.state !== 'standby' || id !== this.#id) return;
     this.state = 'active';
-    if (this.#beatsInARow > 0) this.#log.info(`this ${this.#role} is now at work`);
+    if (this.#consecutiveHeartbeats > 0) this.#log.info(`this ${this.#role} is now at work`);
     this.#sleeper.wake();
   }
 
-  async report(troubles: MemberReport['outages']): Promise<void> {
-    if (isDeepStrictEqual(troubles, this.#report.outages)) return;
-    this.#report = { ...this.#report, outages: troubles };
-    if (this.#ledger.isShared) await this.#beat();
+  /** Tells the other members which runs this worker cannot copy for, and why. */
+  async reportOutages(outages: MemberReport['outages']): Promise<void> {
+    if (isDeepStrictEqual(outages, this.#report.outages)) return;
+    this.#report = { ...this.#report, outages };
+    if (this.#ledger.isShared) await this.#sendHeartbeat();
   }
 
-  /** Resolves with how long this daemon is sure to keep its leases, once that is sure for any time at all. */
+  /**
+   * Resolves with how long this daemon is certain to keep its leases. If that time is too short to use, it waits for
+   * the next heartbeat. It throws if the leases are lost.
+   */
   async leaseRemainingMs(): Promise<number> {
-    for (const id = this.#id; this.#ledger.isShared; await sleep(BEAT_MS / 10)) {
+    if (!this.#ledger.isShared) return Infinity;
+    const id = this.#id;
+    for (;;) {
       if (this.state === 'lost' || this.#id !== id) throw new FerryError('refused', 'the lease was lost');
-      const leftMs = this.#heardMs + PERMIT_MS - performance.now();
-      if (leftMs > BEAT_MS) return leftMs;
+      const remainingMs = this.#lastHeartbeatMs + LEASE_MS - performance.now();
+      if (remainingMs > HEARTBEAT_MS) return remainingMs;
+      await sleep(HEARTBEAT_MS / 10);
     }
-    return Infinity;
   }
 
   leave(): Promise<void> {
@@ -88,17 +108,23 @@ export class Membership {
     return this.#ledger.members.leave(this.#id);
   }
 
-  async #beat(): Promise<void> {
-    const [id, sentMs] = [this.#id, performance.now()];
+  async #sendHeartbeat(): Promise<void> {
+    const id = this.#id;
+    const sentMs = performance.now();
     const serverMs = await this.#ledger.members.heartbeat(id, this.#report);
     if (id !== this.#id || this.state === 'lost') return;
     if (serverMs === undefined) {
-      this.#log.error(`this ${this.#role} was silent for too long, and was given up; it drops its work and joins anew`);
+      this.#log.error(
+        `this ${this.#role} sent no heartbeat for too long, and was given up; it drops its work and joins anew`,
+      );
       this.state = 'lost';
-      return this.#sleeper.wake();
+      this.#sleeper.wake();
+      return;
     }
-    this.#beatsInARow = sentMs - this.#heardMs < 3 * BEAT_MS ? this.#beatsInARow + 1 : 1;
-    this.#heardMs = sentMs;
-    if (performance.now() - sentMs < BEAT_MS) this.#report = { ...this.#report, skewMs: Date.now() - serverMs };
+    this.#consecutiveHeartbeats =
+      sentMs - this.#lastHeartbeatMs < 3 * HEARTBEAT_MS ? this.#consecutiveHeartbeats + 1 : 1;
+    this.#lastHeartbeatMs = sentMs;
+    // A slow response says little about the difference between the two clocks.
+    if (performance.now() - sentMs < HEARTBEAT_MS) this.#report = { ...this.#report, skewMs: Date.now() - serverMs };
   }
 }

@@ -1,19 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 
-/** The least that is booked at once. It keeps a limit to ten queries a second, however many workers share it. */
-const BOOKING_MS = 100;
+/**
+ * A worker reserves this much of the limit's time at once. One limit then costs the ledger at most ten queries a
+ * second, however many workers share it.
+ */
+const RESERVATION_MS = 100;
 
-/** One worker's part of a limit that holds for all of them. Only a busy worker books, so an idle one leaves its share. */
+/**
+ * One worker's part of a limit that all workers share. An idle worker reserves nothing, so the others can use it all.
+ */
 export class FleetRateLimiter {
-  readonly #book: (costMs: number) => Promise<number>;
-  readonly #inTurn = pLimit(1);
+  readonly #reserve: (costMs: number) => Promise<number>;
+  readonly #oneAtATime = pLimit(1);
   #perSecond = Infinity;
   #credit = 0;
 
-  /** `book` resolves with how long it is until the time that it has booked. */
-  constructor(book: (costMs: number) => Promise<number>) {
-    this.#book = book;
+  /** `reserve` reserves `costMs` of the shared limit, and resolves with the wait until that reservation begins. */
+  constructor(reserve: (costMs: number) => Promise<number>) {
+    this.#reserve = reserve;
   }
 
   setRate(perSecond: number): void {
@@ -21,19 +26,19 @@ export class FleetRateLimiter {
     this.#perSecond = perSecond;
   }
 
-  /** Resolves, once the limit allows, with how much of the amount may move. */
-  pay(wanted: number): Promise<number> {
-    return this.#inTurn(async () => {
+  /** Waits until the limit allows, and resolves with the part of `wanted` that may be used. */
+  acquire(wanted: number): Promise<number> {
+    return this.#oneAtATime(async () => {
       const perSecond = this.#perSecond;
       if (perSecond === Infinity) return wanted;
       if (perSecond === 0) return 0;
-      const booked = Math.ceil((perSecond * BOOKING_MS) / 1000);
-      // The amount may date from a far higher limit.
-      const amount = Math.min(wanted, booked);
+      const reserved = Math.ceil((perSecond * RESERVATION_MS) / 1000);
+      // `wanted` may have been granted under a much higher limit than the current one.
+      const amount = Math.min(wanted, reserved);
       if (this.#credit < amount) {
-        await sleep(await this.#book((booked * 1000) / perSecond));
+        await sleep(await this.#reserve((reserved * 1000) / perSecond));
         if (this.#perSecond < perSecond) return 0;
-        this.#credit += booked;
+        this.#credit += reserved;
       }
       this.#credit -= amount;
       return amount;

@@ -2,9 +2,12 @@ import { isInSpan, secondOfDay } from '../model/daily-span.ts';
 import type { JobSettings } from '../model/job.ts';
 import { rateInForce, type Limits } from './windows.ts';
 
-const DAY_MINUTES = 24 * 60;
+const MINUTES_PER_DAY = 24 * 60;
 
-/** How long the limits and the run window make some work take, with windows to the minute. Infinity for never. */
+/**
+ * Returns the least time that some work takes under the limits and the run window, or Infinity if it can never end.
+ * Windows are rounded to the minute.
+ */
 export function minimumSeconds(
   limits: Limits,
   settings: JobSettings,
@@ -12,7 +15,7 @@ export function minimumSeconds(
   startMs: number,
 ): number {
   const { runWindow, timeZone, maxFilesPerSecond = Infinity } = settings;
-  const byteRates = Array.from({ length: DAY_MINUTES }, (_, minute) => {
+  const byteRates = Array.from({ length: MINUTES_PER_DAY }, (_, minute) => {
     const timeMs = startMs + minute * 60_000;
     const isOpen = runWindow === undefined || isInSpan(runWindow, secondOfDay(timeMs, timeZone));
     return isOpen ? rateInForce(limits, settings, timeMs) : 0;
@@ -21,16 +24,17 @@ export function minimumSeconds(
   return Math.max(secondsFor(work.bytes, byteRates), secondsFor(work.files, fileRates));
 }
 
-/** `rates` are by the second, for each minute of a day that repeats. */
+/** `rates` has the amount allowed per second, for each minute of the day. Every day is the same. */
 function secondsFor(amount: number, rates: readonly number[]): number {
-  const daily = rates.reduce((sum, rate) => sum + rate * 60, 0);
-  if (amount === 0 || daily === 0) return amount === 0 ? 0 : Infinity;
-  const days = Math.max(0, Math.ceil(amount / daily) - 1);
-  let left = days === 0 ? amount : amount - days * daily;
-  let seconds = days * DAY_MINUTES * 60;
+  const amountPerDay = rates.reduce((sum, rate) => sum + rate * 60, 0);
+  if (amount === 0) return 0;
+  if (amountPerDay === 0) return Infinity;
+  const days = Math.max(0, Math.ceil(amount / amountPerDay) - 1);
+  let remaining = days === 0 ? amount : amount - days * amountPerDay;
+  let seconds = days * MINUTES_PER_DAY * 60;
   for (const rate of rates) {
-    if (left <= rate * 60) return seconds + left / rate;
-    left -= rate * 60;
+    if (remaining <= rate * 60) return seconds + remaining / rate;
+    remaining -= rate * 60;
     seconds += 60;
   }
   return seconds;

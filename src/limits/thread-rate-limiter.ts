@@ -1,11 +1,14 @@
 import { unlessAborted } from '../util/concurrency.ts';
 
-/** One thread's part of the bandwidth. While no limit applies, it costs no message and no wait. */
+/**
+ * Limits the bytes, or the files, of one copying thread, with grants that it requests from the worker. While no limit
+ * applies, it sends no message and never waits.
+ */
 export class ThreadRateLimiter {
   readonly #requestGrant: () => Promise<number>;
   readonly #onWait: ((sinceMs: number) => void) | undefined;
   #perSecond = Infinity;
-  #creditBytes = 0;
+  #credit = 0;
   #refill: Promise<void> | undefined;
 
   constructor(requestGrant: () => Promise<number>, onWait?: (sinceMs: number) => void) {
@@ -18,26 +21,26 @@ export class ThreadRateLimiter {
   }
 
   setRate(perSecond: number): void {
-    if (perSecond < this.#perSecond) this.#creditBytes = 0;
+    if (perSecond < this.#perSecond) this.#credit = 0;
     this.#perSecond = perSecond;
   }
 
-  /** Waits until at least one byte may move, and says how many of those wanted may. */
-  async take(wantedBytes: number, signal: AbortSignal): Promise<number> {
+  /** Waits until at least one byte or file is allowed, and returns how many of the wanted ones are. */
+  async take(wanted: number, signal: AbortSignal): Promise<number> {
     while (this.isLimited) {
-      if (this.#creditBytes > 0) {
-        const bytes = Math.min(wantedBytes, this.#creditBytes);
-        this.#creditBytes -= bytes;
-        return bytes;
+      if (this.#credit > 0) {
+        const amount = Math.min(wanted, this.#credit);
+        this.#credit -= amount;
+        return amount;
       }
-      this.#refill ??= this.#requestGrant().then((bytes) => {
-        this.#creditBytes += bytes;
+      this.#refill ??= this.#requestGrant().then((amount) => {
+        this.#credit += amount;
         this.#refill = undefined;
       });
       const sinceMs = performance.now();
       await unlessAborted(this.#refill, signal);
       this.#onWait?.(sinceMs);
     }
-    return wantedBytes;
+    return wanted;
   }
 }

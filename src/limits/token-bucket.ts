@@ -1,7 +1,10 @@
-/** How much unused allowance a bucket keeps: enough to ride out a slow commit, and 2% of any 10 seconds. */
+/** A bucket keeps unused tokens for this long. That covers a slow commit, and adds at most 2% to any 10 seconds. */
 export const BURST_MS = 200;
 
-/** Allows spending whenever it is not in debt, so a grant of any size can be made, and is paid for afterwards. */
+/**
+ * A token bucket whose balance may be negative. Any amount may be spent while the balance is not negative, and the next
+ * spender waits until it has recovered.
+ */
 export class TokenBucket {
   #perSecond = Infinity;
   #tokens = 0;
@@ -11,20 +14,20 @@ export class TokenBucket {
     return this.#perSecond;
   }
 
-  /** As of the last `waitMs`. */
-  get savings(): number {
+  /** The balance at the last call of `waitMs`, or 0 if it was negative. */
+  get availableTokens(): number {
     return Math.max(0, this.#tokens);
   }
 
   setRate(perSecond: number, nowMs: number): void {
     if (perSecond === this.#perSecond) return;
-    // Neither savings nor debts carry over: a debt from 1 GB/s would hold up 1 kB/s for hours.
+    // The balance starts again at 0. A negative balance from 1 GB/s would block a rate of 1 kB/s for hours.
     this.#perSecond = perSecond;
     this.#tokens = 0;
     this.#filledAtMs = nowMs;
   }
 
-  /** How long until spending is allowed: 0 for now, Infinity while the rate is 0. */
+  /** Returns the wait until spending is allowed. It is Infinity while the rate is 0. */
   waitMs(nowMs: number): number {
     if (this.#perSecond === Infinity) return 0;
     if (this.#perSecond === 0) return Infinity;

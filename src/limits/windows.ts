@@ -1,3 +1,6 @@
+// Finds the bandwidth limit that applies at a given time. Each function returns bytes per second, or Infinity if no
+// limit applies.
+
 import { isInSpan, secondOfDay, type DailySpan } from '../model/daily-span.ts';
 import type { JobSettings } from '../model/job.ts';
 
@@ -12,25 +15,25 @@ export interface RateWindow extends DailySpan {
 
 export interface Limits {
   readonly windows: readonly RateWindow[];
-  /** A cap on each worker at all hours; 0 for none. */
+  /** A limit on each worker at all hours, or 0 for none. */
   readonly workerBytesPerSecond: number;
-  /** How many workers each have the device's limit, if several do. */
+  /** The number of workers, if there are several. Each has the device's limit to itself. */
   readonly workers?: number;
 }
 
-// Each of these gives bytes a second, and Infinity where nothing limits.
-
+/** The limit on one worker, for all its runs together. */
 export function deviceRate(limits: Limits, nowMs: number): number {
   return Math.min(windowRate(limits, DEVICE_POLICY, nowMs), limits.workerBytesPerSecond || Infinity);
 }
 
+/** A job's own limit. A job that has no window of its own uses the windows of its parent job. */
 export function jobRate(
   limits: Limits,
   { name, parentName, maxBandwidth = Infinity }: JobSettings,
   nowMs: number,
 ): number {
-  const hasOwn = limits.windows.some((window) => window.name === name.toLowerCase());
-  return Math.min(maxBandwidth, windowRate(limits, hasOwn ? name : (parentName ?? name), nowMs));
+  const hasOwnWindow = limits.windows.some((window) => window.name === name.toLowerCase());
+  return Math.min(maxBandwidth, windowRate(limits, hasOwnWindow ? name : (parentName ?? name), nowMs));
 }
 
 /** The lowest limit that applies to a job. */

@@ -1,63 +1,65 @@
 import type { Clock } from '../model/time.ts';
 import { TokenBucket } from './token-bucket.ts';
 
-/** A grant is this share of a second's allowance: small enough to flow evenly, large enough to cost few messages. */
+/** A second's limit is split into this many grants. Smaller grants flow more evenly, but need more messages. */
 const GRANTS_PER_SECOND = 50;
 
 export interface RateDemand {
-  /** The run's. */
+  /** The run's id. */
   readonly id: number;
-  /** Lower is served first. */
+  /** The rank of the run's priority. A lower rank is served first. */
   readonly rank: number;
   readonly perSecond: number;
 }
 
-interface RunShare {
+interface RunBucket {
   readonly bucket: TokenBucket;
   readonly waiting: ((amount: number) => void)[];
   rank: number;
 }
 
 /**
- * Grants bytes, or files, to all the threads of a worker, within the device's limit and each run's. Runs are served
- * by priority, and equals take turns.
+ * Grants bytes, or files, to all threads of a worker, within the device's limit and each run's limit. Runs are served
+ * by priority, and runs of equal priority are served round-robin.
  */
 export class WorkerRateLimiter {
   readonly #elapsedMs: Clock;
   readonly #device = new TokenBucket();
-  /** In order of turn. */
-  readonly #runs = new Map<number, RunShare>();
+  /** The map is in round-robin order: a run moves to the end when it gets a grant. */
+  readonly #runs = new Map<number, RunBucket>();
   #timer: NodeJS.Timeout | undefined;
 
-  /** `elapsedMs` must be steady: setting the machine's clock must neither stall transfers nor release a burst. */
+  /** `elapsedMs` must be monotonic, so that setting the machine's clock neither stalls transfers nor causes a burst. */
   constructor(elapsedMs: Clock) {
     this.#elapsedMs = elapsedMs;
   }
 
-  /** Sets the limits that hold now, for these runs and no others. */
-  apply(devicePerSecond: number, claims: readonly RateDemand[]): void {
+  /** Sets the current limits. A run that is not among the demands is removed, and gets no more grants. */
+  apply(devicePerSecond: number, demands: readonly RateDemand[]): void {
     this.#device.setRate(devicePerSecond, this.#elapsedMs());
-    for (const id of this.#runs.keys()) if (!claims.some((claim) => claim.id === id)) this.#runs.delete(id);
-    for (const { id, rank, perSecond } of claims) {
-      const share = this.#runs.get(id) ?? { bucket: new TokenBucket(), waiting: [], rank };
-      share.rank = rank;
-      share.bucket.setRate(perSecond, this.#elapsedMs());
-      this.#runs.set(id, share);
+    for (const id of this.#runs.keys()) {
+      if (!demands.some((demand) => demand.id === id)) this.#runs.delete(id);
+    }
+    for (const { id, rank, perSecond } of demands) {
+      const run = this.#runs.get(id) ?? { bucket: new TokenBucket(), waiting: [], rank };
+      run.rank = rank;
+      run.bucket.setRate(perSecond, this.#elapsedMs());
+      this.#runs.set(id, run);
     }
     this.#serve();
   }
 
-  /** The lowest limit on a run. */
+  /** Returns the lower of the device's limit and the run's own limit. */
   rateOf(runId: number): number {
     return Math.min(this.#device.perSecond, this.ownRateOf(runId));
   }
 
-  /** Its limit apart from the device's. */
+  /** Returns the run's own limit, or 0 for an unknown run. */
   ownRateOf(runId: number): number {
     return this.#runs.get(runId)?.bucket.perSecond ?? 0;
   }
 
-  /** Resolves, once the limits allow, with an amount that the run may move. */
+  /** Waits until the limits allow, and resolves with the amount that the run may use. */
   grant(runId: number): Promise<number> {
     return new Promise((resolve) => {
       this.#runs.get(runId)?.waiting.push(resolve);
@@ -69,26 +71,27 @@ export class WorkerRateLimiter {
     clearTimeout(this.#timer);
     for (;;) {
       const nowMs = this.#elapsedMs();
-      const askers = [...this.#runs]
-        .filter(([, share]) => share.waiting.length > 0)
+      const waitingRuns = [...this.#runs]
+        .filter(([, run]) => run.waiting.length > 0)
         .sort(([, a], [, b]) => a.rank - b.rank);
-      const waitsMs = askers.map(([, { bucket }]) => Math.max(this.#device.waitMs(nowMs), bucket.waitMs(nowMs)));
-      const next = askers[waitsMs.indexOf(0)];
+      const waitsMs = waitingRuns.map(([, { bucket }]) => Math.max(this.#device.waitMs(nowMs), bucket.waitMs(nowMs)));
+      const next = waitingRuns[waitsMs.indexOf(0)];
       if (next === undefined) {
         const soonestMs = Math.min(...waitsMs);
         if (soonestMs !== Infinity) this.#timer = setTimeout(() => this.#serve(), Math.ceil(soonestMs));
         return;
       }
-      const [id, share] = next;
-      // A run with a lower limit of its own makes up for the time that it waited for its turn at the device.
-      const own = share.bucket.perSecond / GRANTS_PER_SECOND + share.bucket.savings;
-      const most = Math.min(own, this.#device.perSecond / GRANTS_PER_SECOND);
-      const amount = most === Infinity ? 0 : Math.ceil(most);
+      const [id, run] = next;
+      // The grant includes the tokens that the run has saved while it waited for the device's limit. Otherwise a run
+      // with a low limit would not reach it.
+      const runAllowance = run.bucket.perSecond / GRANTS_PER_SECOND + run.bucket.availableTokens;
+      const allowed = Math.min(runAllowance, this.#device.perSecond / GRANTS_PER_SECOND);
+      const amount = allowed === Infinity ? 0 : Math.ceil(allowed);
       this.#device.spend(amount);
-      share.bucket.spend(amount);
-      share.waiting.shift()?.(amount);
+      run.bucket.spend(amount);
+      run.waiting.shift()?.(amount);
       this.#runs.delete(id);
-      this.#runs.set(id, share);
+      this.#runs.set(id, run);
     }
   }
 }

@@ -8,22 +8,22 @@ export interface Owner {
 }
 
 export interface Access {
-  /** With `hasAcl`, it is narrowed to what the list allows everyone of each class. */
+  /** If the file has an ACL, the mode has only the bits that the ACL allows to everyone in each class. */
   readonly mode: number;
-  /** Absent in a store that names its owners, and has no numbers for them. */
+  /** This is absent in a store that has only names for its owners, and no numeric ids. */
   readonly owner?: Owner;
   readonly hasAcl?: boolean;
 }
 
-/** The values of the key `preserve`. An empty list stands for each that both ends and the login allow. */
+/** The values of the key `preserve`. An empty list keeps all that both sides and the credentials allow. */
 export const PRESERVE_VALUES = ['mode', 'owner', 'setid', 'none'] as const;
 export type Preserve = readonly (typeof PRESERVE_VALUES)[number][];
 
-/** What a file had, and its copy lacks. */
+/** The parts of its access that a copy can lack. */
 export const NOT_KEPT_KINDS = ['mode', 'owner', 'acl', 'setid'] as const;
 export type NotKept = (typeof NOT_KEPT_KINDS)[number];
 
-/** What a destination is to give a copy. */
+/** The access that a destination must try to give a copy. */
 export interface TargetAccess {
   readonly original: Access;
   readonly isDirectory: boolean;
@@ -35,7 +35,10 @@ export interface TargetAccess {
 const SET_ID_BITS = 0o6000;
 const ALL_BITS = 0o7777;
 
-/** A server says what it likes about its files, so its set-id bits count only when `preserve` names them. */
+/**
+ * Returns undefined if the job keeps no access. A server can claim any mode for its files, so set-id bits from a server
+ * are kept only if `preserve` names them.
+ */
 export function targetAccessFor(
   preserve: Preserve,
   original: Access | undefined,
@@ -45,34 +48,39 @@ export function targetAccessFor(
   const keeps = (kind: 'mode' | 'owner'): boolean =>
     preserve.length === 0 || preserve.includes(kind) || preserve.includes('setid');
   const keptBits = isFromFolder || preserve.includes('setid') ? ALL_BITS : ALL_BITS & ~SET_ID_BITS;
-  const usualBits = isDirectory ? 0o755 : 0o644;
-  return { original, isDirectory, modeMask: keeps('mode') ? keptBits : usualBits, keepsOwner: keeps('owner') };
+  const defaultBits = isDirectory ? 0o755 : 0o644;
+  return { original, isDirectory, modeMask: keeps('mode') ? keptBits : defaultBits, keepsOwner: keeps('owner') };
 }
 
-/** The mode for a copy that has this owner. */
-export function modeForOwner(owner: Owner | undefined, wanted: TargetAccess): number {
-  const { hasSameUser, hasSameGroup } = compareOwners(owner, wanted.original.owner);
-  const mode = widestMode(owner, wanted.original) & wanted.modeMask;
-  const forNewOwner = hasSameUser ? 0 : wanted.isDirectory ? 0o500 : 0o400;
-  // Under another user or group, the set-id bits would lend that one's rights.
-  return (hasSameUser && hasSameGroup ? mode : mode & ~SET_ID_BITS) | forNewOwner;
+/** Returns the mode for a copy that has this owner. */
+export function modeForOwner(owner: Owner | undefined, target: TargetAccess): number {
+  const { hasSameUser, hasSameGroup } = compareOwners(owner, target.original.owner);
+  const mode = widestMode(owner, target.original) & target.modeMask;
+  const ownerReadBits = target.isDirectory ? 0o500 : 0o400;
+  // A new owner must be able to read the copy.
+  const newOwnerBits = hasSameUser ? 0 : ownerReadBits;
+  // With another user or group, the set-id bits would grant that user's or group's rights, so they are dropped.
+  return (hasSameUser && hasSameGroup ? mode : mode & ~SET_ID_BITS) | newOwnerBits;
 }
 
-/** The bits by which a copy lets the group or others do more than its original does. Running a file is not counted. */
+/**
+ * Returns the bits by which a copy allows the group or others more than its original does. The permission to execute a
+ * file is not counted.
+ */
 export function excessBits(copy: Access, { original, isDirectory }: TargetAccess): number {
   return copy.mode & ~widestMode(copy.owner, original) & (isDirectory ? 0o077 : 0o066);
 }
 
-export function findNotKept(copy: Access, wanted: TargetAccess): NotKept[] {
-  const { original, modeMask, keepsOwner } = wanted;
+export function findNotKept(copy: Access, target: TargetAccess): NotKept[] {
+  const { original, modeMask, keepsOwner } = target;
   const { hasSameUser, hasSameGroup } = compareOwners(copy.owner, original.owner);
-  const isLost: Record<NotKept, boolean> = {
+  const isNotKept: Record<NotKept, boolean> = {
     mode: ((copy.mode ^ (original.mode & modeMask)) & ~SET_ID_BITS) !== 0,
     owner: keepsOwner && !(hasSameUser && hasSameGroup),
     acl: original.hasAcl === true,
     setid: (original.mode & ~copy.mode & SET_ID_BITS) !== 0,
   };
-  return NOT_KEPT_KINDS.filter((kind) => isLost[kind]);
+  return NOT_KEPT_KINDS.filter((kind) => isNotKept[kind]);
 }
 
 /** Throws unless the copy has all that `preserve` names. A mode that was narrowed on purpose counts as kept. */
@@ -80,9 +88,9 @@ export function requirePreserved(
   preserve: Preserve,
   notKept: readonly NotKept[],
   copy: Access,
-  wanted: TargetAccess,
+  target: TargetAccess,
 ): void {
-  const isModeAsSet = ((copy.mode ^ modeForOwner(copy.owner, wanted)) & ~SET_ID_BITS) === 0;
+  const isModeAsSet = ((copy.mode ^ modeForOwner(copy.owner, target)) & ~SET_ID_BITS) === 0;
   const missing = notKept.find(
     (kind) => kind !== 'acl' && preserve.includes(kind) && (kind !== 'mode' || !isModeAsSet),
   );
@@ -95,7 +103,10 @@ export function formatMode(mode: number): string {
   return mode.toString(8).padStart(4, '0');
 }
 
-/** In another group, a member of the original's may be among the others, and an outsider in the group. */
+/**
+ * Returns the widest mode that opens a copy with this owner to no more people than the original. If the copy has
+ * another group, a person may move between the classes "group" and "others", so both get only what both had.
+ */
 function widestMode(owner: Owner | undefined, { mode, owner: originalOwner }: Access): number {
   if (compareOwners(owner, originalOwner).hasSameGroup) return mode;
   const allowedToBoth = (mode >> 3) & mode & 0o7;

@@ -1,4 +1,4 @@
-/** Seconds after midnight. The start is inside the span and the end is not; it may cross midnight. */
+/** A span of each day, in seconds after midnight. It includes its start but not its end, and may cross midnight. */
 export interface DailySpan {
   readonly startSecond: number;
   readonly endSecond: number;
@@ -10,7 +10,7 @@ export function isInSpan({ startSecond, endSecond }: DailySpan, second: number):
     : second >= startSecond || second < endSecond;
 }
 
-/** What a clock face shows, in the machine's zone unless another is named. */
+/** Returns the local time of day in seconds, in the machine's time zone unless another is given. */
 export function secondOfDay(timeMs: number, timeZone?: string): number {
   const time = new Date(timeMs);
   if (timeZone === undefined) return time.getHours() * 3600 + time.getMinutes() * 60 + time.getSeconds();

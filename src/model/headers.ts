@@ -1,36 +1,48 @@
-/** What an object carries beside its content: any of `KEPT_HEADERS`, and user metadata as `meta-NAME`. Values are bytes. */
+/**
+ * The headers that an object has beside its content: any of `KEPT_HEADERS`, and user metadata as `meta-NAME`. A value
+ * has one character for each byte.
+ */
 export type ObjectHeaders = Readonly<Record<string, string>>;
 
 export const META = 'meta-';
 const KEPT_HEADERS = [
-  ...['content-type', 'content-encoding', 'content-language', 'content-disposition'],
-  ...['cache-control', 'expires'],
+  'content-type',
+  'content-encoding',
+  'content-language',
+  'content-disposition',
+  'cache-control',
+  'expires',
 ];
 
-/** The kept headers of an HTTP reply. A store that has user metadata gives the start of its names. */
-export function keptHeadersOf(reply: Readonly<Record<string, string>>, metaPrefix?: string): ObjectHeaders {
+/** Returns the headers of an HTTP response that a copy keeps. `metaPrefix` starts the store's user metadata headers. */
+export function keptHeadersOf(response: Readonly<Record<string, string>>, metaPrefix?: string): ObjectHeaders {
   const kept: Record<string, string> = {};
-  for (const [name, value] of Object.entries(reply)) {
-    // This coding says how an upload travelled, and nothing of the content.
-    const own = name === 'content-encoding' ? value.replace(/aws-chunked,? *|, *aws-chunked/, '') : value;
-    if (metaPrefix !== undefined && name.startsWith(metaPrefix)) kept[META + name.slice(metaPrefix.length)] = own;
-    else if (KEPT_HEADERS.includes(name) && own !== '') kept[name] = own;
+  for (const [name, value] of Object.entries(response)) {
+    // `aws-chunked` describes how the upload was sent, and not the content.
+    const cleanValue = name === 'content-encoding' ? value.replace(/aws-chunked,? *|, *aws-chunked/, '') : value;
+    if (metaPrefix !== undefined && name.startsWith(metaPrefix)) {
+      kept[META + name.slice(metaPrefix.length)] = cleanValue;
+    } else if (KEPT_HEADERS.includes(name) && cleanValue !== '') {
+      kept[name] = cleanValue;
+    }
   }
   return kept;
 }
 
 /**
- * The first of an original's headers that its copy lacks or has otherwise, where both ends keep headers. Stores respell
- * dates, blanks, names and text that is not ASCII, and none of that counts.
+ * Returns the first header of the original that is missing or different in the copy, if both sides have headers. Stores
+ * rewrite dates, spaces, punctuation in names and text that is not ASCII, so those differences are ignored.
  */
 export function differingHeader(original?: ObjectHeaders, copy?: ObjectHeaders): string | undefined {
   if (original === undefined || copy === undefined) return undefined;
-  const plainName = (name: string): string => name.replace(/[\W_]/g, '');
-  const plainValue = (value: string): string => value.replaceAll(' ', '');
-  const held = new Map(Object.entries(copy).map(([name, value]) => [plainName(name), plainValue(value)]));
+  const normalizeName = (name: string): string => name.replace(/[\W_]/g, '');
+  const normalizeValue = (value: string): string => value.replaceAll(' ', '');
+  const copyHeaders = new Map(
+    Object.entries(copy).map(([name, value]) => [normalizeName(name), normalizeValue(value)]),
+  );
   return Object.entries(original).find(([name, value]) => {
-    const kept = held.get(plainName(name));
+    const copyValue = copyHeaders.get(normalizeName(name));
     if (name === 'expires' || value === '') return false;
-    return kept === undefined || (kept !== plainValue(value) && !/^=\?|[^ -~]/.test(value));
+    return copyValue === undefined || (copyValue !== normalizeValue(value) && !/^=\?|[^ -~]/.test(value));
   })?.[0];
 }

@@ -1,18 +1,18 @@
-// The daemons that work on a ledger, on whichever machines.
+// A member is a daemon as the ledger knows it, on any machine.
 
 export const ROLES = ['master', 'worker', 'tracker'] as const;
 export type Role = (typeof ROLES)[number];
 
-/** A daemon that has not been heard from for this long is given up, and its tasks go on elsewhere. */
+/** A member that sends no heartbeat for this long is lost, and other workers take over its tasks. */
 export const HEARTBEAT_TIMEOUT_MS = 15_000;
 
-/** Only one master and one tracker are `active`. A daemon that has `left` said so, and a `lost` one did not. */
+/** Only one master and one tracker are `active`. A member that has `left` stopped in order; a `lost` one did not. */
 export type MemberState = 'standby' | 'active' | 'left' | 'lost';
 
-/** What a daemon tells the others of itself. */
+/** What a member reports about itself to the other members. */
 export interface MemberReport {
   readonly cores: number;
-  /** How far its clock is ahead of the ledger's. */
+  /** How far the member's clock is ahead of the ledger's clock. */
   readonly skewMs: number;
   /** Why a worker cannot copy for a run, by the run's id. */
   readonly outages: Readonly<Record<number, string>>;
@@ -20,7 +20,7 @@ export interface MemberReport {
 
 export interface Member {
   readonly id: number;
-  /** No two living members share one. */
+  /** The name is unique among the members that are alive. */
   readonly name: string;
   readonly role: Role;
   readonly state: MemberState;

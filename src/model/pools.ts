@@ -1,17 +1,17 @@
 import type { Volume } from './volume.ts';
 
-/** The free space that ferry leaves: so many bytes, and such a share of the whole. */
+/** The free space that ferry leaves: a number of bytes plus a percentage of the total size. */
 export interface Reserve {
   readonly bytes: number;
   readonly percent: number;
 }
 
-/** `storagePools` and `poolReserve`. */
+/** The settings `storagePools` and `poolReserve`. */
 export interface Pools {
-  /** Each ends with `/`. */
+  /** Each path ends with `/`. */
   readonly paths: readonly string[];
   readonly reserve: Reserve;
-  /** By path: the volume that each was last found on. */
+  /** The volume on which each pool was last found, by the pool's path. */
   readonly volumes?: Readonly<Record<string, Volume>>;
 }
 
@@ -23,12 +23,12 @@ export interface DiskSpace {
 
 export interface PoolState {
   readonly state: 'ok' | 'full' | 'not mounted' | 'another volume';
-  /** Both are absent if it is not mounted. */
+  /** `volume` and `space` are absent if the pool is not mounted. */
   readonly volume?: Volume;
   readonly space?: DiskSpace;
 }
 
-/** A file needs an inode for itself, and one for each directory above it that is missing. */
+/** ferry leaves this many inodes free. A new file needs one, and so does each missing directory above it. */
 export const RESERVED_INODES = 8;
 
 export function reservedBytes({ bytes, percent }: Reserve, { totalBytes }: DiskSpace): number {

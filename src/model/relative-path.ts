@@ -1,8 +1,10 @@
 /**
- * A path below a job's prefix, with no leading or final `/` unless a bucket's key has one. The prefix itself is the empty path.
+ * A path below a job's prefix. It has no leading or final `/`, unless a bucket's key has one. The prefix itself is the
+ * empty path.
  *
- * Names are bytes. Each character here stands for one byte, so any name survives, and paths can be compared, cut,
- * used as map keys and packed as JSON at the speed of strings. The brand keeps decoded text from being mixed in.
+ * File names are bytes, in any encoding. Each character of this string stands for one byte (Latin-1), so every name is
+ * kept exactly, and paths can still be compared, sliced, used as map keys and stored as JSON as fast as any string.
+ * The brand stops decoded text from being used as a path by mistake.
  */
 export type RelativePath = string & { readonly brand: 'one character a byte' };
 
@@ -18,7 +20,7 @@ export function bytesOf(path: RelativePath): Buffer {
   return Buffer.from(path, 'latin1');
 }
 
-/** For matching and showing. Bytes that are not UTF-8 become U+FFFD. */
+/** Decodes a path for matching and for display. Bytes that are not UTF-8 become U+FFFD. */
 export function textOf(path: RelativePath): string {
   return NOT_ASCII.test(path) ? bytesOf(path).toString() : path;
 }
@@ -31,24 +33,36 @@ export function parentOf(path: RelativePath): RelativePath {
   return path.slice(0, Math.max(0, path.lastIndexOf('/'))) as RelativePath;
 }
 
+/** Returns the directories and all directories above them, including the root, each once. */
 export function withAncestors(directories: Iterable<RelativePath>): RelativePath[] {
   const all = new Set<RelativePath>();
-  for (let path of directories) for (; !all.has(path); path = parentOf(path)) all.add(path);
+  for (const directory of directories) {
+    let path = directory;
+    while (!all.has(path)) {
+      all.add(path);
+      path = parentOf(path);
+    }
+  }
   return [...all];
 }
 
-/** A key that starts with `/` keeps that in its name, and so stays apart from its twin without. */
+/**
+ * Returns the last name of a path. The bucket key `/a` keeps its slash, so that it stays different from the key `a`.
+ */
 export function nameOf(path: RelativePath): RelativePath {
   const slash = path.lastIndexOf('/');
   return slash > 0 ? (path.slice(slash + 1) as RelativePath) : path;
 }
 
-/** A bucket's keys may be such that a file system would merge them, or follow them out of the prefix. */
+/**
+ * Whether a file system can hold the path as it is. A bucket's key may contain a NUL, or a name that is empty, `.` or
+ * `..`. A file system would merge such a key with another, or follow it out of the prefix.
+ */
 export function isPlain(path: RelativePath): boolean {
   return !/(?:^|\/)\.{0,2}(?:\/|$)/.test(path) && !path.includes('\0');
 }
 
-/** The folder that a job reads or writes, which makes its relative paths whole. */
+/** The folder that a job reads or writes. It turns relative paths into full paths. */
 export class Prefix {
   readonly #bytes: string;
 
@@ -60,9 +74,11 @@ export class Prefix {
     return Buffer.from(this.#bytes + path, 'latin1');
   }
 
-  /** The same bytes as `resolve`, but as text where that is exact, which Node's file calls and logs take faster. */
+  /**
+   * Like `resolve`, but returns a string if the path is ASCII. Node's file calls and the logs handle strings faster.
+   */
   resolveFast(path: RelativePath): Buffer | string {
-    const whole = this.#bytes + path;
-    return NOT_ASCII.test(whole) ? Buffer.from(whole, 'latin1') : whole;
+    const fullPath = this.#bytes + path;
+    return NOT_ASCII.test(fullPath) ? Buffer.from(fullPath, 'latin1') : fullPath;
   }
 }

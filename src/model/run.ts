@@ -1,3 +1,5 @@
+// A run, and the rules that derive the state, the job phase and the cause from it.
+
 import type { NotKept } from './access.ts';
 import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
 import { FerryError } from './ferry-error.ts';
@@ -7,7 +9,7 @@ import type { SkipReason, Verification } from './outcome.ts';
 import { hasRunsLeft } from './schedule-state.ts';
 import type { StoreProfile, StoreProfiles, PreviousStores } from './store-profile.ts';
 
-/** The tracker takes a run from `running` to its result; `retry` takes a failed one back. */
+/** The tracker changes a run from `running` to its result. `retry` changes a failed run back to `running`. */
 export type RunState = 'running' | 'succeed' | 'failed';
 export type JobPhase =
   'created' | 'starting' | 'preparing' | 'migrating' | 'paused' | 'stopping' | 'finished' | 'interrupted' | 'deleting';
@@ -24,23 +26,24 @@ export const ABORT_MESSAGES: Readonly<Record<AbortReason, string>> = {
 };
 
 /**
- * Why a failed run no longer counts against its job. `superseded`: later runs have dealt with all that it left.
- * `dismissed`: the operator does without that. `withdrawn`: the job has been given other ends or filters.
+ * Why a failed run no longer counts against its job. `superseded`: later runs have dealt with all its failures.
+ * `dismissed`: the operator has accepted the failures. `withdrawn`: the job has been given other stores or filters.
  */
 export type Resolution = 'superseded' | 'dismissed' | 'withdrawn';
 
-/** A job that has made no run yet is shown with a blank one, of number 0. */
+/** A job that has made no run yet is shown with an empty run, whose number is 0. */
 export interface Run {
   readonly id: number;
   readonly job: Job;
   readonly number: number;
-  /** The job's, with macros and times worked out for this run. */
+  /** The job's settings, with macros and times resolved for this run. */
   readonly settings: JobSettings;
   readonly state: RunState | undefined;
   readonly plannedMs: number;
   readonly isTriggered: boolean;
+  /** The master has let the run start, within `maxRunningJobs`. */
   readonly admitted: boolean;
-  /** Absent until both stores have been reached. */
+  /** This is undefined until both sides have been probed. */
   readonly profiles: StoreProfiles | undefined;
   readonly previousStores: PreviousStores | undefined;
   /** Causes that the operator has accepted with `resume --accept`. */
@@ -52,34 +55,38 @@ export interface Run {
   readonly resolution: Resolution | undefined;
   /** How many of the job's other runs have failed, and have no resolution. */
   readonly otherOutstandingRuns: number;
-  /** Trouble with a whole store, as the scan and the copying each met it. */
+  /** The current outage, as the scan and the copying each see it. */
   readonly scanOutage: string | undefined;
   readonly copyOutage: string | undefined;
   readonly warnings: readonly string[];
   readonly startedMs: number;
   readonly endedMs: number | undefined;
   readonly bytesPerSecond: number;
-  /** As a worker last measured it. */
+  /** The bottleneck that a worker measured last. */
   readonly bottleneck: Bottleneck | undefined;
   readonly tasks: Readonly<Record<'pending' | 'dispatched' | 'succeed' | 'failed', number>>;
-  /** Neither those that were `filtered` out nor the `extra` ones that an audit found are part of the `total`. */
+  /** `total` includes neither the `filtered` files nor the `extra` files that an audit job found at the destination. */
   readonly files: Readonly<Record<'total' | 'transferred' | 'skipped' | 'failed' | 'filtered' | 'extra', number>>;
   readonly skips: Readonly<Partial<Record<SkipReason, number>>>;
   readonly verifications: Readonly<Partial<Record<Verification, number>>>;
   readonly notKept: Readonly<Partial<Record<NotKept, number>>>;
-  /** `partial` is what has been synced of large files that are not whole yet. */
+  /** `partial` counts the synced bytes of large files that are not complete yet. */
   readonly bytes: Readonly<Record<'total' | 'transferred' | 'partial', number>>;
 }
 
-/** The state of the whole job, given its current run. It runs until its last run has ended. */
+/** Returns the state of the whole job, given its current run. A job is `running` until its last run has ended. */
 export function jobStateOf(run: Run): RunState {
-  const { settings, scheduleState: plan } = run.job;
-  if (run.state === 'running' || hasRunsLeft(settings, plan) || plan.retries?.length) return 'running';
-  if (plan.endReason === 'cancelled' || run.state === undefined) return 'failed';
+  const { settings, scheduleState } = run.job;
+  if (run.state === 'running' || hasRunsLeft(settings, scheduleState) || scheduleState.retries?.length)
+    return 'running';
+  if (scheduleState.endReason === 'cancelled' || run.state === undefined) return 'failed';
   return isOutstanding(run) || run.otherOutstandingRuns > 0 ? 'failed' : 'succeed';
 }
 
-/** What `wait`, notifications and reports say of a job's current run: the job's state, or between runs the run's own. */
+/**
+ * Returns the result that `wait`, notifications and reports show for a job's current run. That is the job's state, or
+ * the run's own state if the job has more runs to make.
+ */
 export function currentResultOf(run: Run): { state: RunState | undefined; cause: string | undefined } {
   const state = jobStateOf(run);
   return state === 'running' ? { state: run.state, cause: failureOf(run) } : { state, cause: jobFailureOf(run) };
@@ -94,28 +101,31 @@ export function outstandingText({ otherOutstandingRuns: count }: Run): string | 
   return `${count === 1 ? 'an earlier run has' : `${count} earlier runs have`} failures that no later run has mended`;
 }
 
-/** A run that was cut short on purpose is not taken up again. */
+/** Whether the run was ended on purpose. Such a run is never continued. */
 export function isAborted({ abortReason }: Run): boolean {
   return abortReason !== undefined;
 }
 
-/** Whether the run has stores that it has not reached yet. */
+/** Whether the run has stores that it has not probed yet. */
 export function needsProbe({ profiles, settings }: Run): boolean {
   return (profiles?.destinations.length ?? 0) < destinationsOf(settings).length;
 }
 
-/** The stores as the run after this one is to expect them. */
+/** Returns the store profiles that the next run must compare its own with. */
 export function storesForNextRun({
   profiles,
-  previousStores: known,
+  previousStores,
   settings,
 }: Pick<Run, 'profiles' | 'previousStores' | 'settings'>): Run['previousStores'] {
-  if (profiles === undefined) return known;
+  if (profiles === undefined) return previousStores;
   return {
     source: { location: locationKey(settings.source), profile: profiles.source },
     destinations: destinationsOf(settings)
       .slice(0, profiles.destinations.length)
-      .map((place, at) => ({ location: locationKey(place), profile: profiles.destinations[at] as StoreProfile })),
+      .map((location, index) => ({
+        location: locationKey(location),
+        profile: profiles.destinations[index] as StoreProfile,
+      })),
   };
 }
 
@@ -136,12 +146,13 @@ export function phaseOf(run: Run, nowMs: number): JobPhase {
   return run.profiles === undefined ? 'preparing' : 'migrating';
 }
 
-/** What stopped the job, or holds it up. Between runs, why the last one failed. */
+/** Returns what has stopped the job, or what it is waiting for. Between runs, it returns why the last run failed. */
 export function causeOf(run: Run, nowMs: number): string | undefined {
-  const { scheduleState: plan } = run.job;
-  if (plan.endReason === 'cancelled') return ABORT_MESSAGES.cancelled;
-  if (plan.hold !== undefined) return plan.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
-  if (run.state !== 'running') return jobStateOf(run) === 'running' ? ownFailureOf(run) : jobFailureOf(run);
+  const { scheduleState } = run.job;
+  if (scheduleState.endReason === 'cancelled') return ABORT_MESSAGES.cancelled;
+  if (scheduleState.hold !== undefined)
+    return scheduleState.hold === 'paused' ? 'it was paused' : 'it was submitted with --hold';
+  if (run.state !== 'running') return jobStateOf(run) === 'running' ? outstandingFailureOf(run) : jobFailureOf(run);
   if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
     return `it is outside its runWindow, ${formatSpan(run.settings.runWindow)}`;
   }
@@ -155,32 +166,35 @@ export function failureOf(run: Run): string | undefined {
   return `the books do not balance: ${run.files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
 }
 
-function ownFailureOf(run: Run): string | undefined {
+function outstandingFailureOf(run: Run): string | undefined {
   return isOutstanding(run) ? failureOf(run) : undefined;
 }
 
 function jobFailureOf(run: Run): string | undefined {
   if (run.job.scheduleState.endReason === 'cancelled') return ABORT_MESSAGES.cancelled;
-  return [ownFailureOf(run), outstandingText(run)].filter(Boolean).join('; ') || undefined;
+  return [outstandingFailureOf(run), outstandingText(run)].filter(Boolean).join('; ') || undefined;
 }
 
-/** A job that takes changes as they come never claims to have seen them all. ossimport's scripts expect that. */
+/** Returns the logs' `Is Scan Finished`. It is always false for an incremental job, as ossimport's scripts expect. */
 export function scanFlagOf(run: Run): boolean {
   return run.scanFinished && !run.settings.isIncremental;
 }
 
-/** Whether the run has work to do and may do it now, given a slot. */
-export function wantsSlot(run: Run, nowMs: number): boolean {
+/** Whether the run has work to do, and may do it now if the master admits it. */
+export function isRunnable(run: Run, nowMs: number): boolean {
   const isLive = run.job.lifecycle === 'live' && run.job.scheduleState.hold === undefined;
   return isLive && run.state === 'running' && resultOf(run) === undefined && !isOutsideWindow(run, nowMs);
 }
 
 /** Whether the master and workers should be working on the run. */
 export function isActive(run: Run, nowMs: number): boolean {
-  return run.admitted && wantsSlot(run, nowMs);
+  return run.admitted && isRunnable(run, nowMs);
 }
 
-/** The state that the run has earned, once nothing is left to do. Success needs the books to balance. */
+/**
+ * Returns the result of the run, or undefined while it still has work. A run succeeds only if no file has failed and
+ * every selected file has an outcome.
+ */
 export function resultOf(run: Run): Exclude<RunState, 'running'> | undefined {
   if (run.failure !== undefined) return 'failed';
   if (!run.scanFinished || run.tasks.pending + run.tasks.dispatched > 0) return undefined;

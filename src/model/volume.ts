@@ -1,30 +1,34 @@
-// A job knows its folders by the volumes that hold them, since a path may come to lead to another disk or to none.
+// A job identifies each folder by its volume, because the same path may later lead to another disk, or to none.
 
 import { escapeLine } from './escape.ts';
 import { FerryError } from './ferry-error.ts';
 
-/** A mounted file system. Paths are one character for each byte, with a final `/`. */
+/** A mounted file system. Its paths have one character for each byte, and end with `/`. */
 export interface Volume {
   readonly mountPoint: string;
-  /** The folder of the file system that shows at the mount point. */
+  /** The directory of the file system that is visible at the mount point. */
   readonly root: string;
-  /** The same after a remount or a reboot. */
+  /** The id stays the same after a remount or a reboot. */
   readonly id: string;
-  /** Of the folder itself, on a server's share. A server may put another disk behind the same share. */
+  /**
+   * The inode of the job's folder, if it is on a network share. A server may put another disk behind the same share.
+   */
   readonly inode?: string;
 }
 
 const HOW_TO_ACCEPT = 'or take it as it is now with resume --accept';
 
-/** How `now` differs from `before`, with the remedy. It completes a sentence whose subject is the folder. */
+/**
+ * Describes how `now` differs from `before`, and the remedy, or returns undefined if they are the same volume. The text
+ * completes a sentence whose subject is the folder.
+ */
 export function volumeChange(before: Volume, now: Volume): string | undefined {
   if (before.mountPoint !== now.mountPoint) return mountPointChange(before.mountPoint, now.mountPoint);
   const hasOtherInode = before.inode !== undefined && now.inode !== undefined && before.inode !== now.inode;
   if (before.id === now.id && before.root === now.root && !hasOtherInode) return undefined;
-  const [was, is] = [before, now].map(
-    (volume) => describeVolume(volume) + (hasOtherInode ? `, inode ${volume.inode}` : ''),
-  );
-  return `was on the volume ${was} and is now on ${is}; put the old one back`;
+  const describe = (volume: Volume): string =>
+    describeVolume(volume) + (hasOtherInode ? `, inode ${volume.inode}` : '');
+  return `was on the volume ${describe(before)} and is now on ${describe(now)}; put the old one back`;
 }
 
 export function mountPointChange(before: string, now: string): string {
@@ -39,7 +43,7 @@ export function formatFolder(folder: string): string {
   return escapeLine(Buffer.from(folder.replace(/(?<=.)\/$/, ''), 'latin1'));
 }
 
-/** Interrupts the job until the cause is gone, or the operator accepts it. */
+/** Returns an error that interrupts the job until the cause is gone, or until the operator accepts it. */
 export function volumeError(cause: string): FerryError {
   return new FerryError('mount', `${cause}, ${HOW_TO_ACCEPT}`);
 }
@@ -48,9 +52,15 @@ export function isVolumeChange(cause: string): boolean {
   return cause.includes(HOW_TO_ACCEPT);
 }
 
-/** One swapped disk is reported for a pool, and again for each folder on it. Accepting one of these accepts them all. */
+/**
+ * Whether accepting the cause `accepted` also accepts `cause`. One swapped disk is reported for its pool, and again for
+ * each folder on it, and accepting one of these reports accepts them all.
+ */
 export function isCoveredBy(cause: string, accepted: string): boolean {
-  const swapIn = (text: string): string | undefined =>
+  const volumeChangeIn = (text: string): string | undefined =>
     /was on the volume .*; put the old one back/.exec(text)?.[0].replace(/, inode \d+/g, '');
-  return accepted.includes(cause) || (swapIn(cause) !== undefined && swapIn(cause) === swapIn(accepted));
+  return (
+    accepted.includes(cause) ||
+    (volumeChangeIn(cause) !== undefined && volumeChangeIn(cause) === volumeChangeIn(accepted))
+  );
 }

@@ -2,28 +2,33 @@ import { IsolatedProcess } from './isolated-process.ts';
 import type { ThreadProgram } from './programs.ts';
 import type { Api } from './rpc-channel.ts';
 
-/** The end of a run should not share the cores with a start that nobody waits for. */
-const AFTER_A_RUN_MS = 1000;
+/** The next spare starts only after this idle time, so that it does not take CPU time from the end of a run. */
+const MIN_IDLE_MS = 1000;
 
-/** A process that is started while its daemon has nothing to do, so that the next run need not wait for Node to load. */
+/**
+ * An isolated process that is started in advance, while its daemon is idle. A run then copies its first file sooner,
+ * because it does not wait for Node to load, first for the scanner and then for the copier.
+ */
 export class SpareProcess<Remote extends Api<Remote>> {
   readonly #start: () => IsolatedProcess<Remote>;
-  #ready: IsolatedProcess<Remote> | undefined;
+  #spare: IsolatedProcess<Remote> | undefined;
   #idleSinceMs: number | undefined = -Infinity;
 
-  constructor(program: ThreadProgram, threads: number) {
-    this.#start = () => new IsolatedProcess(program, threads);
+  constructor(program: ThreadProgram, threadCount: number) {
+    this.#start = () => new IsolatedProcess(program, threadCount);
   }
 
-  /** For each pass of an idle daemon. */
+  /** The daemon calls this in each iteration in which it is idle. */
   prepare(): void {
     this.#idleSinceMs ??= performance.now();
-    if (performance.now() - this.#idleSinceMs >= AFTER_A_RUN_MS) this.#ready ??= this.#start();
+    if (performance.now() - this.#idleSinceMs >= MIN_IDLE_MS) this.#spare ??= this.#start();
   }
 
+  /** Returns the spare process, or a new one if no spare is alive. */
   take(label: string, local: object): IsolatedProcess<Remote> {
-    const process = this.#ready?.hasEnded === false ? this.#ready : this.#start();
-    this.#ready = this.#idleSinceMs = undefined;
+    const process = this.#spare?.hasEnded === false ? this.#spare : this.#start();
+    this.#spare = undefined;
+    this.#idleSinceMs = undefined;
     return process.assign(label, local);
   }
 }

@@ -1,27 +1,38 @@
-// V8's flags. Left alone, it lets the garbage of a long job grow to several times what is in use. They are set once a
-// program has loaded: under any flag V8 refuses the compiled code that Node brings, which adds half to the cost of a start.
+// Tunes V8. By default it lets the heap of a long job grow to several times the memory that is in use. The flags are
+// set after a program has loaded: with any flag set, V8 rejects the precompiled code that comes with Node, and a start
+// takes half as long again.
 
 import { setFlagsFromString } from 'node:v8';
 
-const GROWTH_PERCENT = {
+/** How far the heap may grow between two full garbage collections. Less saves memory, and more saves CPU time. */
+const HEAP_GROWTH_PERCENT = {
   logging: 30,
   scanning: 50,
   copying: 100,
-  /** V8 counts a socket's spent buffers against the heap's limit, and would collect a small heap whole every 32 MiB. */
+  /**
+   * Saves CPU time on large downloads. V8 counts a socket's used buffers against the heap's limit, so with a small heap
+   * it would run a full collection for every 32 MiB.
+   */
   'copying over sockets': 500,
 };
 
-/** For a program whose garbage is short-lived. */
+/** Saves memory in a program whose objects are short-lived, by keeping the young generation at its first size. */
 export function keepHeapSmall(): void {
   setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=30');
 }
 
-/** For one that holds whole batches, which would outlive a small young generation. It covers all the process's threads. */
-export function fitHeapTo(work: keyof typeof GROWTH_PERCENT): void {
-  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT[work]}`);
+/**
+ * Saves memory in a program that holds whole batches. Those would outlive a small young generation, so only the growth
+ * of the heap is limited. The setting applies to all threads of the process.
+ */
+export function fitHeapTo(work: keyof typeof HEAP_GROWTH_PERCENT): void {
+  setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT[work]}`);
 }
 
-/** V8 would optimize undici's parser at the first reply. That takes as long as parsing many thousands of them. */
+/**
+ * Saves CPU time at the start of a job. V8 would optimize undici's WebAssembly parser at the first response, which
+ * takes as long as parsing many thousands of responses.
+ */
 export function optimizeWasmLate(): void {
   setFlagsFromString('--wasm-tiering-budget=200000000');
 }

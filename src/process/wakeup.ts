@@ -4,18 +4,18 @@ import type { Role } from '../model/member.ts';
 
 export type Listener = Role | 'console';
 
-const RING = '\n';
+const WAKEUP_CONTENT = '\n';
 
 /**
- * Tells another process that the ledger has news for it, so that nothing waits on a poll. It is only a hint: every
- * listener also looks by itself now and then, so a ring that is lost costs time and nothing else.
+ * Tells another process that the ledger has changed, so that it need not wait for its next poll. A wake-up is only a
+ * hint. Every listener also polls, so a lost wake-up only costs time.
  */
 export interface Wakeup {
   notify(...listeners: Listener[]): void;
   listen(listener: Listener): Sleeper;
 }
 
-/** The bell on one machine: a write to a file that is watched. */
+/** Sends wake-ups within one machine, by writing to a file that the listener watches. */
 export class FileWakeup implements Wakeup {
   readonly #directory: string;
 
@@ -26,9 +26,9 @@ export class FileWakeup implements Wakeup {
   notify(...listeners: Listener[]): void {
     for (const listener of listeners) {
       try {
-        writeFileSync(this.#path(listener), RING, { flag: 'r+' });
+        writeFileSync(this.#path(listener), WAKEUP_CONTENT, { flag: 'r+' });
       } catch {
-        // Nobody has listened yet.
+        // The file does not exist until a process listens.
       }
     }
   }
@@ -36,11 +36,11 @@ export class FileWakeup implements Wakeup {
   listen(listener: Listener): Sleeper {
     const sleeper = new Sleeper();
     try {
-      writeFileSync(this.#path(listener), RING, { mode: 0o600 });
+      writeFileSync(this.#path(listener), WAKEUP_CONTENT, { mode: 0o600 });
       const watcher: FSWatcher = watch(this.#path(listener), { persistent: false }, () => sleeper.wake());
       watcher.on('error', () => watcher.close());
     } catch {
-      // The disk is full, or the machine has run out of watches.
+      // The disk is full, or the machine has no inotify watches left. The listener then relies on polling.
     }
     return sleeper;
   }
@@ -50,25 +50,25 @@ export class FileWakeup implements Wakeup {
   }
 }
 
-/** A sleep that can be cut short. A wake that comes while nobody sleeps cuts the next sleep short. */
+/** A sleep that `wake` ends early. If `wake` is called between two sleeps, the next sleep ends at once. */
 export class Sleeper {
-  #isDue = false;
+  #hasPendingWakeup = false;
   #endSleep: (() => void) | undefined;
 
   wake(): void {
-    this.#isDue = true;
+    this.#hasPendingWakeup = true;
     this.#endSleep?.();
   }
 
-  async sleep(atMostMs: number): Promise<void> {
+  async sleep(timeoutMs: number): Promise<void> {
     await new Promise<void>((resolve) => {
-      const timer = setTimeout(resolve, this.#isDue ? 0 : atMostMs);
+      const timer = setTimeout(resolve, this.#hasPendingWakeup ? 0 : timeoutMs);
       this.#endSleep = () => {
         clearTimeout(timer);
         resolve();
       };
     });
     this.#endSleep = undefined;
-    this.#isDue = false;
+    this.#hasPendingWakeup = false;
   }
 }

@@ -3,11 +3,13 @@ import { BufferPool } from './buffer-pool.ts';
 
 declare const WebAssembly: { Memory: new (size: { initial: number; maximum: number }) => { buffer: ArrayBuffer } };
 
-/** The unit in which large files move. */
+/** Large files are read and written in blocks of this size. */
 export const BLOCK_BYTES = 2 * MIB;
-const PAGES = BLOCK_BYTES / (64 * KIB);
+const WASM_PAGES_PER_BLOCK = BLOCK_BYTES / (64 * KIB);
 
-/** I/O past the cache needs memory that starts on a page boundary. In Node, only WebAssembly's does. */
+/** Direct I/O needs memory that starts on a page boundary. In Node, only WebAssembly's memory does. */
 export function blockBuffers(): BufferPool {
-  return new BufferPool(() => Buffer.from(new WebAssembly.Memory({ initial: PAGES, maximum: PAGES }).buffer));
+  return new BufferPool(() =>
+    Buffer.from(new WebAssembly.Memory({ initial: WASM_PAGES_PER_BLOCK, maximum: WASM_PAGES_PER_BLOCK }).buffer),
+  );
 }

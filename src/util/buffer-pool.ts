@@ -1,14 +1,14 @@
-/** Buffers that are used again, since making one for each file costs more than copying a small one. */
+/** Reuses buffers, because allocating one for each file costs more than copying a small file. */
 export class BufferPool {
-  readonly #make: () => Buffer;
+  readonly #allocate: () => Buffer;
   readonly #free: Buffer[] = [];
 
-  constructor(make: () => Buffer) {
-    this.#make = make;
+  constructor(allocate: () => Buffer) {
+    this.#allocate = allocate;
   }
 
   take(): Buffer {
-    return this.#free.pop() ?? this.#make();
+    return this.#free.pop() ?? this.#allocate();
   }
 
   give(buffer: Buffer): void {

@@ -1,30 +1,33 @@
 import { setMaxListeners } from 'node:events';
 
 /**
- * Runs `work` on each item, `lanes` at a time. After an error no further item starts, and the error is thrown only
- * once all lanes have stopped, so the caller may clean up knowing that nothing still runs.
+ * Runs `work` on each item, in `concurrency` loops that take items from one iterator. `loopIndex` tells the loops
+ * apart. After an error no further item starts. The error is thrown only when all loops have ended, so the caller can
+ * clean up safely.
  */
 export async function forEachConcurrently<Item>(
   items: Iterable<Item>,
   concurrency: number,
-  work: (item: Item, lane: number) => Promise<void>,
+  work: (item: Item, loopIndex: number) => Promise<void>,
 ): Promise<void> {
   const iterator = items[Symbol.iterator]();
   const errors: unknown[] = [];
-  const runLane = async (lane: number): Promise<void> => {
+  const runLoop = async (loopIndex: number): Promise<void> => {
     try {
-      for (let next = iterator.next(); !next.done && errors.length === 0; next = iterator.next()) {
-        await work(next.value, lane);
+      let next = iterator.next();
+      while (!next.done && errors.length === 0) {
+        await work(next.value, loopIndex);
+        next = iterator.next();
       }
     } catch (error) {
       errors.push(error);
     }
   };
-  await Promise.all(Array.from({ length: concurrency }, (_, lane) => runLane(lane)));
+  await Promise.all(Array.from({ length: concurrency }, (_, loopIndex) => runLoop(loopIndex)));
   if (errors.length > 0) throw errors[0];
 }
 
-/** Stops waiting, though not the work itself, when the signal fires. */
+/** Waits for `work`, but rejects as soon as the signal fires. The work itself continues. */
 export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
   return new Promise((resolve, reject) => {
     const onAbort = (): void => reject(signal.reason);
@@ -34,14 +37,14 @@ export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal
   });
 }
 
-/** A controller whose signal many lanes may listen to at once. */
+/** Returns a controller whose signal may have any number of listeners without a warning from Node. */
 export function sharedAbortController(): AbortController {
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   return controller;
 }
 
-/** The pause before trying a troubled store again. It stays short, so that a job resumes soon after the cause is gone. */
-export function outageRetryDelayMs(failuresInARow: number): number {
-  return Math.min(5000, 500 * 2 ** failuresInARow);
+/** The delay before a retry during an outage. It stays short, so that a job continues soon after the outage ends. */
+export function outageRetryDelayMs(consecutiveFailures: number): number {
+  return Math.min(5000, 500 * 2 ** consecutiveFailures);
 }

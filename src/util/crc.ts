@@ -3,26 +3,32 @@ import { crc32, crc32c } from '@node-rs/crc32';
 /** A 32-bit CRC, and the arithmetic that gives the CRC of joined data from the CRCs of its pieces. */
 export class Crc {
   readonly of: (data: Uint8Array, previous?: number) => number;
-  /** In reflected form: the top bit is x^0. */
+  /** The polynomial is in reflected form: the top bit stands for x^0. */
   readonly #polynomial: number;
-  /** The shift factors of 1, 2, 4 and so on bytes. */
-  readonly #squares = [1 << (31 - 8)];
+  /** The shift factors for 1, 2, 4, 8 and so on bytes. */
+  readonly #powerOfTwoFactors = [1 << (31 - 8)];
 
   constructor(of: Crc['of'], polynomial: number) {
     this.of = of;
     this.#polynomial = polynomial;
-    for (let bit = 0; bit < 52; bit += 1) this.#squares.push(this.#multiply(this.#squares[bit]!, this.#squares[bit]!));
+    for (let bit = 0; bit < 52; bit += 1) {
+      const factor = this.#powerOfTwoFactors[bit]!;
+      this.#powerOfTwoFactors.push(this.#multiply(factor, factor));
+    }
   }
 
+  /** Returns the CRC of two joined pieces, given the CRC of each and the size of the second. */
   join(first: number, second: number, secondBytes: number): number {
     if (first === 0) return second >>> 0;
     return (this.#multiply(first, this.#shiftFactor(secondBytes)) ^ second) >>> 0;
   }
 
-  /** `join` for many pieces of one size: four table look-ups each. */
+  /** Returns a faster `join` for many pieces of one size. It needs four table lookups for each piece. */
   joinerFor(pieceBytes: number): (first: number, second: number) => number {
     const factor = this.#shiftFactor(pieceBytes);
-    const table = Int32Array.from({ length: 1024 }, (_, at) => this.#multiply((at & 255) << (8 * (at >> 8)), factor));
+    const table = Int32Array.from({ length: 1024 }, (_, index) =>
+      this.#multiply((index & 255) << (8 * (index >> 8)), factor),
+    );
     return (first, second) =>
       table[first & 255]! ^
       table[256 + ((first >>> 8) & 255)]! ^
@@ -31,11 +37,11 @@ export class Crc {
       second;
   }
 
-  /** x^(8 * bytes), modulo the polynomial. */
+  /** Returns x^(8 * bytes) modulo the polynomial. Multiplying a CRC by it moves the CRC past that many bytes. */
   #shiftFactor(bytes: number): number {
     let factor = 1 << 31;
     for (let rest = bytes, bit = 0; rest > 0; rest = Math.floor(rest / 2), bit += 1) {
-      if (rest % 2 === 1) factor = this.#multiply(factor, this.#squares[bit]!);
+      if (rest % 2 === 1) factor = this.#multiply(factor, this.#powerOfTwoFactors[bit]!);
     }
     return factor;
   }

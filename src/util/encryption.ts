@@ -3,14 +3,14 @@ import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** AES-256-GCM: the nonce, the ciphertext and the tag, in base64. */
+/** Encrypts with AES-256-GCM. The result is the nonce, the ciphertext and the tag, joined and in base64. */
 export function encrypt(key: Buffer, text: string): string {
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv('aes-256-gcm', key, nonce);
   return Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64');
 }
 
-/** Undefined unless it was encrypted with this key. */
+/** Returns undefined if the text was encrypted with another key, or is damaged. */
 export function decrypt(key: Buffer, encrypted: string): string | undefined {
   const bytes = Buffer.from(encrypted, 'base64');
   try {

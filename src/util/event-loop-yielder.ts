@@ -1,18 +1,22 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-const BREATH_MS = 5;
+const YIELD_INTERVAL_MS = 5;
 
-/** Blocking calls never give the event loop a turn, so a thread that makes only those would hear no message or timer. */
+/**
+ * Lets the event loop run at intervals. A thread that makes only blocking calls would otherwise never handle a message
+ * or a timer.
+ */
 export class EventLoopYielder {
-  #lastMs = 0;
+  #lastYieldMs = 0;
 
   get isDue(): boolean {
-    return performance.now() - this.#lastMs > BREATH_MS;
+    return performance.now() - this.#lastYieldMs > YIELD_INTERVAL_MS;
   }
 
-  /** Resolves with the time at its end. */
+  /** Resolves with the value of `performance.now()` after the yield. */
   async yieldNow(): Promise<number> {
     await nextTurn();
-    return (this.#lastMs = performance.now());
+    this.#lastYieldMs = performance.now();
+    return this.#lastYieldMs;
   }
 }

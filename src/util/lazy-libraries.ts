@@ -1,4 +1,4 @@
-// Libraries that most commands and jobs never need. Each loads at its first use.
+// Most commands and jobs never need these libraries, so each is loaded at its first use.
 
 import { createRequire } from 'node:module';
 

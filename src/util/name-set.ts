@@ -1,7 +1,7 @@
 import Sqlite from 'better-sqlite3';
 import { bytesOf, type RelativePath } from '../model/relative-path.ts';
 
-/** A set of names that may be too large for memory. It lives in a nameless file, which no crash can leave behind. */
+/** A set of names that may be too large for memory. It is in an unlinked temporary file, so a crash leaves nothing. */
 export class NameSet {
   readonly #database = new Sqlite('');
   readonly #insert: Sqlite.Statement<[Buffer]>;
@@ -15,7 +15,7 @@ export class NameSet {
     this.#select = this.#database.prepare('select 1 from names where name = ?').pluck();
   }
 
-  /** False if it was there already. */
+  /** Returns false if the set already has the name. */
   add(name: RelativePath): boolean {
     return this.#insert.run(bytesOf(name)).changes > 0;
   }

@@ -17,10 +17,19 @@ import {
   snapshot,
 } from '../support/trees.ts';
 
-const [NAME, COPY_NAME, SIZE, COPY_SIZE, MD5, STATUS, REASON, VERIFICATION] = [0, 1, 2, 3, 4, 14, 15, 16];
+// The indexes of columns in a report's lists.
+const NAME = 0;
+const COPY_NAME = 1;
+const SIZE = 2;
+const COPY_SIZE = 3;
+const MD5 = 4;
+const STATUS = 14;
+const REASON = 15;
+const VERIFICATION = 16;
+
 const setModes = (site, mode, ...paths) => paths.forEach((path) => fs.chmodSync(join(site.source, path), mode));
 
-/** Checks each list against the summary's hash and count of it. */
+/** Reads a report, and checks each list against the hash and the row count in the summary. */
 function readReport(folder) {
   const summary = JSON.parse(fs.readFileSync(join(folder, 'summary.json'), 'utf8'));
   const lists = summary.lists.map(({ file, rows, sha256 }) => {

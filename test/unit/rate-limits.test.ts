@@ -9,7 +9,7 @@ import { sharedAbortController } from '../../src/util/concurrency.ts';
 import { KIB, MIB } from '../support/trees.ts';
 
 const limitsOf = (text, workerBytesPerSecond = 0) => ({ windows: flowLimiter(text), workerBytesPerSecond });
-const at = (time) => new Date(`2026-05-01T${time}`).getTime();
+const timeAt = (time) => new Date(`2026-05-01T${time}`).getTime();
 
 describe('windows', () => {
   const DAY = `${DEVICE_POLICY},080000:200000:52428800,200000:235959:104857600`;
@@ -28,7 +28,7 @@ describe('windows', () => {
     [`job,000000:235959:9;${DEVICE_POLICY},000000:235959:7`, '12:00:00', 7],
     [' JOB ， 000000：235959：2k ；', '12:00:00', 2 * KIB],
   ])('%s at %s gives %d', (text, time, rate) =>
-    expect(rateInForce(limitsOf(text), { name: 'Job' }, at(time))).toBe(rate),
+    expect(rateInForce(limitsOf(text), { name: 'Job' }, timeAt(time))).toBe(rate),
   );
 
   test('hold on the second day as on the first', () => {
@@ -41,7 +41,7 @@ describe('windows', () => {
 
   test('the fixed cap holds outside every window, and inside a looser one', () => {
     for (const time of ['03:00:00', '12:00:00'])
-      expect(rateInForce(limitsOf(DAY, KIB), { name: 'job' }, at(time))).toBe(KIB);
+      expect(rateInForce(limitsOf(DAY, KIB), { name: 'job' }, timeAt(time))).toBe(KIB);
   });
 
   test.each([
@@ -55,11 +55,11 @@ describe('windows', () => {
   ])('%s is refused', (text, message) => expect(() => flowLimiter(text)).toThrow(message));
 });
 
-describe('bandwidth, on a set clock,', () => {
+describe('bandwidth, on a fake clock,', () => {
   beforeEach(() => void vi.useFakeTimers());
   afterEach(() => void vi.useRealTimers());
 
-  /** Three threads a job, each with four lanes that want pieces of one size without end. */
+  /** Simulates three threads for each job. Each thread has four transfers that take pieces of one size for ever. */
   function traffic(jobs, pieceBytes) {
     const bandwidth = new WorkerRateLimiter(Date.now);
     const moved = Object.fromEntries(jobs.map((job) => [job, 0]));
@@ -68,20 +68,23 @@ describe('bandwidth, on a set clock,', () => {
       [1, 2, 3].map(() => [job, new ThreadRateLimiter(() => bandwidth.grant(job))]),
     );
     let isMoving = false;
-    const lane = async ([job, byteLimiter]) => {
-      for (;;) await byteLimiter.take(pieceBytes, signal).then((bytes) => (moved[job] += bytes));
+    const consume = async ([job, byteLimiter]) => {
+      for (;;) {
+        const bytes = await byteLimiter.take(pieceBytes, signal);
+        moved[job] += bytes;
+      }
     };
-    /** Each job's rate over the next ten seconds. */
+    /** Applies the limits, and returns each job's rate over the next ten seconds. */
     return async (text) => {
       const limits = limitsOf(text);
-      const claimOf = (name) => ({
+      const demandOf = (name) => ({
         id: name,
         rank: name === 'low' ? 2 : 1,
         perSecond: jobRate(limits, { name }, Date.now()),
       });
-      bandwidth.apply(deviceRate(limits, Date.now()), jobs.map(claimOf));
+      bandwidth.apply(deviceRate(limits, Date.now()), jobs.map(demandOf));
       for (const [job, byteLimiter] of threads) byteLimiter.setRate(bandwidth.rateOf(job));
-      if (!isMoving) for (const thread of threads) [1, 2, 3, 4].forEach(() => void lane(thread));
+      if (!isMoving) for (const thread of threads) [1, 2, 3, 4].forEach(() => void consume(thread));
       isMoving = true;
       for (const job of jobs) moved[job] = 0;
       await vi.advanceTimersByTimeAsync(10_000);
@@ -101,7 +104,7 @@ describe('bandwidth, on a set clock,', () => {
     expectNear(await traffic(['job'], pieceBytes)(`job,000000:235959:${rate}`), [rate]);
   });
 
-  test('follows each change at once, with no debt and no savings from before', async () => {
+  test('follows each change at once, and carries no balance over', async () => {
     const measure = traffic(['job'], 512 * KIB);
     for (const rate of [500 * MIB, KIB, 0, MIB]) expectNear(await measure(`job,000000:235959:${rate}`), [rate]);
   });
@@ -136,7 +139,7 @@ test.each([
   ['', { maxFilesPerSecond: 10 }, 100],
 ])('from noon, under %j and %j, the least time is %d s', (text, settings, seconds) => {
   const work = { files: 1000, bytes: 86_400_000 };
-  expect(minimumSeconds(limitsOf(text), { name: 'job', ...settings }, work, at('12:00:00'))).toBe(seconds);
+  expect(minimumSeconds(limitsOf(text), { name: 'job', ...settings }, work, timeAt('12:00:00'))).toBe(seconds);
 });
 
 describe('shares of a worker', () => {

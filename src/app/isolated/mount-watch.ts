@@ -2,32 +2,34 @@ import { destinationFoldersOf, type JobSettings } from '../../model/job.ts';
 import { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { HelperApi } from './run-isolated.ts';
 
-const SUSPICIOUS_MS = 5000;
-const ANSWER_MS = 5000;
+/** The folders are checked after this much silence, and at most this often. */
+const CHECK_AFTER_MS = 5000;
+const RESPONSE_TIMEOUT_MS = 5000;
 
 /**
- * Names a job's folder that has stopped answering. It ends no work, since a mount that is only slow would then never
- * get any done, and it leaves one question open at most, since each would hold a process.
+ * Finds and reports a folder of a job whose mount is hung. It does not stop the job's work, because on a mount that is
+ * only slow, no work would then ever finish. Only one check runs at a time, because each needs a process.
  */
 export class MountWatch {
   readonly #settings: JobSettings;
-  /** Hears the cause, and then undefined once the folder has answered. */
-  readonly #tell: (cause: string | undefined) => void;
+  /** This is called with the cause when a folder hangs, and with undefined when that folder has responded. */
+  readonly #onOutage: (cause: string | undefined) => void;
   #process: IsolatedProcess<HelperApi> | undefined;
-  #answeredMs = -Infinity;
+  #lastCheckMs = -Infinity;
 
-  constructor(settings: JobSettings, tell: (cause: string | undefined) => void) {
+  constructor(settings: JobSettings, onOutage: (cause: string | undefined) => void) {
     this.#settings = settings;
-    this.#tell = tell;
+    this.#onOutage = onOutage;
   }
 
-  /** `silentMs` is how long the process that works on the folders has said nothing. */
+  /** Starts a check if one is due. `silentMs` is how long the scanner or the copier has sent no message. */
   check(silentMs: number): void {
-    if (this.#process !== undefined || Math.min(silentMs, performance.now() - this.#answeredMs) < SUSPICIOUS_MS) return;
-    void this.#askEach().finally(() => {
+    if (this.#process !== undefined || Math.min(silentMs, performance.now() - this.#lastCheckMs) < CHECK_AFTER_MS)
+      return;
+    void this.#statFolders().finally(() => {
       this.stop();
       this.#process = undefined;
-      this.#answeredMs = performance.now();
+      this.#lastCheckMs = performance.now();
     });
   }
 
@@ -35,24 +37,25 @@ export class MountWatch {
     this.#process?.kill();
   }
 
-  async #askEach(): Promise<void> {
+  async #statFolders(): Promise<void> {
     const { source, name } = this.#settings;
     const folders = [...(source.type === 'local' ? [source] : []), ...destinationFoldersOf(this.#settings)];
     if (folders.length === 0) return;
-    const process = (this.#process = new IsolatedProcess<HelperApi>('helper').assign(name, {}));
-    const errand = process.addThread();
-    // So that the time which a busy machine takes to start it counts against no folder.
-    await errand.call('statFolder', '/').catch(() => {});
+    const process = new IsolatedProcess<HelperApi>('helper').assign(name, {});
+    this.#process = process;
+    const helper = process.addThread();
+    // This first call waits for the helper to start, so that a slow start does not count against a folder's timeout.
+    await helper.call('statFolder', '/').catch(() => {});
     for (const folder of folders) {
       let isHung = false;
       const timer = setTimeout(() => {
         isHung = true;
         const side = folder === source ? 'source' : 'destination';
-        this.#tell(`the ${side} ${folder.prefix} does not answer; is its mount hung?`);
-      }, ANSWER_MS);
-      await errand.call('statFolder', folder.prefix).catch(() => {});
+        this.#onOutage(`the ${side} ${folder.prefix} does not answer; is its mount hung?`);
+      }, RESPONSE_TIMEOUT_MS);
+      await helper.call('statFolder', folder.prefix).catch(() => {});
       clearTimeout(timer);
-      if (isHung && !process.hasEnded) this.#tell(undefined);
+      if (isHung && !process.hasEnded) this.#onOutage(undefined);
     }
   }
 }

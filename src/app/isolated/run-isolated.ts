@@ -7,33 +7,40 @@ import type { DryRunResult } from './dry-run.ts';
 import type { DryRunRequest } from './inspect-destination.ts';
 import type { PushedFile } from './push-files.ts';
 
+/** What the helper process does for the console and the daemons. */
 export interface HelperApi {
-  removeTemporaries(jobId: string, ends: StoreConfig, task: UncleanTask): Promise<void>;
-  push(ends: StoreConfig, files: readonly PushedFile[]): Promise<void>;
-  dryRun(order: DryRunRequest): Promise<DryRunResult>;
-  /** Returns or throws once the folder's file system has answered. No cache answers for it. */
+  removeTemporaries(jobId: string, stores: StoreConfig, task: UncleanTask): Promise<void>;
+  push(stores: StoreConfig, files: readonly PushedFile[]): Promise<void>;
+  dryRun(request: DryRunRequest): Promise<DryRunResult>;
+  /** Returns or throws only when the folder's file system has responded. The call is never served from a cache. */
   statFolder(folder: string): unknown;
   readPoolState(pool: string, pools: Pools): PoolState;
 }
 
+/** What the helper process may call in its parent. */
 export interface CallerApi {
   heartbeat(): void;
 }
 
-/** Calls an errand process, and gives up on it once it has been silent for too long, as it is on a hung mount. */
+/**
+ * Runs `work` with a new helper process, and then kills that process. Calls to the helper fail once `timeoutMs` has
+ * passed without a heartbeat, which happens on a hung mount. `label` shows in `ps`.
+ */
 export async function runIsolated<Result>(
   label: string,
-  silenceMs: number,
-  send: (errand: RpcChannel<HelperApi>, heartbeat: () => void) => Promise<Result>,
+  timeoutMs: number,
+  work: (helper: RpcChannel<HelperApi>, heartbeat: () => void) => Promise<Result>,
 ): Promise<Result> {
-  const heartbeat = (): void => void hung.refresh();
+  const heartbeat = (): void => {
+    timeout.refresh();
+  };
   const process = new IsolatedProcess<HelperApi>('helper').assign(label, { heartbeat } satisfies CallerApi);
-  const errand = process.addThread();
-  const hung = setTimeout(() => errand.close(new Error(`there was no answer for ${silenceMs / 1000} s`)), silenceMs);
+  const helper = process.addThread();
+  const timeout = setTimeout(() => helper.close(new Error(`there was no answer for ${timeoutMs / 1000} s`)), timeoutMs);
   try {
-    return await send(errand, heartbeat);
+    return await work(helper, heartbeat);
   } finally {
-    clearTimeout(hung);
+    clearTimeout(timeout);
     process.kill();
   }
 }

@@ -1,9 +1,10 @@
-// The master daemon: it begins runs that are due, admits them, has them scanned, and keeps a window of each one's tasks in the queue.
+// The master daemon. It begins the runs that are due, admits them, drives their scans, and keeps a limited number of
+// each run's tasks in the queue.
 
 import { availableParallelism } from 'node:os';
 import { dueRun } from '../../config/schedule/next-run.ts';
 import { workersAmong } from '../../model/member.ts';
-import { isActive, wantsSlot, type Run } from '../../model/run.ts';
+import { isActive, isRunnable, type Run } from '../../model/run.ts';
 import { SpareProcess } from '../../process/spare-process.ts';
 import type { Activity, DaemonLoop } from '../daemon-loop.ts';
 import type { Daemon } from '../daemon.ts';
@@ -11,8 +12,8 @@ import { admissible } from './admission.ts';
 import { needsScan, RunScan } from './run-scan.ts';
 import type { ScannerApi } from './scanner-api.ts';
 
-/** Twice what a worker copies at once, so that it never waits for the master. */
-function windowFor(cores: number): number {
+/** The master dispatches twice as many tasks as a worker copies at once, so that the worker never waits for it. */
+function dispatchLimitFor(cores: number): number {
   return 4 * Math.min(8, cores);
 }
 
@@ -28,10 +29,13 @@ export class Master implements DaemonLoop {
 
   async runOnce(): Promise<Activity> {
     const { ledger, queue } = this.#daemon;
-    // Before the runs are read, so that a scan that has just ended is not started again from older news.
-    for (const [runId, scan] of this.#scans) if (scan.isOver) this.#scans.delete(runId);
-    const waiting = await ledger.runs.betweenRuns();
-    await this.#beginDueRuns(waiting);
+    // Finished scans are removed before the runs are read. In the other order, a scan that has just ended could be
+    // started again from an out-of-date run.
+    for (const [runId, scan] of this.#scans) {
+      if (scan.isOver) this.#scans.delete(runId);
+    }
+    const betweenRuns = await ledger.runs.betweenRuns();
+    await this.#beginDueRuns(betweenRuns);
     const unfinished = await ledger.runs.unfinished();
     await this.#admit(unfinished);
     if (unfinished.length === 0) this.#spare.prepare();
@@ -41,20 +45,19 @@ export class Master implements DaemonLoop {
       if (runs.some((run) => scan.isFitFor(run))) scan.checkMounts();
       else scan.stop();
     }
-    if (runs.length === 0) return unfinished.length + waiting.length === 0 ? 'idle' : 'busy';
+    if (runs.length === 0) return unfinished.length + betweenRuns.length === 0 ? 'idle' : 'busy';
     const workers = workersAmong(await ledger.members.all());
-    const window = Math.max(
-      windowFor(availableParallelism()),
-      workers.reduce((sum, { report }) => sum + windowFor(report.cores), 0),
+    const dispatchLimit = Math.max(
+      dispatchLimitFor(availableParallelism()),
+      workers.reduce((sum, { report }) => sum + dispatchLimitFor(report.cores), 0),
       this.#daemon.system.settings.maxConcurrentTasks ?? 0,
     );
     for (const run of runs) {
-      if (needsScan(run) && !this.#scans.has(run.id))
+      if (needsScan(run) && !this.#scans.has(run.id)) {
         this.#scans.set(run.id, new RunScan(this.#daemon, run, this.#spare));
-      await queue.offer(
-        run.id,
-        await ledger.tasks.dispatch(run.id, Math.min(window, run.settings.concurrentTasks ?? Infinity)),
-      );
+      }
+      const runLimit = Math.min(dispatchLimit, run.settings.concurrentTasks ?? Infinity);
+      await queue.offer(run.id, await ledger.tasks.dispatch(run.id, runLimit));
     }
     return 'busy';
   }
@@ -67,20 +70,22 @@ export class Master implements DaemonLoop {
     return this.stop();
   }
 
-  async #beginDueRuns(waiting: readonly Run[]): Promise<void> {
+  async #beginDueRuns(betweenRuns: readonly Run[]): Promise<void> {
     const { ledger } = this.#daemon;
-    for (const { job } of waiting) {
-      if (dueRun(job.settings, job.scheduleState, Date.now()) !== undefined)
+    for (const { job } of betweenRuns) {
+      if (dueRun(job.settings, job.scheduleState, Date.now()) !== undefined) {
         await ledger.jobControl.beginDueRun(job.id, Date.now());
+      }
     }
   }
 
-  /** A run that is paused, or outside its window, gives its slot up. */
+  /** Admits waiting runs up to `maxRunningJobs`. A run that is paused or outside its window loses its admission. */
   async #admit(unfinished: readonly Run[]): Promise<void> {
     const { ledger, system, log, sleeper, wakeup } = this.#daemon;
     const nowMs = Date.now();
-    for (const run of unfinished)
-      if (run.admitted && !wantsSlot(run, nowMs)) await ledger.runs.setAdmitted(run.id, false);
+    for (const run of unfinished) {
+      if (run.admitted && !isRunnable(run, nowMs)) await ledger.runs.setAdmitted(run.id, false);
+    }
     for (const run of admissible(unfinished, system.settings.maxRunningJobs, nowMs)) {
       await ledger.runs.setAdmitted(run.id, true);
       log.info(`job ${run.settings.name} works on run ${run.number}`);

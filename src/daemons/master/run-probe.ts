@@ -1,4 +1,4 @@
-// The master's side of a run's first contact with its stores.
+// The master's part of a run's probe.
 
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
@@ -14,10 +14,10 @@ import type { RpcChannel } from '../../process/rpc-channel.ts';
 import type { Daemon } from '../daemon.ts';
 import type { ScannerApi } from './scanner-api.ts';
 
-/** Has the scanner reach the stores, and records what it finds. */
+/** Asks the scanner to probe the stores, and records their profiles in the ledger. */
 export async function probeRun(daemon: Daemon, run: Run, scanner: RpcChannel<ScannerApi>): Promise<StoreProfiles> {
   const { ledger, system, wakeup } = daemon;
-  const reached = await scanner.call('probe', {
+  const probed = await scanner.call('probe', {
     settings: run.settings,
     pools: await withKnownVolumes(ledger.keyValues, poolsOf(system.settings)),
     probeTag: probeTag(run.job.id),
@@ -26,33 +26,36 @@ export async function probeRun(daemon: Daemon, run: Run, scanner: RpcChannel<Sca
     accepted: run.accepted,
     mountPointsInUse: await mountPointsInUse(ledger.runs),
   });
-  const profiles = ledger.isShared ? forSharing(daemon, run, reached.profiles) : reached.profiles;
-  const { source, destinations: places } = reached.replaced;
-  const notes = (source ? [undefined] : places).map((place): CatalogueUpdate => ({
-    kind: 'replaced',
-    destinationIndex: place,
-  }));
-  await rememberVolumes(ledger.keyValues, reached.poolVolumes);
-  await ledger.scans.saveProfiles(run.id, profiles, reached.warnings, notes);
+  const profiles = ledger.isShared ? withFleetFields(daemon, run, probed.profiles) : probed.profiles;
+  // An update without a destination index says that the source was replaced.
+  const replacedIndexes = probed.replaced.source ? [undefined] : probed.replaced.destinations;
+  const updates = replacedIndexes.map((destinationIndex): CatalogueUpdate => ({ kind: 'replaced', destinationIndex }));
+  await rememberVolumes(ledger.keyValues, probed.poolVolumes);
+  await ledger.scans.saveProfiles(run.id, profiles, probed.warnings, updates);
   wakeup.notify('worker');
   return profiles;
 }
 
-/** A store that the job has never reached is a mistake in the job file, and no amount of waiting mends that. */
-export function isWorthWaitingFor(error: unknown, { profiles, previousStores: known, job }: Run): boolean {
-  const wasReached = known !== undefined || job.scheduleState.hasScanned;
-  return profiles !== undefined || hasKind(error, 'full', 'mount') || (isStoreWide(error) && wasReached);
+/**
+ * Whether the run should wait and retry after this error, instead of failing. If the job has never reached a store, the
+ * job file is probably wrong, and waiting does not help.
+ */
+export function isWorthWaitingFor(error: unknown, { profiles, previousStores, job }: Run): boolean {
+  const wasProbedBefore = previousStores !== undefined || job.scheduleState.hasScanned;
+  return profiles !== undefined || hasKind(error, 'full', 'mount') || (isStoreWide(error) && wasProbedBefore);
 }
 
-/** The host lets another machine tell whether the folders that it sees are the same. */
-function forSharing(
-  { home }: Daemon,
-  { settings }: Run,
-  { source, destinations: places }: StoreProfiles,
-): StoreProfiles {
+/**
+ * Adds the fields that only a shared ledger needs. The host lets another machine check that it sees the same folders.
+ * The key encrypts the URLs of an HTTP list.
+ */
+function withFleetFields({ home }: Daemon, { settings }: Run, { source, destinations }: StoreProfiles): StoreProfiles {
   const host = hostname();
   const needsKey = settings.source.type === 'http' && !source.secretKey;
   const canProtectKey = home.ledgerLocation.secret !== undefined;
-  const list = needsKey ? { secretKey: canProtectKey ? randomBytes(32).toString('base64') : null } : {};
-  return { source: { host, ...source, ...list }, destinations: places.map((place) => ({ host, ...place })) };
+  const secretKey = needsKey && canProtectKey ? randomBytes(32).toString('base64') : null;
+  return {
+    source: { host, ...source, ...(needsKey && { secretKey }) },
+    destinations: destinations.map((profile) => ({ host, ...profile })),
+  };
 }

@@ -8,39 +8,46 @@ import type { StoreProfiles } from '../../model/store-profile.ts';
 import { writeReport } from '../../output/reports/report.ts';
 import type { Daemon } from '../daemon.ts';
 
-const SILENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
-/** Puts the reports of ending runs at their destinations, while the tracker goes on with other jobs. */
-export class ReportPushes {
+/**
+ * Copies the report of a run that is ending to the run's destination. It works in the background, so that the tracker
+ * can continue with other jobs.
+ */
+export class ReportPusher {
   readonly #daemon: Daemon;
-  readonly #isOver = new Map<number, boolean>();
+  /** The key is the run's id. */
+  readonly #pushes = new Map<number, 'running' | 'finished'>();
 
   constructor(daemon: Daemon) {
     this.#daemon = daemon;
   }
 
-  /** Begins the push if there is to be one. `ended` is the run as it will stand. */
-  isAwaited(ended: Run): boolean {
-    const { id, settings, profiles, job } = ended;
-    if (!settings.reportPush || profiles === undefined || job.lifecycle !== 'live' || ended.abortReason === 'replaced')
-      return false;
-    if (!this.#isOver.has(id)) {
-      this.#isOver.set(id, false);
+  /**
+   * Starts the run's push, if it needs one and none has started. Returns true while the run must wait for the push.
+   * `ended` is the run with the result that it is about to get.
+   */
+  startIfNeeded(ended: Run): boolean {
+    const { id, settings, profiles, job, abortReason } = ended;
+    const isWanted = settings.reportPush && job.lifecycle === 'live' && abortReason !== 'replaced';
+    if (!isWanted || profiles === undefined) return false;
+    if (!this.#pushes.has(id)) {
+      this.#pushes.set(id, 'running');
       void this.#push(ended, profiles).finally(() => {
-        if (this.#isOver.has(id)) this.#isOver.set(id, true);
+        this.#pushes.set(id, 'finished');
         this.#daemon.sleeper.wake();
       });
     }
-    return this.#isOver.get(id) === false;
+    return this.#pushes.get(id) === 'running';
   }
 
-  hasBegun(runId: number): boolean {
-    return this.#isOver.has(runId);
+  hasStarted(runId: number): boolean {
+    return this.#pushes.has(runId);
   }
 
-  /** For a run that has ended, or has work again. */
+  /** Forgets a finished push, when its run has ended or has work again. A push that is still running is kept. */
   forget(runId: number): void {
-    if (this.#isOver.get(runId)) this.#isOver.delete(runId);
+    if (this.#pushes.get(runId) === 'finished') this.#pushes.delete(runId);
   }
 
   async #push(run: Run, profiles: StoreProfiles): Promise<void> {
@@ -52,8 +59,8 @@ export class ReportPushes {
         localPath: join(folder, file),
         path: join(PUSHED_REPORTS, uid, run.job.id, String(run.number), file),
       }));
-      const ends = { settings: run.settings, profiles, pools: poolsOf(system.settings) };
-      await runIsolated(run.settings.name, SILENCE_MS, (errand) => errand.call('push', ends, pushed));
+      const stores = { settings: run.settings, profiles, pools: poolsOf(system.settings) };
+      await runIsolated(run.settings.name, TIMEOUT_MS, (helper) => helper.call('push', stores, pushed));
     } catch (error) {
       const warning = `the report was not put at the destination: ${messageOf(error)}`;
       log.error(`job ${run.settings.name}: ${warning}`);

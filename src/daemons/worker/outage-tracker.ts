@@ -3,14 +3,17 @@ import type { Run } from '../../model/run.ts';
 import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
 
-/** What keeps one worker from a run. It interrupts the job only when no other worker can go on either. */
+/**
+ * Tracks the outage that stops this worker from copying for a run. The job counts as interrupted only when no other
+ * worker can copy for it either.
+ */
 export class OutageTracker {
   cause: string | undefined;
   readonly #daemon: Daemon;
   readonly #jobName: string;
-  #failuresInARow = 0;
+  #consecutiveFailures = 0;
   #retryAtMs = 0;
-  #isNews = false;
+  #hasUnrecordedCause = false;
 
   constructor(daemon: Daemon, run: Run) {
     this.#daemon = daemon;
@@ -22,41 +25,44 @@ export class OutageTracker {
     return performance.now() >= this.#retryAtMs;
   }
 
+  /** Counts one more failure, and sets the time of the next retry. */
   note(cause: string): void {
     const { ledger, log, sleeper } = this.#daemon;
-    if (cause !== this.cause || this.#failuresInARow === 0) {
-      this.#isNews = true;
+    if (cause !== this.cause || this.#consecutiveFailures === 0) {
+      this.#hasUnrecordedCause = true;
       log.error(`job ${this.#jobName} is interrupted${ledger.isShared ? ' on this worker' : ''}: ${cause}`);
     }
     this.cause = cause;
-    this.#failuresInARow += 1;
-    this.#retryAtMs = performance.now() + outageRetryDelayMs(this.#failuresInARow);
+    this.#consecutiveFailures += 1;
+    this.#retryAtMs = performance.now() + outageRetryDelayMs(this.#consecutiveFailures);
     sleeper.wake();
   }
 
   clear(): void {
     if (this.cause === undefined) return;
     this.cause = undefined;
-    this.#failuresInARow = 0;
-    this.#daemon.log.info(`job ${this.#jobName} goes on`);
+    this.#consecutiveFailures = 0;
+    this.#daemon.log.info(`job ${this.#jobName} continues`);
     this.#daemon.sleeper.wake();
   }
 
-  /** Brings what the run says into line. `peers` are the other workers. */
+  /** Updates the run's copy outage in the ledger, if it is out of date. `peers` are the other workers. */
   async record(run: Run, peers: readonly Member[]): Promise<void> {
     const { ledger, wakeup, name } = this.#daemon;
     const { cause } = this;
-    const isDue =
+    const needsUpdate =
       cause === undefined
         ? run.copyOutage !== undefined
-        : ableAmong(peers, run) === 0 && (this.#isNews || run.copyOutage === undefined);
-    if (!isDue) return;
+        : ableAmong(peers, run) === 0 && (this.#hasUnrecordedCause || run.copyOutage === undefined);
+    if (!needsUpdate) return;
     await ledger.runs.setOutage(run.id, 'copy', cause && peers.length > 0 ? `${cause} (on ${name})` : cause);
-    this.#isNews &&= cause !== this.cause;
+    // The cause may have changed again during the write.
+    if (cause === this.cause) this.#hasUnrecordedCause = false;
     wakeup.notify('tracker', 'console');
   }
 }
 
+/** Counts the workers that report no outage for the run. */
 export function ableAmong(workers: readonly Member[], { id }: Run): number {
   return workers.filter(({ report }) => report.outages[id] === undefined).length;
 }

@@ -1,10 +1,10 @@
-// The worker daemon: it copies the tasks that the queue hands it, within the limits.
+// The worker daemon. It takes tasks from the queue and copies them, within the limits.
 
 import { availableParallelism } from 'node:os';
 import { limitsOf, poolsOf } from '../../config/system-file.ts';
-import { PROBING, sharesOf, type Demand } from '../../limits/shares.ts';
+import { MINIMAL_SHARE, sharesOf, type Demand } from '../../limits/shares.ts';
 import { deviceRate, jobRate, type Limits } from '../../limits/windows.ts';
-import { WorkerRateLimiter } from '../../limits/worker-rate-limiter.ts';
+import { WorkerRateLimiter, type RateDemand } from '../../limits/worker-rate-limiter.ts';
 import { priorityRankOf } from '../../model/job.ts';
 import { workersAmong } from '../../model/member.ts';
 import { isActive, type Run } from '../../model/run.ts';
@@ -16,21 +16,22 @@ import { READY_THREADS } from './copier-pool.ts';
 import { RunExecutor } from './run-executor.ts';
 import type { WorkerRateLimiters } from './run-rate-limiter.ts';
 
-/** How long a run keeps what does not divide evenly among its equals. */
-const TURN_MS = 10_000;
+/** If a worker cannot be divided evenly among runs, the remainder goes to the next run after this time. */
+const ROTATION_MS = 10_000;
 
 export class Worker implements DaemonLoop {
-  /** A window opens on the second, and nothing rings for that. */
+  /** Poll twice a second: bandwidth windows start by the clock and send no wake-up. */
   readonly pollIntervalMs = 500;
   readonly #daemon: Daemon;
-  readonly #rations: WorkerRateLimiters = {
+  readonly #rateLimiters: WorkerRateLimiters = {
     bytes: new WorkerRateLimiter(() => performance.now()),
     files: new WorkerRateLimiter(() => performance.now()),
   };
-  readonly #crews = new Map<number, RunExecutor>();
-  readonly #leaving = new Map<number, Promise<void>>();
+  readonly #executors = new Map<number, RunExecutor>();
+  /** The executors that are still stopping, by run id. A run gets no new executor until its old one has stopped. */
+  readonly #stopping = new Map<number, Promise<void>>();
   readonly #spare = new SpareProcess<CopierApi>('copier', Math.min(READY_THREADS, availableParallelism()));
-  #notedLimits: string | undefined;
+  #savedLimitsJson: string | undefined;
 
   constructor(daemon: Daemon) {
     this.#daemon = daemon;
@@ -38,69 +39,86 @@ export class Worker implements DaemonLoop {
 
   async runOnce(): Promise<Activity> {
     const { ledger, system, membership, name } = this.#daemon;
-    const troubles = [...this.#crews].flatMap(([id, { trouble }]) => (trouble.cause ? [[id, trouble.cause]] : []));
-    await membership.report(Object.fromEntries(troubles));
+    await membership.reportOutages(this.#outagesByRun());
     const limits = limitsOf(system.settings);
     const pools = poolsOf(system.settings);
-    await this.#note(limits);
+    await this.#saveLimits(limits);
 
     const unfinished = await ledger.runs.unfinished();
     const runs = unfinished.filter((run) => isActive(run, Date.now()));
-    if (this.#crews.size === 0) this.#spare.prepare();
-    for (const [runId, crew] of this.#crews) {
-      if (!runs.some((run) => run.id === runId && crew.isFitFor(run, pools))) this.#dismiss(runId);
+    if (this.#executors.size === 0) this.#spare.prepare();
+    for (const [runId, executor] of this.#executors) {
+      if (!runs.some((run) => run.id === runId && executor.isFitFor(run, pools))) this.#stopExecutor(runId);
     }
-    this.#ration(runs, limits);
+    this.#applyRateLimits(runs, limits);
 
-    // A run that is held or interrupted leaves its share to the others, and keeps only enough to try again.
-    const troubleOf = (run: Run): string | undefined =>
-      run.scanOutage ?? (this.#crews.has(run.id) ? this.#crews.get(run.id)?.trouble.cause : run.copyOutage);
-    const busy = runs.filter((run) => troubleOf(run) === undefined && this.#rations.bytes.rateOf(run.id) > 0);
+    // A run with an outage, or with a limit of 0, leaves its share to the others. It keeps only enough to retry.
+    const ableToCopy = runs.filter(
+      (run) => this.#outageOf(run) === undefined && this.#rateLimiters.bytes.rateOf(run.id) > 0,
+    );
     const supply = { ...system.settings, cores: availableParallelism() };
     const shares = sharesOf(
-      busy.map((run) => this.#demandOf(run)),
+      ableToCopy.map((run) => this.#demandOf(run)),
       supply,
-      Math.floor(Date.now() / TURN_MS),
+      Math.floor(Date.now() / ROTATION_MS),
     );
     const members = ledger.isShared && runs.length > 0 ? await ledger.members.all() : [];
     const peers = workersAmong(members).filter((member) => member.name !== name);
     for (const run of runs) {
       const { id, settings, profiles } = run;
-      if (profiles === undefined || this.#leaving.has(id)) continue;
-      const crew =
-        this.#crews.get(id) ??
-        new RunExecutor(this.#daemon, run, { settings, profiles, pools }, this.#rations, this.#spare);
-      this.#crews.set(id, crew);
-      await crew.work({ run, share: shares[busy.indexOf(run)] ?? PROBING, peers });
+      if (profiles === undefined || this.#stopping.has(id)) continue;
+      const executor =
+        this.#executors.get(id) ??
+        new RunExecutor(this.#daemon, run, { settings, profiles, pools }, this.#rateLimiters, this.#spare);
+      this.#executors.set(id, executor);
+      await executor.work({ run, share: shares[ableToCopy.indexOf(run)] ?? MINIMAL_SHARE, peers });
     }
     return unfinished.length === 0 ? 'idle' : 'busy';
   }
 
-  async stop(isAbrupt = false): Promise<void> {
-    for (const runId of this.#crews.keys()) this.#dismiss(runId, isAbrupt);
-    await Promise.all(this.#leaving.values());
+  stop(): Promise<void> {
+    return this.#stopAll({ isAbrupt: false });
   }
 
   abandon(): Promise<void> {
-    return this.stop(true);
+    return this.#stopAll({ isAbrupt: true });
   }
 
-  #ration(runs: readonly Run[], limits: Limits): void {
+  async #stopAll({ isAbrupt }: { isAbrupt: boolean }): Promise<void> {
+    for (const runId of this.#executors.keys()) this.#stopExecutor(runId, isAbrupt);
+    await Promise.all(this.#stopping.values());
+  }
+
+  #outagesByRun(): Record<number, string> {
+    const outages: Record<number, string> = {};
+    for (const [runId, executor] of this.#executors) {
+      if (executor.trouble.cause) outages[runId] = executor.trouble.cause;
+    }
+    return outages;
+  }
+
+  /** For a run that this worker works on, its own record of a copy outage is newer than the ledger's. */
+  #outageOf(run: Run): string | undefined {
+    const executor = this.#executors.get(run.id);
+    return run.scanOutage ?? (executor === undefined ? run.copyOutage : executor.trouble.cause);
+  }
+
+  #applyRateLimits(runs: readonly Run[], limits: Limits): void {
     const nowMs = Date.now();
-    const claims = (rateOf: (run: Run) => number): Parameters<WorkerRateLimiter['apply']>[1] =>
+    const demands = (rateOf: (run: Run) => number): RateDemand[] =>
       runs.map((run) => ({ id: run.id, rank: priorityRankOf(run.settings), perSecond: rateOf(run) }));
-    this.#rations.bytes.apply(
+    this.#rateLimiters.bytes.apply(
       deviceRate(limits, nowMs),
-      claims(({ settings }) => jobRate(limits, settings, nowMs)),
+      demands(({ settings }) => jobRate(limits, settings, nowMs)),
     );
-    this.#rations.files.apply(
+    this.#rateLimiters.files.apply(
       Infinity,
-      claims(({ settings }) => settings.maxFilesPerSecond ?? Infinity),
+      demands(({ settings }) => settings.maxFilesPerSecond ?? Infinity),
     );
   }
 
   #demandOf({ id, settings, scanFinished, tasks }: Run): Demand {
-    const { bytes, files } = this.#rations;
+    const { bytes, files } = this.#rateLimiters;
     return {
       rank: priorityRankOf(settings),
       tasks: Math.min(settings.concurrentTasks ?? Infinity, scanFinished ? tasks.pending + tasks.dispatched : Infinity),
@@ -108,19 +126,20 @@ export class Worker implements DaemonLoop {
     };
   }
 
-  #dismiss(runId: number, isAbrupt = false): void {
-    const stopped = this.#crews.get(runId)?.stop(isAbrupt) ?? Promise.resolve();
-    this.#crews.delete(runId);
-    const left = stopped.finally(() => {
-      this.#leaving.delete(runId);
+  #stopExecutor(runId: number, isAbrupt = false): void {
+    const stopped = this.#executors.get(runId)?.stop(isAbrupt) ?? Promise.resolve();
+    this.#executors.delete(runId);
+    const removed = stopped.finally(() => {
+      this.#stopping.delete(runId);
       this.#daemon.sleeper.wake();
     });
-    this.#leaving.set(runId, left);
+    this.#stopping.set(runId, removed);
   }
 
-  async #note(limits: Limits): Promise<void> {
-    const text = JSON.stringify(limits);
-    if (text !== this.#notedLimits) await this.#daemon.ledger.keyValues.set('limits', limits);
-    this.#notedLimits = text;
+  /** Stores the limits in the ledger when they change, so that the status can show them. */
+  async #saveLimits(limits: Limits): Promise<void> {
+    const json = JSON.stringify(limits);
+    if (json !== this.#savedLimitsJson) await this.#daemon.ledger.keyValues.set('limits', limits);
+    this.#savedLimitsJson = json;
   }
 }

@@ -8,21 +8,21 @@ import { Prefix } from '../../model/relative-path.ts';
 import type { Run } from '../../model/run.ts';
 import { formatLocalTime } from '../../model/time.ts';
 
-/** A batch's lines for `fileStatusForSls_v1.log`. */
+/** Returns a batch's lines for `fileStatusForSls_v1.log`. */
 export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Buffer {
   const entries = decodeEntries(batch.entries);
   const source = new Prefix(settings.source.prefix);
-  const places = destinationsOf(settings).map(({ prefix }) => new Prefix(prefix));
+  const destinations = destinationsOf(settings).map(({ prefix }) => new Prefix(prefix));
   const worker = `${escapeColumn(batch.worker)},${typeOf(settings.source)}`;
   const task = `${settings.name},${number},${batch.taskId}`;
-  const timeOf = timeFormatter();
+  const timeOf = cachedTimeFormatter();
 
   let lines = '';
   for (const outcome of decodeOutcomes(batch.outcomes)) {
     const entry = entryAt(entries, outcome.index);
     if (outcome.status === 'skipped' || !isCounted(entry, outcome)) continue;
     const end = timeOf(outcome.endMs);
-    const destination = places[outcome.details?.destinationIndex ?? 0] as Prefix;
+    const destination = destinations[outcome.details?.destinationIndex ?? 0] as Prefix;
     const paths = `${escapeColumn(source.resolveFast(entry.path))},${escapeColumn(destination.resolveFast(entry.path))}`;
     const result = outcome.status === 'failed' ? `failed,${escapeColumn(outcome.reason)}` : 'succeed,';
     const evidence = `${outcome.checksum},${outcome.verification},${outcome.sizeBytes}`;
@@ -31,13 +31,16 @@ export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Bu
   return Buffer.from(lines);
 }
 
-/** Thousands of files share each second. */
-function timeFormatter(): (timeMs: number) => string {
-  const known = new Map<number, string>();
+/** Formats each second only once, because thousands of files end in the same second. */
+function cachedTimeFormatter(): (timeMs: number) => string {
+  const cache = new Map<number, string>();
   return (timeMs) => {
     const second = Math.floor(timeMs / 1000);
-    let text = known.get(second);
-    if (text === undefined) known.set(second, (text = formatLocalTime(timeMs)));
+    let text = cache.get(second);
+    if (text === undefined) {
+      text = formatLocalTime(timeMs);
+      cache.set(second, text);
+    }
     return text;
   };
 }

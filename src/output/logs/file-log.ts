@@ -11,49 +11,53 @@ import { partPath } from './log-parts.ts';
 
 const ROTATE_BYTES = 256 * MIB;
 
-export interface LogForm {
-  /** Where the ledger keeps its cursor. */
+export interface LogFormat {
+  /** The key under which the ledger keeps this log's cursor. */
   readonly note: 'file-log' | 'success-log' | 'fail-log';
-  /** It is only for runs with `logPush`. */
+  /** The log covers only runs with `logPush`. */
   readonly isPushedOnly?: boolean;
-  /** They must depend on the ledger alone, not on when they are written, so that a torn batch can be completed. */
+  /**
+   * The lines must depend only on the ledger, and not on the time of writing, so that a batch that a crash has cut off
+   * can be completed.
+   */
   linesOf(run: Run, batch: OutcomeBatch): Buffer;
 }
 
 /**
- * Writes each outcome's line exactly once. It appends, syncs, and only then moves its cursor in the ledger. So
- * whatever lies past the cursor was cut off by a crash, and is checked against the lines that belong there.
+ * Writes each outcome's line exactly once. It appends, syncs, and only then moves its cursor in the ledger. So any
+ * bytes after the cursor come from a write that a crash interrupted, and are compared with the lines that belong there.
  */
 export class FileLog {
   readonly path: string;
-  readonly #form: LogForm;
+  readonly #format: LogFormat;
   readonly #ledger: Ledger;
   readonly #rotateBytes: number;
-  /** No batch up to here is left to log. */
-  #seenSequence = 0;
+  /** All batches up to this sequence number have been logged, or need no lines. */
+  #loggedSequence = 0;
 
-  constructor(path: string, ledger: Ledger, form: LogForm, rotateBytes = ROTATE_BYTES) {
-    this.#form = form;
+  constructor(path: string, ledger: Ledger, format: LogFormat, rotateBytes = ROTATE_BYTES) {
+    this.#format = format;
     this.path = path;
     this.#ledger = ledger;
     this.#rotateBytes = rotateBytes;
   }
 
-  /** Logs every outcome that the ledger held when the call began. True if it closed a part of the log. */
+  /** Logs every outcome that the ledger held when the call began. Returns true if it rotated the log. */
   async catchUp(): Promise<boolean> {
     const lastSequence = await this.#ledger.outcomes.lastSequence();
-    if (lastSequence <= this.#seenSequence) return false;
+    if (lastSequence <= this.#loggedSequence) return false;
     let hasRotated = false;
-    for (let cursor = await this.#ledger.keyValues.get(this.#form.note); (cursor?.sequence ?? 0) < lastSequence;) {
-      const afterSequence = Math.max(cursor?.sequence ?? 0, this.#seenSequence);
-      const batches = await this.#ledger.outcomes.after(afterSequence, { pushed: this.#form.isPushedOnly });
+    let cursor = await this.#ledger.keyValues.get(this.#format.note);
+    while ((cursor?.sequence ?? 0) < lastSequence) {
+      const afterSequence = Math.max(cursor?.sequence ?? 0, this.#loggedSequence);
+      const batches = await this.#ledger.outcomes.after(afterSequence, { pushed: this.#format.isPushedOnly });
       if (batches.length === 0) break;
       cursor = await this.#append(cursor, batches);
       if (cursor.offsetBytes < this.#rotateBytes) continue;
       await rename(this.path, partPath(this.path, cursor.sequence, Date.now()));
       hasRotated = true;
     }
-    this.#seenSequence = lastSequence;
+    this.#loggedSequence = lastSequence;
     return hasRotated;
   }
 
@@ -65,14 +69,14 @@ export class FileLog {
       let cursor = saved;
       const inode = `${hostname()}:${stats.ino}`;
       if (cursor?.inode !== inode || sizeBytes < cursor.offsetBytes) {
-        // The log is new, or someone has moved or emptied it. What it holds is not this cursor's to judge.
+        // The log is new, or someone has moved or emptied it. The saved offset does not apply, so its content stays.
         cursor = { sequence: saved?.sequence ?? 0, offsetBytes: sizeBytes, inode };
         await syncDirectory(dirname(this.path));
-        await this.#ledger.keyValues.set(this.#form.note, cursor);
+        await this.#ledger.keyValues.set(this.#format.note, cursor);
       }
       let { offsetBytes, sequence } = cursor;
       for (const batch of batches) {
-        const lines = this.#form.linesOf((await this.#ledger.runs.get(batch.runId)) as Run, batch);
+        const lines = this.#format.linesOf((await this.#ledger.runs.get(batch.runId)) as Run, batch);
         const keptBytes = await keepMatching(file, offsetBytes, sizeBytes, lines);
         if (keptBytes < lines.length) {
           await file.appendFile(lines.subarray(keptBytes));
@@ -83,7 +87,7 @@ export class FileLog {
       }
       await file.datasync();
       cursor = { ...cursor, sequence, offsetBytes };
-      await this.#ledger.keyValues.set(this.#form.note, cursor);
+      await this.#ledger.keyValues.set(this.#format.note, cursor);
       return cursor;
     } finally {
       await file.close();
@@ -91,13 +95,16 @@ export class FileLog {
   }
 }
 
-/** How many bytes of `lines` the file has at the offset already. Anything else there, such as the zeros of a power cut, is cut off. */
+/**
+ * Returns how many bytes of `lines` the file already has at the offset. The file is truncated at the first byte that
+ * differs, such as a zero that a power cut has left.
+ */
 async function keepMatching(file: FileHandle, offsetBytes: number, sizeBytes: number, lines: Buffer): Promise<number> {
   const present = Buffer.alloc(Math.min(sizeBytes - offsetBytes, lines.length));
   if (present.length === 0) return 0;
   await file.read(present, 0, present.length, offsetBytes);
-  const firstWrong = present.findIndex((byte, at) => byte !== lines[at]);
-  if (firstWrong < 0) return present.length;
-  await file.truncate(offsetBytes + firstWrong);
-  return firstWrong;
+  const firstMismatch = present.findIndex((byte, index) => byte !== lines[index]);
+  if (firstMismatch < 0) return present.length;
+  await file.truncate(offsetBytes + firstMismatch);
+  return firstMismatch;
 }

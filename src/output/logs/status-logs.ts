@@ -14,11 +14,11 @@ const JOBS_INTERVAL_MS = 60_000;
 const ROTATE_BYTES = 16 * MIB;
 const KEPT_PARTS = 4;
 
-/** `job_status.log` and `jobsForSls_v1.log`. */
+/** Writes `job_status.log` and `jobsForSls_v1.log`. */
 export class StatusLogs {
   readonly #statusPath: string;
   readonly #jobsPath: string;
-  readonly #lastStatus = new Map<string, { state: string; atMs: number }>();
+  readonly #lastStatus = new Map<string, { state: string; loggedMs: number }>();
   #jobsLoggedMs = -Infinity;
 
   constructor(logDirectory: string) {
@@ -26,21 +26,21 @@ export class StatusLogs {
     this.#jobsPath = join(logDirectory, 'jobsForSls_v1.log');
   }
 
-  get followedJobIds(): string[] {
+  get trackedJobIds(): string[] {
     return [...this.#lastStatus.keys()];
   }
 
-  /** Writes a record if the job's state has changed, or its last one is old. */
-  async follow(run: Run, nowMs: number): Promise<void> {
+  /** Writes a status record if the job's state has changed, or if its last record is 30 seconds old. */
+  async logStatus(run: Run, nowMs: number): Promise<void> {
     const state = JSON.stringify([run.number, run.state, phaseOf(run, nowMs), causeOf(run, nowMs), scanFlagOf(run)]);
     const last = this.#lastStatus.get(run.job.id);
-    if (state === last?.state && Math.abs(nowMs - last.atMs) < STATUS_INTERVAL_MS) return;
+    if (state === last?.state && Math.abs(nowMs - last.loggedMs) < STATUS_INTERVAL_MS) return;
     await append(this.#statusPath, statusRecord(run, nowMs));
-    this.#lastStatus.set(run.job.id, { state, atMs: nowMs });
+    this.#lastStatus.set(run.job.id, { state, loggedMs: nowMs });
   }
 
-  /** Each minute, a line for every job. */
-  async followAll(latestRuns: () => Promise<readonly Run[]>, nowMs: number): Promise<void> {
+  /** Writes a line for every job, at most once a minute. */
+  async logAllJobs(latestRuns: () => Promise<readonly Run[]>, nowMs: number): Promise<void> {
     if (Math.abs(nowMs - this.#jobsLoggedMs) < JOBS_INTERVAL_MS) return;
     await append(
       this.#jobsPath,
@@ -49,8 +49,8 @@ export class StatusLogs {
     this.#jobsLoggedMs = nowMs;
   }
 
-  async end(run: Run, nowMs: number): Promise<void> {
-    await this.follow(run, nowMs);
+  async logEnd(run: Run, nowMs: number): Promise<void> {
+    await this.logStatus(run, nowMs);
     await append(this.#jobsPath, [jobsLine(run, nowMs)]);
     if (jobStateOf(run) !== 'running' || run.job.lifecycle !== 'live') this.forget(run.job.id);
   }
@@ -96,7 +96,7 @@ async function append(path: string, lines: readonly string[]): Promise<void> {
   await appendFile(path, lines.map((line) => `${line}\n`).join(''), { flush: true });
   if ((await stat(path)).size < ROTATE_BYTES) return;
   for (let part = KEPT_PARTS; part > 0; part -= 1) {
-    // Most parts do not exist yet at first.
+    // A part does not exist until the log has been rotated that many times.
     await rename(part === 1 ? path : `${path}.${part - 1}`, `${path}.${part}`).catch(() => {});
   }
 }

@@ -1,9 +1,11 @@
+// The names and spellings that reports use.
+
 export const LIST_KINDS = ['total_list', 'failed_list', 'skipped_list', 'extra_list'] as const;
 export type ListKind = (typeof LIST_KINDS)[number];
 
 export const SUMMARY = 'summary.json';
 
-/** URL-encoded: all but letters, digits, `-._~` and `/`. It takes one character for each byte. */
+/** Percent-encodes all bytes except letters, digits, `-._~` and `/`. The argument has one character for each byte. */
 export function urlEncoded(bytes: string): string {
   return bytes.replace(/[^\w\-.~/]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`);
 }

@@ -9,45 +9,45 @@ import type { Run } from '../../model/run.ts';
 import { syncDirectory } from '../../system/sync-directory.ts';
 import { ListWriter, type ListPart } from './list-writer.ts';
 import { LIST_KINDS, SUMMARY, type ListKind } from './names.ts';
-import { latestLines, linesOfRun, type Line } from './rows.ts';
+import { latestLines, linesOfRun, type ReportLine } from './rows.ts';
 import { summaryOf, Totals } from './summary.ts';
 
 export interface Report {
   readonly folder: string;
-  /** Below the folder; the summary comes last. */
+  /** The paths are relative to the folder. The summary is the last. */
   readonly files: readonly string[];
 }
 
 export interface ReportRequest {
   readonly run: Run;
-  /** It covers all runs of the job, of which `run` is the current one. */
+  /** A full report covers all runs of the job. `run` is then the current run. */
   readonly isFull: boolean;
   readonly uid: string;
 }
 
-const BELONGS: Readonly<Record<ListKind, (line: Line) => boolean>> = {
+const LIST_FILTERS: Readonly<Record<ListKind, (line: ReportLine) => boolean>> = {
   total_list: ({ isExtra }) => !isExtra,
   failed_list: ({ isExtra, outcome }) => !isExtra && outcome.status === 'failed',
   skipped_list: ({ isExtra, outcome }) => !isExtra && outcome.status === 'skipped',
   extra_list: ({ isExtra }) => isExtra,
 };
 
-/** Writes a report beside its place and then moves it there, so that a folder with a summary is always whole. */
+/** Writes a report into a temporary folder and then renames that, so a folder with a summary is always complete. */
 export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportRequest): Promise<Report> {
   const { job, settings, number } = run;
   const allRuns = isFull ? await ledger.runs.ofJob(job.id) : undefined;
   const isCurrent = (await ledger.runs.latest(job.id))[0]?.id === run.id;
   const label = isFull ? 'full' : String(number);
   const folder = join(home.reportsDirectory(settings.name), label);
-  const unfinished = join(dirname(folder), `.${label}.${process.pid}`);
-  await setAsideOthers(dirname(folder), job.id);
+  const temporary = join(dirname(folder), `.${label}.${process.pid}`);
+  await moveOldJobReports(dirname(folder), job.id);
   await mkdir(dirname(folder), { recursive: true });
-  for (const path of [unfinished, `${unfinished}.old`]) await rm(path, { recursive: true, force: true });
+  for (const path of [temporary, `${temporary}.old`]) await rm(path, { recursive: true, force: true });
 
   const kinds = LIST_KINDS.filter((kind) => kind !== 'extra_list' || isAudit(settings));
   const writers = kinds.map((kind) => ({
     kind,
-    writer: new ListWriter(unfinished, kind, `${uid}@${job.id}@${label}`),
+    writer: new ListWriter(temporary, kind, `${uid}@${job.id}@${label}`),
   }));
   const totals = new Totals();
   const lists: ListPart[] = [];
@@ -57,33 +57,34 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
         if (isExtra) totals.files.extra += 1;
         else totals.add(outcome);
       }
-      for (const { kind, writer } of writers) await writer.add(lines.filter(BELONGS[kind]).map(({ row }) => row));
+      for (const { kind, writer } of writers) await writer.add(lines.filter(LIST_FILTERS[kind]).map(({ row }) => row));
     }
     for (const { writer } of writers) lists.push(...(await writer.close()));
     await writeFile(
-      join(unfinished, SUMMARY),
+      join(temporary, SUMMARY),
       `${JSON.stringify(summaryOf({ run, isCurrent, allRuns }, totals, lists), undefined, 2)}\n`,
       { flush: true },
     );
-    for (const kind of [...kinds, '.']) await syncDirectory(join(unfinished, kind));
-    await replaceFolder(unfinished, folder);
+    for (const kind of [...kinds, '.']) await syncDirectory(join(temporary, kind));
+    await replaceFolder(temporary, folder);
     await syncDirectory(dirname(folder));
   } catch (error) {
     for (const { writer } of writers) await writer.abandon();
-    await rm(unfinished, { recursive: true, force: true });
+    await rm(temporary, { recursive: true, force: true });
     throw error;
   }
   return { folder, files: [...lists.map(({ file }) => file), SUMMARY] };
 }
 
-/** Other processes may be doing the same, so the old folder is renamed away whole before it is removed. */
-async function replaceFolder(fresh: string, folder: string): Promise<void> {
-  const old = `${fresh}.old`;
-  for (let isPlaced = false; !isPlaced;) {
-    await rename(folder, old).catch(unlessMissing);
+/** Another process may be writing the same report, so the old folder is renamed before it is removed. */
+async function replaceFolder(temporary: string, folder: string): Promise<void> {
+  const old = `${temporary}.old`;
+  let isRenamed = false;
+  while (!isRenamed) {
+    await rename(folder, old).catch(ignoreNotFound);
     try {
-      await rename(fresh, folder);
-      isPlaced = true;
+      await rename(temporary, folder);
+      isRenamed = true;
     } catch (error) {
       if (codeOf(error) !== 'ENOTEMPTY' && codeOf(error) !== 'EEXIST') throw error;
     }
@@ -91,18 +92,22 @@ async function replaceFolder(fresh: string, folder: string): Promise<void> {
   }
 }
 
-function unlessMissing(error: unknown): undefined {
+function ignoreNotFound(error: unknown): undefined {
   if (codeOf(error) !== 'ENOENT') throw error;
   return undefined;
 }
 
-/** The reports of a cleaned job of the same name move to `JOB@ID`. */
-async function setAsideOthers(jobFolder: string, jobId: string): Promise<void> {
+/** If the folder holds the reports of a cleaned job that had the same name, it is renamed to `JOB@ID`. */
+async function moveOldJobReports(jobFolder: string, jobId: string): Promise<void> {
   const labels = existsSync(jobFolder) ? await readdir(jobFolder) : [];
   const summary = labels
     .filter((label) => !label.startsWith('.'))
     .map((label) => join(jobFolder, label, SUMMARY))
     .find(existsSync);
-  const owner = summary && /"jobId": "(\w+)"/.exec((await readFile(summary, 'utf8').catch(unlessMissing)) ?? '')?.[1];
-  if (owner !== undefined && owner !== jobId) await rename(jobFolder, `${jobFolder}@${owner}`).catch(unlessMissing);
+  if (summary === undefined) return;
+  const text = (await readFile(summary, 'utf8').catch(ignoreNotFound)) ?? '';
+  const ownerId = /"jobId": "(\w+)"/.exec(text)?.[1];
+  if (ownerId !== undefined && ownerId !== jobId) {
+    await rename(jobFolder, `${jobFolder}@${ownerId}`).catch(ignoreNotFound);
+  }
 }

@@ -4,25 +4,30 @@ import type { Outcome } from '../../model/outcome.ts';
 import { pathFrom } from '../../model/relative-path.ts';
 import { urlEncoded } from './names.ts';
 
-/** What is known of a file at one end. */
-export interface Side {
-  /** Its whole path, URL-encoded. */
+/** What is known about a file on one side. */
+export interface FileSide {
+  /** The file's full path, URL-encoded. */
   readonly name: string;
   readonly sizeBytes?: number;
   readonly mtimeUs?: number;
 }
 
-/** Gives an outcome's source and destination, for one run's settings. */
-export function sidesFor(settings: JobSettings): (entry: Entry, outcome: Outcome) => [source: Side, destination: Side] {
-  const [source, ...places] = [settings.source, ...destinationsOf(settings)].map(({ prefix }) =>
-    urlEncoded(pathFrom(prefix)),
-  );
+/** Returns a function that describes the source and the destination of an outcome, for a run with these settings. */
+export function sidesFor(
+  settings: JobSettings,
+): (entry: Entry, outcome: Outcome) => [source: FileSide, destination: FileSide] {
+  const sourcePrefix = urlEncoded(pathFrom(settings.source.prefix));
+  const destinationPrefixes = destinationsOf(settings).map(({ prefix }) => urlEncoded(pathFrom(prefix)));
   return (entry, { status, sizeBytes, mtimeUs, details }) => {
     const path = urlEncoded(entry.path);
-    const copy = details?.copyAttributes ?? (status === 'done' ? [sizeBytes, mtimeUs] : []);
+    const [copySizeBytes, copyMtimeUs] = details?.copyAttributes ?? (status === 'done' ? [sizeBytes, mtimeUs] : []);
     return [
-      entry.mark === 'extra' ? { name: '' } : { name: source + path, sizeBytes, mtimeUs },
-      { name: places[details?.destinationIndex ?? 0] + path, sizeBytes: copy[0], mtimeUs: copy[1] },
+      entry.mark === 'extra' ? { name: '' } : { name: sourcePrefix + path, sizeBytes, mtimeUs },
+      {
+        name: destinationPrefixes[details?.destinationIndex ?? 0] + path,
+        sizeBytes: copySizeBytes,
+        mtimeUs: copyMtimeUs,
+      },
     ];
   };
 }

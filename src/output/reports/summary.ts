@@ -1,3 +1,5 @@
+// Builds a report's `summary.json`.
+
 import manifest from '../../../package.json' with { type: 'json' };
 import type { NotKept } from '../../model/access.ts';
 import { destinationsOf } from '../../model/job.ts';
@@ -8,7 +10,7 @@ import { warningsOf } from '../status/figures.ts';
 import type { ListPart } from './list-writer.ts';
 import { STATUS_WORDS } from './names.ts';
 
-/** What the rows of a report add up to. */
+/** The totals of a report's rows. */
 export class Totals {
   readonly files = { total: 0, transferred: 0, skipped: 0, failed: 0, extra: 0 };
   readonly skips: Partial<Record<SkipReason, number>> = {};
@@ -27,7 +29,7 @@ export class Totals {
   }
 }
 
-const timeOf = (timeMs: number | undefined): string | null =>
+const isoTimeOf = (timeMs: number | undefined): string | null =>
   timeMs === undefined ? null : new Date(timeMs).toISOString();
 
 function isComplete(run: Run): boolean {
@@ -44,9 +46,9 @@ export function runJson(run: Run): object {
     resolution: run.resolution ?? null,
     complete: isComplete(run),
     triggered: run.isTriggered,
-    plannedAt: timeOf(run.plannedMs),
-    startedAt: timeOf(run.startedMs),
-    endedAt: timeOf(run.endedMs),
+    plannedAt: isoTimeOf(run.plannedMs),
+    startedAt: isoTimeOf(run.startedMs),
+    endedAt: isoTimeOf(run.endedMs),
     files: run.files,
     skips: run.skips,
     bytes: { total: run.bytes.total, transferred: run.bytes.transferred },
@@ -58,13 +60,13 @@ export function runJson(run: Run): object {
 /** What a report covers. */
 export interface Coverage {
   readonly run: Run;
-  /** The job's result is then the report's. */
+  /** `run` is the job's current run, so the report shows the job's result. */
   readonly isCurrent: boolean;
-  /** For a full report. */
+  /** Only a full report has this. */
   readonly allRuns: readonly Run[] | undefined;
 }
 
-/** A full report gives the totals of its rows; one of a single run gives that run's counts. */
+/** A full report shows the totals of its rows. A report of one run shows that run's counters. */
 export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals, lists: readonly ListPart[]): object {
   const { name, jobType, source, auditMode, overwriteMode, symlinks, preserve, filters } = run.settings;
   const { typedPrefix: _, ...rules } = filters;
@@ -76,7 +78,7 @@ export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals,
     ...runJson(run),
     runState: run.state,
     ...(isCurrent && { state, cause, warnings: warningsOf(run) }),
-    ...(allRuns && fullPartOf(run, allRuns, totals)),
+    ...(allRuns && fullReportFields(run, allRuns, totals)),
     source: describeLocation(source),
     destination: destinationsOf(run.settings).map(describeLocation),
     settings: { auditMode, overwriteMode, symlinks, preserve },
@@ -87,16 +89,19 @@ export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals,
   };
 }
 
-/** Between runs too, a report of all runs has failed while any of them has outstanding failures. */
-function fullPartOf(run: Run, allRuns: readonly Run[], totals: Totals): object {
+/**
+ * Returns the fields that differ in a full report. Its state is `failed` while any run has outstanding failures, even
+ * if the job is between runs.
+ */
+function fullReportFields(run: Run, allRuns: readonly Run[], totals: Totals): object {
   const hasEarlierFailures = currentResultOf(run).state === 'succeed' && run.otherOutstandingRuns > 0;
   return {
     run: 'full',
     ...(hasEarlierFailures && { state: 'failed', cause: outstandingText(run) }),
     complete: allRuns.every(
-      (each) => isComplete(each) || each.resolution === 'superseded' || each.resolution === 'withdrawn',
+      (other) => isComplete(other) || other.resolution === 'superseded' || other.resolution === 'withdrawn',
     ),
-    startedAt: timeOf(allRuns[0]?.startedMs),
+    startedAt: isoTimeOf(allRuns[0]?.startedMs),
     files: { ...totals.files, filtered: run.files.filtered },
     skips: totals.skips,
     notKept: totals.notKept,

@@ -5,16 +5,16 @@ import { isIP } from 'node:net';
 import { codeOf } from '../../model/ferry-error.ts';
 
 const TIMEOUT_MS = 20_000;
-const KEPT_DAYS = 30;
+const RETENTION_DAYS = 30;
 
-export interface SlsLogin {
+export interface SlsCredentials {
   readonly endpoint: string;
   readonly accessKeyId: string;
   readonly accessKeySecret: string;
 }
 
 export interface SlsLog {
-  /** Unix seconds. */
+  /** The time is in Unix seconds. */
   readonly timestamp: number;
   readonly content: Record<string, string>;
 }
@@ -24,34 +24,36 @@ interface Client {
   createProject(project: string, data: { description: string }, options: object): Promise<unknown>;
   createLogStore(
     project: string,
-    store: string,
+    logstore: string,
     data: { ttl: number; shardCount: number },
     options: object,
   ): Promise<unknown>;
   postLogStoreLogs(
     project: string,
-    store: string,
+    logstore: string,
     data: { logs: readonly SlsLog[] },
     options: object,
   ): Promise<unknown>;
 }
 
-/** One project of the Simple Log Service. It and its logstores are made when a write finds them missing. */
+/** One project of the Simple Log Service. The project and its logstores are created when a write finds them missing. */
 export class SlsProject {
   readonly #client: Client;
   readonly #project: string;
   readonly #url: URL;
 
-  constructor(login: SlsLogin, project: string) {
-    this.#url = new URL(login.endpoint.includes('://') ? login.endpoint : `https://${login.endpoint}`);
-    const Constructor = createRequire(import.meta.url)('@alicloud/log') as new (login: SlsLogin) => Client;
-    this.#client = new Constructor({ ...login, endpoint: this.#url.origin });
+  constructor(credentials: SlsCredentials, project: string) {
+    this.#url = new URL(
+      credentials.endpoint.includes('://') ? credentials.endpoint : `https://${credentials.endpoint}`,
+    );
+    const Constructor = createRequire(import.meta.url)('@alicloud/log') as new (credentials: SlsCredentials) => Client;
+    this.#client = new Constructor({ ...credentials, endpoint: this.#url.origin });
     this.#project = project;
   }
 
-  async post(store: string, logs: readonly SlsLog[]): Promise<void> {
+  async post(logstore: string, logs: readonly SlsLog[]): Promise<void> {
     const post = (): Promise<void> =>
-      this.#call((options) => this.#client.postLogStoreLogs(this.#project, store, { logs }, options));
+      this.#call((options) => this.#client.postLogStoreLogs(this.#project, logstore, { logs }, options));
     try {
       return await post();
     } catch (error) {
@@ -62,22 +64,28 @@ export class SlsProject {
       }
     }
     await this.#call((options) =>
-      this.#client.createLogStore(this.#project, store, { ttl: KEPT_DAYS, shardCount: 2 }, options),
+      this.#client.createLogStore(this.#project, logstore, { ttl: RETENTION_DAYS, shardCount: 2 }, options),
     );
     await post();
   }
 
-  /** The client never looks at a reply's status, so it would take a gateway's error page for success. */
+  /**
+   * Sends a request and checks its HTTP status. Alibaba's client never checks the status, so it would take a gateway's
+   * error page for a success. The agent is patched to see the response.
+   */
   async #call(request: (options: object) => Promise<unknown>): Promise<void> {
     const { hostname, protocol } = this.#url;
     let status: number | undefined;
     const agent = new (protocol === 'https:' ? https : http).Agent();
-    const addRequest = Reflect.get(agent, 'addRequest') as (...given: unknown[]) => void;
-    Reflect.set(agent, 'addRequest', (sent: http.ClientRequest, ...rest: unknown[]) => {
-      sent.once('response', ({ statusCode }) => (status = statusCode));
-      addRequest.call(agent, sent, ...rest);
+    const addRequest = Reflect.get(agent, 'addRequest') as (...parameters: unknown[]) => void;
+    Reflect.set(agent, 'addRequest', (outgoing: http.ClientRequest, ...rest: unknown[]) => {
+      outgoing.once('response', ({ statusCode }) => {
+        status = statusCode;
+      });
+      addRequest.call(agent, outgoing, ...rest);
     });
-    // The project goes before the endpoint's name. Before an address, it can stand only in the Host header.
+    // The client puts the project's name before the endpoint's host name. If the endpoint is an IP address, that
+    // combined name can be used only in the Host header.
     const beforeRequest = (options: http.RequestOptions): http.RequestOptions =>
       isIP(hostname) === 0
         ? options
