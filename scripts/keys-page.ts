@@ -1,7 +1,8 @@
 // Prints docs/keys.md from the table of keys. `npm run docs` saves it, and a test fails while the two differ.
 
 import type { Key, KeyTable, Secrecy } from '../src/config/key.ts';
-import { JOB_KEYS, SYSTEM_KEYS } from '../src/config/keys.ts';
+import { JOB_KEYS } from '../src/config/keys.ts';
+import { SYSTEM_KEYS } from '../src/config/system-keys.ts';
 
 type Column = readonly [title: string, cellOf: (key: Key) => string];
 
@@ -12,7 +13,7 @@ const SECRECY_LABELS: Readonly<Record<Secrecy, string>> = {
 };
 
 const MEANING: Column = ['Meaning', ({ meaning }) => meaning];
-const DEFAULT: Column = ['Default', ({ fallback }) => (fallback === undefined ? '' : code(fallback))];
+const DEFAULT: Column = ['Default', ({ defaultText }) => (defaultText === undefined ? '' : code(defaultText))];
 const LIVE: Column = ['Live', ({ isLive }) => (isLive ? 'yes' : '')];
 const SECRET: Column = ['Secret', ({ secrecy }) => (secrecy === undefined ? '' : SECRECY_LABELS[secrecy])];
 
@@ -45,7 +46,7 @@ ${table(keys, 'inert', [MEANING])}`;
 
 console.log(`# Keys
 
-<!-- Made by \`npm run docs\` from src/config/keys.ts. -->
+<!-- Made by \`npm run docs\` from the tables of keys in src/config/. -->
 
 Job files and \`conf/sys.properties\` are Java properties files in UTF-8, of at most 1 MiB.
 

@@ -1,9 +1,12 @@
 import { usageError } from '../model/ferry-error.ts';
 import type { Address } from '../model/location.ts';
 
-/** Reads one address, whose scheme is the first of these if it has none. `path` is one that it may end with. */
-export function address(typed: string, schemes: readonly string[], path = ''): URL {
-  // Checked first, since the messages below show the value.
+/**
+ * Parses one server address. Its scheme must be one of `schemes`, and is the first of them if none is typed. It may
+ * have no path other than `allowedPath`.
+ */
+export function parseAddress(typed: string, schemes: readonly string[], allowedPath = ''): URL {
+  // This check comes first, because the messages below show the value, and it may hold a password.
   if (typed.includes('@'))
     throw usageError('an address may not hold a login; that goes in the access key and the secret key');
   const text = typed.normalize('NFKC').trim();
@@ -15,28 +18,30 @@ export function address(typed: string, schemes: readonly string[], path = ''): U
       `${url.protocol}// is not for this type of store; use ${schemes.map((each) => `${each}://`).join(' or ')}`,
     );
   if (url.search + url.hash !== '') throw usageError('an address ends with its host or port');
-  if (!['', path].includes(url.pathname.replaceAll('/', '')))
+  if (!['', allowedPath].includes(url.pathname.replaceAll('/', '')))
     throw usageError(`${JSON.stringify(text)} holds a path; that goes in the bucket or the prefix`);
   return url;
 }
 
-/** `hdfs://a:8020,b:8020`, where later addresses have the scheme of the first. */
+/** Parses a list such as `hdfs://a:8020,b:8020`. Later addresses have the scheme of the first. */
 export function nameNodes(value: string): URL[] {
   const [first, ...others] = value
     .normalize('NFKC')
     .split(',')
     .filter((each) => each.trim() !== '');
   if (first === undefined) throw usageError('no NameNode is named; write hdfs://HOST:8020');
-  const url = address(first, ['hdfs', 'webhdfs', 'swebhdfs']);
-  return [url, ...others.map((other) => address(other, [schemeOf(url)]))];
+  const url = parseAddress(first, ['hdfs', 'webhdfs', 'swebhdfs']);
+  return [url, ...others.map((other) => parseAddress(other, [schemeOf(url)]))];
 }
 
+/** `PORT` alone means the loopback address, and `:PORT` means every address of the machine. */
 export function listenAddress(typed: string): Address {
   const text = typed.normalize('NFKC').toLowerCase();
   const [, host, port] = /^(?:http:\/\/)?(?:([\w.-]*|\[[\da-f:.]+\]):)?(\d{1,5})\/?$/.exec(text) ?? [];
   if (!(Number(port) > 0 && Number(port) < 2 ** 16))
-    throw usageError(`${JSON.stringify(typed)} is not a place to listen; write PORT or HOST:PORT`);
-  return { host: host === '' ? '0.0.0.0' : (host?.replace(/^\[|\]$/g, '') ?? '127.0.0.1'), port: Number(port) };
+    throw usageError(`${JSON.stringify(typed)} is not an address to listen on; write PORT or HOST:PORT`);
+  if (host === '') return { host: '0.0.0.0', port: Number(port) };
+  return { host: host?.replace(/^\[|\]$/g, '') ?? '127.0.0.1', port: Number(port) };
 }
 
 export function isLoopback(host: string): boolean {

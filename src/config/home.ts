@@ -9,14 +9,14 @@ import { readSettingsText } from './read-text.ts';
 import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-file.ts';
 import { credential } from './values.ts';
 
-/** Where a ledger is: in a folder of this machine, or with `url` on a server. */
+/** The ledger is in `directory` on this machine or, if `url` is set, on a PostgreSQL server. */
 export interface LedgerLocation {
   readonly directory: string;
   readonly url?: string;
   readonly secret?: string;
 }
 
-/** One installation's folders, and its `sys.properties` as it stood when the process began. */
+/** The folders of one installation, and its `sys.properties` as it was when this process started. */
 export class Home {
   readonly directory: string;
   readonly system: ParsedSystem;
@@ -41,11 +41,11 @@ export class Home {
     return existsSync(this.#pointerPath) ? readFileSync(this.#pointerPath, 'utf8').trim() : this.workingDirectory;
   }
 
-  /** A wrong `ledgerUrl` stops every command, since the embedded ledger would say that there is no job. */
+  /** A wrong `ledgerUrl` stops every command. Falling back to the embedded ledger would report that no job exists. */
   get ledgerLocation(): LedgerLocation {
-    const [url, secret] = [this.system.settings.ledgerUrl, this.system.settings.ledgerSecret].map(
-      (value) => value && credential(process.env, value),
-    );
+    const { ledgerUrl, ledgerSecret } = this.system.settings;
+    const url = ledgerUrl && credential(process.env, ledgerUrl);
+    const secret = ledgerSecret && credential(process.env, ledgerSecret);
     if (url !== undefined && !(/^postgres(ql)?:\/\//i.test(url) && URL.canParse(url))) {
       throw usageError(
         'ledgerUrl must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any / # ? in the password as %2F %23 %3F',
@@ -74,24 +74,25 @@ export class Home {
     return join(this.jobDirectory(jobName), 'failed_tasks');
   }
 
-  /** Makes the folders. Returns a note for the operator if the ledger had to be placed elsewhere. */
+  /** Creates the folders. Returns a notice for the operator if the ledger had to go outside the working directory. */
   prepare(): string | undefined {
     mkdirSync(this.logDirectory, { recursive: true });
-    let note: string | undefined;
-    const isUnplaced = this.system.settings.ledgerDir === undefined && !existsSync(this.#pointerPath);
-    if (isUnplaced && isNetworkMount(statfsSync(this.workingDirectory).type)) {
+    let notice: string | undefined;
+    const hasNoLedgerDirectory = this.system.settings.ledgerDir === undefined && !existsSync(this.#pointerPath);
+    if (hasNoLedgerDirectory && isNetworkMount(statfsSync(this.workingDirectory).type)) {
       const name = createHash('sha256').update(this.workingDirectory).digest('hex').slice(0, 12);
       const chosen = join(homedir(), '.local', 'state', 'ferry', name);
       writeFileSync(this.#pointerPath, `${chosen}\n`, { flush: true });
-      note = `${this.workingDirectory} is on a network mount, where SQLite is unsafe, so the ledger is kept in ${chosen}`;
+      notice = `${this.workingDirectory} is on a network mount, where SQLite is unsafe, so the ledger is kept in ${chosen}`;
     }
     mkdirSync(this.ledgerDirectory, { recursive: true, mode: 0o700 });
     if (isNetworkMount(statfsSync(this.ledgerDirectory).type)) {
       throw usageError(`${this.ledgerDirectory} is on a network mount; set ledgerDir to a folder on a local disk`);
     }
-    return note;
+    return notice;
   }
 
+  /** The file that names the ledger's folder, if `prepare` had to choose one on a local disk. */
   get #pointerPath(): string {
     return join(this.workingDirectory, 'ledger.location');
   }

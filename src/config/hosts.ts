@@ -6,17 +6,17 @@ import type { Home } from './home.ts';
 import { readSettingsText } from './read-text.ts';
 import { throwIfErrors } from './values.ts';
 
-/** A line of `conf/workers`. */
+/** One machine of a fleet, as a line of `conf/workers` names it. */
 export interface Host {
   readonly name: string;
-  /** The first runs the master and the tracker as well. */
+  /** The first host in the file also runs the master and the tracker. */
   readonly isMaster: boolean;
   readonly isLocal: boolean;
-  /** Its own home, which differs from every other's even where all of them mount this one. */
+  /** The host's own home. Each host has a different one, even if all of them mount the same working directory. */
   readonly home: string;
 }
 
-/** None for an installation of one machine. */
+/** Returns an empty list for an installation on one machine. */
 export async function readHosts(home: Home): Promise<Host[]> {
   const path = join(home.directory, 'conf', 'workers');
   const text = ((await readSettingsText(path)) ?? '').normalize('NFKC');
@@ -35,16 +35,16 @@ export async function readHosts(home: Home): Promise<Host[]> {
     );
   }
   throwIfErrors(
-    lines.flatMap((line, at) =>
+    lines.flatMap((line, index) =>
       /^([\w:][\w.:-]*)?$/.test(line)
         ? []
-        : `${path}:${at + 1}: a line holds one host name or address, and no user or port`,
+        : `${path}:${index + 1}: a line holds one host name or address, and no user or port`,
     ),
   );
   return Promise.all(
-    names.map(async (name, at) => ({
+    names.map(async (name, index) => ({
       name,
-      isMaster: at === 0,
+      isMaster: index === 0,
       isLocal: await isThisMachine(name),
       home: join(home.workingDirectory, 'hosts', name),
     })),
@@ -53,8 +53,8 @@ export async function readHosts(home: Home): Promise<Host[]> {
 
 async function isThisMachine(name: string): Promise<boolean> {
   if (name === hostname().toLowerCase()) return true;
-  const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address));
-  // A name that does not resolve may yet be one that ssh knows.
-  const found = await lookup(name, { all: true }).catch(() => []);
-  return found.some(({ address }) => own.includes(address));
+  const ownAddresses = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address));
+  // A name that does not resolve is not an error, since the configuration of ssh may define it.
+  const resolved = await lookup(name, { all: true }).catch(() => []);
+  return resolved.some(({ address }) => ownAddresses.includes(address));
 }

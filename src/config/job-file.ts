@@ -1,3 +1,5 @@
+// Reads a job file into `JobSettings`, and checks the keys against each other.
+
 import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
 import { type Filters, hasModes, type JobSettings } from '../model/job.ts';
@@ -10,28 +12,38 @@ import { momentOf } from './schedule/moments.ts';
 import { directoryMatcher, nameMatcher } from './selection/patterns.ts';
 import { SettingsFile } from './settings-file.ts';
 
-const LEAST_INTERVAL_SECONDS = 900;
+const MIN_INTERVAL_SECONDS = 900;
 
-/** Keys whose value is their field's. */
+/** The keys whose values go unchanged into the field of the same name. */
 const PLAIN_KEYS = [
-  ...['jobType', 'isAuditAfterImport', 'lastModify', 'isSkipExistFile', 'overwriteMode', 'reportPush', 'logPush'],
-  ...[
-    'isIncremental',
-    'incrementalModeInterval',
-    'repeatCount',
-    'schedule',
-    'maxRuns',
-    'runWindow',
-    'timeZone',
-    'priority',
-  ],
-  ...['storageClass', 'isServerSideEncryption'],
-  ...['taskObjectCountLimit', 'taskObjectSizeLimit', 'scanThreadCount', 'maxMultiThreadScanDepth'],
-  ...['multipartUploadThreshold', 'multipartUploadPartSize', 'uploadThreadNumPerLargeFile'],
+  'jobType',
+  'isAuditAfterImport',
+  'lastModify',
+  'isSkipExistFile',
+  'overwriteMode',
+  'reportPush',
+  'logPush',
+  'isIncremental',
+  'incrementalModeInterval',
+  'repeatCount',
+  'schedule',
+  'maxRuns',
+  'runWindow',
+  'timeZone',
+  'priority',
+  'storageClass',
+  'isServerSideEncryption',
+  'taskObjectCountLimit',
+  'taskObjectSizeLimit',
+  'scanThreadCount',
+  'maxMultiThreadScanDepth',
+  'multipartUploadThreshold',
+  'multipartUploadPartSize',
+  'uploadThreadNumPerLargeFile',
 ] as const;
 
 export interface ParsedJob {
-  /** Absent if there are errors. */
+  /** The settings are undefined if there are errors. */
   readonly settings: JobSettings | undefined;
   readonly errors: readonly string[];
   readonly warnings: readonly string[];
@@ -41,13 +53,18 @@ export function parseJobFile(fileName: string, content: string, caller: Caller):
   return settingsOf(new SettingsFile(JOB_KEYS, fileName, content, caller.overrides), caller);
 }
 
-/** A job's settings with the caller's overrides, checked as a whole. `overridden` names the keys that they set. */
+/** Applies the caller's overrides to a job's settings, and checks the result. `overridden` lists the keys they set. */
 export function amendSettings(base: JobSettings, caller: Caller): ParsedJob & { overridden: readonly string[] } {
   const { name, source, destination, filters, startAt } = base;
-  const file: JobFile = new SettingsFile(JOB_KEYS, `job ${name}`, '', caller.overrides, {
-    ...{ ...base, ...filters, jobName: name, startAt: startAt && new Date(startAt).toISOString() },
-    ...{ ...keysOf('src', source), ...keysOf('dest', destination) },
-  });
+  const baseValues = {
+    ...base,
+    ...filters,
+    jobName: name,
+    startAt: startAt && new Date(startAt).toISOString(),
+    ...keysOf('src', source),
+    ...keysOf('dest', destination),
+  };
+  const file: JobFile = new SettingsFile(JOB_KEYS, `job ${name}`, '', caller.overrides, baseValues);
   const { settings, errors, warnings } = settingsOf(file, caller);
   const { typedPrefix } = filters;
   const amended = settings && {
@@ -72,17 +89,17 @@ function settingsOf(file: JobFile, caller: Caller): ParsedJob {
     filters: filtersOf(file),
     auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
     symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'preserve'),
-    preserve: PRESERVE_VALUES.filter((what) => values.preserve?.includes(what)),
+    preserve: PRESERVE_VALUES.filter((attribute) => values.preserve?.includes(attribute)),
     migrateVersions: values.migrateVersions && values.jobType === 'import' && source !== undefined && isBucket(source),
     startAt: startOf(file, 'startAt'),
     maxBandwidth: values.maxBandwidth ?? undefined,
     maxFilesPerSecond: values.maxFilesPerSecond ?? undefined,
     concurrentTasks: values.concurrentTasks ?? undefined,
   };
-  checkTogether(file);
-  if (source !== undefined && destination !== undefined) checkEnds(file, source, destination, rest);
-  const isWhole = name !== undefined && source !== undefined && destination !== undefined && errors.length === 0;
-  return { settings: isWhole ? { name, source, destination, ...rest } : undefined, errors, warnings };
+  checkCombinations(file);
+  if (source !== undefined && destination !== undefined) checkStoreSupport(file, source, destination, rest);
+  const isValid = name !== undefined && source !== undefined && destination !== undefined && errors.length === 0;
+  return { settings: isValid ? { name, source, destination, ...rest } : undefined, errors, warnings };
 }
 
 function filtersOf(file: JobFile): Filters {
@@ -91,13 +108,22 @@ function filtersOf(file: JobFile): Filters {
   const expanded = (text: string): string => expandMacros(text, Date.now(), 'UTC');
   if (fileFilter !== undefined) file.check('fileFilter', () => nameMatcher(expanded(fileFilter), filterType));
   if (pathFilter !== undefined) file.check('pathFilter', () => directoryMatcher(expanded(pathFilter), filterType, '/'));
-  const [from = -Infinity, before = Infinity] = [startOf(file, 'modifiedFrom'), startOf(file, 'modifiedBefore')];
+  const from = startOf(file, 'modifiedFrom') ?? -Infinity;
+  const before = startOf(file, 'modifiedBefore') ?? Infinity;
   const to = momentIn(file, 'modifiedTo')?.endMs ?? Infinity;
   if (from >= Math.min(to, before))
     file.refuse('modifiedFrom', 'lies after the end of the span, so no file would be taken');
   return {
-    ...{ includeRegex, excludeRegex, fileFilter, pathFilter, filterType },
-    ...{ modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge },
+    includeRegex,
+    excludeRegex,
+    fileFilter,
+    pathFilter,
+    filterType,
+    modifiedFrom,
+    modifiedTo,
+    modifiedBefore,
+    importSince,
+    minAge,
     typedPrefix:
       srcPrefix.startsWith('/') || !['local', 'hdfs'].includes(file.values.srcType ?? '')
         ? undefined
@@ -118,18 +144,11 @@ function startOf(file: JobFile, name: TimeKey): number | undefined {
   return momentIn(file, name)?.startMs;
 }
 
-/** Values that are right or wrong only beside another key's. */
-function checkTogether(file: JobFile): void {
+/** Refuses values that conflict with the value of another key. */
+function checkCombinations(file: JobFile): void {
   const { values } = file;
-  if (
-    values.isIncremental &&
-    values.schedule === undefined &&
-    values.incrementalModeInterval < LEAST_INTERVAL_SECONDS
-  ) {
-    file.refuse(
-      'incrementalModeInterval',
-      `is under ${LEAST_INTERVAL_SECONDS} seconds; for a run at once, use trigger`,
-    );
+  if (values.isIncremental && values.schedule === undefined && values.incrementalModeInterval < MIN_INTERVAL_SECONDS) {
+    file.refuse('incrementalModeInterval', `is under ${MIN_INTERVAL_SECONDS} seconds; for a run at once, use trigger`);
   }
   if (values.isIncremental && values.repeatCount === 0)
     file.refuse('repeatCount', 'counts the first run too; for endless runs, leave it empty');
@@ -140,22 +159,22 @@ function checkTogether(file: JobFile): void {
     file.refuse('reportPush', 'an audit writes nothing at the destination');
 }
 
-/** What is asked of stores that cannot do it. */
-function checkEnds(
+/** Refuses, or warns about, settings that the source or the destination cannot support. */
+function checkStoreSupport(
   file: JobFile,
   source: Location,
   destination: DestinationLocation,
   { symlinks, preserve, migrateVersions }: Pick<JobSettings, 'symlinks' | 'preserve' | 'migrateVersions'>,
 ): void {
   const { values } = file;
-  const lacking = (...types: Location['type'][]): string | undefined =>
+  const firstTypeNotIn = (...types: Location['type'][]): string | undefined =>
     [source, destination].find(({ type }) => !types.includes(type))?.type;
-  const withoutOwners = lacking('local', 'sftp');
-  const withoutModes = [source, destination].find((end) => !hasModes(end))?.type;
-  const obstacles = { mode: withoutModes, owner: withoutOwners, setid: withoutOwners };
-  for (const what of preserve) {
-    if (what !== 'none' && obstacles[what])
-      file.refuse('preserve', `ferry does not keep the ${what} with ${obstacles[what]}`);
+  const withoutOwners = firstTypeNotIn('local', 'sftp');
+  const withoutModes = [source, destination].find((location) => !hasModes(location))?.type;
+  const unsupportedBy = { mode: withoutModes, owner: withoutOwners, setid: withoutOwners };
+  for (const attribute of preserve) {
+    if (attribute !== 'none' && unsupportedBy[attribute])
+      file.refuse('preserve', `ferry does not keep the ${attribute} with ${unsupportedBy[attribute]}`);
   }
   if (preserve.includes('none') && preserve.length > 1)
     file.refuse('preserve', 'none cannot stand beside another value');
@@ -168,7 +187,8 @@ function checkEnds(
     file.warn('isServerSideEncryption', 'is for buckets; these copies are not encrypted');
   if (values.migrateVersions && !isBucket(source))
     file.warn('migrateVersions', 'is for buckets; this source has one version of each file');
-  if (migrateVersions && lacking('s3', 'oss')) file.refuse('migrateVersions', 'needs an S3 or OSS bucket at each end');
+  if (migrateVersions && firstTypeNotIn('s3', 'oss'))
+    file.refuse('migrateVersions', 'needs an S3 or OSS bucket at each end');
   if (migrateVersions && values.overwriteMode !== 'always')
     file.refuse('migrateVersions', 'adds versions and replaces none, so overwriteMode must be always');
 }

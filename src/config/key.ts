@@ -15,27 +15,27 @@ export function isSecret(secrecy: Secrecy | undefined, value: string): boolean {
 
 /** One row of the table of keys. */
 export interface Key<Value = unknown> {
-  /** `built` keys have an effect, and `inert` ones have no meaning in ferry. */
+  /** A `built` key has an effect. An `inert` key is accepted and ignored. */
   readonly support: 'built' | 'inert';
-  /** For the reference page. */
+  /** The description in docs/keys.md. */
   readonly meaning: string;
   readonly parse: Parse<Value>;
   /** The default, as it would be typed. */
-  readonly fallback?: string;
-  /** Older spellings. */
+  readonly defaultText?: string;
+  /** Other spellings of the key that ossimport has used. */
   readonly aliases?: readonly string[];
   readonly secrecy?: Secrecy;
   /** `update` may change the key in a job that has begun. */
   readonly isLive?: boolean;
-  /** A pattern, in which a backslash is itself. */
+  /** A backslash in the value is an ordinary character, as a pattern needs. It starts no escape. */
   readonly isVerbatim?: boolean;
-  /** Quotes round it could be part of it. */
+  /** Quotes around the value might be part of it, so they are refused and not dropped. */
   readonly mayMeanQuotes?: boolean;
-  /** A shell will read it, quotes and all. */
+  /** The value is a shell command, so its quotes are kept. */
   readonly isCommand?: boolean;
-  /** Each line adds to the value, which is a list. */
+  /** The key may be set several times. Its value is the list of all that were set. */
   readonly isRepeated?: boolean;
-  /** What to tell the operator about a value that is accepted. */
+  /** Returns a warning for the operator about a value that is accepted, if there is one. */
   readonly warn?: (text: string) => string | undefined;
 }
 
@@ -43,15 +43,19 @@ export type KeyTable = Readonly<Record<string, Key>>;
 
 /** A key that has a default always has a value. */
 export type Values<Table extends KeyTable> = {
-  readonly [Name in keyof Table]: Table[Name] extends { fallback: string }
+  readonly [Name in keyof Table]: Table[Name] extends { defaultText: string }
     ? ReturnType<Table[Name]['parse']>
     : ReturnType<Table[Name]['parse']> | undefined;
 };
 
 export function key<Value>(parse: Parse<Value>, meaning: string): Key<Value>;
-export function key<Value>(parse: Parse<Value>, meaning: string, fallback: string): Key<Value> & { fallback: string };
-export function key<Value>(parse: Parse<Value>, meaning: string, fallback?: string): Key<Value> {
-  return { support: 'built', parse, meaning, fallback };
+export function key<Value>(
+  parse: Parse<Value>,
+  meaning: string,
+  defaultText: string,
+): Key<Value> & { defaultText: string };
+export function key<Value>(parse: Parse<Value>, meaning: string, defaultText?: string): Key<Value> {
+  return { support: 'built', parse, meaning, defaultText };
 }
 
 /** A key whose value is a secret and may be any text. */
@@ -67,7 +71,7 @@ export function repeated(parse: Parse<string>, meaning: string): Key<string[]> {
   return { ...key((value) => [parse(value)], meaning), isRepeated: true };
 }
 
-/** Accepted with any value, since it concerns another store, a feature that is off, or ossimport's own insides. */
+/** A key that is accepted with any value and has no effect, such as one that tunes ossimport's own processes. */
 export function inert(reason: string, warningIfTrue?: string): Key<void> {
   return {
     support: 'inert',
@@ -78,6 +82,6 @@ export function inert(reason: string, warningIfTrue?: string): Key<void> {
 }
 
 /** Gives several names the same row. */
-export function each<const Name extends string, Row extends Key>(names: Name[], row: Row): Record<Name, Row> {
+export function sameRow<const Name extends string, Row extends Key>(names: Name[], row: Row): Record<Name, Row> {
   return Object.fromEntries(names.map((name) => [name, row])) as Record<Name, Row>;
 }

@@ -1,4 +1,4 @@
-// The keys of a job file that say where its two ends are.
+// Reads the keys of a job file that say where its source and its destination are.
 
 import { posix } from 'node:path';
 import { usageError } from '../model/ferry-error.ts';
@@ -20,17 +20,18 @@ export type { Caller };
 
 export function sourceOf(file: JobFile, caller: Caller): Location | undefined {
   const type = file.required('srcType', 'set it to local, hdfs, s3 or another store');
-  return type === 'http' ? listOf(file, caller) : type && locationOf(file, caller, 'src', type);
+  if (type === undefined) return undefined;
+  return type === 'http' ? httpListOf(file, caller) : locationOf(file, caller, 'src', type);
 }
 
 export function destinationOf(file: JobFile, caller: Caller): DestinationLocation | undefined {
   const { destType, destBucket } = file.values;
-  if (destType === undefined && file.isInDoubt('destType') && destBucket !== undefined) return undefined;
+  if (destType === undefined && file.mayBeMistyped('destType') && destBucket !== undefined) return undefined;
   return locationOf(file, caller, 'dest', destType ?? (destBucket === undefined ? 'local' : 'oss')) as
     DestinationLocation | undefined;
 }
 
-/** The keys that would give this location. */
+/** The reverse of `sourceOf` and `destinationOf`: returns the keys that would give this location. */
 export function keysOf(side: Side, location: Location): Record<string, unknown> {
   const fields =
     location.type === 'hdfs'
@@ -55,23 +56,30 @@ function locationOf(
   side: Side,
   type: NonNullable<JobFile['values']['destType']>,
 ): Location | undefined {
-  const [keys, name] = [new RemoteKeys(file, side, caller), `${side}Prefix`] as const;
-  if (type === 'local') keys.honour(type);
-  const [store, prefix] =
-    type === 'local'
-      ? [{ type }, folder(file, name, caller.directory)]
-      : type === 'hdfs'
-        ? [keys.cluster(), folder(file, name, '/')]
-        : type === 'sftp' || type === 'ftp'
-          ? [keys.server(type), folder(file, name, '')]
-          : [keys.bucket(type), keyPrefix(file, name)];
+  const keys = new RemoteKeys(file, side, caller);
+  const prefixKey = `${side}Prefix` as const;
+  switch (type) {
+    case 'local':
+      keys.refuseUnsupported(type);
+      return withPrefix({ type }, requiredFolder(file, prefixKey, caller.directory));
+    case 'hdfs':
+      return withPrefix(keys.hdfs(), requiredFolder(file, prefixKey, '/'));
+    case 'sftp':
+    case 'ftp':
+      return withPrefix(keys.fileServer(type), requiredFolder(file, prefixKey, ''));
+    default:
+      return withPrefix(keys.bucket(type), objectKeyPrefix(file, prefixKey));
+  }
+}
+
+function withPrefix(store: Pick<Location, 'type'> | undefined, prefix: string | undefined): Location | undefined {
   return store === undefined || prefix === undefined ? undefined : ({ ...store, prefix } as Location);
 }
 
-function listOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
+function httpListOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
   const { httpPrefixColumn, relativePathColumn, srcPrefix: prefix = '' } = file.values;
   const keys = new RemoteKeys(file, 'src', caller);
-  keys.honour('http', 'Proxy', 'MaxConnections');
+  keys.refuseUnsupported('http', 'Proxy', 'MaxConnections');
   const path = file.required('httpListFilePath', 'name the list of URLs');
   if (httpPrefixColumn === relativePathColumn) file.refuse('relativePathColumn', 'is the same as httpPrefixColumn');
   if (path === undefined) return undefined;
@@ -82,11 +90,11 @@ function listOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
     httpListFilePath,
     httpPrefixColumn,
     relativePathColumn,
-    connectionOptions: keys.route(),
+    connectionOptions: keys.connectionOptions(),
   };
 }
 
-function keyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
+function objectKeyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
   const typed = file.values[name] ?? '';
   return file.check(name, () => {
     checkPath(typed);
@@ -97,7 +105,7 @@ function keyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
   });
 }
 
-/** No two of a job's folders may lie one inside the other. */
+/** Returns the overflow folders. It also refuses any two folders of the job of which one lies inside the other. */
 export function overflowOf(
   file: JobFile,
   caller: Caller,
@@ -105,31 +113,31 @@ export function overflowOf(
   destination?: DestinationLocation,
 ): string[] {
   const overflow = (file.values.destOverflowPrefix ?? []).flatMap(
-    (typed) => checkedFolder(file, 'destOverflowPrefix', typed, caller.directory) ?? [],
+    (typed) => resolveFolder(file, 'destOverflowPrefix', typed, caller.directory) ?? [],
   );
   if (overflow.length > 0 && destination !== undefined && destination.type !== 'local')
     file.refuse('destOverflowPrefix', 'is for destType=local');
-  const storeOf = (end: Location): string =>
-    JSON.stringify([end.type, 'domain' in end && end.domain, isBucket(end) && end.bucket]);
-  const taken = source && destination && storeOf(source) === storeOf(destination) ? [source.prefix] : [];
-  for (const [at, prefix] of (destination === undefined ? [] : [destination.prefix, ...overflow]).entries()) {
-    const other = taken.find((each) => each.startsWith(prefix) || prefix.startsWith(each));
+  const storeOf = (location: Location): string =>
+    JSON.stringify([location.type, 'domain' in location && location.domain, isBucket(location) && location.bucket]);
+  const earlierPrefixes = source && destination && storeOf(source) === storeOf(destination) ? [source.prefix] : [];
+  for (const [index, prefix] of (destination === undefined ? [] : [destination.prefix, ...overflow]).entries()) {
+    const other = earlierPrefixes.find((each) => each.startsWith(prefix) || prefix.startsWith(each));
     if (other !== undefined) {
       const message = `${prefix || 'the bucket'} and ${other || 'the bucket'} lie one inside the other; choose a separate folder`;
-      file.refuse(at === 0 ? 'destPrefix' : 'destOverflowPrefix', message);
+      file.refuse(index === 0 ? 'destPrefix' : 'destOverflowPrefix', message);
     }
-    taken.push(prefix);
+    earlierPrefixes.push(prefix);
   }
   return overflow;
 }
 
-function folder(file: JobFile, name: 'srcPrefix' | 'destPrefix', base: string): string | undefined {
+function requiredFolder(file: JobFile, name: 'srcPrefix' | 'destPrefix', base: string): string | undefined {
   const typed = file.required(name, 'give a folder');
-  return typed === undefined ? undefined : checkedFolder(file, name, typed, base);
+  return typed === undefined ? undefined : resolveFolder(file, name, typed, base);
 }
 
-/** With no `base`, a relative path stays so. */
-function checkedFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string, base: string): string | undefined {
+/** A relative path starts at `base`. If `base` is empty, the path stays relative. */
+function resolveFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string, base: string): string | undefined {
   return file.check(name, () => {
     checkPath(typed);
     if (/^~(\/|$)/.test(typed)) throw usageError('~ means nothing in a job file; write the path out');

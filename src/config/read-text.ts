@@ -6,7 +6,7 @@ import { formatBytes, MIB } from '../model/units.ts';
 export const STANDARD_INPUT = '-';
 const MAX_FILE_BYTES = MIB;
 
-/** The text of a job file or `sys.properties`; undefined if there is no such file. */
+/** Reads a job file or `sys.properties`. Returns undefined if the file does not exist. */
 export async function readSettingsText(path: string): Promise<string | undefined> {
   let bytes: Buffer;
   try {

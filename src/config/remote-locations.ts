@@ -1,4 +1,4 @@
-// The keys of a job file that say how to reach a bucket, a file server or a cluster.
+// Reads the keys of a job file that say how to connect to a bucket, a file server or HDFS.
 
 import { isIP } from 'node:net';
 import { homedir, userInfo } from 'node:os';
@@ -12,22 +12,22 @@ import {
   type ConnectionOptions,
   type ServerLocation,
 } from '../model/location.ts';
-import { address, nameNodes, originOf, schemeOf } from './addresses.ts';
+import { parseAddress, nameNodes, originOf, schemeOf } from './addresses.ts';
 import type { Caller } from './caller.ts';
 import type { Values } from './key.ts';
 import type { JobFile } from './keys.ts';
 import { isCloudHost, providerOf, type ProviderName } from './providers.ts';
-import type { END_KEYS, EndKey, Side } from './store-keys.ts';
+import type { STORE_KEYS, StoreKey, Side } from './store-keys.ts';
 import { credential } from './values.ts';
 
-type EndValues = Values<typeof END_KEYS>;
-type Unplaced<Location> = Omit<Location, 'prefix'> | undefined;
+type StoreValues = Values<typeof STORE_KEYS>;
+type WithoutPrefix<Location> = Omit<Location, 'prefix'> | undefined;
 
 const DEFAULT_RPC_PORT = 8020;
-/** What the operator would rely on. For a store that cannot honour one of these, it is refused. */
-const PROMISES = ['Proxy', 'Charset', 'MaxConnections', 'InstanceRole'] as const;
+/** An operator who sets one of these keys relies on it, so a store that does not support it refuses it. */
+const STRICT_KEYS = ['Proxy', 'Charset', 'MaxConnections', 'InstanceRole'] as const;
 
-/** One end's keys. What a method finds wrong goes to the file's errors. */
+/** Reads the keys of one side. Each problem is added to the file's errors, and is not thrown. */
 export class RemoteKeys {
   readonly #file: JobFile;
   readonly #side: Side;
@@ -39,82 +39,87 @@ export class RemoteKeys {
     this.#caller = caller;
   }
 
-  bucket(typed: ProviderName): Unplaced<BucketLocation> {
-    const type = typed === 'oss' || typed === 'azure' ? typed : 's3';
-    this.honour(typed, 'Proxy', 'MaxConnections', ...(typed === 's3' ? (['InstanceRole'] as const) : []));
-    const [provider, login] = [providerOf(typed), this.#bucketLogin(type)];
+  bucket(typeName: ProviderName): WithoutPrefix<BucketLocation> {
+    const type = typeName === 'oss' || typeName === 'azure' ? typeName : 's3';
+    if (typeName === 's3') this.refuseUnsupported(typeName, 'Proxy', 'MaxConnections', 'InstanceRole');
+    else this.refuseUnsupported(typeName, 'Proxy', 'MaxConnections');
+    const provider = providerOf(typeName);
+    const credentials = this.#bucketCredentials(type);
     const bucket = this.#require('Bucket', 'name the bucket');
     if (bucket !== undefined && !/^[\w$][\w.-]{1,254}$/.test(bucket))
       this.#refuse('Bucket', 'give only its name; what follows a / goes in the prefix');
 
-    const named = this.#get('Region')?.replace(/^oss-/, '');
-    const usual = provider.host
-      .replace('REGION', named ?? provider.anyRegion ?? '$&')
-      .replace('ACCOUNT', login.accessKey ?? '$&');
-    const domain = /REGION|ACCOUNT/.test(usual)
+    const typedRegion = this.#get('Region')?.replace(/^oss-/, '');
+    // The replacement `$&` leaves a placeholder in the host name if there is no value for it.
+    const defaultDomain = provider.host
+      .replace('REGION', typedRegion ?? provider.defaultRegion ?? '$&')
+      .replace('ACCOUNT', credentials.accessKey ?? '$&');
+    const domain = /REGION|ACCOUNT/.test(defaultDomain)
       ? this.#require('Domain', 'give the endpoint')
-      : (this.#get('Domain') ?? usual);
+      : (this.#get('Domain') ?? defaultDomain);
     const url =
       domain &&
-      this.#check('Domain', () => address(domain, ['https', 'http'], type === 'azure' ? login.accessKey : ''));
+      this.#check('Domain', () =>
+        parseAddress(domain, ['https', 'http'], type === 'azure' ? credentials.accessKey : ''),
+      );
     if (!url || bucket === undefined) return undefined;
     const region =
-      named ??
+      typedRegion ??
       provider.region?.exec(url.hostname)?.[1] ??
-      provider.anyRegion ??
+      provider.defaultRegion ??
       this.#require('Region', 'the endpoint does not name it');
-    // A wildcard certificate does not cover a name with dots.
-    const isInHost = isCloudHost(url.hostname) && !bucket.includes('.');
-    const pathStyle = this.#get('PathStyle') ?? !isInHost;
+    // A cloud's wildcard certificate does not cover a bucket name that has dots.
+    const isBucketInHostName = isCloudHost(url.hostname) && !bucket.includes('.');
+    const pathStyle = this.#get('PathStyle') ?? !isBucketInHostName;
     if (!pathStyle && isIP(addressOf(url, 0).host))
       this.#refuse('PathStyle', 'a bucket cannot be named before an IP address');
-    return region === undefined
-      ? undefined
-      : {
-          type,
-          typeName: typed,
-          domain: originOf(url),
-          bucket,
-          region,
-          pathStyle,
-          credentials: login,
-          connectionOptions: this.route(),
-        };
+    if (region === undefined) return undefined;
+    return {
+      type,
+      typeName,
+      domain: originOf(url),
+      bucket,
+      region,
+      pathStyle,
+      credentials,
+      connectionOptions: this.connectionOptions(),
+    };
   }
 
-  server(type: 'sftp' | 'ftp'): Unplaced<ServerLocation> {
-    this.honour(type, 'MaxConnections', ...(type === 'ftp' ? (['Charset'] as const) : []));
+  fileServer(type: 'sftp' | 'ftp'): WithoutPrefix<ServerLocation> {
+    if (type === 'ftp') this.refuseUnsupported(type, 'MaxConnections', 'Charset');
+    else this.refuseUnsupported(type, 'MaxConnections');
     const domain = this.#require('Domain', `give the server as ${type}://HOST`);
-    const url = domain && this.#check('Domain', () => address(domain, type === 'ftp' ? ['ftp', 'ftps'] : ['sftp']));
-    const login = this.#login();
-    if (type === 'sftp' && login.credentialsFile === undefined) {
+    const url =
+      domain && this.#check('Domain', () => parseAddress(domain, type === 'ftp' ? ['ftp', 'ftps'] : ['sftp']));
+    const credentials = this.#credentials();
+    if (type === 'sftp' && credentials.credentialsFile === undefined) {
       this.#require('AccessKey', 'name the user');
-      if (login.privateKeyFile === undefined)
+      if (credentials.privateKeyFile === undefined)
         this.#require('SecretKey', `give the password, or ${this.#side}PrivateKeyFile`);
     }
-    return url
-      ? { type, typeName: type, domain: originOf(url), credentials: login, connectionOptions: this.route() }
-      : undefined;
+    if (!url) return undefined;
+    return { type, typeName: type, domain: originOf(url), credentials, connectionOptions: this.connectionOptions() };
   }
 
-  cluster(): Unplaced<ServerLocation> | Unplaced<HdfsLocation> {
-    this.honour('hdfs');
+  hdfs(): WithoutPrefix<ServerLocation> | WithoutPrefix<HdfsLocation> {
+    this.refuseUnsupported('hdfs');
     const domain = this.#require(
       'Domain',
       `give the NameNode as ${this.#side === 'src' ? 'hdfs://HOST:8020' : 'webhdfs://HOST:9870'}`,
     );
     const urls = domain && this.#check('Domain', () => nameNodes(domain));
-    const user = this.#check('AccessKey', () => this.#secret('AccessKey') ?? userInfo().username);
-    const sessionToken = this.#secret('SessionToken');
+    const user = this.#check('AccessKey', () => this.#expandVariables('AccessKey') ?? userInfo().username);
+    const sessionToken = this.#expandVariables('SessionToken');
     if (!urls || user === undefined) return undefined;
     if (schemeOf(urls[0]!) !== 'hdfs') {
-      const login = { accessKey: user, sessionToken };
+      const credentials = { accessKey: user, sessionToken };
       return {
         type: 'webhdfs',
         typeName: 'hdfs',
         domain: urls.map(originOf).join(),
-        credentials: login,
-        connectionOptions: this.route(),
+        credentials,
+        connectionOptions: this.connectionOptions(),
       };
     }
     if (this.#side === 'dest') this.#refuse('Domain', 'ferry writes to HDFS over WebHDFS; give webhdfs://HOST:9870');
@@ -123,63 +128,65 @@ export class RemoteKeys {
     return { type: 'hdfs', nameNodes: urls.map((url) => addressOf(url, DEFAULT_RPC_PORT)), user };
   }
 
-  route(): ConnectionOptions {
-    const proxy = this.#secret('Proxy');
+  connectionOptions(): ConnectionOptions {
+    const proxy = this.#expandVariables('Proxy');
     if (proxy !== undefined && !/^https?:$/.test(URL.parse(proxy)?.protocol ?? ''))
       this.#refuse('Proxy', 'write http://HOST:PORT');
     return {
-      ...{ proxy, hostKey: this.#get('HostKey'), hostMap: this.#get('HostMap'), caFile: this.#path('CaFile') },
-      ...{
-        charset: this.#get('Charset'),
-        maxConnections: this.#get('MaxConnections'),
-        maxOpenFiles: this.#get('MaxOpenFiles'),
-      },
+      proxy,
+      hostKey: this.#get('HostKey'),
+      hostMap: this.#get('HostMap'),
+      caFile: this.#path('CaFile'),
+      charset: this.#get('Charset'),
+      maxConnections: this.#get('MaxConnections'),
+      maxOpenFiles: this.#get('MaxOpenFiles'),
     };
   }
 
-  /** Refuses the other `PROMISES`. */
-  honour(type: string, ...kept: (typeof PROMISES)[number][]): void {
-    for (const name of PROMISES) {
-      const isAsked = ![undefined, false, 'utf-8'].includes(this.#get(name) as string);
-      if (isAsked && !kept.includes(name)) this.#refuse(name, `ferry does not have this for ${type}; remove the key`);
+  /** Refuses each of the `STRICT_KEYS` that is set and is not among `supported`. */
+  refuseUnsupported(type: string, ...supported: (typeof STRICT_KEYS)[number][]): void {
+    for (const name of STRICT_KEYS) {
+      const isSet = ![undefined, false, 'utf-8'].includes(this.#get(name) as string);
+      if (isSet && !supported.includes(name))
+        this.#refuse(name, `ferry does not have this for ${type}; remove the key`);
     }
   }
 
-  #login(): Credentials {
+  #credentials(): Credentials {
     const profile = this.#get('Profile');
     return {
-      ...{
-        accessKey: this.#secret('AccessKey'),
-        secretKey: this.#secret('SecretKey'),
-        sessionToken: this.#secret('SessionToken'),
-      },
-      ...{ profile, instanceRole: this.#get('InstanceRole'), privateKeyFile: this.#path('PrivateKeyFile') },
+      accessKey: this.#expandVariables('AccessKey'),
+      secretKey: this.#expandVariables('SecretKey'),
+      sessionToken: this.#expandVariables('SessionToken'),
+      profile,
+      instanceRole: this.#get('InstanceRole'),
+      privateKeyFile: this.#path('PrivateKeyFile'),
       credentialsFile: this.#path('CredentialsFile') ?? (profile && posix.join(homedir(), '.aws/credentials')),
     };
   }
 
-  #bucketLogin(type: BucketLocation['type']): Credentials {
-    const login = this.#login();
-    if (login.instanceRole || login.credentialsFile !== undefined) {
-      if (login.secretKey !== undefined)
+  #bucketCredentials(type: BucketLocation['type']): Credentials {
+    const credentials = this.#credentials();
+    if (credentials.instanceRole || credentials.credentialsFile !== undefined) {
+      if (credentials.secretKey !== undefined)
         this.#refuse('SecretKey', 'a profile or an instance role is named too; keep one login');
     } else {
       this.#require('AccessKey', `give the ${type === 'azure' ? 'account' : "key's id"}, or ${this.#side}Profile`);
-      if (type !== 'azure' || login.sessionToken === undefined)
+      if (type !== 'azure' || credentials.sessionToken === undefined)
         this.#require('SecretKey', `give the secret, or ${this.#side}Profile`);
     }
-    return login;
+    return credentials;
   }
 
-  #get<Name extends EndKey>(name: Name): EndValues[Name] {
-    return (this.#file.values as Record<string, unknown>)[this.#side + name] as EndValues[Name];
+  #get<Name extends StoreKey>(name: Name): StoreValues[Name] {
+    return (this.#file.values as Record<string, unknown>)[this.#side + name] as StoreValues[Name];
   }
 
   #require(name: 'Domain' | 'Bucket' | 'Region' | 'AccessKey' | 'SecretKey', remedy: string): string | undefined {
     return this.#file.required(`${this.#side}${name}`, remedy);
   }
 
-  #secret(name: 'AccessKey' | 'SecretKey' | 'SessionToken' | 'Proxy'): string | undefined {
+  #expandVariables(name: 'AccessKey' | 'SecretKey' | 'SessionToken' | 'Proxy'): string | undefined {
     const typed = this.#get(name);
     return this.#check(name, () => {
       const value = typed && credential(this.#caller.environment, typed);
@@ -193,11 +200,11 @@ export class RemoteKeys {
     return typed && posix.resolve(this.#caller.directory, typed.replace(/^~(?=\/)/, homedir()));
   }
 
-  #check<Result>(name: EndKey, run: () => Result): Result | undefined {
+  #check<Result>(name: StoreKey, run: () => Result): Result | undefined {
     return this.#file.check(`${this.#side}${name}`, run);
   }
 
-  #refuse(name: EndKey, message: string): void {
+  #refuse(name: StoreKey, message: string): void {
     this.#file.refuse(`${this.#side}${name}`, message);
   }
 }

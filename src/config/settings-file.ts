@@ -6,25 +6,25 @@ import { unquoted } from './values.ts';
 
 const MAX_VALUE_LENGTH = 16_384;
 const MAX_ERRORS = 50;
-/** For a key that may be repeated. Each pattern and each folder costs every file of the job some time. */
+/** How often a key may be repeated. Each pattern and each folder adds some time to every file of the job. */
 const MAX_REPEATS = 1000;
 
-/** The keys of one file, read against a table. It gathers every mistake, so that all are reported at once. */
+/** Reads the keys of one file against a table. It collects every error, so that all are reported at once. */
 export class SettingsFile<Table extends KeyTable> {
   readonly errors: string[] = [];
   readonly warnings: string[] = [];
   readonly #fileName: string;
   readonly #table: Table;
-  /** From each lower-case spelling to the key's name. */
+  /** Maps each spelling, in lower case, to the name of its key. */
   readonly #names = new Map<string, string>();
   /** Where each key was last set, such as `job.cfg:12`. */
-  readonly #places = new Map<string, string>();
+  readonly #positions = new Map<string, string>();
   readonly #values = new Map<string, unknown>();
   readonly #refused = new Set<string>();
   readonly #overridden = new Set<string>();
-  #hasStrayLine = false;
+  #hasUnknownKey = false;
 
-  /** `overrides` are `KEY=VALUE` from the command line, and win over the file, which wins over `base`. */
+  /** `overrides` are `KEY=VALUE` arguments from the command line. They win over the file, which wins over `base`. */
   constructor(table: Table, fileName: string, content: string, overrides: readonly string[] = [], base: object = {}) {
     for (const [name, value] of Object.entries(base)) if (value !== undefined) this.#values.set(name, value);
     this.#table = table;
@@ -32,7 +32,8 @@ export class SettingsFile<Table extends KeyTable> {
     for (const [name, row] of Object.entries(table)) {
       for (const spelling of [name, ...(row.aliases ?? [])]) this.#names.set(spelling.toLowerCase(), name);
     }
-    // The parser throws, and names no line, at the `\u` of `C:\users`. As `\U`, it gets the message for stray escapes.
+    // The parser throws at the `\u` of `C:\users` without naming a line. Changed to `\U`, it gets the usual message for
+    // a stray escape. A full-width `=` or `:` after a key becomes a plain `=`.
     const parsable = content
       .replace(/\\\\|\\u(?![\da-f]{4})/gi, (escape) => escape.toUpperCase())
       .replace(/^([^\S\r\n]*[\w()/]+[^\S\r\n]*)[＝：]/gm, '$1=');
@@ -46,7 +47,7 @@ export class SettingsFile<Table extends KeyTable> {
   get values(): Values<Table> {
     const entries = Object.entries(this.#table).map(([name, row]) => [
       name,
-      this.#values.get(name) ?? (row.fallback === undefined ? undefined : row.parse(row.fallback)),
+      this.#values.get(name) ?? (row.defaultText === undefined ? undefined : row.parse(row.defaultText)),
     ]);
     return Object.fromEntries(entries) as Values<Table>;
   }
@@ -55,12 +56,12 @@ export class SettingsFile<Table extends KeyTable> {
     return [...this.#overridden];
   }
 
-  /** Whether the operator may have meant to set this key, and failed: by its value, or on a line with no known key. */
-  isInDoubt(name: keyof Table & string): boolean {
-    return this.#refused.has(name) || (this.#hasStrayLine && !this.#values.has(name));
+  /** Whether the operator may have tried to set this key: its value was refused, or some line has no known key. */
+  mayBeMistyped(name: keyof Table & string): boolean {
+    return this.#refused.has(name) || (this.#hasUnknownKey && !this.#values.has(name));
   }
 
-  /** Runs a check that concerns one key. A mistake that it throws is noted against that key's line. */
+  /** Runs a check of one key. A `FerryError` that it throws becomes an error at that key's line. */
   check<Result>(name: keyof Table & string, run: () => Result): Result | undefined {
     if (this.#refused.has(name)) return undefined;
     try {
@@ -68,7 +69,7 @@ export class SettingsFile<Table extends KeyTable> {
     } catch (error) {
       if (!(error instanceof FerryError)) throw error;
       this.#refused.add(name);
-      this.errors.push(this.#about(name, error.message));
+      this.errors.push(this.#messageFor(name, error.message));
       return undefined;
     }
   }
@@ -81,33 +82,33 @@ export class SettingsFile<Table extends KeyTable> {
 
   required<Name extends keyof Table & string>(name: Name, remedy: string): Values<Table>[Name] {
     const value = this.values[name];
-    // A mistyped key has had its message, and needs no second one for being missing.
-    if (value === undefined && !this.isInDoubt(name)) this.refuse(name, `is missing or empty; ${remedy}`);
+    // A mistyped key already has an error, and needs no second one for being missing.
+    if (value === undefined && !this.mayBeMistyped(name)) this.refuse(name, `is missing or empty; ${remedy}`);
     return value;
   }
 
   warn(name: keyof Table & string, message: string): void {
-    this.warnings.push(this.#about(name, message));
+    this.warnings.push(this.#messageFor(name, message));
   }
 
-  #about(name: string, message: string): string {
-    return `${this.#places.get(name) ?? this.#fileName}: ${name}: ${message}`;
+  #messageFor(name: string, message: string): string {
+    return `${this.#positions.get(name) ?? this.#fileName}: ${name}: ${message}`;
   }
 
   #readLine(node: PropertyNode): void {
-    const place = `${this.#fileName}:${node.startingLineNumber}`;
-    // Java's format knows three blanks. Pasted text brings others, such as the no-break and the full-width space.
+    const position = `${this.#fileName}:${node.startingLineNumber}`;
+    // Java's format trims only three kinds of space. Pasted text has others, such as no-break and full-width spaces.
     const key = node.key.trim();
     if (/^[#!＃]/.test(key) || (key === '' && /^([#!＃]|$)/.test(node.value.trim()))) return;
-    const name = this.#resolve(key, place);
+    const name = this.#keyNamed(key, position);
     if (name === undefined) return;
-    const earlier = this.#places.get(name);
+    const earlier = this.#positions.get(name);
     const { isVerbatim = false, isRepeated = false } = this.#table[name] as Key;
-    this.#set(name, place, isRepeated, () => {
-      this.#checkSpelling(name, node);
+    this.#set(name, position, isRepeated, () => {
+      this.#checkEscapes(name, node);
       const value = (isVerbatim ? node.escapedValue : node.value).trim();
-      // A quote that is written as an escape is meant.
-      return /^\\u|\\u\w{4}$/.test(node.escapedValue.trim()) ? value : this.#bare(name, value);
+      // A quote that is written as an escape is part of the value.
+      return /^\\u|\\u\w{4}$/.test(node.escapedValue.trim()) ? value : this.#unquote(name, value);
     });
     if (earlier !== undefined && !isRepeated) this.warn(name, `is also set at ${earlier}; the last one wins`);
   }
@@ -118,43 +119,46 @@ export class SettingsFile<Table extends KeyTable> {
       this.errors.push('--set takes KEY=VALUE');
       return;
     }
-    const name = this.#resolve(override.slice(0, equals).trim(), '--set');
+    const name = this.#keyNamed(override.slice(0, equals).trim(), '--set');
     if (name === undefined) return;
     const value = override.slice(equals + 1).trim();
-    const adds = this.#overridden.has(name) && this.#table[name]?.isRepeated === true;
+    const appends = this.#overridden.has(name) && this.#table[name]?.isRepeated === true;
     this.#overridden.add(name);
-    this.#set(name, '--set', adds, () => {
+    this.#set(name, '--set', appends, () => {
       if (isSecret(this.#table[name]?.secrecy, value) && !/^(\$\{env:\w+\})?$/.test(value)) {
         throw usageError('other users can see a command line; pass a secret as ${env:NAME}');
       }
-      return this.#bare(name, value);
+      return this.#unquote(name, value);
     });
   }
 
-  #bare(name: string, value: string): string {
+  #unquote(name: string, value: string): string {
     const { support, mayMeanQuotes, isCommand } = this.#table[name] as Key;
     return support === 'inert' || isCommand ? value : unquoted(value, mayMeanQuotes);
   }
 
-  #set(name: string, place: string, adds: boolean, read: () => string): void {
+  #set(name: string, position: string, appends: boolean, read: () => string): void {
     const row = this.#table[name] as Key;
-    this.#places.set(name, place);
+    this.#positions.set(name, position);
     const earlier = (this.#values.get(name) ?? []) as unknown[];
-    if (adds && earlier.length >= MAX_REPEATS) return this.refuse(name, `is set over ${MAX_REPEATS} times, the limit`);
-    if (!adds) this.#values.delete(name);
+    if (appends && earlier.length >= MAX_REPEATS) {
+      this.refuse(name, `is set over ${MAX_REPEATS} times, the limit`);
+      return;
+    }
+    if (!appends) this.#values.delete(name);
     this.#refused.delete(name);
     this.check(name, () => {
       const value = read();
       if (value.length > MAX_VALUE_LENGTH) throw usageError(`is over ${MAX_VALUE_LENGTH} characters, the limit`);
       if (value === '') return;
-      this.#values.set(name, adds ? earlier.concat(row.parse(value)) : row.parse(value));
+      this.#values.set(name, appends ? earlier.concat(row.parse(value)) : row.parse(value));
       const warning = row.warn?.(value);
       if (warning !== undefined) this.warn(name, warning);
     });
   }
 
   /** Refuses text that Java's format would silently turn into something else. */
-  #checkSpelling(name: string, node: PropertyNode): void {
+  #checkEscapes(name: string, node: PropertyNode): void {
     for (const line of node.rawLines.slice(1)) {
       const swallowed = this.#names.get(/^\s*([^\s=]+)\s*=/.exec(line)?.[1]?.toLowerCase() ?? '');
       if (swallowed !== undefined) throw usageError(`the \\ at the end of the line swallows ${swallowed}; remove it`);
@@ -169,20 +173,21 @@ export class SettingsFile<Table extends KeyTable> {
     }
   }
 
-  #resolve(key: string, place: string): string | undefined {
+  #keyNamed(key: string, position: string): string | undefined {
     const spelling = key.toLowerCase();
     const name = this.#names.get(spelling) ?? this.#names.get(spelling.replace(/^(expresstunnel)\w+$/, '$1*'));
     if (name !== undefined) return name;
 
-    this.#hasStrayLine = true;
-    // Whatever follows a mistyped separator is a value, perhaps a secret, so it is never shown.
+    this.#hasUnknownKey = true;
+    // Only the first word is shown. What follows a mistyped separator is a value, and may be a secret.
     const word = /^[\w()/]{0,64}/.exec(key)?.[0] ?? '';
     const nearest = closest(word.toLowerCase(), [...this.#names.keys()]);
     const edits = distance(word.toLowerCase(), nearest);
     const suggestion = this.#names.get(nearest);
-    if (edits === 0) this.errors.push(`${place}: ${suggestion}: a plain = must follow the key`);
-    else if (word === '' || (word.length > 24 && edits > 6)) this.errors.push(`${place}: not KEY=VALUE or a # comment`);
-    else this.errors.push(`${place}: unknown key ${word}; did you mean ${suggestion}?`);
+    if (edits === 0) this.errors.push(`${position}: ${suggestion}: a plain = must follow the key`);
+    else if (word === '' || (word.length > 24 && edits > 6))
+      this.errors.push(`${position}: not KEY=VALUE or a # comment`);
+    else this.errors.push(`${position}: unknown key ${word}; did you mean ${suggestion}?`);
     return undefined;
   }
 }

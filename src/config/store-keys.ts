@@ -1,4 +1,4 @@
-// The rows of the table of keys that each end of a job has, as `src…` and as `dest…`.
+// The keys that describe one store. A job file has each of them twice, with the prefixes `src` and `dest`.
 
 import { usageError } from '../model/ferry-error.ts';
 import { key, live, password, type Key, type KeyTable } from './key.ts';
@@ -9,7 +9,7 @@ function charset(value: string): string {
     const { encoding } = new TextDecoder(value);
     if (!encoding.startsWith('utf-16')) return encoding;
   } catch {
-    // The message below serves for this too.
+    // An unknown encoding gets the same message as UTF-16.
   }
   throw usageError(`${JSON.stringify(value)} is not a character set for names; write one such as gbk`);
 }
@@ -19,41 +19,59 @@ function hostPair(value: string): string {
   throw usageError(`${JSON.stringify(value)} is not NAME=ADDRESS`);
 }
 
-export const END_KEYS = {
-  Domain: key(String, 'The server or endpoint, such as `hdfs://HOST:8020`. Several NameNodes are comma-separated'),
-  Bucket: key(String, 'The bucket, or the container in Azure. Without `destType`, `destBucket` means `oss`'),
+export const STORE_KEYS = {
+  Domain: key(String, 'The server or endpoint, such as `hdfs://HOST:8020`. Several NameNodes are separated by commas.'),
+  Bucket: key(
+    String,
+    'The bucket, or the container in Azure. If `destBucket` is set without `destType`, the type is `oss`.',
+  ),
   AccessKey: live({
-    ...key(String, "The key's id, the account or the user. Takes `${env:NAME}`"),
+    ...key(String, 'The access key id, the account or the user name. It takes `${env:NAME}`.'),
     secrecy: 'identifier',
   }),
-  SecretKey: live(password("The secret, the password, or a private key's passphrase. Takes `${env:NAME}`")),
+  SecretKey: live(
+    password('The secret key, the password, or the passphrase of a private key. It takes `${env:NAME}`.'),
+  ),
   SessionToken: live({
-    ...key(String, "An STS token, Azure's SAS, or a delegation token for WebHDFS. Takes `${env:NAME}`"),
+    ...key(String, 'An STS token, an Azure SAS, or a delegation token for WebHDFS. It takes `${env:NAME}`.'),
     secrecy: 'always',
   }),
-  CredentialsFile: live(key(String, 'An INI file that holds the login. Unset beside a profile, `~/.aws/credentials`')),
-  Profile: live(key(String, 'The section of that file. Unset, `default`')),
-  InstanceRole: key(flag, "S3: take the login from the EC2 instance's metadata service", 'false'),
-  Region: key(label, "Unset, read from the endpoint's name"),
-  PathStyle: key(flag, "Name the bucket in the path. Unset, `true` unless the endpoint is a known cloud's"),
+  CredentialsFile: live(
+    key(String, 'An INI file that holds the credentials. If only a profile is set, it is `~/.aws/credentials`.'),
+  ),
+  Profile: live(key(String, 'The section of that file. If unset, it is `default`.')),
+  InstanceRole: key(flag, "For S3, takes the credentials from the EC2 instance's metadata service.", 'false'),
+  Region: key(label, "The bucket's region. If unset, it is read from the endpoint's name."),
+  PathStyle: key(
+    flag,
+    "Puts the bucket's name in the URL's path. If unset, it is `true` unless the endpoint is a known cloud's.",
+  ),
   Proxy: {
-    ...key(String, 'For buckets and HTTP lists: `http://[USER:PASSWORD@]HOST:PORT`. Takes `${env:NAME}`'),
+    ...key(
+      String,
+      'The proxy for a bucket or an HTTP list: `http://[USER:PASSWORD@]HOST:PORT`. It takes `${env:NAME}`.',
+    ),
     secrecy: 'if-password',
   },
-  CaFile: live(key(String, "PEM certificates to trust in place of Node's")),
-  PrivateKeyFile: live(key(String, 'SFTP: log in with this key')),
+  CaFile: live(key(String, "A PEM file of certificates to trust in place of Node's own.")),
+  PrivateKeyFile: live(key(String, 'For SFTP, the private key to log in with.')),
   HostKey: live(
-    key(String, "SFTP: the server's key, as `SHA256:…` or `ssh-ed25519 AAAA…`. Several are comma-separated"),
+    key(String, "For SFTP, the server's key, as `SHA256:…` or `ssh-ed25519 AAAA…`. Several are separated by commas."),
   ),
-  HostMap: key(listOf(hostPair), 'WebHDFS: `NAME=ADDRESS,…` for DataNodes whose names do not resolve here'),
-  Charset: key(charset, "FTP: the encoding of the server's names, such as `gbk`", 'utf-8'),
-  MaxConnections: live(key(integer(1), 'Most connections from this machine to the server. Not for HDFS')),
-  MaxOpenFiles: key(integer(1), 'SFTP: most open files on one connection'),
+  HostMap: key(
+    listOf(hostPair),
+    'For WebHDFS, `NAME=ADDRESS,…` for DataNodes whose names do not resolve on this machine.',
+  ),
+  Charset: key(charset, "For FTP, the encoding of the server's file names, such as `gbk`.", 'utf-8'),
+  MaxConnections: live(
+    key(integer(1), 'The most connections from this machine to the server. It is not available for HDFS.'),
+  ),
+  MaxOpenFiles: key(integer(1), 'For SFTP, the most open files on one connection.'),
 } satisfies KeyTable;
 
 export type Side = 'src' | 'dest';
-export type EndKey = keyof typeof END_KEYS;
+export type StoreKey = keyof typeof STORE_KEYS;
 
 export const SIDED_KEYS = Object.fromEntries(
-  Object.entries<Key>(END_KEYS).flatMap(([name, row]) => ['src', 'dest'].map((side) => [side + name, row])),
-) as { [Name in EndKey as `${Side}${Name}`]: (typeof END_KEYS)[Name] };
+  Object.entries<Key>(STORE_KEYS).flatMap(([name, row]) => ['src', 'dest'].map((side) => [side + name, row])),
+) as { [Name in StoreKey as `${Side}${Name}`]: (typeof STORE_KEYS)[Name] };

@@ -4,16 +4,24 @@ import type { Address } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 import { isLoopback } from './addresses.ts';
-import { SYSTEM_KEYS } from './keys.ts';
 import type { Values } from './key.ts';
 import { SettingsFile } from './settings-file.ts';
+import { SYSTEM_KEYS } from './system-keys.ts';
 
 export type SystemSettings = Values<typeof SYSTEM_KEYS>;
 
-/** With several machines, the master's values of these hold on all. */
+/** In a fleet, the master's values of these keys apply on every machine. */
 const FLEET_KEYS = [
-  ...['jobNetFlowLimiter', 'workerMaxThroughput(KB/s)', 'workerTaskThreadNum', 'workerRecordMd5'],
-  ...['maxRunningJobs', 'maxConcurrentTasks', 'storagePools', 'poolReserve', 'uid', 'region'],
+  'jobNetFlowLimiter',
+  'workerMaxThroughput(KB/s)',
+  'workerTaskThreadNum',
+  'workerRecordMd5',
+  'maxRunningJobs',
+  'maxConcurrentTasks',
+  'storagePools',
+  'poolReserve',
+  'uid',
+  'region',
 ] as const;
 export type FleetPart = Pick<SystemSettings, (typeof FLEET_KEYS)[number]>;
 
@@ -27,7 +35,7 @@ export function systemFilePath(homeDirectory: string): string {
   return join(homeDirectory, 'conf', 'sys.properties');
 }
 
-/** A key that is spoilt, by its value or perhaps by its spelling, keeps what it had in `lastGood`. */
+/** A key whose value is refused, or whose name may have been mistyped, keeps its value from `lastGood`. */
 export function parseSystemFile(fileName: string, content: string, lastGood?: SystemSettings): ParsedSystem {
   const file = new SettingsFile(SYSTEM_KEYS, fileName, content);
   const { values } = file;
@@ -36,11 +44,11 @@ export function parseSystemFile(fileName: string, content: string, lastGood?: Sy
   }
   if (values.httpListen !== undefined && values.httpToken === undefined && !isLoopback(values.httpListen.host))
     file.warn('httpListen', 'without httpToken, the dashboard listens on 127.0.0.1 only');
-  const kept = Object.entries(lastGood ?? {}).filter(([name]) => file.isInDoubt(name as keyof SystemSettings));
+  const kept = Object.entries(lastGood ?? {}).filter(([name]) => file.mayBeMistyped(name as keyof SystemSettings));
   return { settings: { ...values, ...Object.fromEntries(kept) }, errors: file.errors, warnings: file.warnings };
 }
 
-/** Undefined if the dashboard is off. */
+/** Returns undefined if the dashboard is off. Without `httpToken`, it listens only on loopback. */
 export function dashboardAddressOf({ httpListen, httpToken }: SystemSettings): Address | undefined {
   if (httpListen === undefined || httpToken !== undefined || isLoopback(httpListen.host)) return httpListen;
   return { ...httpListen, host: '127.0.0.1' };

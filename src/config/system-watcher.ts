@@ -4,14 +4,17 @@ import { readSettingsText } from './read-text.ts';
 import { parseSystemFile, type SystemSettings } from './system-file.ts';
 
 const POLL_MS = 1000;
-const SETTLE_MS = 200;
+const REREAD_DELAY_MS = 200;
 
 export interface WatchLog {
   info(message: string): void;
   error(message: string): void;
 }
 
-/** Follows edits to `sys.properties`. It polls, since change events miss editors that rename, and network mounts. */
+/**
+ * Reloads `sys.properties` when it is edited. It polls, because change events miss network mounts and editors that save
+ * by renaming.
+ */
 export class SystemWatcher {
   readonly #path: string;
   readonly #log: WatchLog;
@@ -45,8 +48,8 @@ export class SystemWatcher {
   async #poll(): Promise<void> {
     const content = (await readSettingsText(this.#path)) ?? '';
     if (content === this.#content) return;
-    // A file caught while it is being saved is empty or cut short, which would lift its limits.
-    await sleep(SETTLE_MS, undefined, { ref: false });
+    // A file that is being saved may be empty or incomplete, which would remove its limits. So two reads must agree.
+    await sleep(REREAD_DELAY_MS, undefined, { ref: false });
     if (content !== ((await readSettingsText(this.#path)) ?? '')) return;
 
     const { settings, errors } = parseSystemFile(this.#path, content, this.#settings);

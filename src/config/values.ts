@@ -1,18 +1,20 @@
+// The parsers for the values of keys.
+
 import { posix } from 'node:path';
 import type { DailySpan } from '../model/daily-span.ts';
 import { usageError } from '../model/ferry-error.ts';
 import type { Reserve } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 
-/** Turns a key's text, which is trimmed and not empty, into its value, or throws what is wrong and the remedy. */
+/** Parses a key's text, which is trimmed and not empty. It throws an error that states the problem and the remedy. */
 export type Parse<Value> = (text: string) => Value;
 
-/** Throws one error for all the mistakes in a file, if there are some. */
+/** Throws one error that holds all the messages, unless there are none. */
 export function throwIfErrors(messages: readonly string[]): void {
   if (messages.length > 0) throw new AggregateError(messages.map(usageError), messages.join('; '));
 }
 
-/** Without the quotes round it. Where they might be meant, they are refused. */
+/** Drops the quotes around a value. If they might be part of the value, it throws instead. */
 export function unquoted(value: string, mayBeMeant = false): string {
   const [, quote, inner] = /^(["'“‘])(.*)["'”’]$/s.exec(value) ?? [];
   if (quote === undefined || inner === undefined) return value;
@@ -20,7 +22,7 @@ export function unquoted(value: string, mayBeMeant = false): string {
   throw usageError('quotes would become part of the value; remove them, or write one that is meant as \\u0022');
 }
 
-/** A login or secret. Its messages never show the value. */
+/** Replaces each `${env:NAME}` in a credential with that variable. Its errors never show the value. */
 export function credential(environment: NodeJS.ProcessEnv, value: string): string {
   return value.replace(/\$\{env:([^}]*)\}/g, (_, name: string) => {
     const found = environment[name];
@@ -39,22 +41,22 @@ export function choice<const Choice extends string>(...choices: Choice[]): Parse
 
 export const flag: Parse<boolean> = (value) => choice('true', 'false')(value) === 'true';
 
-export function integer(least: number): Parse<number> {
+export function integer(minimum: number): Parse<number> {
   return (value) => {
     const number = Number(/^\d+$/.exec(value.normalize('NFKC'))?.[0]);
-    if (Number.isSafeInteger(number) && number >= least) return number;
-    throw usageError(`${JSON.stringify(value)} is not a whole number of ${least} or more, in digits alone`);
+    if (Number.isSafeInteger(number) && number >= minimum) return number;
+    throw usageError(`${JSON.stringify(value)} is not a whole number of ${minimum} or more, in digits alone`);
   };
 }
 
-export function size(leastBytes: number): Parse<number> {
+export function size(minimumBytes: number): Parse<number> {
   return (value) => {
     const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(?:i?b)?|b)?$/i.exec(value.normalize('NFKC')) ?? [];
     const bytes = Math.floor(Number(digits) * KIB ** ['', 'k', 'm', 'g', 't'].indexOf(unit.toLowerCase()));
     if (!Number.isSafeInteger(bytes)) {
       throw usageError(`${JSON.stringify(value)} is not a size; write bytes, or a form such as 500k, 50m or 2g`);
     }
-    if (bytes < leastBytes) throw usageError(`${value} is too small; the least is ${leastBytes} bytes`);
+    if (bytes < minimumBytes) throw usageError(`${value} is too small; the least is ${minimumBytes} bytes`);
     return bytes;
   };
 }
@@ -83,7 +85,7 @@ export function listOf<Item>(parse: Parse<Item>): Parse<Item[]> {
       .map(parse);
 }
 
-/** `off` gives null, which unlike an empty value says that a cap is to go. */
+/** Parses a limit. `off` gives null, which removes the limit, while an empty value only leaves the key unset. */
 export function cap(parse: Parse<number>): Parse<number | null> {
   return (value) => {
     if (value.toLowerCase() === 'off') return null;
@@ -93,7 +95,7 @@ export function cap(parse: Parse<number>): Parse<number | null> {
   };
 }
 
-/** Bytes a second, or bits with `Mbps` and its like, which count in thousands. */
+/** Parses bytes a second, or bits a second with a unit such as `Mbps`. The units of bits are powers of 1,000. */
 export const bandwidth: Parse<number> = (value) => {
   const [, digits, unit = '', letter] =
     /^(\d+(?:\.\d+)?)\s*([kmg]?)(b)(?:ps|it\/s)$/i.exec(value.normalize('NFKC')) ?? [];
@@ -116,12 +118,12 @@ export const dailySpan: Parse<DailySpan> = (value) => {
   return { startSecond, endSecond };
 };
 
-/** A zone's name, or whole hours from UTC. */
+/** Parses the name of a time zone, or an offset from UTC in whole hours. */
 export const timeZone: Parse<string> = (value) => {
   const [, sign, hours] = /^(?:UTC|GMT)?([+-])(\d\d?)(?::?00)?$/i.exec(value.normalize('NFKC')) ?? [];
   if (/^(?!UTC|GMT)[a-z]{3}$/i.test(value))
     throw usageError(`${value} names several zones; write one such as Asia/Shanghai`);
-  // The database's own zones of fixed offset have their signs the other way round.
+  // The `Etc/GMT` zones of the time zone database have the opposite sign: UTC+8 is `Etc/GMT-8`.
   const name = hours === undefined ? value : `Etc/GMT${sign === '+' ? '-' : '+'}${Number(hours)}`;
   try {
     return new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions().timeZone;
@@ -142,7 +144,7 @@ export const absoluteFolder: Parse<string> = (value) => {
   return posix.join(value, '/');
 };
 
-/** It becomes part of file names and host names. */
+/** Parses a word that is safe as a part of file names and host names. */
 export const label: Parse<string> = (value) => {
   if (/^[a-z0-9][\w-]{0,63}$/i.test(value)) return value;
   throw usageError(`${JSON.stringify(value)} may hold only letters, digits, - and _`);

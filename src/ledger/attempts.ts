@@ -14,13 +14,13 @@ import { addOutcomes, adjustCounts, type TaskRow } from './run-counters.ts';
 import type { Database } from './schema.ts';
 import { recoveryStateOf, recordOf } from './tasks.ts';
 
-/** The most tasks that all workers together may hold. */
+/** The most tasks that all workers together may hold: over all runs, and of the run that the task belongs to. */
 export interface TaskCaps {
   readonly inAll: number;
   readonly ofRun: number;
 }
 
-/** Tasks as a worker sees them. Whatever comes with a lease that was lost is refused, and changes nothing. */
+/** The operations of a worker on a task. A write that comes with a lost lease is refused, and changes nothing. */
 export class Attempts {
   readonly #database: Database;
 
@@ -28,7 +28,10 @@ export class Attempts {
     this.#database = database;
   }
 
-  /** Begins a new epoch. Undefined if the task needs no worker, or has one; `crowded` if it must wait for a cap. */
+  /**
+   * Begins a new epoch of the task. Returns undefined if the task needs no worker or already has one, and `crowded` if
+   * claiming it would exceed `caps`.
+   */
   claim(taskId: number, worker: string, caps?: TaskCaps): Promise<Attempt | 'crowded' | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
       const task = await transaction
@@ -43,7 +46,7 @@ export class Attempts {
         .where('failure', 'is', null)
         .executeTakeFirst();
       if (task === undefined) return undefined;
-      if (caps !== undefined && (await isCrowded(transaction, task.run_id, caps))) return 'crowded';
+      if (caps !== undefined && (await isAtCap(transaction, task.run_id, caps))) return 'crowded';
       const recovery = await recoveryStateOf(transaction, task);
       const epoch = task.epoch + 1;
       await transaction
@@ -63,23 +66,26 @@ export class Attempts {
     });
   }
 
-  /** Stores the outcomes of files that are synced and about to get their names. */
+  /** Stores the outcomes of files that are synced and are about to be published. */
   storeIntent(lease: Lease, batch: Buffer): Promise<void> {
-    return this.#underLease(lease, async (transaction) => {
+    return this.#withLease(lease, async (transaction) => {
       await transaction.insertInto('intents').values({ task_id: lease.taskId, epoch: lease.epoch, batch }).execute();
     });
   }
 
   record(lease: Lease, outcomes: EncodedOutcomes): Promise<void> {
-    return this.#underLease(lease, async (transaction, task) => {
-      await dropSettledCheckpoints(transaction, task.id, outcomes.batch);
+    return this.#withLease(lease, async (transaction, task) => {
+      await dropRecordedCheckpoints(transaction, task.id, outcomes.batch);
       await addOutcomes(transaction, task, task.worker ?? '', outcomes);
     });
   }
 
-  /** Saves a large file's progress, or with undefined forgets it. Returns how many bytes that gains. */
+  /**
+   * Saves the checkpoint of a large file, or deletes it if `checkpoint` is undefined. Returns the change in saved
+   * bytes.
+   */
   checkpoint(lease: Lease, index: number, checkpoint: Checkpoint | undefined): Promise<number> {
-    return this.#underLease(lease, async (transaction, task) => {
+    return this.#withLease(lease, async (transaction, task) => {
       const earlierBytes = await dropCheckpoints(transaction, task.id, [index]);
       if (checkpoint === undefined) return -earlierBytes;
       await transaction
@@ -97,16 +103,19 @@ export class Attempts {
     });
   }
 
-  /** Ends an attempt. True if its task is unfinished. With `defers` it is pending again, behind all others. */
+  /**
+   * Ends an attempt. Returns false if the lease had already ended, as it does when the task finishes. With `defers`,
+   * the task becomes pending again, behind all others.
+   */
   async release(lease: Lease, cleanup: CleanupResult, defers = false): Promise<boolean> {
     if ((await leasedTask(this.#database, lease)) === undefined) return false;
-    await this.#underLease(lease, async (transaction, task) => {
-      const untidy = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
+    await this.#withLease(lease, async (transaction, task) => {
+      const uncleanEpochs = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
         epoch === lease.epoch ? cleanup.mayHaveLeftTemporaries : !cleanup.cleanedEarlierEpochs,
       );
       await transaction
         .updateTable('tasks')
-        .set({ worker: null, untidy_epochs: JSON.stringify(untidy) })
+        .set({ worker: null, untidy_epochs: JSON.stringify(uncleanEpochs) })
         .$if(defers, (update) => update.set({ state: 'pending', deferrals: task.deferrals + 1 }))
         .where('id', '=', task.id)
         .execute();
@@ -115,16 +124,13 @@ export class Attempts {
     return true;
   }
 
-  /** Ends an attempt that its worker knows nothing of. */
+  /** Ends an attempt that the ledger has recorded, but that its worker does not know about. */
   async releaseUnknown(taskId: number, worker: string): Promise<void> {
     const update = this.#database.updateTable('tasks').set({ worker: null });
     await update.where('id', '=', taskId).where('worker', '=', worker).execute();
   }
 
-  #underLease<Result>(
-    lease: Lease,
-    change: (transaction: Database, task: TaskRow) => Promise<Result>,
-  ): Promise<Result> {
+  #withLease<Result>(lease: Lease, change: (transaction: Database, task: TaskRow) => Promise<Result>): Promise<Result> {
     return this.#database.transaction().execute(async (transaction) => {
       const task = await leasedTask(transaction, lease);
       if (task === undefined) throw new FerryError('refused', `the lease on task ${lease.taskId} was lost`);
@@ -133,15 +139,15 @@ export class Attempts {
   }
 }
 
-async function isCrowded(transaction: Database, runId: number, { inAll, ofRun }: TaskCaps): Promise<boolean> {
-  const held = await transaction
+async function isAtCap(transaction: Database, runId: number, { inAll, ofRun }: TaskCaps): Promise<boolean> {
+  const claimed = await transaction
     .selectFrom('tasks')
     .select('run_id')
     .where('run_id', 'in', transaction.selectFrom('runs').select('id').where('state', '=', 'running'))
     .where('state', '=', 'dispatched')
     .where('worker', 'is not', null)
     .execute();
-  return held.length >= inAll || held.filter((task) => task.run_id === runId).length >= ofRun;
+  return claimed.length >= inAll || claimed.filter((task) => task.run_id === runId).length >= ofRun;
 }
 
 function leasedTask(database: Database, { taskId, epoch }: Lease): Promise<TaskRow | undefined> {
@@ -154,19 +160,19 @@ function leasedTask(database: Database, { taskId, epoch }: Lease): Promise<TaskR
     .executeTakeFirst();
 }
 
-async function dropSettledCheckpoints(transaction: Database, taskId: number, batch: Buffer): Promise<void> {
+async function dropRecordedCheckpoints(transaction: Database, taskId: number, batch: Buffer): Promise<void> {
   const rows = await transaction
     .selectFrom('checkpoints')
     .select('entry_index')
     .where('task_id', '=', taskId)
     .execute();
   if (rows.length === 0) return;
-  const settled = new Set(decodeOutcomes(batch).map((outcome) => outcome.index));
-  const indices = rows.map((row) => row.entry_index).filter((index) => settled.has(index));
+  const recorded = new Set(decodeOutcomes(batch).map((outcome) => outcome.index));
+  const indices = rows.map((row) => row.entry_index).filter((index) => recorded.has(index));
   if (indices.length > 0) await dropCheckpoints(transaction, taskId, indices);
 }
 
-/** Returns the bytes that they stood for. */
+/** Returns the number of bytes that the deleted checkpoints had saved. */
 async function dropCheckpoints(transaction: Database, taskId: number, indices: number[]): Promise<number> {
   const dropped = await transaction
     .deleteFrom('checkpoints')

@@ -7,30 +7,30 @@ import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
-const NOTES_PER_FETCH = 16;
+const UPDATES_PER_FETCH = 16;
 
-/** Part of its caller's transaction. */
+/** Stores the updates if the run is incremental. It runs in the caller's transaction. */
 export async function addCatalogueUpdates(
   transaction: Database,
   codecs: RunCodecs,
   runId: number,
-  notes: readonly CatalogueUpdate[],
+  updates: readonly CatalogueUpdate[],
 ): Promise<void> {
-  const run = notes.length === 0 ? undefined : await new Runs(transaction, codecs).get(runId);
+  const run = updates.length === 0 ? undefined : await new Runs(transaction, codecs).get(runId);
   if (!run?.settings.isIncremental) return;
-  const first = await reserve(transaction, 'outcome', notes.length);
-  const rows = notes.map((note, at) => ({
-    sequence: first + at,
+  const first = await reserve(transaction, 'outcome', updates.length);
+  const rows = updates.map((update, index) => ({
+    sequence: first + index,
     job_id: run.job.id,
     scope: catalogueScopeOf(run.settings),
-    kind: CATALOGUE_UPDATE_CODEC.encode(note.kind),
-    place: note.kind === 'excluded' ? null : note.destinationIndex,
-    entries: note.kind === 'excluded' ? note.entries : null,
+    kind: CATALOGUE_UPDATE_CODEC.encode(update.kind),
+    place: update.kind === 'excluded' ? null : update.destinationIndex,
+    entries: update.kind === 'excluded' ? update.entries : null,
   }));
   await transaction.insertInto('catalogue_notes').values(rows).execute();
 }
 
-/** What a job's catalogue is made from. */
+/** The events that a job's catalogue is built from: catalogue updates and batches of outcomes, in one sequence. */
 export class CatalogueEvents {
   readonly #database: Database;
   readonly #codecs: RunCodecs;
@@ -40,21 +40,21 @@ export class CatalogueEvents {
     this.#codecs = codecs;
   }
 
-  addUpdates(runId: number, notes: readonly CatalogueUpdate[]): Promise<void> {
+  addUpdates(runId: number, updates: readonly CatalogueUpdate[]): Promise<void> {
     return this.#database
       .transaction()
-      .execute((transaction) => addCatalogueUpdates(transaction, this.#codecs, runId, notes));
+      .execute((transaction) => addCatalogueUpdates(transaction, this.#codecs, runId, updates));
   }
 
-  /** The job's next few, with no gap between them. */
+  /** Returns the job's next few events after `sequence`, with no gap between them. */
   async after(jobId: string, sequence: number): Promise<CatalogueEvent[]> {
-    // Read first, so that what is committed between the next two queries cannot leave a gap.
+    // The counter is read first, so that an event that is committed between the next two queries cannot leave a gap.
     const counter = await this.#database
       .selectFrom('counters')
       .select('value')
       .where('name', '=', 'outcome')
       .executeTakeFirst();
-    const lists = [await this.#notesAfter(jobId, sequence), await this.#outcomesAfter(jobId, sequence)];
+    const lists = [await this.#updatesAfter(jobId, sequence), await this.#outcomesAfter(jobId, sequence)];
     const last = Math.min(counter?.value ?? 0, ...lists.map((list) => list.at(-1)?.sequence ?? Infinity));
     return lists
       .flat()
@@ -62,14 +62,14 @@ export class CatalogueEvents {
       .sort((a, b) => a.sequence - b.sequence);
   }
 
-  async #notesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
+  async #updatesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
     const rows = await this.#database
       .selectFrom('catalogue_notes')
       .selectAll()
       .where('job_id', '=', jobId)
       .where('sequence', '>', after)
       .orderBy('sequence')
-      .limit(NOTES_PER_FETCH)
+      .limit(UPDATES_PER_FETCH)
       .execute();
     return rows.map(({ sequence, scope, kind, place, entries }) => ({
       sequence,
@@ -86,7 +86,7 @@ export class CatalogueEvents {
     const events: CatalogueEvent[] = [];
     for (const batch of await new Outcomes(this.#database).after(after, { jobId })) {
       const run = await new Runs(this.#database, this.#codecs).get(batch.runId);
-      // One that has been pruned meanwhile speaks for no run.
+      // If the run has been pruned in the meantime, the empty scope makes the batch apply to no entry.
       events.push({ ...batch, scope: run === undefined ? '' : catalogueScopeOf(run.settings) });
     }
     return events;

@@ -13,7 +13,7 @@ import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
-/** Changes to which runs a job makes. Those that return a boolean say whether anything had to change. */
+/** Changes which runs a job makes. A method that returns a boolean says whether it changed anything. */
 export class JobControl {
   readonly #database: Database;
   readonly #codecs: RunCodecs;
@@ -52,19 +52,19 @@ export class JobControl {
 
   trigger(jobId: string, trigger: Trigger, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, { job }) => {
-      const { triggers, endReason: closure } = job.scheduleState;
-      if (trigger.isLast && triggers.at(-1)?.isLast && closure !== undefined) return undefined;
-      const isClosed = trigger.isLast || closure !== undefined;
+      const { triggers, endReason } = job.scheduleState;
+      if (trigger.isLast && triggers.at(-1)?.isLast && endReason !== undefined) return undefined;
+      const isClosed = trigger.isLast || endReason !== undefined;
       return withScheduleState(job, { triggers: [...triggers, trigger], endReason: isClosed ? 'closed' : undefined });
     });
   }
 
-  /** `amend` gets the job as it stands within the transaction, so two updates at once lose neither's keys. */
+  /** `amend` is called inside the transaction, so that two updates at the same time cannot lose each other's keys. */
   update(jobId: string, amend: (latest: Run) => JobSettings, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
       const runs = new Runs(transaction, this.#codecs);
-      // A failed run may yet be retried, and must then have the new login and limits.
+      // A failed run may still be retried, and must then have the new credentials and limits.
       for (const run of await runs.ofJob(jobId)) {
         if (run.state !== 'succeed')
           await runs.setSettings(run.id, withLiveFields(run.settings, settings, run.plannedMs));
@@ -75,7 +75,7 @@ export class JobControl {
     });
   }
 
-  /** Gives a run the state that it has earned, unless a `retry` has come in between. */
+  /** Ends a run with its result, unless a `retry` has given it more work in the meantime. */
   endRun(runId: number, nowMs: number): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
       const runs = new Runs(transaction, this.#codecs);
@@ -89,10 +89,10 @@ export class JobControl {
   }
 }
 
-/** Returns the job as it is to be, or undefined to leave it as it is. */
+/** Returns the changed job, or undefined if nothing is to be saved. */
 type JobChange = (transaction: Database, latest: Run) => Promise<Job | undefined>;
 
-/** One transaction, which also begins a run that the change has made due. */
+/** Changes a job in one transaction, and begins a run if the change has made one due. */
 export function changeJob(
   database: Database,
   codecs: RunCodecs,
@@ -111,7 +111,7 @@ export function changeJob(
   });
 }
 
-/** Reopens the next run that `retry` has asked for, unless a later one has mended it meanwhile. */
+/** Reopens the next run that `retry` has queued. It skips runs whose failures a later run has repaired. */
 async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): Promise<Job> {
   const retries = [...(job.scheduleState.retries ?? [])];
   while (retries.length > 0 && job.lifecycle === 'live') {
@@ -123,7 +123,7 @@ async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): P
   return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });
 }
 
-/** A job as it stands once this run of it has ended. */
+/** Returns the job as it will be after this run has ended. */
 export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
   return withScheduleState(job, {
     hold: hasRunsLeft(job.settings, job.scheduleState) ? job.scheduleState.hold : undefined,
@@ -133,7 +133,7 @@ export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
 }
 
 export function jobColumns(
-  { settings, scheduleState: plan }: Job,
+  { settings, scheduleState }: Job,
   codecs: RunCodecs,
 ): {
   settings: string;
@@ -142,8 +142,8 @@ export function jobColumns(
 } {
   return {
     settings: toJson(codecs.settings, settings),
-    plan: toJson(SCHEDULE_STATE_CODEC, plan),
-    has_runs_left: hasRunsLeft(settings, plan) ? 1 : 0,
+    plan: toJson(SCHEDULE_STATE_CODEC, scheduleState),
+    has_runs_left: hasRunsLeft(settings, scheduleState) ? 1 : 0,
   };
 }
 
@@ -151,7 +151,7 @@ export async function saveJob(transaction: Database, codecs: RunCodecs, job: Job
   await transaction.updateTable('jobs').set(jobColumns(job, codecs)).where('id', '=', job.id).execute();
 }
 
-/** For a job with no run under way. The new run expects to find the stores that `earlier` found. */
+/** Begins a run if one is due. The job must have no run in progress. The new run expects the stores of `earlier`. */
 export async function beginDueRun(
   transaction: Database,
   codecs: RunCodecs,
@@ -180,7 +180,7 @@ interface NewRun {
   readonly nowMs: number;
 }
 
-/** Returns the id of a run that has nothing to scan yet. */
+/** Adds a run with no directory to scan, and returns its id. */
 export async function addRun(
   transaction: Database,
   codecs: RunCodecs,
@@ -193,7 +193,7 @@ export async function addRun(
     .select(({ fn }) => fn.max<number | null>('number').as('last'))
     .where('job_id', '=', job.id)
     .executeTakeFirstOrThrow();
-  const known = earlier && storesForNextRun(earlier);
+  const previousStores = earlier && storesForNextRun(earlier);
   await transaction
     .insertInto('runs')
     .values({
@@ -202,7 +202,7 @@ export async function addRun(
       number: (last ?? 0) + 1,
       settings: toJson(codecs.settings, settings),
       state: 'running',
-      known: known && toJson(codecs.previousStores, known),
+      known: previousStores && toJson(codecs.previousStores, previousStores),
       accepted: JSON.stringify(due.accepted ?? []),
       warnings: '[]',
       skips: '{}',

@@ -18,7 +18,7 @@ import { reserve } from './sequences.ts';
 
 const PURGED_TASKS_PER_TRANSACTION = 200;
 
-/** A job's way into the ledger, and out again. */
+/** Adds jobs to the ledger, and removes them. */
 export class Jobs {
   readonly #database: Database;
   readonly #codecs: RunCodecs;
@@ -40,16 +40,16 @@ export class Jobs {
     });
   }
 
-  /** Makes a job of the failures of another's run. Returns how many there are. */
+  /** Adds a job that retries the failures of another job's run. Returns the number of those failures. */
   submitChild(settings: JobSettings, parent: Run, nowMs: number): Promise<number> {
     return this.#database.transaction().execute(async (transaction) => {
-      const plan = { ...newScheduleState(nowMs), countedRuns: 1 };
-      const job = await addJob(transaction, this.#codecs, settings, plan);
+      const scheduleState = { ...newScheduleState(nowMs), countedRuns: 1 };
+      const job = await addJob(transaction, this.#codecs, settings, scheduleState);
       const { plannedMs } = parent;
       const runId = await addRun(transaction, this.#codecs, {
         job,
         settings: settingsForRun(settings, { plannedMs, isFirst: true, isLast: false }),
-        due: { plannedMs, isTriggered: false, scheduleState: plan },
+        due: { plannedMs, isTriggered: false, scheduleState },
         earlier: parent,
         nowMs,
       });
@@ -57,7 +57,10 @@ export class Jobs {
     });
   }
 
-  /** For `run`: makes a new job, finds an unfinished one, or begins a finished one anew with these settings. */
+  /**
+   * Serves the command `run`. It adds a new job, resumes an unfinished one, or starts a finished one again with these
+   * settings.
+   */
   submitOrResume(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await latestRunNamed(transaction, this.#codecs, settings.name);
@@ -65,28 +68,28 @@ export class Jobs {
         throw new FerryError('refused', `the job ${settings.name} is half cleaned, please clean it first`);
       }
       if (latest !== undefined && jobStateOf(latest) === 'running') {
-        // What `update` has changed since stays.
+        // Live keys are not compared, so the job keeps what `update` has changed.
         if (isDeepStrictEqual(fixedPartOf(latest.job.settings), fixedPartOf(settings)))
           return { jobId: latest.job.id, isResumed: true };
         throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
       }
       if (latest !== undefined) await withdrawIfRedefined(transaction, this.#codecs, latest.job, settings);
-      const plan = {
+      const scheduleState = {
         ...newScheduleState(nowMs),
         hasScanned: settings.isIncremental && latest?.job.scheduleState.hasScanned === true,
       };
       const job =
         latest === undefined
-          ? await addJob(transaction, this.#codecs, settings, plan)
-          : { ...latest.job, settings, scheduleState: plan };
+          ? await addJob(transaction, this.#codecs, settings, scheduleState)
+          : { ...latest.job, settings, scheduleState };
       await saveJob(transaction, this.#codecs, job);
-      // The catalogue of an incremental job goes on speaking for the stores of its earlier runs.
+      // An incremental job keeps its catalogue, which is true only of the stores of its earlier runs.
       await beginDueRun(transaction, this.#codecs, job, settings.isIncremental ? latest : undefined, nowMs);
       return { jobId: job.id, isResumed: false };
     });
   }
 
-  /** From here on, no attempt at the job's tasks can begin. */
+  /** After this call, no attempt at a task of the job can begin. */
   async beginDeleting(jobId: string): Promise<void> {
     await this.#database
       .updateTable('jobs')
@@ -96,7 +99,7 @@ export class Jobs {
       .execute();
   }
 
-  /** Frees the name, and ends every lease that is still out. */
+  /** Hides the job, frees its name, and ends all its leases. `purgeSome` deletes its rows later. */
   forget(jobId: string): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
       await transaction
@@ -116,12 +119,13 @@ export class Jobs {
   }
 
   /**
-   * Hands ended runs to a job that is forgotten already, so that they go from sight at once and are purged like any
-   * other's. One that has been retried since it was read stays.
+   * Moves ended runs to a new job that is already forgotten. They disappear at once, and are purged like the runs of
+   * any forgotten job. A run that has been retried since it was read stays where it is.
    */
   async forgetRuns(runs: readonly Run[]): Promise<void> {
-    const [job, id] = [runs[0]?.job, newJobId()];
+    const job = runs[0]?.job;
     if (job === undefined) return;
+    const id = newJobId();
     await this.#database.transaction().execute(async (transaction) => {
       const columns = { ...jobColumns(job, this.#codecs), id, sequence: 0, name: job.settings.name };
       await transaction
@@ -143,7 +147,7 @@ export class Jobs {
     return rows.map((row) => row.id);
   }
 
-  /** Deletes a part of a forgotten job, small enough not to hold other jobs up. True once nothing is left. */
+  /** Deletes a part of a forgotten job, small enough not to delay other jobs. Returns true when nothing is left. */
   purgeSome(jobId: string): Promise<boolean> {
     return this.#database.transaction().execute(async (transaction) => {
       const runIds = transaction.selectFrom('runs').select('id').where('job_id', '=', jobId);
@@ -179,13 +183,13 @@ async function addJob(
   transaction: Database,
   codecs: RunCodecs,
   settings: JobSettings,
-  plan: ScheduleState,
+  scheduleState: ScheduleState,
 ): Promise<Job> {
   const { name } = settings;
   if ((await latestRunNamed(transaction, codecs, name)) !== undefined) {
     throw new FerryError('refused', `the job ${name} already exists, please clean it first`);
   }
-  const job: Job = { id: newJobId(), lifecycle: 'live', settings, scheduleState: plan };
+  const job: Job = { id: newJobId(), lifecycle: 'live', settings, scheduleState };
   const sequence = await reserve(transaction, 'job', 1);
   await transaction
     .insertInto('jobs')
@@ -201,13 +205,18 @@ async function addJob(
   return job;
 }
 
-/** Random, since it names temporaries: another home, or this one after its ledger is lost, may use the same folder. */
+/**
+ * The id is random because it is part of the names of temporaries. Another home may write to the same folder, and so
+ * may this home after its ledger has been lost.
+ */
 function newJobId(): string {
   return randomBytes(6).toString('hex');
 }
 
+/** The settings that `update` cannot change, in a form that can be compared. */
 function fixedPartOf(settings: JobSettings): unknown {
   const live = Object.fromEntries(LIVE_FIELDS.map((field) => [field, undefined]));
-  const [source, destination] = [settings.source, settings.destination].map(describeLocation);
+  const source = describeLocation(settings.source);
+  const destination = describeLocation(settings.destination);
   return JSON.parse(JSON.stringify({ ...settings, ...live, source, destination }));
 }

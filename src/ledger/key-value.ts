@@ -15,20 +15,20 @@ export class KeyValueStore {
     return row && fromJson(codecOfKey(name), row.value);
   }
 
-  /** Its value, which the first process to ask makes. */
-  async getOrCreate<Name extends keyof KeyValues>(name: Name, make: () => KeyValues[Name]): Promise<KeyValues[Name]> {
-    const note = await this.get(name);
-    if (note !== undefined) return note;
+  /** Returns the stored value. If there is none, the first process that asks creates it. */
+  async getOrCreate<Name extends keyof KeyValues>(name: Name, create: () => KeyValues[Name]): Promise<KeyValues[Name]> {
+    const stored = await this.get(name);
+    if (stored !== undefined) return stored;
     await this.#database
       .insertInto('notes')
-      .values({ name, value: toJson(codecOfKey(name), make()) })
+      .values({ name, value: toJson(codecOfKey(name), create()) })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
-    return this.getOrCreate(name, make);
+    return this.getOrCreate(name, create);
   }
 
-  async set<Name extends keyof KeyValues>(name: Name, note: KeyValues[Name]): Promise<void> {
-    const value = toJson(codecOfKey(name), note);
+  async set<Name extends keyof KeyValues>(name: Name, newValue: KeyValues[Name]): Promise<void> {
+    const value = toJson(codecOfKey(name), newValue);
     await this.#database
       .insertInto('notes')
       .values({ name, value })

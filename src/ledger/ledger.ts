@@ -21,9 +21,9 @@ import { SharedRateLimits } from './shared-rate-limits.ts';
 import { ledgerPath, openEmbedded } from './sqlite/sqlite-engine.ts';
 import { Tasks } from './tasks.ts';
 
-/** The record of every job. Each call that changes it is one durable transaction. */
+/** The record of every job. Each call that changes the ledger is one durable transaction. */
 export class Ledger {
-  /** It is on a server, and other machines may work on it. */
+  /** The ledger is on a PostgreSQL server, and other machines may use it. */
   readonly isShared: boolean;
   readonly wakeup: Wakeup;
   readonly jobs: Jobs;
@@ -37,7 +37,7 @@ export class Ledger {
   readonly outcomes: Outcomes;
   readonly members: Members;
   readonly keyValues: KeyValueStore;
-  /** The same notes, for a daemon that need not be active. */
+  /** The same values, for a daemon that may not be an active member. */
   readonly unfencedKeyValues: KeyValueStore;
   readonly rateLimits: SharedRateLimits | undefined;
   readonly queueTable: QueueTable;
@@ -45,11 +45,11 @@ export class Ledger {
   readonly #codecs: RunCodecs;
 
   private constructor(engine: Engine) {
-    const { database, side } = engine;
+    const { database, nonBlocking } = engine;
     const codecs = runCodecs(engine.cipher);
     this.#engine = engine;
     this.#codecs = codecs;
-    this.isShared = side !== undefined;
+    this.isShared = nonBlocking !== undefined;
     this.wakeup = engine.wakeup;
     this.jobs = new Jobs(database, codecs);
     this.jobControl = new JobControl(database, codecs);
@@ -63,7 +63,7 @@ export class Ledger {
     this.members = new Members(engine);
     this.keyValues = new KeyValueStore(database);
     this.unfencedKeyValues = new KeyValueStore(engine.unfenced);
-    this.rateLimits = side && new SharedRateLimits(side);
+    this.rateLimits = nonBlocking && new SharedRateLimits(nonBlocking);
     this.queueTable = new QueueTable(database);
   }
 
@@ -88,7 +88,7 @@ export class Ledger {
     return workersAmong(await this.members.all()).some(({ name }) => claimed.some(({ worker }) => worker === name));
   }
 
-  /** Once this returns, any write whose answer was lost has either landed or never will. */
+  /** After this returns, any write whose response was lost has either been committed or never will be. */
   awaitPendingWrites(): Promise<void> {
     return this.#engine.database.transaction().execute(async () => {});
   }

@@ -8,13 +8,17 @@ import type { Engine } from './engine.ts';
 import type { Database, Schema } from './schema.ts';
 import { reserve } from './sequences.ts';
 
-const SHOWN_MS = 24 * 3_600_000;
-/** No machine's own clock has a say in who is alive. */
+/** How long a member that has gone stays in the list. */
+const RETENTION_MS = 24 * 3_600_000;
+/** The time of the PostgreSQL server. Heartbeats use it, so that a wrong clock on one machine has no effect. */
 export const SERVER_NOW_MS = sql<number>`(extract(epoch from clock_timestamp()) * 1000)`;
 
 type Row = Selectable<Schema['members']> & { now_ms: number };
 
-/** Who works on this ledger. One on this machine is dead the moment that its process is, and any other once it is silent. */
+/**
+ * The daemons that use this ledger. A member on this machine is dead as soon as its process is. A member on another
+ * machine is dead when its heartbeats have stopped.
+ */
 export class Members {
   readonly #engine: Engine;
 
@@ -22,61 +26,68 @@ export class Members {
     this.#engine = engine;
   }
 
-  /** Oldest first, with those that have gone lately. */
+  /** Returns the members, oldest first, including those that have gone recently. */
   async all(): Promise<Member[]> {
     return (await this.#rows(this.#engine.unfenced)).map((row) => ({
-      ...{ id: row.id, name: processName(row), role: row.role, state: row.state },
-      ...{ host: row.host, pid: row.pid, home: row.home },
-      isAlive: isPresent(row) && !this.#hasDied(row) && !this.#isSilent(row),
+      id: row.id,
+      name: processName(row),
+      role: row.role,
+      state: row.state,
+      host: row.host,
+      pid: row.pid,
+      home: row.home,
+      isAlive: isPresent(row) && !this.#hasDied(row) && !this.#hasTimedOut(row),
       report: fromJson(MEMBER_REPORT_CODEC, row.report),
     }));
   }
 
-  /** Enters this process, as a standby, and returns its id. From here on it can write to the ledger only while it is active. */
+  /** Adds this process as a standby member, and returns its id. From then on, it can write only while it is active. */
   async join(role: Role, home: string, report: MemberReport): Promise<number> {
-    const [own, space] = [ownIdentity(), ownSpace()];
+    const own = ownIdentity();
+    const space = ownSpace();
     const id = await this.#engine.unfenced.transaction().execute(async (transaction) => {
-      const joined = await reserve(transaction, 'member', 1);
+      const newId = await reserve(transaction, 'member', 1);
       for (const row of await this.#rows(transaction)) {
         const isSuperseded = row.role === role && row.host === own.host && row.home === home;
         const isSelf = row.space === space && row.pid === own.pid;
-        if (isPresent(row) && !isSelf && !this.#hasDied(row) && !this.#isSilent(row)) {
-          // Names of workers, and the proof that a folder is the same on two machines, rest on this.
+        if (isPresent(row) && !isSelf && !this.#hasDied(row) && !this.#hasTimedOut(row)) {
+          // Each machine needs its own host name. The names of workers depend on that, and so does the check that a
+          // folder is the same on two machines.
           if (row.host !== own.host || row.space === space) continue;
           const remedy = `give each its own host name or, if this one has just restarted, wait ${HEARTBEAT_TIMEOUT_MS / 1000} s`;
           throw new FerryError('refused', `another machine or user works on the ledger as ${own.host}; ${remedy}`);
         }
-        if (!isSuperseded && row.now_ms - row.seen_ms < SHOWN_MS) continue;
+        if (!isSuperseded && row.now_ms - row.seen_ms < RETENTION_MS) continue;
         await endLeasesOf(transaction, row);
         await transaction.deleteFrom('members').where('id', '=', row.id).execute();
       }
       const columns = { role, home, space, report: toJson(MEMBER_REPORT_CODEC, report), seen_ms: this.#nowMs() };
       await transaction
         .insertInto('members')
-        .values({ ...own, ...columns, id: joined, state: 'standby' })
+        .values({ ...own, ...columns, id: newId, state: 'standby' })
         .execute();
-      return joined;
+      return newId;
     });
     this.#engine.fenceTo(id);
     return id;
   }
 
-  /** Makes a standby active. False while another master or tracker is. */
+  /** Makes a standby member active. Returns false while another master or tracker is active. */
   async activate(id: number, role: Role): Promise<boolean> {
-    const isFree = async (database: Database): Promise<boolean> =>
+    const isRoleFree = async (database: Database): Promise<boolean> =>
       role === 'worker' ||
       !(await this.#rows(database)).some((row) => row.role === role && row.state === 'active' && row.id !== id);
-    if (!(await isFree(this.#engine.unfenced))) return false;
+    if (!(await isRoleFree(this.#engine.unfenced))) return false;
     return this.#engine.unfenced.transaction().execute(async (transaction) => {
-      if (!(await isFree(transaction))) return false;
+      if (!(await isRoleFree(transaction))) return false;
       const update = transaction.updateTable('members').set({ state: 'active' }).where('id', '=', id);
       return (await update.where('state', 'in', ['standby', 'active']).executeTakeFirstOrThrow()).numUpdatedRows > 0n;
     });
   }
 
-  /** Returns the ledger's time, or undefined if the member has been given up. */
+  /** Returns the ledger's time, or undefined if the member has expired or left. */
   async heartbeat(id: number, report: MemberReport): Promise<number | undefined> {
-    const row = await (this.#engine.side ?? this.#engine.unfenced)
+    const row = await (this.#engine.nonBlocking ?? this.#engine.unfenced)
       .updateTable('members')
       .set({ seen_ms: this.#nowMs(), report: toJson(MEMBER_REPORT_CODEC, report) })
       .where('id', '=', id)
@@ -86,18 +97,22 @@ export class Members {
     return row?.seen_ms;
   }
 
-  /** Gives up those that have died, and if asked those that are silent, and ends their leases. Returns who they were. */
-  async expire(includesSilent: boolean): Promise<string[]> {
-    const due = async (database: Database): Promise<Row[]> =>
+  /**
+   * Marks dead members as lost, ends their leases, and returns their names. With `includesTimedOut`, it does the same
+   * for members whose heartbeats have stopped.
+   */
+  async expire(includesTimedOut: boolean): Promise<string[]> {
+    const expiredIn = async (database: Database): Promise<Row[]> =>
       (await this.#rows(database)).filter(
-        (row) => isPresent(row) && (this.#hasDied(row) || (includesSilent && this.#isSilent(row))),
+        (row) => isPresent(row) && (this.#hasDied(row) || (includesTimedOut && this.#hasTimedOut(row))),
       );
-    if ((await due(this.#engine.unfenced)).length === 0) return [];
+    if ((await expiredIn(this.#engine.unfenced)).length === 0) return [];
     return this.#engine.unfenced.transaction().execute(async (transaction) => {
       const names: string[] = [];
-      for (const row of await due(transaction)) {
+      for (const row of await expiredIn(transaction)) {
         const update = transaction.updateTable('members').set({ state: 'lost' }).where('id', '=', row.id);
-        // A beat takes no lock, and one that has just come has told its sender that it may go on writing.
+        // A heartbeat takes no lock, so one may have arrived since the row was read. Its sender has then been told that
+        // it may continue to write, and must not expire.
         if ((await update.where('seen_ms', '=', row.seen_ms).executeTakeFirstOrThrow()).numUpdatedRows === 0n) continue;
         await endLeasesOf(transaction, row);
         names.push(`${row.role} ${processName(row)}`);
@@ -118,15 +133,15 @@ export class Members {
   }
 
   #nowMs(): RawBuilder<number> {
-    return this.#engine.side === undefined ? sql`${Date.now()}` : SERVER_NOW_MS;
+    return this.#engine.nonBlocking === undefined ? sql`${Date.now()}` : SERVER_NOW_MS;
   }
 
   #hasDied(row: Row): boolean {
-    return (this.#engine.side === undefined || row.space === ownSpace()) && !isAlive(row);
+    return (this.#engine.nonBlocking === undefined || row.space === ownSpace()) && !isAlive(row);
   }
 
-  #isSilent(row: Row): boolean {
-    return this.#engine.side !== undefined && row.now_ms - row.seen_ms > HEARTBEAT_TIMEOUT_MS;
+  #hasTimedOut(row: Row): boolean {
+    return this.#engine.nonBlocking !== undefined && row.now_ms - row.seen_ms > HEARTBEAT_TIMEOUT_MS;
   }
 }
 

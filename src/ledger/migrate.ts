@@ -6,7 +6,7 @@ import { insight } from './migrations/003-insight.ts';
 import { results } from './migrations/004-results.ts';
 import type { Database } from './schema.ts';
 
-/** A ledger's format is the number of these that it has had. Once released, a migration never changes. */
+/** A ledger's format is the number of these migrations that it has had. A released migration never changes. */
 const MIGRATIONS = [foundation, fleet, insight, results];
 
 const LEDGER_FORMAT = MIGRATIONS.length;
@@ -19,17 +19,17 @@ export async function migrate(
   prepare?: (transaction: Versioned) => Promise<unknown>,
 ): Promise<void> {
   const versioned = database as unknown as Versioned;
-  // Whatever keeps the format from being read comes up again below, unless the ledger is new.
+  // A new ledger has no format to read. Any other error from this read is thrown again in the transaction.
   if ((await formatOf(versioned).catch(() => 0)) === LEDGER_FORMAT) return;
   await versioned.transaction().execute(async (transaction) => {
     await prepare?.(transaction);
     await transaction.schema.createTable('formats').ifNotExists().addColumn('format', 'integer').execute();
     const format = await formatOf(transaction);
-    for (const [done, migration] of MIGRATIONS.slice(format).entries()) {
+    for (const [index, migration] of MIGRATIONS.slice(format).entries()) {
       await migration(transaction);
       await transaction
         .insertInto('formats')
-        .values({ format: format + done + 1 })
+        .values({ format: format + index + 1 })
         .execute();
     }
   });

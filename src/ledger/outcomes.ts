@@ -17,8 +17,8 @@ export interface OutcomeBatch {
   readonly outcomes: Buffer;
 }
 
-/** Narrows batches to those of one job, or of runs with `logPush`. */
-interface Only {
+/** Selects the batches of one job or, with `pushed`, the batches of runs that have `logPush`. */
+interface BatchFilter {
   readonly jobId?: string;
   readonly pushed?: boolean;
 }
@@ -46,14 +46,15 @@ export class Outcomes {
     return last?.sequence ?? 0;
   }
 
-  /** The next few batches, in the order of their commits. */
-  async after(sequence: number, only: Only = {}): Promise<OutcomeBatch[]> {
-    const rows = await this.#batches(only).where('sequence', '>', sequence).orderBy('sequence').execute();
+  /** Returns the next few batches after `sequence`, in the order in which they were committed. */
+  async after(sequence: number, filter: BatchFilter = {}): Promise<OutcomeBatch[]> {
+    const rows = await this.#batches(filter).where('sequence', '>', sequence).orderBy('sequence').execute();
     return rows.map(toOutcomeBatch);
   }
 
   async *newestFirst(jobId: string): AsyncGenerator<OutcomeBatch> {
-    for (let before = Number.MAX_SAFE_INTEGER; ;) {
+    let before = Number.MAX_SAFE_INTEGER;
+    while (true) {
       const batches = await this.#batches({ jobId })
         .where('sequence', '<', before)
         .orderBy('sequence', 'desc')
@@ -64,7 +65,7 @@ export class Outcomes {
     }
   }
 
-  /** A job's runs that have recorded anything up to this point. */
+  /** Returns the ids of the job's runs that have recorded an outcome at or before `sequence`. */
   async runIdsUpTo(jobId: string, sequence: number): Promise<number[]> {
     const rows = await this.#database
       .selectFrom('runs')
@@ -84,11 +85,12 @@ export class Outcomes {
     return rows.map(({ id }) => id);
   }
 
-  /** A task that has failed, or ended anew, since its `error.list` was last written. */
+  /** Returns a task whose `error.list` is out of date, if there is one. */
   async nextWithStaleErrorList(): Promise<EndedTask | undefined> {
-    return this.#ended(await this.#tasks().where('evidence_due', '=', 1).executeTakeFirst());
+    return this.#withRecord(await this.#tasks().where('evidence_due', '=', 1).executeTakeFirst());
   }
 
+  /** Has no effect if the task has begun a new round or gained outcomes since it was read. */
   async markErrorListWritten(task: EndedTask): Promise<void> {
     await this.#database
       .updateTable('tasks')
@@ -103,19 +105,20 @@ export class Outcomes {
       .execute();
   }
 
-  /** A run's tasks, one at a time, so that memory stays flat. */
+  /** Yields a run's tasks one at a time, so that memory does not grow with their number. */
   async *tasksOf(runId: number, state?: 'failed'): AsyncGenerator<EndedTask> {
     const ofRun = this.#tasks().where('run_id', '=', runId).orderBy('id');
     const query = state === undefined ? ofRun : ofRun.where('state', '=', state);
-    for (let afterId = 0; ;) {
-      const task = await this.#ended(await query.where('id', '>', afterId).executeTakeFirst());
+    let afterId = 0;
+    while (true) {
+      const task = await this.#withRecord(await query.where('id', '>', afterId).executeTakeFirst());
       if (task === undefined) return;
       afterId = task.id;
       yield task;
     }
   }
 
-  #batches({ jobId, pushed }: Only) {
+  #batches({ jobId, pushed }: BatchFilter) {
     return this.#database
       .selectFrom('outcomes')
       .innerJoin('tasks', 'tasks.id', 'outcomes.task_id')
@@ -134,7 +137,9 @@ export class Outcomes {
     return this.#database.selectFrom('tasks').select(['id', 'run_id as runId', 'kind', 'round', 'superseded']).limit(1);
   }
 
-  async #ended(task: (Parameters<typeof recordOf>[1] & { runId: number }) | undefined): Promise<EndedTask | undefined> {
+  async #withRecord(
+    task: (Parameters<typeof recordOf>[1] & { runId: number }) | undefined,
+  ): Promise<EndedTask | undefined> {
     return task && { ...task, ...(await recordOf(this.#database, task)) };
   }
 }

@@ -1,6 +1,6 @@
 // A failure counts against its job until a later run copies that path, or proves that the source no longer has it.
 
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import type { Job, JobSettings } from '../model/job.ts';
 import { locationKey } from '../model/location.ts';
 import { entryAt } from '../model/outcome.ts';
@@ -13,39 +13,46 @@ import { Outcomes } from './outcomes.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
-/** For a run that has done its work. What it has failed at itself takes the place of the earlier failure. */
+/**
+ * Resolves the failures of earlier runs that this run has dealt with. The run must have finished its work. If it has
+ * failed on the same path, its own failure replaces the earlier one.
+ */
 export async function supersedeEarlierRuns(database: Database, codecs: RunCodecs, run: Run): Promise<void> {
   if (run.otherOutstandingRuns === 0 || run.failure !== undefined) return;
   const earlier = (await new Runs(database, codecs).ofJob(run.job.id)).filter(
-    (each) => each.number < run.number && isOutstanding(each) && endsOf(each.settings) === endsOf(run.settings),
+    (other) =>
+      other.number < run.number && isOutstanding(other) && locationsOf(other.settings) === locationsOf(run.settings),
   );
-  const isRescanned = (each: Run): boolean => selectionOf(each.settings) === selectionOf(run.settings);
-  const byPath = earlier.filter((each) => !isRescanned(each) || mayHaveLeftOutByTime(run));
-  for (const each of earlier) if (!byPath.includes(each)) await resolve(database, each.id, 'superseded');
+  const isRescanned = (other: Run): boolean => selectionOf(other.settings) === selectionOf(run.settings);
+  const byPath = earlier.filter((other) => !isRescanned(other) || mayHaveLeftOutByTime(run));
+  for (const other of earlier) if (!byPath.includes(other)) await resolveRun(database, other.id, 'superseded');
   if (byPath.length === 0) return;
 
-  const reached = await failedPathsReachedBy(database, run, byPath);
+  const retried = await failedPathsRetriedBy(database, run, byPath);
   try {
-    for (const each of byPath) await supersedeByPath(database, each, reached, isRescanned(each));
+    for (const other of byPath) await supersedeByPath(database, other, retried, isRescanned(other));
   } finally {
-    reached.close();
+    retried.close();
   }
 }
 
-/** For a finished job that begins anew with these settings. No later run could mend what it no longer selects. */
+/**
+ * Withdraws the failures of a finished job that starts again with another type, other stores or other filters. No later
+ * run could repair a failure that the job no longer selects.
+ */
 export async function withdrawIfRedefined(
   transaction: Database,
   codecs: RunCodecs,
   job: Job,
   settings: JobSettings,
 ): Promise<void> {
-  const definitionOf = (each: JobSettings): string => each.jobType + endsOf(each) + selectionOf(each);
+  const definitionOf = (each: JobSettings): string => each.jobType + locationsOf(each) + selectionOf(each);
   if (definitionOf(job.settings) === definitionOf(settings)) return;
   for (const run of await new Runs(transaction, codecs).ofJob(job.id))
-    if (isOutstanding(run)) await resolve(transaction, run.id, 'withdrawn');
+    if (isOutstanding(run)) await resolveRun(transaction, run.id, 'withdrawn');
 }
 
-export async function resolve(database: Database, runId: number, resolution: Resolution): Promise<void> {
+export async function resolveRun(database: Database, runId: number, resolution: Resolution): Promise<void> {
   const change = async (transaction: Database): Promise<void> => {
     await transaction
       .updateTable('runs')
@@ -63,25 +70,26 @@ export async function resolve(database: Database, runId: number, resolution: Res
   await (database.isTransaction ? change(database) : database.transaction().execute(change));
 }
 
-function endsOf({ source, destination }: JobSettings): string {
+function locationsOf({ source, destination }: JobSettings): string {
   return locationKey(source) + locationKey(destination);
 }
 
-/** `importSince` and `minAge` differ between the first, the last and the other runs of one selection. */
+/** `importSince` and `minAge` are ignored, since they differ between the first, the last and other runs of one job. */
 function selectionOf({ filters }: JobSettings): string {
   return JSON.stringify({ ...filters, importSince: 0, minAge: 0 });
 }
 
-/** A file that failed may have been changed since, so that a filter hides it though it is still there. */
+/** A failed file may have changed since, so that a time filter hides it although it still exists. */
 function mayHaveLeftOutByTime({ settings: { filters }, files }: Run): boolean {
   const limits = [filters.minAge, filters.modifiedFrom, filters.modifiedTo, filters.modifiedBefore];
   return files.filtered > 0 && limits.some(Boolean);
 }
 
-/** The files that failed in `earlier`, and have an outcome in `run`. */
-async function failedPathsReachedBy(database: Database, run: Run, earlier: readonly Run[]): Promise<NameSet> {
+/** Returns the paths of the files that failed in `earlier` and have an outcome in `run`. */
+async function failedPathsRetriedBy(database: Database, run: Run, earlier: readonly Run[]): Promise<NameSet> {
   const outcomes = new Outcomes(database);
-  const [failed, reached] = [new NameSet(), new NameSet()];
+  const failed = new NameSet();
+  const retried = new NameSet();
   try {
     for (const { id } of earlier) {
       for await (const task of outcomes.tasksOf(id, 'failed'))
@@ -91,26 +99,28 @@ async function failedPathsReachedBy(database: Database, run: Run, earlier: reado
       const entries = decodeEntries(task.entries);
       for (const index of currentOutcomes(task).keys()) {
         const { path, kind } = entryAt(entries, index);
-        if (kind !== 'directory' && failed.has(path)) reached.add(path);
+        if (kind !== 'directory' && failed.has(path)) retried.add(path);
       }
-      await nextTurn();
+      await yieldToEventLoop();
     }
-    return reached;
+    return retried;
   } finally {
     failed.close();
   }
 }
 
-/** Only a scan of the same selection makes up for a directory that failed, or for a run that was cut short. */
-async function supersedeByPath(database: Database, run: Run, reached: NameSet, isRescanned: boolean): Promise<void> {
+/** A failed directory, or a run that ended early, is superseded only by a scan with the same filters. */
+async function supersedeByPath(database: Database, run: Run, retried: NameSet, isRescanned: boolean): Promise<void> {
   let isAnyLeft = !isRescanned && (run.failure !== undefined || run.tasks.failed === 0);
   for await (const task of new Outcomes(database).tasksOf(run.id, 'failed')) {
     const failures = outstandingFailuresOf(task);
-    const mended = failures.filter(({ entry }) => (entry.kind === 'directory' ? isRescanned : reached.has(entry.path)));
-    isAnyLeft ||= mended.length < failures.length;
-    if (mended.length === 0) continue;
-    const superseded = JSON.stringify([...task.superseded, ...mended.map(({ outcome }) => outcome.index)]);
+    const repaired = failures.filter(({ entry }) =>
+      entry.kind === 'directory' ? isRescanned : retried.has(entry.path),
+    );
+    isAnyLeft ||= repaired.length < failures.length;
+    if (repaired.length === 0) continue;
+    const superseded = JSON.stringify([...task.superseded, ...repaired.map(({ outcome }) => outcome.index)]);
     await database.updateTable('tasks').set({ superseded, evidence_due: 1 }).where('id', '=', task.id).execute();
   }
-  if (!isAnyLeft) await resolve(database, run.id, 'superseded');
+  if (!isAnyLeft) await resolveRun(database, run.id, 'superseded');
 }

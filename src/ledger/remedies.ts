@@ -8,7 +8,7 @@ import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { changeJob, saveJob, withScheduleState } from './job-control.ts';
-import { resolve } from './outstanding.ts';
+import { resolveRun } from './outstanding.ts';
 import { hasFailures, reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -24,7 +24,7 @@ export class Remedies {
     this.#codecs = codecs;
   }
 
-  /** Reopens one run at once. Returns how many failures will be tried again, or undefined if it has nothing to try. */
+  /** Reopens one run at once. Returns the number of failures that will be retried, or undefined if it has none. */
   retryRun(runId: number): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
       const run = await new Runs(transaction, this.#codecs).get(runId);
@@ -38,7 +38,9 @@ export class Remedies {
     });
   }
 
-  /** The same for every run with outstanding failures. They go oldest first, after any that is under way. */
+  /**
+   * Like `retryRun`, for every run with outstanding failures. They are retried oldest first, after a run in progress.
+   */
   retryJob(jobId: string): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await liveRunOf(transaction, this.#codecs, jobId);
@@ -61,20 +63,23 @@ export class Remedies {
     });
   }
 
-  /** Accepts the volume that interrupts the job, or else dismisses the failed runs of a job with date macros. */
+  /**
+   * Accepts the changed volume that interrupts the job. If there is none and the job has date macros, it dismisses the
+   * job's failed runs.
+   */
   async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
     await changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
-      const troubles = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
-      const cause = troubles.find((trouble) => trouble !== undefined && isVolumeChange(trouble));
+      const outages = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
+      const cause = outages.find((outage) => outage !== undefined && isVolumeChange(outage));
       if (cause !== undefined) {
         acceptance = { cause };
         return acceptVolume(transaction, this.#codecs, latest, cause);
       }
-      // A second call that was meant for a volume must not dismiss anything.
+      // A repeated call that was meant for a volume must not dismiss any failure.
       if (latest.state === 'running' || !hasMacros(latest.job.settings)) return undefined;
       const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(isOutstanding);
-      for (const { id } of outstanding) await resolve(transaction, id, 'dismissed');
+      for (const { id } of outstanding) await resolveRun(transaction, id, 'dismissed');
       acceptance = outstanding.length === 0 ? undefined : { dismissedRuns: outstanding.map(({ number }) => number) };
       return undefined;
     });
@@ -82,10 +87,10 @@ export class Remedies {
   }
 }
 
-/** What a run has listed or copied on the old volume says nothing of the new one, so another run takes its place. */
+/** What a run has listed or copied on the old volume is not true of the new one, so a new run replaces it. */
 async function acceptVolume(transaction: Database, codecs: RunCodecs, run: Run, cause: string): Promise<Job> {
   const runs = new Runs(transaction, codecs);
-  // True unless the run has worked on the stores that it is about to reach, as one migrated from ledger format 3 may have.
+  // A run that was migrated from ledger format 3 has no profiles, but may already have worked on its stores.
   const isUnused = run.profiles !== undefined || (run.files.total === 0 && !run.scanFinished);
   if (needsProbe(run) && isUnused && cause === run.scanOutage) {
     await runs.setAccepted(run.id, [...run.accepted, cause]);
@@ -114,6 +119,6 @@ function cannotRetry(run: Run): FerryError {
   return refusal(run, `${what}; trigger starts a new run`);
 }
 
-function refusal({ settings }: Run, why: string): FerryError {
-  return new FerryError('refused', `the job ${settings.name} ${why}`);
+function refusal({ settings }: Run, reason: string): FerryError {
+  return new FerryError('refused', `the job ${settings.name} ${reason}`);
 }

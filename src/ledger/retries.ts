@@ -21,8 +21,8 @@ export function hasFailures({ tasks, failure }: Run): boolean {
 }
 
 /**
- * Reopens a run for its failed files and unlisted directories, or for another try at reaching its stores. It is part of
- * its caller's transaction, and returns how many failures it took off the books.
+ * Reopens a run, to retry its failed files, its unlisted directories or its probe. It runs in the caller's transaction,
+ * and returns the number of failures that it resets.
  */
 export async function reopenRun(transaction: Database, run: Run): Promise<number> {
   const failures = await reopenTasks(transaction, run.id);
@@ -47,7 +47,7 @@ export async function reopenRun(transaction: Database, run: Run): Promise<number
   return failures;
 }
 
-/** Gives a new run another's failed files to copy, and its unlisted directories to scan. Returns how many. */
+/** Gives a new run the failed files and the unlisted directories of another run. Returns their number. */
 export async function adoptFailures(transaction: Database, fromRunId: number, runId: number): Promise<number> {
   let count = 0;
   for await (const task of new Outcomes(transaction).tasksOf(fromRunId, 'failed')) {
@@ -68,13 +68,13 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
       await addTasks(transaction, runId, task.kind, [encodeTask(entries)]);
     }
     const parents = [...new Set(entries.map(({ path }) => parentOf(path)))].filter((path) => path !== ROOT);
-    const stamped = parents.map((path): Entry => ({
+    const parentEntries = parents.map((path): Entry => ({
       path,
       kind: 'directory',
       sizeBytes: 0,
       mtimeUs: Date.now() * 1000,
     }));
-    if (stamped.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(stamped)]);
+    if (parentEntries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(parentEntries)]);
   }
   return count;
 }

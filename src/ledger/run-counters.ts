@@ -1,4 +1,4 @@
-// The only code that changes a run's counts. Each function is part of its caller's transaction.
+// The only code that changes a run's counts. Each function runs in its caller's transaction.
 
 import { sql, type Selectable } from 'kysely';
 import type { ScanCounts } from '../model/scan.ts';
@@ -10,12 +10,12 @@ import { reserve } from './sequences.ts';
 export type TaskRow = Selectable<Schema['tasks']>;
 type Count = Extract<keyof Schema['runs'], `${'tasks' | 'files' | 'bytes'}_${string}`>;
 
-/** Keeps a statement's parameters well under what either database allows. */
+/** This size keeps the parameters of a statement well below the limit of either database. */
 const ROWS_PER_STATEMENT = 500;
 
-export function inStatements<Row>(rows: readonly Row[]): Row[][] {
-  return Array.from({ length: Math.ceil(rows.length / ROWS_PER_STATEMENT) }, (_, at) =>
-    rows.slice(at * ROWS_PER_STATEMENT, (at + 1) * ROWS_PER_STATEMENT),
+export function inChunks<Row>(rows: readonly Row[]): Row[][] {
+  return Array.from({ length: Math.ceil(rows.length / ROWS_PER_STATEMENT) }, (_, index) =>
+    rows.slice(index * ROWS_PER_STATEMENT, (index + 1) * ROWS_PER_STATEMENT),
   );
 }
 
@@ -28,7 +28,7 @@ export async function adjustCounts(
   await transaction.updateTable('runs').set(Object.fromEntries(sums)).where('id', '=', runId).execute();
 }
 
-/** Adds pending tasks, and returns the id of the first. The others follow it. */
+/** Adds pending tasks with consecutive ids, and returns the first id. */
 export async function addTasks(
   transaction: Database,
   runId: number,
@@ -36,8 +36,8 @@ export async function addTasks(
   tasks: readonly EncodedTask[],
 ): Promise<number> {
   const firstId = await reserve(transaction, 'task', tasks.length);
-  for (const some of inStatements(tasks.map((task, at) => ({ ...task, id: firstId + at })))) {
-    const rows = some.map((task) => ({
+  for (const chunk of inChunks(tasks.map((task, index) => ({ ...task, id: firstId + index })))) {
+    const rows = chunk.map((task) => ({
       id: task.id,
       run_id: runId,
       kind: TASK_KIND_CODEC.encode(kind),
@@ -50,7 +50,7 @@ export async function addTasks(
     await transaction.insertInto('tasks').values(rows).execute();
     await transaction
       .insertInto('task_entries')
-      .values(some.map((task) => ({ task_id: task.id, batch: task.batch })))
+      .values(chunk.map((task) => ({ task_id: task.id, batch: task.batch })))
       .execute();
   }
   await adjustCounts(transaction, runId, {
@@ -61,20 +61,20 @@ export async function addTasks(
   return firstId;
 }
 
-/** Records outcomes. A task ends with the last of them, so no crash can come between the two. */
+/** Records outcomes. The last outcome ends its task in the same transaction, so no crash can separate the two. */
 export async function addOutcomes(
   transaction: Database,
   task: TaskRow,
   worker: string,
-  { batch, counts: tally }: EncodedOutcomes,
+  { batch, counts }: EncodedOutcomes,
 ): Promise<void> {
   const sums = {
-    settled_count: task.settled_count + tally.recordedCount,
-    settled_files: task.settled_files + tally.recordedFiles,
-    settled_bytes: task.settled_bytes + tally.recordedBytes,
-    failed_files: task.failed_files + tally.failedFiles,
-    failed_directories: task.failed_directories + tally.failedDirectories,
-    failed_bytes: task.failed_bytes + tally.failedBytes,
+    settled_count: task.settled_count + counts.recordedCount,
+    settled_files: task.settled_files + counts.recordedFiles,
+    settled_bytes: task.settled_bytes + counts.recordedBytes,
+    failed_files: task.failed_files + counts.failedFiles,
+    failed_directories: task.failed_directories + counts.failedDirectories,
+    failed_bytes: task.failed_bytes + counts.failedBytes,
   };
   if (sums.settled_count > task.entry_count) throw new RangeError(`task ${task.id} has more outcomes than entries`);
   const sequence = await reserve(transaction, 'outcome', 1);
@@ -84,16 +84,16 @@ export async function addOutcomes(
     .execute();
   await transaction.updateTable('tasks').set(sums).where('id', '=', task.id).execute();
   await adjustCounts(transaction, task.run_id, {
-    files_total: tally.failedDirectories + tally.skippedDirectories,
-    files_transferred: tally.transferredFiles,
-    files_failed: tally.failedFiles + tally.failedDirectories,
-    files_extra: tally.extraFiles,
-    bytes_total: tally.grownBytes,
-    bytes_transferred: tally.transferredBytes,
+    files_total: counts.failedDirectories + counts.skippedDirectories,
+    files_transferred: counts.transferredFiles,
+    files_failed: counts.failedFiles + counts.failedDirectories,
+    files_extra: counts.extraFiles,
+    bytes_total: counts.grownBytes,
+    bytes_transferred: counts.transferredBytes,
   });
-  await addByKind(transaction, task.run_id, 'skips', tally.skips);
-  await addByKind(transaction, task.run_id, 'verifications', tally.verifications);
-  await addByKind(transaction, task.run_id, 'not_kept', tally.notKept);
+  await addToJsonCounts(transaction, task.run_id, 'skips', counts.skips);
+  await addToJsonCounts(transaction, task.run_id, 'verifications', counts.verifications);
+  await addToJsonCounts(transaction, task.run_id, 'not_kept', counts.notKept);
   if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
 }
 
@@ -104,10 +104,10 @@ export async function addScanCounts(
 ): Promise<void> {
   if (filtered + unchanged > 0)
     await adjustCounts(transaction, runId, { files_filtered: filtered, files_total: unchanged });
-  if (unchanged > 0) await addByKind(transaction, runId, 'skips', { unchanged });
+  if (unchanged > 0) await addToJsonCounts(transaction, runId, 'skips', { unchanged });
 }
 
-/** For a run that is over: a worker that was out of reach must not add to its counts when it comes back. */
+/** Ends the leases of a run that is over, so that a worker that was unreachable cannot add to its counts later. */
 export async function endLeases(transaction: Database, runId: number): Promise<void> {
   await transaction
     .updateTable('tasks')
@@ -117,7 +117,7 @@ export async function endLeases(transaction: Database, runId: number): Promise<v
     .execute();
 }
 
-async function addByKind(
+async function addToJsonCounts(
   transaction: Database,
   runId: number,
   column: 'skips' | 'verifications' | 'not_kept',
@@ -137,7 +137,7 @@ async function endTask(transaction: Database, task: TaskRow): Promise<void> {
     .set({
       state,
       worker: null,
-      // Whatever failed a file may also have kept its temporary from being removed. `retry` and `clean` try again.
+      // What made a file fail may also have prevented the removal of its temporary. `retry` and `clean` try again.
       untidy_epochs: state === 'failed' ? task.untidy_epochs : '[]',
       evidence_due: state === 'failed' || task.round > 0 ? 1 : 0,
     })

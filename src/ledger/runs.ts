@@ -18,7 +18,7 @@ type RunRow = Nullable<Selectable<Schema['runs']>> & {
   other_outstanding_runs: number | null;
 };
 
-/** Reads runs, and changes what they say apart from their counts. */
+/** Reads runs, and changes every part of them except their counts. */
 export class Runs {
   readonly #database: Database;
   readonly #codecs: RunCodecs;
@@ -57,7 +57,7 @@ export class Runs {
     return rows.map((row) => toRun(row, this.#codecs)).filter((run) => run.state !== 'running');
   }
 
-  /** Oldest first. */
+  /** Returns the job's runs, oldest first. */
   async ofJob(jobId: string): Promise<Run[]> {
     return (await this.#select().where('job_id', '=', jobId).execute()).map((row) => toRun(row, this.#codecs));
   }
@@ -75,7 +75,7 @@ export class Runs {
     return this.#set(runId, { settings: toJson(this.#codecs.settings, settings) });
   }
 
-  /** Each is kept once. */
+  /** Adds the warnings that the run does not have yet. */
   async addWarnings(runId: number, added: readonly string[]): Promise<void> {
     if (added.length === 0) return;
     const earlier = (await this.get(runId))?.warnings ?? [];
@@ -99,8 +99,8 @@ export class Runs {
     return this.#set(runId, { failure: STORED_ABORT_REASONS[reason] });
   }
 
-  setOutage(runId: number, side: 'scan' | 'copy', cause: string | undefined): Promise<void> {
-    return this.#set(runId, { [`${side}_trouble`]: cause ?? null });
+  setOutage(runId: number, activity: 'scan' | 'copy', cause: string | undefined): Promise<void> {
+    return this.#set(runId, { [`${activity}_trouble`]: cause ?? null });
   }
 
   setRate(runId: number, bytesPerSecond: number): Promise<void> {

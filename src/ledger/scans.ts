@@ -9,7 +9,7 @@ import { addCatalogueUpdates } from './catalogue-events.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask } from './codecs/task-records.ts';
-import { addOutcomes, addScanCounts, addTasks, inStatements } from './run-counters.ts';
+import { addOutcomes, addScanCounts, addTasks, inChunks } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
@@ -19,7 +19,7 @@ const BATCHES_PER_FETCH = 16;
 const EMPTY_SOURCE = 'the source is empty, so nothing was copied; check srcPrefix, and that its disk is mounted';
 const ALL_FILTERED = 'the filters left every file out, so nothing was copied';
 
-/** The scan's queue of directories, and the tasks that come of it. */
+/** The scan's queue of directories, and the tasks that the scan produces. */
 export class Scans {
   readonly #database: Database;
   readonly #codecs: RunCodecs;
@@ -29,16 +29,16 @@ export class Scans {
     this.#codecs = codecs;
   }
 
-  /** Stores what a run has learned in reaching its stores. */
+  /** Stores the results of a run's probe. */
   saveProfiles(
     runId: number,
     profiles: StoreProfiles,
     warnings: readonly string[],
-    notes: readonly CatalogueUpdate[],
+    updates: readonly CatalogueUpdate[],
   ): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
       await new Runs(transaction, this.#codecs).setProfiles(runId, profiles, warnings);
-      await addCatalogueUpdates(transaction, this.#codecs, runId, notes);
+      await addCatalogueUpdates(transaction, this.#codecs, runId, updates);
     });
   }
 
@@ -66,7 +66,7 @@ export class Scans {
     );
   }
 
-  /** The first few of the run's `copy` tasks in a range. */
+  /** Returns the entries of the first few `copy` tasks of the run in a range of ids. */
   entryBatches(runId: number, range: TaskRange): Promise<{ id: number; batch: Buffer }[]> {
     return this.#database
       .selectFrom('task_entries')
@@ -81,7 +81,7 @@ export class Scans {
       .execute();
   }
 
-  /** The next few of the subdirectories that a directory is known to have. */
+  /** Returns the next few subdirectories that the scan has recorded for a directory. */
   async subdirectories(parentId: number, afterId: number): Promise<{ id: number; path: RelativePath }[]> {
     const rows = await this.#database
       .selectFrom('directories')
@@ -96,7 +96,7 @@ export class Scans {
 
   commit(runId: number, step: ScanStep, master: string): Promise<void> {
     return this.#database.transaction().execute(async (transaction) => {
-      // A run that was purged under its scan must not gain rows that nothing would ever delete.
+      // This throws if the run was purged during its scan, since nothing would ever delete rows that are added to it.
       await transaction
         .updateTable('runs')
         .set({ scan_trouble: null })
@@ -115,10 +115,10 @@ export class Scans {
           .where('id', '=', id)
           .execute();
       }
-      for (const ids of inStatements(step.listedIds)) {
+      for (const ids of inChunks(step.listedIds)) {
         await transaction.updateTable('directories').set({ state: 'listed' }).where('id', 'in', ids).execute();
       }
-      await touch(transaction, step.modifiedIds);
+      await markModified(transaction, step.modifiedIds);
       await addScanCounts(transaction, runId, step.counts);
       await addCatalogueUpdates(transaction, this.#codecs, runId, step.catalogueUpdates);
       await addDirectories(transaction, runId, step.found);
@@ -127,33 +127,36 @@ export class Scans {
   }
 
   /**
-   * One step towards the end of a scan that has listed everything: it cuts a `stamp` task, or, with no directory
-   * left, marks the scan finished. True while it should be called again. With `stampsTop`, the top folder gets a stamp
-   * even if nothing beneath it has changed.
+   * Takes one step to finish a scan that has listed everything. It adds a `directory-metadata` task for some of the
+   * directories and, when none is left, marks the scan as finished. Returns true if it must be called again. With
+   * `topNeedsMetadata`, the top folder gets its metadata even if nothing below it has changed.
    */
-  finishSome(runId: number, stampsTop: boolean): Promise<boolean> {
+  finishSome(runId: number, topNeedsMetadata: boolean): Promise<boolean> {
     return this.#database.transaction().execute(async (transaction) => {
       // A `retry` may just have given the scan more to do.
       if ((await directoriesIn(transaction, runId, 'pending').limit(1).execute()).length > 0) return false;
-      // Children have the higher ids, so a directory has heard from all of its own by its turn.
+      // Children have higher ids than their parent, so each directory comes after all its children have marked it.
       const listed = await directoriesIn(transaction, runId, 'listed')
         .orderBy('id', 'desc')
         .limit(DEFAULT_TASK_ENTRIES)
         .execute();
-      const touched = new Set<number>();
-      for (const row of listed) if (row.is_touched === 1 || touched.has(row.id)) touched.add(row.id).add(row.parent_id);
-      await touch(transaction, [...touched]);
-      // Unless the job has it to itself, the destination's own folder is not the job's to stamp.
+      const modified = new Set<number>();
+      for (const row of listed)
+        if (row.is_touched === 1 || modified.has(row.id)) modified.add(row.id).add(row.parent_id);
+      await markModified(transaction, [...modified]);
+      // The job sets the metadata of the destination's top folder only if that folder belongs to this job alone.
       const ownsTop = (await new Runs(transaction, this.#codecs).get(runId))?.profiles?.destinations.some(
-        (place) => place.ownsTop === true,
+        (profile) => profile.ownsTop === true,
       );
       const entries = listed
-        .filter((row) => (row.path.length === 0 ? ownsTop && (stampsTop || touched.has(row.id)) : touched.has(row.id)))
+        .filter((row) =>
+          row.path.length === 0 ? ownsTop && (topNeedsMetadata || modified.has(row.id)) : modified.has(row.id),
+        )
         .map(({ path, mtime_us: mtimeUs, version }): Entry => {
           return { path: pathFrom(path), kind: 'directory', sizeBytes: 0, mtimeUs, version: version ?? undefined };
         });
       if (entries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(entries)]);
-      for (const ids of inStatements(listed.map((row) => row.id))) {
+      for (const ids of inChunks(listed.map((row) => row.id))) {
         const failed = directoriesIn(transaction, runId, 'failed').clearSelect().select('id');
         await transaction
           .deleteFrom('directories')
@@ -183,8 +186,8 @@ function directoriesIn(database: Database, runId: number, state: 'pending' | 'li
   return database.selectFrom('directories').selectAll().where('run_id', '=', runId).where('state', '=', state);
 }
 
-async function touch(transaction: Database, directoryIds: readonly number[]): Promise<void> {
-  for (const ids of inStatements(directoryIds)) {
+async function markModified(transaction: Database, directoryIds: readonly number[]): Promise<void> {
+  for (const ids of inChunks(directoryIds)) {
     await transaction.updateTable('directories').set({ is_touched: 1 }).where('id', 'in', ids).execute();
   }
 }
@@ -192,17 +195,18 @@ async function touch(transaction: Database, directoryIds: readonly number[]): Pr
 async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {
   if (found.length === 0) return;
   const firstId = await reserve(transaction, 'directory', found.length);
-  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, needsMetadata, isListed }, at) => ({
-    id: firstId + at,
+  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, needsMetadata, isListed }, index) => ({
+    id: firstId + index,
     run_id: runId,
     path: bytesOf(path),
+    // A negative id refers to a directory of the same step: -1 is the first.
     parent_id: parentId < 0 ? firstId - 1 - parentId : parentId,
     mtime_us: nearestCalendarUs(mtimeUs),
     version,
     is_touched: needsMetadata ? (1 as const) : (0 as const),
     state: isListed ? ('listed' as const) : ('pending' as const),
   }));
-  for (const some of inStatements(rows)) await transaction.insertInto('directories').values(some).execute();
+  for (const chunk of inChunks(rows)) await transaction.insertInto('directories').values(chunk).execute();
 }
 
 async function addUnlisted(

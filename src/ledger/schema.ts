@@ -8,31 +8,42 @@ import type { StoredTaskKind } from './codecs/enums.ts';
 type Flag = 0 | 1;
 type Json = string;
 
-/** The tables as the newest migration leaves them. */
+/**
+ * The tables as the newest migration leaves them. Their names are part of the stored format, so some differ from the
+ * words of docs/glossary.md. The comments translate those.
+ */
 export interface Schema {
+  /** Single values by name: the table of `KeyValueStore`. */
   notes: { name: string; value: Json };
+  /** The last number that each sequence has given out. */
   counters: { name: string; value: number };
   members: {
     id: number;
     role: Role;
     state: MemberState;
     host: string;
+    /** The boot, PID namespace and user of the process. Members with the same value can see each other's processes. */
     space: string;
     pid: number;
+    /** The boot and start time of the process, which tell it from a later process with the same pid. */
     birth: string;
     home: string;
+    /** The time of the last heartbeat. */
     seen_ms: number;
     report: Json;
   };
+  /** The fleet's rate limits: a token bucket for each run and `kind`, whose time is reserved up to `paid_until_ms`. */
   rations: { run_id: number; kind: string; paid_until_ms: number };
-  /** `live_name` is the name in lower case until the job is forgotten, which frees it. */
   jobs: {
     id: string;
     sequence: number;
     name: string;
+    /** The name in lower case. It is null once the job is forgotten, which frees the name. */
     live_name: string | null;
+    /** The job's lifecycle, which says how far `clean` has got. */
     life: JobLifecycle;
     settings: Json;
+    /** The job's schedule state. */
     plan: Json;
     has_runs_left: Flag;
   };
@@ -45,15 +56,24 @@ export interface Schema {
     planned_ms: number;
     is_triggered: Flag;
     pushes_logs: Flag;
+    /** The master has given the run one of the `maxRunningJobs` slots. */
     admitted: Generated<Flag>;
+    /** The store profiles from this run's probe. */
     anchors: Json | null;
+    /**
+     * The store profiles from an earlier run, with their locations. This run's probe expects to find the same volumes.
+     */
     known: Json | null;
+    /** The outages that the operator has accepted with `resume --accept`. */
     accepted: Generated<Json>;
     resolution: Resolution | null;
+    /** The number of entries whose metadata could not be kept, by kind of metadata. */
     not_kept: Generated<Json>;
     scan_finished: Generated<Flag>;
     failure: string | null;
+    /** The outage that interrupts the probe or the scan. */
     scan_trouble: string | null;
+    /** The outage that interrupts the copying. */
     copy_trouble: string | null;
     warnings: Json;
     skips: Json;
@@ -74,7 +94,10 @@ export interface Schema {
     bytes_total: Generated<number>;
     bytes_transferred: Generated<number>;
   };
-  /** A listed directory's row goes at the scan's end, or is kept as `done` while its parent may be listed again. */
+  /**
+   * The scan's queue. The row of a listed directory is deleted when the scan finishes. It is kept as `done` if its
+   * parent failed, and so may be listed again.
+   */
   directories: {
     id: number;
     run_id: number;
@@ -82,10 +105,11 @@ export interface Schema {
     path: Buffer;
     mtime_us: number;
     version: number | null;
-    /** The run makes it or writes beneath it, so it needs its time afterwards. */
+    /** The directory needs the action that sets its metadata, because the run creates it or writes below it. */
     is_touched: Generated<Flag>;
     state: 'pending' | 'listed' | 'failed' | 'done';
     cursor: string | null;
+    /** The range of tasks that holds the entries recorded so far from an unfinished listing. */
     first_task_id: number | null;
     last_task_id: number | null;
   };
@@ -97,34 +121,39 @@ export interface Schema {
     listed_ms: number;
     round: Generated<number>;
     epoch: Generated<number>;
+    /** The unclean epochs, which may have left temporaries. The epoch of an attempt in progress is among them. */
     untidy_epochs: Generated<Json>;
-    /** How often it went back to `pending` because a file fitted nowhere. */
+    /** How often the task went back to `pending` because no destination folder had free space for a file. */
     deferrals: Generated<number>;
     /** The indices of the failed entries that a later run has dealt with. */
     superseded: Generated<Json>;
-    /** Set while an attempt is under way. */
+    /** The worker that holds the lease, or null if no attempt is in progress. */
     worker: string | null;
     entry_count: number;
     file_count: number;
     size_bytes: number;
+    /** The number of entries that have a current outcome, whether done, skipped or failed. */
     settled_count: Generated<number>;
+    /** How many of those entries count as files. */
     settled_files: Generated<number>;
+    /** The total size of those entries. */
     settled_bytes: Generated<number>;
     failed_files: Generated<number>;
     failed_directories: Generated<number>;
     failed_bytes: Generated<number>;
-    /** The tracker has yet to bring the task's `error.list` up to date. */
+    /** The task's `error.list` is out of date, and the tracker must write it again. */
     evidence_due: Generated<Flag>;
   };
-  /** Apart from `tasks`, so that counting an outcome does not write the batch again. */
+  /** The entries are kept apart from `tasks`, so that updating a count does not write the batch again. */
   task_entries: { task_id: number; batch: Buffer };
   outcomes: { sequence: number; task_id: number; round: number; worker: string; batch: Buffer };
-  /** Numbered along with `outcomes`. */
+  /** Catalogue updates. They share one sequence of numbers with `outcomes`. */
   catalogue_notes: {
     sequence: number;
     job_id: string;
     scope: string;
     kind: string;
+    /** The destination index. */
     place: number | null;
     entries: Buffer | null;
   };
@@ -137,6 +166,7 @@ export interface Schema {
     offset_bytes: number;
     state: Json;
   };
+  /** The queue of an embedded ledger. `holder` is the worker that has taken the task. */
   queue: { task_id: number; run_id: number; holder: string | null };
 }
 

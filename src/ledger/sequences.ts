@@ -1,8 +1,8 @@
 import type { Database } from './schema.ts';
 
 /**
- * Reserves `count` numbers in a row, and returns the first. The counter's row stays locked until the transaction
- * ends, so numbers follow the order of commits, and none is ever given out twice.
+ * Reserves `count` consecutive numbers, and returns the first. The counter's row stays locked until the transaction
+ * ends, so numbers follow the order of commits, and no number is used twice.
  */
 export async function reserve(
   transaction: Database,

@@ -16,7 +16,7 @@ export interface TaskProgress {
   readonly filesTotal: number;
 }
 
-/** Tasks as the master and the console see them. */
+/** The operations of the master and the console on tasks. */
 export class Tasks {
   readonly #database: Database;
 
@@ -24,7 +24,7 @@ export class Tasks {
     this.#database = database;
   }
 
-  /** Dispatches pending tasks, oldest first, until the run has `limit` dispatched tasks. Returns the ids of them all. */
+  /** Dispatches pending tasks, oldest first, until the run has `limit` dispatched tasks. Returns all their ids. */
   async dispatch(runId: number, limit: number): Promise<number[]> {
     // Most calls find nothing to do, and this first read saves them a write transaction.
     const preview = await planDispatch(this.#database, runId, limit);
@@ -38,7 +38,7 @@ export class Tasks {
     });
   }
 
-  /** Tasks that a worker has claimed. The worker may since have died. */
+  /** Returns the tasks that a worker has claimed. That worker may have died since. */
   async claimed(runId: number): Promise<TaskProgress[]> {
     const rows = await this.#database
       .selectFrom('tasks')
@@ -65,7 +65,7 @@ export class Tasks {
     }));
   }
 
-  /** The next few tasks that may have temporaries at the destination. */
+  /** Returns the next few tasks that may have temporaries at the destination. */
   async unclean(runId: number, afterId: number): Promise<UncleanTask[]> {
     const rows = await this.#database
       .selectFrom('tasks')

@@ -1,8 +1,8 @@
-// Where a job's two ends are.
+// The locations of a job's source and destination.
 
 export interface LocalLocation {
   readonly type: 'local';
-  /** Absolute, and ends with `/`. */
+  /** The folder's absolute path, which ends with `/`. */
   readonly prefix: string;
 }
 
@@ -11,7 +11,7 @@ export interface Address {
   readonly port: number;
 }
 
-/** A cluster that is read over its own protocol. */
+/** An HDFS cluster that is read over its own RPC protocol, and not over WebHDFS. */
 export interface HdfsLocation {
   readonly type: 'hdfs';
   readonly prefix: string;
@@ -19,7 +19,7 @@ export interface HdfsLocation {
   readonly user: string;
 }
 
-/** Each field is named as its key is, less `src` or `dest`. None of it may reach a log or a report. */
+/** Each field has the name of its key, without `src` or `dest`. No field may appear in a log or a report. */
 export interface Credentials {
   readonly accessKey?: string;
   readonly secretKey?: string;
@@ -30,11 +30,11 @@ export interface Credentials {
   readonly privateKeyFile?: string;
 }
 
-/** The way to a server. Its fields are named as those of a `Login` are. */
+/** How to connect to a server. Each field has the name of its key, without `src` or `dest`. */
 export interface ConnectionOptions {
   readonly hostKey?: string;
   readonly caFile?: string;
-  /** It may hold a password. */
+  /** The proxy's URL, which may hold a password. */
   readonly proxy?: string;
   readonly hostMap?: readonly string[];
   readonly charset?: string;
@@ -43,7 +43,7 @@ export interface ConnectionOptions {
 }
 
 interface Remote {
-  /** The value of `srcType` or `destType`, which may name a preset. */
+  /** The value of `srcType` or `destType`. It differs from `type` for a provider such as `cos`, which speaks S3. */
   readonly typeName: string;
   /** `SCHEME://HOST[:PORT]`. Several NameNodes are comma-separated. */
   readonly domain: string;
@@ -53,7 +53,7 @@ interface Remote {
 
 export interface BucketLocation extends Remote {
   readonly type: 's3' | 'oss' | 'azure';
-  /** The start of a key, taken literally. */
+  /** The prefix of the object keys, taken literally. */
   readonly prefix: string;
   readonly bucket: string;
   readonly region: string;
@@ -62,11 +62,11 @@ export interface BucketLocation extends Remote {
 
 export interface ServerLocation extends Remote {
   readonly type: 'sftp' | 'ftp' | 'webhdfs';
-  /** Ends with `/`. A relative one starts at the login's home. */
+  /** The folder's path, which ends with `/`. A relative path starts at the user's home directory on the server. */
   readonly prefix: string;
 }
 
-/** Fields are named as their keys are. */
+/** A list of URLs. Each field has the name of its key. */
 export interface HttpListLocation {
   readonly type: 'http';
   readonly prefix: string;
@@ -79,7 +79,10 @@ export interface HttpListLocation {
 export type DestinationLocation = LocalLocation | BucketLocation | ServerLocation;
 export type Location = DestinationLocation | HdfsLocation | HttpListLocation;
 
-/** Starts a field of a login that a shared ledger holds encrypted, and that this machine could not open. */
+/**
+ * The start of a value that a shared ledger holds encrypted. Outside the ledger, a value has it only if this machine's
+ * `ledgerSecret` could not decrypt the value.
+ */
 export const ENCRYPTED_PREFIX = 'ferry-sealed-1:';
 
 export function hasEncryptedCredentials(location: Location): boolean {
@@ -90,12 +93,12 @@ export function isBucket(location: Location): location is BucketLocation {
   return 'bucket' in location;
 }
 
-/** As job files and logs name it. */
+/** The type of the store, as job files and logs name it. */
 export function typeOf(location: Location): string {
   return 'typeName' in location ? location.typeName : location.type;
 }
 
-/** What tells a place from any other, and is fit to show: a new login leaves it the same. */
+/** The fields that identify a location. They include no credentials, so they are safe to show. */
 export function describeLocation(location: Location): Readonly<Record<string, string | readonly string[] | undefined>> {
   return {
     type: typeOf(location),
@@ -107,12 +110,12 @@ export function describeLocation(location: Location): Readonly<Record<string, st
   };
 }
 
-/** Equal for two locations that name the same folder or prefix, whatever their logins. */
+/** Two locations have the same key if they name the same folder or prefix, whatever their credentials are. */
 export function locationKey(location: Location): string {
   return JSON.stringify(describeLocation(location));
 }
 
-/** For people. */
+/** Formats a location for messages and reports. */
 export function formatLocation(location: Location): string {
   if (location.type === 'http') return location.httpListFilePath;
   if (location.type === 'hdfs') return `hdfs://${location.nameNodes.map(formatAddress).join()}${location.prefix}`;

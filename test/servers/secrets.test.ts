@@ -1,4 +1,5 @@
-// Each kind of login, right and wrong, through every command. Then all that ferry said or wrote is searched.
+// Each kind of credentials, right and wrong, goes through every command. Then all that ferry printed or wrote is
+// searched for them. A second test searches a shared ledger.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -6,7 +7,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startPostgres } from '../../scripts/lab/postgres.ts';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
-import { JOB_KEYS, SYSTEM_KEYS } from '../../src/config/keys.ts';
+import { JOB_KEYS } from '../../src/config/keys.ts';
+import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
 import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
 import { folderEnd, forThisTest, from, ossEnd, running } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
@@ -19,7 +21,10 @@ const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, start
   running,
 );
 const oss = running(() => new OssStandIn().start());
-const [WRONG, TOKEN, PROXY_PASSWORD, URL_PASSWORD] = ['d3Jvbmc+/w==', 'a-token-7', 'of-the-proxy', 'in-the-url'];
+const WRONG = 'd3Jvbmc+/w==';
+const TOKEN = 'a-token-7';
+const PROXY_PASSWORD = 'of-the-proxy';
+const URL_PASSWORD = 'in-the-url';
 
 const spellingsOf = (secret) => [secret, encodeURIComponent(secret), btoa(secret).replaceAll('=', '').slice(0, -1)];
 
@@ -60,15 +65,15 @@ async function jobs(site) {
 test('no secret is in an answer, a log, a report or ps', async () => {
   const site = new Site();
   const { files, secrets } = await jobs(site);
-  const said = {};
+  const outputs = {};
   const ask = async (...words) => {
     const { code, out, err } = await site.ferry(...words);
-    said[words.join(' ')] = out + err;
+    outputs[words.join(' ')] = out + err;
     return code;
   };
   await ask('start');
   await ask('submit', ...files.map(([, file]) => file));
-  said.ps = execFileSync('ps', ['-eww', '-o', 'args'], { encoding: 'utf8' });
+  outputs.ps = execFileSync('ps', ['-eww', '-o', 'args'], { encoding: 'utf8' });
   for (const [name, file] of files) {
     expect(await ask('wait', name), name).toBe(name.startsWith('wrong') ? 1 : 0);
     await Promise.all([ask('check', file), ask('errors', name), ask('history', name, '--json'), ask('report', name)]);
@@ -79,11 +84,11 @@ test('no secret is in an answer, a log, a report or ps', async () => {
   for (const folder of [site.workdir, site.destination])
     for (const path of filesIn(folder)) {
       if (/ledger\.sqlite/.test(path)) expect(fs.statSync(join(folder, path)).mode & 0o077, path).toBe(0);
-      else said[path] = fs.readFileSync(join(folder, path), 'latin1');
+      else outputs[path] = fs.readFileSync(join(folder, path), 'latin1');
     }
-  expect(said['logs/fileStatusForSls_v1.log']).toContain('missing');
+  expect(outputs['logs/fileStatusForSls_v1.log']).toContain('missing');
   const needles = [...secrets, `user:${PROXY_PASSWORD}`, `user:${URL_PASSWORD}`].flatMap(spellingsOf);
-  expect(Object.entries(said).filter(([, text]) => needles.some((needle) => text.includes(needle)))).toEqual([]);
+  expect(Object.entries(outputs).filter(([, text]) => needles.some((needle) => text.includes(needle)))).toEqual([]);
 });
 
 /** Gives each key that the table marks as secret a value that holds `marker-` and the key's name. */

@@ -23,7 +23,9 @@ const COPIED_JOBS = ['finished', 'failed', 'incremental', 'killed'];
 
 let server, postgres;
 
-beforeAll(async () => void ([server, postgres] = await startPostgres()));
+beforeAll(async () => {
+  [server, postgres] = await startPostgres();
+});
 afterAll(() => server?.stop());
 
 function mountFixture() {
@@ -41,7 +43,8 @@ function openHome(engine) {
   mountFixture();
   const site = new Site({}, engine === 'postgres' ? postgres : null);
   site.home = join(MOUNT_POINT, engine, 'home');
-  site.workdir = site.ledgerDirectory = join(site.home, 'workdir');
+  site.workdir = join(site.home, 'workdir');
+  site.ledgerDirectory = site.workdir;
   site.launcher = AS_FIXTURE_HOST;
   if (engine === 'postgres') {
     restoreDatabase(postgres, site.database.name, join(MOUNT_POINT, engine, DUMP_NAME));

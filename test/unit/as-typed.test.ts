@@ -9,12 +9,13 @@ import { flowLimiter } from '../../src/config/flow-limiter.ts';
 import { Home } from '../../src/config/home.ts';
 import { readHosts } from '../../src/config/hosts.ts';
 import { parseJobFile } from '../../src/config/job-file.ts';
-import { JOB_KEYS, SYSTEM_KEYS } from '../../src/config/keys.ts';
+import { JOB_KEYS } from '../../src/config/keys.ts';
 import { readSettingsText } from '../../src/config/read-text.ts';
 import { expandMacros } from '../../src/config/schedule/macros.ts';
 import { momentOf } from '../../src/config/schedule/moments.ts';
 import { directoryMatcher, nameMatcher } from '../../src/config/selection/patterns.ts';
 import { parseSystemFile } from '../../src/config/system-file.ts';
+import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
 import { FerryError } from '../../src/model/ferry-error.ts';
 import { linesOf } from '../../src/stores/http-list/list-file.ts';
 import { forAll, forAllAsync } from '../support/seeded.ts';
@@ -37,7 +38,7 @@ function savedFile(lines) {
   });
 }
 
-/** `words` are choices, numbers and the like, in which neither case nor width means anything. */
+/** `words` are choices, numbers and similar values, in which letter case and full-width forms make no difference. */
 function settingsFile(texts, words) {
   const line = (key, value) =>
     fc
@@ -57,18 +58,30 @@ const cleanFile = (...groups) =>
 
 function writer(name) {
   const path = join(scratch(), name);
-  return (bytes) => (fs.writeFileSync(path, bytes), path);
+  return (bytes) => {
+    fs.writeFileSync(path, bytes);
+    return path;
+  };
 }
 
 test('a job file means the same however it is typed', async () => {
   const texts = { jobName: 'job', srcPrefix: '/from/a b', destPrefix: '/to/中文' };
   const words = {
-    ...{ srcType: 'local', auditMode: 'detailed', isSkipExistFile: 'true', taskObjectCountLimit: '100' },
-    ...{ taskObjectSizeLimit: '1.5g', maxBandwidth: '50m', runWindow: '22:00-06:00', timeZone: 'UTC+8' },
-    ...{ schedule: 'weekly mon,wed 10', preserve: 'mode,owner', importSince: '1700000000' },
+    srcType: 'local',
+    auditMode: 'detailed',
+    isSkipExistFile: 'true',
+    taskObjectCountLimit: '100',
+    taskObjectSizeLimit: '1.5g',
+    maxBandwidth: '50m',
+    runWindow: '22:00-06:00',
+    timeZone: 'UTC+8',
+    schedule: 'weekly mon,wed 10',
+    preserve: 'mode,owner',
+    importSince: '1700000000',
   };
   const parse = (text) => parseJobFile('f', text, { directory: '/', environment: {}, overrides: [] });
-  const [clean, write] = [parse(cleanFile(texts, words)), writer('job.cfg')];
+  const clean = parse(cleanFile(texts, words));
+  const write = writer('job.cfg');
   expect(clean.errors).toEqual([]);
   await forAllAsync([settingsFile(texts, words)], async (bytes) =>
     expect(parse(await readSettingsText(write(bytes)))).toEqual(clean),
@@ -79,9 +92,12 @@ test('sys.properties means the same however it is typed', async () => {
   const texts = { workingDir: '/work dir', storagePools: '/a,/b', ledgerUrl: 'postgres://me:pw@db/ferry' };
   const words = {
     jobNetFlowLimiter: 'job,080000:180000:10m;worker-level-netflow-policy,000000:235959:1000',
-    ...{ 'workerMaxThroughput(KB/s)': '100', poolReserve: '5%', workerRecordMd5: 'true' },
+    'workerMaxThroughput(KB/s)': '100',
+    poolReserve: '5%',
+    workerRecordMd5: 'true',
   };
-  const [clean, write] = [parseSystemFile('f', cleanFile(texts, words)), writer('sys.properties')];
+  const clean = parseSystemFile('f', cleanFile(texts, words));
+  const write = writer('sys.properties');
   expect(clean.errors).toEqual([]);
   await forAllAsync([settingsFile(texts, words)], async (bytes) =>
     expect(parseSystemFile('f', await readSettingsText(write(bytes)))).toEqual(clean),
@@ -89,7 +105,8 @@ test('sys.properties means the same however it is typed', async () => {
 });
 
 test('conf/workers means the same however it is typed', async () => {
-  const [directory, names] = [scratch(), ['localhost', '127.0.0.2', '::1']];
+  const directory = scratch();
+  const names = ['localhost', '127.0.0.2', '::1'];
   plant(directory, { 'conf/sys.properties': 'ledgerUrl=postgres://db/ferry' });
   const home = await Home.load(directory);
   const line = (name) =>
@@ -150,10 +167,15 @@ describe('a list of URLs', () => {
 test('a day is the same day in each spelling', () => {
   const day = fc.integer({ min: 0, max: 40_000 }).map((days) => new Date(days * 86_400_000));
   forAll([day], (date) => {
-    const [y, m, d] = [date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()];
+    const y = date.getUTCFullYear();
+    const m = date.getUTCMonth() + 1;
+    const d = date.getUTCDate();
     const inLocale = (locale, dateStyle) => date.toLocaleDateString(locale, { dateStyle, timeZone: 'UTC' });
     const spellings = [
-      ...[`${y}-${m}-${d}`, `${y}/${m}/${d}`, `${y}年${m}月${d}日`, fullWidth(`${y}.${m}.${d}`)],
+      `${y}-${m}-${d}`,
+      `${y}/${m}/${d}`,
+      `${y}年${m}月${d}日`,
+      fullWidth(`${y}.${m}.${d}`),
       ...['en-GB', 'en-US'].flatMap((locale) => ['medium', 'long', 'full'].map((style) => inLocale(locale, style))),
       inLocale('en-GB', 'medium').toUpperCase().replaceAll(' ', '-'),
     ];
@@ -180,8 +202,8 @@ test('any windows come back from their text', () => {
 
 test('a wildcard matches any name that it was made from', () => {
   const name = soup(...'a.+(){}^$|\\中\n').map((text) => `a${text}a`);
-  forAll([name, fc.nat(), fc.nat()], (text, at, length) => {
-    const start = at % text.length;
+  forAll([name, fc.nat(), fc.nat()], (text, offset, length) => {
+    const start = offset % text.length;
     for (const wildcard of [text, `${text.slice(0, start)}*${text.slice(start + (length % 4))}`.replace(/\n$/, '?')])
       expect(nameMatcher(wildcard, 'wildcard')(text), wildcard).toBe(true);
     expect(nameMatcher(text, 'wildcard')(`${text}b`)).toBe(false);

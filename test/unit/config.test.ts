@@ -189,7 +189,7 @@ describe('a job file', () => {
   });
 });
 
-test('sys.properties takes old spellings, and a spoilt key keeps its last good value', () => {
+test('sys.properties takes old spellings, and a refused key keeps its last good value', () => {
   const good = parseSystemFile('f', 'slaveTaskThreadNum=7\nworkerMaxThroughput(KB/s)=100').settings;
   expect(good).toMatchObject({ workerTaskThreadNum: 7, 'workerMaxThroughput(KB/s)': 100 });
   const capAfter = (content) => parseSystemFile('f', content, good).settings['workerMaxThroughput(KB/s)'];

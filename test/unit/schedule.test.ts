@@ -42,7 +42,7 @@ test.each([
     3,
   );
   const days = [0, 1, 2].map((later) => shown(utc(`${day}T00:00`) + later * 86_400_000).slice(0, 10));
-  expect(starts.map(shown)).toEqual(times.split(' ').map((time, at) => `${days[at]}T${time}`));
+  expect(starts.map(shown)).toEqual(times.split(' ').map((time, index) => `${days[index]}T${time}`));
 });
 
 test.each(['2025-10-25T22:00', '2026-03-28T22:00'])(
@@ -53,7 +53,8 @@ test.each(['2025-10-25T22:00', '2026-03-28T22:00'])(
       newScheduleState(utc(from)),
       8,
     );
-    for (const [at, startMs] of starts.slice(1).entries()) expect([1, 2]).toContain((startMs - starts[at]) / 3_600_000);
+    for (const [index, startMs] of starts.slice(1).entries())
+      expect([1, 2]).toContain((startMs - starts[index]) / 3_600_000);
     expect(starts).toHaveLength(8);
   },
 );

@@ -1,13 +1,13 @@
 import { FerryError } from '../../model/ferry-error.ts';
 import { luxon, nodeCron } from '../../util/lazy-libraries.ts';
 
-const FORMS =
+const USAGE =
   'write hourly, daily 10, weekly MON,WED 10, or cron with six fields: second minute hour day month weekday';
-const FIELD_ENDS = [59, 59, 23, 31, 12, 6];
-/** February 29 falls on a given weekday once in 28 years. */
+const FIELD_MAXIMA = [59, 59, 23, 31, 12, 6];
+/** The search covers the rarest schedule: February 29 falls on a given weekday once in 28 years. */
 const SEARCHED_DAYS = 29 * 366;
 
-/** Turns the value of `schedule` into an expression that node-cron takes, or throws what is wrong with it. */
+/** Turns the value of `schedule` into an expression for node-cron. It throws if the value is not valid. */
 export function cronOf(schedule: string): string {
   const text = schedule
     .normalize('NFKC')
@@ -18,44 +18,46 @@ export function cronOf(schedule: string): string {
   const typed = simple !== null || text === 'HOURLY' ? ['0', minute, hour, '*', '*', weekdays] : text.split(/\s+/);
   // Quartz writes `?` for "any", and `0/3` for "from 0, every 3".
   const expression = typed
-    .map((field, at) => field.replace(/^\?$/, '*').replace(/(?<=^|,)(\d+)\//g, `$1-${FIELD_ENDS[at]}/`))
+    .map((field, index) => field.replace(/^\?$/, '*').replace(/(?<=^|,)(\d+)\//g, `$1-${FIELD_MAXIMA[index]}/`))
     .join(' ');
-  const refuse = (detail: string): FerryError => new FerryError('usage', `${JSON.stringify(schedule)} ${detail}`);
+  const invalid = (detail: string): FerryError => new FerryError('usage', `${JSON.stringify(schedule)} ${detail}`);
   const hasHugeNumber = /\d{3}/.test(expression);
   if (typed.length !== 6 || hasHugeNumber || !nodeCron().validate(expression))
-    throw refuse(`is not a schedule; ${FORMS}`);
+    throw invalid(`is not a schedule; ${USAGE}`);
   const { second, minute: minutes } = nodeCron().parse(expression);
   if (second.length > 1 || minutes.length > 1)
-    throw refuse('starts runs less than an hour apart; give one second and one minute');
-  if (startAfter(expression, 0, 'UTC') === undefined) throw refuse('names no day that exists');
+    throw invalid('starts runs less than an hour apart; give one second and one minute');
+  if (startAfter(expression, 0, 'UTC') === undefined) throw invalid('names no day that exists');
   return expression;
 }
 
 /**
- * The first start after a time. Each day and time of the schedule gives one start: a time that the clocks skip comes
- * as much later as they jump, and one that they repeat comes at its first turn.
+ * Returns the first start after a time. Each day and time of the schedule gives exactly one start, even when the clocks
+ * change. A time that they skip is moved later by the size of the jump. A time that they repeat starts at its first
+ * occurrence.
  */
 export function startAfter(expression: string, afterMs: number, zone: string | undefined): number | undefined {
   const { DateTime } = luxon();
   const { second, minute, hour: hours } = nodeCron().parse(expression);
-  const noons = nodeCron().createTask(`0 0 12 ${expression.split(' ').slice(3).join(' ')}`, () => {}, {
+  // This task never runs. It only tests whether the schedule includes a day, by matching noon of that day.
+  const dayMatcher = nodeCron().createTask(`0 0 12 ${expression.split(' ').slice(3).join(' ')}`, () => {}, {
     timezone: 'UTC',
   });
   const after = DateTime.fromMillis(afterMs, { zone });
   try {
     for (let days = -1; days < SEARCHED_DAYS; days += 1) {
       const noon = new Date(Date.UTC(after.year, after.month - 1, after.day + days, 12));
-      if (!noons.match(noon)) continue;
+      if (!dayMatcher.match(noon)) continue;
       const date = { year: noon.getUTCFullYear(), month: noon.getUTCMonth() + 1, day: noon.getUTCDate() };
       const starts = hours.map((hour) => {
         const time = DateTime.fromObject({ ...date, hour, minute: minute[0], second: second[0] }, { zone });
-        return Math.min(...time.getPossibleOffsets().map((turn) => turn.toMillis()));
+        return Math.min(...time.getPossibleOffsets().map((occurrence) => occurrence.toMillis()));
       });
       const first = Math.min(...starts.filter((startMs) => startMs > afterMs));
       if (first !== Infinity) return first;
     }
     return undefined;
   } finally {
-    void noons.destroy();
+    void dayMatcher.destroy();
   }
 }

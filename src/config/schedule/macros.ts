@@ -1,11 +1,11 @@
-// `${dateformat(…)}` and `${timestamp(…)}`.
+// Expands the date macros `${dateformat(…)}` and `${timestamp(…)}`, from the planned time of a run.
 
 import type { DateTime, DateTimeUnit } from 'luxon';
 import { usageError } from '../../model/ferry-error.ts';
 import { luxon } from '../../util/lazy-libraries.ts';
 
 const UNITS = ['second', 'minute', 'hour', 'day', 'week', 'month', 'year'] as const;
-const FORMS = 'write ${dateformat(PATTERN[, OFFSET, UNIT])} or ${timestamp([OFFSET, UNIT])}';
+const USAGE = 'write ${dateformat(PATTERN[, OFFSET, UNIT])} or ${timestamp([OFFSET, UNIT])}';
 
 type Field = [unit: DateTimeUnit | undefined, format: (time: DateTime, width: number) => string];
 
@@ -34,21 +34,21 @@ export function hasMacro(text: string): boolean {
   return text.includes('${');
 }
 
-/** Throws if a macro is malformed. */
+/** Throws a usage error if a macro is malformed. */
 export function expandMacros(text: string, plannedMs: number, zone: string | undefined): string {
   if (!hasMacro(text)) return text;
   const planned = luxon().DateTime.fromMillis(plannedMs, { zone, locale: 'en-US' });
   return text.replace(/\$\{([^}]*)(\}?)/g, (macro, body: string, end: string) => {
-    const [name, parameters] = callOf(body);
-    const [innerName, innerParameters] = callOf(parameters);
+    const [name, parameters] = parseCall(body);
+    const [innerName, innerParameters] = parseCall(parameters);
     if (end !== '' && name === 'dateformat') return formatted(planned, parameters).text;
-    if (end === '' || name !== 'timestamp') throw usageError(`${macro} is not a macro; ${FORMS}`);
+    if (end === '' || name !== 'timestamp') throw usageError(`${macro} is not a macro; ${USAGE}`);
     if (innerName === 'dateformat') return String(formatted(planned, innerParameters).truncated.toMillis());
     return String(shifted(planned, parameters).toMillis());
   });
 }
 
-function callOf(text: string): [name: string, parameters: string] {
+function parseCall(text: string): [name: string, parameters: string] {
   const [, name = '', parameters = ''] = /^(\w+)\s*\((.*)\)$/s.exec(text.trim()) ?? [];
   return [name.toLowerCase(), parameters.trim()];
 }
@@ -65,19 +65,23 @@ function shifted(time: DateTime, offset: string): DateTime {
 }
 
 function formatted(planned: DateTime, parameters: string): { text: string; truncated: DateTime } {
-  const offsetAt = parameters.search(/,\s*[+-]?\d/);
-  const pattern = (offsetAt < 0 ? parameters : parameters.slice(0, offsetAt)).trim();
-  const time = shifted(planned, offsetAt < 0 ? '' : parameters.slice(offsetAt + 1).trim());
+  const offsetIndex = parameters.search(/,\s*[+-]?\d/);
+  const pattern = (offsetIndex < 0 ? parameters : parameters.slice(0, offsetIndex)).trim();
+  const time = shifted(planned, offsetIndex < 0 ? '' : parameters.slice(offsetIndex + 1).trim());
   const letters = new Set<string>();
-  const text = pattern.replace(/'([^']*)'|([a-zA-Z])\2*/g, (run, quoted: string | undefined, letter: string) => {
-    if (quoted !== undefined) return quoted || "'";
-    const field = FIELDS[letter];
-    if (field === undefined)
-      throw usageError(`${letter} means nothing in the date pattern ${pattern}; put text in 'quotes'`);
-    letters.add(letter);
-    return field[1](time, run.length);
-  });
-  // Both are slips that would go unnoticed until the turn of a year, or of January.
+  const text = pattern.replace(
+    /'([^']*)'|([a-zA-Z])\2*/g,
+    (letterGroup, quoted: string | undefined, letter: string) => {
+      if (quoted !== undefined) return quoted || "'";
+      const field = FIELDS[letter];
+      if (field === undefined)
+        throw usageError(`${letter} means nothing in the date pattern ${pattern}; put text in 'quotes'`);
+      letters.add(letter);
+      const [, format] = field;
+      return format(time, letterGroup.length);
+    },
+  );
+  // Both mistakes give the right text for a while: `Y` until the year ends, and `D` until January ends.
   if (letters.has('Y') && !letters.has('w')) throw usageError(`Y is the year of the week; in ${pattern}, write y`);
   if (letters.has('D') && letters.has('M')) throw usageError(`D is the day of the year; in ${pattern}, write d`);
   const finest = Object.entries(FIELDS).findLast(([letter, [unit]]) => letters.has(letter) && unit)?.[1][0];

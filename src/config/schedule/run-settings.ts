@@ -8,11 +8,11 @@ export interface RunTiming {
   readonly plannedMs: number;
   /** No earlier run has scanned the whole source. */
   readonly isFirst: boolean;
-  /** No later run will take what this one leaves. */
+  /** No later run will copy what this one leaves out. */
   readonly isLast: boolean;
 }
 
-/** What `update` may change, in the job and in the run that is under way. */
+/** Whether the job's folders or filters have date macros, so that each run may copy different files. */
 export function hasMacros(settings: JobSettings): boolean {
   return hasMacro(
     JSON.stringify([
@@ -27,20 +27,21 @@ export function hasMacros(settings: JobSettings): boolean {
 /** A job's settings with its macros expanded for one run. */
 export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLast }: RunTiming): JobSettings {
   const expand = (text: string): string => expandMacros(text, plannedMs, settings.timeZone);
-  const folder = (prefix: string): string => posix.normalize(expand(prefix));
-  const placed = <End extends Location>(end: End): End => ({
-    ...end,
-    prefix: isBucket(end) || end.type === 'http' ? expand(end.prefix) : folder(end.prefix),
+  const expandFolder = (prefix: string): string => posix.normalize(expand(prefix));
+  const expandLocation = <Store extends Location>(location: Store): Store => ({
+    ...location,
+    prefix: isBucket(location) || location.type === 'http' ? expand(location.prefix) : expandFolder(location.prefix),
   });
-  const expanded = Object.entries(settings.filters).map(([name, value]: [string, unknown]) => [
-    name,
-    typeof value === 'string' ? expand(value) : Array.isArray(value) ? value.map(expand) : value,
-  ]);
+  const expandFilter = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(expand);
+    return typeof value === 'string' ? expand(value) : value;
+  };
+  const expanded = Object.entries(settings.filters).map(([name, value]) => [name, expandFilter(value)]);
   return {
     ...settings,
-    source: placed(settings.source),
-    destination: placed(settings.destination),
-    destOverflowPrefix: settings.destOverflowPrefix.map(folder),
+    source: expandLocation(settings.source),
+    destination: expandLocation(settings.destination),
+    destOverflowPrefix: settings.destOverflowPrefix.map(expandFolder),
     filters: {
       ...(Object.fromEntries(expanded) as JobSettings['filters']),
       importSince: isFirst ? settings.filters.importSince : 0,
@@ -49,13 +50,13 @@ export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLa
   };
 }
 
-/** A run's settings after an `update`. What it selects, and the folders that it has, stay as they are. */
+/** Applies an `update` of the job to a run's settings. The run keeps its filters, `srcPrefix` and `destPrefix`. */
 export function withLiveFields(run: JobSettings, job: JobSettings, plannedMs: number): JobSettings {
-  const fresh = settingsForRun(job, { plannedMs, isFirst: false, isLast: false });
+  const updated = settingsForRun(job, { plannedMs, isFirst: false, isLast: false });
   return {
     ...run,
-    ...Object.fromEntries(LIVE_FIELDS.map((field) => [field, fresh[field]])),
-    source: { ...fresh.source, prefix: run.source.prefix },
-    destination: { ...fresh.destination, prefix: run.destination.prefix },
+    ...Object.fromEntries(LIVE_FIELDS.map((field) => [field, updated[field]])),
+    source: { ...updated.source, prefix: run.source.prefix },
+    destination: { ...updated.destination, prefix: run.destination.prefix },
   };
 }

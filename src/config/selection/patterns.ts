@@ -1,4 +1,4 @@
-// Users' patterns. All run on RE2, so none can take more than linear time.
+// Compiles the patterns of filters. All of them run on RE2, so no pattern can take more than linear time.
 
 import { FerryError, messageOf, usageError } from '../../model/ferry-error.ts';
 import type { Filters } from '../../model/job.ts';
@@ -8,8 +8,8 @@ const MAX_PATTERN_LENGTH = 10_000;
 
 export type Matcher = (text: string) => boolean;
 
-/** Matches anywhere in the text. A dot matches a newline too. */
-export function searcher(pattern: string): Matcher {
+/** The pattern may match anywhere in the text. A dot also matches a newline. */
+export function searchMatcher(pattern: string): Matcher {
   if (pattern.length > MAX_PATTERN_LENGTH) throw usageError(`is over ${MAX_PATTERN_LENGTH} characters, the limit`);
   const RE2 = re2();
   try {
@@ -21,23 +21,26 @@ export function searcher(pattern: string): Matcher {
   }
 }
 
-/** Takes a directory's path with its final `/`. True only if `searcher` matches every path that starts so. */
-export function subtreeSearcher(pattern: string): Matcher {
-  // These look at the next character, or quote the brackets that are added here.
+/**
+ * The matcher takes a directory's path with its final `/`. It returns true only if `searchMatcher` would match every
+ * path below that directory.
+ */
+export function subtreeMatcher(pattern: string): Matcher {
+  // `\B` and multi-line mode depend on the next character, and `\Q` would quote the brackets that are added here.
   if (/\\[BQ]|\(\?[a-zA-Z-]*m/.test(pattern)) return () => false;
   const openEnded = /\(\?[a-zA-Z]*-/.test(pattern) ? pattern : pattern.replace(/(?<!\\)\.\*\$$/, '.*');
-  // The match must end before the added character, so it cannot have needed the end of the path.
+  // The match must end before the added NUL character, so it cannot depend on where the path ends.
   const compiled = new (re2())(`(?:${openEnded}).*\\x00$`, 'su');
   return (directory) => compiled.test(`${directory}\0`);
 }
 
-function whole(pattern: string): Matcher {
-  // By itself first, so that a stray bracket cannot pair with those around it.
-  searcher(pattern);
-  return searcher(`^(?:${pattern})$`);
+function fullMatcher(pattern: string): Matcher {
+  // The pattern is first compiled alone, so that a stray bracket cannot pair with the brackets that are added here.
+  searchMatcher(pattern);
+  return searchMatcher(`^(?:${pattern})$`);
 }
 
-function fromWildcard(wildcard: string): string {
+function wildcardToRegex(wildcard: string): string {
   return wildcard.replace(/\*+|\?|\[[!^]?[^\]/]+\]|[\\^$.+(){}[\]|]/g, (token) => {
     if (token.startsWith('*')) return '[^/]*';
     if (token === '?') return '[^/]';
@@ -51,44 +54,45 @@ function wildcardsOf(list: string): string[] {
   return wildcards.filter((each) => each !== '');
 }
 
-/** `fileFilter`: matches a whole name. */
+/** The matcher for `fileFilter`. The pattern must match the whole name. */
 export function nameMatcher(value: string, type: Filters['filterType']): Matcher {
-  if (type === 'regex') return whole(value);
+  if (type === 'regex') return fullMatcher(value);
   if (value.includes('/')) throw usageError('matches names, which hold no /; for folders use pathFilter');
-  return whole(wildcardsOf(value).map(fromWildcard).join('|'));
+  return fullMatcher(wildcardsOf(value).map(wildcardToRegex).join('|'));
 }
 
-/** `pathFilter`. Both take a directory's path below the prefix. */
+/** The matchers for `pathFilter`. Both take a directory's path below the prefix. */
 export interface DirectoryMatcher {
-  /** Whether it, or a directory above it, matches. */
+  /** Whether the directory, or a directory above it, matches. */
   readonly admits: Matcher;
-  /** False only if nothing beneath it can match. */
+  /** It returns false only if nothing below the directory can match. */
   readonly mayLeadToMatch: Matcher;
 }
 
 export function directoryMatcher(value: string, type: Filters['filterType'], prefix: string): DirectoryMatcher {
   if (type === 'regex') {
-    const matches = whole(value);
+    const matches = fullMatcher(value);
     const admits: Matcher = (path) =>
       path !== '' &&
-      path.split('/').some((name, at, names) => matches(name) || matches(names.slice(0, at + 1).join('/')));
+      path.split('/').some((name, index, names) => matches(name) || matches(names.slice(0, index + 1).join('/')));
     return { admits, mayLeadToMatch: () => true };
   }
-  // A wildcard that starts with `/` starts at the prefix, which it may spell out.
+  // A wildcard that starts with `/` is anchored at the prefix. It may also include the prefix itself.
   const wildcards = wildcardsOf(value).map((wildcard) => ({
     isAnchored: wildcard.startsWith('/'),
     names: (wildcard.startsWith(prefix) ? wildcard.slice(prefix.length) : wildcard)
       .split('/')
       .filter(Boolean)
-      .map(fromWildcard),
+      .map(wildcardToRegex),
   }));
-  const admitted = wildcards.map(({ isAnchored, names }) =>
-    names.length === 0 ? '' : `${isAnchored ? '^' : '(?:^|/)'}${names.join('/')}(?:/|$)`,
-  );
-  const admits = searcher(admitted.join('|'));
+  const patterns = wildcards.map(({ isAnchored, names }) => {
+    if (names.length === 0) return '';
+    return `${isAnchored ? '^' : '(?:^|/)'}${names.join('/')}(?:/|$)`;
+  });
+  const admits = searchMatcher(patterns.join('|'));
   if (!wildcards.every((wildcard) => wildcard.isAnchored)) return { admits, mayLeadToMatch: () => true };
-  const isOnTheWay = whole(
-    wildcards.flatMap(({ names }) => names.map((_, at) => names.slice(0, at + 1).join('/'))).join('|'),
+  const isAncestorOfMatch = fullMatcher(
+    wildcards.flatMap(({ names }) => names.map((_, index) => names.slice(0, index + 1).join('/'))).join('|'),
   );
-  return { admits, mayLeadToMatch: (path) => admits(path) || isOnTheWay(path) };
+  return { admits, mayLeadToMatch: (path) => admits(path) || isAncestorOfMatch(path) };
 }

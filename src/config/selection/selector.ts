@@ -9,29 +9,29 @@ import {
   type DirectoryMatcher,
   type Matcher,
   nameMatcher,
-  searcher,
-  subtreeSearcher,
+  searchMatcher,
+  subtreeMatcher,
 } from './patterns.ts';
 
 interface Rule {
-  /** The key, as `check` shows it. */
+  /** The key that the rule comes from, as `check` shows it. */
   readonly name: string;
-  /** `path` is the entry's, decoded; a directory's ends with `/`. */
+  /** `path` is the entry's path as text. The path of a directory ends with `/`. */
   readonly passes: (path: string, entry: Entry) => boolean;
 }
 
 export const IMPORT_SINCE = 'importSince';
 
 /**
- * A run's filters. A directory that they pass is made even if it is empty; one that they do not is still walked,
- * unless nothing beneath it can pass.
+ * Applies a run's filters. A directory that passes them is created even if it is empty. A directory that does not pass
+ * is still listed, unless nothing below it can pass.
  */
 export class Selector {
   readonly #rules: Rule[] = [];
   readonly #excludedSubtrees: Matcher[] = [];
   readonly #directories: DirectoryMatcher | undefined;
 
-  /** The macros of `settings` are expanded already. */
+  /** The macros in `settings` must already be expanded. */
   constructor(settings: JobSettings, clock: Clock) {
     const { fileFilter, pathFilter, filterType } = settings.filters;
     this.#addRegexes(settings);
@@ -47,13 +47,14 @@ export class Selector {
     this.#addTimes(settings, clock);
   }
 
-  /** The first rule that leaves the entry out, if any does. */
+  /** Returns the name of the first rule that leaves the entry out, or undefined if the entry passes. */
   excludingRule(entry: Entry): string | undefined {
     if (this.#rules.length === 0) return undefined;
     const path = textOf(entry.path) + (entry.kind === 'directory' ? '/' : '');
     return this.#rules.find((rule) => !rule.passes(path, entry))?.name;
   }
 
+  /** Whether the scan must list this directory. */
   walks(directory: Entry): boolean {
     const path = textOf(directory.path);
     if (this.#excludedSubtrees.some((excludes) => excludes(`${path}/`))) return false;
@@ -75,17 +76,17 @@ export class Selector {
       (path) =>
         prefixes.some((prefix) => matches(prefix + path));
     for (const pattern of filters.excludeRegex) {
-      const finds = underAnyPrefix(searcher(pattern));
+      const finds = underAnyPrefix(searchMatcher(pattern));
       this.#add(`excludeRegex=${pattern}`, (path) => !finds(path));
-      this.#excludedSubtrees.push(underAnyPrefix(subtreeSearcher(pattern)));
+      this.#excludedSubtrees.push(underAnyPrefix(subtreeMatcher(pattern)));
     }
-    const includes = filters.includeRegex.map(searcher).map(underAnyPrefix);
+    const includes = filters.includeRegex.map(searchMatcher).map(underAnyPrefix);
     if (includes.length > 0) this.#add('includeRegex', (path) => includes.some((finds) => finds(path)));
   }
 
   #addTimes({ filters, timeZone }: JobSettings, clock: Clock): void {
     const { modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge } = filters;
-    // An entry whose time could not be read goes on the books, where its trouble will show.
+    // An entry whose time could not be read passes, so that it gets an outcome that shows the error.
     const add = (name: string, passes: (mtimeMs: number) => boolean): void =>
       this.#add(name, (_, entry) => entry.lacksAttributes === true || passes(entry.mtimeUs / 1000));
     const [from, to, before] = [modifiedFrom, modifiedTo, modifiedBefore].map((text) =>
@@ -94,7 +95,7 @@ export class Selector {
     if (from !== undefined) add('modifiedFrom', (mtimeMs) => mtimeMs >= from.startMs);
     if (to !== undefined) add('modifiedTo', (mtimeMs) => mtimeMs < to.endMs);
     if (before !== undefined) add('modifiedBefore', (mtimeMs) => mtimeMs < before.startMs);
-    // A time far in the future says that a clock was wrong, and not that the file is being written.
+    // A time far in the future means that a clock was wrong, and not that the file is still being written.
     if (minAge > 0) add('minAge', (mtimeMs) => Math.abs(clock() - mtimeMs) >= minAge * 1000);
     if (importSince > 0) add(IMPORT_SINCE, (mtimeMs) => Math.floor(mtimeMs / 1000) > importSince);
   }

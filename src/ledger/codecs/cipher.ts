@@ -46,7 +46,7 @@ export class SharedLedgerCipher implements Cipher {
     if (!isSecret(secrecy, value)) return value;
     throw new FerryError(
       'usage',
-      "a shared ledger keeps a job's login only encrypted; set the same ledgerSecret in each machine's sys.properties",
+      "a shared ledger stores credentials only encrypted; set the same ledgerSecret in each machine's sys.properties",
     );
   }
 

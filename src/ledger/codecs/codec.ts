@@ -58,7 +58,7 @@ export function listCodec<Item>(item: Codec<Item>): Codec<readonly Item[]> {
   };
 }
 
-/** For an object whose keys are data, such as paths. */
+/** The codec for an object whose keys are data, such as paths. */
 export function recordCodec<Item>(item: Codec<Item>): Codec<Readonly<Record<string, Item>>> {
   const mapValues = <From, To>(record: Record<string, From>, map: (each: From) => To): Record<string, To> =>
     Object.fromEntries(Object.entries(record).map(([key, each]) => [key, map(each)]));

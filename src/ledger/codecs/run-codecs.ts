@@ -5,7 +5,7 @@ import type { Codec } from './codec.ts';
 import { settingsCodec } from './settings.ts';
 import { previousStoresCodec, profilesCodec } from './store-profiles.ts';
 
-/** The codecs for the columns of jobs and runs that hold secrets. They depend on the cipher, so each ledger has its own. */
+/** The codecs for the columns of jobs and runs that hold secrets. Each ledger builds them from its own cipher. */
 export interface RunCodecs {
   readonly settings: Codec<JobSettings>;
   readonly profiles: Codec<StoreProfiles>;

@@ -32,27 +32,27 @@ export function encodeWithCounts(
 
 /** The outcomes that still count, by index. A new round drops the outcomes of the entries that it repeats. */
 export function currentOutcomes({ kind, round, recorded }: TaskRecord): Map<number, Outcome> {
-  const standing = new Map<number, Outcome>();
+  const current = new Map<number, Outcome>();
   for (const group of recorded) {
     for (const outcome of decodeOutcomes(group.batch)) {
       const isDropped = group.round < round && (isRepeatedWhole(kind) || outcome.status === 'failed');
-      if (!isDropped) standing.set(outcome.index, outcome);
+      if (!isDropped) current.set(outcome.index, outcome);
     }
   }
-  return standing;
+  return current;
 }
 
 /** The entries whose last outcome, in any round, left a bad copy. */
 export function badCopyIndices({ recorded }: TaskRecord): Set<number> {
-  const spoilt = new Set<number>();
+  const indices = new Set<number>();
   for (const { index, details } of recorded.flatMap(({ batch }) => decodeOutcomes(batch))) {
-    if (details?.hasBadCopy) spoilt.add(index);
-    else spoilt.delete(index);
+    if (details?.hasBadCopy) indices.add(index);
+    else indices.delete(index);
   }
-  return spoilt;
+  return indices;
 }
 
-/** The entries whose failure still stands, in the task's order. Later runs may have dealt with some. */
+/** The entries whose current outcome is a failure, in the task's order. Later runs may have superseded some of them. */
 export function failuresOf(task: TaskRecord): { entry: Entry; outcome: Outcome }[] {
   const entries = decodeEntries(task.entries);
   return [...currentOutcomes(task).values()]

@@ -6,7 +6,10 @@ const key = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
 
 function withCounters(table: Table, ...names: string[]): Table {
-  return names.reduce((built, name) => built.addColumn(name, 'bigint', (c) => c.notNull().defaultTo(0)), table);
+  return names.reduce(
+    (built, name) => built.addColumn(name, 'bigint', (column) => column.notNull().defaultTo(0)),
+    table,
+  );
 }
 
 export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): Promise<void> {
@@ -46,10 +49,23 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
         .addColumn('skips', 'text', required)
         .addColumn('started_ms', 'bigint', required)
         .addColumn('ended_ms', 'bigint'),
-      ...['admitted', 'scan_finished', 'bytes_per_second', 'bytes_total', 'bytes_transferred'],
-      ...['tasks_pending', 'tasks_dispatched', 'tasks_succeed', 'tasks_failed'],
-      ...['files_total', 'files_transferred', 'files_failed', 'files_filtered', 'files_extra'],
-      ...['planned_ms', 'is_triggered', 'pushes_logs'],
+      'admitted',
+      'scan_finished',
+      'bytes_per_second',
+      'bytes_total',
+      'bytes_transferred',
+      'tasks_pending',
+      'tasks_dispatched',
+      'tasks_succeed',
+      'tasks_failed',
+      'files_total',
+      'files_transferred',
+      'files_failed',
+      'files_filtered',
+      'files_extra',
+      'planned_ms',
+      'is_triggered',
+      'pushes_logs',
     ),
     schema.createIndex('runs_by_job').on('runs').columns(['job_id', 'number']).unique(),
     schema.createIndex('runs_by_state').on('runs').column('state'),
@@ -76,8 +92,19 @@ export async function foundation({ schema }: Pick<Kysely<unknown>, 'schema'>): P
         .addColumn('state', 'text', required)
         .addColumn('untidy_epochs', 'text', (column) => column.notNull().defaultTo('[]'))
         .addColumn('worker', 'text'),
-      ...['round', 'epoch', 'entry_count', 'file_count', 'size_bytes', 'evidence_due', 'listed_ms'],
-      ...['settled_count', 'settled_files', 'settled_bytes', 'failed_files', 'failed_directories', 'failed_bytes'],
+      'round',
+      'epoch',
+      'entry_count',
+      'file_count',
+      'size_bytes',
+      'evidence_due',
+      'listed_ms',
+      'settled_count',
+      'settled_files',
+      'settled_bytes',
+      'failed_files',
+      'failed_directories',
+      'failed_bytes',
     ),
     schema.createIndex('tasks_by_state').on('tasks').columns(['run_id', 'state', 'kind', 'id']),
     schema.createIndex('tasks_by_run').on('tasks').columns(['run_id', 'id']),

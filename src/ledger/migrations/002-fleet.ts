@@ -12,7 +12,8 @@ export async function fleet(untyped: Pick<Kysely<unknown>, 'schema'>): Promise<v
     .addColumn('seen_ms', 'bigint', required);
   const statements = [
     schema.dropTable('processes'),
-    // From here on, a lease ends with its member, and these have none.
+    // From this format on, a lease ends when its member does. Leases of the older format have no member, so they end
+    // here.
     database.updateTable('tasks').set({ worker: null }).where('worker', 'is not', null),
     ['role', 'state', 'host', 'space', 'birth', 'home', 'report'].reduce(
       (table, name) => table.addColumn(name, 'text', required) as typeof members,

@@ -35,19 +35,19 @@ interface Tables {
 }
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
-const startingAs = (value: string | number) => (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(value);
+const withDefault = (value: string | number) => (column: ColumnDefinitionBuilder) => column.notNull().defaultTo(value);
 
 export async function results(untyped: Pick<Kysely<unknown>, 'schema'>): Promise<void> {
   const database = untyped as Kysely<Tables>;
   const { schema } = database;
   const statements = [
     schema.alterTable('runs').addColumn('known', 'text'),
-    schema.alterTable('runs').addColumn('accepted', 'text', startingAs('[]')),
-    schema.alterTable('runs').addColumn('not_kept', 'text', startingAs('{}')),
+    schema.alterTable('runs').addColumn('accepted', 'text', withDefault('[]')),
+    schema.alterTable('runs').addColumn('not_kept', 'text', withDefault('{}')),
     schema.alterTable('runs').addColumn('resolution', 'text'),
     schema.createIndex('runs_by_result').on('runs').columns(['job_id', 'state', 'resolution']),
-    schema.alterTable('tasks').addColumn('deferrals', 'bigint', startingAs(0)),
-    schema.alterTable('tasks').addColumn('superseded', 'text', startingAs('[]')),
+    schema.alterTable('tasks').addColumn('deferrals', 'bigint', withDefault(0)),
+    schema.alterTable('tasks').addColumn('superseded', 'text', withDefault('[]')),
     schema
       .createTable('catalogue_notes')
       .addColumn('sequence', 'bigint', (column) => column.primaryKey())
@@ -63,8 +63,8 @@ export async function results(untyped: Pick<Kysely<unknown>, 'schema'>): Promise
 }
 
 /**
- * A failed run is superseded by a later one that scanned the same selection. A run that may still copy reaches its
- * stores again, since its anchors name no volumes.
+ * A failed run is superseded by a later one that scanned the same selection. A run that may still copy must probe its
+ * stores again, since the store profiles of format 3 name no volumes.
  */
 async function convertRuns(database: Kysely<Tables>): Promise<void> {
   const runs = await database.selectFrom('runs').selectAll().orderBy('number', 'desc').execute();

@@ -5,7 +5,7 @@ import { codeOf, FerryError } from '../../model/ferry-error.ts';
 import { LedgerOutage } from '../engine.ts';
 import { SCHEMA, type Session } from './session.ts';
 
-/** "ferry" in ASCII. */
+/** The id of the advisory lock that every write takes. It is "ferry" in ASCII. */
 const WRITE_LOCK = 0x6665727279;
 const LOCK_NOT_AVAILABLE = '55P03';
 const FROZEN_SECONDS = 5;
@@ -13,16 +13,16 @@ const FROZEN_SECONDS = 5;
 const BEGIN = `begin isolation level read committed; set local lock_timeout = '${FROZEN_SECONDS}s';
   select pg_advisory_xact_lock(${WRITE_LOCK})`;
 
-/** A client that freezes, or is cut off, in the middle of a write would hold up all others. */
-const EVICT = `select pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
+/** A client that freezes or is disconnected during a write would block all others, so its session is ended. */
+const TERMINATE_FROZEN_HOLDER = `select pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
   where locktype = 'advisory' and granted and datname = current_database()
     and (classid::bigint << 32 | objid::bigint) = ${WRITE_LOCK}
     and wait_event_type = 'Client' and state_change < clock_timestamp() - interval '${FROZEN_SECONDS - 1} seconds'`;
 
-export interface Discipline {
-  /** Whether each write, in a transaction or not, first takes the ledger's one lock, as it does in SQLite. */
+export interface WriteRules {
+  /** Whether each write first takes the ledger's single lock, as it does in SQLite, even outside a transaction. */
   readonly isLocking: boolean;
-  /** The member on whose behalf it writes. */
+  /** Returns the id of the member that must be active for a write to be accepted. */
   fence?(): number | undefined;
   onOutage?(): void;
 }
@@ -30,70 +30,71 @@ export interface Discipline {
 /** Runs Kysely's queries on one session, in the order in which they were made. */
 export class SessionDriver implements Driver {
   readonly #session: Session;
-  readonly #inTurn: LimitFunction;
-  readonly #discipline: Discipline;
+  readonly #oneAtATime: LimitFunction;
+  readonly #rules: WriteRules;
 
-  constructor(session: Session, inTurn: LimitFunction, discipline: Discipline) {
+  constructor(session: Session, oneAtATime: LimitFunction, rules: WriteRules) {
     this.#session = session;
-    this.#inTurn = inTurn;
-    this.#discipline = discipline;
+    this.#oneAtATime = oneAtATime;
+    this.#rules = rules;
   }
 
   async init(): Promise<void> {}
 
-  acquireConnection(): Promise<Turn> {
-    // Read now: a write that waits its turn must not pass for one of the member that has joined since.
-    const memberId = this.#discipline.fence?.();
+  acquireConnection(): Promise<SessionConnection> {
+    // The id is read before waiting, so that a queued write cannot count as the write of a member that joins later.
+    const memberId = this.#rules.fence?.();
     return new Promise((resolve, reject) => {
       const hold = (): Promise<void> =>
-        new Promise((release) => resolve(new Turn(this.#session, this.#discipline, memberId, release)));
-      this.#inTurn(() => this.#session.connect().then(hold)).catch(reject);
+        new Promise((release) => resolve(new SessionConnection(this.#session, this.#rules, memberId, release)));
+      this.#oneAtATime(() => this.#session.connect().then(hold)).catch(reject);
     });
   }
 
-  beginTransaction(turn: Turn): Promise<void> {
-    return turn.begin();
+  beginTransaction(connection: SessionConnection): Promise<void> {
+    return connection.begin();
   }
 
-  commitTransaction(turn: Turn): Promise<void> {
-    return turn.commit();
+  commitTransaction(connection: SessionConnection): Promise<void> {
+    return connection.commit();
   }
 
-  rollbackTransaction(turn: Turn): Promise<void> {
-    return turn.rollBack();
+  rollbackTransaction(connection: SessionConnection): Promise<void> {
+    return connection.rollBack();
   }
 
-  async releaseConnection(turn: Turn): Promise<void> {
-    turn.release();
+  async releaseConnection(connection: SessionConnection): Promise<void> {
+    connection.release();
   }
 
   async destroy(): Promise<void> {}
 }
 
-class Turn implements DatabaseConnection {
+class SessionConnection implements DatabaseConnection {
   readonly release: () => void;
   readonly #session: Session;
-  readonly #discipline: Discipline;
+  readonly #rules: WriteRules;
   readonly #memberId: number | undefined;
   #isInTransaction = false;
 
-  constructor(session: Session, discipline: Discipline, memberId: number | undefined, release: () => void) {
+  constructor(session: Session, rules: WriteRules, memberId: number | undefined, release: () => void) {
     this.#session = session;
-    this.#discipline = discipline;
+    this.#rules = rules;
     this.#memberId = memberId;
     this.release = release;
   }
 
   async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
-    const isAlone = this.#discipline.isLocking && !this.#isInTransaction && query.query.kind !== 'SelectQueryNode';
+    const needsOwnTransaction =
+      this.#rules.isLocking && !this.#isInTransaction && query.query.kind !== 'SelectQueryNode';
     try {
-      if (isAlone) await this.begin();
+      if (needsOwnTransaction) await this.begin();
       const { rows, rowCount } = await this.#session.query(query.sql, query.parameters);
-      if (isAlone) await this.commit();
+      if (needsOwnTransaction) await this.commit();
       return { rows: rows as Row[], numAffectedRows: BigInt(rowCount ?? 0) };
     } catch (error) {
-      if (isAlone) await this.rollBack();
-      if (error instanceof LedgerOutage) this.#discipline.onOutage?.();
+      if (needsOwnTransaction) await this.rollBack();
+      if (error instanceof LedgerOutage) this.#rules.onOutage?.();
       throw error;
     }
   }
@@ -105,11 +106,14 @@ class Turn implements DatabaseConnection {
   async begin(): Promise<void> {
     this.#isInTransaction = true;
     try {
-      while (!(await this.#lock())) await this.#session.query(EVICT).then(() => sleep(10));
+      while (!(await this.#lock())) {
+        await this.#session.query(TERMINATE_FROZEN_HOLDER);
+        await sleep(10);
+      }
       if (this.#memberId === undefined) return;
-      const own = `select 1 from ${SCHEMA}.members where id = $1 and state = 'active'`;
-      if ((await this.#session.query(own, [this.#memberId])).rowCount === 0)
-        throw new FerryError('refused', 'this daemon was silent for too long, and has lost its place');
+      const activeMemberQuery = `select 1 from ${SCHEMA}.members where id = $1 and state = 'active'`;
+      if ((await this.#session.query(activeMemberQuery, [this.#memberId])).rowCount === 0)
+        throw new FerryError('refused', 'this daemon was silent for too long, and is no longer an active member');
     } catch (error) {
       await this.rollBack();
       throw error;

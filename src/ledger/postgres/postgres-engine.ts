@@ -8,38 +8,43 @@ import type { Engine } from '../engine.ts';
 import { KeyValueStore } from '../key-value.ts';
 import { migrate } from '../migrate.ts';
 import type { Database, Schema } from '../schema.ts';
-import { SessionDriver, type Discipline } from './driver.ts';
+import { SessionDriver, type WriteRules } from './driver.ts';
 import { PostgresWakeup } from './postgres-wakeup.ts';
 import { SCHEMA, Session } from './session.ts';
 
-const ANSWER_TIMEOUT_MS = 60_000;
-const SIDE_TIMEOUT_MS = 5000;
+const QUERY_TIMEOUT_MS = 60_000;
+const NON_BLOCKING_TIMEOUT_MS = 5000;
 
 export async function openPostgres(url: string, secret: string | undefined): Promise<Engine> {
-  const main = new Session(url, ANSWER_TIMEOUT_MS, (client) =>
+  const mainSession = new Session(url, QUERY_TIMEOUT_MS, (client) =>
     client.query(
       "select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'",
     ),
   );
-  const second = new Session(url, SIDE_TIMEOUT_MS, (client) => client.query('set synchronous_commit = off'));
-  const inTurn = pLimit(1);
+  const nonBlockingSession = new Session(url, NON_BLOCKING_TIMEOUT_MS, (client) =>
+    client.query('set synchronous_commit = off'),
+  );
+  const oneAtATime = pLimit(1);
   let memberId: number | undefined;
-  const unfenced = databaseOn(main, inTurn, { isLocking: true });
-  // A cut shows first on the side, whose queries are all quick.
-  const side = databaseOn(second, pLimit(1), { isLocking: false, onOutage: () => main.drop() });
-  const wakeup = new PostgresWakeup(url, side);
+  const unfenced = databaseOn(mainSession, oneAtATime, { isLocking: true });
+  // The non-blocking session has the shorter timeout, so it notices an outage first, and drops the main session too.
+  const nonBlocking = databaseOn(nonBlockingSession, pLimit(1), {
+    isLocking: false,
+    onOutage: () => mainSession.drop(),
+  });
+  const wakeup = new PostgresWakeup(url, nonBlocking);
   const close = async (): Promise<void> => {
     await wakeup.close();
-    for (const session of [main, second]) session.close();
+    for (const session of [mainSession, nonBlockingSession]) session.close();
   };
   try {
     await migrate(unfenced, (transaction) => sql`create schema if not exists ${sql.id(SCHEMA)}`.execute(transaction));
     const salt = await new KeyValueStore(unfenced).getOrCreate('salt', () => randomBytes(16).toString('base64'));
-    const database = databaseOn(main, inTurn, { isLocking: true, fence: () => memberId });
+    const database = databaseOn(mainSession, oneAtATime, { isLocking: true, fence: () => memberId });
     return {
       database,
       unfenced,
-      side,
+      nonBlocking,
       wakeup,
       cipher: new SharedLedgerCipher(secret, salt),
       fenceTo(id) {
@@ -53,8 +58,8 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
   }
 }
 
-function databaseOn(session: Session, inTurn: LimitFunction, discipline: Discipline): Database {
+function databaseOn(session: Session, oneAtATime: LimitFunction, rules: WriteRules): Database {
   const dialect = new PostgresDialect({ pool: undefined as never });
-  dialect.createDriver = () => new SessionDriver(session, inTurn, discipline);
+  dialect.createDriver = () => new SessionDriver(session, oneAtATime, rules);
   return new Kysely<Schema>({ dialect });
 }

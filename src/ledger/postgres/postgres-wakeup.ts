@@ -4,37 +4,37 @@ import { Sleeper, type Wakeup, type Listener } from '../../process/wakeup.ts';
 import type { Database } from '../schema.ts';
 import { Session } from './session.ts';
 
-const CHECK_MS = 5000;
-const LAST_RING_MS = 1000;
+const KEEP_ALIVE_MS = 5000;
+const CLOSE_TIMEOUT_MS = 1000;
 
-/** The bell across machines, on `LISTEN` and `NOTIFY`. */
+/** Sends wake-ups between machines with `LISTEN` and `NOTIFY`. */
 export class PostgresWakeup implements Wakeup {
   readonly #url: string;
-  readonly #side: Database;
-  readonly #due = new Set<Listener>();
+  readonly #database: Database;
+  readonly #pending = new Set<Listener>();
   readonly #closing = new AbortController();
-  #ringing: Promise<unknown> = Promise.resolve();
+  #sending: Promise<unknown> = Promise.resolve();
 
-  constructor(url: string, side: Database) {
+  constructor(url: string, database: Database) {
     this.#url = url;
-    this.#side = side;
+    this.#database = database;
   }
 
-  /** Rings that come while one is on its way share the next. */
+  /** Wake-ups that arrive while one query is in flight are sent together in the next. */
   notify(...listeners: Listener[]): void {
-    const isScheduled = this.#due.size > 0;
-    for (const listener of listeners) this.#due.add(listener);
+    const isScheduled = this.#pending.size > 0;
+    for (const listener of listeners) this.#pending.add(listener);
     if (isScheduled) return;
-    this.#ringing = this.#ringing.then(() => {
-      const calls = Array.from(this.#due, (listener) => sql`pg_notify(${`ferry_${listener}`}, '')`);
-      this.#due.clear();
-      return sql`select ${sql.join(calls)}`.execute(this.#side).catch(() => {});
+    this.#sending = this.#sending.then(() => {
+      const calls = Array.from(this.#pending, (listener) => sql`pg_notify(${`ferry_${listener}`}, '')`);
+      this.#pending.clear();
+      return sql`select ${sql.join(calls)}`.execute(this.#database).catch(() => {});
     });
   }
 
   listen(listener: Listener): Sleeper {
     const sleeper = new Sleeper();
-    const session = new Session(this.#url, CHECK_MS, async (client) => {
+    const session = new Session(this.#url, KEEP_ALIVE_MS, async (client) => {
       await client.on('notification', () => sleeper.wake()).query(`listen ferry_${listener}`);
       sleeper.wake();
     });
@@ -44,7 +44,7 @@ export class PostgresWakeup implements Wakeup {
   }
 
   async close(): Promise<void> {
-    await Promise.race([this.#ringing, sleep(LAST_RING_MS, undefined, { ref: false })]);
+    await Promise.race([this.#sending, sleep(CLOSE_TIMEOUT_MS, undefined, { ref: false })]);
     this.#closing.abort();
   }
 
@@ -54,7 +54,7 @@ export class PostgresWakeup implements Wakeup {
         .connect()
         .then(() => session.query(''))
         .catch(() => {});
-      await sleep(CHECK_MS, undefined, { ref: false });
+      await sleep(KEEP_ALIVE_MS, undefined, { ref: false });
     }
   }
 }

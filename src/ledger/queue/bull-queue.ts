@@ -3,10 +3,12 @@ import type { Wakeup } from '../../process/wakeup.ts';
 import { clientConfig, SCHEMA } from '../postgres/session.ts';
 import type { Holding, Queue } from './queue.ts';
 
-const ANSWER_TIMEOUT_MS = 10_000;
-/** BullMQ times its locks by each client's own clock. So they never run out, and the ledger says who is alive. */
+const QUERY_TIMEOUT_MS = 10_000;
+/**
+ * BullMQ times its locks by each client's own clock. So they are set never to expire, and the ledger says who is alive.
+ */
 const LOCK_MS = 100 * 365 * 24 * 3_600_000;
-/** The token that fits any lock. */
+/** BullMQ accepts this token for any lock. */
 const ANY_HOLDER = '0';
 
 type RunQueue = bull.Queue<
@@ -24,7 +26,7 @@ type RunQueue = bull.Queue<
 export class BullQueue implements Queue {
   readonly #connection: bull.PostgresConnection;
   readonly #wakeup: Wakeup;
-  /** All runs share one connection. Their queue objects then hold nothing, and need not be kept or closed. */
+  /** All runs share one connection. Their queue objects therefore own no resource, and need not be kept or closed. */
   readonly #backend: bull.BackendFactory<bull.PostgresQueueBackend, bull.PostgresConnectionOptions> = (name, options) =>
     new bull.PostgresQueueBackend(this.#connection, name, options, false);
 
@@ -35,9 +37,11 @@ export class BullQueue implements Queue {
 
   static async open(url: string, wakeup: Wakeup): Promise<BullQueue> {
     const connection = new bull.PostgresConnection({
-      ...(clientConfig(url, ANSWER_TIMEOUT_MS) as bull.PostgresPoolConfig),
-      ...{ schema: `${SCHEMA}_queue`, migrate: true, max: 1 },
-      // What a crash of the server loses, the master offers again.
+      ...(clientConfig(url, QUERY_TIMEOUT_MS) as bull.PostgresPoolConfig),
+      schema: `${SCHEMA}_queue`,
+      migrate: true,
+      max: 1,
+      // Commits need not be durable, because the master offers again any task that a crash of the server loses.
       options: '-c synchronous_commit=off',
     });
     await connection.waitUntilReady();
@@ -63,17 +67,17 @@ export class BullQueue implements Queue {
   }
 
   async holdings(runId: number): Promise<Holding[]> {
-    // One that has ended since it was listed leaves a gap.
+    // A job that has ended since it was listed is undefined in the result.
     const jobs = (await this.#queueOf(runId).getActive()).filter(Boolean);
     return jobs.map(({ data, processedBy = '' }) => ({ taskId: data, holder: processedBy }));
   }
 
   async giveBack(runId: number, taskId: number): Promise<void> {
-    await this.#jobOf(runId, taskId).moveToWait(ANY_HOLDER).catch(unlessNotHeld);
+    await this.#jobOf(runId, taskId).moveToWait(ANY_HOLDER).catch(ignoreIfNotHeld);
   }
 
   async finish(runId: number, taskId: number, worker: string): Promise<void> {
-    await this.#jobOf(runId, taskId).moveToCompleted(null, worker, false).catch(unlessNotHeld);
+    await this.#jobOf(runId, taskId).moveToCompleted(null, worker, false).catch(ignoreIfNotHeld);
   }
 
   clear(runId: number): Promise<void> {
@@ -101,7 +105,7 @@ function jobIdOf(taskId: number): string {
   return `task-${taskId}`;
 }
 
-/** BullMQ's own codes, for a job that is gone or is another's, are negative numbers. */
-function unlessNotHeld(error: { code?: unknown }): void {
+/** BullMQ reports a job that is gone, or that another worker holds, with a negative number as the error's code. */
+function ignoreIfNotHeld(error: { code?: unknown }): void {
   if (typeof error.code !== 'number') throw error;
 }

@@ -21,7 +21,7 @@ export class QueueTable {
       .execute();
   }
 
-  /** False if the task is gone, or another worker was quicker. */
+  /** Returns false if the task is gone, or if another worker has taken it first. */
   async hold(taskId: number, holder: string): Promise<boolean> {
     const update = this.#database.updateTable('queue').set({ holder });
     const result = await update.where('task_id', '=', taskId).where('holder', 'is', null).executeTakeFirstOrThrow();

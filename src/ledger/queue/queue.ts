@@ -10,14 +10,14 @@ export interface Holding {
 export interface Queue {
   /** Makes sure that these tasks are in the queue. Offering one that is there already changes nothing. */
   offer(runId: number, taskIds: readonly number[]): Promise<void>;
-  /** Hands over the run's oldest free task. */
+  /** Takes the run's oldest free task for this worker. */
   take(runId: number, worker: string): Promise<number | undefined>;
   holdings(runId: number): Promise<Holding[]>;
   /** Lets a task be taken again, whoever holds it. */
   giveBack(runId: number, taskId: number): Promise<void>;
   /** Drops a task, if this worker still holds it. */
   finish(runId: number, taskId: number, worker: string): Promise<void>;
-  /** Drops all that is left of a run. */
+  /** Drops all the remaining tasks of a run. */
   clear(runId: number): Promise<void>;
   close(): Promise<void>;
 }

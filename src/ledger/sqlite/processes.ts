@@ -4,7 +4,10 @@ import type { Role } from '../../model/member.ts';
 import { isAlive, type ProcessIdentity } from '../../system/process-identity.ts';
 import { openSqliteFile } from './sqlite-engine.ts';
 
-/** `run` starts `transient` daemons, which the last `run` to end stops. A `leaving` one has been told to stop. */
+/**
+ * The command `run` starts `transient` daemons, and the last `run` to end stops them. A `leaving` daemon has been told
+ * to stop. The column `tenure` stores this value.
+ */
 export type Lifetime = 'permanent' | 'transient' | 'leaving';
 
 export interface ProcessRecord extends ProcessIdentity {
@@ -13,8 +16,8 @@ export interface ProcessRecord extends ProcessIdentity {
 }
 
 /**
- * The processes of one home. They have a file of their own, so that `stop` finds them while a shared ledger is out of
- * reach. A row counts only while its process lives, so `kill -9` leaves no stale lock.
+ * The processes of one home. They have a file of their own, so that `stop` finds them even while a shared ledger is
+ * unreachable. A row counts only while its process lives, so `kill -9` leaves no stale lock.
  */
 export class Processes {
   readonly #database: Sqlite.Database;
@@ -30,7 +33,7 @@ export class Processes {
     return new Processes(database);
   }
 
-  /** Also those that have died, and may be about to be started again. */
+  /** Includes the processes that have died, and that the supervisor may be about to start again. */
   all(): ProcessRecord[] {
     return this.#database
       .prepare<[], ProcessRecord>('select host, pid, birth, role, tenure as lifetime from processes')
@@ -41,9 +44,9 @@ export class Processes {
     return this.all().filter(isAlive);
   }
 
-  /** False if another daemon already has the role. */
+  /** Adds a process. Returns false if another living daemon already has the role. */
   join(record: ProcessRecord): boolean {
-    return this.#atOnce(() => {
+    return this.#inTransaction(() => {
       const peers = this.all().filter((peer) => peer.role === record.role);
       if (record.role !== 'run' && peers.some(isAlive)) return false;
       for (const peer of peers) if (!isAlive(peer)) this.#remove(peer);
@@ -52,9 +55,9 @@ export class Processes {
     });
   }
 
-  /** For a daemon that follows one that crashed. False if that one has since been stopped, or replaced. */
+  /** Adds a daemon in place of one that crashed. Returns false if that one has since been stopped or replaced. */
   replaceCrashed(identity: ProcessIdentity, role: Role): boolean {
-    return this.#atOnce(() => {
+    return this.#inTransaction(() => {
       const crashed = this.all().find((peer) => peer.role === role && peer.lifetime !== 'leaving');
       return crashed !== undefined && this.join({ ...crashed, ...identity });
     });
@@ -65,10 +68,12 @@ export class Processes {
     for (const { pid, birth } of daemons) this.#database.prepare(update).run(lifetime, pid, birth);
   }
 
-  /** Signs a `run` off, and returns the daemons that it should stop: none while another `run` needs them. */
-  leaveRun(console: ProcessIdentity): ProcessRecord[] {
-    return this.#atOnce(() => {
-      this.#remove(console);
+  /**
+   * Removes a `run` command, and returns the daemons that it must stop. There are none while another `run` needs them.
+   */
+  leaveRun(identity: ProcessIdentity): ProcessRecord[] {
+    return this.#inTransaction(() => {
+      this.#remove(identity);
       if (this.living().some((record) => record.role === 'run')) return [];
       const transient = this.all().filter((record) => record.lifetime === 'transient');
       this.setLifetime(transient, 'leaving');
@@ -84,7 +89,7 @@ export class Processes {
     this.#database.prepare('delete from processes where pid = ? and birth = ?').run(pid, birth);
   }
 
-  #atOnce<Result>(change: () => Result): Result {
+  #inTransaction<Result>(change: () => Result): Result {
     return this.#database.transaction(change).immediate();
   }
 }

@@ -18,9 +18,9 @@ import type { Engine } from '../engine.ts';
 import { migrate } from '../migrate.ts';
 import type { Schema } from '../schema.ts';
 
-/** A commit waits for the disk, which a busy copy can hold up for a long time. */
+/** A commit waits for the disk, and a busy copy can delay the disk for a long time. */
 const BUSY_TIMEOUT_MS = 120_000;
-const KEPT_STATEMENTS = 200;
+const MAX_CACHED_STATEMENTS = 200;
 
 /** A plain `BEGIN` that reads and then writes fails at once if another process wrote in between. */
 class ImmediateDriver extends SqliteDriver {
@@ -29,18 +29,18 @@ class ImmediateDriver extends SqliteDriver {
   }
 
   override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
-    // On a full disk SQLite has already rolled back, and this error would hide that one.
+    // On a full disk SQLite has already rolled back, and the error from a second rollback would hide the real one.
     await super.rollbackTransaction(connection).catch(() => {});
   }
 }
 
-/** The daemons ask the same few things many times a second, and most take longer to prepare than to run. */
-function keepingStatements(file: Sqlite.Database): SqliteDatabase {
+/** The daemons repeat a few queries many times a second, and most take longer to prepare than to run. */
+function withStatementCache(file: Sqlite.Database): SqliteDatabase {
   const statements = new Map<string, SqliteStatement>();
   return {
     prepare(sql) {
       const statement = statements.get(sql) ?? file.prepare(sql);
-      if (statements.size >= KEPT_STATEMENTS) statements.clear();
+      if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();
       statements.set(sql, statement);
       return statement;
     },
@@ -60,12 +60,12 @@ export async function openEmbedded(directory: string): Promise<Engine> {
   const file = openSqliteFile(ledgerPath(directory));
   file.pragma('synchronous = FULL');
   file.pragma('cache_size = -4096');
-  const connection = keepingStatements(file);
+  const connection = withStatementCache(file);
   const dialect = new SqliteDialect({ database: connection });
   dialect.createDriver = () => new ImmediateDriver({ database: connection });
   const database = new Kysely<Schema>({ dialect });
   await migrate(database);
-  // A home has one daemon of each role, so none can lose its place and live.
+  // No fence is needed: a home has one daemon of each role, and a daemon expires only when its process has died.
   return {
     database,
     unfenced: database,
@@ -83,19 +83,22 @@ export function openSqliteFile(path: string): Sqlite.Database {
   return database;
 }
 
-/** The file gets its name only once it is a database, so an empty one is always damage. Several processes may try at once. */
+/**
+ * The file gets its name only when it is a valid database, so an empty file always means damage. Several processes may
+ * try to create it at once.
+ */
 function createSqliteFile(path: string): void {
-  const unfinished = `${path}.${randomUUID()}`;
+  const temporary = `${path}.${randomUUID()}`;
   try {
-    // SQLite gives its side files the mode of this one.
-    writeFileSync(unfinished, '', { mode: 0o600 });
-    const database = new Sqlite(unfinished);
+    // SQLite gives its WAL and shared-memory files the mode of this file.
+    writeFileSync(temporary, '', { mode: 0o600 });
+    const database = new Sqlite(temporary);
     database.pragma('journal_mode = WAL');
     database.close();
-    linkSync(unfinished, path);
+    linkSync(temporary, path);
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   } finally {
-    rmSync(unfinished, { force: true });
+    rmSync(temporary, { force: true });
   }
 }
