@@ -1,10 +1,10 @@
 // Checks this machine, and installs this build of ferry on the other hosts.
 
-import { statfsSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
 import { readHosts } from '../../config/hosts.ts';
 import { MIB } from '../../model/units.ts';
 import type { PoolStatus } from '../../output/status/shapes.ts';
+import { statvfs } from '../../system/statvfs.ts';
 import type { LedgerContext } from '../context.ts';
 import { deployOn } from '../fleet/remote.ts';
 import { onOtherHosts, type HostResult } from '../fleet/ssh.ts';
@@ -64,6 +64,5 @@ async function checkMachine({ home, ledger }: LedgerContext): Promise<MachineRep
 }
 
 function spaceOf(purpose: FolderSpace['purpose'], path: string): FolderSpace {
-  const { bavail, bsize } = statfsSync(path);
-  return { purpose, path, freeBytes: bavail * bsize };
+  return { purpose, path, freeBytes: statvfs(path).freeBytes };
 }
