@@ -1,9 +1,9 @@
 import { CommanderError } from 'commander';
-import { printError, EXIT } from '../cli/output.ts';
+import { EXIT, printError } from '../cli/output.ts';
 import { buildProgram } from '../cli/program.ts';
 import { keepHeapSmall } from '../process/v8-flags.ts';
 
-// A reader that has seen enough, such as `head`, or a terminal that has hung up, must not cut a command short.
+// Write errors are ignored. A command must finish its work even if `head` closes the pipe, or the terminal hangs up.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 keepHeapSmall();

@@ -1,4 +1,4 @@
-// The command line: what each command takes, and where it is carried out.
+// Declares the console's commands with their arguments and options. The handlers are in commands/.
 
 import { Argument, Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
@@ -22,12 +22,17 @@ const RUN = ['--run <number>', 'this run, and not the latest'] as const;
 const JSON_OUTPUT = ['--json', 'for programs'] as const;
 const JOB = ['<job>', 'a name or an id'] as const;
 
-function append(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
+function append(value: string, previous: string[] = []): string[] {
+  return [...previous, value];
 }
 
 function roleArgument(): Argument {
   return new Argument('[role]', 'only this daemon').choices(ROLES);
+}
+
+/** Lets a command take several jobs, or `--all`. */
+function withJobList(command: Command, meaningOfAll: string): Command {
+  return command.argument('[job...]', 'names or ids').option('--all', meaningOfAll);
 }
 
 export function buildProgram(): Command {
@@ -44,19 +49,15 @@ export function buildProgram(): Command {
     name: string,
     description: string,
     example: string,
-    act: (...given: never[]) => Promise<ExitCode>,
+    handler: (...values: never[]) => Promise<ExitCode>,
   ): Command {
     return program
       .command(name)
       .description(description)
       .addHelpText('after', `\nExample: ${commandLine(example)}`)
-      .action(async (...given) => {
-        process.exitCode = await act(...(given as never[]));
+      .action(async (...values) => {
+        process.exitCode = await handler(...(values as never[]));
       });
-  }
-
-  function forMany(job: Command, which: string): Command {
-    return job.argument('[job...]', 'names or ids').option('--all', which);
   }
 
   command('init', 'write example job files and settings into conf/', 'init', init);
@@ -90,21 +91,21 @@ export function buildProgram(): Command {
     .option(...RUN)
     .option('--as <name>', 'in a new job of this name, which takes --set')
     .option(...SET);
-  forMany(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
-  forMany(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
+  withJobList(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
+  withJobList(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
     '--accept',
     "accept what the job's cause names: another volume, or failed runs of a job with date macros",
   );
-  forMany(command('cancel', 'end jobs as failed', 'cancel example_job', cancel), 'every unfinished job');
-  forMany(
+  withJobList(command('cancel', 'end jobs as failed', 'cancel example_job', cancel), 'every unfinished job');
+  withJobList(
     command('trigger', 'start a run now, or after the current one', 'trigger nightly --at 2024-05-01', trigger),
     'every unfinished job',
   ).option('--at <time>', 'its planned start, from which macros count');
-  forMany(
+  withJobList(
     command('finish', 'end recurring jobs with one last run', 'finish example_job', finish),
     'every unfinished job',
   );
-  forMany(
+  withJobList(
     command('update', 'change live jobs', 'update example_job --set maxBandwidth=50m', update),
     'every unfinished job',
   )
@@ -126,7 +127,7 @@ export function buildProgram(): Command {
     .argument(...JOB)
     .option(...RUN)
     .option('--full', "every file's latest outcome, over all runs");
-  forMany(
+  withJobList(
     command('clean', 'cancel and forget jobs, and remove their temporary files', 'clean example_job', clean),
     'every job',
   );

@@ -8,7 +8,10 @@ import type { JobStatus, Status } from '../output/status/status-json.ts';
 export const NO_JOBS = 'no jobs is running or finished.';
 const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;
 
-/** The rules, the sentence for no jobs and the fields up to `ScanFinished` are ossimport's, and scripts match them. */
+/**
+ * Returns the lines of `stat`. The separator lines, the sentence for no jobs and the fields up to `ScanFinished` are
+ * the same as ossimport's, because scripts match them.
+ */
 export function statusText({ isShared, daemons, jobs, pools }: Status): string[] {
   return [
     ...(jobs.length === 0 ? [NO_JOBS] : ['-------------- job stats ---------------']),
@@ -19,8 +22,10 @@ export function statusText({ isShared, daemons, jobs, pools }: Status): string[]
 }
 
 function daemonText({ role, host, pid, alive, standby }: DaemonStatus, isShared: boolean): string {
-  const state = alive ? `alive, pid ${pid}` : 'stopped';
-  return `Daemon ${role}:${state}${isShared && host !== null ? `, on ${host}` : ''}${standby ? ', standing by' : ''}`;
+  const parts = [alive ? `alive, pid ${pid}` : 'stopped'];
+  if (isShared && host !== null) parts.push(`on ${host}`);
+  if (standby) parts.push('standing by');
+  return `Daemon ${role}:${parts.join(', ')}`;
 }
 
 export function poolText({ path, state, freeBytes, totalBytes, volume }: PoolStatus): string {
@@ -30,7 +35,8 @@ export function poolText({ path, state, freeBytes, totalBytes, volume }: PoolSta
 
 function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }: JobStatus): string[] {
   const isRunning = run.state === 'running';
-  const left = secondsLeft(run);
+  const seconds = secondsLeft(run);
+  const limit = limitBytesPerSecond === Infinity ? 'none' : formatRate(limitBytesPerSecond);
   const fields = {
     JobName: run.settings.name,
     JobState: STATE_NAMES[jobStateOf(run)],
@@ -52,8 +58,8 @@ function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }:
     NotKept: notKeptText(run) || undefined,
     Bytes: bytesText(run),
     Rate: isRunning ? formatRate(run.bytesPerSecond) : undefined,
-    Limit: isRunning ? (limitBytesPerSecond === Infinity ? 'none' : formatRate(limitBytesPerSecond)) : undefined,
-    TimeLeft: left === undefined ? undefined : formatDuration(left),
+    Limit: isRunning ? limit : undefined,
+    TimeLeft: seconds === undefined ? undefined : formatDuration(seconds),
     WaitsFor: waitsFor && BOTTLENECKS[waitsFor],
   };
   return [

@@ -1,93 +1,100 @@
-// The status, for Prometheus. Each scrape is made afresh, so a job's series end with its `clean`.
+// The status in the text format of Prometheus. Each scrape has a new registry, so a job's series end when it is cleaned.
 
 import { Gauge, Registry } from 'prom-client';
 import { ROLES } from '../model/member.ts';
-import type { JobJson, StatusJson } from './status/shapes.ts';
+import type { JobJson, PoolStatus, StatusJson } from './status/shapes.ts';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-type Series = [labels: Record<string, string>, value: number | null];
+interface Sample {
+  readonly labels: Record<string, string>;
+  /** A sample whose value is null is left out. */
+  readonly value: number | null;
+}
 
-export function metricsOf({ jobs, daemons, pools }: StatusJson): Promise<string> {
+interface Metric {
+  readonly name: string;
+  readonly help: string;
+  readonly samplesOf: (status: StatusJson) => Sample[];
+}
+
+const METRICS: readonly Metric[] = [
+  {
+    name: 'ferry_job_state',
+    help: '1 for the state that the job is in',
+    samplesOf: perJobAndLabel('state', ({ state }) => ({ running: 0, succeed: 0, failed: 0, [state]: 1 })),
+  },
+  {
+    name: 'ferry_job_phase',
+    help: '1 for the phase that the job is in',
+    samplesOf: perJobAndLabel('phase', ({ phase }) => ({ [phase]: 1 })),
+  },
+  {
+    name: 'ferry_job_run',
+    help: 'The number of its current run, which the other series are of',
+    samplesOf: perJob((job) => job.run),
+  },
+  { name: 'ferry_job_files', help: 'Files', samplesOf: perJobAndLabel('kind', (job) => job.files) },
+  { name: 'ferry_job_bytes', help: 'Bytes', samplesOf: perJobAndLabel('kind', (job) => job.bytes) },
+  { name: 'ferry_job_tasks', help: 'Tasks', samplesOf: perJobAndLabel('state', (job) => job.tasks) },
+  { name: 'ferry_job_bytes_per_second', help: 'The rate over 10 s', samplesOf: perJob((job) => job.bytesPerSecond) },
+  {
+    name: 'ferry_job_limit_bytes_per_second',
+    help: 'The limit in force, if there is one',
+    samplesOf: perJob((job) => job.limitBytesPerSecond),
+  },
+  {
+    name: 'ferry_job_seconds_left',
+    help: 'The time left, once it is known',
+    samplesOf: perJob((job) => job.secondsLeft),
+  },
+  {
+    name: 'ferry_daemons',
+    help: 'Daemons that are alive',
+    samplesOf: ({ daemons }) =>
+      ROLES.map((role) => ({
+        labels: { role },
+        value: daemons.filter((daemon) => daemon.role === role && daemon.alive).length,
+      })),
+  },
+  {
+    name: 'ferry_pool_up',
+    help: '1 if the pool is mounted and has room',
+    samplesOf: perPool((pool) => Number(pool.state === 'ok')),
+  },
+  { name: 'ferry_pool_free_bytes', help: 'Free space', samplesOf: perPool((pool) => pool.freeBytes) },
+  { name: 'ferry_pool_size_bytes', help: 'All space', samplesOf: perPool((pool) => pool.totalBytes) },
+];
+
+export function metricsOf(status: StatusJson): Promise<string> {
   const registry = new Registry();
-  const add = (name: string, help: string, series: readonly Series[]): void => {
-    const labelNames = Object.keys(series[0]?.[0] ?? {});
-    if (series.length === 0) return;
-    const gauge = new Gauge({ name: `ferry_${name}`, help, labelNames, registers: [registry] });
-    for (const [labels, value] of series) if (value !== null) gauge.set(labels, value);
-  };
-  // Prometheus keeps the label `job` for itself.
-  const each = (valueOf: (job: JobJson) => number | null): Series[] =>
-    jobs.map((job) => [{ name: job.name }, valueOf(job)]);
-  const by = (label: string, countsOf: (job: JobJson) => Readonly<Record<string, number>>): Series[] =>
-    jobs.flatMap((job) =>
-      Object.entries(countsOf(job)).map(([key, count]): Series => [{ name: job.name, [label]: key }, count]),
-    );
-
-  add(
-    'job_state',
-    '1 for the state that the job is in',
-    by('state', ({ state }) => ({ running: 0, succeed: 0, failed: 0, [state]: 1 })),
-  );
-  add(
-    'job_phase',
-    '1 for the phase that the job is in',
-    by('phase', ({ phase }) => ({ [phase]: 1 })),
-  );
-  add(
-    'job_run',
-    'The number of its current run, which the other series are of',
-    each(({ run }) => run),
-  );
-  add(
-    'job_files',
-    'Files',
-    by('kind', ({ files }) => files),
-  );
-  add(
-    'job_bytes',
-    'Bytes',
-    by('kind', ({ bytes }) => bytes),
-  );
-  add(
-    'job_tasks',
-    'Tasks',
-    by('state', ({ tasks }) => tasks),
-  );
-  add(
-    'job_bytes_per_second',
-    'The rate over 10 s',
-    each((job) => job.bytesPerSecond),
-  );
-  add(
-    'job_limit_bytes_per_second',
-    'The limit in force, if there is one',
-    each((job) => job.limitBytesPerSecond),
-  );
-  add(
-    'job_seconds_left',
-    'The time left, once it is known',
-    each((job) => job.secondsLeft),
-  );
-  add(
-    'daemons',
-    'Daemons that are alive',
-    ROLES.map((role) => [{ role }, daemons.filter((one) => one.role === role && one.alive).length]),
-  );
-  add(
-    'pool_up',
-    '1 if the pool is mounted and has room',
-    pools.map(({ path, state }) => [{ path }, Number(state === 'ok')]),
-  );
-  add(
-    'pool_free_bytes',
-    'Free space',
-    pools.map(({ path, freeBytes }) => [{ path }, freeBytes]),
-  );
-  add(
-    'pool_size_bytes',
-    'All space',
-    pools.map(({ path, totalBytes }) => [{ path }, totalBytes]),
-  );
+  for (const { name, help, samplesOf } of METRICS) {
+    const samples = samplesOf(status);
+    if (samples[0] === undefined) continue;
+    const gauge = new Gauge({ name, help, labelNames: Object.keys(samples[0].labels), registers: [registry] });
+    for (const { labels, value } of samples) {
+      if (value !== null) gauge.set(labels, value);
+    }
+  }
   return registry.metrics();
+}
+
+/** The job's label is `name`, because Prometheus reserves the label `job`. */
+function perJob(valueOf: (job: JobJson) => number | null): Metric['samplesOf'] {
+  return ({ jobs }) => jobs.map((job) => ({ labels: { name: job.name }, value: valueOf(job) }));
+}
+
+/** Gives one sample for each key that `countsOf` returns, with the key as the value of `label`. */
+function perJobAndLabel(
+  label: string,
+  countsOf: (job: JobJson) => Readonly<Record<string, number>>,
+): Metric['samplesOf'] {
+  return ({ jobs }) =>
+    jobs.flatMap((job) =>
+      Object.entries(countsOf(job)).map(([key, value]) => ({ labels: { name: job.name, [label]: key }, value })),
+    );
+}
+
+function perPool(valueOf: (pool: PoolStatus) => number | null): Metric['samplesOf'] {
+  return ({ pools }) => pools.map((pool) => ({ labels: { path: pool.path }, value: valueOf(pool) }));
 }

@@ -9,47 +9,47 @@ import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 test('a job is checked, submitted, steered and reported through the API, and its series end with it', async () => {
   const site = new Site({ ...manyFiles(20, KIB), closed: 1 });
   fs.chmodSync(join(site.source, 'closed'), 0);
-  const { ask, said, url } = await dashboardOf(site);
-  expect(said).toContain(`dashboard: ${url}`);
+  const { callApi, startOutput, url } = await dashboardOf(site);
+  expect(startOutput).toContain(`dashboard: ${url}`);
   const config = fs.readFileSync(site.job(), 'utf8');
 
-  expect(await ask('POST /api/jobs', { config: `${config}auditMod=simple` })).toMatchObject({
+  expect(await callApi('POST /api/jobs', { config: `${config}auditMod=simple` })).toMatchObject({
     status: 400,
     body: { errors: ['input:5: unknown key auditMod; did you mean auditMode?'] },
   });
-  expect((await ask('POST /api/check', { config })).body.output).toContain('Would copy: 21 files, 20.0 KiB');
-  expect((await ask('POST /api/jobs', { config, hold: true })).status).toBe(200);
-  expect((await ask('POST /api/jobs', { config })).status).toBe(409);
-  expect((await ask('PATCH /api/jobs/job', { priority: 'HIGH', maxBandwidth: '9m' })).status).toBe(200);
-  expect((await ask('PATCH /api/jobs/job', { srcSecretKey: 'hush' })).status).toBe(400);
-  expect((await ask('GET /api/jobs/job')).body).toMatchObject({
+  expect((await callApi('POST /api/check', { config })).body.output).toContain('Would copy: 21 files, 20.0 KiB');
+  expect((await callApi('POST /api/jobs', { config, hold: true })).status).toBe(200);
+  expect((await callApi('POST /api/jobs', { config })).status).toBe(409);
+  expect((await callApi('PATCH /api/jobs/job', { priority: 'HIGH', maxBandwidth: '9m' })).status).toBe(200);
+  expect((await callApi('PATCH /api/jobs/job', { srcSecretKey: 'hush' })).status).toBe(400);
+  expect((await callApi('GET /api/jobs/job')).body).toMatchObject({
     held: true,
     priority: 'HIGH',
     limitBytesPerSecond: 9 * MIB,
   });
-  await ask('POST /api/jobs/job/resume');
+  await callApi('POST /api/jobs/job/resume');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  expect((await ask('GET /api/jobs/job/errors?run=1')).body.groups).toMatchObject([
+  expect((await callApi('GET /api/jobs/job/errors?run=1')).body.groups).toMatchObject([
     { count: 1, examples: [`${site.source}/closed`] },
   ]);
 
   fs.chmodSync(join(site.source, 'closed'), 0o644);
-  await ask('POST /api/jobs/job/retry');
+  await callApi('POST /api/jobs/job/retry');
   await site.must('wait', 'job');
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
-  expect((await ask('GET /api/status')).body).toMatchObject({ ...(await site.status()), readOnly: false });
-  expect((await ask('GET /api/jobs/job/runs')).body.runs).toMatchObject([{ run: 1, state: 'succeed' }]);
-  const [list] = (await ask('GET /api/jobs/job/reports/1')).body.lists;
-  const { body: csv } = await ask(`GET /api/jobs/job/reports/1/${list.file}`);
+  expect((await callApi('GET /api/status')).body).toMatchObject({ ...(await site.status()), readOnly: false });
+  expect((await callApi('GET /api/jobs/job/runs')).body.runs).toMatchObject([{ run: 1, state: 'succeed' }]);
+  const [list] = (await callApi('GET /api/jobs/job/reports/1')).body.lists;
+  const { body: csv } = await callApi(`GET /api/jobs/job/reports/1/${list.file}`);
   expect([list.rows, createHash('sha256').update(csv).digest('hex')]).toEqual([21, list.sha256]);
   for (const path of [
     'job/reports/1/../../../ledger.sqlite',
     'job/reports/1/..%2F..%2F..%2Flogs%2Fmaster.log',
     '--all',
   ])
-    expect((await ask(`GET /api/jobs/${path}`)).status, path).toBe(404);
+    expect((await callApi(`GET /api/jobs/${path}`)).status, path).toBe(404);
 
-  const { body: metrics } = await ask('GET /metrics');
+  const { body: metrics } = await callApi('GET /metrics');
   expect(metrics.split('\n')).toEqual(
     expect.arrayContaining([
       'ferry_job_files{name="job",kind="transferred"} 21',
@@ -58,16 +58,16 @@ test('a job is checked, submitted, steered and reported through the API, and its
     ]),
   );
   await site.must('clean', 'job');
-  expect((await ask('GET /metrics')).body).not.toContain('name="job"');
+  expect((await callApi('GET /metrics')).body).not.toContain('name="job"');
   await site.must('stop', 'worker');
-  expect(await ask('GET /healthz', undefined, {})).toMatchObject({ status: 503, body: { missing: ['worker'] } });
+  expect(await callApi('GET /healthz', undefined, {})).toMatchObject({ status: 503, body: { missing: ['worker'] } });
 });
 
-test('without a token it is read-only and on loopback; with one, nothing is told without it', async () => {
+test('without a token it is read-only and on loopback; with one, every route needs it', async () => {
   const site = new Site({ file: 1 });
-  const { ask, configure, port } = await dashboardOf(site, {});
+  const { callApi, configure, port } = await dashboardOf(site, {});
   await site.must('submit', site.job(), '--hold');
-  const statusOf = async (...given) => (await ask(...given).catch(() => ({}))).status;
+  const statusOf = async (...request) => (await callApi(...request).catch(() => ({}))).status;
   expect(await statusOf('GET /api/status')).toBe(200);
   expect(await statusOf('POST /api/jobs/job/resume')).toBe(403);
   for (const headers of [{ host: `rebound.example:${port}` }, { 'sec-fetch-site': 'cross-site' }])
@@ -86,7 +86,7 @@ test('without a token it is read-only and on loopback; with one, nothing is told
     expect([await statusOf(line), await statusOf(line, undefined, wrong)], line).toEqual([401, 401]);
   expect(await site.stat()).toMatchObject({ held: true });
   expect(
-    await ask('POST /api/check', undefined, {
+    await callApi('POST /api/check', undefined, {
       ...right,
       'content-type': 'application/json',
       'content-length': MIB + 1,
@@ -95,16 +95,16 @@ test('without a token it is read-only and on loopback; with one, nothing is told
     status: 413,
     body: { errors: ['the request is over 1.0 MiB, the limit'] },
   });
-  expect((await ask('GET /')).headers['content-security-policy']).toContain("frame-ancestors 'none'");
+  expect((await callApi('GET /')).headers['content-security-policy']).toContain("frame-ancestors 'none'");
   expect(site.log('tracker.log').join()).not.toContain(TOKEN);
 });
 
-test('notifyCommand hears of an interruption, a failure and a success, and its own failure stops nothing', async () => {
+test('notifyCommand is run for an interruption, a failure and a success, and its own failure stops nothing', async () => {
   const site = new Site({ ...manyFiles(300, 4 * KIB), closed: 1 });
-  const heard = join(site.home, 'heard');
-  const notifyCommand = `"cat" >>"${heard}"; test "$FERRY_EVENT" != "failed"`;
+  const eventsFile = join(site.home, 'events');
+  const notifyCommand = `"cat" >>"${eventsFile}"; test "$FERRY_EVENT" != "failed"`;
   const events = () =>
-    fs.existsSync(heard) ? fs.readFileSync(heard, 'utf8').split('\n').slice(0, -1).map(JSON.parse) : [];
+    fs.existsSync(eventsFile) ? fs.readFileSync(eventsFile, 'utf8').split('\n').slice(0, -1).map(JSON.parse) : [];
   fs.chmodSync(join(site.source, 'closed'), 0);
   site.system({ notifyCommand });
   await site.must('start');
@@ -114,7 +114,7 @@ test('notifyCommand hears of an interruption, a failure and a success, and its o
   await until('the first', () => events().length === 1);
   fs.renameSync(join(site.root, 'away'), site.destination);
   await site.must('update', 'job', '--set', 'maxBandwidth=off');
-  await until('the complaint', () =>
+  await until('the logged failure', () =>
     site.log('tracker.log').join().includes('notifyCommand for job job (failed) exited with 1'),
   );
   fs.chmodSync(join(site.source, 'closed'), 0o644);
@@ -129,9 +129,9 @@ test('notifyCommand hears of an interruption, a failure and a success, and its o
 
 test('without httpToken, no route shows file names or writes a report', async () => {
   const site = new Site({ file: 1 });
-  const { ask } = await dashboardOf(site, {});
+  const { callApi } = await dashboardOf(site, {});
   await site.must('run', site.job());
-  const statusOf = async (path) => (await ask(`GET /api/jobs/job${path}`)).status;
+  const statusOf = async (path) => (await callApi(`GET /api/jobs/job${path}`)).status;
   const paths = ['', '/runs', '/errors', '/reports/1', '/reports/1/summary.json'];
   expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 403, 403, 403]);
   expect(fs.existsSync(join(site.workdir, 'reports'))).toBe(false);

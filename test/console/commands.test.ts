@@ -29,19 +29,27 @@ test("the runbook gives ossimport's lines, processes and log columns", async () 
   expect(await site.must('submit', site.job())).toBe('submit job:job success!\n');
   await site.must('wait', 'job');
   expect((await site.must('stat')).split('\n').slice(0, 10)).toEqual([
-    ...['-------------- job stats ---------------', '---------------- job stat ------------------'],
-    ...['JobName:job', 'JobState:Succeed', 'PendingTasks:0', 'DispatchedTasks:0', 'RunningTasks:0'],
-    ...[expect.stringMatching(/^SucceedTasks:[1-9]$/), 'FailedTasks:0', 'ScanFinished:true'],
+    '-------------- job stats ---------------',
+    '---------------- job stat ------------------',
+    'JobName:job',
+    'JobState:Succeed',
+    'PendingTasks:0',
+    'DispatchedTasks:0',
+    'RunningTasks:0',
+    expect.stringMatching(/^SucceedTasks:[1-9]$/),
+    'FailedTasks:0',
+    'ScanFinished:true',
   ]);
   const record = site.log('job_status.log').slice(-8);
   expect(record.map((line) => line.replace(new RegExp(`^\\[${TIME}\\] \\[INFO\\] `), ''))).toEqual([
-    ...[
-      'JobName:job',
-      'Pending Task Count:0',
-      'Dispatched Task Count:0',
-      expect.stringMatching(/^Succeed Task Count:/),
-    ],
-    ...['Failed Task Count:0', 'Is Scan Finished:true', 'JobState:succeed', 'Phase:finished'],
+    'JobName:job',
+    'Pending Task Count:0',
+    'Dispatched Task Count:0',
+    expect.stringMatching(/^Succeed Task Count:/),
+    'Failed Task Count:0',
+    'Is Scan Finished:true',
+    'JobState:succeed',
+    'Phase:finished',
   ]);
   expect(site.log('jobsForSls_v1.log').at(-1)).toMatch(
     new RegExp(`^${TIME},[^,]+,local,local,job,1,NORMAL,${TIME},succeed,0,0,\\d,0,2,123,2,123,0,0,\\d+,1$`),
@@ -59,7 +67,8 @@ test("the runbook gives ossimport's lines, processes and log columns", async () 
 });
 
 test('start and stop may be repeated, also at once, and another home is left alone', async () => {
-  const [site, neighbour] = [new Site(), new Site()];
+  const site = new Site();
+  const neighbour = new Site();
   await Promise.all([site.must('start'), site.must('start'), neighbour.must('start', 'worker')]);
   const pids = await alivePids(site);
   expect(pids).toHaveLength(3);
@@ -133,10 +142,10 @@ test.each([
 
 test('no secret reaches the ledger, a log or the console', async () => {
   const site = new Site({ file: 1 });
-  const said = await site.must('run', site.job({ srcSecretKey: 'hunter2-secret' }));
+  const output = await site.must('run', site.job({ srcSecretKey: 'hunter2-secret' }));
   const refused = await site.ferry('submit', site.job(), '--set', 'destSecretKey=hunter2-secret');
   expect(refused.code).toBe(2);
   const stored = execFileSync('find', [site.workdir, '-type', 'f', '-exec', 'cat', '{}', '+'], { encoding: 'latin1' });
   expect(stored).toContain(site.source);
-  expect(said + refused.err + stored).not.toContain('hunter2');
+  expect(output + refused.err + stored).not.toContain('hunter2');
 });

@@ -47,7 +47,8 @@ test('stat --watch gives plain lines to a pipe, and ends with the job that it na
   await site.must('start');
   await site.must('submit', site.job());
   await site.untilRun((run) => run.scanFinished);
-  const [plain, json] = [site.ferry('stat', 'job', '--watch'), site.ferry('stat', 'job', '--watch', '--json')];
+  const plain = site.ferry('stat', 'job', '--watch');
+  const json = site.ferry('stat', 'job', '--watch', '--json');
   await until('a line of each', () => plain.said() !== '' && json.said() !== '');
   site.system({});
   expect((await plain).out).toMatch(
@@ -62,7 +63,8 @@ test('stat --watch gives plain lines to a pipe, and ends with the job that it na
 
 test.each(['scan', 'source', 'destination'])('stat names the %s when that is what holds a job up', async (slow) => {
   const oss = await forThisTest(new OssStandIn().start());
-  const [bucket, files] = [ossEnd(oss), manyFiles(500, 10)];
+  const bucket = ossEnd(oss);
+  const files = manyFiles(500, 10);
   if (slow !== 'destination') await bucket.put(files);
   const isSlow = ({ url }) => (slow === 'scan' ? /prefix=data%2Fd/.test(url) : /\/f\d+$/.test(url));
   const proxy = await forThisTest(
@@ -71,21 +73,22 @@ test.each(['scan', 'source', 'destination'])('stat names the %s when that is wha
       return pass();
     }),
   );
-  const far = { Domain: `http://${proxy.address}` };
+  const viaProxy = { Domain: `http://${proxy.address}` };
   const site = new Site();
   await site.must('start');
   await site.must(
     'submit',
-    site.job(slow === 'destination' ? { ...from(folderWith(files)), ...to(bucket, far) } : from(bucket, far)),
+    site.job(slow === 'destination' ? { ...from(folderWith(files)), ...to(bucket, viaProxy) } : from(bucket, viaProxy)),
   );
   // The top folder's page makes a task, and until a worker has taken that, the scan holds nothing up.
   await site.untilRun((run) => (slow === 'scan' ? run.tasks.succeed > 0 : run.scanFinished && run.bottleneck));
   expect(await site.must('stat')).toContain(`WaitsFor:the ${slow}\n`);
 });
 
-test('copy takes a bucket by its address, with the login of the environment', async () => {
+test('copy takes a bucket by its address, with the credentials of the environment', async () => {
   const oss = await forThisTest(new OssStandIn().start());
-  const [site, bucket] = [new Site({ 'a b': 10 }), ossEnd(oss)];
+  const site = new Site({ 'a b': 10 });
+  const bucket = ossEnd(oss);
   const { Domain, Region, AccessKey, SecretKey, Bucket } = bucket.keys;
   site.environment = {
     OSS_ENDPOINT: Domain,
@@ -99,7 +102,8 @@ test('copy takes a bucket by its address, with the login of the environment', as
   await until('the job to be held', () => first.said().includes('held by a limit'));
   first.child.kill('SIGINT');
   await first;
-  site.environment.OSS_SESSION_TOKEN = oss.token = 'fresh';
+  oss.token = 'fresh';
+  site.environment.OSS_SESSION_TOKEN = oss.token;
   site.system({});
   expect(await site.must(...words)).toContain('goes on from where it stopped');
   expect(await bucket.held()).toEqual({ 'a b': fs.readFileSync(join(site.source, 'a b')) });

@@ -27,12 +27,12 @@ test('an operator signs in, makes a job, steers a selection, reads a failure and
   const { url, configure } = await dashboardOf(site);
   configure({ jobNetFlowLimiter: 'worker-level-netflow-policy,000000:235959:0' });
   const page = await openPage();
-  const strays = [];
-  page.on('request', (request) => request.url().includes(url) || strays.push(request.url()));
-  page.on('pageerror', (error) => strays.push(error.message));
+  const unexpected = [];
+  page.on('request', (request) => request.url().includes(url) || unexpected.push(request.url()));
+  page.on('pageerror', (error) => unexpected.push(error.message));
   const press = (name, within = page) => within.getByRole('button', { name, exact: true }).click();
   const see = (text, within = page) => within.getByText(text).first().waitFor();
-  const untilAll = (isSo) => until(String(isSo), async () => (await site.status()).jobs.every(isSo));
+  const untilAll = (predicate) => until(String(predicate), async () => (await site.status()).jobs.every(predicate));
 
   await page.goto(url);
   for (const [token, shown] of [
@@ -88,7 +88,7 @@ test('an operator signs in, makes a job, steers a selection, reads a failure and
   const [download] = await Promise.all([page.waitForEvent('download'), press('total_list, 21 rows')]);
   expect(fs.readFileSync(await download.path(), 'utf8').split('\n')).toHaveLength(23);
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
-  expect(strays).toEqual([]);
+  expect(unexpected).toEqual([]);
 
   await site.must('stop');
   await see('The tracker does not answer');

@@ -6,23 +6,23 @@ import { until } from './site.ts';
 
 export const TOKEN = 'the-token-of-the-dashboard';
 
-/** Starts a site's daemons with the dashboard on. `ask` gives the token, if there is one, unless told other headers. */
+/** Starts a site's daemons with the dashboard on. `callApi` sends the token, if there is one, unless it is given headers. */
 export async function dashboardOf(site, keys = { httpToken: TOKEN }) {
   const [port] = await freePorts(1);
   const url = `http://127.0.0.1:${port}/`;
   const configure = (more = {}) => site.system({ httpListen: port, ...keys, ...more });
   configure();
-  const ask = async (line, body, given = keys.httpToken ? { authorization: `Bearer ${TOKEN}` } : {}) => {
+  const callApi = async (line, body, extraHeaders = keys.httpToken ? { authorization: `Bearer ${TOKEN}` } : {}) => {
     const [method, path] = line.split(' ');
-    const headers = { ...given, ...(body && { 'content-type': 'application/json' }) };
+    const headers = { ...extraHeaders, ...(body && { 'content-type': 'application/json' }) };
     const sent = request({ host: '127.0.0.1', port, method, path, headers, agent: false }).end(JSON.stringify(body));
-    const [reply] = await once(sent, 'response');
+    const [response] = await once(sent, 'response');
     sent.on('error', () => {});
-    const said = await text(reply);
-    const isJson = reply.headers['content-type']?.includes('json');
-    return { status: reply.statusCode, headers: reply.headers, body: isJson ? JSON.parse(said) : said };
+    const content = await text(response);
+    const isJson = response.headers['content-type']?.includes('json');
+    return { status: response.statusCode, headers: response.headers, body: isJson ? JSON.parse(content) : content };
   };
-  const said = await site.must('start');
-  await until('the dashboard', () => ask('GET /healthz').catch(() => false));
-  return { url, port, ask, configure, said };
+  const startOutput = await site.must('start');
+  await until('the dashboard', () => callApi('GET /healthz').catch(() => false));
+  return { url, port, callApi, configure, startOutput };
 }

@@ -24,11 +24,11 @@ test('httpListen takes a port, with or without a host', () => {
 });
 
 test("a window over midnight is drawn at both ends of the day, and a worker's limit for all workers", () => {
-  const at = (hour) => new Date(2024, 4, 1, hour).getTime();
+  const hourMs = (hour) => new Date(2024, 4, 1, hour).getTime();
   const windows = flowLimiter('worker-level-netflow-policy,220000:060000:100;job,080000:090000:7');
-  expect(limitsIn({ fromMs: at(0), toMs: at(24) }, { windows, workerBytesPerSecond: 0, workers: 3 })).toEqual([
-    { job: null, bytesPerSecond: 300, fromMs: at(0), toMs: at(6) },
-    { job: null, bytesPerSecond: 300, fromMs: at(22), toMs: at(24) },
-    { job: 'job', bytesPerSecond: 7, fromMs: at(8), toMs: at(9) },
+  expect(limitsIn({ fromMs: hourMs(0), toMs: hourMs(24) }, { windows, workerBytesPerSecond: 0, workers: 3 })).toEqual([
+    { job: null, bytesPerSecond: 300, fromMs: hourMs(0), toMs: hourMs(6) },
+    { job: null, bytesPerSecond: 300, fromMs: hourMs(22), toMs: hourMs(24) },
+    { job: 'job', bytesPerSecond: 7, fromMs: hourMs(8), toMs: hourMs(9) },
   ]);
 });

@@ -2,20 +2,19 @@ import { existsSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { FerryError } from '../../model/ferry-error.ts';
 
-/** What compiling leaves, and what only an editor reads. */
-const LEFT_OUT = ['obj', 'obj.target', '.deps', '*.a', '*.map', '*.ts', '*.c', '*.cc', '*.h'];
+/** Compiler output, sources and source maps are not needed at run time. */
+const EXCLUDED = ['obj', 'obj.target', '.deps', '*.a', '*.map', '*.ts', '*.c', '*.cc', '*.h'];
 
-/** The arguments with which `tar` packs all that a build needs to run: itself, its packages and this Node. */
+/** Returns the arguments that make `tar` pack a build with all that it needs: its packages and this Node. */
 export function archiveArguments(root: string, build: string): string[] {
-  return [
-    ...LEFT_OUT.map((pattern) => `--exclude=${pattern}`),
-    ...['-C', root, 'package.json', relative(root, build), ...packagesIn(root)],
-    ...['-C', dirname(process.execPath), basename(process.execPath)],
-  ];
+  const exclusions = EXCLUDED.map((pattern) => `--exclude=${pattern}`);
+  const program = ['-C', root, 'package.json', relative(root, build), ...runtimePackagesIn(root)];
+  const node = ['-C', dirname(process.execPath), basename(process.execPath)];
+  return [...exclusions, ...program, ...node];
 }
 
-/** Only a checkout has a lock file, and packages that are for development. */
-function packagesIn(root: string): string[] {
+/** A checkout also has development packages, which its lock file marks. An installed package has neither. */
+function runtimePackagesIn(root: string): string[] {
   if (!existsSync(join(root, 'node_modules', 'better-sqlite3')))
     throw new FerryError('refused', `${root} does not hold its own packages; install ferry with npm install --global`);
   const lockPath = join(root, 'package-lock.json');

@@ -6,32 +6,28 @@ import { describeVolume } from '../../model/volume.ts';
 import type { PoolStatus } from '../../output/status/shapes.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
 
-const POOL_SILENCE_MS = 3000;
+const HELPER_TIMEOUT_MS = 3000;
 
-/** It remembers the volume of each pool that it sees mounted for the first time. */
-export async function poolStatuses(
-  { unfencedKeyValues: notes }: Ledger,
-  system: SystemSettings,
-): Promise<PoolStatus[]> {
-  const pools = await withKnownVolumes(notes, poolsOf(system));
-  const looks = await Promise.all(pools.paths.map(async (path) => ({ path, look: await lookAt(path, pools) })));
-  const found = looks.flatMap(({ path, look }) =>
-    look?.volume === undefined || look.state === 'another volume' ? [] : [[path, look.volume] as const],
+/** Also records the volume of each pool that it finds mounted for the first time. */
+export async function poolStatuses({ unfencedKeyValues }: Ledger, system: SystemSettings): Promise<PoolStatus[]> {
+  const pools = await withKnownVolumes(unfencedKeyValues, poolsOf(system));
+  const results = await Promise.all(pools.paths.map(async (path) => ({ path, pool: await readPool(path, pools) })));
+  const volumes = results.flatMap(({ path, pool }) =>
+    pool?.volume === undefined || pool.state === 'another volume' ? [] : [[path, pool.volume] as const],
   );
-  // The status is needed most when the ledger's disk is full.
-  await rememberVolumes(notes, Object.fromEntries(found)).catch(() => {});
-  return looks.map(({ path, look }) => ({
+  // This write fails when the ledger's disk is full, and an operator needs the status most at that time.
+  await rememberVolumes(unfencedKeyValues, Object.fromEntries(volumes)).catch(() => {});
+  return results.map(({ path, pool }) => ({
     path,
-    state: look?.state ?? 'not answering',
-    freeBytes: look?.space?.freeBytes ?? null,
-    totalBytes: look?.space?.totalBytes ?? null,
-    volume: look?.volume === undefined ? null : describeVolume(look.volume),
+    state: pool?.state ?? 'not answering',
+    freeBytes: pool?.space?.freeBytes ?? null,
+    totalBytes: pool?.space?.totalBytes ?? null,
+    volume: pool?.volume === undefined ? null : describeVolume(pool.volume),
   }));
 }
 
-/** Each has a process of its own, so that one that hangs hides no other. Undefined if it does not answer. */
-function lookAt(path: string, pools: Pools): Promise<PoolState | undefined> {
-  return runIsolated(path, POOL_SILENCE_MS, (errand) => errand.call('readPoolState', path, pools)).catch(
-    () => undefined,
-  );
+/** Returns undefined if the pool does not answer. Each pool has its own process, so a hung one hides no other. */
+function readPool(path: string, pools: Pools): Promise<PoolState | undefined> {
+  const state = runIsolated(path, HELPER_TIMEOUT_MS, (helper) => helper.call('readPoolState', path, pools));
+  return state.catch(() => undefined);
 }

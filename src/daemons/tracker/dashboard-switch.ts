@@ -6,38 +6,42 @@ import type { Daemon } from '../daemon.ts';
 
 const RETRY_MS = 5000;
 
-/** Keeps the dashboard as `sys.properties` says. While it is off, none of its code is loaded. */
+/** Starts, restarts and stops the dashboard as `sys.properties` changes. Its code is loaded only when it is first needed. */
 export class DashboardSwitch {
   readonly #daemon: Daemon;
   #dashboard: Dashboard | undefined;
-  #servedAs: string | undefined;
-  #failedMs = -Infinity;
+  /** The address and the token of the running dashboard, as one string that can be compared. */
+  #activeSettings: string | undefined;
+  #lastFailureMs = -Infinity;
 
   constructor(daemon: Daemon) {
     this.#daemon = daemon;
   }
 
-  /** Never rejects: the logs matter more. */
+  /** Applies the current settings. It never rejects, so that a failing dashboard cannot stop the tracker's logging. */
   async follow(): Promise<void> {
     const { system, log } = this.#daemon;
-    const [address, token] = [dashboardAddressOf(system.settings), system.settings.httpToken];
-    const wanted = address && JSON.stringify([address, token]);
-    if (wanted === this.#servedAs || performance.now() - this.#failedMs < RETRY_MS) return;
+    const address = dashboardAddressOf(system.settings);
+    const token = system.settings.httpToken;
+    const wantedSettings = address && JSON.stringify([address, token]);
+    if (wantedSettings === this.#activeSettings || performance.now() - this.#lastFailureMs < RETRY_MS) return;
     try {
       await this.close();
       if (address === undefined) return;
-      this.#dashboard = await (await import('../../web/server.ts')).serveDashboard(this.#daemon, address, token);
-      this.#servedAs = wanted;
+      const { serveDashboard } = await import('../../web/server.ts');
+      this.#dashboard = await serveDashboard(this.#daemon, address, token);
+      this.#activeSettings = wantedSettings;
       log.info(`the dashboard is at http://${formatAddress(address)}/`);
     } catch (error) {
-      this.#failedMs = performance.now();
+      this.#lastFailureMs = performance.now();
       log.repeatedError(`cannot serve the dashboard: ${messageOf(error)}`);
     }
   }
 
   async close(): Promise<void> {
     const dashboard = this.#dashboard;
-    this.#dashboard = this.#servedAs = undefined;
+    this.#dashboard = undefined;
+    this.#activeSettings = undefined;
     await dashboard?.close();
   }
 }

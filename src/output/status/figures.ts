@@ -1,6 +1,7 @@
-// A run's numbers in words.
+// Text and estimates that are derived from a run's counters. The status, the summary and the reports share them.
 
 import { nextStartMs } from '../../config/schedule/next-run.ts';
+import { isAudit } from '../../model/job.ts';
 import { LOSSY_SKIP_REASONS } from '../../model/outcome.ts';
 import { jobStateOf, outstandingText, type Run } from '../../model/run.ts';
 import { formatLocalTime } from '../../model/time.ts';
@@ -8,23 +9,23 @@ import { formatBytes, formatNumber } from '../../model/units.ts';
 import { skipsText } from './shared-text.ts';
 
 export function filesText({ files, settings }: Run): string {
-  const good = settings.jobType === 'audit' ? 'the same' : 'transferred';
-  const ends = [
-    `${formatNumber(files.transferred)} ${good}`,
+  const outcomes = [
+    `${formatNumber(files.transferred)} ${isAudit(settings) ? 'the same' : 'transferred'}`,
     `${formatNumber(files.skipped)} skipped`,
     `${formatNumber(files.failed)} failed`,
   ];
-  const besides = [
-    ...(files.filtered > 0 ? [`; ${formatNumber(files.filtered)} more filtered out`] : []),
-    ...(files.extra > 0 ? [`; ${formatNumber(files.extra)} more only at the destination`] : []),
-  ];
-  return ends.join(', ') + besides.join('');
+  const parts = [outcomes.join(', ')];
+  if (files.filtered > 0) parts.push(`${formatNumber(files.filtered)} more filtered out`);
+  if (files.extra > 0) parts.push(`${formatNumber(files.extra)} more only at the destination`);
+  return parts.join('; ');
 }
 
-/** When the job's next run of its own is planned. An interval's is not known until the run before it has ended. */
-export function nextRunMs({ state, job: { settings, scheduleState: plan } }: Run): number | undefined {
-  if (state !== 'running') return nextStartMs(settings, plan);
-  return settings.schedule === undefined ? undefined : nextStartMs(settings, { ...plan, lastEndedMs: Date.now() });
+/** Returns when the job's schedule starts its next run. With an interval, that is unknown until the current run ends. */
+export function nextRunMs({ state, job: { settings, scheduleState } }: Run): number | undefined {
+  if (state !== 'running') return nextStartMs(settings, scheduleState);
+  return settings.schedule === undefined
+    ? undefined
+    : nextStartMs(settings, { ...scheduleState, lastEndedMs: Date.now() });
 }
 
 export function nextRunText(run: Run): string | undefined {
@@ -36,22 +37,22 @@ export function bytesText({ bytes }: Run): string {
   return `${formatBytes(bytes.transferred + bytes.partial)} of ${formatBytes(bytes.total)}`;
 }
 
-/** Undefined until the total is known and bytes are flowing. Files that will be skipped make it too long. */
+/** Returns undefined until the scan has ended and bytes are moving. The estimate is too high if files will be skipped. */
 export function secondsLeft({ scanFinished, bytesPerSecond, bytes }: Run): number | undefined {
   if (!scanFinished || bytesPerSecond === 0) return undefined;
   return Math.round(Math.max(0, bytes.total - bytes.transferred - bytes.partial) / bytesPerSecond);
 }
 
-/** What an operator should know before trusting the run's state. */
+/** Returns what an operator should know before trusting the run's state. */
 export function warningsOf(run: Run): string[] {
-  const lacking = skipsText(run, LOSSY_SKIP_REASONS);
-  const isLeftForGood = run.settings.filters.minAge > 0 && run.files.filtered > 0 && jobStateOf(run) !== 'running';
-  // Once the job has ended, these are its cause.
-  const outstanding = jobStateOf(run) === 'running' ? outstandingText(run) : undefined;
-  return [
-    ...run.warnings,
-    ...(outstanding === undefined ? [] : [`${outstanding}; errors ${run.settings.name} shows them`]),
-    ...(lacking === '' ? [] : [`the destination lacks entries that were skipped: ${lacking}`]),
-    ...(isLeftForGood ? ['no later run is planned for the files that minAge may have left out; finish makes one'] : []),
-  ];
+  const warnings = [...run.warnings];
+  const hasJobEnded = jobStateOf(run) !== 'running';
+  // Once the job has ended, its outstanding failures are shown as its cause.
+  const outstanding = hasJobEnded ? undefined : outstandingText(run);
+  if (outstanding !== undefined) warnings.push(`${outstanding}; errors ${run.settings.name} shows them`);
+  const lossySkips = skipsText(run, LOSSY_SKIP_REASONS);
+  if (lossySkips !== '') warnings.push(`the destination lacks entries that were skipped: ${lossySkips}`);
+  if (hasJobEnded && run.settings.filters.minAge > 0 && run.files.filtered > 0)
+    warnings.push('no later run is planned for the files that minAge may have left out; finish makes one');
+  return warnings;
 }

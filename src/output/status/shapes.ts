@@ -1,4 +1,4 @@
-// What `stat --json` and the API give. Programs are written against it: fields may be added, and none is renamed or removed.
+// The JSON that `stat --json` and the API give. Programs depend on it: fields may be added, and none is renamed or removed.
 
 import type { Priority } from '../../model/job.ts';
 import type { Role } from '../../model/member.ts';
@@ -14,11 +14,11 @@ export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 
   readonly id: string;
   readonly run: number;
   readonly runState: RunState | null;
-  /** The job's other runs whose failures are outstanding. */
+  /** The number of the job's other runs that have outstanding failures. */
   readonly outstandingRuns: number;
   readonly source: string;
   readonly destination: string;
-  /** Paused by the operator, or submitted with `--hold`. */
+  /** True if the operator paused the job, or submitted it with `--hold`. */
   readonly held: boolean;
   readonly nextRunAt: string | null;
   readonly tasks: Run['tasks'] & { readonly running: number };
@@ -31,18 +31,18 @@ export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 
 
 export interface DaemonStatus {
   readonly role: Role;
-  /** Null if the role has had no daemon. */
+  /** Null if no daemon has ever had the role. */
   readonly host: string | null;
   readonly pid: number | null;
   readonly alive: boolean;
-  /** It waits for the master or tracker that is at work to go. */
+  /** True for a master or tracker that takes over when the active one stops. */
   readonly standby: boolean;
 }
 
 export interface PoolStatus {
   readonly path: string;
   readonly state: PoolState['state'] | 'not answering';
-  /** Null unless it is mounted and answers. */
+  /** Null unless the pool is mounted and answers. */
   readonly freeBytes: number | null;
   readonly totalBytes: number | null;
   readonly volume: string | null;

@@ -1,4 +1,4 @@
-// What the console and the dashboard both say. The browser loads this too, so it needs nothing of Node's.
+// Text that both the console and the dashboard show. The browser loads this file too, so it must not import from Node.
 
 import type { NotKept } from '../../model/access.ts';
 import type { SkipReason, Verification } from '../../model/outcome.ts';
@@ -31,12 +31,15 @@ export function verificationsText({ verifications }: Pick<Run, 'verifications'>)
     .join(', ');
 }
 
-/** From 0 to 1, by bytes. Skipped files move none, so with those the count of files has a say. */
+/**
+ * Returns a run's progress from 0 to 1, by bytes. Skipped files move no bytes, so if there are any, the fraction of files
+ * is used where it is higher. A run with a failed file never reaches 1.
+ */
 export function fractionDone({ files, bytes }: Pick<Run, 'files' | 'bytes'>): number {
   const ofFiles = (files.transferred + files.skipped) / Math.max(1, files.total);
   const ofBytes = (bytes.transferred + bytes.partial) / Math.max(1, bytes.total);
-  const share = files.skipped > 0 || bytes.total === 0 ? Math.max(ofFiles, ofBytes) : ofBytes;
-  return Math.min(share, files.failed > 0 ? 0.99 : 1);
+  const fraction = files.skipped > 0 || bytes.total === 0 ? Math.max(ofFiles, ofBytes) : ofBytes;
+  return Math.min(fraction, files.failed > 0 ? 0.99 : 1);
 }
 
 export function skipsText(

@@ -3,9 +3,9 @@
 import { useCallback, useEffect, useState } from 'preact/hooks';
 import type { Messages } from '../../output/commands/messages.ts';
 
-const TOKEN = 'ferry-token';
+const TOKEN_KEY = 'ferry-token';
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   readonly status: number;
 
   constructor(status: number, errors: readonly string[]) {
@@ -14,75 +14,86 @@ export class Refusal extends Error {
   }
 }
 
-/** It lasts as long as the tab. */
-export function keepToken(token: string): void {
-  sessionStorage.setItem(TOKEN, token);
+/** The token is kept until the browser tab is closed. */
+export function saveToken(token: string): void {
+  sessionStorage.setItem(TOKEN_KEY, token);
 }
 
 export function hasToken(): boolean {
-  return sessionStorage.getItem(TOKEN) !== null;
+  return sessionStorage.getItem(TOKEN_KEY) !== null;
 }
 
 function request(path: string, method = 'GET', body?: object): Promise<Response> {
-  const headers = {
-    ...(hasToken() && { authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` }),
-    ...(body && { 'content-type': 'application/json' }),
-  };
+  const headers: Record<string, string> = {};
+  if (hasToken()) headers.authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
+  if (body !== undefined) headers['content-type'] = 'application/json';
   return fetch(`api/${path}`, { method, headers, body: body && JSON.stringify(body) });
 }
 
-async function answerTo(path: string): Promise<Response> {
+async function get(path: string): Promise<Response> {
   const response = await request(path);
-  if (!response.ok) throw new Refusal(response.status, ((await response.json()) as Messages).errors);
+  if (!response.ok) throw new ApiError(response.status, ((await response.json()) as Messages).errors);
   return response;
 }
 
-async function read<Answer>(path: string): Promise<Answer> {
-  return (await answerTo(path)).json() as Promise<Answer>;
-}
-
-/** Never rejects. */
-export async function change(method: 'POST' | 'PATCH', path: string, body?: object): Promise<Messages> {
-  const nothing = { output: [], warnings: [], errors: [] };
+/** Never rejects: a failed request is returned as one of the `errors`. */
+export async function sendCommand(method: 'POST' | 'PATCH', path: string, body?: object): Promise<Messages> {
+  const empty = { output: [], warnings: [], errors: [] };
   try {
-    return { ...nothing, ...((await (await request(path, method, body)).json()) as Partial<Messages>) };
+    const response = await request(path, method, body);
+    return { ...empty, ...((await response.json()) as Partial<Messages>) };
   } catch {
-    return { ...nothing, errors: ['the tracker did not answer, so the change may or may not have been made'] };
+    return { ...empty, errors: ['the tracker did not answer, so the change may or may not have been made'] };
   }
 }
 
-/** A plain link could not carry the token. */
+/** The file is fetched first, because a plain link cannot send the token. */
 export async function download(path: string): Promise<void> {
-  const href = URL.createObjectURL(await (await answerTo(path)).blob());
-  Object.assign(document.createElement('a'), { href, download: path.split('/').at(-1) }).click();
-  URL.revokeObjectURL(href);
+  const response = await get(path);
+  const link = document.createElement('a');
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = path.split('/').at(-1) ?? '';
+  link.click();
+  URL.revokeObjectURL(link.href);
 }
 
-export interface Reading<Answer> {
-  /** The last that came, which stays through an error. */
-  readonly answer?: Answer;
+export interface Query<Data> {
+  /** The last successful response. It stays when a later request fails. */
+  readonly data?: Data;
   readonly error?: Error;
-  readonly again: () => void;
+  readonly refresh: () => void;
 }
 
-/** Reads again after `everyMs`, if that is given, and whenever `version` changes. */
-export function useReading<Answer>(path: string, everyMs?: number, version?: string): Reading<Answer> {
-  const [state, setState] = useState<Omit<Reading<Answer>, 'again'>>({});
-  const [turn, setTurn] = useState(0);
-  const again = useCallback(() => setTurn((last) => last + 1), []);
+export interface QueryOptions {
+  /** The request is repeated this long after each response. */
+  readonly pollMs?: number;
+  /** The request is repeated whenever this changes. */
+  readonly version?: string;
+}
+
+/** Fetches the JSON of a GET route. */
+export function useQuery<Data>(path: string, { pollMs, version }: QueryOptions = {}): Query<Data> {
+  const [state, setState] = useState<Omit<Query<Data>, 'refresh'>>({});
+  const [refreshCount, setRefreshCount] = useState(0);
+  const refresh = useCallback(() => setRefreshCount((count) => count + 1), []);
   useEffect(() => {
     let isCurrent = true;
     let timer: number | undefined;
-    void read<Answer>(path)
-      .then(
-        (answer) => isCurrent && setState({ answer }),
-        (error: Error) => isCurrent && setState((last) => ({ ...last, error })),
-      )
-      .then(() => isCurrent && everyMs !== undefined && (timer = window.setTimeout(again, everyMs)));
+    const load = async (): Promise<void> => {
+      try {
+        const response = await get(path);
+        const data = (await response.json()) as Data;
+        if (isCurrent) setState({ data });
+      } catch (error) {
+        if (isCurrent) setState((previous) => ({ ...previous, error: error as Error }));
+      }
+      if (isCurrent && pollMs !== undefined) timer = window.setTimeout(refresh, pollMs);
+    };
+    void load();
     return () => {
       isCurrent = false;
       clearTimeout(timer);
     };
-  }, [path, everyMs, version, turn, again]);
-  return { ...state, again };
+  }, [path, pollMs, version, refreshCount, refresh]);
+  return { ...state, refresh };
 }

@@ -1,39 +1,48 @@
-// What can be done to one job, or to a selection.
+// The buttons and fields that steer one job, or all the selected jobs.
 
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { PRIORITIES } from '../../model/job.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
 import type { Messages } from '../../output/commands/messages.ts';
-import { change } from './client.ts';
+import { sendCommand } from './client.ts';
 import { MessageList } from './parts.tsx';
 
 const isUnfinished = ({ state }: JobJson): boolean => state === 'running';
 
-/** Each gives the action that it means for a job, if it means any. */
+function startAction(job: JobJson): string | false {
+  if (job.held) return job.phase === 'created' && 'resume';
+  return job.runState !== 'running' && 'trigger';
+}
+
+/** For each button, the API action that it sends for a job, or false if the button does not apply to that job. */
 const BUTTONS: Readonly<Record<string, (job: JobJson) => string | false>> = {
-  Start: (job) => (job.held ? job.phase === 'created' && 'resume' : job.runState !== 'running' && 'trigger'),
+  Start: startAction,
   Pause: (job) => isUnfinished(job) && !job.held && 'pause',
   Resume: (job) => isUnfinished(job) && job.held && job.phase === 'paused' && 'resume',
   Retry: (job) => (job.runState === 'failed' || job.outstandingRuns > 0 || job.files.failed > 0) && 'retry',
 };
 
 export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChange(): void }): VNode {
-  const [said, setSaid] = useState<Partial<Messages>>({});
+  const [messages, setMessages] = useState<Partial<Messages>>({});
   const [isBusy, setBusy] = useState(false);
-  const send = async (calls: readonly Promise<Messages>[]): Promise<void> => {
+  const send = async (requests: readonly Promise<Messages>[]): Promise<void> => {
     setBusy(true);
-    const all = await Promise.all(calls);
-    setSaid({ warnings: all.flatMap((each) => each.warnings), errors: all.flatMap((each) => each.errors) });
+    const responses = await Promise.all(requests);
+    setMessages({
+      warnings: responses.flatMap((each) => each.warnings),
+      errors: responses.flatMap((each) => each.errors),
+    });
     setBusy(false);
     onChange();
   };
-  const live = jobs.filter(isUnfinished);
-  const update = (keys: object): Promise<void> => send(live.map(({ id }) => change('PATCH', `jobs/${id}`, keys)));
+  const unfinished = jobs.filter(isUnfinished);
+  const update = (keys: object): Promise<void> =>
+    send(unfinished.map(({ id }) => sendCommand('PATCH', `jobs/${id}`, keys)));
   const setLimits = (event: SubmitEvent): void => {
     event.preventDefault();
-    const typed = [...new FormData(event.currentTarget as HTMLFormElement)].filter(([, value]) => value !== '');
-    if (typed.length > 0) void update(Object.fromEntries(typed));
+    const filledFields = [...new FormData(event.currentTarget as HTMLFormElement)].filter(([, value]) => value !== '');
+    if (filledFields.length > 0) void update(Object.fromEntries(filledFields));
   };
   return (
     <div class="controls">
@@ -42,14 +51,14 @@ export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChang
           <button
             disabled={!jobs.some(actionFor)}
             onClick={() =>
-              send(jobs.filter(actionFor).map((job) => change('POST', `jobs/${job.id}/${actionFor(job)}`)))
+              send(jobs.filter(actionFor).map((job) => sendCommand('POST', `jobs/${job.id}/${actionFor(job)}`)))
             }
           >
             {label}
           </button>
         ))}
       </fieldset>
-      <fieldset disabled={isBusy || live.length === 0}>
+      <fieldset disabled={isBusy || unfinished.length === 0}>
         <select
           aria-label="Priority"
           value=""
@@ -68,7 +77,7 @@ export function Controls({ jobs, onChange }: { jobs: readonly JobJson[]; onChang
           <button>Set limits</button>
         </form>
       </fieldset>
-      <MessageList {...said} />
+      <MessageList {...messages} />
     </div>
   );
 }

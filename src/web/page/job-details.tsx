@@ -1,11 +1,11 @@
-// One job: its runs, its failures by cause, and its reports.
+// The dialog for one job. It shows the job's runs, its failures by cause, and its reports.
 
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
 import { skipsText, verificationsText } from '../../output/status/shared-text.ts';
-import { download, useReading } from './client.ts';
+import { download, useQuery } from './client.ts';
 import { Controls } from './controls.tsx';
 import { Badge, Dialog, MessageList, timeText, toneOf } from './parts.tsx';
 
@@ -25,16 +25,14 @@ interface Props {
 }
 
 export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
-  const [reported, report] = useState<number | 'full'>();
-  const { answer, error } = useReading<{ runs: RunJson[] }>(
-    `jobs/${job.id}/runs`,
-    undefined,
-    `${job.run} ${job.runState}`,
-  );
+  const [shownReport, setShownReport] = useState<number | 'full'>();
+  const version = `${job.run} ${job.runState}`;
+  const { data, error } = useQuery<{ runs: RunJson[] }>(`jobs/${job.id}/runs`, { version });
+  // The counts of the current run come from the status, which is polled.
   const runs =
-    answer?.runs.map((run) => (run.run === job.run ? { ...run, files: job.files, bytes: job.bytes } : run)) ?? [];
+    data?.runs.map((run) => (run.run === job.run ? { ...run, files: job.files, bytes: job.bytes } : run)) ?? [];
   const hasFailures = job.files.failed > 0 || job.outstandingRuns > 0;
-  const facts = {
+  const details = {
     Phase: (
       <>
         <Badge tone={toneOf(job)}>{job.phase === 'finished' ? job.state : job.phase}</Badge> {job.cause}
@@ -49,7 +47,7 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
   return (
     <Dialog title={job.name} onClose={onClose}>
       <dl>
-        {Object.entries(facts).map(
+        {Object.entries(details).map(
           ([name, value]) =>
             value && (
               <>
@@ -61,7 +59,7 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
       </dl>
       <MessageList warnings={job.warnings} errors={error && [error.message]} />
       {!readOnly && <Controls jobs={[job]} onChange={onChange} />}
-      {hasFailures && !readOnly && <Failures jobId={job.id} version={`${job.run} ${job.runState}`} />}
+      {hasFailures && !readOnly && <Failures jobId={job.id} version={version} />}
       {readOnly && (
         <p class="note calm">
           File names and reports need <code>httpToken</code> in <code>sys.properties</code>.
@@ -70,12 +68,12 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
       <h3>
         Runs{' '}
         {runs.length > 1 && !readOnly && (
-          <button class="link" onClick={() => report('full')}>
+          <button class="link" onClick={() => setShownReport('full')}>
             Report of all runs
           </button>
         )}
       </h3>
-      {reported && <Report key={reported} path={`jobs/${job.id}/reports/${reported}`} />}
+      {shownReport && <Report key={shownReport} path={`jobs/${job.id}/reports/${shownReport}`} />}
       <div class="scroll">
         <table>
           <thead>
@@ -105,7 +103,7 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
                   <td>{formatBytes(bytes.transferred)}</td>
                   <td>
                     {!readOnly && (
-                      <button class="link" onClick={() => report(run)}>
+                      <button class="link" onClick={() => setShownReport(run)}>
                         Report
                       </button>
                     )}
@@ -121,12 +119,12 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
 
 function Failures({ jobId, version }: { jobId: string; version: string }): VNode {
   type Group = { cause: string; remedy: string; count: number; examples: string[] };
-  const { answer, error } = useReading<{ groups: Group[] }>(`jobs/${jobId}/errors`, undefined, version);
+  const { data, error } = useQuery<{ groups: Group[] }>(`jobs/${jobId}/errors`, { version });
   return (
     <>
       <h3>Outstanding failures, by cause</h3>
       <MessageList errors={error && [error.message]} />
-      {answer?.groups.map(({ cause, remedy, count, examples }) => (
+      {data?.groups.map(({ cause, remedy, count, examples }) => (
         <div class="note bad">
           <strong>
             {formatNumber(count)} × {cause}
@@ -145,25 +143,26 @@ function Failures({ jobId, version }: { jobId: string; version: string }): VNode
 }
 
 function Report({ path }: { path: string }): VNode {
-  const { answer, error } = useReading<{
+  const { data, error } = useQuery<{
     run: number | 'full';
     complete: boolean;
     lists: { file: string; rows: number }[];
   }>(path);
-  const [failure, setFailure] = useState<Error>();
+  const [downloadError, setDownloadError] = useState<Error>();
   const link = (file: string, label: string): VNode => (
-    <button onClick={() => download(`${path}/${file}`).catch(setFailure)}>{label}</button>
+    <button onClick={() => download(`${path}/${file}`).catch(setDownloadError)}>{label}</button>
   );
-  if (error ?? failure) return <MessageList errors={[(error ?? failure)!.message]} />;
-  if (answer === undefined) return <p class="note calm">Writing the report…</p>;
+  const failure = error ?? downloadError;
+  if (failure) return <MessageList errors={[failure.message]} />;
+  if (data === undefined) return <p class="note calm">Writing the report…</p>;
   return (
     <div class="note calm downloads">
       <strong>
-        {answer.run === 'full' ? 'All runs' : `Run ${answer.run}`}
-        {!answer.complete && ', not complete'}
+        {data.run === 'full' ? 'All runs' : `Run ${data.run}`}
+        {!data.complete && ', not complete'}
       </strong>
       {link('summary.json', 'summary.json')}
-      {answer.lists.map(({ file, rows }) => link(file, `${file.split('/')[0]}, ${formatCount(rows, 'row')}`))}
+      {data.lists.map(({ file, rows }) => link(file, `${file.split('/')[0]}, ${formatCount(rows, 'row')}`))}
     </div>
   );
 }

@@ -14,12 +14,12 @@ interface Props {
 }
 
 export function JobTable({ jobs, readOnly, onOpen, onChange }: Props): VNode {
-  const [chosenIds, choose] = useState<readonly string[]>([]);
-  const chosen = jobs.filter(({ id }) => chosenIds.includes(id));
-  const box = (label: string, some: readonly JobJson[]): VNode => {
-    const isChecked = some.every((job) => chosen.includes(job));
-    const others = chosen.filter((job) => !some.includes(job));
-    const toggle = (): void => choose([...others, ...(isChecked ? [] : some)].map(({ id }) => id));
+  const [selectedIds, setSelectedIds] = useState<readonly string[]>([]);
+  const selected = jobs.filter(({ id }) => selectedIds.includes(id));
+  const checkbox = (label: string, group: readonly JobJson[]): VNode => {
+    const isChecked = group.every((job) => selected.includes(job));
+    const others = selected.filter((job) => !group.includes(job));
+    const toggle = (): void => setSelectedIds([...others, ...(isChecked ? [] : group)].map(({ id }) => id));
     return <input type="checkbox" aria-label={`Select ${label}`} checked={isChecked} onChange={toggle} />;
   };
   if (jobs.length === 0) {
@@ -36,12 +36,12 @@ export function JobTable({ jobs, readOnly, onOpen, onChange }: Props): VNode {
     );
   }
   return (
-    <Card title="Jobs" tools={!readOnly && <Controls jobs={chosen} onChange={onChange} />}>
+    <Card title="Jobs" tools={!readOnly && <Controls jobs={selected} onChange={onChange} />}>
       <div class="scroll">
         <table class="jobs">
           <thead>
             <tr>
-              {!readOnly && <th>{box('all', jobs)}</th>}
+              {!readOnly && <th>{checkbox('all', jobs)}</th>}
               {['Job', 'Phase', 'Priority', 'Progress', 'Rate', 'Time left'].map((title) => (
                 <th>{title}</th>
               ))}
@@ -50,7 +50,7 @@ export function JobTable({ jobs, readOnly, onOpen, onChange }: Props): VNode {
           <tbody>
             {jobs.map((job) => (
               <tr key={job.id}>
-                {!readOnly && <td>{box(job.name, [job])}</td>}
+                {!readOnly && <td>{checkbox(job.name, [job])}</td>}
                 <td>
                   <button class="link" onClick={() => onOpen(job.id)}>
                     {job.name}
@@ -59,7 +59,7 @@ export function JobTable({ jobs, readOnly, onOpen, onChange }: Props): VNode {
                     {job.source} → {job.destination}
                   </small>
                 </td>
-                <Standing job={job} />
+                <StatusCells job={job} />
               </tr>
             ))}
           </tbody>
@@ -69,24 +69,24 @@ export function JobTable({ jobs, readOnly, onOpen, onChange }: Props): VNode {
   );
 }
 
-function Standing({ job }: { job: JobJson }): VNode {
+function StatusCells({ job }: { job: JobJson }): VNode {
   const { files, bytes, limitBytesPerSecond: limit } = job;
-  const isMoving = job.phase === 'migrating';
-  const remark = job.cause ?? (job.waitsFor ? `waits for ${BOTTLENECKS[job.waitsFor]}` : job.warnings[0]);
-  const share = job.runState === 'succeed' ? 1 : fractionDone(job);
+  const isCopying = job.phase === 'migrating';
+  const note = job.cause ?? (job.waitsFor ? `waits for ${BOTTLENECKS[job.waitsFor]}` : job.warnings[0]);
+  const fraction = job.runState === 'succeed' ? 1 : fractionDone(job);
   return (
     <>
       <td>
         <Badge tone={toneOf(job)}>{job.phase === 'finished' ? job.state : job.phase}</Badge>
-        <small class="clipped" title={remark}>
-          {remark}
+        <small class="clipped" title={note}>
+          {note}
         </small>
       </td>
       <td>{job.priority}</td>
       <td>
         <div class="share">
-          <Bar share={share} tone={toneOf(job)} />
-          {Math.floor(100 * share)}%
+          <Bar fraction={fraction} tone={toneOf(job)} />
+          {Math.floor(100 * fraction)}%
         </div>
         <small>
           {formatNumber(files.transferred + files.skipped)} of {formatNumber(files.total)}
@@ -95,11 +95,11 @@ function Standing({ job }: { job: JobJson }): VNode {
         </small>
       </td>
       <td>
-        {isMoving ? formatRate(job.bytesPerSecond) : '–'}
+        {isCopying ? formatRate(job.bytesPerSecond) : '–'}
         <small>{job.state === 'running' && limit !== null && `limit ${formatRate(limit)}`}</small>
       </td>
       <td>
-        {isMoving && job.secondsLeft !== null ? formatDuration(job.secondsLeft) : '–'}
+        {isCopying && job.secondsLeft !== null ? formatDuration(job.secondsLeft) : '–'}
         <small>{job.nextRunAt !== null && `next ${timeText(job.nextRunAt).slice(5, -3)}`}</small>
       </td>
     </>

@@ -1,6 +1,8 @@
+// The cards that show the daemons and the pools.
+
 import type { VNode } from 'preact';
 import { formatBytes } from '../../model/units.ts';
-import type { StatusJson } from '../../output/status/shapes.ts';
+import type { DaemonStatus, StatusJson } from '../../output/status/shapes.ts';
 import { Badge, Bar, Card } from './parts.tsx';
 
 export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools'>): VNode {
@@ -17,9 +19,7 @@ export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools
                   {alive && `, pid ${pid}`}
                 </td>
                 <td class="right">
-                  <Badge tone={standby ? 'calm' : alive ? 'good' : 'bad'}>
-                    {standby ? 'standing by' : alive ? 'alive' : 'stopped'}
-                  </Badge>
+                  <DaemonBadge alive={alive} standby={standby} />
                 </td>
               </tr>
             ))}
@@ -42,7 +42,7 @@ export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools
                 <td>
                   {freeBytes !== null && totalBytes !== null && (
                     <>
-                      <Bar share={1 - freeBytes / totalBytes} tone={state === 'ok' ? 'busy' : 'bad'} />
+                      <Bar fraction={1 - freeBytes / totalBytes} tone={state === 'ok' ? 'busy' : 'bad'} />
                       <small>
                         {formatBytes(freeBytes)} free of {formatBytes(totalBytes)}
                       </small>
@@ -59,4 +59,9 @@ export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools
       </Card>
     </div>
   );
+}
+
+function DaemonBadge({ alive, standby }: Pick<DaemonStatus, 'alive' | 'standby'>): VNode {
+  if (standby) return <Badge tone="calm">standing by</Badge>;
+  return alive ? <Badge tone="good">alive</Badge> : <Badge tone="bad">stopped</Badge>;
 }

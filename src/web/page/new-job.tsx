@@ -5,53 +5,63 @@ import { useRef, useState } from 'preact/hooks';
 import { PROVIDER_NAMES, STORES } from '../../config/providers.ts';
 import { PRIORITIES } from '../../model/job.ts';
 import type { Messages } from '../../output/commands/messages.ts';
-import { change } from './client.ts';
+import { sendCommand } from './client.ts';
 import { Dialog, MessageList } from './parts.tsx';
 
-const MORE = 'more';
+/** The name of the text area in which the operator types further keys. */
+const EXTRA_KEYS = 'more';
 
-/** The typed keys come first, so that a message's line number is theirs. */
+/** The text area's keys come first, so that a line number in a message matches the line in the text area. */
 function jobFileOf(form: HTMLFormElement): string {
   const fields = [...new FormData(form)].map(([name, value]) => [name, String(value)] as const);
   const lines = fields.flatMap(([name, value]) =>
-    name === MORE || value === '' ? [] : `${name}=${value.replaceAll('\\', '\\\\')}`,
+    name === EXTRA_KEYS || value === '' ? [] : `${name}=${value.replaceAll('\\', '\\\\')}`,
   );
-  return [fields.find(([name]) => name === MORE)?.[1], ...lines].join('\n');
+  return [fields.find(([name]) => name === EXTRA_KEYS)?.[1], ...lines].join('\n');
 }
 
 export function NewJob({ onSubmitted, onClose }: { onSubmitted(): void; onClose(): void }): VNode {
   const form = useRef<HTMLFormElement>(null);
-  const [said, setSaid] = useState<Partial<Messages>>({});
+  const [messages, setMessages] = useState<Partial<Messages>>({});
   const [isBusy, setBusy] = useState(false);
   const send = async (path: 'check' | 'jobs', hold = false): Promise<void> => {
     const config = jobFileOf(form.current!);
     setBusy(true);
-    setSaid({ output: [path === 'check' ? 'Looking at both ends…' : 'Submitting…'] });
-    const answer = await change('POST', path, { config, hold });
-    const unplaced = (messages: readonly string[]): string[] =>
-      messages.map((each) => each.replace(/^input(:\d+)?: /, ''));
-    setSaid({ output: answer.output, warnings: unplaced(answer.warnings), errors: unplaced(answer.errors) });
+    setMessages({ output: [path === 'check' ? 'Looking at both ends…' : 'Submitting…'] });
+    const response = await sendCommand('POST', path, { config, hold });
+    const withoutFileName = (lines: readonly string[]): string[] =>
+      lines.map((each) => each.replace(/^input(:\d+)?: /, ''));
+    setMessages({
+      output: response.output,
+      warnings: withoutFileName(response.warnings),
+      errors: withoutFileName(response.errors),
+    });
     setBusy(false);
-    if (path === 'check' || answer.errors.length > 0) return;
+    if (path === 'check' || response.errors.length > 0) return;
     onSubmitted();
-    if (answer.warnings.length === 0) onClose();
+    if (response.warnings.length === 0) onClose();
   };
   return (
     <Dialog title="New job" onClose={onClose}>
       <form ref={form} class="fields" onSubmit={(event) => event.preventDefault()}>
         <Field label="Name" name="jobName" hint="warehouse-2025" />
-        <Choice label="Priority" name="priority" choices={PRIORITIES} chosen="NORMAL" />
-        <End title="Source" side="src" />
-        <End title="Destination" side="dest" />
-        <Choice label="Verification" name="auditMode" choices={['simple', 'general', 'detailed']} chosen="general" />
+        <SelectField label="Priority" name="priority" choices={PRIORITIES} initial="NORMAL" />
+        <LocationFields title="Source" side="src" />
+        <LocationFields title="Destination" side="dest" />
+        <SelectField
+          label="Verification"
+          name="auditMode"
+          choices={['simple', 'general', 'detailed']}
+          initial="general"
+        />
         <Field label="Bandwidth limit" name="maxBandwidth" hint="50m or 400Mbps; none if empty" />
         <label class="wide">
           More keys, as in a job file
-          <textarea name={MORE} rows={2} placeholder="isIncremental=true" />
+          <textarea name={EXTRA_KEYS} rows={2} placeholder="isIncremental=true" />
         </label>
       </form>
       <footer>
-        <MessageList {...said} />
+        <MessageList {...messages} />
         <fieldset class="actions" disabled={isBusy}>
           <button onClick={() => send('check')}>Check</button>
           <button onClick={() => send('jobs', true)}>Create, and hold</button>
@@ -64,18 +74,18 @@ export function NewJob({ onSubmitted, onClose }: { onSubmitted(): void; onClose(
   );
 }
 
-function End({ title, side }: { title: string; side: 'src' | 'dest' }): VNode {
+function LocationFields({ title, side }: { title: string; side: 'src' | 'dest' }): VNode {
   const [type, setType] = useState('local');
   const isBucket = (PROVIDER_NAMES as string[]).includes(type);
   return (
     <fieldset class="end">
       <legend>{title}</legend>
-      <Choice label="Store" name={`${side}Type`} choices={STORES} chosen={type} onChange={setType} />
+      <SelectField label="Store" name={`${side}Type`} choices={STORES} initial={type} onChange={setType} />
       {type !== 'local' && (
         <Field
           label="Address"
           name={`${side}Domain`}
-          hint={`${isBucket ? 'https' : type === 'hdfs' && side === 'dest' ? 'webhdfs' : type}://HOST:PORT`}
+          hint={`${isBucket ? 'https' : schemeOf(type, side)}://HOST:PORT`}
         />
       )}
       {isBucket && <Field label="Bucket" name={`${side}Bucket`} />}
@@ -93,35 +103,40 @@ function End({ title, side }: { title: string; side: 'src' | 'dest' }): VNode {
   );
 }
 
-interface Named {
+/** ferry writes to HDFS only through WebHDFS. */
+function schemeOf(type: string, side: 'src' | 'dest'): string {
+  return type === 'hdfs' && side === 'dest' ? 'webhdfs' : type;
+}
+
+interface FieldProps {
   readonly label: string;
   readonly name: string;
 }
 
-function Field({ label, name, hint, isSecret }: Named & { hint?: string; isSecret?: boolean }): VNode {
-  const shared = { name, placeholder: hint, spellcheck: false };
+function Field({ label, name, hint, isSecret }: FieldProps & { hint?: string; isSecret?: boolean }): VNode {
+  const attributes = { name, placeholder: hint, spellcheck: false };
   return (
     <label>
       <span>
         {label} <code>{name}</code>
       </span>
       {isSecret ? (
-        <input {...shared} type="password" autocomplete="new-password" />
+        <input {...attributes} type="password" autocomplete="new-password" />
       ) : (
-        <input {...shared} autocomplete="off" />
+        <input {...attributes} autocomplete="off" />
       )}
     </label>
   );
 }
 
-function Choice({
+function SelectField({
   label,
   name,
   choices,
-  chosen,
+  initial,
   onChange,
-}: Named & { choices: readonly string[]; chosen: string; onChange?(choice: string): void }): VNode {
-  const [value, setValue] = useState(chosen);
+}: FieldProps & { choices: readonly string[]; initial: string; onChange?(choice: string): void }): VNode {
+  const [value, setValue] = useState(initial);
   const choose = (choice: string): void => {
     setValue(choice);
     onChange?.(choice);

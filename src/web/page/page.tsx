@@ -1,4 +1,4 @@
-// The dashboard. Preact sets all that it is given as text, so no name becomes markup.
+// The dashboard's root component. Preact inserts every string as text, so a file name cannot become markup.
 
 import { render, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
@@ -6,7 +6,7 @@ import { formatBytes, formatNumber, formatRate } from '../../model/units.ts';
 import type { JobJson } from '../../output/status/shapes.ts';
 import type { Overview } from '../api-types.ts';
 import { Chart } from './chart.tsx';
-import { hasToken, keepToken, Refusal, useReading } from './client.ts';
+import { hasToken, saveToken, ApiError, useQuery } from './client.ts';
 import { JobDetails } from './job-details.tsx';
 import { JobTable } from './job-table.tsx';
 import { Machines } from './machines.tsx';
@@ -14,12 +14,13 @@ import { NewJob } from './new-job.tsx';
 import { Card, MessageList } from './parts.tsx';
 
 function Page(): VNode {
-  const { answer: overview, error, again } = useReading<Overview>('status', 1500);
-  const [openId, open] = useState<string>();
+  const { data: overview, error, refresh } = useQuery<Overview>('status', { pollMs: 1500 });
+  const [openId, setOpenId] = useState<string>();
   const [isAdding, setAdding] = useState(false);
-  const needsToken = error instanceof Refusal && error.status === 401;
-  const trouble = error instanceof Refusal ? error.message : 'The tracker does not answer, so these figures are old.';
-  const opened = overview?.jobs.find(({ id }) => id === openId);
+  const needsToken = error instanceof ApiError && error.status === 401;
+  const errorText =
+    error instanceof ApiError ? error.message : 'The tracker does not answer, so these figures are old.';
+  const openJob = overview?.jobs.find(({ id }) => id === openId);
   return (
     <>
       <nav>
@@ -39,20 +40,25 @@ function Page(): VNode {
       </nav>
       <main>
         {needsToken ? (
-          <SignIn onToken={again} />
+          <SignIn onToken={refresh} />
         ) : (
-          <MessageList warnings={overview?.warnings} errors={error && [trouble]} />
+          <MessageList warnings={overview?.warnings} errors={error && [errorText]} />
         )}
         {overview && !needsToken && (
           <>
             <Totals jobs={overview.jobs} />
             <Chart />
-            <JobTable jobs={overview.jobs} readOnly={overview.readOnly} onOpen={open} onChange={again} />
+            <JobTable jobs={overview.jobs} readOnly={overview.readOnly} onOpen={setOpenId} onChange={refresh} />
             <Machines daemons={overview.daemons} pools={overview.pools} />
-            {opened && (
-              <JobDetails job={opened} readOnly={overview.readOnly} onChange={again} onClose={() => open(undefined)} />
+            {openJob && (
+              <JobDetails
+                job={openJob}
+                readOnly={overview.readOnly}
+                onChange={refresh}
+                onClose={() => setOpenId(undefined)}
+              />
             )}
-            {isAdding && <NewJob onSubmitted={again} onClose={() => setAdding(false)} />}
+            {isAdding && <NewJob onSubmitted={refresh} onClose={() => setAdding(false)} />}
           </>
         )}
       </main>
@@ -61,8 +67,10 @@ function Page(): VNode {
 }
 
 function Totals({ jobs }: { jobs: readonly JobJson[] }): VNode {
-  const sum = (of: (job: JobJson) => number): number => jobs.reduce((total, job) => total + of(job), 0);
-  const needy = sum((job) => Number(job.state === 'failed' || job.phase === 'interrupted' || job.files.failed > 0));
+  const sum = (valueOf: (job: JobJson) => number): number => jobs.reduce((total, job) => total + valueOf(job), 0);
+  const jobsWithProblems = sum((job) =>
+    Number(job.state === 'failed' || job.phase === 'interrupted' || job.files.failed > 0),
+  );
   const tiles = {
     Rate: formatRate(sum((job) => job.bytesPerSecond)),
     'Jobs copying': `${sum((job) => Number(job.phase === 'migrating'))} of ${jobs.length}`,
@@ -79,7 +87,7 @@ function Totals({ jobs }: { jobs: readonly JobJson[] }): VNode {
       ))}
       <div class="card">
         <small>Jobs that need you</small>
-        <strong class={needy > 0 ? 'alarm' : ''}>{needy}</strong>
+        <strong class={jobsWithProblems > 0 ? 'alarm' : ''}>{jobsWithProblems}</strong>
       </div>
     </div>
   );
@@ -88,7 +96,7 @@ function Totals({ jobs }: { jobs: readonly JobJson[] }): VNode {
 function SignIn({ onToken }: { onToken(): void }): VNode {
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
-    keepToken(String(new FormData(event.currentTarget as HTMLFormElement).get('token')).trim());
+    saveToken(String(new FormData(event.currentTarget as HTMLFormElement).get('token')).trim());
     onToken();
   };
   return (

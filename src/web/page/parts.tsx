@@ -1,18 +1,19 @@
-// The small pieces that the page's sections share.
+// Small components that the page's sections fraction.
 
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { JobJson } from '../../output/status/shapes.ts';
 import type { Messages } from '../../output/commands/messages.ts';
 
+/** The colour of a badge or a bar. Each is a CSS class. */
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'calm';
 
-interface Titled {
+interface TitledProps {
   readonly title: string;
   readonly children: ComponentChildren;
 }
 
-export function Card({ title, tools, children }: Titled & { tools?: ComponentChildren }): VNode {
+export function Card({ title, tools, children }: TitledProps & { tools?: ComponentChildren }): VNode {
   return (
     <section class="card" aria-label={title}>
       <header>
@@ -24,7 +25,7 @@ export function Card({ title, tools, children }: Titled & { tools?: ComponentChi
   );
 }
 
-export function Dialog({ title, onClose, children }: Titled & { onClose(): void }): VNode {
+export function Dialog({ title, onClose, children }: TitledProps & { onClose(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
   return (
@@ -42,8 +43,8 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-export function Bar({ share, tone }: { share: number; tone: Tone }): VNode {
-  return <progress class={tone} value={share} max={1} />;
+export function Bar({ fraction, tone }: { fraction: number; tone: Tone }): VNode {
+  return <progress class={tone} value={fraction} max={1} />;
 }
 
 export function toneOf({ phase, state, warnings }: JobJson): Tone {
@@ -67,6 +68,7 @@ export function MessageList({ output = [], warnings = [], errors = [] }: Partial
   );
 }
 
+/** The Swedish locale writes a local time as `2024-05-01 13:00:00`. */
 export function timeText(time: string | null): string {
   return time === null ? '' : new Date(time).toLocaleString('sv-SE');
 }
