@@ -1,8 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dashboardOf, TOKEN } from '../support/dashboard.ts';
+import { forThisTest } from '../support/ends.ts';
+import { httpProxy } from '../support/http-proxy.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
@@ -135,4 +138,63 @@ test('without httpToken, no route shows file names or writes a report', async ()
   const paths = ['', '/runs', '/errors', '/reports/1', '/reports/1/summary.json'];
   expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 403, 403, 403]);
   expect(fs.existsSync(join(site.workdir, 'reports'))).toBe(false);
+});
+
+test('a change answers with the lines of the console, and relative paths start at the home', async () => {
+  const site = new Site({ file: 1 });
+  const { callApi } = await dashboardOf(site);
+  const config = `\uFEFFjobName=job\nsrcType=local\nsrcPrefix=../source\ndestPrefix=../destination\n`;
+  const answer = async (...request) => {
+    const { status, body } = await callApi(...request);
+    return [status, body];
+  };
+  const lines = (output, warnings = [], errors = []) => ({ output, warnings, errors });
+
+  expect(await answer('POST /api/jobs', { config, hold: true })).toEqual([
+    200,
+    lines(['submit job:job success!', 'It starts with ferry resume job']),
+  ]);
+  expect((await site.stat()).source).toBe(`${site.source}/`);
+  expect(await answer('POST /api/jobs/job/trigger')).toEqual([
+    200,
+    lines(['trigger job:job success!'], ['the run waits for ferry resume job']),
+  ]);
+  expect(await answer('PATCH /api/jobs/job', { priority: 'x', maxBandwidth: 'y' })).toEqual([
+    400,
+    lines([], [], [expect.stringContaining('priority'), expect.stringContaining('maxBandwidth')]),
+  ]);
+  expect(await answer('POST /api/jobs/job/cancel')).toEqual([200, lines(['cancel job:job success!'])]);
+  expect(await answer('POST /api/jobs/job/resume')).toEqual([409, lines([], [], [expect.any(String)])]);
+  expect(await answer('GET /api/jobs/job/errors?run=9')).toEqual([
+    400,
+    { errors: [expect.stringContaining('no run 9')] },
+  ]);
+});
+
+test('a call that hangs delays no action, answers 500 if its process dies, and ends with the tracker', async () => {
+  const site = new Site({ file: 1 });
+  const { callApi } = await dashboardOf(site);
+  await site.must('submit', site.job(), '--hold');
+  const silent = await forThisTest(httpProxy(0, () => new Promise(() => {})));
+  const bucket = { srcType: 's3', srcDomain: `http://${silent.address}`, srcBucket: 'bucket', srcPrefix: 'data/' };
+  const config = fs.readFileSync(
+    site.job({ ...bucket, jobName: 'hung', srcAccessKey: 'a', srcSecretKey: 'b' }),
+    'utf8',
+  );
+  const [tracker] = await site.daemons('tracker');
+  const processTable = () => execFileSync('ps', ['-eo', 'pid=,ppid=,args='], { encoding: 'utf8' });
+  const checkPids = (parent) =>
+    Array.from(processTable().matchAll(new RegExp(`^ *(\\d+) +${parent} ferry-api check`, 'gm')), ([, pid]) =>
+      Number(pid),
+    );
+
+  const checks = [1, 2].map(() => callApi('POST /api/check', { config }).catch(() => 'disconnected'));
+  await until('both checks to begin', () => checkPids(tracker.pid).length === 2);
+  expect((await callApi('POST /api/jobs/job/resume')).status).toBe(200);
+  const [killed, survivor] = checkPids(tracker.pid);
+  process.kill(killed, 'SIGKILL');
+  expect(await Promise.race(checks)).toMatchObject({ status: 500, body: { errors: ['check ended unexpectedly'] } });
+
+  expect(await site.ferry('stop', 'tracker')).toEqual({ code: 0, out: 'tracker stopped\n', err: '' });
+  await until('the other check to end', () => !checkPids('\\d+').includes(survivor));
 });
