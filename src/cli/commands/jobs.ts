@@ -1,6 +1,5 @@
 // The commands that create, retry and remove jobs: submit, retry and clean.
 
-import { createInterface } from 'node:readline/promises';
 import { loadValidContext, withLedger } from '../../app/context.ts';
 import { cleanJob } from '../../app/jobs/clean.ts';
 import { readJobFiles } from '../../app/jobs/job-files.ts';
@@ -58,6 +57,8 @@ export function clean(jobs: readonly string[], options: BulkOptions): Promise<Ex
 /** Only an operator at a terminal is asked. */
 async function confirmClean(name: string): Promise<boolean> {
   if (!process.stdin.isTTY || !process.stdout.isTTY) return true;
+  // Loading readline at the top of the file would slow the start of every command.
+  const { createInterface } = await import('node:readline/promises');
   const terminal = createInterface(process.stdin, process.stdout);
   const answer = await terminal.question(`Job ${name} is not finished. Cancel and forget it? [y/N] `).catch(() => '');
   terminal.close();
