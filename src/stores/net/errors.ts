@@ -29,11 +29,14 @@ export function networkCause(error: unknown): string {
 
 /** What was being done, for a message. `path` has one character for each byte. */
 export interface Operation {
+  /** Text for messages, such as "read". No logic may depend on it. */
   readonly verb: string;
   readonly path: string;
   /** The file that the operator knows, where `path` is its temporary. */
   readonly shownPath?: string;
   readonly followsLink?: boolean;
+  /** The response must be a complete listing of a bucket. Any other body is a transient error. */
+  readonly isListing?: boolean;
 }
 
 export function contextOf({ verb: operation, path, shownPath = path }: Operation): ErrorContext {

@@ -1,9 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Dispatcher } from 'undici';
-import buildConnector from 'undici/lib/core/connect.js';
-import Agent from 'undici/lib/dispatcher/agent.js';
-import ProxyAgent from 'undici/lib/dispatcher/proxy-agent.js';
 import type { ConnectionOptions } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 import { optimizeWasmLate } from '../../process/v8-flags.ts';
@@ -13,6 +10,7 @@ import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
 import { trustedCertificates } from './credentials.ts';
 import { CONNECT_TIMEOUT_MS, RESPONSE_TIMEOUT_MS, type Operation } from './errors.ts';
 import { Reply } from './http-reply.ts';
+import { Agent, buildConnector, ProxyAgent } from './undici-internals.ts';
 
 const SLICE_BYTES = 256 * KIB;
 /** Or a server might compress on the way. */

@@ -35,8 +35,8 @@ export class Bucket {
   /** How far the server's clock is ahead. */
   #skewMs = 0;
 
-  constructor(location: BucketLocation, service: Dialect) {
-    this.service = service;
+  constructor(location: BucketLocation, dialect: Dialect) {
+    this.service = dialect;
     this.#prefix = pathFrom(location.prefix);
     this.#http = new HttpClient(location.domain, location.connectionOptions);
   }
@@ -91,7 +91,7 @@ export class Bucket {
         const text = await reply.text();
         // A request that takes long has its status before its result.
         if (codeIn(text) !== undefined) throw refusal(500, codeIn(text), text, operation);
-        if (operation.verb === 'list' && !LISTING_END.test(text))
+        if (operation.isListing && !LISTING_END.test(text))
           throw new TransientError('broken', 'the reply is not a listing', operation);
         return { status: reply.status, headers: reply.headers, text };
       }, signal);
@@ -159,13 +159,14 @@ export class Bucket {
 
   /** The pages of one level of keys, decoded. */
   async *pages(operation: Operation, from: Fields, hasVersions: boolean, signal: AbortSignal): AsyncGenerator<Listing> {
+    const listOperation: Operation = { ...operation, isListing: true };
     const asked = new Set<string>();
     for (let next: Fields | undefined = from; next !== undefined;) {
       const page: Fields = next;
       // Only a few are kept, which is enough to catch a server that goes round in circles.
       if (asked.size > 100) asked.clear();
       asked.add(JSON.stringify(page));
-      const listing: Listing = await this.control(operation, signal, async (control, relay, prefix) => {
+      const listing: Listing = await this.control(listOperation, signal, async (control, relay, prefix) => {
         const raw = await ((hasVersions && control.listVersions?.(relay, prefix, page)) ||
           control.list(relay, prefix, page));
         const objects = raw.objects.map((object): Listed => ({
@@ -208,9 +209,7 @@ export class Bucket {
   }
 
   async #peek(operation: Operation, signal: AbortSignal): ReturnType<Relay> {
-    return this.relay(
-      operation,
-      signal,
-    )({ method: 'GET', key: '', query: this.service.peekQuery(textPathOf(operation)) });
+    const relay = this.relay({ ...operation, isListing: true }, signal);
+    return relay({ method: 'GET', key: '', query: this.service.peekQuery(textPathOf(operation)) });
   }
 }

@@ -1,9 +1,18 @@
 import { hasKind } from '../../model/ferry-error.ts';
 import { KIB } from '../../model/units.ts';
-import { storeError } from '../net/errors.ts';
+import type { UploadOptions } from '../contract.ts';
+import { storeError, type Operation } from '../net/errors.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
+import type { Bucket } from './bucket.ts';
 import type { Fields } from './dialect.ts';
-import type { Target } from './uploads.ts';
+
+/** The object that a write goes to. Its key is the path of the operation. */
+export interface WriteTarget {
+  readonly bucket: Bucket;
+  readonly operation: Operation;
+  readonly upload: UploadOptions;
+  readonly signal: AbortSignal;
+}
 
 /** Up to this size, sending an object twice costs less than asking first. */
 const HOPEFUL_BYTES = 64 * KIB;
@@ -14,7 +23,7 @@ const HOPEFUL_BYTES = 64 * KIB;
  * successor completes or aborts it.
  */
 export async function sendGuarded<Result>(
-  { bucket, operation, upload, signal }: Pick<Target, 'bucket' | 'operation' | 'upload' | 'signal'>,
+  { bucket, operation, upload, signal }: WriteTarget,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const { confirmLease, original } = upload;
@@ -40,7 +49,7 @@ export async function sendGuarded<Result>(
 
 /** Throws `name-taken` if the key has an object. Where the store takes no condition, it asks just before. */
 export async function sendIfNew<Result>(
-  { bucket, operation, signal }: Pick<Target, 'bucket' | 'operation' | 'signal'>,
+  { bucket, operation, signal }: Omit<WriteTarget, 'upload'>,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const condition = bucket.service.conditionOn(undefined);

@@ -6,14 +6,14 @@ import type { Dialect } from './dialect.ts';
 import { BucketDestination } from './object-destination.ts';
 import { BucketSource } from './object-source.ts';
 
-const SERVICES: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Dialect>>> = {
-  s3: async (location) => (await import('./s3/s3-service.ts')).s3Service(location),
-  oss: async (location) => (await import('./oss/oss-service.ts')).ossService(location),
-  azure: async (location) => (await import('./azure/azure-service.ts')).azureService(location),
+const DIALECTS: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Dialect>>> = {
+  s3: async (location) => (await import('./s3/s3-dialect.ts')).s3Dialect(location),
+  oss: async (location) => (await import('./oss/oss-dialect.ts')).ossDialect(location),
+  azure: async (location) => (await import('./azure/azure-dialect.ts')).azureDialect(location),
 };
 
 async function openBucket(location: BucketLocation): Promise<Bucket> {
-  return new Bucket(location, await SERVICES[location.type](location));
+  return new Bucket(location, await DIALECTS[location.type](location));
 }
 
 export async function openBucketSource(location: BucketLocation, hasVersions: boolean): Promise<BucketSource> {

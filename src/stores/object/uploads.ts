@@ -4,24 +4,19 @@
 import { createHash, type Hash } from 'node:crypto';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { CRC32C } from '../../util/crc.ts';
-import type { WriteResult, FileWriter, UploadOptions } from '../contract.ts';
+import type { WriteResult, FileWriter } from '../contract.ts';
 import { contextOf, storeError, type Operation } from '../net/errors.ts';
 import { AS_STORED } from '../net/http-client.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
-import type { Bucket } from './bucket.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
 import type { Call, Fields, Relay, SentPart } from './dialect.ts';
-import { sendGuarded, sendIfNew } from './guarded-write.ts';
+import { sendGuarded, sendIfNew, type WriteTarget } from './guarded-write.ts';
 import { describedBy } from './object-headers.ts';
 
 const KEPT_BUFFERS = 8;
 
-export interface Target {
-  readonly bucket: Bucket;
-  readonly operation: Operation;
+export interface Target extends WriteTarget {
   readonly key: string;
-  readonly upload: UploadOptions;
-  readonly signal: AbortSignal;
   /** Only an object that goes up in one request has its MD5 known by then. */
   headersOf(wholeMd5: string | undefined): Fields;
 }

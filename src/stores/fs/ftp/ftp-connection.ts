@@ -4,14 +4,13 @@ import { posix } from 'node:path';
 import { PassThrough, Readable, type Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { Client, enterPassiveModeIPv6, FTPError, type FTPResponse } from 'basic-ftp';
-import { ProgressTracker } from 'basic-ftp/dist/ProgressTracker.js';
-import { connectForPassiveTransfer, downloadTo, parsePasvResponse } from 'basic-ftp/dist/transfer.js';
 import { escapeLine } from '../../../model/escape.ts';
 import { FerryError } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { resolveCredentials, trustedCertificates } from '../../net/credentials.ts';
 import { networkCause, TransientError, RESPONSE_TIMEOUT_MS, storeError, type Operation } from '../../net/errors.ts';
+import { downloadByCommand, enterPassiveModeOnControlHost, requireFtpInternals } from './basic-ftp-internals.ts';
 
 const EPSV_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 15_000;
@@ -53,6 +52,7 @@ export class FtpConnection {
     { domain, credentials: login, connectionOptions: route }: ServerLocation,
     lessons: Lessons,
   ): Promise<FtpConnection> {
+    requireFtpInternals();
     const { accessKey = 'anonymous', secretKey = 'ferry@' } = resolveCredentials(login);
     const url = new URL(domain);
     const { host, port } = addressOf(url, 21);
@@ -121,7 +121,7 @@ export class FtpConnection {
     return this.#transfer(command, offsetBytes, operation, async () => {
       const { ftp } = this.#client;
       await this.#client.prepareTransfer(ftp);
-      return downloadTo(into, { ftp, tracker: new ProgressTracker(), command, remotePath: '', type: 'download' });
+      return downloadByCommand(ftp, command, into);
     });
   }
 
@@ -177,14 +177,10 @@ export class FtpConnection {
     }
   }
 
-  /** Data goes to the control connection's host, whatever the server names: behind NAT it often names its own inside address. */
+  /** Opens a data connection. It tries `EPSV` first, and uses `PASV` once that has failed on this server. */
   async #enterPassiveMode(lessons: Lessons): Promise<FTPResponse> {
     const { ftp } = this.#client;
-    if (lessons.avoidsEpsv) {
-      const reply = await ftp.request('PASV');
-      await connectForPassiveTransfer(ftp.socket.remoteAddress ?? '', parsePasvResponse(reply.message).port, ftp);
-      return reply;
-    }
+    if (lessons.avoidsEpsv) return enterPassiveModeOnControlHost(ftp);
     let timer: NodeJS.Timeout | undefined;
     const silence = new Promise<never>((_, reject) => {
       timer = setTimeout(reject, EPSV_TIMEOUT_MS, new Error('EPSV names a port that does not answer'));

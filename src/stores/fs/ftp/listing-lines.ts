@@ -1,4 +1,3 @@
-import * as dos from 'basic-ftp/dist/parseListDOS.js';
 import type { EntryKind } from '../../../model/entry.ts';
 import { formatTime, nearestCalendarUs } from '../../../model/time.ts';
 
@@ -17,6 +16,8 @@ const UNIX_LINE = new RegExp(
   String.raw`^[ \d]*([a-zA-Z-])[a-zA-Z-]{8,9}[+.@]? *\d+ (?:.*? )??(\d+) +(?:${DATE}) +(?:\d\d?:\d\d|\d{4}) (.+)$`,
   's',
 );
+/** A line of an IIS server: the date, the time, `<DIR>` or the size, and the name. */
+const DOS_LINE = /^\d{2}\S*\s+\S+\s+(?:<DIR>|(\d+))\s+(\S.*)/;
 
 /** `YYYYMMDDHHMMSS` in UTC. */
 export function parseFtpTime(text = ''): number | undefined {
@@ -59,8 +60,8 @@ export function parseListLine(line: string): Line | null | undefined {
 }
 
 function parseDosLine(line: string): Line | null | undefined {
-  if (!dos.testLine(line)) return undefined;
-  const info = dos.parseLine(line);
-  if (info === undefined) return null;
-  return { name: info.name, kind: info.isDirectory ? 'directory' : 'file', sizeBytes: info.size, mtimeUs: undefined };
+  const [, size, name] = DOS_LINE.exec(line) ?? [];
+  if (name === undefined) return undefined;
+  if (name === '.' || name === '..') return null;
+  return { name, kind: size === undefined ? 'directory' : 'file', sizeBytes: Number(size ?? 0), mtimeUs: undefined };
 }

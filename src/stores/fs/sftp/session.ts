@@ -14,6 +14,7 @@ import {
   storeError,
   type Operation,
 } from '../../net/errors.ts';
+import { SftpInternals, type OpenSshExtension } from './ssh2-internals.ts';
 
 /** The protocol's status codes. */
 const KINDS: Readonly<Record<number, ErrorKind>> = { 2: 'not-found', 3: 'denied', 5: 'invalid-name', 8: 'unsupported' };
@@ -23,15 +24,6 @@ const IN_FLIGHT = { leastBytes: 512 * KIB, bytesPerMs: 100 * KIB, mostBytes: 8 *
 const FAR_FROM_MS = 5;
 
 type Callback<Value> = (error?: Error | null, value?: Value) => void;
-
-/** What ssh2 keeps to itself. */
-interface Internals {
-  readonly _extensions?: Record<string, string>;
-  readonly _maxReadLen?: number;
-  readonly _maxWriteLen?: number;
-  readonly _protocol?: { channelWindowAdjust?(channel: unknown, bytes: number): void };
-  readonly outgoing?: { readonly id: unknown };
-}
 
 /** ssh2 writes each packet in three pieces. These leave together, with all others of the same turn. */
 class GatheringSocket extends Socket {
@@ -52,7 +44,8 @@ export class Session {
   readonly #pending = new Set<(cause: string) => void>();
   readonly #silence = setTimeout(() => this.#pending.size > 0 && this.close(NO_RESPONSE), RESPONSE_TIMEOUT_MS).unref();
   #roundTripMs = Infinity;
-  #sftp!: SFTPWrapper & Internals;
+  #sftp!: SFTPWrapper;
+  #internals!: SftpInternals;
 
   private constructor(domain: string) {
     this.#domain = domain;
@@ -90,8 +83,10 @@ export class Session {
     const operation = { verb: 'reach', path: domain };
     try {
       session.#sftp = await session.#unlessLost(client.connect(config));
+      session.#internals = new SftpInternals(session.#sftp);
     } catch (error) {
       session.close();
+      if (error instanceof FerryError) throw error;
       const said = messageOf(error).replace(/^\w+: /, '');
       if (offered !== undefined && !trusted.fingerprints.includes(offered)) {
         const known = route.hostKey === undefined ? 'is not known' : `is not the one in ${side}HostKey`;
@@ -114,7 +109,7 @@ export class Session {
     }
     session.#socket.on('data', () => session.#silence.refresh());
     // ssh2 lets the server have 2 MiB in flight, which would hold a far one to that much a round trip.
-    session.#sftp._protocol?.channelWindowAdjust?.(session.#sftp.outgoing?.id, MORE_WINDOW_BYTES);
+    session.#internals.enlargeWindow(MORE_WINDOW_BYTES);
     session.#sftp
       .on('end', () => session.close())
       .on('close', () => session.close())
@@ -124,7 +119,7 @@ export class Session {
 
   /** The most that one request should carry. */
   get chunkBytes(): number {
-    return Math.min(128 * KIB, this.#sftp._maxReadLen ?? 30_000, this.#sftp._maxWriteLen ?? 30_000);
+    return Math.min(128 * KIB, this.#internals.maxRequestBytes);
   }
 
   get inFlightBytes(): number {
@@ -135,8 +130,8 @@ export class Session {
     return this.#roundTripMs >= FAR_FROM_MS;
   }
 
-  has(extension: 'fsync' | 'posix-rename' | 'statvfs' | 'lsetstat'): boolean {
-    return this.#sftp._extensions?.[`${extension}@openssh.com`] !== undefined;
+  has(extension: OpenSshExtension): boolean {
+    return this.#internals.hasExtension(extension);
   }
 
   call<Value = void>(

@@ -12,6 +12,7 @@ import {
   type SentPart,
 } from '../dialect.ts';
 import { COMPLETION_SILENCE_MS } from '../s3-protocol.ts';
+import type { OssInternals } from './ali-oss-internals.ts';
 
 type Some = Fields | Fields[] | undefined;
 type Page = Partial<
@@ -21,25 +22,19 @@ type Page = Partial<
 
 const all = (some: Some): Fields[] => [some ?? []].flat();
 
-export function ossControl(client: Client): Control {
+export function ossControl(library: OssInternals): Control {
   /** The library, with its own way of sending replaced. It would drop a key's leading `/`, so it is not told the key. */
-  const via = (relay: Relay, call: Omit<Call, 'method'>): Client => {
-    const request: Client['request'] = async ({ method, subres, query, content = '' }) => {
-      const fields = { ...query, ...(typeof subres === 'string' ? { [subres]: '' } : subres) };
-      const { status, headers, text } = await relay({
-        ...call,
-        method,
-        query: fields,
-        body: method === 'POST' ? Buffer.from(content) : undefined,
-      });
-      return { status, res: { headers }, data: text && (await client.parseXML(text)) };
-    };
-    return Object.assign(Object.create(client) as Client, { request });
-  };
+  const via = (relay: Relay, call: Omit<Call, 'method'>): Client =>
+    library.withTransport(({ method, subres, query, content = '' }) => {
+      const subresources = typeof subres === 'string' ? { [subres]: '' } : subres;
+      const body = method === 'POST' ? Buffer.from(content) : undefined;
+      return relay({ ...call, method, query: { ...query, ...subresources }, body });
+    });
   // Its methods for listing drop what says whether keys are encoded, and which delete marker is the newest.
   const pageOf = async (relay: Relay, prefix: string, query: Fields): Promise<Page> => {
     const fields = { ...query, ...(prefix && { prefix }), delimiter: '/', 'encoding-type': 'url', 'max-keys': '1000' };
-    return (await client.parseXML((await relay({ method: 'GET', key: '', query: fields })).text)) as Page;
+    const { text } = await relay({ method: 'GET', key: '', query: fields });
+    return (await library.parseXml(text)) as Page;
   };
 
   return {

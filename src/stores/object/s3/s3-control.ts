@@ -1,65 +1,24 @@
 // The SDK writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
 
-import { Readable } from 'node:stream';
 import * as s3 from '@aws-sdk/client-s3';
-import {
-  decodedKey,
-  type Control,
-  type Fields,
-  type Listed,
-  type Listing,
-  type Relay,
-  type SentPart,
-} from '../dialect.ts';
+import { decodedKey, type Control, type Listed, type Listing, type SentPart } from '../dialect.ts';
 import { COMPLETION_SILENCE_MS } from '../s3-protocol.ts';
+import { createRelayedClient, relayOptions } from './aws-sdk-internals.ts';
 
 const UNUSED = { Bucket: 'unused', Key: 'unused' };
 
-interface SdkRequest {
-  readonly method: string;
-  readonly query?: Record<string, string | string[] | null>;
-  readonly body?: string | Uint8Array;
-}
-
-/** Options that the SDK hands on to its request handler. */
-interface Via {
-  readonly relay: Relay;
-  readonly key: string;
-  readonly headers?: Fields;
-  readonly silenceMs?: number;
-}
-
-async function handle({ method, query = {}, body }: SdkRequest, options?: object): Promise<{ response: object }> {
-  const { relay, ...call } = options as Via;
-  const pairs = Object.entries(query).filter(
-    ([name, value]) => name !== 'x-id' && !(name === 'prefix' && value === ''),
-  );
-  const fields = Object.fromEntries(pairs.map(([name, value]) => [name, String(value ?? '')]));
-  const content = method === 'POST' ? Buffer.from(body ?? '') : undefined;
-  const { status, headers, text } = await relay({ ...call, method, query: fields, body: content });
-  return { response: { statusCode: status, headers, body: Readable.from([Buffer.from(text)]) } };
-}
-
 export function s3Control(): Control {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
-  const client = new s3.S3Client({
-    ...{
-      region: 'unused',
-      endpoint: 'http://unused.invalid',
-      credentials: { accessKeyId: 'unused', secretAccessKey: 'unused' },
-    },
-    ...{ defaultsMode: 'legacy', maxAttempts: 1, useFipsEndpoint: false, useDualstackEndpoint: false },
-    signer: { sign: async (request) => request },
-    requestHandler: { handle },
-  } as s3.S3ClientConfig);
-  const via = (options: Via): object => options;
+  const client = createRelayedClient();
 
   return {
     async list(relay, Prefix, { token, marker }) {
       const input = { ...UNUSED, Prefix, Delimiter: '/', EncodingType: 'url' } as const;
       const page: s3.ListObjectsV2Output & s3.ListObjectsOutput = await (marker === undefined
-        ? client.send(new s3.ListObjectsV2Command({ ...input, ContinuationToken: token }), via({ relay, key: '' }))
-        : client.send(new s3.ListObjectsCommand({ ...input, Marker: marker }), via({ relay, key: '' })));
+        ? client.send(
+            new s3.ListObjectsV2Command({ ...input, ContinuationToken: token }),
+            relayOptions({ relay, key: '' }),
+          )
+        : client.send(new s3.ListObjectsCommand({ ...input, Marker: marker }), relayOptions({ relay, key: '' })));
       const listing = listingOf(page, (page.Contents ?? []).map(listedOf));
       if (!(page.IsTruncated ?? page.NextContinuationToken ?? page.NextMarker)) return listing;
       if (page.NextContinuationToken) return { ...listing, next: { token: page.NextContinuationToken } };
@@ -80,7 +39,7 @@ export function s3Control(): Control {
         KeyMarker: marker,
         VersionIdMarker: versionMarker || undefined,
       } as const;
-      const page = await client.send(new s3.ListObjectVersionsCommand(input), via({ relay, key: '' }));
+      const page = await client.send(new s3.ListObjectVersionsCommand(input), relayOptions({ relay, key: '' }));
       const markers = (page.DeleteMarkers ?? []).map((each) => ({ ...listedOf(each), isDeleteMarker: true }));
       const listing = listingOf(page, [...(page.Versions ?? []).map(listedOf), ...markers]);
       const next = {
@@ -91,10 +50,14 @@ export function s3Control(): Control {
     },
 
     isVersioned: async (relay) =>
-      (await client.send(new s3.GetBucketVersioningCommand(UNUSED), via({ relay, key: '' }))).Status === 'Enabled',
+      (await client.send(new s3.GetBucketVersioningCommand(UNUSED), relayOptions({ relay, key: '' }))).Status ===
+      'Enabled',
 
     async begin(relay, key, headers) {
-      const { UploadId } = await client.send(new s3.CreateMultipartUploadCommand(UNUSED), via({ relay, key, headers }));
+      const { UploadId } = await client.send(
+        new s3.CreateMultipartUploadCommand(UNUSED),
+        relayOptions({ relay, key, headers }),
+      );
       if (!UploadId) throw new Error('it names no upload');
       return UploadId;
     },
@@ -104,7 +67,7 @@ export function s3Control(): Control {
       for (let after: string | undefined; ;) {
         const page = await client.send(
           new s3.ListPartsCommand({ ...UNUSED, UploadId, PartNumberMarker: after }),
-          via({ relay, key }),
+          relayOptions({ relay, key }),
         );
         for (const { PartNumber = 0, ETag = '', ChecksumCRC32C } of page.Parts ?? [])
           parts.set(PartNumber, { etag: ETag, crc32c: ChecksumCRC32C });
@@ -117,7 +80,7 @@ export function s3Control(): Control {
       const MultipartUpload = {
         Parts: parts.map(({ etag, crc32c }, at) => ({ ETag: etag, ChecksumCRC32C: crc32c, PartNumber: at + 1 })),
       };
-      const options = via({
+      const options = relayOptions({
         relay,
         key,
         headers: { 'content-type': 'application/xml' },
@@ -131,13 +94,13 @@ export function s3Control(): Control {
     },
 
     async abort(relay, key, UploadId) {
-      await client.send(new s3.AbortMultipartUploadCommand({ ...UNUSED, UploadId }), via({ relay, key }));
+      await client.send(new s3.AbortMultipartUploadCommand({ ...UNUSED, UploadId }), relayOptions({ relay, key }));
     },
 
     async uploadsOf(relay, key) {
       const { Uploads = [] } = await client.send(
         new s3.ListMultipartUploadsCommand({ ...UNUSED, Prefix: key }),
-        via({ relay, key: '' }),
+        relayOptions({ relay, key: '' }),
       );
       return Uploads.flatMap(({ Key, UploadId }) => (Key === key && UploadId) || []);
     },

@@ -9,7 +9,7 @@ import { addresser, QUERIES } from '../s3-protocol.ts';
 
 const HEADER_PREFIX = 'x-amz-';
 
-export async function s3Service(location: BucketLocation): Promise<Dialect> {
+export async function s3Dialect(location: BucketLocation): Promise<Dialect> {
   const address = addresser(location);
   const { instanceRole, accessKey = '', secretKey = '', sessionToken } = resolveCredentials(location.credentials);
   // Nothing is looked for in the environment, or asked of a metadata service, unless the job says so.

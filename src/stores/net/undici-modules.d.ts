@@ -1,4 +1,4 @@
-// The few modules of undici that ferry uses. Its index also loads fetch and WebSocket, which takes twice as long.
+// Types for the modules that `undici-internals.ts` imports.
 
 declare module 'undici/lib/dispatcher/agent.js' {
   export { Agent as default } from 'undici';

@@ -16,7 +16,7 @@ import { azureControl, blockId } from './azure-control.ts';
 const API_VERSION = '2021-12-02';
 const SAS_LIFE_MS = 3_600_000;
 
-export function azureService({ domain, bucket, pathStyle, credentials: login }: BucketLocation): Dialect {
+export function azureDialect({ domain, bucket, pathStyle, credentials: login }: BucketLocation): Dialect {
   const { accessKey: account = '', secretKey, sessionToken = '' } = resolveCredentials(login);
   const root = pathStyle ? `/${account}/${bucket}` : `/${bucket}`;
   const credential = secretKey === undefined ? undefined : new StorageSharedKeyCredential(account, secretKey);

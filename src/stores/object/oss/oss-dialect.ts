@@ -5,12 +5,13 @@ import { resolveCredentials } from '../../net/credentials.ts';
 import type { Fields, Dialect } from '../dialect.ts';
 import { formatSeconds, prefixedMeta, wireHeaders } from '../object-headers.ts';
 import { addresser, QUERIES } from '../s3-protocol.ts';
+import { OssInternals } from './ali-oss-internals.ts';
 import { ossControl } from './oss-control.ts';
 
 const HEADER_PREFIX = 'x-oss-';
 const STORAGE_CLASSES = ['Standard', 'IA', 'Archive', 'ColdArchive', 'DeepColdArchive'];
 
-export function ossService(location: BucketLocation): Dialect {
+export function ossDialect(location: BucketLocation): Dialect {
   const address = addresser(location);
   const { accessKey = '', secretKey = '', sessionToken } = resolveCredentials(location.credentials);
   // The library only signs and parses, so the bucket that it is told of goes nowhere.
@@ -20,6 +21,7 @@ export function ossService(location: BucketLocation): Dialect {
     region: `oss-${location.region}`,
     bucket: 'unused',
   });
+  const library = new OssInternals(client);
   return {
     limits: { leastPartBytes: 100 * KIB, maxParts: 10_000 },
     headerPrefix: HEADER_PREFIX,
@@ -35,7 +37,7 @@ export function ossService(location: BucketLocation): Dialect {
       const queries = Object.fromEntries(
         Object.entries(call.query ?? {}).map(([name, value]) => [name, value || null]),
       );
-      const authorization = client.authorizationV4(method, { headers, queries }, location.bucket, call.key);
+      const authorization = library.sign(method, { headers, queries }, location.bucket, call.key);
       return { origin, method, path, headers: { ...headers, authorization } };
     },
 
@@ -58,6 +60,6 @@ export function ossService(location: BucketLocation): Dialect {
     },
 
     objectionTo: (key) => (/^[/\\]/.test(key) ? 'a key in OSS cannot start with / or \\' : undefined),
-    control: async () => ossControl(client),
+    control: async () => ossControl(library),
   };
 }

@@ -1,0 +1,114 @@
+// The private parts of libraries that the `*-internals.ts` modules use. A failure here means that an upgrade has
+// removed or changed one.
+
+import { generateKeyPairSync } from 'node:crypto';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import { promisify } from 'node:util';
+import { GetBucketVersioningCommand } from '@aws-sdk/client-s3';
+import OssClient from 'ali-oss';
+import ssh2 from 'ssh2';
+import * as undici from 'undici';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { LOOPBACK } from '../../scripts/lab/loopback.ts';
+import { requireFtpInternals } from '../../src/stores/fs/ftp/basic-ftp-internals.ts';
+import { SftpInternals } from '../../src/stores/fs/sftp/ssh2-internals.ts';
+import { Agent, buildConnector, ProxyAgent } from '../../src/stores/net/undici-internals.ts';
+import { OssInternals } from '../../src/stores/object/oss/ali-oss-internals.ts';
+import { createRelayedClient, relayOptions } from '../../src/stores/object/s3/aws-sdk-internals.ts';
+import { forThisTest } from '../support/ends.ts';
+import { httpProxy } from '../support/http-proxy.ts';
+
+const VERSIONING_RESPONSE = {
+  status: 200,
+  headers: {},
+  text: '<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>',
+};
+
+test('only the internals modules import private paths or read private fields', () => {
+  const privateUse = /from '[@a-z][^']*\/(lib|dist[\w-]*)\/|\._[a-z]/;
+  const offenders = fs
+    .readdirSync('src', { recursive: true })
+    .filter((path) => path.endsWith('.ts') && !path.endsWith('-internals.ts'))
+    .filter((path) => privateUse.test(fs.readFileSync(`src/${path}`, 'utf8')));
+  expect(offenders).toEqual([]);
+});
+
+describe('ssh2', () => {
+  /** Opens an SFTP channel to a server on loopback that announces no extensions. */
+  async function openChannel() {
+    const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+    const server = new ssh2.Server({ hostKeys: [privateKey.export({ type: 'sec1', format: 'pem' })] }, (connection) =>
+      connection
+        .on('error', () => {})
+        .on('authentication', (request) => request.accept())
+        .on('session', (acceptSession) => acceptSession().on('sftp', (acceptSftp) => acceptSftp())),
+    );
+    await once(server.listen(0, LOOPBACK), 'listening');
+    const client = new ssh2.Client().connect({ host: LOOPBACK, port: server.address().port, username: 'me' });
+    onTestFinished(() => {
+      client.end();
+      server.close();
+    });
+    await once(client, 'ready');
+    return promisify(client.sftp).call(client);
+  }
+
+  test('ferry reads the same table of extensions as the library', async () => {
+    const sftp = await openChannel();
+    const internals = new SftpInternals(sftp);
+    const fsync = () => sftp.ext_openssh_fsync(Buffer.from('handle'), () => {});
+    expect(internals.hasExtension('fsync')).toBe(false);
+    expect(fsync).toThrow('does not support');
+    sftp._extensions['fsync@openssh.com'] = '1';
+    expect(internals.hasExtension('fsync')).toBe(true);
+    expect(fsync).not.toThrow();
+  });
+
+  test('has a request limit and a window that can be enlarged', async () => {
+    const internals = new SftpInternals(await openChannel());
+    expect(internals.maxRequestBytes).toBeGreaterThan(30_000);
+    expect(() => internals.enlargeWindow(1024)).not.toThrow();
+  });
+
+  test.each(['_extensions', '_maxReadLen', '_maxWriteLen', '_protocol', 'outgoing'])(
+    'without %s is refused',
+    async (part) => {
+      const sftp = await openChannel();
+      expect(() => new SftpInternals({ ...sftp, [part]: undefined })).toThrow(`version of ssh2 lacks ${part}`);
+    },
+  );
+});
+
+test("undici's private modules hold the same values as its public index", () => {
+  expect([Agent, ProxyAgent, buildConnector]).toEqual([undici.Agent, undici.ProxyAgent, undici.buildConnector]);
+});
+
+test('basic-ftp has its transfer functions', () => {
+  expect(requireFtpInternals).not.toThrow();
+});
+
+describe('ali-oss', () => {
+  test("signs a request, and sends through ferry's transport only", async () => {
+    const server = await forThisTest(httpProxy(0, () => ({ status: 400 })));
+    const options = { accessKeyId: 'id', accessKeySecret: 'secret', region: 'oss-test', bucket: 'bucket' };
+    const library = new OssInternals(new OssClient({ ...options, endpoint: `http://${server.address}`, cname: true }));
+    const parts = { headers: { 'x-oss-date': '20250101T000000Z' }, queries: {} };
+    expect(library.sign('GET', parts, 'bucket', 'key')).toMatch(/^OSS4-HMAC-SHA256 Credential=id\/20250101\/test\//);
+    const client = library.withTransport(async () => VERSIONING_RESPONSE);
+    expect(await client.getBucketVersioning('bucket')).toMatchObject({ versionStatus: 'Enabled' });
+    expect(server.requests).toEqual([]);
+  });
+
+  test('without its private methods is refused', () => {
+    expect(() => new OssInternals({})).toThrow('version of ali-oss lacks authorizationV4');
+  });
+});
+
+test("the AWS SDK passes ferry's options to the request handler", async () => {
+  const client = createRelayedClient();
+  const send = (options) => client.send(new GetBucketVersioningCommand({ Bucket: 'unused' }), options);
+  const relay = async () => VERSIONING_RESPONSE;
+  expect(await send(relayOptions({ relay, key: '' }))).toMatchObject({ Status: 'Enabled' });
+  await expect(send({})).rejects.toThrow('version of @aws-sdk/client-s3 lacks');
+});
