@@ -1,5 +1,5 @@
-// Access control lists, as Linux shows them in extended attributes. Ferry does not copy them, so it must know what a
-// mode may allow without one, and remove those that a copy inherits.
+// Access control lists (ACLs), which Linux exposes as extended attributes. ferry does not copy ACLs. It therefore
+// narrows the mode of a file that has one, and removes any ACL that a copy inherits.
 
 import type { PathLike } from 'node:fs';
 import type { Access } from '../model/access.ts';
@@ -14,36 +14,35 @@ const POSIX_TAGS = { user: 0x02, owningGroup: 0x04, group: 0x08, mask: 0x10 };
 const POSIX_HEADER_BYTES = 4;
 const POSIX_ENTRY_BYTES = 8;
 
-/** The entries of an NFSv4 list that only repeat the mode. */
+/** The principals of the NFSv4 entries that only repeat the mode. */
 const NFS4_MODE_PRINCIPALS = ['OWNER@', 'GROUP@', 'EVERYONE@'];
 const NFS4_ENTRY_HEADER_BYTES = 16;
 
-/** A descriptor, or a path. */
-type Target = number | PathLike;
+type FdOrPath = number | PathLike;
 
-/** An NFSv4 mount has lists of its own kind, and every other file system POSIX ones or none. */
+/** An NFSv4 mount has ACLs of its own kind. Every other file system has POSIX ACLs or none. */
 export type AclKind = 'posix' | 'nfs4';
 
-/** The access with a mode that gives nobody more than the file's list does. */
-export async function narrowedByAcl(call: Call, kind: AclKind, target: Target, access: Access): Promise<Access> {
-  const list = await readAttribute(call, target, kind === 'posix' ? POSIX_ACL : NFS4_ACL);
-  if (list === undefined) return access;
-  if (kind === 'posix') return narrowedByPosixAcl(list, access);
-  return nfs4Entries(list).every(repeatsMode) ? access : { ...access, mode: access.mode & ~0o077, hasAcl: true };
+/** Returns the access with a mode that grants nobody more than the file's ACL does. */
+export async function narrowedByAcl(call: Call, kind: AclKind, target: FdOrPath, access: Access): Promise<Access> {
+  const acl = await readAttribute(call, target, kind === 'posix' ? POSIX_ACL : NFS4_ACL);
+  if (acl === undefined) return access;
+  if (kind === 'posix') return narrowedByPosixAcl(acl, access);
+  return nfs4Entries(acl).every(repeatsMode) ? access : { ...access, mode: access.mode & ~0o077, hasAcl: true };
 }
 
-/** It blocks, so it is for a local disk. */
+/** This call blocks the thread, so use it only on a local disk. */
 export function hasPosixAcl(fd: number): boolean {
   return !isAbsent(callNow('fgetxattr', fd, POSIX_ACL, null, 0));
 }
 
-/** Whether what is made in the directory gets a list that names further users or groups. */
+/** Whether new files in the directory inherit an ACL that names further users or groups. */
 export async function passesAclOn(call: Call, kind: AclKind, directory: PathLike): Promise<boolean> {
-  const list = await readAttribute(call, directory, kind === 'posix' ? POSIX_DEFAULT_ACL : NFS4_ACL);
-  return list !== undefined && (kind === 'posix' || !nfs4Entries(list).every(repeatsMode));
+  const acl = await readAttribute(call, directory, kind === 'posix' ? POSIX_DEFAULT_ACL : NFS4_ACL);
+  return acl !== undefined && (kind === 'posix' || !nfs4Entries(acl).every(repeatsMode));
 }
 
-/** Leaves a file or a directory with its mode alone. */
+/** Removes the ACL of a file or a directory, so that only its mode grants access. */
 export async function removeAcl(call: Call, kind: AclKind, fd: number): Promise<void> {
   if (kind === 'nfs4') return removeNamedNfs4Entries(call, fd);
   for (const name of [POSIX_ACL, POSIX_DEFAULT_ACL]) {
@@ -51,7 +50,7 @@ export async function removeAcl(call: Call, kind: AclKind, fd: number): Promise<
   }
 }
 
-async function readAttribute(call: Call, target: Target, name: string): Promise<Buffer | undefined> {
+async function readAttribute(call: Call, target: FdOrPath, name: string): Promise<Buffer | undefined> {
   const read = async (into: Buffer | null): Promise<CallResult> =>
     typeof target === 'number'
       ? call('fgetxattr', target, name, into, into?.length ?? 0)
@@ -67,30 +66,33 @@ function isAbsent(result: CallResult): boolean {
 }
 
 /**
- * With a list, the mode's group bits show its mask. Without it, each user whom it names falls among the group or the
- * others, and each group that it names among the others.
+ * In a file with an ACL, the group bits of the mode show the ACL's mask. In a copy without the ACL, each named user
+ * gets the rights of the group or of others, and each named group gets the rights of others. Those bits may therefore
+ * keep only the rights that all such users had.
  */
-function narrowedByPosixAcl(list: Buffer, access: Access): Access {
-  const common = new Map<number, number>();
-  for (let at = POSIX_HEADER_BYTES; at < list.length; at += POSIX_ENTRY_BYTES) {
-    const tag = list.readUInt16LE(at);
-    common.set(tag, (common.get(tag) ?? 0o7) & list.readUInt16LE(at + 2));
+function narrowedByPosixAcl(acl: Buffer, access: Access): Access {
+  const commonRights = new Map<number, number>();
+  for (let offset = POSIX_HEADER_BYTES; offset < acl.length; offset += POSIX_ENTRY_BYTES) {
+    const tag = acl.readUInt16LE(offset);
+    commonRights.set(tag, (commonRights.get(tag) ?? 0o7) & acl.readUInt16LE(offset + 2));
   }
-  const mask = common.get(POSIX_TAGS.mask);
+  const mask = commonRights.get(POSIX_TAGS.mask);
   if (mask === undefined) return access;
-  const allowedToAll = (tag: number): number => (common.has(tag) ? (common.get(tag) as number) & mask : 0o7);
+  const allowedToAll = (tag: number): number =>
+    commonRights.has(tag) ? (commonRights.get(tag) as number) & mask : 0o7;
   const group = allowedToAll(POSIX_TAGS.owningGroup) & allowedToAll(POSIX_TAGS.user);
   const others = access.mode & allowedToAll(POSIX_TAGS.user) & allowedToAll(POSIX_TAGS.group);
   return { ...access, mode: (access.mode & ~0o077) | (group << 3) | others, hasAcl: true };
 }
 
-/** After a count, each entry has a type, flags, rights, and a principal that is padded to four bytes. */
-function nfs4Entries(list: Buffer): Buffer[] {
+/** Splits an NFSv4 ACL. After a count, each entry has a type, flags, rights and a principal padded to four bytes. */
+function nfs4Entries(acl: Buffer): Buffer[] {
   const entries: Buffer[] = [];
-  for (let at = 4; entries.length < list.readUInt32BE(0);) {
-    const end = at + NFS4_ENTRY_HEADER_BYTES + Math.ceil(list.readUInt32BE(at + 12) / 4) * 4;
-    entries.push(list.subarray(at, end));
-    at = end;
+  let offset = 4;
+  while (entries.length < acl.readUInt32BE(0)) {
+    const end = offset + NFS4_ENTRY_HEADER_BYTES + Math.ceil(acl.readUInt32BE(offset + 12) / 4) * 4;
+    entries.push(acl.subarray(offset, end));
+    offset = end;
   }
   return entries;
 }
@@ -101,11 +103,11 @@ function repeatsMode(entry: Buffer): boolean {
 }
 
 async function removeNamedNfs4Entries(call: Call, fd: number): Promise<void> {
-  const list = await readAttribute(call, fd, NFS4_ACL);
-  const entries = list === undefined ? [] : nfs4Entries(list);
+  const acl = await readAttribute(call, fd, NFS4_ACL);
+  const entries = acl === undefined ? [] : nfs4Entries(acl);
   if (entries.every(repeatsMode)) return;
   const kept = entries.filter(repeatsMode);
-  const plain = Buffer.concat([Buffer.alloc(4), ...kept]);
-  plain.writeUInt32BE(kept.length);
-  requireSuccess(await call('fsetxattr', fd, NFS4_ACL, plain, plain.length, 0));
+  const newAcl = Buffer.concat([Buffer.alloc(4), ...kept]);
+  newAcl.writeUInt32BE(kept.length);
+  requireSuccess(await call('fsetxattr', fd, NFS4_ACL, newAcl, newAcl.length, 0));
 }

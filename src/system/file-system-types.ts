@@ -17,12 +17,12 @@ const LUSTRE = 0x0bd00bd0;
 const GPFS = 0x47504653;
 const PLAN9 = 0x01021997;
 
-/** Calls return in microseconds, and one `syncfs` makes everything on it durable. */
+/** On a local disk, calls return in microseconds, and one `syncfs` makes all files durable. */
 export function isLocalDisk(type: number): boolean {
   return [EXT4, XFS, BTRFS, F2FS, TMPFS, OVERLAY].includes(type >>> 0);
 }
 
-/** SQLite's locks and shared memory cannot be trusted on it. */
+/** SQLite's locks and shared memory cannot be trusted on a network mount. */
 export function isNetworkMount(type: number): boolean {
   return [NFS, SMB, CIFS, SMB2, FUSE, CEPH, LUSTRE, GPFS, PLAN9].includes(type >>> 0);
 }

@@ -1,4 +1,4 @@
-// The C library, for the Linux calls that Node lacks.
+// Calls the C library, for the Linux system calls that Node lacks.
 
 import type { PathLike } from 'node:fs';
 import { constants } from 'node:os';
@@ -17,36 +17,40 @@ const DECLARATIONS = {
   ioctl: 'int ioctl(int fd, unsigned long request, void *result)',
 } as const;
 
-/** Each lane of each task in a thread may have a call under way. */
+/** Every file that any task of a thread is copying may have one call in progress. */
 const MAX_POOLED_CALLS = 2048;
-const END_OF_TEXT = Buffer.of(0);
+const NUL_TERMINATOR = Buffer.of(0);
 
 type CallName = keyof typeof DECLARATIONS;
 type Argument = number | string | Buffer | null;
 
-/** A call's result, or minus its error number. Callers expect some errors, and an exception costs more than a call. */
+/** A call's result, or its negated `errno`. Callers expect some errors, and an exception costs more than the call. */
 export type CallResult = number;
 export type Call = (name: CallName, ...values: Argument[]) => CallResult | Promise<CallResult>;
 
-let functions: Record<CallName, ReturnType<LibraryHandle['func']>> | undefined;
+type Bindings = Record<CallName, ReturnType<LibraryHandle['func']>>;
 
-function load(): Record<CallName, ReturnType<LibraryHandle['func']>> {
+let bindings: Bindings | undefined;
+
+function load(): Bindings {
   koffi().config({ max_async_calls: MAX_POOLED_CALLS });
   const library = koffi().load('libc.so.6');
   const bound = Object.entries(DECLARATIONS).map(([name, declaration]) => [name, library.func(declaration)]);
-  return Object.fromEntries(bound) as Record<CallName, ReturnType<LibraryHandle['func']>>;
+  return Object.fromEntries(bound) as Bindings;
 }
 
-/** Blocks the thread. */
+/** Makes the call synchronously, which blocks the thread. */
 export function callNow(name: CallName, ...values: Argument[]): CallResult {
-  const result = (functions ??= load())[name](...values) as number;
+  bindings ??= load();
+  const result = bindings[name](...values) as number;
   return result < 0 ? -koffi().errno() : result;
 }
 
-/** Runs in libuv's thread pool. */
+/** Makes the call in libuv's thread pool. */
 export function callInPool(name: CallName, ...values: Argument[]): Promise<CallResult> {
   return new Promise((resolve, reject) => {
-    (functions ??= load())[name].async(...values, (error: Error | null, result: number) => {
+    bindings ??= load();
+    bindings[name].async(...values, (error: Error | null, result: number) => {
       if (error) reject(error);
       else resolve(result < 0 ? -koffi().errno() : result);
     });
@@ -57,14 +61,14 @@ export function failedWith(result: CallResult, ...codes: (keyof typeof constants
   return codes.some((code) => result === -constants.errno[code]);
 }
 
-/** Throws an error with `errno` and `code`, as Node's own calls do. */
+/** Returns the result of a successful call. Otherwise it throws an error with `errno` and `code`, as Node does. */
 export function requireSuccess(result: CallResult): number {
   if (result >= 0) return result;
   const code = Object.entries(constants.errno).find(([, number]) => number === -result)?.[0];
   throw Object.assign(new Error(code ?? `error ${-result}`), { errno: result, code });
 }
 
-/** A path as C takes it. Names are bytes, which need not be valid text. */
+/** Returns a path as a C string. Names are bytes, which need not be valid UTF-8. */
 export function cPath(path: PathLike): Buffer {
-  return Buffer.concat([Buffer.isBuffer(path) ? path : Buffer.from(String(path)), END_OF_TEXT]);
+  return Buffer.concat([Buffer.isBuffer(path) ? path : Buffer.from(String(path)), NUL_TERMINATOR]);
 }

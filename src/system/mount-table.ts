@@ -1,4 +1,5 @@
-// What is mounted, and what `/etc/fstab` says should be. Paths are one character for each byte, with a final `/`.
+// Reads what is mounted, and what `/etc/fstab` says should be mounted. Paths have one character for each byte, and end
+// with `/`.
 
 import { existsSync, readFileSync } from 'node:fs';
 
@@ -6,43 +7,43 @@ const FSTAB = '/etc/fstab';
 
 export interface Mount {
   readonly mountPoint: string;
-  /** The folder of the file system that shows at the mount point. It is `/` except in a bind mount. */
+  /** The directory of the file system that appears at the mount point. It is `/` except in a bind mount. */
   readonly root: string;
-  /** `MAJOR:MINOR`, which may differ after a remount. */
+  /** The device number as `MAJOR:MINOR`, which may change after a remount. */
   readonly device: string;
   readonly type: string;
-  /** Such as `/dev/sdb1` or `nas:/export`. */
+  /** What is mounted, such as `/dev/sdb1` or `nas:/export`. */
   readonly source: string;
   readonly options: readonly string[];
 }
 
 export interface FstabEntry {
   readonly mountPoint: string;
-  /** It has `noauto`, so it is mounted only at times. */
+  /** The entry has the option `noauto`, so it need not be mounted. */
   readonly isManual: boolean;
 }
 
-let lastRead: { text: string; mounts: readonly Mount[] } | undefined;
+let cache: { text: string; mounts: readonly Mount[] } | undefined;
 
-/** Without the mounts that a later one hides. */
+/** Returns the visible mounts, without those that a later mount hides. */
 export function readMounts(): readonly Mount[] {
   const text = readFileSync('/proc/self/mountinfo', 'latin1');
-  if (text === lastRead?.text) return lastRead.mounts;
+  if (text === cache?.text) return cache.mounts;
   let mounts: Mount[] = [];
   for (const mount of inMountOrder(text.trimEnd().split('\n').map(parseMount))) {
     mounts = mounts.filter(({ mountPoint }) => !mountPoint.startsWith(mount.mountPoint));
     mounts.push(mount);
   }
-  lastRead = { text, mounts };
+  cache = { text, mounts };
   return mounts;
 }
 
-/** `realPath` has no links in it. */
+/** Returns the mount that holds a path. `realPath` must not contain symbolic links. */
 export function mountHolding(mounts: readonly Mount[], realPath: string): Mount | undefined {
   return mounts.findLast(({ mountPoint }) => realPath.startsWith(mountPoint));
 }
 
-/** Whether it is a folder of an NFS or SMB server. */
+/** Whether the mount is a share of an NFS or SMB server. */
 export function isShare({ type }: Mount): boolean {
   return /^(nfs|cifs|smb)/.test(type);
 }
@@ -52,7 +53,7 @@ export function readFstab(): FstabEntry[] {
   return lines.flatMap((line) => {
     const [source = '#', mountPoint = '', type, options = ''] = line.trim().split(/[ \t]+/);
     if (source.startsWith('#') || !mountPoint.startsWith('/') || type === 'swap') return [];
-    return [{ mountPoint: asFolder(unescaped(mountPoint)), isManual: options.split(',').includes('noauto') }];
+    return [{ mountPoint: asFolder(unescapeField(mountPoint)), isManual: options.split(',').includes('noauto') }];
   });
 }
 
@@ -67,15 +68,23 @@ interface ListedMount extends Mount {
 
 function parseMount(line: string): ListedMount {
   const [before = '', after = ''] = line.split(' - ');
-  const [id = '', parentId = '', device = '', root = '', mountPoint = ''] = before.split(' ').map(unescaped);
-  const [type = '', source = '', options = ''] = after.split(' ').map(unescaped);
-  const folders = { root: asFolder(root), mountPoint: asFolder(mountPoint) };
-  return { id, parentId, device, ...folders, type, source, options: options.split(',') };
+  const [id = '', parentId = '', device = '', root = '', mountPoint = ''] = before.split(' ').map(unescapeField);
+  const [type = '', source = '', options = ''] = after.split(' ').map(unescapeField);
+  return {
+    id,
+    parentId,
+    device,
+    root: asFolder(root),
+    mountPoint: asFolder(mountPoint),
+    type,
+    source,
+    options: options.split(','),
+  };
 }
 
 /**
- * Each mount comes after its parent, and after all that it hides. The kernel's own order is not that, where mounts
- * were moved, as they are at the start of a container.
+ * Sorts mounts so that each comes after its parent and after every mount that it hides. The kernel's order differs when
+ * mounts have been moved, as happens at the start of a container.
  */
 function inMountOrder(mounts: readonly ListedMount[]): ListedMount[] {
   const ids = new Set(mounts.map(({ id }) => id));
@@ -84,11 +93,12 @@ function inMountOrder(mounts: readonly ListedMount[]): ListedMount[] {
     const parentId = mount.parentId !== mount.id && ids.has(mount.parentId) ? mount.parentId : '';
     children.set(parentId, [...(children.get(parentId) ?? []), mount]);
   }
-  const below = (id: string): ListedMount[] => (children.get(id) ?? []).flatMap((child) => [child, ...below(child.id)]);
-  return below('');
+  const descendantsOf = (id: string): ListedMount[] =>
+    (children.get(id) ?? []).flatMap((child) => [child, ...descendantsOf(child.id)]);
+  return descendantsOf('');
 }
 
-/** Both tables write blanks and backslashes as three octal digits. */
-function unescaped(field: string): string {
+/** Both tables write white space and backslashes as a backslash and three octal digits. */
+function unescapeField(field: string): string {
   return field.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(parseInt(digits, 8)));
 }

@@ -1,20 +1,26 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 
-/** Names one process for good: a pid alone is given out again, also after a reboot. */
+/**
+ * Identifies one process permanently. A pid alone does not, since pids are reused. The identity is stored as JSON, so
+ * the field names must not change.
+ */
 export interface ProcessIdentity {
   readonly host: string;
   readonly pid: number;
+  /** The boot id and the time at which the process started. */
   readonly birth: string;
 }
 
 export function ownIdentity(): ProcessIdentity {
-  const birth = birthOf(process.pid);
+  const birth = startTimeOf(process.pid);
   if (birth === undefined) throw new Error("ferry needs Linux's /proc");
   return { host: hostname(), pid: process.pid, birth };
 }
 
-/** Processes of one space can see whether the others are alive. */
+/**
+ * Identifies the boot, the pid namespace and the user. Processes that share them can see whether the others are alive.
+ */
 export function ownSpace(): string {
   return `${bootId()}/${readlinkSync('/proc/self/ns/pid')}/${process.getuid?.()}`;
 }
@@ -28,26 +34,28 @@ export function processName({ host, pid }: Pick<ProcessIdentity, 'host' | 'pid'>
 }
 
 export function isAlive({ pid, birth }: ProcessIdentity): boolean {
-  return birthOf(pid) === birth;
+  return startTimeOf(pid) === birth;
 }
 
+/** Whether `pid` is the process `childPid` or its parent. */
 export function isOrStarted(pid: number | undefined, childPid: number): boolean {
-  return pid === childPid || String(pid) === fieldsOf(childPid)?.[1];
+  return pid === childPid || String(pid) === statFieldsOf(childPid)?.[1];
 }
 
-function birthOf(pid: number): string | undefined {
-  const fields = fieldsOf(pid);
+/** Returns undefined if the process is gone or is a zombie. */
+function startTimeOf(pid: number): string | undefined {
+  const fields = statFieldsOf(pid);
   return fields === undefined || fields[0] === 'Z' || fields[0] === 'X' ? undefined : `${bootId()}/${fields[19]}`;
 }
 
-/** From the third field of its `stat` on: the state, the parent and, as field 22, the time of starting. */
-function fieldsOf(pid: number): string[] | undefined {
+/** Returns the fields of `/proc/PID/stat` from the third on. Index 0 is the state, 1 the parent, 19 the start time. */
+function statFieldsOf(pid: number): string[] | undefined {
   let stat: string;
   try {
     stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
   } catch {
     return undefined;
   }
-  // The name in brackets may hold anything.
+  // The second field is the command's name in parentheses, which may hold any character.
   return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
 }

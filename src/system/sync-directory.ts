@@ -1,6 +1,7 @@
 import { open } from 'node:fs/promises';
 import { codeOf } from '../model/ferry-error.ts';
 
+/** Makes a directory's entries durable with fsync. `EINVAL` means that the file system cannot sync directories. */
 export async function syncDirectory(path: string): Promise<void> {
   const directory = await open(path, 'r');
   try {

@@ -1,4 +1,5 @@
-// A name for a mounted file system that a remount or a reboot does not change, and that another one does not share.
+// Gives a mounted file system an id that survives a remount or a reboot, and that no other file system has. The ledger
+// stores these ids, so their form must not change.
 
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -6,7 +7,7 @@ import { callNow, requireSuccess } from './libc.ts';
 import type { Mount } from './mount-table.ts';
 import { statvfs } from './statvfs.ts';
 
-/** Their `statvfs` id comes from their UUID. That of the others is a device number, or 0. */
+/** These types derive their `statvfs` id from their UUID. For other types it is a device number, or 0. */
 const TYPES_WITH_STABLE_ID = ['ext2', 'ext3', 'ext4', 'btrfs', 'zfs', 'tmpfs'];
 const XFS_GET_GEOMETRY = 0x80705864;
 const XFS_GEOMETRY_BYTES = 112;
@@ -15,7 +16,7 @@ const UUID_BYTES = 16;
 const NFS_VOLUMES = '/proc/fs/nfsfs/volumes';
 const DISKS_BY_UUID = '/dev/disk/by-uuid';
 
-/** `folder` is any folder on the mount. */
+/** `folder` may be any directory on the mount. */
 export function volumeIdOf(mount: Mount, folder: Buffer): string {
   const { type, source } = mount;
   if (TYPES_WITH_STABLE_ID.includes(type)) return `${type} ${statvfs(folder).id}`;
@@ -27,7 +28,7 @@ export function volumeIdOf(mount: Mount, folder: Buffer): string {
   return `${type} ${source}`;
 }
 
-/** Whether a folder's inode number is its server's, and so tells it from a folder on another of the server's disks. */
+/** Whether inode numbers come from the server. They then tell a folder from one on another of the server's disks. */
 export function hasServerInodes(mount: Mount): boolean {
   return isNfs(mount) || (isSmb(mount) && mount.options.includes('serverino'));
 }
@@ -51,7 +52,7 @@ function xfsUuidOf(folder: Buffer): string {
   return geometry.toString('hex', XFS_UUID_OFFSET, XFS_UUID_OFFSET + UUID_BYTES);
 }
 
-/** The server's id for the export. The table's columns are version, server, port, device and that id. */
+/** Returns the server's id for the export. The table's columns are version, server, port, device and that id. */
 function nfsIdOf({ device }: Mount): string {
   const rows = existsSync(NFS_VOLUMES) ? readFileSync(NFS_VOLUMES, 'latin1').split('\n') : [];
   return rows.map((row) => row.split(/ +/)).find((columns) => columns[3] === device)?.[4] ?? '';

@@ -1,4 +1,4 @@
-// Replies that web servers, gateways and proxies give, from stand-ins.
+// Tests unusual replies of web servers, gateways and proxies, with mock servers.
 
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
@@ -10,10 +10,11 @@ import { httpProxy } from '../support/http-proxy.ts';
 import { contentOf, destinationAt, entriesOf, kindOf, signal, sourceAt } from '../support/opened.ts';
 import { scratch } from '../support/trees.ts';
 
-const standIn = (answer) => forThisTest(httpProxy(0, answer));
+const mockServer = (answer) => forThisTest(httpProxy(0, answer));
 
 describe('a URL of a list', () => {
-  const [EARLIER, NOW] = ['Sun, 06 Nov 1994 08:49:36 GMT', 'Sun, 06 Nov 1994 08:49:37 GMT'];
+  const EARLIER = 'Sun, 06 Nov 1994 08:49:36 GMT';
+  const NOW = 'Sun, 06 Nov 1994 08:49:37 GMT';
   const whole = { headers: { 'content-length': 3 }, body: 'abc' };
 
   async function listOf(address, keys) {
@@ -22,19 +23,19 @@ describe('a URL of a list', () => {
     const source = await sourceAt({ keys: { Type: 'http', Prefix: '', ...keys }, jobKeys: { httpListFilePath } });
     return [source, (await entriesOf(source))[0]];
   }
-  const served = async (answer) => listOf((await standIn(answer)).address);
+  const listServedBy = async (answer) => listOf((await mockServer(answer)).address);
 
   test.each([
     [{}, 'abc'],
     [{ 'content-range': 'bytes */3' }, 'abc'],
     [{ 'content-range': 'bytes */0' }, ''],
   ])('whose range is refused with %j holds %j', async (headers, content) => {
-    const [source, entry] = await served((sent) => (sent.headers.range ? { status: 416, headers } : whole));
+    const [source, entry] = await listServedBy((sent) => (sent.headers.range ? { status: 416, headers } : whole));
     expect([entry.sizeBytes, await contentOf(source, entry)]).toEqual([content.length, content]);
   });
 
   test('that answers 416 to everything fails', async () => {
-    expect(await kindOf(contentOf(...(await served(() => ({ status: 416 })))))).toBe('unsupported');
+    expect(await kindOf(contentOf(...(await listServedBy(() => ({ status: 416 })))))).toBe('unsupported');
   });
 
   test.each([
@@ -42,33 +43,35 @@ describe('a URL of a list', () => {
     [{ 'last-modified': EARLIER }, true],
     [{ etag: 'W/"a"', 'last-modified': EARLIER }, false],
     [{ 'last-modified': NOW }, false],
-  ])('with %j may be joined from several replies: %s', async (validators, mayJoin) => {
+  ])('with %j may be joined from several replies: %s', async (validators, canCombine) => {
     const headers = { ...validators, date: NOW, 'content-range': 'bytes 0-2/3' };
-    const [source, entry] = await served(() => ({ status: 206, headers, body: 'abc' }));
-    const [file, again] = [await source.open(entry, signal), await source.open(entry, signal)];
-    expect([file.isSequential, file.version === again.version]).toEqual([!mayJoin, mayJoin]);
+    const [source, entry] = await listServedBy(() => ({ status: 206, headers, body: 'abc' }));
+    const file = await source.open(entry, signal);
+    const again = await source.open(entry, signal);
+    expect([file.isSequential, file.version === again.version]).toEqual([!canCombine, canCombine]);
     const readFirst = () => file.range(0, 1, signal).read(Buffer.alloc(1));
     await readFirst();
-    expect(await kindOf(readFirst())).toBe(mayJoin ? 'no error' : 'changed');
+    expect(await kindOf(readFirst())).toBe(canCombine ? 'no error' : 'changed');
     expect(await contentOf(source, entry)).toBe('abc');
     headers.etag = 'W/"b"';
     expect(await kindOf(again.requireUnchanged(signal))).toBe('changed');
   });
 
   test('of unknown length is counted for an audit', async () => {
-    const [source, entry] = await served(() => ({ body: 'abc' }));
+    const [source, entry] = await listServedBy(() => ({ body: 'abc' }));
     expect((await source.stat(entry.path, signal, entry)).sizeBytes).toBe(3);
   });
 
   test('has its time in GMT, also where the date names no zone', async () => {
     vi.stubEnv('TZ', 'Asia/Shanghai');
     onTestFinished(() => vi.unstubAllEnvs());
-    const [, entry] = await served(() => ({ headers: { 'last-modified': 'Sun Nov  6 08:49:37 1994' } }));
+    const [, entry] = await listServedBy(() => ({ headers: { 'last-modified': 'Sun Nov  6 08:49:37 1994' } }));
     expect(entry.mtimeUs).toBe(Date.parse(NOW) * 1000);
   });
 
   test('is not followed from https to http', async () => {
-    const [plain, CaFile] = [await standIn(() => whole), `${scratch()}/tls.pem`];
+    const plain = await mockServer(() => whole);
+    const CaFile = `${scratch()}/tls.pem`;
     const request = 'req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=lab -addext subjectAltName=IP:127.0.0.1';
     const pem = execFileSync('openssl', request.split(' '), { stdio: 'pipe' });
     fs.writeFileSync(CaFile, pem);
@@ -86,12 +89,12 @@ describe('a URL of a list', () => {
 describe('WebHDFS', () => {
   const json = (value, status = 200) => ({ status, body: JSON.stringify(value) });
   const statusOf = (type) => json({ FileStatus: { type, length: 3, modificationTime: 1, permission: '644' } });
-  const refusal = (exception, message) => json({ RemoteException: { exception, message } }, 403);
-  const moved = (status, location) => ({ status, headers: { location }, body: 'abc' });
+  const remoteException = (exception, message) => json({ RemoteException: { exception, message } }, 403);
+  const redirect = (status, location) => ({ status, headers: { location }, body: 'abc' });
   const name = { path: 'file', tag: 'tag' };
 
   async function gateway(answer) {
-    const { address, requests } = await standIn(({ url }) => answer(/op=(\w+)/.exec(url)?.[1], url));
+    const { address, requests } = await mockServer(({ url }) => answer(/op=(\w+)/.exec(url)?.[1], url));
     return { requests, keys: { Type: 'hdfs', Domain: `webhdfs://${address}`, AccessKey: 'me', Prefix: '/data/' } };
   }
 
@@ -115,9 +118,9 @@ describe('WebHDFS', () => {
   });
 
   test.each([
-    [moved(307, '/?second'), { body: 'abc' }, 'no error'],
-    [moved(307, '/?second'), moved(307, '/?third'), 'io'],
-    [moved(302, '/?login'), { body: 'abc' }, 'io'],
+    [redirect(307, '/?second'), { body: 'abc' }, 'no error'],
+    [redirect(307, '/?second'), redirect(307, '/?third'), 'io'],
+    [redirect(302, '/?login'), { body: 'abc' }, 'io'],
     [{ status: 307, body: 'abc' }, undefined, 'io'],
   ])('only a 200 after a 307 is content (%#)', async (first, second, kind) => {
     const end = await gateway((op) => (op === 'OPEN' ? first : op === undefined ? second : statusOf('FILE')));
@@ -129,17 +132,19 @@ describe('WebHDFS', () => {
     ['QuotaExceeded/a', 'IOException', 'Cannot read /data/QuotaExceeded', 'io'],
     ['it is not a directory', 'AccessControlException', 'Denied: inode=/data/it is not a directory', 'denied'],
     ['a', 'DSQuotaExceededException', 'The DiskSpace quota of /data is exceeded', 'full'],
-  ])('the path %j has no say in what a refusal means', async (path, exception, message, kind) => {
-    const source = await sourceAt(await gateway(() => refusal(exception, message)));
+  ])('the path %j does not change the kind of an error', async (path, exception, message, kind) => {
+    const source = await sourceAt(await gateway(() => remoteException(exception, message)));
     expect(await kindOf(source.stat(path, signal))).toBe(kind);
   });
 
   test('a server that is busy is asked more than three times', async () => {
-    const ask = async (busy) => {
+    const statAfter = async (busy) => {
       const replies = [busy, busy, busy, statusOf('FILE')];
       return (await (await sourceAt(await gateway(() => replies.shift()))).stat('file', signal)).kind;
     };
-    const kinds = await Promise.all([{ status: 429 }, { status: 503 }, refusal('RetriableException', 'wait')].map(ask));
+    const kinds = await Promise.all(
+      [{ status: 429 }, { status: 503 }, remoteException('RetriableException', 'wait')].map(statAfter),
+    );
     expect(kinds).toEqual(['file', 'file', 'file']);
   });
 });

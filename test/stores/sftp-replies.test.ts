@@ -1,4 +1,4 @@
-// What the protocol allows and OpenSSH does not do, from a stand-in.
+// Tests replies that SFTP allows and OpenSSH never sends, with a mock server.
 
 import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
@@ -7,33 +7,40 @@ import ssh2 from 'ssh2';
 import { expect, onTestFinished, test } from 'vitest';
 import { destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../support/opened.ts';
 
-const [OK, EOF, NO_SUCH_FILE, FAILURE] = [0, 1, 2, 4];
+const OK = 0;
+const EOF = 1;
+const NO_SUCH_FILE = 2;
+const FAILURE = 4;
 const FILE = { mode: 0o100644, size: 3, atime: 1e9, mtime: 1e9 };
 const HANDLE = Buffer.from('handle');
 
-/** Each answer is a status, a handle, names, attributes or `cut`. A request that has none succeeds. */
+/** Each answer is a status, a handle, names, attributes, or `cut` to disconnect. A request without one succeeds. */
 async function serverWith(answers, onSession = (open) => open()) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const hostKey = privateKey.export({ type: 'sec1', format: 'pem' });
-  const all = { OPEN: () => HANDLE, OPENDIR: () => HANDLE, FSTAT: () => FILE, ...answers };
+  const handlers = { OPEN: () => HANDLE, OPENDIR: () => HANDLE, FSTAT: () => FILE, ...answers };
   const serve = (client, sftp) => {
-    for (const request of new Set(['CLOSE', 'WRITE', 'FSETSTAT', ...Object.keys(all)])) {
+    for (const request of new Set(['CLOSE', 'WRITE', 'FSETSTAT', ...Object.keys(handlers)])) {
       sftp.on(request, (id, path) => {
-        const answer = all[request]?.(posix.basename(String(path))) ?? OK;
+        const answer = handlers[request]?.(posix.basename(String(path))) ?? OK;
         if (answer === 'cut') client.end();
         else if (typeof answer === 'number') sftp.status(id, answer);
-        else sftp[answer === HANDLE ? 'handle' : Array.isArray(answer) ? 'name' : 'attrs'](id, answer);
+        else if (answer === HANDLE) sftp.handle(id, answer);
+        else if (Array.isArray(answer)) sftp.name(id, answer);
+        else sftp.attrs(id, answer);
       });
     }
   };
   const server = new ssh2.Server({ hostKeys: [hostKey] }, (client) =>
     client
       .on('error', () => {})
-      .on('authentication', (login) => login.accept())
-      .on('session', (accept) => onSession(() => accept().on('sftp', (begin) => serve(client, begin())))),
+      .on('authentication', (request) => request.accept())
+      .on('session', (accept) => onSession(() => accept().on('sftp', (acceptSftp) => serve(client, acceptSftp())))),
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
+  onTestFinished(() => {
+    server.close();
+  });
   const key = ssh2.utils.parseKey(hostKey);
   const HostKey = `${key.type} ${key.getPublicSSH().toString('base64')}`;
   const Domain = `127.0.0.1:${server.address().port}`;
@@ -44,10 +51,10 @@ test('attributes that a listing lacks are asked for, and what stays unknown fail
   const known = { file: FILE, directory: { mode: 0o40755 }, timeless: { mode: FILE.mode, size: 3 }, riddle: {} };
   known.sizeless = { ...FILE, size: undefined };
   const pages = [];
-  const bare = (...names) => names.map((filename) => ({ filename, longname: filename, attrs: {} }));
+  const withoutAttributes = (...names) => names.map((filename) => ({ filename, longname: filename, attrs: {} }));
   const source = await sourceAt(await serverWith({ READDIR: () => pages.pop() ?? EOF, LSTAT: (name) => known[name] }));
 
-  pages.push(bare('file', 'directory', 'timeless', 'sizeless'));
+  pages.push(withoutAttributes('file', 'directory', 'timeless', 'sizeless'));
   expect(await entriesOf(source)).toMatchObject([
     { path: 'file', kind: 'file', sizeBytes: 3, mtimeUs: 1e15, lacksAttributes: false },
     { path: 'directory', kind: 'directory', lacksAttributes: false },
@@ -55,7 +62,7 @@ test('attributes that a listing lacks are asked for, and what stays unknown fail
     { path: 'sizeless', kind: 'file', lacksAttributes: true },
   ]);
   for (const path of ['timeless', 'sizeless']) expect(await kindOf(source.open({ path }, signal))).toBe('unsupported');
-  pages.push(bare('riddle'));
+  pages.push(withoutAttributes('riddle'));
   await expect(entriesOf(source)).rejects.toThrow('does not say what riddle is');
 });
 
@@ -66,19 +73,27 @@ test.each(['WRITE', 'CLOSE', 'RENAME'])('"end of file" in answer to %s is a fail
 });
 
 test('a temporary whose OPEN was never answered is not in the way', async () => {
-  let [opens, isThere] = [0, false];
+  let opens = 0;
+  let exists = false;
   const OPEN = () => {
-    if (isThere) return FAILURE;
-    isThere = true;
-    return (opens += 1) === 1 ? 'cut' : HANDLE;
+    if (exists) return FAILURE;
+    exists = true;
+    opens += 1;
+    return opens === 1 ? 'cut' : HANDLE;
   };
-  await staged(await destinationAt(await serverWith({ OPEN, REMOVE: () => void (isThere = false) })), 'file', 'new');
-  expect([opens, isThere]).toEqual([2, true]);
+  const REMOVE = () => {
+    exists = false;
+  };
+  await staged(await destinationAt(await serverWith({ OPEN, REMOVE })), 'file', 'new');
+  expect([opens, exists]).toEqual([2, true]);
 });
 
 test('a server that falls silent between the login and the channel is tried again', async () => {
   let sessions = 0;
-  const server = await serverWith({ LSTAT: () => FILE }, (open) => (sessions += 1) > 1 && open());
+  const server = await serverWith({ LSTAT: () => FILE }, (open) => {
+    sessions += 1;
+    if (sessions > 1) open();
+  });
   expect(await (await sourceAt(server)).stat('file', signal)).toMatchObject({ sizeBytes: 3 });
   expect(sessions).toBe(2);
 });

@@ -48,16 +48,17 @@ test('one flipped bit in an HDFS packet or its checksums is caught', () => {
   const checker = new PacketChecker();
   forAll(
     [fc.integer({ min: 1, max: 5000 }), fc.constantFrom(100, 512), fc.nat(), fc.nat(7)],
-    (size, chunk, at, bit) => {
+    (size, chunk, position, bit) => {
       const data = noise(size);
-      const sums = Buffer.alloc(4 * Math.ceil(size / chunk));
+      const checksums = Buffer.alloc(4 * Math.ceil(size / chunk));
       for (let start = 0; start < size; start += chunk) {
-        sums.writeUInt32BE(CRC32C.of(data.subarray(start, start + chunk)), (4 * start) / chunk);
+        checksums.writeUInt32BE(CRC32C.of(data.subarray(start, start + chunk)), (4 * start) / chunk);
       }
-      const flipped = (buffer) => Buffer.from(buffer.with(at % buffer.length, buffer[at % buffer.length] ^ (1 << bit)));
-      const { verified } = checker.checkFor(2, chunk);
-      expect(verified(sums, data)).toBe(CRC32C.of(data));
-      expect([verified(sums, flipped(data)), verified(flipped(sums), data)]).toEqual([undefined, undefined]);
+      const flipped = (buffer) =>
+        Buffer.from(buffer.with(position % buffer.length, buffer[position % buffer.length] ^ (1 << bit)));
+      const { verify } = checker.checkFor(2, chunk);
+      expect(verify(checksums, data)).toBe(CRC32C.of(data));
+      expect([verify(checksums, flipped(data)), verify(flipped(checksums), data)]).toEqual([undefined, undefined]);
     },
   );
 });

@@ -1,4 +1,4 @@
-// The readers of Hadoop's two protocols, against a server that cuts its bytes up anyhow, or damages them.
+// Tests the readers of Hadoop's two protocols against a server that splits its bytes at random, or damages them.
 
 import { once } from 'node:events';
 import { createServer } from 'node:net';
@@ -10,7 +10,7 @@ import { LOOPBACK } from '../../scripts/lab/loopback.ts';
 import { DataConnection } from '../../src/stores/fs/hdfs/data-connection.ts';
 import { PacketChecker } from '../../src/stores/fs/hdfs/packet-checker.ts';
 import { RemoteError, RpcConnection } from '../../src/stores/fs/hdfs/rpc-connection.ts';
-import { Wire, WireError } from '../../src/stores/fs/hdfs/wire.ts';
+import { SocketReader, ConnectionError } from '../../src/stores/fs/hdfs/socket-reader.ts';
 import { CRC32C } from '../../src/util/crc.ts';
 import { forAllAsync } from '../support/seeded.ts';
 import { noise } from '../support/trees.ts';
@@ -18,7 +18,10 @@ import { noise } from '../support/trees.ts';
 const CHUNK_BYTES = 512;
 const cuts = fc.array(fc.nat(), { maxLength: 6 });
 const tag = (field, wireType) => field * 8 + wireType;
-const [VARINT, FIXED64, BYTES, FIXED32] = [0, 1, 2, 5];
+const VARINT = 0;
+const FIXED64 = 1;
+const BYTES = 2;
+const FIXED32 = 5;
 const message = (write) => Buffer.from(write(protobuf.Writer.create()).finish());
 const delimited = (bytes) => message((writer) => writer.bytes(bytes));
 
@@ -28,31 +31,34 @@ function uint(length, value) {
   return bytes;
 }
 
-/** Resolves with a function that gives the address at which the next client gets those bytes, and then the end. */
-async function speaker() {
+/** Resolves with a function that sets the bytes for the next client, and returns the server's address. */
+async function startServer() {
   let pieces;
   const server = createServer({ noDelay: true }, async (socket) => {
     socket.on('error', () => {}).resume();
-    for (const piece of pieces) await nextTurn(socket.write(piece));
+    for (const piece of pieces) {
+      socket.write(piece);
+      await nextTurn();
+    }
     socket.end();
   });
   onTestFinished(() => server.close());
   await once(server.listen(0, LOOPBACK), 'listening');
-  return (bytes, places = []) => {
-    const ends = [...places.map((place) => place % (bytes.length + 1)), bytes.length].sort((a, b) => a - b);
-    pieces = ends.map((end, at) => bytes.subarray(ends[at - 1] ?? 0, end));
+  return (bytes, cutOffsets = []) => {
+    const ends = [...cutOffsets.map((position) => position % (bytes.length + 1)), bytes.length].sort((a, b) => a - b);
+    pieces = ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end));
     return { host: LOOPBACK, port: server.address().port };
   };
 }
 
-/** Cut short, with a byte changed, or with bytes left out. */
+/** Generates functions that truncate bytes, change one byte, or leave some bytes out. */
 const damage = fc
   .tuple(fc.nat(2), fc.oneof(fc.nat(60), fc.nat()), fc.integer({ min: 1, max: 255 }))
-  .map(([how, place, value]) => (bytes) => {
-    const at = place % bytes.length;
-    if (how === 0) return bytes.subarray(0, at);
-    if (how === 1) return Buffer.from(bytes.with(at, bytes[at] ^ value));
-    return Buffer.concat([bytes.subarray(0, at), bytes.subarray(at + value)]);
+  .map(([damageKind, position, value]) => (bytes) => {
+    const index = position % bytes.length;
+    if (damageKind === 0) return bytes.subarray(0, index);
+    if (damageKind === 1) return Buffer.from(bytes.with(index, bytes[index] ^ value));
+    return Buffer.concat([bytes.subarray(0, index), bytes.subarray(index + value)]);
   });
 
 function rpcReply(callId, body) {
@@ -61,7 +67,7 @@ function rpcReply(callId, body) {
   return Buffer.concat([uint(4, frame.length), frame]);
 }
 
-/** What a DataNode sends for a range: whole chunks, in packets, and an empty packet. */
+/** Builds a DataNode's reply for a range: packets of whole chunks, and then an empty packet. */
 function blockReply(block, offset, length, chunksInPacket) {
   const start = offset - (offset % CHUNK_BYTES);
   const end = Math.min(block.length, Math.ceil((offset + length) / CHUNK_BYTES) * CHUNK_BYTES);
@@ -72,23 +78,25 @@ function blockReply(block, offset, length, chunksInPacket) {
   const parts = [
     delimited(message((writer) => writer.uint32(tag(1, VARINT)).int32(0).uint32(tag(4, BYTES)).bytes(info))),
   ];
-  for (let at = start, data; data?.length !== 0; at += data.length) {
-    data = block.subarray(at, Math.min(end, at + chunksInPacket * CHUNK_BYTES));
-    const sums = Array.from({ length: Math.ceil(data.length / CHUNK_BYTES) }, (_, chunk) =>
+  let packetOffset = start;
+  for (;;) {
+    const data = block.subarray(packetOffset, Math.min(end, packetOffset + chunksInPacket * CHUNK_BYTES));
+    const checksums = Array.from({ length: Math.ceil(data.length / CHUNK_BYTES) }, (_, chunk) =>
       uint(4, CRC32C.of(data.subarray(chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES))),
     );
     const header = message((writer) =>
-      writer.uint32(tag(1, FIXED64)).sfixed64(at).uint32(tag(4, FIXED32)).sfixed32(data.length),
+      writer.uint32(tag(1, FIXED64)).sfixed64(packetOffset).uint32(tag(4, FIXED32)).sfixed32(data.length),
     );
-    parts.push(uint(4, 4 + 4 * sums.length + data.length), uint(2, header.length), header, ...sums, data);
+    parts.push(uint(4, 4 + 4 * checksums.length + data.length), uint(2, header.length), header, ...checksums, data);
+    if (data.length === 0) return Buffer.concat(parts);
+    packetOffset += data.length;
   }
-  return Buffer.concat(parts);
 }
 
 const range = fc
   .tuple(fc.nat(2000), fc.integer({ min: 1, max: 3000 }), fc.nat(600), fc.integer({ min: 1, max: 4 }))
-  .map(([offset, length, more, chunks]) => {
-    const block = noise(offset + length + more);
+  .map(([offset, length, extraBytes, chunks]) => {
+    const block = noise(offset + length + extraBytes);
     return {
       offset,
       length,
@@ -97,9 +105,10 @@ const range = fc
     };
   });
 
-/** Resolves with all that was let out, and with the error that ended it early. */
+/** Resolves with the bytes that the connection returned, and with any error that ended the read. */
 async function readRange(address, { offset, length }) {
-  const [connection, pieces] = [new DataConnection(address, new PacketChecker()), []];
+  const connection = new DataConnection(address, new PacketChecker());
+  const pieces = [];
   let error;
   try {
     await connection.request({ block: Buffer.of(), token: Buffer.of() }, offset, length);
@@ -109,57 +118,65 @@ async function readRange(address, { offset, length }) {
     error = caught;
   }
   connection.close();
-  return { got: Buffer.concat(pieces), error };
+  return { received: Buffer.concat(pieces), error };
 }
 
 test('exact amounts are read however the bytes arrive, and then the end is an error', async () => {
-  const say = await speaker();
+  const serve = await startServer();
   const lengths = fc.array(fc.oneof(fc.nat(9), fc.nat(700_000)), { maxLength: 5 });
-  await forAllAsync([lengths, cuts], async (all, places) => {
-    const parts = all.map((length, at) => noise(length, String(at)));
-    const wire = new Wire(say(Buffer.concat(parts), places));
-    for (const part of parts) expect((await wire.exact(part.length)).equals(part)).toBe(true);
-    await expect(wire.exact(1)).rejects.toBeInstanceOf(WireError);
+  await forAllAsync([lengths, cuts], async (all, cutOffsets) => {
+    const parts = all.map((length, index) => noise(length, String(index)));
+    const reader = new SocketReader(serve(Buffer.concat(parts), cutOffsets));
+    for (const part of parts) expect((await reader.readExactly(part.length)).equals(part)).toBe(true);
+    await expect(reader.readExactly(1)).rejects.toBeInstanceOf(ConnectionError);
   });
 });
 
 test('each call gets its own reply, in whatever order they come', async () => {
-  const say = await speaker();
+  const serve = await startServer();
   const bodies = [0, 1, 200, 70_000].map((length) => noise(length));
-  await forAllAsync([fc.shuffledSubarray([0, 1, 2, 3], { minLength: 4 }), cuts], async (order, places) => {
+  await forAllAsync([fc.shuffledSubarray([0, 1, 2, 3], { minLength: 4 }), cuts], async (order, cutOffsets) => {
     const connection = new RpcConnection(
-      say(Buffer.concat(order.map((at) => rpcReply(at + 1, bodies[at]))), places),
+      serve(Buffer.concat(order.map((index) => rpcReply(index + 1, bodies[index]))), cutOffsets),
       'me',
     );
     const replies = await Promise.all(bodies.map(() => connection.call('any', Buffer.of(0))));
-    expect(replies.map((reply, at) => reply.equals(bodies[at]))).toEqual([true, true, true, true]);
+    expect(replies.map((reply, index) => reply.equals(bodies[index]))).toEqual([true, true, true, true]);
     connection.close();
   });
 });
 
 test('a damaged reply leaves no call waiting', async () => {
-  const say = await speaker();
-  await forAllAsync([damage], async (spoil) => {
-    const connection = new RpcConnection(say(spoil(Buffer.concat([1, 2].map((id) => rpcReply(id, noise(3)))))), 'me');
+  const serve = await startServer();
+  await forAllAsync([damage], async (applyDamage) => {
+    const connection = new RpcConnection(
+      serve(applyDamage(Buffer.concat([1, 2].map((id) => rpcReply(id, noise(3)))))),
+      'me',
+    );
     const results = await Promise.allSettled([1, 2].map(() => connection.call('any', Buffer.of(0))));
     for (const { reason } of results.filter(({ status }) => status === 'rejected'))
-      expect(reason instanceof WireError || reason instanceof RemoteError, reason.stack).toBe(true);
+      expect(reason instanceof ConnectionError || reason instanceof RemoteError, reason.stack).toBe(true);
     connection.close();
   });
 });
 
 test('any range of a block is read exactly', async () => {
-  const say = await speaker();
-  await forAllAsync([range, cuts], async (asked, places) =>
-    expect(await readRange(say(asked.reply, places), asked)).toEqual({ got: asked.wanted, error: undefined }),
+  const serve = await startServer();
+  await forAllAsync([range, cuts], async (requested, cutOffsets) =>
+    expect(await readRange(serve(requested.reply, cutOffsets), requested)).toEqual({
+      received: requested.wanted,
+      error: undefined,
+    }),
   );
 });
 
-test('a damaged stream lets out no wrong byte, and does not end early without an error', async () => {
-  const say = await speaker();
-  const check = async (asked, spoil) => {
-    const { got, error } = await readRange(say(spoil(asked.reply)), asked);
-    expect(got.equals(error === undefined ? asked.wanted : asked.wanted.subarray(0, got.length))).toBe(true);
+test('a damaged stream returns no wrong byte, and does not end early without an error', async () => {
+  const serve = await startServer();
+  const check = async (requested, applyDamage) => {
+    const { received, error } = await readRange(serve(applyDamage(requested.reply)), requested);
+    expect(
+      received.equals(error === undefined ? requested.wanted : requested.wanted.subarray(0, received.length)),
+    ).toBe(true);
   };
   await forAllAsync([range, damage], check, 500);
 });

@@ -1,4 +1,4 @@
-// A list of URLs, each with the name of its copy.
+// Parses the file that `httpListFilePath` names. Each line gives a URL and the name of its copy.
 
 import { createReadStream } from 'node:fs';
 import { escapeLine } from '../../model/escape.ts';
@@ -9,36 +9,37 @@ import { NameSet } from '../../util/name-set.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
 
 const MAX_LINE_BYTES = 16_384;
-// Lines are bytes, so these are in UTF-8.
+// Lines are read with one character for each byte, so these constants are spelled in UTF-8 bytes.
 const BOM = '\xef\xbb\xbf';
 const FULL_WIDTH_HASH = '\xef\xbc\x83';
-const OUTER_BLANKS = /^(?:[ \t]|\xe3\x80\x80)+|(?:[ \t]|\xe3\x80\x80)+$/g;
+const OUTER_SPACES = /^(?:[ \t]|\xe3\x80\x80)+|(?:[ \t]|\xe3\x80\x80)+$/g;
 
-export interface Line {
+export interface ListLine {
   readonly number: number;
   readonly url: string;
   readonly path: RelativePath;
 }
 
-/** A line that is repeated comes once. Throws at one that makes no sense, or that would replace another's copy. */
-export async function* linesOf(location: HttpListLocation): AsyncGenerator<Line> {
+/** Yields each distinct line once. Throws at a line that is invalid, or that gives another URL's name to its copy. */
+export async function* linesOf(location: HttpListLocation): AsyncGenerator<ListLine> {
   const { httpListFilePath: file } = location;
   const seen = new NameSet();
   const input = createReadStream(file, 'latin1');
-  let number = 0;
-  const mistake = (detail: string): FerryError => new FerryError('usage', `${escapeLine(file)}:${number}: ${detail}`);
+  let lineNumber = 0;
+  const lineError = (detail: string): FerryError =>
+    new FerryError('usage', `${escapeLine(file)}:${lineNumber}: ${detail}`);
   try {
     for await (const raw of splitLines(input)) {
-      number += 1;
-      if (raw.length > MAX_LINE_BYTES) throw mistake(`the line is over ${MAX_LINE_BYTES} bytes, the limit`);
-      if (raw.includes('\0')) throw mistake('the list is not UTF-8 text (UTF-16, perhaps); save it as UTF-8');
-      const text = raw.replace(BOM, '').replace(OUTER_BLANKS, '');
+      lineNumber += 1;
+      if (raw.length > MAX_LINE_BYTES) throw lineError(`the line is over ${MAX_LINE_BYTES} bytes, the limit`);
+      if (raw.includes('\0')) throw lineError('the list is not UTF-8 text (UTF-16, perhaps); save it as UTF-8');
+      const text = raw.replace(BOM, '').replace(OUTER_SPACES, '');
       if (text === '' || text.startsWith('#') || text.startsWith(FULL_WIDTH_HASH)) continue;
-      const { url, path } = parseLine(text, location, mistake);
+      const { url, path } = parseLine(text, location, lineError);
       if (!seen.add(`${path}\0${url}` as RelativePath)) continue;
       if (!seen.add(path))
-        throw mistake(`an earlier line gives the name ${escapeLine(Buffer.from(path, 'latin1'))} to another URL`);
-      yield { number, url, path };
+        throw lineError(`an earlier line gives the name ${escapeLine(Buffer.from(path, 'latin1'))} to another URL`);
+      yield { number: lineNumber, url, path };
     }
   } catch (error) {
     throw fromSystemError(error, 'read the list', file);
@@ -48,11 +49,11 @@ export async function* linesOf(location: HttpListLocation): AsyncGenerator<Line>
   }
 }
 
-/** Unlike `readline`, it does not gather a line without end. */
+/** Splits text into lines. Unlike `readline`, it stops at a line that is too long, which keeps memory bounded. */
 async function* splitLines(chunks: AsyncIterable<string>): AsyncGenerator<string> {
   let rest = '';
   for await (const chunk of chunks) {
-    // A final CR waits for the LF that may follow it.
+    // A CR at the end of a chunk is kept, since the next chunk may start with its LF.
     const lines = (rest + chunk).split(/\r\n|\r(?!$)|\n/);
     rest = lines.pop()!;
     yield* lines;
@@ -61,30 +62,32 @@ async function* splitLines(chunks: AsyncIterable<string>): AsyncGenerator<string
   yield rest.replace(/\r$/, '');
 }
 
+/** A line is either a whole URL, a tab and a name, or columns that hold the start of a URL and the rest of it. */
 function parseLine(
   text: string,
   { httpPrefixColumn, relativePathColumn }: HttpListLocation,
-  mistake: (detail: string) => Error,
-): Omit<Line, 'number'> {
-  const [, whole, name] = /^([^\t]*[^\t/ ]) *\t[\t ]*([^\t/][^\t]*)$/.exec(text) ?? [];
-  const isNamed = whole !== undefined && name !== undefined && httpPrefixColumn === 1 && relativePathColumn === 2;
+  lineError: (detail: string) => Error,
+): Omit<ListLine, 'number'> {
+  const [, wholeUrl, name] = /^([^\t]*[^\t/ ]) *\t[\t ]*([^\t/][^\t]*)$/.exec(text) ?? [];
+  const isNamed = wholeUrl !== undefined && name !== undefined && httpPrefixColumn === 1 && relativePathColumn === 2;
   const columns = text.split(/[ \t]+/);
-  const [start, rest] = [columns[httpPrefixColumn - 1], columns[relativePathColumn - 1]];
+  const start = columns[httpPrefixColumn - 1];
+  const rest = columns[relativePathColumn - 1];
   if (!isNamed && (start === undefined || rest === undefined))
-    throw mistake('write the start of a URL, a blank and the rest of it, or a whole URL, a tab and a name');
+    throw lineError('write the start of a URL, a blank and the rest of it, or a whole URL, a tab and a name');
 
-  if (/^["']|^\xe2\x80[\x98\x9c]/.test(isNamed ? whole : start!) || /^(["']).*\1$/.test(isNamed ? name : rest!))
-    throw mistake('quotes would become part of the URL or the name; remove them');
+  if (/^["']|^\xe2\x80[\x98\x9c]/.test(isNamed ? wholeUrl : start!) || /^(["']).*\1$/.test(isNamed ? name : rest!))
+    throw lineError('quotes would become part of the URL or the name; remove them');
 
-  const typed = isNamed ? whole : `${start}${rest}`;
-  const escaped = typed.replace(
+  const rawUrl = isNamed ? wholeUrl : `${start}${rest}`;
+  const escaped = rawUrl.replace(
     /[ \x80-\xff]|%(?![\da-f]{2})/gi,
     (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`,
   );
   const url = URL.parse(/^\w+:\/\//.test(escaped) ? escaped : `http://${escaped}`);
-  // A URL may hold a secret, so it is not shown.
-  if (url === null || !/^https?:$/.test(url.protocol)) throw mistake('the URL is not one of http or https');
-  if (typed.includes('#')) throw mistake('a # would end the URL there; write it as %23');
+  // The messages do not show the URL, since it may hold a secret.
+  if (url === null || !/^https?:$/.test(url.protocol)) throw lineError('the URL is not one of http or https');
+  if (rawUrl.includes('#')) throw lineError('a # would end the URL there; write it as %23');
   const path = isNamed ? name : unescape(rest!.replace(/^\/|\?.*/g, '').replaceAll('%u', '%25u'));
   return { url: url.href, path: path as RelativePath };
 }

@@ -10,14 +10,14 @@ import { fromSystemError } from '../fs/local/system-errors.ts';
 import { TransientError, storeError, type Operation } from '../net/errors.ts';
 import { rangeHeader } from '../net/http-range.ts';
 import { versionOf } from '../net/names.ts';
-import { linesOf, type Line } from './list-file.ts';
+import { linesOf, type ListLine } from './list-file.ts';
 import { type ListProfile, locatorOf, urlOf } from './locators.ts';
-import { attributesOf, countBytes, WebFile, type WebAttributes } from './web-file.ts';
-import { Web } from './web.ts';
+import { attributesOf, countBytes, UrlFile, type UrlAttributes } from './url-file.ts';
+import { UrlClient } from './url-client.ts';
 
 const PAGE_ENTRIES = 200;
 
-/** The files of a list whose names start with the prefix. */
+/** A source that reads the URLs of a list. It holds the files whose names start with the job's prefix. */
 export class ListSource implements Source {
   readonly capabilities: SourceCapabilities = {
     timePrecisionUs: 1e6,
@@ -28,20 +28,22 @@ export class ListSource implements Source {
   readonly #location: HttpListLocation;
   readonly #profile: ListProfile;
   readonly #prefix: string;
-  readonly #web: Web;
+  readonly #client: UrlClient;
 
   constructor(location: HttpListLocation, profile: ListProfile = {}) {
     this.#profile = profile;
     this.#location = location;
     this.#prefix = pathFrom(location.prefix);
-    this.#web = new Web(location);
+    this.#client = new UrlClient(location);
   }
 
-  /** A list may name many servers. That of its first line stands for them, and any answer short of 500 will do. */
+  /**
+   * A list may name many servers, and only that of the first line is checked. Any reply but a transient error passes.
+   */
   async check(signal: AbortSignal): Promise<void> {
     try {
       for await (const { url, path } of this.#lines()) {
-        await this.#describe(url, path, signal).catch((error: unknown) => {
+        await this.#fetchAttributes(url, path, signal).catch((error: unknown) => {
           if (error instanceof TransientError || !(error instanceof FerryError)) throw error;
         });
         return;
@@ -55,12 +57,13 @@ export class ListSource implements Source {
     if (listed?.locator === undefined) return undefined;
     const url = urlOf(listed.locator, this.#profile);
     try {
-      const held = await this.#describe(url, path, signal);
+      const attributes = await this.#fetchAttributes(url, path, signal);
       const sizeBytes =
-        held.sizeBytes ?? (await countBytes(await this.#web.get(url, {}, this.#operation('read', path), signal)));
-      return { ...held, sizeBytes };
+        attributes.sizeBytes ??
+        (await countBytes(await this.#client.get(url, {}, this.#operation('read', path), signal)));
+      return { ...attributes, sizeBytes };
     } catch (error) {
-      throw asListFault(error);
+      throw asListError(error);
     }
   }
 
@@ -71,44 +74,47 @@ export class ListSource implements Source {
     const { size, mtimeMs } = await stat(file).catch((error: unknown) =>
       Promise.reject(asStoreWide(fromSystemError(error, 'read the list', file))),
     );
-    const edition = `${size}:${mtimeMs}`;
-    const [after = '0', listedEdition = edition] = cursor?.split(' ') ?? [];
-    if (listedEdition !== edition)
+    const listVersion = `${size}:${mtimeMs}`;
+    // The ledger stores the cursor, so its form must not change: the last line's number, a space and the list's version.
+    const [lastLineNumber = '0', cursorListVersion = listVersion] = cursor?.split(' ') ?? [];
+    if (cursorListVersion !== listVersion)
       throw new FerryError('unsupported', `${file} has changed in the middle of the scan; start a new run`);
-    let page: Line[] = [];
+    let page: ListLine[] = [];
     for await (const line of this.#lines()) {
       signal.throwIfAborted();
-      if (line.number <= Number(after) || page.push(line) < PAGE_ENTRIES) continue;
-      yield await this.#pageOf(page, edition, signal);
+      if (line.number <= Number(lastLineNumber)) continue;
+      page.push(line);
+      if (page.length < PAGE_ENTRIES) continue;
+      yield await this.#pageOf(page, listVersion, signal);
       page = [];
     }
-    if (page.length > 0) yield await this.#pageOf(page, edition, signal);
+    if (page.length > 0) yield await this.#pageOf(page, listVersion, signal);
   }
 
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     const url = urlOf(listed.locator ?? '', this.#profile);
-    return WebFile.open(this.#web, url, this.#operation('read', listed.path), signal).catch((error: unknown) =>
-      Promise.reject(asListFault(error)),
+    return UrlFile.open(this.#client, url, this.#operation('read', listed.path), signal).catch((error: unknown) =>
+      Promise.reject(asListError(error)),
     );
   }
 
   close(): void {
-    this.#web.close();
+    this.#client.close();
   }
 
-  async *#lines(): AsyncGenerator<Line> {
+  async *#lines(): AsyncGenerator<ListLine> {
     for await (const line of linesOf(this.#location)) {
       if (line.path.startsWith(this.#prefix))
         yield { ...line, path: line.path.slice(this.#prefix.length) as RelativePath };
     }
   }
 
-  async #pageOf(lines: readonly Line[], edition: string, signal: AbortSignal): Promise<ListingPage> {
+  async #pageOf(lines: readonly ListLine[], listVersion: string, signal: AbortSignal): Promise<ListingPage> {
     const entries: Entry[] = [];
     await forEachConcurrently(lines, this.capabilities.concurrency, async ({ url, path }) => {
       const locator = locatorOf(url, this.#profile);
       try {
-        const { sizeBytes = 0, mtimeUs, validator } = await this.#describe(url, path, signal);
+        const { sizeBytes = 0, mtimeUs, validator } = await this.#fetchAttributes(url, path, signal);
         entries.push({
           path,
           kind: 'file',
@@ -120,7 +126,7 @@ export class ListSource implements Source {
       } catch (error) {
         if (!(error instanceof FerryError)) throw error;
         if (error instanceof TransientError) await this.check(signal);
-        // It is on the list, so it goes on the books. Reading it will say what is wrong.
+        // A file on the list must be recorded even without attributes. The attempt to read it will report the error.
         entries.push({
           path,
           kind: 'file',
@@ -131,16 +137,16 @@ export class ListSource implements Source {
         });
       }
     });
-    return { entries, cursor: `${lines.at(-1)?.number} ${edition}` };
+    return { entries, cursor: `${lines.at(-1)?.number} ${listVersion}` };
   }
 
-  /** By a GET of one byte, since a signed URL is good for no other method. */
-  async #describe(
+  /** Uses a GET of one byte instead of a HEAD, since a signed URL is valid for only one method. */
+  async #fetchAttributes(
     url: string,
     path: RelativePath,
     signal: AbortSignal,
-  ): Promise<Omit<FileStat, 'sizeBytes'> & Omit<WebAttributes, 'mtimeUs'>> {
-    const reply = await this.#web.get(url, { range: rangeHeader(0, 1) }, this.#operation('read', path), signal);
+  ): Promise<Omit<FileStat, 'sizeBytes'> & Omit<UrlAttributes, 'mtimeUs'>> {
+    const reply = await this.#client.get(url, { range: rangeHeader(0, 1) }, this.#operation('read', path), signal);
     const { sizeBytes, mtimeUs = Date.now() * 1000, validator } = attributesOf(reply);
     if (reply.status === 206) await reply.next();
     reply.close();
@@ -153,21 +159,21 @@ export class ListSource implements Source {
     };
   }
 
-  #operation(operation: string, path: RelativePath): Operation {
-    return { verb: operation, path: this.#prefix + path };
+  #operation(verb: string, path: RelativePath): Operation {
+    return { verb, path: this.#prefix + path };
   }
 }
 
-/** A file that the list names has not vanished, whatever its server says. */
-function asListFault(error: unknown): unknown {
+/** Turns "not found" into a failure. A file that the list names must never count as vanished. */
+function asListError(error: unknown): unknown {
   if (!(error instanceof FerryError) || error.kind !== 'not-found') return error;
-  return new FerryError('unsupported', 'the server has no such file (HTTP 404); mend the list', {
+  return new FerryError('unsupported', 'the server has no such file (HTTP 404); correct the list', {
     operation: error.operation,
     path: error.path,
   });
 }
 
-/** Reads the whole list, so that a mistake in it stops the job before anything is copied. */
+/** Reads the whole list, so that an invalid line stops the job before anything is copied. */
 export async function probeList(location: HttpListLocation, signal: AbortSignal): Promise<ProbeResult> {
   for await (const _ of linesOf(location)) signal.throwIfAborted();
   const source = new ListSource(location);

@@ -1,31 +1,40 @@
+// Limits and locks that all threads and processes of one machine share.
+
 import { createHash } from 'node:crypto';
 import { createServer, type Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../model/ferry-error.ts';
 
-/** A connection that nobody has used for this long makes way for another thread's. */
+/** A connection that is idle for this long is closed, so that another thread can have its slot. */
 export const IDLE_MS = 250;
 export const SLOT_POLL_MS = 25;
 
 /**
- * Takes one of a server's `count` slots, which all of this machine's threads and processes share. Resolves with a way
- * to give it back, or undefined if none is free. A slot is a name among Linux's abstract sockets, so the kernel frees it
- * however its holder ends.
+ * Takes one of a server's `count` connection slots. Resolves with a function that releases it, or with undefined if
+ * none is free. A slot is an abstract Unix socket, so the kernel frees it even if its holder crashes.
  */
 export async function takeSlot(domain: string, count: number): Promise<(() => void) | undefined> {
   for (let slot = 0; slot < count; slot += 1) {
-    const holder = await hold(domain, slot);
-    if (holder !== undefined) return () => void holder.close();
+    const socket = await bindSlot(domain, slot);
+    if (socket !== undefined)
+      return () => {
+        socket.close();
+      };
   }
   return undefined;
 }
 
 export async function isAnySlotTaken(domain: string, count: number): Promise<boolean> {
-  for (let slot = 0; slot < count; slot += 1) if ((await hold(domain, slot))?.close() === undefined) return true;
+  for (let slot = 0; slot < count; slot += 1) {
+    const socket = await bindSlot(domain, slot);
+    if (socket === undefined) return true;
+    socket.close();
+  }
   return false;
 }
 
-function hold(domain: string, slot: number): Promise<Server | undefined> {
+/** Resolves with undefined if the slot is taken. */
+function bindSlot(domain: string, slot: number): Promise<Server | undefined> {
   const path = `\0ferry-${createHash('sha256').update(domain).digest('hex').slice(0, 32)}-${slot}`;
   return new Promise((resolve, reject) => {
     const server = createServer((socket) => socket.destroy()).unref();
@@ -34,10 +43,11 @@ function hold(domain: string, slot: number): Promise<Server | undefined> {
   });
 }
 
-/** Waits until no other thread of this machine holds the name. Returns how to let go. */
+/** Waits until no other thread of this machine holds the lock on the name. Returns a function that releases it. */
 export async function lockName(name: string, signal: AbortSignal): Promise<() => void> {
-  for (; ; await sleep(SLOT_POLL_MS, undefined, { signal })) {
+  for (;;) {
     const unlock = await takeSlot(`name ${name}`, 1);
     if (unlock !== undefined) return unlock;
+    await sleep(SLOT_POLL_MS, undefined, { signal });
   }
 }

@@ -1,4 +1,4 @@
-// Errors of the network, and waiting them out.
+// The errors and timeouts that all remote stores share.
 
 import { codeOf, FerryError, messageOf, type ErrorContext, type ErrorKind } from '../../model/ferry-error.ts';
 
@@ -6,7 +6,7 @@ export const CONNECT_TIMEOUT_MS = 10_000;
 export const RESPONSE_TIMEOUT_MS = 30_000;
 export const NO_RESPONSE = `no answer for ${RESPONSE_TIMEOUT_MS / 1000} s`;
 
-const CAUSES: Readonly<Record<string, string>> = {
+const CAUSES_BY_CODE: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'connection refused',
   ECONNRESET: 'the connection was reset',
   EPIPE: 'the connection was closed',
@@ -21,26 +21,28 @@ const CAUSES: Readonly<Record<string, string>> = {
   UND_ERR_BODY_TIMEOUT: NO_RESPONSE,
 };
 
+/** Describes a network error in words for an operator. */
 export function networkCause(error: unknown): string {
   const code = codeOf(error) ?? '';
   const remedy = /CERT|VERIFY/.test(code) ? '; name its authority in srcCaFile or destCaFile' : '';
-  return (CAUSES[code] ?? messageOf(error).trim()) + remedy;
+  return (CAUSES_BY_CODE[code] ?? messageOf(error).trim()) + remedy;
 }
 
-/** What was being done, for a message. `path` has one character for each byte. */
+/** A request to a store, as its error messages describe it. `path` has one character for each byte. */
 export interface Operation {
   /** Text for messages, such as "read". No logic may depend on it. */
   readonly verb: string;
   readonly path: string;
-  /** The file that the operator knows, where `path` is its temporary. */
+  /** The path that messages show instead of `path`, when `path` is the file's temporary. */
   readonly shownPath?: string;
+  /** If `path` is a symbolic link, the request is about its target. */
   readonly followsLink?: boolean;
-  /** The response must be a complete listing of a bucket. Any other body is a transient error. */
+  /** The reply must be a complete listing of a bucket. Any other body is a transient error. */
   readonly isListing?: boolean;
 }
 
-export function contextOf({ verb: operation, path, shownPath = path }: Operation): ErrorContext {
-  return { operation, path: Buffer.from(shownPath, 'latin1') };
+export function contextOf({ verb, path, shownPath = path }: Operation): ErrorContext {
+  return { operation: verb, path: Buffer.from(shownPath, 'latin1') };
 }
 
 export function storeError(kind: ErrorKind, detail: string, operation: Operation): FerryError {
@@ -54,8 +56,9 @@ export function changedError(operation: Operation): FerryError {
   return storeError('changed', 'it changed while it was being copied', operation);
 }
 
-/** An error after which the same request may well succeed. */
+/** An error after which the same request may succeed. */
 export class TransientError extends FerryError {
+  /** A `busy` server has asked the client to wait, and gets more retries than a `broken` connection. */
   readonly nature: 'broken' | 'busy';
 
   constructor(nature: 'broken' | 'busy', detail: string, operation: Operation) {
@@ -64,7 +67,7 @@ export class TransientError extends FerryError {
   }
 }
 
-/** For a request that the server may well refuse. */
+/** An error handler for an optional request, which the server may refuse. */
 export function ignoreUnlessTransient(error: unknown): undefined {
   if (error instanceof TransientError) throw error;
   return undefined;

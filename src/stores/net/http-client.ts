@@ -12,131 +12,154 @@ import { CONNECT_TIMEOUT_MS, RESPONSE_TIMEOUT_MS, type Operation } from './error
 import { Reply } from './http-reply.ts';
 import { Agent, buildConnector, ProxyAgent } from './undici-internals.ts';
 
+/** Under a bandwidth limit, a request's body is sent in slices of this size. */
 const SLICE_BYTES = 256 * KIB;
-/** Or a server might compress on the way. */
-export const AS_STORED = { 'accept-encoding': 'identity' };
+/** Without this header, a server might compress the content in transit. */
+export const NO_COMPRESSION = { 'accept-encoding': 'identity' };
 
 export interface HttpRequest {
   readonly origin: string;
   readonly method: string;
-  /** With the query. It is sent as it is, since `URL` would resolve the dots in a key. */
+  /** The path with its query. It is sent unchanged, since `URL` would resolve `.` and `..` in a key. */
   readonly path: string;
   readonly headers: Readonly<Record<string, string>>;
 }
 
-type Prepare = () => Promise<HttpRequest> | HttpRequest;
+type PrepareRequest = () => Promise<HttpRequest> | HttpRequest;
 
-export interface Sending {
+export interface SendOptions {
   readonly body?: Buffer;
-  readonly pace?: RateLimiter;
-  readonly silenceMs?: number;
+  readonly rateLimiter?: RateLimiter;
+  /** How long the server may send nothing before the request fails. */
+  readonly timeoutMs?: number;
 }
 
-/** Connections to one store. It neither follows redirects nor decodes content. */
+/** The HTTP connections to one store. The client neither follows redirects nor decompresses content. */
 export class HttpClient {
   readonly #dispatcher: Dispatcher;
-  /** Under a cap, requests wait here, and not in undici's queue, where they would be signed already. */
-  readonly #turns: LimitFunction | undefined;
+  /** With `maxConnections`, requests wait here unsigned. In undici's queue, their signatures could expire. */
+  readonly #requestQueue: LimitFunction | undefined;
 
-  constructor(name: string, route: ConnectionOptions) {
+  constructor(name: string, connectionOptions: ConnectionOptions) {
     optimizeWasmLate();
-    const { proxy, maxConnections } = route;
-    this.#turns = maxConnections === undefined ? undefined : pLimit(maxConnections);
-    const tls = { ...trustedCertificates(route), timeout: CONNECT_TIMEOUT_MS };
-    const cap =
+    const { proxy, maxConnections } = connectionOptions;
+    this.#requestQueue = maxConnections === undefined ? undefined : pLimit(maxConnections);
+    const tls = { ...trustedCertificates(connectionOptions), timeout: CONNECT_TIMEOUT_MS };
+    const poolLimits =
       maxConnections === undefined
         ? {}
         : { connections: maxConnections, keepAliveMaxTimeout: IDLE_MS, keepAliveTimeout: IDLE_MS };
     if (proxy !== undefined)
-      this.#dispatcher = new ProxyAgent({ ...cap, uri: proxy, requestTls: tls, proxyTunnel: false });
+      this.#dispatcher = new ProxyAgent({ ...poolLimits, uri: proxy, requestTls: tls, proxyTunnel: false });
     else
       this.#dispatcher = new Agent({
-        ...cap,
-        connect: maxConnections === undefined ? tls : capped(name, maxConnections, buildConnector(tls)),
+        ...poolLimits,
+        connect: maxConnections === undefined ? tls : connectorWithSlots(name, maxConnections, buildConnector(tls)),
       });
   }
 
-  /** Resolves once the reply's headers are in. `prepare` runs when the body may begin, so that no signature ages in a queue. */
-  send(prepare: Prepare, sending: Sending, operation: Operation, signal: AbortSignal): Promise<Reply> {
-    const turns = this.#turns;
-    if (turns === undefined) return this.#send(prepare, sending, operation, signal);
-    const inTurn = new Promise<Reply>((resolve, reject) => {
-      void turns(async () => {
-        const reply = await this.#send(prepare, sending, operation, signal);
+  /**
+   * Resolves when the reply's headers have arrived. `prepare` runs only after any wait for a connection or for the rate
+   * limiter, so that the request's signature is fresh.
+   */
+  send(prepare: PrepareRequest, sendOptions: SendOptions, operation: Operation, signal: AbortSignal): Promise<Reply> {
+    const queue = this.#requestQueue;
+    if (queue === undefined) return this.#send(prepare, sendOptions, operation, signal);
+    const queued = new Promise<Reply>((resolve, reject) => {
+      void queue(async () => {
+        const reply = await this.#send(prepare, sendOptions, operation, signal);
         resolve(reply);
         await reply.ended();
       }).catch(reject);
     });
-    return unlessAborted(inTurn, signal);
+    return unlessAborted(queued, signal);
   }
 
   close(): void {
     void this.#dispatcher.destroy().catch(() => {});
   }
 
-  async #send(prepare: Prepare, sending: Sending, operation: Operation, signal: AbortSignal): Promise<Reply> {
-    const { body, pace, silenceMs = RESPONSE_TIMEOUT_MS } = sending;
-    let paidBytes = 0;
-    while (body !== undefined && pace !== undefined && paidBytes < Math.min(body.length, SLICE_BYTES)) {
-      paidBytes += await pace.take(Math.min(body.length, SLICE_BYTES) - paidBytes, signal);
+  async #send(
+    prepare: PrepareRequest,
+    sendOptions: SendOptions,
+    operation: Operation,
+    signal: AbortSignal,
+  ): Promise<Reply> {
+    const { body, rateLimiter, timeoutMs = RESPONSE_TIMEOUT_MS } = sendOptions;
+    let grantedBytes = 0;
+    while (body !== undefined && rateLimiter !== undefined && grantedBytes < Math.min(body.length, SLICE_BYTES)) {
+      grantedBytes += await rateLimiter.take(Math.min(body.length, SLICE_BYTES) - grantedBytes, signal);
       if (body.length > SLICE_BYTES) break;
     }
     const request = await prepare();
     signal.throwIfAborted();
-    const isSliced = body !== undefined && pace !== undefined && paidBytes < body.length;
+    const isSliced = body !== undefined && rateLimiter !== undefined && grantedBytes < body.length;
     const reply = new Reply(request.origin, operation, signal);
     const options = {
       ...request,
       headers: isSliced ? { ...request.headers, 'content-length': String(body.length) } : request.headers,
-      body: isSliced ? slices(body, paidBytes, pace, signal) : body,
-      headersTimeout: silenceMs,
-      bodyTimeout: silenceMs,
-      // Or each HEAD would close its connection.
+      body: isSliced ? throttledSlices(body, grantedBytes, rateLimiter, signal) : body,
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+      // By default, undici closes the connection after each HEAD.
       reset: false,
     };
     this.#dispatcher.dispatch(options as Dispatcher.DispatchOptions, reply.handler);
-    await reply.begun();
+    await reply.headersReceived();
     return reply;
   }
 }
 
-async function* slices(
+/** Yields the body as fast as the rate limiter allows. The first `grantedBytes` have been granted already. */
+async function* throttledSlices(
   body: Buffer,
-  paidBytes: number,
-  pace: RateLimiter,
+  grantedBytes: number,
+  rateLimiter: RateLimiter,
   signal: AbortSignal,
 ): AsyncGenerator<Buffer> {
-  yield body.subarray(0, paidBytes);
-  for (let at = paidBytes; at < body.length;) {
-    const wanted = Math.min(pace.isLimited ? SLICE_BYTES : 4 * SLICE_BYTES, body.length - at);
-    yield body.subarray(at, (at += await pace.take(wanted, signal)));
+  yield body.subarray(0, grantedBytes);
+  let offsetBytes = grantedBytes;
+  while (offsetBytes < body.length) {
+    const wantedBytes = Math.min(rateLimiter.isLimited ? SLICE_BYTES : 4 * SLICE_BYTES, body.length - offsetBytes);
+    const sliceBytes = await rateLimiter.take(wantedBytes, signal);
+    yield body.subarray(offsetBytes, offsetBytes + sliceBytes);
+    offsetBytes += sliceBytes;
   }
 }
 
-function capped(name: string, count: number, connect: buildConnector.connector): buildConnector.connector {
+/** Wraps a connector so that each connection holds one of the machine's slots for the server while it is open. */
+function connectorWithSlots(
+  name: string,
+  slotCount: number,
+  connect: buildConnector.connector,
+): buildConnector.connector {
   const waitForSlot = async (): Promise<() => void> =>
-    (await takeSlot(name, count)) ?? sleep(SLOT_POLL_MS).then(waitForSlot);
+    (await takeSlot(name, slotCount)) ?? sleep(SLOT_POLL_MS).then(waitForSlot);
   return (options, callback) => {
-    const connectIn = (release: () => void): void =>
+    const connectInSlot = (release: () => void): void =>
       connect(options, (...result) => {
-        if (result[1]) result[1].once('close', release);
+        const [, socket] = result;
+        if (socket) socket.once('close', release);
         else release();
         callback(...result);
       });
-    waitForSlot().then(connectIn, (error: Error) => callback(error, null));
+    waitForSlot().then(connectInSlot, (error: Error) => callback(error, null));
   };
 }
 
-/** Percent-encodes all but letters, digits, `-._~` and, in a path, `/`. */
+/** Percent-encodes every character except letters, digits and `-._~`. */
 function encodeComponent(text: string): string {
-  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+  return encodeURIComponent(text).replace(
+    /[!'()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`,
+  );
 }
 
 export function encodePath(text: string): string {
   return encodeComponent(text).replaceAll('%2F', '/');
 }
 
-/** With its `?`, unless it is empty. */
+/** Returns the query string with its leading `?`, or an empty string if there are no parameters. */
 export function encodeQuery(query: Readonly<Record<string, string>> = {}): string {
   const pairs = Object.entries(query).map(([name, value]) =>
     value === '' ? name : `${name}=${encodeComponent(value)}`,

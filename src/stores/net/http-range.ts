@@ -2,8 +2,8 @@ import type { RangeReader } from '../contract.ts';
 import { TransientError, storeError, type Operation } from './errors.ts';
 import type { Reply } from './http-reply.ts';
 
-/** A reply's body, and where in the file it stands. */
-export interface Body {
+/** A reply's body, with the offset in the file of its next byte. */
+export interface PositionedBody {
   readonly reply: Reply;
   positionBytes: number;
 }
@@ -12,34 +12,34 @@ export function rangeHeader(offsetBytes: number, lengthBytes: number): string {
   return `bytes=${offsetBytes}-${offsetBytes + lengthBytes - 1}`;
 }
 
-/** The size of the whole file, as a reply of any part of it gives it. */
+/** Returns the size of the whole file, from a reply that holds all or part of it. */
 export function totalBytesOf(reply: Reply): number | undefined {
   if (reply.status === 200) return reply.lengthBytes;
   const total = /\/(\d+)$/.exec(reply.headers['content-range'] ?? '')?.[1];
   return total === undefined ? undefined : Number(total);
 }
 
-/** A server may ignore `Range`, and then sends all from the start. */
-export function bodyOf(reply: Reply): Body {
+/** Finds the offset at which a reply's body starts. A server that ignores `Range` sends the file from its start. */
+export function bodyOf(reply: Reply): PositionedBody {
   const start = reply.status === 206 ? /^bytes (\d+)-/.exec(reply.headers['content-range'] ?? '')?.[1] : 0;
   return { reply, positionBytes: Number(start ?? Infinity) };
 }
 
-/** Reads a range from a body that begins at or before it, which is asked for with the first read. */
+/** Reads a range from a body that starts at or before it. The first read calls `open` to get the body. */
 export class HttpRange implements RangeReader {
-  readonly #open: () => Promise<Body> | Body;
-  readonly #release: (body: Body) => void;
+  readonly #open: () => Promise<PositionedBody> | PositionedBody;
+  readonly #release: (body: PositionedBody) => void;
   readonly #operation: Operation;
   readonly #signal: AbortSignal;
   #positionBytes: number;
-  #body: Body | undefined;
+  #body: PositionedBody | undefined;
 
   constructor(
     offsetBytes: number,
-    open: () => Promise<Body> | Body,
+    open: () => Promise<PositionedBody> | PositionedBody,
     operation: Operation,
     signal: AbortSignal,
-    release = ({ reply }: Body): void => reply.close(),
+    release = ({ reply }: PositionedBody): void => reply.close(),
   ) {
     this.#positionBytes = offsetBytes;
     this.#open = open;
@@ -50,7 +50,8 @@ export class HttpRange implements RangeReader {
 
   async read(into: Buffer): Promise<void> {
     this.#signal.throwIfAborted();
-    const body = (this.#body ??= await this.#open());
+    this.#body ??= await this.#open();
+    const body = this.#body;
     if (body.positionBytes > this.#positionBytes)
       throw storeError('io', 'the server sent another range than was asked for', this.#operation);
     const endBytes = this.#positionBytes + into.length;

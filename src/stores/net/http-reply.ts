@@ -2,16 +2,16 @@ import type { Dispatcher } from 'undici';
 import { KIB, MIB } from '../../model/units.ts';
 import { networkCause, TransientError, storeError, type Operation } from './errors.ts';
 
-const AHEAD_BYTES = 512 * KIB;
+const READ_AHEAD_BYTES = 512 * KIB;
 const MAX_TEXT_BYTES = 64 * MIB;
 
 /**
- * A reply whose body is pulled. While nobody pulls, its socket is paused, and undici does not count that as the
- * server's silence.
+ * An HTTP reply whose body is read on demand. While nobody reads, its socket is paused, and undici does not count that
+ * time towards its timeout.
  */
 export class Reply {
   status = 0;
-  /** Names are in lower case, and values have one character for each byte. */
+  /** Header names are in lower case, and values have one character for each byte. */
   readonly headers: Record<string, string> = {};
   readonly handler: Dispatcher.DispatchHandler;
   readonly #operation: Operation;
@@ -21,7 +21,7 @@ export class Reply {
   #failure: { error: unknown } | undefined;
   #abort: ((error: Error) => void) | undefined;
   #resume: (() => void) | undefined;
-  #wake: (() => void) | undefined;
+  #notifyReader: (() => void) | undefined;
   #onEnd: (() => void) | undefined;
   readonly #fail: (error: unknown) => void;
 
@@ -30,7 +30,7 @@ export class Reply {
     const onAbort = (): void => this.#fail(signal.reason);
     const end = (): void => {
       signal.removeEventListener('abort', onAbort);
-      this.#wake?.();
+      this.#notifyReader?.();
       this.#onEnd?.();
     };
     this.#fail = (error) => {
@@ -41,21 +41,24 @@ export class Reply {
     };
     signal.addEventListener('abort', onAbort);
     this.handler = {
-      onConnect: (abort) => (this.#failure === undefined ? void (this.#abort = abort) : abort()),
-      onHeaders: (status, raw, resume) => {
+      onConnect: (abort) => {
+        if (this.#failure === undefined) this.#abort = abort;
+        else abort();
+      },
+      onHeaders: (status, rawHeaders, resume) => {
         if (status < 200) return true;
-        for (let at = 0; at < raw.length; at += 2)
-          this.headers[raw[at]!.toString('latin1').toLowerCase()] = raw[at + 1]!.toString('latin1');
+        for (let index = 0; index < rawHeaders.length; index += 2)
+          this.headers[rawHeaders[index]!.toString('latin1').toLowerCase()] = rawHeaders[index + 1]!.toString('latin1');
         this.status = status;
         this.#resume = resume;
-        this.#wake?.();
+        this.#notifyReader?.();
         return true;
       },
       onData: (chunk) => {
         this.#chunks.push(chunk);
         this.#queuedBytes += chunk.length;
-        this.#wake?.();
-        return this.#queuedBytes < AHEAD_BYTES;
+        this.#notifyReader?.();
+        return this.#queuedBytes < READ_AHEAD_BYTES;
       },
       onComplete: () => {
         this.#isComplete = true;
@@ -65,24 +68,24 @@ export class Reply {
     };
   }
 
-  /** Undefined if the server did not say. */
+  /** The `Content-Length`, or undefined if the server sent none. */
   get lengthBytes(): number | undefined {
     const length = this.headers['content-length'];
     return length === undefined ? undefined : Number(length);
   }
 
-  async begun(): Promise<void> {
-    while (this.status === 0) await this.#news();
+  async headersReceived(): Promise<void> {
+    while (this.status === 0) await this.#nextEvent();
   }
 
-  /** Resolves once its connection is free. */
+  /** Resolves when the reply has ended or failed, which frees its connection. */
   async ended(): Promise<void> {
     if (!this.#isComplete && this.#failure === undefined) await new Promise<void>((resolve) => (this.#onEnd = resolve));
   }
 
-  /** At most so many bytes. Undefined at the end. */
+  /** Returns the next chunk of the body, of at most `maxBytes`, or undefined at the end. */
   async next(maxBytes = Infinity): Promise<Buffer | undefined> {
-    while (this.#chunks.length === 0 && !this.#isComplete) await this.#news();
+    while (this.#chunks.length === 0 && !this.#isComplete) await this.#nextEvent();
     let chunk = this.#chunks.shift();
     if (chunk !== undefined && chunk.length > maxBytes) {
       this.#chunks.unshift(chunk.subarray(maxBytes));
@@ -92,25 +95,39 @@ export class Reply {
     return chunk;
   }
 
+  /** Yields the rest of the body. */
+  async *chunks(): AsyncGenerator<Buffer> {
+    for (;;) {
+      const chunk = await this.next();
+      if (chunk === undefined) return;
+      yield chunk;
+    }
+  }
+
   async text(): Promise<string> {
     const chunks: Buffer[] = [];
-    for (let chunk, bytes = 0; (chunk = await this.next()); chunks.push(chunk)) {
-      if ((bytes += chunk.length) <= MAX_TEXT_BYTES) continue;
-      this.close();
-      throw storeError('io', 'the reply has no end', this.#operation);
+    let totalBytes = 0;
+    for await (const chunk of this.chunks()) {
+      totalBytes += chunk.length;
+      if (totalBytes > MAX_TEXT_BYTES) {
+        this.close();
+        throw storeError('io', 'the reply has no end', this.#operation);
+      }
+      chunks.push(chunk);
     }
     return Buffer.concat(chunks).toString();
   }
 
-  /** Drops the connection, unless the whole body has come. */
+  /** Closes the connection, unless the whole body has arrived. */
   close(): void {
     if (!this.#isComplete) this.#fail(new Error('the reply was closed'));
   }
 
-  #news(): Promise<void> {
+  /** Resumes the socket, and waits for headers, data, the end of the body or a failure. */
+  #nextEvent(): Promise<void> {
     if (this.#failure !== undefined) throw this.#failure.error;
     return new Promise((resolve) => {
-      this.#wake = resolve;
+      this.#notifyReader = resolve;
       this.#resume?.();
     });
   }

@@ -8,32 +8,33 @@ import { HttpClient } from '../net/http-client.ts';
 import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';
 import {
-  decodedKey,
-  type Call,
-  type Control,
+  decodeKey,
+  type BucketRequest,
+  type ControlApi,
   type Fields,
-  type Listed,
-  type Listing,
+  type ListedObject,
+  type ObjectListing,
   type Relay,
   type Dialect,
 } from './dialect.ts';
 import { describedBy, versionKeyOf } from './object-headers.ts';
-import { codeIn, refusal } from './refusals.ts';
+import { errorCodeIn, errorFromReply } from './error-replies.ts';
 
-const SKEW_MS = 60_000;
+const MAX_CLOCK_SKEW_MS = 60_000;
+const MAX_SEEN_CURSORS = 100;
 const LISTING_END = /<\/(ListBucketResult|ListVersionsResult|EnumerationResults)>\s*$/;
 
-/** Signed requests to one bucket, tried again where that may help. Whatever it is told is a refusal, it throws. */
+/** Sends signed requests to one bucket, and retries them after transient errors. An error reply is thrown. */
 export class Bucket {
   readonly service: Dialect;
-  /** False once the store has refused a conditional write, and taken a plain one. */
-  takesConditions = true;
+  /** Becomes false once the store has rejected a conditional write and accepted a plain one. */
+  supportsConditionalWrites = true;
   readonly #prefix: string;
   readonly #http: HttpClient;
   readonly #backoff = new Backoff();
-  #control: Promise<Control> | undefined;
-  /** How far the server's clock is ahead. */
-  #skewMs = 0;
+  #control: Promise<ControlApi> | undefined;
+  /** How far the server's clock is ahead of this machine's. */
+  #clockSkewMs = 0;
 
   constructor(location: BucketLocation, dialect: Dialect) {
     this.service = dialect;
@@ -41,30 +42,31 @@ export class Bucket {
     this.#http = new HttpClient(location.domain, location.connectionOptions);
   }
 
+  /** The number of requests that have been retried. */
   get repeats(): number {
     return this.#backoff.repeats;
   }
 
-  operation(operation: string, path: string): Operation {
-    return { verb: operation, path: this.#prefix + path };
+  operation(verb: string, path: string): Operation {
+    return { verb, path: this.#prefix + path };
   }
 
-  /** What the keys in a directory start with. */
-  operationIn(operation: string, directory: RelativePath): Operation {
-    return this.operation(operation, directory === ROOT ? '' : `${directory}/`);
+  /** Returns an operation whose path is the prefix of the keys in a directory. */
+  operationIn(verb: string, directory: RelativePath): Operation {
+    return this.operation(verb, directory === ROOT ? '' : `${directory}/`);
   }
 
-  /** The caller reads or closes the reply. */
-  send(call: Call, operation: Operation, signal: AbortSignal): Promise<Reply> {
-    return this.#backoff.run(() => this.sendOnce(call, operation, signal), signal);
+  /** Sends a request, with retries. The caller must read or close the reply. */
+  send(request: BucketRequest, operation: Operation, signal: AbortSignal): Promise<Reply> {
+    return this.#backoff.run(() => this.sendOnce(request, operation, signal), signal);
   }
 
-  /** The same, with no second try. */
-  async sendOnce(call: Call, operation: Operation, signal: AbortSignal): Promise<Reply> {
-    const skewMs = this.#skewMs;
+  /** Sends a request without retries. The caller must read or close the reply. */
+  async sendOnce(request: BucketRequest, operation: Operation, signal: AbortSignal): Promise<Reply> {
+    const skewMs = this.#clockSkewMs;
     const reply = await this.#http.send(
-      () => this.service.sign(call, new Date(Date.now() + skewMs)),
-      call,
+      () => this.service.sign(request, new Date(Date.now() + skewMs)),
+      request,
       operation,
       signal,
     );
@@ -73,54 +75,56 @@ export class Bucket {
     const text = await reply.text();
     // The reply to a HEAD has no body.
     const code =
-      codeIn(text) ??
+      errorCodeIn(text) ??
       headers['x-ms-error-code'] ??
-      (call.method === 'HEAD' && status === 404 ? 'NoSuchKey' : undefined);
+      (request.method === 'HEAD' && status === 404 ? 'NoSuchKey' : undefined);
     const serverSkewMs = Date.parse(headers.date ?? '') - Date.now();
-    if (status === 403 && (code === 'RequestTimeTooSkewed' || Math.abs(serverSkewMs - skewMs) > SKEW_MS)) {
-      this.#skewMs = serverSkewMs || 0;
+    if (status === 403 && (code === 'RequestTimeTooSkewed' || Math.abs(serverSkewMs - skewMs) > MAX_CLOCK_SKEW_MS)) {
+      this.#clockSkewMs = serverSkewMs || 0;
       throw new TransientError('broken', "this machine's clock is too far from the server's", operation);
     }
-    throw refusal(status, code, text, operation);
+    throw errorFromReply(status, code, text, operation);
   }
 
   relay(operation: Operation, signal: AbortSignal): Relay {
-    return (call) =>
+    return (request) =>
       this.#backoff.run(async () => {
-        const reply = await this.sendOnce(call, operation, signal);
+        const reply = await this.sendOnce(request, operation, signal);
         const text = await reply.text();
-        // A request that takes long has its status before its result.
-        if (codeIn(text) !== undefined) throw refusal(500, codeIn(text), text, operation);
+        // A slow request gets status 200 before its result is known, so the body may still hold an error.
+        const code = errorCodeIn(text);
+        if (code !== undefined) throw errorFromReply(500, code, text, operation);
         if (operation.isListing && !LISTING_END.test(text))
           throw new TransientError('broken', 'the reply is not a listing', operation);
         return { status: reply.status, headers: reply.headers, text };
       }, signal);
   }
 
-  /** Has the vendor's library make a call about the key of `doing`. */
+  /** Runs `use` with the vendor's SDK and the operation's key. An error of the SDK itself becomes an I/O error. */
   async control<Result>(
     operation: Operation,
     signal: AbortSignal,
-    use: (control: Control, relay: Relay, key: string) => Promise<Result>,
+    use: (control: ControlApi, relay: Relay, key: string) => Promise<Result>,
   ): Promise<Result> {
-    const control = await (this.#control ??= this.service.control());
+    this.#control ??= this.service.control();
+    const control = await this.#control;
     try {
       return await use(control, this.relay(operation, signal), textPathOf(operation));
     } catch (error) {
       signal.throwIfAborted();
       throw error instanceof FerryError
         ? error
-        : storeError('io', `the reply makes no sense: ${messageOf(error)}`, operation);
+        : storeError('io', `the reply cannot be parsed: ${messageOf(error)}`, operation);
     }
   }
 
-  /** Undefined if there is no such object. */
+  /** Returns the object's headers, or undefined if there is no such object. */
   async head(operation: Operation, signal: AbortSignal, versionId?: string): Promise<Fields | undefined> {
     const key = textPathOf(operation);
     if (key === '') return undefined;
     try {
-      return (await this.send({ method: 'HEAD', key, query: versionId ? { versionId } : {} }, operation, signal))
-        .headers;
+      const reply = await this.send({ method: 'HEAD', key, query: versionId ? { versionId } : {} }, operation, signal);
+      return reply.headers;
     } catch (error) {
       if (hasKind(error, 'not-found')) return undefined;
       throw error;
@@ -128,20 +132,19 @@ export class Bucket {
   }
 
   async statObject(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
-    const reply = await this.head(this.operation('look up', path), signal);
-    return (
-      reply && {
-        kind: 'file',
-        sizeBytes: Number(reply['content-length']),
-        ...describedBy(reply, this.service.headerPrefix),
-      }
-    );
+    const headers = await this.head(this.operation('look up', path), signal);
+    if (headers === undefined) return undefined;
+    return {
+      kind: 'file',
+      sizeBytes: Number(headers['content-length']),
+      ...describedBy(headers, this.service.headerPrefix),
+    };
   }
 
   async hasKeysIn(directory: RelativePath, hasVersions: boolean, signal: AbortSignal): Promise<boolean> {
     const operation = this.operationIn('list', directory);
     if (!hasVersions) {
-      const { text } = await this.#peek(operation, signal);
+      const { text } = await this.#listFirstKey(operation, signal);
       if (/<(Contents|Blob)>/.test(text)) return true;
       // A page may be empty and yet not the last.
       if (!/<IsTruncated>true|<NextMarker>[^<]/.test(text)) return false;
@@ -152,55 +155,51 @@ export class Bucket {
   }
 
   async check(signal: AbortSignal): Promise<void> {
-    await this.#peek(this.operationIn('list', ROOT), signal).catch((error: unknown) =>
-      Promise.reject(asStoreWide(error)),
-    );
+    try {
+      await this.#listFirstKey(this.operationIn('list', ROOT), signal);
+    } catch (error) {
+      throw asStoreWide(error);
+    }
   }
 
-  /** The pages of one level of keys, decoded. */
-  async *pages(operation: Operation, from: Fields, hasVersions: boolean, signal: AbortSignal): AsyncGenerator<Listing> {
-    const listOperation: Operation = { ...operation, isListing: true };
-    const asked = new Set<string>();
-    for (let next: Fields | undefined = from; next !== undefined;) {
-      const page: Fields = next;
-      // Only a few are kept, which is enough to catch a server that goes round in circles.
-      if (asked.size > 100) asked.clear();
-      asked.add(JSON.stringify(page));
-      const listing: Listing = await this.control(listOperation, signal, async (control, relay, prefix) => {
-        const raw = await ((hasVersions && control.listVersions?.(relay, prefix, page)) ||
-          control.list(relay, prefix, page));
-        const objects = raw.objects.map((object): Listed => ({
-          ...object,
-          key: decodedKey(object.key, raw.isEncoded),
-        }));
-        const prefixes = raw.prefixes.map((each) => decodedKey(each, raw.isEncoded));
-        if (![...prefixes, ...objects.map(({ key }) => key)].every((key) => key.startsWith(prefix)))
-          throw storeError('io', 'the listing holds keys from elsewhere', operation);
-        return { ...raw, objects, prefixes };
-      });
-      // Before the page is given out, or whoever went on from its cursor would get it again.
-      if (asked.has(JSON.stringify(listing.next))) throw storeError('io', 'the listing makes no progress', operation);
-      yield listing;
-      next = listing.next;
+  /** Yields the pages of a listing of one directory level, with their keys decoded. */
+  async *pages(
+    operation: Operation,
+    from: Fields,
+    hasVersions: boolean,
+    signal: AbortSignal,
+  ): AsyncGenerator<ObjectListing> {
+    const seenCursors = new Set<string>();
+    let cursor: Fields | undefined = from;
+    while (cursor !== undefined) {
+      // The recent cursors are enough to detect a server whose listing loops.
+      if (seenCursors.size > MAX_SEEN_CURSORS) seenCursors.clear();
+      seenCursors.add(JSON.stringify(cursor));
+      const page = await this.#listPage(operation, cursor, hasVersions, signal);
+      // This check comes before the yield. Otherwise a scan that resumed from the cursor would get the page again.
+      if (seenCursors.has(JSON.stringify(page.next)))
+        throw storeError('io', 'the listing makes no progress', operation);
+      yield page;
+      cursor = page.next;
     }
   }
 
   async historyOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
     const operation = this.operation('list', path);
     const key = textPathOf(operation);
-    const found: Listed[] = [];
+    const history: ListedObject[] = [];
     for await (const { objects, prefixes } of this.pages(operation, {}, true, signal)) {
-      const own = objects.filter((object) => object.key === key);
-      found.push(...own);
-      // The key sorts before all that start with it.
-      if (own.length < objects.length + prefixes.length) break;
+      const versionsOfKey = objects.filter((object) => object.key === key);
+      history.push(...versionsOfKey);
+      // A key sorts before all longer keys that start with it, so any other key ends the search.
+      if (versionsOfKey.length < objects.length + prefixes.length) break;
     }
     return {
-      versions: found
+      versions: history
         .filter((each) => !each.isDeleteMarker)
         .map(({ versionId: id = 'null', etag, sizeBytes }) => ({ id, versionKey: versionKeyOf(etag, id), sizeBytes }))
         .reverse(),
-      isDeleted: found.some((each) => each.isDeleteMarker && each.isLatest),
+      isDeleted: history.some((each) => each.isDeleteMarker && each.isLatest),
     };
   }
 
@@ -208,8 +207,22 @@ export class Bucket {
     this.#http.close();
   }
 
-  async #peek(operation: Operation, signal: AbortSignal): ReturnType<Relay> {
+  #listPage(operation: Operation, cursor: Fields, hasVersions: boolean, signal: AbortSignal): Promise<ObjectListing> {
+    return this.control({ ...operation, isListing: true }, signal, async (control, relay, prefix) => {
+      const page =
+        hasVersions && control.listVersions !== undefined
+          ? await control.listVersions(relay, prefix, cursor)
+          : await control.list(relay, prefix, cursor);
+      const objects = page.objects.map((object) => ({ ...object, key: decodeKey(object.key, page.isEncoded) }));
+      const prefixes = page.prefixes.map((each) => decodeKey(each, page.isEncoded));
+      if (![...prefixes, ...objects.map(({ key }) => key)].every((key) => key.startsWith(prefix)))
+        throw storeError('io', 'the listing holds keys outside the requested prefix', operation);
+      return { ...page, objects, prefixes };
+    });
+  }
+
+  async #listFirstKey(operation: Operation, signal: AbortSignal): ReturnType<Relay> {
     const relay = this.relay({ ...operation, isListing: true }, signal);
-    return relay({ method: 'GET', key: '', query: this.service.peekQuery(textPathOf(operation)) });
+    return relay({ method: 'GET', key: '', query: this.service.firstKeyQuery(textPathOf(operation)) });
   }
 }

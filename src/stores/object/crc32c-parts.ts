@@ -1,12 +1,13 @@
-// Parts that the store checks by their CRC32C. ferry has that anyway, and an MD5 costs as much as all the rest of an upload.
+// Multipart uploads whose parts the store verifies by CRC32C. ferry computes that checksum anyway, whereas an MD5 costs
+// as much CPU time as all the rest of an upload.
 
 import { CRC32C } from '../../util/crc.ts';
 import type { Operation } from '../net/errors.ts';
 import type { Bucket } from './bucket.ts';
-import type { Call } from './dialect.ts';
-import { Damaged } from './refusals.ts';
+import type { BucketRequest } from './dialect.ts';
+import { ChecksumRejectedError } from './error-replies.ts';
 
-/** For the request that begins such an upload. */
+/** The header for the request that starts such an upload. */
 export const BY_CRC32C = { 'x-amz-checksum-algorithm': 'CRC32C' };
 export const CRC32C_HEADER = 'x-amz-checksum-crc32c';
 
@@ -19,33 +20,35 @@ export function encodeCrc32c(crc32c: number): string {
 }
 
 /**
- * Tries an upload that was begun `BY_CRC32C`. Many stores refuse the header or pass over it, so this one must take a
- * right part, turn a wrong one down, and list the first with its checksum, without which no upload could be resumed.
+ * Tests whether the store verifies CRC32C, in an upload that was started with `BY_CRC32C`. Many stores reject or ignore
+ * the header. The store must accept a correct part, reject a wrong one, and list the correct part with its checksum,
+ * which is needed to resume an upload.
  */
 export async function checksCrc32c(
   bucket: Bucket,
-  id: string,
+  uploadId: string,
   operation: Operation,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const [right, wrong] = [CRC32C.of(SAMPLE), 0].map(encodeCrc32c) as [string, string];
-  const works = await bucket
+  const right = encodeCrc32c(CRC32C.of(SAMPLE));
+  const wrong = encodeCrc32c(0);
+  const isSupported = await bucket
     .control(operation, signal, async (control, relay, key) => {
-      const part = (number: number, crc32c: string): Call => {
-        const query = bucket.service.partQuery(id, number);
+      const partRequest = (partNumber: number, crc32c: string): BucketRequest => {
+        const query = bucket.service.partQuery(uploadId, partNumber);
         return { method: 'PUT', key, query, headers: { [CRC32C_HEADER]: crc32c }, body: SAMPLE };
       };
-      const [{ headers }, answer] = await Promise.all([
-        relay(part(1, right)),
-        bucket.sendOnce(part(2, wrong), operation, signal).then(
+      const [{ headers }, wrongPartResult] = await Promise.all([
+        relay(partRequest(1, right)),
+        bucket.sendOnce(partRequest(2, wrong), operation, signal).then(
           (reply) => reply.close(),
           (error: unknown) => error,
         ),
       ]);
-      if (headers[CRC32C_HEADER] !== right || !(answer instanceof Damaged)) return false;
-      return (await control.parts(relay, key, id)).get(1)?.crc32c === right;
+      if (headers[CRC32C_HEADER] !== right || !(wrongPartResult instanceof ChecksumRejectedError)) return false;
+      return (await control.parts(relay, key, uploadId)).get(1)?.crc32c === right;
     })
     .catch(() => false);
   signal.throwIfAborted();
-  return works;
+  return isSupported;
 }

@@ -1,93 +1,105 @@
-// What sets one object store apart from another. The rest of this folder is the same for all.
+// A dialect is what one kind of object store does differently from the others. The other files in this directory serve
+// all kinds.
 
 import type { ObjectHeaders } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { SourceFile, UploadLimits } from '../contract.ts';
-import type { HttpRequest, Sending } from '../net/http-client.ts';
+import type { HttpRequest, SendOptions } from '../net/http-client.ts';
 
+/** HTTP headers or query parameters, by name. */
 export type Fields = Readonly<Record<string, string>>;
 
-/** A request, before it is addressed and signed. */
-export interface Call extends Sending {
+/** A request to a bucket, before it is addressed and signed. */
+export interface BucketRequest extends SendOptions {
   readonly method: string;
-  /** Empty for the bucket itself. */
+  /** The key is empty in a request about the bucket itself. */
   readonly key: string;
   readonly query?: Fields;
   readonly headers?: Fields;
 }
 
-export type Storage = Pick<JobSettings, 'storageClass' | 'isServerSideEncryption'>;
+export type StorageOptions = Pick<JobSettings, 'storageClass' | 'isServerSideEncryption'>;
 
 export interface Dialect {
   readonly limits: UploadLimits;
-  /** The start of its own headers, such as `x-amz-`. */
+  /** The prefix of the store's own headers, such as `x-amz-`. */
   readonly headerPrefix: string;
-  /** Some stores of this kind check parts by their CRC32C. */
+  /** Some stores of this kind verify parts by their CRC32C. The probe finds out whether this one does. */
   readonly mayCheckCrc32c?: boolean;
-  sign(call: Call, now: Date): Promise<HttpRequest> | HttpRequest;
-  /** Lists at most one key. */
-  peekQuery(prefix: string): Fields;
-  partQuery(uploadId: string, number: number): Fields;
-  /** For the request that gives an object its headers. */
-  storingHeaders(headers: ObjectHeaders, mtimeUs: number, storage: Storage, isWhole: boolean): Fields;
-  /** Of an object or a part, from the headers of a reply about it. */
+  sign(request: BucketRequest, now: Date): Promise<HttpRequest> | HttpRequest;
+  /** Returns the query of a listing of at most one key. */
+  firstKeyQuery(prefix: string): Fields;
+  partQuery(uploadId: string, partNumber: number): Fields;
+  /**
+   * Returns the headers that give an object its metadata. `isWhole` means that the same request carries all the
+   * content.
+   */
+  storingHeaders(headers: ObjectHeaders, mtimeUs: number, storage: StorageOptions, isWhole: boolean): Fields;
+  /** Reads the checksums of an object or a part from the headers of a reply. */
   checksumsOf(reply: Fields): Pick<SourceFile, 'md5' | 'crc64'>;
-  /** Headers that let a write through only while the key has this ETag, or with undefined no object. */
+  /** Returns headers that allow a write only while the key has this ETag or, for undefined, has no object. */
   conditionOn(etag: string | undefined): Fields;
-  /** Why it would not keep a key as it is. */
+  /** Returns the reason why the store would reject or alter the key, or undefined if the key is valid. */
   objectionTo?(key: string): string | undefined;
-  /** Loads the vendor's library, which a thread that only moves small files never needs. */
-  control(): Promise<Control>;
+  /** Loads the vendor's SDK. It is loaded on demand, since a thread that copies only small files never needs it. */
+  control(): Promise<ControlApi>;
 }
 
-/** Carries out a call that a library has made up, and resolves with the whole reply. */
-export type Relay = (call: Call) => Promise<{ status: number; headers: Fields; text: string }>;
+/** Signs, sends and retries a request, such as one that an SDK has built, and resolves with the whole reply. */
+export type Relay = (request: BucketRequest) => Promise<{ status: number; headers: Fields; text: string }>;
 
-export interface Listed {
+export interface ListedObject {
   readonly key: string;
   readonly sizeBytes: number;
   readonly modifiedMs: number;
   readonly etag: string;
   readonly versionId?: string;
-  /** In a listing of versions, which gives each key's newest first. */
+  /** Only a listing of versions has this field. Such a listing gives each key's newest version first. */
   readonly isLatest?: boolean;
   readonly isDeleteMarker?: boolean;
-  /** It reads as its target, whose changes no listing of the link shows. */
+  /** The object is an OSS symbolic link. Reading it returns its target, whose changes the listing does not show. */
   readonly isLink?: boolean;
 }
 
-export interface Listing {
-  readonly objects: readonly Listed[];
+export interface ObjectListing {
+  readonly objects: readonly ListedObject[];
   readonly prefixes: readonly string[];
-  /** Keys and prefixes are URL-encoded. */
+  /** Whether the keys and prefixes are URL-encoded. */
   readonly isEncoded: boolean;
-  /** Present unless this page is the last. */
+  /**
+   * The cursor of the next page, or undefined on the last. Its field names are stored in the ledger and must not
+   * change.
+   */
   readonly next?: Fields;
 }
 
-/** What a store says of a part that it has. */
+/** A part of a multipart upload that the store has received. */
 export interface SentPart {
   readonly etag: string;
-  /** In base64, where that is what the upload is checked by. */
+  /** The part's CRC32C in base64, if the upload is verified by CRC32C. */
   readonly crc32c?: string;
 }
 
-/** All that is said in XML. */
-export interface Control {
-  /** One level of keys. `from` is empty, or an earlier page's `next`. */
-  list(relay: Relay, prefix: string, from: Fields): Promise<Listing>;
-  listVersions?(relay: Relay, prefix: string, from: Fields): Promise<Listing>;
+/**
+ * The requests whose bodies are XML: listings, versioning and multipart uploads. The vendor's SDK builds each request
+ * and parses its reply, and the relay sends it.
+ */
+export interface ControlApi {
+  /** Lists one page of the keys below `prefix`, up to the next `/`. `from` is empty, or an earlier page's `next`. */
+  list(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
+  listVersions?(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
   isVersioned?(relay: Relay): Promise<boolean>;
+  /** Starts a multipart upload and returns its id. */
   begin(relay: Relay, key: string, headers: Fields): Promise<string>;
-  /** Each part that has arrived, by number. */
+  /** Returns the parts that the store has received, by part number. */
   parts(relay: Relay, key: string, uploadId: string): Promise<Map<number, SentPart>>;
   complete(relay: Relay, key: string, uploadId: string, parts: readonly SentPart[], headers: Fields): Promise<void>;
   abort?(relay: Relay, key: string, uploadId: string): Promise<void>;
-  /** The ids of a key's unfinished uploads. */
+  /** Returns the ids of the key's unfinished uploads. */
   uploadsOf?(relay: Relay, key: string): Promise<string[]>;
 }
 
-/** A key or a marker from a listing that may have encoded it. */
-export function decodedKey(key: string, isEncoded: boolean): string {
+/** Decodes a key or a marker from a listing. */
+export function decodeKey(key: string, isEncoded: boolean): string {
   return isEncoded ? decodeURIComponent(key.replaceAll('+', ' ')) : key;
 }

@@ -12,13 +12,18 @@ import { BucketFile } from './object-file.ts';
 export const BUCKET_CONCURRENCY = 32;
 const DIRECTORY = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 } as const;
 
-/** Keys that go on with `/` right after the prefix have no directory that could be named, so the root lists them last. */
+/** The position in a listing. The ledger stores it as JSON, so the field names and values must not change. */
 interface Cursor {
+  /** The store's cursor for the next page. It is absent when the listing is complete. */
   readonly from?: Fields;
+  /**
+   * Keys that have a `/` right after the job's prefix lie in a directory with an empty name. The root lists them after
+   * its other entries: `due` means that such keys exist, and `begun` that they are being listed.
+   */
   readonly slashed?: 'due' | 'begun';
 }
 
-/** A bucket as a tree: each `/` in a key ends the name of a directory. */
+/** Presents a bucket as a tree: each `/` in a key ends the name of a directory. */
 export class BucketSource implements Source {
   readonly capabilities: SourceCapabilities = {
     timePrecisionUs: 1,
@@ -30,7 +35,7 @@ export class BucketSource implements Source {
   readonly #hasVersions: boolean;
   readonly #prefixBytes: number;
 
-  /** With `hasVersions`, it also lists keys that a delete marker hides. */
+  /** With `hasVersions`, the source also lists keys that a delete marker hides. */
   constructor(bucket: Bucket, hasVersions: boolean) {
     this.#bucket = bucket;
     this.#hasVersions = hasVersions;
@@ -56,12 +61,12 @@ export class BucketSource implements Source {
 
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     let { from, slashed } = JSON.parse(cursor ?? '{"from":{}}') as Cursor;
-    let isThere = cursor !== undefined || directory === ROOT;
+    let exists = cursor !== undefined || directory === ROOT;
     while (from !== undefined) {
       const operation =
         slashed === 'begun' ? this.#bucket.operation('list', '/') : this.#bucket.operationIn('list', directory);
       for await (const { objects, prefixes, next } of this.#bucket.pages(operation, from, this.#hasVersions, signal)) {
-        isThere ||= objects.length + prefixes.length > 0;
+        exists ||= objects.length + prefixes.length > 0;
         const entries: Entry[] = [];
         for (const prefix of prefixes) {
           const path = this.#pathOf(prefix.slice(0, -1));
@@ -70,23 +75,26 @@ export class BucketSource implements Source {
         }
         for (const { key, sizeBytes, modifiedMs, etag, versionId = '', isLatest = true, isLink } of objects) {
           const path = this.#pathOf(key);
-          const isMarker = sizeBytes === 0 && key.endsWith('/');
-          // A HEAD gives whole seconds.
+          const isDirectoryMarker = sizeBytes === 0 && key.endsWith('/');
+          // The time is rounded down to match a HEAD, which gives whole seconds.
           const mtimeUs = Math.floor(modifiedMs / 1000) * 1e6;
           const version = versionOf(isLink ? randomUUID() : etag + versionId);
-          if (isLatest && !isMarker) entries.push({ path, kind: 'file', sizeBytes, mtimeUs, version });
+          if (isLatest && !isDirectoryMarker) entries.push({ path, kind: 'file', sizeBytes, mtimeUs, version });
         }
         from = next;
-        if (next === undefined && slashed === 'due') [from, slashed] = [{}, 'begun'];
+        if (next === undefined && slashed === 'due') {
+          from = {};
+          slashed = 'begun';
+        }
         yield { entries, cursor: JSON.stringify({ from, slashed } satisfies Cursor) };
       }
     }
-    if (isThere) return;
-    await this.#refuseMisread(directory, 'directory', signal);
-    throw storeError('not-found', 'no key starts so', this.#bucket.operationIn('list', directory));
+    if (exists) return;
+    await this.#rejectEncodedName(directory, 'directory', signal);
+    throw storeError('not-found', 'no key has this prefix', this.#bucket.operationIn('list', directory));
   }
 
-  /** A key comes first among those that start with it. */
+  /** The first page with entries is enough, since a key sorts before all longer keys that start with it. */
   async isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
     if (kind === 'directory') return this.#bucket.hasKeysIn(path, this.#hasVersions, signal);
     const operation = this.#bucket.operation('list', path);
@@ -97,7 +105,7 @@ export class BucketSource implements Source {
 
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     return BucketFile.open(this.#bucket, listed, signal).catch(async (error: unknown) => {
-      if (hasKind(error, 'not-found')) await this.#refuseMisread(listed.path, 'file', signal);
+      if (hasKind(error, 'not-found')) await this.#rejectEncodedName(listed.path, 'file', signal);
       throw error;
     });
   }
@@ -106,8 +114,11 @@ export class BucketSource implements Source {
     this.#bucket.close();
   }
 
-  /** Some servers encode the keys of a listing and do not say so. Those names would all seem to have vanished. */
-  async #refuseMisread(path: RelativePath, kind: Entry['kind'], signal: AbortSignal): Promise<void> {
+  /**
+   * Throws if a missing path exists under its URL-decoded name. Some servers encode the keys of a listing without
+   * saying so, and those files would all seem to have vanished.
+   */
+  async #rejectEncodedName(path: RelativePath, kind: Entry['kind'], signal: AbortSignal): Promise<void> {
     const decoded = unescape(path.replaceAll('+', ' ')) as RelativePath;
     if (decoded === path || (await this.stat(decoded, signal, { ...DIRECTORY, path, kind })) === undefined) return;
     const detail = 'the store lists it under an encoded name, and does not say so';

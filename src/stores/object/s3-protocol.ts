@@ -1,25 +1,26 @@
-// What OSS has in common with S3.
+// The parts of the S3 protocol that the OSS dialect shares.
 
 import type { BucketLocation } from '../../model/location.ts';
 import { encodePath, encodeQuery, type HttpRequest } from '../net/http-client.ts';
-import type { Call, Dialect } from './dialect.ts';
+import type { BucketRequest, Dialect } from './dialect.ts';
 
-/** Joining the parts of a huge object takes minutes, in which some stores say nothing. */
-export const COMPLETION_SILENCE_MS = 900_000;
+/** Completing the upload of a huge object takes minutes, during which some stores send nothing. */
+export const COMPLETION_TIMEOUT_MS = 900_000;
 
-export const QUERIES: Pick<Dialect, 'peekQuery' | 'partQuery'> = {
-  peekQuery: (prefix) => ({ 'list-type': '2', 'max-keys': '1', 'encoding-type': 'url', ...(prefix && { prefix }) }),
-  partQuery: (uploadId, number) => ({ partNumber: String(number), uploadId }),
+export const S3_QUERIES: Pick<Dialect, 'firstKeyQuery' | 'partQuery'> = {
+  firstKeyQuery: (prefix) => ({ 'list-type': '2', 'max-keys': '1', 'encoding-type': 'url', ...(prefix && { prefix }) }),
+  partQuery: (uploadId, partNumber) => ({ partNumber: String(partNumber), uploadId }),
 };
 
-/** Where a bucket's calls go, if it is named in the host or the path. */
-export function addresser({
+/** Returns a function that gives the address of a request, with the bucket's name in the host or in the path. */
+export function addressResolver({
   domain,
   bucket,
   pathStyle,
-}: BucketLocation): (call: Call) => Omit<HttpRequest, 'headers'> & { host: string; pathname: string } {
+}: BucketLocation): (call: BucketRequest) => Omit<HttpRequest, 'headers'> & { host: string; pathname: string } {
   const { protocol, host: endpoint } = new URL(domain);
-  const [host, root] = pathStyle ? [endpoint, `/${bucket}/`] : [`${bucket}.${endpoint}`, '/'];
+  const host = pathStyle ? endpoint : `${bucket}.${endpoint}`;
+  const root = pathStyle ? `/${bucket}/` : '/';
   return ({ method, key, query }) => {
     const pathname = root + encodePath(key);
     return { origin: `${protocol}//${host}`, method, path: pathname + encodeQuery(query), host, pathname };

@@ -1,41 +1,43 @@
-// A file on its way into a bucket. What one request carries is first gathered in memory, so that its checksum can go ahead of
-// it, and so that a request can be sent again.
+// Uploads a file to a bucket, in one request or in parts. The body of each request is first collected in memory, so
+// that its checksum can be sent in a header and the request can be retried.
 
 import { createHash, type Hash } from 'node:crypto';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { CRC32C } from '../../util/crc.ts';
 import type { WriteResult, FileWriter } from '../contract.ts';
 import { contextOf, storeError, type Operation } from '../net/errors.ts';
-import { AS_STORED } from '../net/http-client.ts';
+import { NO_COMPRESSION } from '../net/http-client.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
-import type { Call, Fields, Relay, SentPart } from './dialect.ts';
-import { sendGuarded, sendIfNew, type WriteTarget } from './guarded-write.ts';
+import type { BucketRequest, Fields, Relay, SentPart } from './dialect.ts';
+import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';
 import { describedBy } from './object-headers.ts';
 
-const KEPT_BUFFERS = 8;
+const MAX_FREE_BUFFERS = 8;
 
 export interface Target extends WriteTarget {
   readonly key: string;
-  /** Only an object that goes up in one request has its MD5 known by then. */
+  /** Returns the object's headers. Its MD5 is known in time only if it is uploaded in one request. */
   headersOf(wholeMd5: string | undefined): Fields;
 }
 
-/** Buffers of the part size last used. Fresh memory costs a page fault for each 4 KiB. */
+/** A pool of buffers of the most recent part size. New memory costs a page fault for each 4 KiB. */
 export class PartBuffers {
   #free: Buffer[] = [];
 
-  take(sizeBytes: number): Buffer {
+  acquire(sizeBytes: number): Buffer {
     if (this.#free[0]?.length !== sizeBytes) this.#free = [];
     return this.#free.pop() ?? Buffer.allocUnsafeSlow(sizeBytes);
   }
 
-  give(buffer: Buffer): void {
-    if (this.#free.length < KEPT_BUFFERS && buffer.length === (this.#free[0] ?? buffer).length) this.#free.push(buffer);
+  release(buffer: Buffer): void {
+    if (this.#free.length < MAX_FREE_BUFFERS && buffer.length === (this.#free[0] ?? buffer).length)
+      this.#free.push(buffer);
   }
 }
 
-class Gathered {
+/** Collects the body of one request, and computes its MD5 on the way. */
+class RequestBody {
   readonly buffer: Buffer;
   filledBytes = 0;
   readonly #hash: Hash | undefined;
@@ -55,55 +57,57 @@ class Gathered {
     return this.buffer.subarray(0, this.filledBytes);
   }
 
-  /** Nothing can be added afterwards. */
+  /** No data can be added after the MD5 has been read. */
   get md5(): Buffer {
-    return (this.#digest ??= this.#hash!.digest());
+    this.#digest ??= this.#hash!.digest();
+    return this.#digest;
   }
 }
 
-type Receipt = Pick<WriteResult, 'verifiedChecksum' | 'md5' | 'crc64'> & { readonly reply: Fields };
+type PutResult = Pick<WriteResult, 'verifiedChecksum' | 'md5' | 'crc64'> & { readonly reply: Fields };
 
-async function send(
+async function sendPut(
   { bucket, operation, key, upload, signal }: Target,
   body: Buffer,
-  call: Partial<Call>,
+  request: Partial<BucketRequest>,
 ): Promise<Fields> {
   const relay = bucket.relay(operation, signal);
-  return (await relay({ ...call, method: 'PUT', key, body, pace: upload.rateLimiter }).catch(asLostUpload(operation)))
-    .headers;
+  const reply = await relay({ ...request, method: 'PUT', key, body, rateLimiter: upload.rateLimiter }).catch(
+    asLostUpload(operation),
+  );
+  return reply.headers;
 }
 
-function otherBytes(operation: Operation): FerryError {
+function checksumMismatch(operation: Operation): FerryError {
   return storeError('corrupt', 'the store holds other bytes than were sent', operation);
 }
 
-/** Sends with Content-MD5, and checks whatever checksum the store answers with. A store might ignore the first. */
-async function put(target: Target, gathered: Gathered, callOf: (md5: string) => Partial<Call>): Promise<Receipt> {
+/** Sends a body with `Content-MD5`. A store might ignore that header, so any checksum in its reply is checked too. */
+async function putWithMd5(
+  target: Target,
+  content: RequestBody,
+  requestOf: (md5: string) => Partial<BucketRequest>,
+): Promise<PutResult> {
   const { bucket, operation, upload } = target;
-  const { body, md5: digest } = gathered;
+  const { body, md5: digest } = content;
   const md5 = digest.toString('hex');
-  const call = callOf(md5);
-  const headers = { ...call.headers, 'content-md5': digest.toString('base64') };
-  const reply = await send(target, body, { ...call, headers });
-  const theirs = bucket.service.checksumsOf(reply);
-  const proof = theirs.crc64 === undefined ? theirs.md5 && 'md5' : 'crc64';
-  const crc64 = theirs.crc64 && (await import('../../util/crc64.ts')).CRC64.of(body);
-  if (theirs.crc64 !== crc64 || (theirs.md5 ?? md5) !== md5) throw otherBytes(operation);
-  return {
-    reply,
-    verifiedChecksum: proof || undefined,
-    crc64,
-    md5: proof === 'crc64' && !upload.recordsMd5 ? undefined : md5,
-  };
+  const request = requestOf(md5);
+  const headers = { ...request.headers, 'content-md5': digest.toString('base64') };
+  const reply = await sendPut(target, body, { ...request, headers });
+  const reported = bucket.service.checksumsOf(reply);
+  const crc64 = reported.crc64 && (await import('../../util/crc64.ts')).CRC64.of(body);
+  if (reported.crc64 !== crc64 || (reported.md5 ?? md5) !== md5) throw checksumMismatch(operation);
+  if (crc64 !== undefined) return { reply, verifiedChecksum: 'crc64', crc64, md5: upload.recordsMd5 ? md5 : undefined };
+  return { reply, verifiedChecksum: reported.md5 ? 'md5' : undefined, crc64, md5 };
 }
 
-async function putByCrc32c(target: Target, body: Buffer, query: Fields, crc32c: string): Promise<Receipt> {
-  const reply = await send(target, body, { query, headers: { [CRC32C_HEADER]: crc32c } });
-  if (reply[CRC32C_HEADER] !== crc32c) throw otherBytes(target.operation);
+async function putWithCrc32c(target: Target, body: Buffer, query: Fields, crc32c: string): Promise<PutResult> {
+  const reply = await sendPut(target, body, { query, headers: { [CRC32C_HEADER]: crc32c } });
+  if (reply[CRC32C_HEADER] !== crc32c) throw checksumMismatch(target.operation);
   return { reply, verifiedChecksum: 'crc32c' };
 }
 
-/** An upload that the store has lost must start again. */
+/** Returns an error handler that turns "no such upload" into an error that restarts the copy from its first byte. */
 function asLostUpload(operation: Operation): (error: unknown) => never {
   return (error) => {
     if (!hasKind(error, 'not-found', 'corrupt')) throw error;
@@ -127,16 +131,16 @@ abstract class BucketUpload implements FileWriter {
 
   abstract finish(): Promise<WriteResult>;
 
-  /** A part is durable once its last write has returned. */
+  /** There is nothing to sync: a part is durable once its last write has returned. */
   async sync(): Promise<void> {}
 
   async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
     const { bucket, key, operation } = this.target;
     const reply = await bucket
-      .send({ method: 'GET', key, headers: AS_STORED }, operation, signal)
+      .send({ method: 'GET', key, headers: NO_COMPRESSION }, operation, signal)
       .catch(asLostUpload(operation));
     try {
-      for (let chunk; (chunk = await reply.next());) yield chunk;
+      yield* reply.chunks();
     } finally {
       reply.close();
     }
@@ -144,7 +148,7 @@ abstract class BucketUpload implements FileWriter {
 
   async close(): Promise<void> {}
 
-  protected async lookUp(): Promise<WriteResult & { etag?: string }> {
+  protected async statUploaded(): Promise<WriteResult & { etag?: string }> {
     const { bucket, operation, signal } = this.target;
     const reply = await bucket.head(operation, signal);
     if (reply === undefined) throw storeError('io', 'the object is not there after its upload', operation);
@@ -156,85 +160,83 @@ abstract class BucketUpload implements FileWriter {
       identity: '',
       etag: reply.etag,
       crc64,
-      versionId: this.versionIn(reply),
+      versionId: this.versionIdIn(reply),
     };
   }
 
-  protected versionIn(reply: Fields): string | undefined {
+  protected versionIdIn(reply: Fields): string | undefined {
     return reply[`${this.target.bucket.service.headerPrefix}version-id`];
   }
 }
 
+/** An upload in one request. */
 export class WholeUpload extends BucketUpload {
-  readonly #gathered = new Gathered(Buffer.allocUnsafe(this.target.upload.original.sizeBytes));
+  readonly #content = new RequestBody(Buffer.allocUnsafe(this.target.upload.original.sizeBytes));
 
   async write(data: Buffer): Promise<void> {
-    this.#gathered.add(data);
+    this.#content.add(data);
   }
 
   async finish(): Promise<WriteResult> {
     const { upload, headersOf } = this.target;
-    const {
-      reply,
-      verifiedChecksum: proof,
-      md5,
-      crc64,
-    } = await sendGuarded(this.target, (condition) =>
-      put(this.target, this.#gathered, (whole) => ({ headers: { ...headersOf(whole), ...condition } })),
+    const { reply, verifiedChecksum, md5, crc64 } = await sendIfUnchanged(this.target, (condition) =>
+      putWithMd5(this.target, this.#content, (wholeMd5) => ({ headers: { ...headersOf(wholeMd5), ...condition } })),
     );
-    if (proof === undefined) return { ...(await this.lookUp()), md5 };
+    if (verifiedChecksum === undefined) return { ...(await this.statUploaded()), md5 };
     const { mtimeUs } = upload.original;
     return {
-      sizeBytes: this.#gathered.filledBytes,
+      sizeBytes: this.#content.filledBytes,
       mtimeUs,
       identity: '',
-      versionId: this.versionIn(reply),
-      verifiedChecksum: proof,
+      versionId: this.versionIdIn(reply),
+      verifiedChecksum,
       md5,
       crc64,
     };
   }
 }
 
-/** An upload in parts that the store knows of. */
-export interface Begun {
+/** A multipart upload that has been started at the store. */
+export interface MultipartState {
   readonly id: string;
   readonly isByCrc32c?: boolean;
-  /** By number, which counts from 1. */
+  /** The parts that the store has received, by part number. Numbers start at 1. */
   readonly parts: Map<number, SentPart>;
 }
 
+/** A multipart upload. Each part is sent when its last byte has been written. */
 export class PartedUpload extends BucketUpload {
-  readonly #begun: Begun;
-  readonly #gathering = new Map<number, Gathered>();
+  readonly #state: MultipartState;
+  readonly #incompleteParts = new Map<number, RequestBody>();
   readonly #buffers: PartBuffers;
-  /** What each part that this attempt sent was proved by. */
-  readonly #proofs = new Set<WriteResult['verifiedChecksum']>();
+  /** The kinds of checksum that verified the parts which this attempt sent. */
+  readonly #verifiedChecksums = new Set<WriteResult['verifiedChecksum']>();
 
-  constructor(target: Target, begun: Begun, buffers: PartBuffers) {
+  constructor(target: Target, state: MultipartState, buffers: PartBuffers) {
     super(target);
-    this.#begun = begun;
+    this.#state = state;
     this.#buffers = buffers;
   }
 
   async write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void> {
-    const { id, isByCrc32c, parts } = this.#begun;
+    const { id, isByCrc32c, parts } = this.#state;
     const { partBytes, original } = this.target.upload;
-    const number = Math.floor(offsetBytes / partBytes) + 1;
-    const gathered = this.#gathering.get(number) ?? new Gathered(this.#buffers.take(partBytes), !isByCrc32c);
-    this.#gathering.set(number, gathered);
-    gathered.add(data);
-    if (offsetBytes + data.length < Math.min(number * partBytes, original.sizeBytes)) return;
+    const partNumber = Math.floor(offsetBytes / partBytes) + 1;
+    const content =
+      this.#incompleteParts.get(partNumber) ?? new RequestBody(this.#buffers.acquire(partBytes), !isByCrc32c);
+    this.#incompleteParts.set(partNumber, content);
+    content.add(data);
+    if (offsetBytes + data.length < Math.min(partNumber * partBytes, original.sizeBytes)) return;
 
-    this.#gathering.delete(number);
-    const query = this.target.bucket.service.partQuery(id, number);
-    const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(gathered.body)) : undefined;
-    const { reply, verifiedChecksum: proof } = await (crc32c === undefined
-      ? put(this.target, gathered, () => ({ query }))
-      : putByCrc32c(this.target, gathered.body, query, crc32c));
-    parts.set(number, { etag: reply.etag ?? '', crc32c });
-    this.#proofs.add(proof);
-    this.#buffers.give(gathered.buffer);
+    this.#incompleteParts.delete(partNumber);
+    const query = this.target.bucket.service.partQuery(id, partNumber);
+    const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(content.body)) : undefined;
+    const { reply, verifiedChecksum } = await (crc32c === undefined
+      ? putWithMd5(this.target, content, () => ({ query }))
+      : putWithCrc32c(this.target, content.body, query, crc32c));
+    parts.set(partNumber, { etag: reply.etag ?? '', crc32c });
+    this.#verifiedChecksums.add(verifiedChecksum);
+    this.#buffers.release(content.buffer);
   }
 
   async finish(): Promise<WriteResult> {
@@ -242,25 +244,30 @@ export class PartedUpload extends BucketUpload {
     const { sizeBytes, mtimeUs } = upload.original;
     const parts = Array.from(
       { length: Math.ceil(sizeBytes / upload.partBytes) },
-      (_, at) => this.#begun.parts.get(at + 1) ?? { etag: '' },
+      (_, index) => this.#state.parts.get(index + 1) ?? { etag: '' },
     );
     const complete = (condition: Fields): Promise<void> =>
       bucket.control(operation, signal, (control, relay, key) => {
-        const onCondition: Relay = (call) => relay({ ...call, headers: { ...call.headers, ...condition } });
-        return control.complete(onCondition, key, this.#begun.id, parts, headersOf(undefined));
+        const conditionalRelay: Relay = (request) =>
+          relay({ ...request, headers: { ...request.headers, ...condition } });
+        return control.complete(conditionalRelay, key, this.#state.id, parts, headersOf(undefined));
       });
     const before = await bucket.head(operation, signal);
     if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
     let stored;
     try {
       await (upload.mustBeNew ? sendIfNew(this.target, complete) : complete({}));
-      stored = await this.lookUp();
+      stored = await this.statUploaded();
     } catch (error) {
-      // If the reply was lost, a second try finds the upload gone. An older object must not pass for it.
-      stored = await this.lookUp().catch(() => undefined);
+      // If the reply was lost, the retry finds the upload gone although it succeeded. The object then counts as this
+      // upload's only if it is new and has the right size and time.
+      stored = await this.statUploaded().catch(() => undefined);
       const isOurs = stored?.etag !== before?.etag && stored?.sizeBytes === sizeBytes && stored.mtimeUs === mtimeUs;
       if (stored === undefined || !isOurs) return asLostUpload(operation)(error);
     }
-    return { ...stored, verifiedChecksum: this.#proofs.size === 1 ? [...this.#proofs][0] : undefined };
+    return {
+      ...stored,
+      verifiedChecksum: this.#verifiedChecksums.size === 1 ? [...this.#verifiedChecksums][0] : undefined,
+    };
   }
 }

@@ -16,61 +16,68 @@ const EPSV_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 15_000;
 const IMPLICIT_TLS_PORT = 990;
 
-/** What one connection learns, for all that follow it. */
-export interface Lessons {
+/** What a connection has learned about the server. All connections to that server share it. */
+export interface ServerQuirks {
   avoidsEpsv: boolean;
 }
 
 /** A logged-in control connection. Commands and replies have one character for each byte. */
 export class FtpConnection {
-  /** Where the login starts, with a final `/`. */
+  /** The working directory after logging in, with a final `/`. */
   home = '/';
   #features = new Map<string, string>();
   #restartBytes = 0;
-  #wholeListingReply: string | undefined;
-  #secured: Promise<unknown> | undefined;
+  #completeListingReply: string | undefined;
+  #dataHandshake: Promise<unknown> | undefined;
   readonly #client = new Client(RESPONSE_TIMEOUT_MS);
   readonly #domain: string;
 
-  private constructor(domain: string, lessons: Lessons) {
+  private constructor(domain: string, quirks: ServerQuirks) {
     this.#domain = domain;
     this.#client.ftp.encoding = 'latin1';
     this.#client.prepareTransfer = async () => {
-      const reply = await this.#enterPassiveMode(lessons);
+      const reply = await this.#enterPassiveMode(quirks);
       const { dataSocket } = this.#client.ftp;
-      this.#secured =
+      this.#dataHandshake =
         dataSocket instanceof TLSSocket
           ? once(dataSocket, 'secureConnect', { signal: AbortSignal.timeout(RESPONSE_TIMEOUT_MS) })
           : undefined;
-      this.#secured?.catch(() => {});
+      this.#dataHandshake?.catch(() => {});
       if (this.#restartBytes > 0) await this.#client.send(`REST ${this.#restartBytes}`);
       return reply;
     };
   }
 
   static async open(
-    { domain, credentials: login, connectionOptions: route }: ServerLocation,
-    lessons: Lessons,
+    { domain, credentials, connectionOptions }: ServerLocation,
+    quirks: ServerQuirks,
   ): Promise<FtpConnection> {
     requireFtpInternals();
-    const { accessKey = 'anonymous', secretKey = 'ferry@' } = resolveCredentials(login);
+    const { accessKey = 'anonymous', secretKey = 'ferry@' } = resolveCredentials(credentials);
     const url = new URL(domain);
     const { host, port } = addressOf(url, 21);
     const tls =
       url.protocol === 'ftps:'
-        ? { ...trustedCertificates(route), host, servername: isIP(host) ? undefined : host }
+        ? { ...trustedCertificates(connectionOptions), host, servername: isIP(host) ? undefined : host }
         : undefined;
-    const connection = new FtpConnection(domain, lessons);
+    const connection = new FtpConnection(domain, quirks);
     const client = connection.#client;
     try {
       if (tls && port === IMPLICIT_TLS_PORT) await client.connectImplicitTLS(host, port, tls);
-      else await client.connect(host, port).then(() => tls && client.useTLS(tls));
+      else {
+        await client.connect(host, port);
+        if (tls) await client.useTLS(tls);
+      }
       // A firewall may drop a control connection that is quiet during a long transfer.
       client.ftp.socket.setKeepAlive(true, KEEP_ALIVE_MS).setNoDelay(true);
       await client.login(pathFrom(accessKey), pathFrom(secretKey));
       connection.#features = await client.features();
-      if ((route.charset ?? 'utf-8') === 'utf-8') await client.sendIgnoringError('OPTS UTF8 ON');
-      for (const command of ['TYPE I', ...(tls ? ['PBSZ 0', 'PROT P'] : [])]) await client.send(command);
+      if ((connectionOptions.charset ?? 'utf-8') === 'utf-8') await client.sendIgnoringError('OPTS UTF8 ON');
+      await client.send('TYPE I');
+      if (tls) {
+        await client.send('PBSZ 0');
+        await client.send('PROT P');
+      }
       connection.home = (await client.pwd()).replace(/\/?$/, '/');
       return connection;
     } catch (error) {
@@ -83,8 +90,8 @@ export class FtpConnection {
           operation,
         );
       if (error.code === 421 || /too many|maximum|limit/i.test(error.message))
-        throw new TransientError('busy', wordsOf(error), operation);
-      throw storeError('unavailable', `the login was refused (${wordsOf(error)})`, operation);
+        throw new TransientError('busy', replyTextOf(error), operation);
+      throw storeError('unavailable', `the login was refused (${replyTextOf(error)})`, operation);
     }
   }
 
@@ -96,9 +103,12 @@ export class FtpConnection {
     return this.#features.has(feature);
   }
 
-  /** Resolves with the reply, or with undefined if that is the one for "no such file", which also stands for much else. */
+  /**
+   * Sends a command and resolves with its reply. Resolves with undefined for status 550, unless the reply says that
+   * permission is denied. Status 550 means "no such file", but also many other errors.
+   */
   ask(command: string, operation: Operation): Promise<string | undefined> {
-    return this.#guard(command, operation, async () => {
+    return this.#translateErrors(command, operation, async () => {
       const reply = await this.#client.send(command).catch((error: unknown) => {
         if (
           error instanceof FTPError &&
@@ -112,11 +122,12 @@ export class FtpConnection {
     });
   }
 
+  /** Sends a command that must succeed. */
   async order(command: string, operation: Operation): Promise<void> {
-    await this.#guard(command, operation, () => this.#client.send(command));
+    await this.#translateErrors(command, operation, () => this.#client.send(command));
   }
 
-  /** Resolves with the closing reply. */
+  /** Streams the data of a command into `into`, and resolves with the server's final reply. */
   download(command: string, offsetBytes: number, into: Writable, operation: Operation): Promise<string> {
     return this.#transfer(command, offsetBytes, operation, async () => {
       const { ftp } = this.#client;
@@ -126,20 +137,21 @@ export class FtpConnection {
   }
 
   /**
-   * Pure-FTPd, known by its fact `sizd`, says that it cut a listing short only in the language it was built for. So its words
-   * are compared with those for a listing of one line.
+   * Whether the final reply to a listing says that it was truncated. Pure-FTPd, recognised by its `MLST` fact `sizd`,
+   * says so only in the language that it was built for. Its reply is therefore compared with its reply to a listing of
+   * one line, which is always complete.
    */
   async isCutShort(reply: string, path: string, operation: Operation): Promise<boolean> {
     if (says(reply, /truncat/i, path)) return true;
     if (!this.#features.get('MLST')?.includes('sizd')) return false;
-    this.#wholeListingReply ??= await this.download('LIST -d .', 0, new PassThrough().resume(), operation);
-    const [words, whole] = [reply, this.#wholeListingReply].map((text) => text.replace(/^.*\n|\d/gs, ''));
-    return words !== whole;
+    this.#completeListingReply ??= await this.download('LIST -d .', 0, new PassThrough().resume(), operation);
+    const lastLineWithoutDigits = (text: string): string => text.replace(/^.*\n|\d/gs, '');
+    return lastLineWithoutDigits(reply) !== lastLineWithoutDigits(this.#completeListingReply);
   }
 
   async upload(path: string, offsetBytes: number, content: Readable, operation: Operation): Promise<void> {
     await this.#transfer(`STOR ${path}`, offsetBytes, operation, () =>
-      this.#client.uploadFrom(Readable.from(this.#onceSecure(content), { objectMode: false }), path),
+      this.#client.uploadFrom(Readable.from(this.#afterHandshake(content), { objectMode: false }), path),
     );
   }
 
@@ -147,13 +159,13 @@ export class FtpConnection {
     this.#client.close();
   }
 
-  /** The library would end the connection of an empty file in the middle of its handshake. */
-  async *#onceSecure(content: Readable): AsyncGenerator<Buffer> {
-    await this.#secured;
+  /** Holds the content back until TLS is ready. basic-ftp would end an empty file's connection during the handshake. */
+  async *#afterHandshake(content: Readable): AsyncGenerator<Buffer> {
+    await this.#dataHandshake;
     yield* content;
   }
 
-  /** After a transfer that failed, a late reply could be taken for the next command's. */
+  /** Closes the connection after a failed transfer, since a late reply could be taken for that of the next command. */
   async #transfer(
     command: string,
     offsetBytes: number,
@@ -161,15 +173,20 @@ export class FtpConnection {
     run: () => Promise<FTPResponse>,
   ): Promise<string> {
     this.#restartBytes = offsetBytes;
-    return (await this.#guard(command, operation, run).catch((error: unknown) => (this.close(), Promise.reject(error))))
-      .message;
+    try {
+      const reply = await this.#translateErrors(command, operation, run);
+      return reply.message;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 
-  async #guard<Result>(command: string, operation: Operation, run: () => Promise<Result>): Promise<Result> {
+  async #translateErrors<Result>(command: string, operation: Operation, run: () => Promise<Result>): Promise<Result> {
     try {
       return await run();
     } catch (error) {
-      if (error instanceof FTPError && error.code !== 421) throw refusalOf(error, command, operation);
+      if (error instanceof FTPError && error.code !== 421) throw errorFromReply(error, command, operation);
       this.close();
       throw error instanceof FerryError
         ? error
@@ -178,46 +195,46 @@ export class FtpConnection {
   }
 
   /** Opens a data connection. It tries `EPSV` first, and uses `PASV` once that has failed on this server. */
-  async #enterPassiveMode(lessons: Lessons): Promise<FTPResponse> {
+  async #enterPassiveMode(quirks: ServerQuirks): Promise<FTPResponse> {
     const { ftp } = this.#client;
-    if (lessons.avoidsEpsv) return enterPassiveModeOnControlHost(ftp);
+    if (quirks.avoidsEpsv) return enterPassiveModeOnControlHost(ftp);
     let timer: NodeJS.Timeout | undefined;
-    const silence = new Promise<never>((_, reject) => {
+    const timeout = new Promise<never>((_, reject) => {
       timer = setTimeout(reject, EPSV_TIMEOUT_MS, new Error('EPSV names a port that does not answer'));
     });
     try {
-      return await Promise.race([enterPassiveModeIPv6(ftp), silence]);
+      return await Promise.race([enterPassiveModeIPv6(ftp), timeout]);
     } catch (error) {
-      lessons.avoidsEpsv = !this.isClosed && ftp.socket.remoteFamily !== 'IPv6';
-      // Unless the server refused it outright, only a new connection is in a known state.
-      if (!(error instanceof FTPError) || !lessons.avoidsEpsv) throw error;
-      return this.#enterPassiveMode(lessons);
+      quirks.avoidsEpsv = !this.isClosed && ftp.socket.remoteFamily !== 'IPv6';
+      // Unless the server rejected `EPSV` with a reply, this connection is in an unknown state and cannot be reused.
+      if (!(error instanceof FTPError) || !quirks.avoidsEpsv) throw error;
+      return this.#enterPassiveMode(quirks);
     } finally {
       clearTimeout(timer);
     }
   }
 }
 
-function wordsOf({ message }: FTPError): string {
+function replyTextOf({ message }: FTPError): string {
   return escapeLine(Buffer.from(message.split('\n').at(-1)?.slice(0, 200) ?? '', 'latin1'));
 }
 
-/** Replies echo paths, whose words are not the server's. */
-export function says(reply: string, words: RegExp, path: string): boolean {
-  const echoes = [path, posix.basename(path)].filter((echo) => words.test(echo));
-  return words.test(echoes.reduce((rest, echo) => rest.replaceAll(echo, ''), reply));
+/** Whether a reply matches the pattern. Replies repeat the path, so a match within the path does not count. */
+export function says(reply: string, pattern: RegExp, path: string): boolean {
+  const echoes = [path, posix.basename(path)].filter((echo) => pattern.test(echo));
+  return pattern.test(echoes.reduce((rest, echo) => rest.replaceAll(echo, ''), reply));
 }
 
 function pathIn(command: string): string {
   return command.replace(/^\w+ (\d{14} )?/, '');
 }
 
-function refusalOf(error: FTPError, command: string, operation: Operation): FerryError {
-  const said = `the server says: ${wordsOf(error)}`;
-  const has = (words: RegExp): boolean => says(error.message, words, pathIn(command));
-  const lacksRoom = error.code === 452 || error.code === 552 || has(/no space|disk full|quota|failure writing to/i);
-  if (lacksRoom && /^(STOR|MKD) /.test(command)) return storeError('full', said, operation);
-  if (error.code === 553 && has(/name/i)) return storeError('invalid-name', said, operation);
-  if (error.code < 500) return new TransientError('broken', said, operation);
-  return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', said, operation);
+function errorFromReply(error: FTPError, command: string, operation: Operation): FerryError {
+  const detail = `the server says: ${replyTextOf(error)}`;
+  const has = (pattern: RegExp): boolean => says(error.message, pattern, pathIn(command));
+  const isFull = error.code === 452 || error.code === 552 || has(/no space|disk full|quota|failure writing to/i);
+  if (isFull && /^(STOR|MKD) /.test(command)) return storeError('full', detail, operation);
+  if (error.code === 553 && has(/name/i)) return storeError('invalid-name', detail, operation);
+  if (error.code < 500) return new TransientError('broken', detail, operation);
+  return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', detail, operation);
 }

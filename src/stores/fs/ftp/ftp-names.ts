@@ -3,7 +3,7 @@ import { pathFrom } from '../../../model/relative-path.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import { textPathOf } from '../../net/names.ts';
 
-/** Between ferry's names and the server's, both with one character for each byte. */
+/** Converts names between UTF-8 and the server's charset. Both forms have one character for each byte. */
 export class FtpNames {
   readonly #charset: string | undefined;
 
@@ -11,7 +11,7 @@ export class FtpNames {
     this.#charset = charset === 'utf-8' ? undefined : charset;
   }
 
-  /** Servers drop or replace some characters in a command, and would then act on another file. */
+  /** Throws for a name that FTP cannot carry. A server would drop or replace characters, and act on another file. */
   toServer(operation: Operation): string {
     if (/[^ -~\x80-\xff]| $/.test(operation.path))
       throw storeError(
@@ -23,11 +23,11 @@ export class FtpNames {
     const text = textPathOf(operation);
     const bytes = iconv.encode(text, this.#charset);
     if (iconv.decode(bytes, this.#charset) !== text)
-      throw storeError('invalid-name', `${this.#charset} cannot spell the name`, operation);
+      throw storeError('invalid-name', `${this.#charset} cannot encode the name`, operation);
     return bytes.toString('latin1');
   }
 
-  /** Undefined unless the name would be sent back as it came. */
+  /** Returns undefined if the name would not convert back to the same bytes. */
   fromServer(name: string): string | undefined {
     if (this.#charset === undefined) return name;
     const text = iconv.decode(Buffer.from(name, 'latin1'), this.#charset);

@@ -5,24 +5,27 @@ import { TransientError, type Operation } from '../../net/errors.ts';
 import type { Lease } from '../server/connections.ts';
 import type { FtpConnection } from './ftp-connection.ts';
 
-export type BeginDownload = (into: PassThrough) => Promise<{ lease: Lease<FtpConnection>; ended: Promise<unknown> }>;
+export type StartDownload = (into: PassThrough) => Promise<{ lease: Lease<FtpConnection>; ended: Promise<unknown> }>;
 
-/** FTP sends from a place to the end of the file. A range that stops sooner costs its connection. */
+/**
+ * Reads a range of a file. FTP sends from an offset to the end of the file, so a range that stops earlier must close
+ * its connection.
+ */
 export class FtpRange implements RangeReader {
-  readonly #begin: BeginDownload;
+  readonly #startDownload: StartDownload;
   readonly #operation: Operation;
   readonly #signal: AbortSignal;
   readonly #content = new PassThrough().on('error', () => {});
   readonly #chunks: AsyncIterator<Buffer, undefined> = this.#content[Symbol.asyncIterator]();
-  #transfer: Awaited<ReturnType<BeginDownload>> | undefined;
+  #transfer: Awaited<ReturnType<StartDownload>> | undefined;
   #unread: Buffer = Buffer.alloc(0);
-  /** To the end of the file. */
-  #leftBytes: number;
+  /** The number of bytes from the current position to the end of the file. */
+  #remainingBytes: number;
   #hasEnded = false;
 
-  constructor(begin: BeginDownload, leftBytes: number, operation: Operation, signal: AbortSignal) {
-    this.#begin = begin;
-    this.#leftBytes = leftBytes;
+  constructor(startDownload: StartDownload, remainingBytes: number, operation: Operation, signal: AbortSignal) {
+    this.#startDownload = startDownload;
+    this.#remainingBytes = remainingBytes;
     this.#operation = operation;
     this.#signal = signal;
   }
@@ -30,21 +33,21 @@ export class FtpRange implements RangeReader {
   async read(into: Buffer): Promise<void> {
     this.#signal.throwIfAborted();
     if (this.#transfer === undefined) {
-      this.#transfer = await this.#begin(this.#content);
+      this.#transfer = await this.#startDownload(this.#content);
       this.#transfer.ended.catch(() => this.#content.destroy());
     }
     for (let filled = 0; filled < into.length;) {
-      if (this.#unread.length === 0) this.#unread = (await this.#next()) ?? (await this.#cutShort());
+      if (this.#unread.length === 0) this.#unread = (await this.#nextChunk()) ?? (await this.#throwTruncated());
       const copied = this.#unread.copy(into, filled);
       this.#unread = this.#unread.subarray(copied);
       filled += copied;
     }
-    this.#leftBytes -= into.length;
-    if (this.#leftBytes > 0) return;
-    // A server that takes REST and ignores it would have sent the wrong bytes, and has more to send.
-    if (this.#unread.length > 0 || (await this.#next()) !== undefined)
+    this.#remainingBytes -= into.length;
+    if (this.#remainingBytes > 0) return;
+    // A server that accepts `REST` but ignores it has sent the wrong bytes. It shows by having more to send.
+    if (this.#unread.length > 0 || (await this.#nextChunk()) !== undefined)
       throw new TransientError('broken', 'the server sent more than the file held', this.#operation);
-    // Every byte has come, so a closing reply that is lost costs only the connection.
+    // Every byte has arrived, so a lost final reply costs only the connection.
     await unlessAborted(
       this.#transfer.ended.catch(() => {}),
       this.#signal,
@@ -58,16 +61,14 @@ export class FtpRange implements RangeReader {
     this.#transfer?.lease.release();
   }
 
-  async #next(): Promise<Buffer | undefined> {
-    return (
-      await unlessAborted(
-        this.#chunks.next().catch(() => undefined),
-        this.#signal,
-      )
-    )?.value;
+  async #nextChunk(): Promise<Buffer | undefined> {
+    const next = this.#chunks.next().catch(() => undefined);
+    const result = await unlessAborted(next, this.#signal);
+    return result?.value;
   }
 
-  async #cutShort(): Promise<never> {
+  /** Throws the transfer's own error if it has one, since that explains why the content ended early. */
+  async #throwTruncated(): Promise<never> {
     await unlessAborted(this.#transfer?.ended ?? Promise.resolve(), this.#signal);
     throw new TransientError('broken', 'the server sent less than the file held', this.#operation);
   }

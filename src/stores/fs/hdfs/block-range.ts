@@ -2,10 +2,10 @@ import { FerryError, messageOf } from '../../../model/ferry-error.ts';
 import { formatAddress, type Address } from '../../../model/location.ts';
 import { CRC32C } from '../../../util/crc.ts';
 import type { RangeReader } from '../../contract.ts';
-import type { DataConnection, Piece } from './data-connection.ts';
+import type { DataConnection, BlockData } from './data-connection.ts';
 import type { DataNodes } from './data-nodes.ts';
 import type { LocatedBlock } from './messages.ts';
-import { WireError } from './wire.ts';
+import { ConnectionError } from './socket-reader.ts';
 
 export interface Block {
   readonly located: LocatedBlock;
@@ -15,51 +15,52 @@ export interface Block {
 
 export interface BlockMap {
   readonly path: Buffer;
-  /** `afresh` asks the NameNode again: replicas move, and their access tokens expire. */
-  blockAt(offsetBytes: number, afresh: boolean, signal: AbortSignal): Promise<Block>;
+  /** With `refresh`, the NameNode is asked again, since replicas move and their access tokens expire. */
+  blockAt(offsetBytes: number, refresh: boolean, signal: AbortSignal): Promise<Block>;
 }
 
-interface Stream {
+interface ReplicaStream {
   readonly address: Address;
   readonly connection: DataConnection;
-  /** A broken connection counts against a replica only if it was new and gave nothing. */
+  /** A broken connection counts as a failure of the replica only if it was new and delivered no data. */
   hasWorked: boolean;
 }
 
-const EMPTY: Piece = { data: Buffer.alloc(0) };
+const EMPTY: BlockData = { data: Buffer.alloc(0) };
 
-/** Reads a range of a file, block after block. When a replica fails, it goes on from the same byte in another. */
+/** Reads a range of a file, block after block. When a replica fails, it continues from the same byte in another. */
 export class BlockRange implements RangeReader {
-  readonly #map: BlockMap;
-  readonly #nodes: DataNodes;
+  readonly #blockMap: BlockMap;
+  readonly #dataNodes: DataNodes;
   readonly #signal: AbortSignal;
   readonly #endBytes: number;
   readonly #onAbort = (): void => this.#stream?.connection.close(this.#signal.reason);
-  /** What has gone wrong with each replica of the current block. */
+  /** The error of each failed replica of the current block, by address. */
   readonly #failures = new Map<string, unknown>();
   #positionBytes: number;
-  #stream: Stream | undefined;
+  #stream: ReplicaStream | undefined;
   #unread = EMPTY;
-  #hasAskedAgain = false;
+  #hasRefreshedReplicas = false;
 
-  constructor(map: BlockMap, nodes: DataNodes, offsetBytes: number, lengthBytes: number, signal: AbortSignal) {
-    this.#map = map;
-    this.#nodes = nodes;
+  constructor(blockMap: BlockMap, dataNodes: DataNodes, offsetBytes: number, lengthBytes: number, signal: AbortSignal) {
+    this.#blockMap = blockMap;
+    this.#dataNodes = dataNodes;
     this.#signal = signal;
     this.#positionBytes = offsetBytes;
     this.#endBytes = offsetBytes + lengthBytes;
     signal.addEventListener('abort', this.#onAbort);
   }
 
+  /** Fills `into`, and returns the CRC32C of its bytes. */
   async read(into: Buffer): Promise<number> {
     let crc32c = 0;
     for (let filled = 0; filled < into.length;) {
-      const { data, crc32c: known } = this.#unread === EMPTY ? await this.#nextPiece() : this.#unread;
+      const { data, crc32c: knownCrc32c } = this.#unread === EMPTY ? await this.#nextData() : this.#unread;
       const copied = data.copy(into, filled);
       const isWhole = copied === data.length;
       crc32c =
-        isWhole && known !== undefined
-          ? CRC32C.join(crc32c, known, copied)
+        isWhole && knownCrc32c !== undefined
+          ? CRC32C.join(crc32c, knownCrc32c, copied)
           : CRC32C.of(data.subarray(0, copied), crc32c);
       this.#unread = isWhole ? EMPTY : { data: data.subarray(copied) };
       filled += copied;
@@ -73,27 +74,27 @@ export class BlockRange implements RangeReader {
     this.#stream?.connection.close();
   }
 
-  async #nextPiece(): Promise<Piece> {
+  async #nextData(): Promise<BlockData> {
     for (;;) {
       this.#signal.throwIfAborted();
       const block = this.#stream === undefined ? await this.#connect() : undefined;
-      const stream = this.#stream as Stream;
+      const stream = this.#stream as ReplicaStream;
       try {
         if (block !== undefined) {
           const offset = this.#positionBytes - block.offsetBytes;
           const length = Math.min(block.lengthBytes - offset, this.#endBytes - this.#positionBytes);
           await stream.connection.request(block.located, offset, length);
         }
-        const piece = await stream.connection.next();
-        this.#positionBytes += piece.data.length;
-        stream.hasWorked ||= piece.data.length > 0;
-        return piece;
+        const received = await stream.connection.next();
+        this.#positionBytes += received.data.length;
+        stream.hasWorked ||= received.data.length > 0;
+        return received;
       } catch (error) {
         stream.connection.close();
         this.#stream = undefined;
         this.#signal.throwIfAborted();
-        if (error instanceof WireError && stream.hasWorked) continue;
-        if (error instanceof WireError) this.#nodes.suspect(stream.address);
+        if (error instanceof ConnectionError && stream.hasWorked) continue;
+        if (error instanceof ConnectionError) this.#dataNodes.markUnreachable(stream.address);
         this.#failures.set(formatAddress(stream.address), error);
       }
     }
@@ -101,41 +102,47 @@ export class BlockRange implements RangeReader {
 
   /** Picks a replica of the block at the current position, and returns that block. */
   async #connect(): Promise<Block> {
-    for (let afresh = false; ; afresh = true) {
-      const block = await this.#map.blockAt(this.#positionBytes, afresh, this.#signal);
+    for (let refresh = false; ; refresh = true) {
+      const block = await this.#blockMap.blockAt(this.#positionBytes, refresh, this.#signal);
       this.#signal.throwIfAborted();
       const replicas = block.located.nodes.map(({ id }): Address => ({ host: id.ip, port: id.port }));
-      const address = this.#nodes.inOrder(replicas).find((replica) => !this.#failures.has(formatAddress(replica)));
+      const address = this.#dataNodes
+        .sortByPreference(replicas)
+        .find((replica) => !this.#failures.has(formatAddress(replica)));
       if (address !== undefined) {
-        const reused = this.#nodes.reuse(address);
-        this.#stream = { address, connection: reused ?? this.#nodes.connect(address), hasWorked: reused !== undefined };
+        const reused = this.#dataNodes.takeIdle(address);
+        this.#stream = {
+          address,
+          connection: reused ?? this.#dataNodes.connect(address),
+          hasWorked: reused !== undefined,
+        };
         return block;
       }
-      if (this.#hasAskedAgain) throw this.#noReplica();
-      this.#hasAskedAgain = true;
+      if (this.#hasRefreshedReplicas) throw this.#noReplicaError();
+      this.#hasRefreshedReplicas = true;
       this.#failures.clear();
     }
   }
 
-  async #endBlock({ address, connection }: Stream): Promise<void> {
+  async #endBlock({ address, connection }: ReplicaStream): Promise<void> {
     try {
       await connection.finish();
-      this.#nodes.keep(address, connection);
+      this.#dataNodes.release(address, connection);
     } catch {
       // Every byte has arrived and been checked. Only the connection is lost.
       connection.close();
     }
     this.#stream = undefined;
     this.#failures.clear();
-    this.#hasAskedAgain = false;
+    this.#hasRefreshedReplicas = false;
   }
 
-  #noReplica(): FerryError {
+  #noReplicaError(): FerryError {
     const causes = [...this.#failures].map(([node, error]) => `DataNode ${node}: ${messageOf(error)}`).join('; ');
-    if (this.#failures.size > 0 && [...this.#failures.values()].every((error) => error instanceof WireError)) {
+    if (this.#failures.size > 0 && [...this.#failures.values()].every((error) => error instanceof ConnectionError)) {
       return new FerryError('unavailable', `cannot reach HDFS ${causes}`);
     }
     const detail = `no good replica holds byte ${this.#positionBytes} (${causes || 'the block is missing'}); run hdfs fsck on it`;
-    return new FerryError('corrupt', detail, { operation: 'read', path: this.#map.path, retryable: true });
+    return new FerryError('corrupt', detail, { operation: 'read', path: this.#blockMap.path, retryable: true });
   }
 }

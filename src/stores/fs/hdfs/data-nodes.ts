@@ -2,37 +2,37 @@ import { formatAddress, type Address } from '../../../model/location.ts';
 import { DataConnection } from './data-connection.ts';
 import { PacketChecker } from './packet-checker.ts';
 
-/** A DataNode hangs up on a connection that has been idle for 4 s. */
+/** A DataNode closes a connection that has been idle for 4 s. */
 const IDLE_MS = 3000;
-/** How long a DataNode that could not be reached is tried last, so that not every file waits for its timeout. */
-const SUSPECT_MS = 60_000;
+/** For this long, an unreachable DataNode is tried last, so that not every file waits for its timeout. */
+const UNREACHABLE_MS = 60_000;
 
-interface Idle {
+interface IdleConnection {
   readonly connection: DataConnection;
   readonly sinceMs: number;
 }
 
-/** Connections to a cluster's DataNodes, kept for the next read. */
+/** A pool of connections to a cluster's DataNodes. */
 export class DataNodes {
   readonly #checker = new PacketChecker();
-  /** For each address, oldest first. */
-  readonly #idle = new Map<string, Idle[]>();
-  readonly #suspectSinceMs = new Map<string, number>();
-  readonly #reaper = setInterval(() => this.#closeIdle(IDLE_MS), IDLE_MS / 4).unref();
+  /** The idle connections to each address, oldest first. */
+  readonly #idle = new Map<string, IdleConnection[]>();
+  readonly #unreachableSinceMs = new Map<string, number>();
+  readonly #idleTimer = setInterval(() => this.#closeIdle(IDLE_MS), IDLE_MS / 4).unref();
 
-  /** The NameNode's order, which puts the nearest first, but with the suspects last. */
-  inOrder(addresses: readonly Address[]): readonly Address[] {
-    if (this.#suspectSinceMs.size === 0) return addresses;
-    const isSuspect = (address: Address): number =>
-      Number(performance.now() - (this.#suspectSinceMs.get(formatAddress(address)) ?? -Infinity) < SUSPECT_MS);
-    return addresses.toSorted((a, b) => isSuspect(a) - isSuspect(b));
+  /** Keeps the NameNode's order, which puts the nearest first, but moves unreachable DataNodes to the end. */
+  sortByPreference(addresses: readonly Address[]): readonly Address[] {
+    if (this.#unreachableSinceMs.size === 0) return addresses;
+    const isUnreachable = (address: Address): number =>
+      Number(performance.now() - (this.#unreachableSinceMs.get(formatAddress(address)) ?? -Infinity) < UNREACHABLE_MS);
+    return addresses.toSorted((a, b) => isUnreachable(a) - isUnreachable(b));
   }
 
-  suspect(address: Address): void {
-    this.#suspectSinceMs.set(formatAddress(address), performance.now());
+  markUnreachable(address: Address): void {
+    this.#unreachableSinceMs.set(formatAddress(address), performance.now());
   }
 
-  reuse(address: Address): DataConnection | undefined {
+  takeIdle(address: Address): DataConnection | undefined {
     return this.#idle.get(formatAddress(address))?.pop()?.connection;
   }
 
@@ -40,7 +40,7 @@ export class DataNodes {
     return new DataConnection(address, this.#checker);
   }
 
-  keep(address: Address, connection: DataConnection): void {
+  release(address: Address, connection: DataConnection): void {
     const key = formatAddress(address);
     const idle = this.#idle.get(key) ?? [];
     idle.push({ connection, sinceMs: performance.now() });
@@ -48,7 +48,7 @@ export class DataNodes {
   }
 
   close(): void {
-    clearInterval(this.#reaper);
+    clearInterval(this.#idleTimer);
     this.#closeIdle(0);
   }
 

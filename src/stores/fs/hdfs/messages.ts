@@ -1,4 +1,4 @@
-// The few messages of Hadoop's protocols that a reader needs, and of those only the fields that it uses.
+// The protobuf messages of Hadoop's protocols that a reader needs, with only the fields that ferry uses.
 
 import protobuf from 'protobufjs';
 
@@ -50,7 +50,7 @@ const SCHEMA = `
   message PacketHeader { optional sfixed64 offset = 1; optional sfixed32 dataBytes = 4; }
 `;
 
-/** A 64-bit number as it is decoded. Sizes and times fit a JavaScript number; block ids do not, and stay bytes. */
+/** A decoded 64-bit number. Sizes and times fit a JavaScript number. Block ids do not, so they stay encoded. */
 export interface Int64 {
   toNumber(): number;
 }
@@ -93,7 +93,7 @@ export interface Listing {
   readonly remaining: number;
 }
 
-/** What ferry sends. */
+/** The messages that ferry sends. */
 export interface Requests {
   RpcRequestHeader: { kind: number; operation: number; callId: number; clientId: Buffer; retryCount: number };
   ConnectionContext: { user: { name: string }; protocol: string };
@@ -105,7 +105,7 @@ export interface Requests {
   ReadRequest: { header: { access: { block: Buffer; token: Buffer }; client: string }; offset: number; length: number };
 }
 
-/** What ferry receives. */
+/** The messages that ferry receives. */
 export interface Replies {
   RpcResponseHeader: { callId: number; status: number; exception: string; message: string };
   Capacity: { bytes: Int64 };
@@ -123,7 +123,7 @@ export interface Replies {
 
 const TYPES = protobuf.parse(SCHEMA).root.resolveAll().nested as Record<keyof Requests | keyof Replies, protobuf.Type>;
 
-/** The message, after its length as a varint. */
+/** Encodes a message, preceded by its length as a varint. */
 export function encodeDelimited<Name extends keyof Requests>(name: Name, message: Requests[Name]): Uint8Array {
   return TYPES[name].encodeDelimited(message).finish();
 }
@@ -132,7 +132,7 @@ export function decode<Name extends keyof Replies>(name: Name, bytes: Uint8Array
   return TYPES[name].decode(bytes) as unknown as Replies[Name];
 }
 
-/** Cuts off the first length-prefixed message. */
+/** Splits bytes into the first length-prefixed message and the rest. */
 export function splitDelimited(bytes: Buffer): [message: Buffer, rest: Buffer] {
   const reader = protobuf.Reader.create(bytes);
   const length = reader.uint32();

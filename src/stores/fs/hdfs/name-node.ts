@@ -3,12 +3,12 @@ import { formatAddress, type Address, type HdfsLocation } from '../../../model/l
 import { unlessAborted } from '../../../util/concurrency.ts';
 import { decode, encodeDelimited, type FileBlocks, type FileStatus, type Listing } from './messages.ts';
 import { RemoteError, RpcConnection } from './rpc-connection.ts';
-import { WireError } from './wire.ts';
+import { ConnectionError } from './socket-reader.ts';
 
-/** Another NameNode may serve the call. */
-const NOT_ACTIVE = ['StandbyException', 'ObserverRetryOnActiveException'];
+/** After these exceptions, another NameNode may serve the call. */
+const STANDBY_EXCEPTIONS = ['StandbyException', 'ObserverRetryOnActiveException'];
 
-const KINDS: Readonly<Record<string, ErrorKind>> = {
+const KINDS_BY_EXCEPTION: Readonly<Record<string, ErrorKind>> = {
   FileNotFoundException: 'not-found',
   AccessControlException: 'denied',
   ParentNotDirectoryException: 'conflict',
@@ -20,23 +20,23 @@ const KINDS: Readonly<Record<string, ErrorKind>> = {
   RpcNoSuchMethodException: 'unavailable',
 };
 
-const KERBEROS =
+const KERBEROS_MESSAGE =
   'the cluster requires Kerberos, which ferry cannot use; ' +
   'use srcDomain=webhdfs://HOST:9870, with a delegation token from hdfs fetchdt as srcSessionToken';
 
-interface Call {
+interface RpcCall {
   readonly method: string;
   readonly request: Uint8Array;
   readonly operation: string;
   readonly path: Buffer;
 }
 
-/** A cluster's active NameNode, whichever of the addresses that is now. */
+/** The RPC client for a cluster's NameNodes. It fails over to whichever of them is active. */
 export class NameNode {
   readonly #addresses: readonly Address[];
   readonly #user: string;
   readonly #connections: (RpcConnection | undefined)[] = [];
-  #active = 0;
+  #activeIndex = 0;
 
   constructor({ nameNodes, user }: HdfsLocation) {
     this.#addresses = nameNodes;
@@ -78,52 +78,56 @@ export class NameNode {
     for (const connection of this.#connections) connection?.close();
   }
 
-  async #call(call: Call, signal: AbortSignal): Promise<Buffer> {
-    const first = this.#active;
-    const refusals: string[] = [];
+  async #call(call: RpcCall, signal: AbortSignal): Promise<Buffer> {
+    const firstIndex = this.#activeIndex;
+    const failures: string[] = [];
     for (let tried = 0; tried < this.#addresses.length; tried += 1) {
-      const at = (first + tried) % this.#addresses.length;
+      const index = (firstIndex + tried) % this.#addresses.length;
       try {
-        const reply = await unlessAborted(this.#callAt(at, call), signal);
-        this.#active = at;
+        const reply = await unlessAborted(this.#callNode(index, call), signal);
+        this.#activeIndex = index;
         return reply;
       } catch (error) {
         signal.throwIfAborted();
-        const isStandby = error instanceof RemoteError && NOT_ACTIVE.includes(error.className);
-        if (error instanceof RemoteError && !isStandby) throw translate(error, call);
-        refusals[at] =
-          `${formatAddress(this.#addresses[at] as Address)}: ${isStandby ? 'it is on standby' : messageOf(error)}`;
+        const isStandby = error instanceof RemoteError && STANDBY_EXCEPTIONS.includes(error.className);
+        if (error instanceof RemoteError && !isStandby) throw toFerryError(error, call);
+        failures[index] =
+          `${formatAddress(this.#addresses[index] as Address)}: ${isStandby ? 'it is on standby' : messageOf(error)}`;
       }
     }
-    throw new FerryError('unavailable', `cannot reach an active HDFS NameNode at ${refusals.join('; ')}`);
+    throw new FerryError('unavailable', `cannot reach an active HDFS NameNode at ${failures.join('; ')}`);
   }
 
-  async #callAt(at: number, { method, request }: Call): Promise<Buffer> {
-    const connection = this.#connectionTo(at);
+  /** Retries once if a connection that has worked breaks, since the NameNode closes idle connections. */
+  async #callNode(index: number, { method, request }: RpcCall): Promise<Buffer> {
+    const connection = this.#connectionTo(index);
     const wasWorking = connection.hasAnswered;
     try {
       return await connection.call(method, request);
     } catch (error) {
-      if (!(error instanceof WireError && wasWorking)) throw error;
-      return this.#connectionTo(at).call(method, request);
+      if (!(error instanceof ConnectionError && wasWorking)) throw error;
+      return this.#connectionTo(index).call(method, request);
     }
   }
 
-  #connectionTo(at: number): RpcConnection {
-    if (this.#connections[at]?.isBroken) this.#connections[at] = undefined;
-    return (this.#connections[at] ??= new RpcConnection(this.#addresses[at] as Address, this.#user));
+  #connectionTo(index: number): RpcConnection {
+    const existing = this.#connections[index];
+    if (existing !== undefined && !existing.isBroken) return existing;
+    const connection = new RpcConnection(this.#addresses[index] as Address, this.#user);
+    this.#connections[index] = connection;
+    return connection;
   }
 }
 
-function translate(error: RemoteError, { operation, path }: Call): FerryError {
+function toFerryError(error: RemoteError, { operation, path }: RpcCall): FerryError {
   if (error.isFatal) {
-    // A refused login and a refused file have the same class. Only the words say which login is wanted.
+    // Failed authentication has the same class as a denied file. Only the message says that Kerberos is required.
     const detail = error.message.includes('KERBEROS')
-      ? KERBEROS
+      ? KERBEROS_MESSAGE
       : `the HDFS NameNode refused the connection: ${error.message}`;
     return new FerryError('unavailable', detail, { cause: error });
   }
-  const kind = KINDS[error.className] ?? 'io';
+  const kind = KINDS_BY_EXCEPTION[error.className] ?? 'io';
   return new FerryError(kind, error.message || error.className, {
     operation,
     path,

@@ -5,8 +5,8 @@ const NO_CHECKSUM = 0;
 
 export interface PacketCheck {
   readonly crc: Crc | undefined;
-  /** The CRC of all the data, or undefined if the checksums are not those of its chunks. */
-  verified(checksums: Buffer, data: Buffer): number | undefined;
+  /** Returns the CRC of all the data, or undefined if the checksums do not match its chunks. */
+  verify(checksums: Buffer, data: Buffer): number | undefined;
 }
 
 /**
@@ -25,12 +25,11 @@ export class PacketChecker {
 }
 
 function makeCheck(type: number, chunkBytes: number): PacketCheck {
-  if (type === NO_CHECKSUM)
-    return { crc: undefined, verified: (checksums) => (checksums.length === 0 ? 0 : undefined) };
+  if (type === NO_CHECKSUM) return { crc: undefined, verify: (checksums) => (checksums.length === 0 ? 0 : undefined) };
   const crc = CRC_TYPES[type];
   if (crc === undefined || chunkBytes === 0) throw new RangeError(`it uses an unknown kind of checksum (${type})`);
   const join = crc.joinerFor(chunkBytes);
-  const verified = (checksums: Buffer, data: Buffer): number | undefined => {
+  const verify = (checksums: Buffer, data: Buffer): number | undefined => {
     if (checksums.length !== 4 * Math.ceil(data.length / chunkBytes)) return undefined;
     const wholeChunks = Math.floor(data.length / chunkBytes);
     const restBytes = data.length % chunkBytes;
@@ -39,5 +38,5 @@ function makeCheck(type: number, chunkBytes: number): PacketCheck {
     if (restBytes > 0) expected = crc.join(expected, checksums.readInt32BE(4 * wholeChunks), restBytes);
     return crc.of(data) === expected >>> 0 ? expected >>> 0 : undefined;
   };
-  return { crc, verified };
+  return { crc, verify };
 }

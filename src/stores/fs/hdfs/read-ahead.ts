@@ -2,26 +2,27 @@ import { bytesOf, nameOf, parentOf, pathFrom, type Prefix, type RelativePath } f
 import type { FileStatus } from './messages.ts';
 import type { NameNode } from './name-node.ts';
 
-/** How long what the NameNode said of a file counts as its state now. */
-const FRESH_MS = 1000;
-/** Asking about one file costs the NameNode about as much as listing this many. */
+/** How long a status from the NameNode counts as the file's current state. */
+const CACHE_TTL_MS = 1000;
+/** Looking up one file costs the NameNode about as much as listing this many. */
 const LOOKUP_COST = 32;
 const MAX_CREDIT = 4000;
 
+/** Hadoop 3 marks an ACL in a status's flags, and Hadoop 2 in a bit above the mode. */
 const HAS_ACL_FLAG = 1;
-/** Where Hadoop 2 says the same. */
 const HAS_ACL_BIT = 1 << 12;
 
 interface ListedPage {
   readonly directory: RelativePath;
   readonly firstName: RelativePath;
-  readonly askedMs: number;
+  readonly requestedAtMs: number;
   readonly files: Promise<ReadonlyMap<RelativePath, FileStatus>>;
 }
 
 /**
- * Looks small files up a page at a time, with their blocks, since a task's files are mostly neighbours. It stops
- * while pages do not pay, as under a low bandwidth limit or in a retry of scattered files.
+ * Caches the status and blocks of small files, a listing page at a time, since a task's files are mostly neighbours. It
+ * stops fetching pages while they cost more than they save, as under a low bandwidth limit or in a retry of scattered
+ * files.
  */
 export class ReadAhead {
   readonly #nameNode: NameNode;
@@ -29,9 +30,12 @@ export class ReadAhead {
   readonly #user: string;
   readonly #signal: AbortSignal;
   #pages: ListedPage[] = [];
+  /**
+   * Each cache hit adds to the credit, and each page takes its cost from it. Pages are fetched while it is positive.
+   */
   #credit = MAX_CREDIT / 2;
 
-  /** Many readers wait for one page, so it is fetched under the store's own signal. */
+  /** Many readers may wait for one page, so it is fetched under the store's signal and not under a reader's. */
   constructor(nameNode: NameNode, prefix: Prefix, user: string, signal: AbortSignal) {
     this.#nameNode = nameNode;
     this.#prefix = prefix;
@@ -39,22 +43,22 @@ export class ReadAhead {
     this.#signal = signal;
   }
 
-  /** Undefined if the file must be asked for by itself. That never means that it is absent. */
+  /** Returns undefined if the caller must look the file up itself. That never means that the file is absent. */
   async find(path: RelativePath): Promise<FileStatus | undefined> {
     const directory = parentOf(path);
     const name = nameOf(path);
     const searched = new Set<ListedPage>();
     for (;;) {
       const nowMs = performance.now();
-      if (this.#pages[0] !== undefined && nowMs - this.#pages[0].askedMs > FRESH_MS) {
-        this.#pages = this.#pages.filter((page) => nowMs - page.askedMs <= FRESH_MS);
+      if (this.#pages[0] !== undefined && nowMs - this.#pages[0].requestedAtMs > CACHE_TTL_MS) {
+        this.#pages = this.#pages.filter((page) => nowMs - page.requestedAtMs <= CACHE_TTL_MS);
       }
       const page =
         this.#pages.findLast(
-          (known) => known.directory === directory && known.firstName <= name && !searched.has(known),
+          (cached) => cached.directory === directory && cached.firstName <= name && !searched.has(cached),
         ) ?? (this.#credit > 0 ? this.#fetch(directory, name) : undefined);
       const status = page && (await page.files).get(name);
-      if (status !== undefined && this.#isPlainlyReadable(status)) {
+      if (status !== undefined && this.#isReadableByMode(status)) {
         this.#credit = Math.min(MAX_CREDIT, this.#credit + LOOKUP_COST);
         return status;
       }
@@ -67,13 +71,13 @@ export class ReadAhead {
   }
 
   #fetch(directory: RelativePath, firstName: RelativePath): ListedPage {
-    const page = { directory, firstName, askedMs: performance.now(), files: this.#list(directory, firstName) };
+    const page = { directory, firstName, requestedAtMs: performance.now(), files: this.#list(directory, firstName) };
     this.#pages.push(page);
     return page;
   }
 
   async #list(directory: RelativePath, firstName: RelativePath): Promise<Map<RelativePath, FileStatus>> {
-    // A listing starts after a name. This one sorts just before the wanted one, and after nearly all others.
+    // A listing starts after a given name. `startAfter` sorts before the wanted name and after nearly all earlier ones.
     const name = bytesOf(firstName);
     const startAfter = Buffer.concat([name.subarray(0, -1), Buffer.of(name.readUInt8(name.length - 1) - 1)]);
     try {
@@ -81,16 +85,16 @@ export class ReadAhead {
       this.#credit -= LOOKUP_COST + entries.length;
       return new Map(entries.map((status) => [pathFrom(status.name), status]));
     } catch {
-      // Asking for the file itself will give the error that belongs to it.
+      // The caller then looks up the file itself, which reports the right error for that file.
       this.#credit -= LOOKUP_COST;
       return new Map();
     }
   }
 
-  /** A listing hands out blocks without asking whether the user may read them. In any doubt, the NameNode decides. */
-  #isPlainlyReadable({ permission, owner, flags, blocks }: FileStatus): boolean {
+  /** A listing returns blocks without checking read permission. If the mode leaves any doubt, the NameNode is asked. */
+  #isReadableByMode({ permission, owner, flags, blocks }: FileStatus): boolean {
     if (permission === null || blocks === null || flags & HAS_ACL_FLAG || permission.bits & HAS_ACL_BIT) return false;
-    const needed = owner === this.#user ? 0o400 : 0o044;
-    return (permission.bits & needed) === needed;
+    const neededBits = owner === this.#user ? 0o400 : 0o044;
+    return (permission.bits & neededBits) === neededBits;
   }
 }

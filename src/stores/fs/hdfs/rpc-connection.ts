@@ -3,20 +3,21 @@ import { messageOf } from '../../../model/ferry-error.ts';
 import type { Address } from '../../../model/location.ts';
 import { MIB } from '../../../model/units.ts';
 import { decode, encodeDelimited, splitDelimited } from './messages.ts';
-import { Wire, WireError } from './wire.ts';
+import { SocketReader, ConnectionError } from './socket-reader.ts';
 
 const PROTOCOL = 'org.apache.hadoop.hdfs.protocol.ClientProtocol';
-/** `hrpc`, version 9, the default service class, no SASL. */
-const GREETING = Buffer.from('hrpc\x09\x00\x00', 'latin1');
+/** The bytes mean `hrpc`, version 9, the default service class and no SASL. */
+const CONNECTION_HEADER = Buffer.from('hrpc\x09\x00\x00', 'latin1');
 const CONTEXT_CALL_ID = -3;
 const PROTOBUF_RPC = 2;
-const [SUCCESS, FATAL] = [0, 2];
+const SUCCESS = 0;
+const FATAL = 2;
 /** Hadoop's own default limit on a reply. */
 const MAX_REPLY_BYTES = 128 * MIB;
 
-/** An exception that the NameNode threw. A fatal one ended the connection, and is about no one call. */
+/** An exception that the NameNode threw. A fatal one ends the connection and belongs to no single call. */
 export class RemoteError extends Error {
-  /** Without its package. */
+  /** The name of the Java class, without its package. */
   readonly className: string;
   readonly isFatal: boolean;
 
@@ -30,7 +31,7 @@ export class RemoteError extends Error {
 
 /** One connection to one NameNode, with any number of calls in flight. */
 export class RpcConnection {
-  readonly #wire: Wire;
+  readonly #socket: SocketReader;
   readonly #clientId = randomBytes(16);
   readonly #pending = new Map<number, { resolve(body: Buffer): void; reject(error: Error): void }>();
   #lastCallId = 0;
@@ -39,16 +40,16 @@ export class RpcConnection {
   #failure: Error | undefined;
 
   constructor(address: Address, user: string) {
-    this.#wire = new Wire(address);
+    this.#socket = new SocketReader(address);
     const context = encodeDelimited('ConnectionContext', { user: { name: user }, protocol: PROTOCOL });
-    this.#wire.write([GREETING, ...framed(this.#header(CONTEXT_CALL_ID), context)]);
+    this.#socket.write([CONNECTION_HEADER, ...framed(this.#header(CONTEXT_CALL_ID), context)]);
   }
 
   get isBroken(): boolean {
     return this.#failure !== undefined;
   }
 
-  /** Whether it ever worked. The NameNode closes idle connections, and that is no reason to give up on it. */
+  /** Whether any call has had a reply. The NameNode closes idle connections, which does not mean that it is down. */
   get hasAnswered(): boolean {
     return this.#hasAnswered;
   }
@@ -59,14 +60,14 @@ export class RpcConnection {
       this.#lastCallId = (this.#lastCallId + 1) % 2 ** 31;
       this.#pending.set(this.#lastCallId, { resolve, reject });
       const methodHeader = encodeDelimited('MethodHeader', { method, protocol: PROTOCOL, version: 1 });
-      this.#wire.write(framed(this.#header(this.#lastCallId), methodHeader, request));
+      this.#socket.write(framed(this.#header(this.#lastCallId), methodHeader, request));
       if (!this.#isReceiving) void this.#receive();
     });
   }
 
-  close(reason: Error = new WireError('the connection was closed')): void {
+  close(reason: Error = new ConnectionError('the connection was closed')): void {
     this.#failure ??= reason;
-    this.#wire.close();
+    this.#socket.close();
     for (const call of this.#pending.values()) call.reject(this.#failure);
     this.#pending.clear();
   }
@@ -74,29 +75,29 @@ export class RpcConnection {
   async #receive(): Promise<void> {
     this.#isReceiving = true;
     try {
-      while (this.#pending.size > 0) this.#settle(await this.#readFrame());
+      while (this.#pending.size > 0) this.#handleReply(await this.#readFrame());
     } catch (error) {
-      const isKnown = error instanceof WireError || error instanceof RemoteError;
-      this.close(isKnown ? error : new WireError(`its answer is not Hadoop RPC (${messageOf(error)})`));
+      const isKnown = error instanceof ConnectionError || error instanceof RemoteError;
+      this.close(isKnown ? error : new ConnectionError(`its answer is not Hadoop RPC (${messageOf(error)})`));
     }
     this.#isReceiving = false;
   }
 
   async #readFrame(): Promise<Buffer> {
-    const start = await this.#wire.exact(4);
-    if (start.toString('latin1') === 'HTTP') throw new WireError('this port speaks HTTP, not Hadoop RPC');
+    const start = await this.#socket.readExactly(4);
+    if (start.toString('latin1') === 'HTTP') throw new ConnectionError('this port speaks HTTP, not Hadoop RPC');
     const length = start.readUInt32BE();
-    if (length > MAX_REPLY_BYTES) throw new WireError('this port does not speak Hadoop RPC');
-    // Copied, since decoded messages point into it.
-    return Buffer.from(await this.#wire.exact(length));
+    if (length > MAX_REPLY_BYTES) throw new ConnectionError('this port does not speak Hadoop RPC');
+    // The frame is copied, since decoded messages point into it and the socket reuses its buffer.
+    return Buffer.from(await this.#socket.readExactly(length));
   }
 
-  #settle(frame: Buffer): void {
+  #handleReply(frame: Buffer): void {
     const [headerBytes, rest] = splitDelimited(frame);
     const { callId, status, exception, message } = decode('RpcResponseHeader', headerBytes);
     if (status === FATAL) throw new RemoteError(exception, message, true);
     const call = this.#pending.get(callId);
-    if (call === undefined) throw new RangeError('it answers no call');
+    if (call === undefined) throw new RangeError('the reply matches no call');
     if (status === SUCCESS) call.resolve(splitDelimited(rest)[0]);
     else call.reject(new RemoteError(exception, message, false));
     this.#pending.delete(callId);

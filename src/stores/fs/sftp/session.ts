@@ -16,17 +16,25 @@ import {
 } from '../../net/errors.ts';
 import { SftpInternals, type OpenSshExtension } from './ssh2-internals.ts';
 
-/** The protocol's status codes. */
-const KINDS: Readonly<Record<number, ErrorKind>> = { 2: 'not-found', 3: 'denied', 5: 'invalid-name', 8: 'unsupported' };
-const MORE_WINDOW_BYTES = 14 * MIB;
-/** For one file. More than the line holds only piles up in the server, which slows OpenSSH by half. */
-const IN_FLIGHT = { leastBytes: 512 * KIB, bytesPerMs: 100 * KIB, mostBytes: 8 * MIB };
-const FAR_FROM_MS = 5;
+/** The error kind for each SFTP status code. */
+const KINDS_BY_STATUS: Readonly<Record<number, ErrorKind>> = {
+  2: 'not-found',
+  3: 'denied',
+  5: 'invalid-name',
+  8: 'unsupported',
+};
+const EXTRA_WINDOW_BYTES = 14 * MIB;
+/**
+ * Limits the bytes in flight for one file, by the round-trip time. More than the network holds only queues up in the
+ * server, which halves the speed of OpenSSH.
+ */
+const IN_FLIGHT = { minBytes: 512 * KIB, bytesPerMs: 100 * KIB, maxBytes: 8 * MIB };
+const HIGH_LATENCY_MS = 5;
 
 type Callback<Value> = (error?: Error | null, value?: Value) => void;
 
-/** ssh2 writes each packet in three pieces. These leave together, with all others of the same turn. */
-class GatheringSocket extends Socket {
+/** ssh2 writes each packet in three pieces. This socket sends all writes of one event loop turn together. */
+class BatchingSocket extends Socket {
   override write(data: Uint8Array): boolean {
     if (this.writableCorked === 0) {
       this.cork();
@@ -41,15 +49,19 @@ export class Session {
   isClosed = false;
   readonly #socket: Socket;
   readonly #domain: string;
+  /** A function for each request in flight, which fails that request. */
   readonly #pending = new Set<(cause: string) => void>();
-  readonly #silence = setTimeout(() => this.#pending.size > 0 && this.close(NO_RESPONSE), RESPONSE_TIMEOUT_MS).unref();
+  readonly #responseTimer = setTimeout(() => {
+    if (this.#pending.size > 0) this.close(NO_RESPONSE);
+  }, RESPONSE_TIMEOUT_MS).unref();
+  /** The shortest round trip so far. */
   #roundTripMs = Infinity;
   #sftp!: SFTPWrapper;
   #internals!: SftpInternals;
 
   private constructor(domain: string) {
     this.#domain = domain;
-    this.#socket = new GatheringSocket().connect(addressOf(new URL(domain), 22));
+    this.#socket = new BatchingSocket().connect(addressOf(new URL(domain), 22));
     this.#socket
       .setNoDelay()
       .setKeepAlive(true, 15_000)
@@ -57,59 +69,59 @@ export class Session {
       .on('close', () => this.close());
   }
 
-  static async open(
-    { domain, credentials: login, connectionOptions: route }: ServerLocation,
-    side: string,
-  ): Promise<Session> {
-    const { accessKey: username, secretKey, privateKeyFile } = resolveCredentials(login);
-    const secret =
+  static async open({ domain, credentials, connectionOptions }: ServerLocation, side: string): Promise<Session> {
+    const { accessKey: username, secretKey, privateKeyFile } = resolveCredentials(credentials);
+    const authentication =
       privateKeyFile === undefined
         ? { password: secretKey, tryKeyboard: true }
         : { privateKey: readSecretFile(privateKeyFile), passphrase: secretKey };
     const session = new Session(domain);
+    // The package's types lack its second parameter. Without that, it prints connection events to the console.
     const client = new (SftpClient as new (name: string, listeners: object) => SftpClient)('ferry', {
       error: (error: Error) => session.close(error.message),
     });
-    client.on('keyboard-interactive', (...given: unknown[]) =>
-      (given.at(-1) as (answers: unknown[]) => void)((given.at(-2) as []).map(() => secretKey)),
-    );
-    let offered: string | undefined;
-    const trusted = trustedKeysIn(route.hostKey);
+    client.on('keyboard-interactive', (...values: unknown[]) => {
+      const [prompts, respond] = values.slice(-2) as [unknown[], (answers: unknown[]) => void];
+      respond(prompts.map(() => secretKey));
+    });
+    let offeredFingerprint: string | undefined;
+    const trusted = trustedKeysIn(connectionOptions.hostKey);
     const config: ConnectConfig = {
-      ...{ sock: session.#socket, username, ...secret, readyTimeout: RESPONSE_TIMEOUT_MS },
+      sock: session.#socket,
+      username,
+      ...authentication,
+      readyTimeout: RESPONSE_TIMEOUT_MS,
       ...(trusted.algorithms.length > 0 && { algorithms: { serverHostKey: trusted.algorithms as [] } }),
-      hostVerifier: (key: Buffer) => trusted.fingerprints.includes((offered = fingerprintOf(key))),
+      hostVerifier: (key: Buffer) => {
+        offeredFingerprint = fingerprintOf(key);
+        return trusted.fingerprints.includes(offeredFingerprint);
+      },
     };
     const operation = { verb: 'reach', path: domain };
     try {
-      session.#sftp = await session.#unlessLost(client.connect(config));
+      session.#sftp = await session.#unlessClosed(client.connect(config));
       session.#internals = new SftpInternals(session.#sftp);
     } catch (error) {
       session.close();
       if (error instanceof FerryError) throw error;
-      const said = messageOf(error).replace(/^\w+: /, '');
-      if (offered !== undefined && !trusted.fingerprints.includes(offered)) {
-        const known = route.hostKey === undefined ? 'is not known' : `is not the one in ${side}HostKey`;
+      const detail = messageOf(error).replace(/^\w+: /, '');
+      if (offeredFingerprint !== undefined && !trusted.fingerprints.includes(offeredFingerprint)) {
+        const problem = connectionOptions.hostKey === undefined ? 'is not known' : `is not the one in ${side}HostKey`;
         throw storeError(
           'unavailable',
-          `its host key ${known}; if ssh-keygen -l on the server agrees, set ${side}HostKey=${offered}`,
+          `its host key ${problem}; if ssh-keygen -l on the server agrees, set ${side}HostKey=${offeredFingerprint}`,
           operation,
         );
       }
-      if (/authentication|privateKey|host key/i.test(said))
-        throw storeError('unavailable', `the login was refused (${said})`, operation);
-      // A server with too many connections takes one more and then drops it, without a word.
-      throw new TransientError(
-        session.#socket.bytesWritten > 0 && /closed|ended|lost|reset|unexpected|channel/i.test(said)
-          ? 'busy'
-          : 'broken',
-        said,
-        operation,
-      );
+      if (/authentication|privateKey|host key/i.test(detail))
+        throw storeError('unavailable', `the login was refused (${detail})`, operation);
+      // A server with too many connections accepts one more and then closes it, without an error message.
+      const isBusy = session.#socket.bytesWritten > 0 && /closed|ended|lost|reset|unexpected|channel/i.test(detail);
+      throw new TransientError(isBusy ? 'busy' : 'broken', detail, operation);
     }
-    session.#socket.on('data', () => session.#silence.refresh());
-    // ssh2 lets the server have 2 MiB in flight, which would hold a far one to that much a round trip.
-    session.#internals.enlargeWindow(MORE_WINDOW_BYTES);
+    session.#socket.on('data', () => session.#responseTimer.refresh());
+    // ssh2's window of 2 MiB would limit a distant server to that much for each round trip.
+    session.#internals.enlargeWindow(EXTRA_WINDOW_BYTES);
     session.#sftp
       .on('end', () => session.close())
       .on('close', () => session.close())
@@ -117,66 +129,72 @@ export class Session {
     return session;
   }
 
-  /** The most that one request should carry. */
+  /** The most data that one read or write request should carry. */
   get chunkBytes(): number {
     return Math.min(128 * KIB, this.#internals.maxRequestBytes);
   }
 
   get inFlightBytes(): number {
-    return Math.min(IN_FLIGHT.mostBytes, IN_FLIGHT.leastBytes + this.#roundTripMs * IN_FLIGHT.bytesPerMs);
+    return Math.min(IN_FLIGHT.maxBytes, IN_FLIGHT.minBytes + this.#roundTripMs * IN_FLIGHT.bytesPerMs);
   }
 
   get isFar(): boolean {
-    return this.#roundTripMs >= FAR_FROM_MS;
+    return this.#roundTripMs >= HIGH_LATENCY_MS;
   }
 
   has(extension: OpenSshExtension): boolean {
     return this.#internals.hasExtension(extension);
   }
 
+  /** Sends one request. A status from the server becomes a store error, and a lost connection a transient one. */
   call<Value = void>(
     operation: Operation,
     request: (sftp: SFTPWrapper, callback: Callback<Value>) => void,
   ): Promise<Value> {
     return new Promise((resolve, reject) => {
-      const lose = (cause: string): void =>
+      const fail = (cause: string): void =>
         reject(new TransientError('broken', `${this.#domain}: ${cause}`, operation));
-      if (this.isClosed) return lose('the connection was closed');
-      if (this.#pending.size === 0) this.#silence.refresh();
-      this.#pending.add(lose);
+      if (this.isClosed) return fail('the connection was closed');
+      if (this.#pending.size === 0) this.#responseTimer.refresh();
+      this.#pending.add(fail);
       const sentMs = performance.now();
       request(this.#sftp, (error, value) => {
         this.#roundTripMs = Math.min(this.#roundTripMs, performance.now() - sentMs);
-        this.#pending.delete(lose);
+        this.#pending.delete(fail);
         const code = (error as { code?: unknown } | undefined)?.code;
         if (!error) resolve(value as Value);
         else if (typeof code === 'number')
-          reject(storeError(KINDS[code] ?? 'io', `the server says: ${error.message}`, operation));
-        else lose(error.message);
+          reject(storeError(KINDS_BY_STATUS[code] ?? 'io', `the server says: ${error.message}`, operation));
+        else fail(error.message);
       });
     });
   }
 
   close(cause = 'the connection was closed'): void {
     this.isClosed = true;
-    clearTimeout(this.#silence);
+    clearTimeout(this.#responseTimer);
     this.#socket.destroy();
-    for (const lose of this.#pending) lose(cause);
+    for (const fail of this.#pending) fail(cause);
     this.#pending.clear();
   }
 
-  /** ssh2's own timeout ends with the login, before the server has opened the channel. */
-  #unlessLost<Result>(work: Promise<Result>): Promise<Result> {
+  /** Fails if the session closes first. ssh2's own timeout ends at authentication, before the channel is open. */
+  #unlessClosed<Result>(work: Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
-      // The library's own word for what happened comes first, if it has one.
-      const lose = (cause: string): void => void setImmediate(reject, new Error(cause));
-      this.#pending.add(lose);
-      void work.then(resolve, reject).finally(() => this.#pending.delete(lose));
+      // The rejection is delayed, so that the library's more exact error comes first if it has one.
+      const fail = (cause: string): void => {
+        setImmediate(reject, new Error(cause));
+      };
+      this.#pending.add(fail);
+      void work.then(resolve, reject).finally(() => this.#pending.delete(fail));
     });
   }
 }
 
-/** Version 3 of the protocol has one code for all failures, a full disk included. */
+/**
+ * Returns a `full` error in place of a general failure if the directory's disk is nearly full. Version 3 of SFTP has
+ * one status code for all such failures.
+ */
 export async function explained(
   error: unknown,
   session: Session,
@@ -197,15 +215,18 @@ function fingerprintOf(key: Buffer): string {
   return `SHA256:${createHash('sha256').update(key).digest('base64').replace(/=+$/, '')}`;
 }
 
-/** Fingerprints, and public keys as `known_hosts` has them. A server has several keys, so those name which to ask for. */
+/**
+ * Parses the `HostKey` setting, which holds fingerprints, or public keys in the format of `known_hosts`. A server has
+ * several keys, so the types of the public keys say which ones to ask for.
+ */
 function trustedKeysIn(hostKey = ''): { fingerprints: string[]; algorithms: string[] } {
   const keys = [...hostKey.matchAll(/((?:ssh|ecdsa)-[\w-]+)\s+(AAAA[\w+/=]+)/g)];
-  const printed = Array.from(hostKey.matchAll(/SHA256:([\w+/]{43})/gi), ([, hash]) => `SHA256:${hash}`);
+  const listedFingerprints = Array.from(hostKey.matchAll(/SHA256:([\w+/]{43})/gi), ([, hash]) => `SHA256:${hash}`);
   const algorithms = keys.flatMap(([, type = '']) =>
     type === 'ssh-rsa' ? ['rsa-sha2-512', 'rsa-sha2-256', type] : type,
   );
   return {
-    fingerprints: [...printed, ...keys.map(([, , key = '']) => fingerprintOf(Buffer.from(key, 'base64')))],
-    algorithms: printed.length === 0 ? algorithms : [],
+    fingerprints: [...listedFingerprints, ...keys.map(([, , key = '']) => fingerprintOf(Buffer.from(key, 'base64')))],
+    algorithms: listedFingerprints.length === 0 ? algorithms : [],
   };
 }

@@ -9,8 +9,8 @@ import { textPathOf } from '../../net/names.ts';
 
 export const ROOT_PATH = '/webhdfs/v1';
 
-/** Every I/O error but "not found" is a 403, so only the exception's name tells them apart. */
-const KINDS: readonly [RegExp, ErrorKind][] = [
+/** Every I/O error except "not found" has status 403, so only the exception tells them apart. */
+const KINDS_BY_EXCEPTION: readonly [RegExp, ErrorKind][] = [
   [/^FileNotFound/, 'not-found'],
   [/is not a directory|^(FileAlreadyExists|ParentNotDirectory)/, 'conflict'],
   [/^(AccessControl|Authorization)/, 'denied'],
@@ -20,29 +20,36 @@ const KINDS: readonly [RegExp, ErrorKind][] = [
   [/^(Checksum|BlockMissing)/, 'corrupt'],
   [/^(IllegalArgument|UnsupportedOperation)/, 'unsupported'],
 ];
-const KERBEROS = 'the cluster requires Kerberos; give a delegation token from hdfs fetchdt as the SessionToken';
+const KERBEROS_MESSAGE = 'the cluster requires Kerberos; give a delegation token from hdfs fetchdt as the SessionToken';
 
 export type Query = Readonly<Record<string, string>>;
 
-/** A cluster's NameNodes over HTTP. After a standby or a dead one, both hops are made again with the next. */
+/** The HTTP client for a cluster's NameNodes. It fails over to whichever of them is active. */
 export class NameNodes {
   readonly http: HttpClient;
+  /** The query parameters that authenticate a request. */
   readonly login: Query;
   readonly #origins: readonly string[];
-  readonly #hosts: ReadonlyMap<string, string>;
+  readonly #hostMap: ReadonlyMap<string, string>;
   readonly #backoff = new Backoff();
-  #active = 0;
+  #activeIndex = 0;
 
-  constructor({ domain, credentials: { accessKey = '', sessionToken }, connectionOptions: route }: ServerLocation) {
+  constructor({ domain, credentials: { accessKey = '', sessionToken }, connectionOptions }: ServerLocation) {
     this.#origins = domain.split(',').map((each) => {
       const { protocol, hostname, port } = new URL(each);
       return protocol === 'swebhdfs:' ? `https://${hostname}:${port || 9871}` : `http://${hostname}:${port || 9870}`;
     });
-    this.#hosts = new Map(route.hostMap?.map((pair) => pair.toLowerCase().split('=') as [string, string]));
+    this.#hostMap = new Map(
+      connectionOptions.hostMap?.map((pair) => pair.toLowerCase().split('=') as [string, string]),
+    );
     this.login = sessionToken === undefined ? { 'user.name': accessKey } : { delegation: sessionToken };
-    this.http = new HttpClient(domain, route);
+    this.http = new HttpClient(domain, connectionOptions);
   }
 
+  /**
+   * Runs `attempt` against each NameNode in turn, the last active one first, until one gives no transient error. An
+   * attempt includes any request to a DataNode that follows a redirect.
+   */
   withFailover<Result>(
     operation: Operation,
     signal: AbortSignal,
@@ -51,10 +58,10 @@ export class NameNodes {
     return this.#backoff.run(async () => {
       const causes = new Set<string>();
       let nature: TransientError['nature'] = 'broken';
-      for (const at of this.#origins.map((_, step) => (this.#active + step) % this.#origins.length)) {
+      for (const index of this.#origins.map((_, step) => (this.#activeIndex + step) % this.#origins.length)) {
         try {
-          const result = await attempt(this.#origins[at]!);
-          this.#active = at;
+          const result = await attempt(this.#origins[index]!);
+          this.#activeIndex = index;
           return result;
         } catch (error) {
           if (!(error instanceof TransientError)) throw error;
@@ -66,20 +73,22 @@ export class NameNodes {
     }, signal);
   }
 
-  /** An operation that the NameNode answers itself. */
-  call<Answer>(method: string, query: Query, operation: Operation, signal: AbortSignal): Promise<Answer> {
+  /** Sends a request that the NameNode answers itself, and returns the parsed JSON. */
+  call<Result>(method: string, query: Query, operation: Operation, signal: AbortSignal): Promise<Result> {
     return this.withFailover(operation, signal, async (origin) => {
-      const text = await (
-        await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal)
-      ).text();
-      // Only a change may be answered with nothing.
-      if (!(text === '' ? method !== 'GET' : text.startsWith('{')))
-        throw storeError('unavailable', `${origin} does not speak WebHDFS`, operation);
-      return JSON.parse(text || '{}') as Answer;
+      const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal);
+      const text = await reply.text();
+      // Only a request that changes something may have an empty reply.
+      const isValid = text === '' ? method !== 'GET' : text.startsWith('{');
+      if (!isValid) throw storeError('unavailable', `${origin} does not speak WebHDFS`, operation);
+      return JSON.parse(text || '{}') as Result;
     });
   }
 
-  /** The first hop. The redirect rewrites names that are not in NFC, so only its host and query are taken. */
+  /**
+   * Asks the NameNode which DataNode serves a read or a write. Callers use only the origin and the query of the URL,
+   * since the redirect rewrites names that are not in Unicode form NFC.
+   */
   async dataNodeFor(
     origin: string,
     method: string,
@@ -92,43 +101,45 @@ export class NameNodes {
     if (reply.status === 200) return reply;
     await reply.text();
     const url = new URL(reply.headers.location!, origin);
-    url.hostname = this.#hosts.get(url.hostname) ?? url.hostname;
+    url.hostname = this.#hostMap.get(url.hostname) ?? url.hostname;
     return url;
   }
 
-  /** Any other status than the documented ones may be a proxy's, whose page is neither an answer nor content. */
+  /** Throws for any undocumented status. Such a reply may be a proxy's page, which must not be taken for content. */
   async send(
     origin: string,
     method: string,
     search: string,
     operation: Operation,
     signal: AbortSignal,
-    isFirstHop = false,
+    allowsRedirect = false,
   ): Promise<Reply> {
     const request = { origin, method, path: pathOf(operation) + search, headers: {} };
     const reply = await this.http.send(() => request, {}, operation, signal);
-    if (reply.status === 200 || (isFirstHop && reply.status === 307 && reply.headers.location)) return reply;
+    if (reply.status === 200 || (allowsRedirect && reply.status === 307 && reply.headers.location)) return reply;
     throw this.refusal(reply.status, await reply.text(), operation);
   }
 
+  /** Turns an error reply into ferry's error. The delegation token is removed from the message. */
   refusal(status: number, text: string, operation: Operation): FerryError {
     const fieldOf = (name: string): string =>
       new RegExp(`"${name}":\\s*"((?:[^"\\\\]|\\\\[^n])*)`).exec(text)?.[1] ?? '';
     const { delegation } = this.login;
-    const said = escapeMessage(
+    const serverMessage = escapeMessage(
       `${fieldOf('exception') || `HTTP ${status}`}: ${fieldOf('message').slice(0, 300)}`,
     ).replace(/: $/, '');
-    const detail = delegation === undefined ? said : said.replaceAll(delegation, '…');
-    // Messages echo paths, whose words are not the server's.
+    const detail = delegation === undefined ? serverMessage : serverMessage.replaceAll(delegation, '…');
+    // Messages repeat paths. A word in a path must not decide the kind of the error.
     const message = fieldOf('message').replaceAll('\\/', '/').replaceAll(textPathOf(operation), '/');
-    const words = `${fieldOf('exception')}: ${message.replace(/\/\S*/g, '')}`;
-    if (/^(Standby|ObserverRetry)|state standby/.test(words))
+    const textWithoutPaths = `${fieldOf('exception')}: ${message.replace(/\/\S*/g, '')}`;
+    if (/^(Standby|ObserverRetry)|state standby/.test(textWithoutPaths))
       return new TransientError('broken', 'a NameNode is on standby', operation);
-    if (status === 429 || status === 503 || words.startsWith('Retriable'))
+    if (status === 429 || status === 503 || textWithoutPaths.startsWith('Retriable'))
       return new TransientError('busy', detail, operation);
-    if (status === 401 && delegation === undefined) return storeError('unavailable', KERBEROS, operation);
+    if (status === 401 && delegation === undefined) return storeError('unavailable', KERBEROS_MESSAGE, operation);
     return storeError(
-      KINDS.find(([pattern]) => pattern.test(words))?.[1] ?? (status === 401 ? 'unavailable' : 'io'),
+      KINDS_BY_EXCEPTION.find(([pattern]) => pattern.test(textWithoutPaths))?.[1] ??
+        (status === 401 ? 'unavailable' : 'io'),
       detail,
       operation,
     );

@@ -5,7 +5,10 @@ import { text } from 'node:stream/consumers';
 import { networkCause, TransientError, NO_RESPONSE, RESPONSE_TIMEOUT_MS, type Operation } from '../../net/errors.ts';
 import { pathOf } from './name-nodes.ts';
 
-/** The second hop of a write. It takes `node:http`, since a DataNode sends a `100 Continue` unasked, which undici refuses. */
+/**
+ * Sends the content of a write to the DataNode that the NameNode redirected to. It uses `node:http`, since a DataNode
+ * sends an unrequested `100 Continue`, which undici rejects.
+ */
 export function upload(
   dataNode: URL,
   method: string,
@@ -29,10 +32,10 @@ export function upload(
         request.destroy(new Error('it answered before the content had ended'));
       else
         text(reply)
-          .then((said) => resolve({ status, text: said }), fail)
+          .then((body) => resolve({ status, text: body }), fail)
           .finally(() => request.destroy());
     });
-    // Silence is the server's only while something waits for it.
+    // An idle socket is a timeout only while ferry waits for the server, and not while it waits for content.
     request.on('socket', (socket) =>
       socket.setTimeout(RESPONSE_TIMEOUT_MS).on('timeout', () => {
         if (socket.connecting || request.writableLength > 0 || request.writableEnded)

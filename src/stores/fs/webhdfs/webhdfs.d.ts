@@ -1,4 +1,4 @@
-// The part of the webhdfs package that ferry uses. It has no types.
+// Types for the part of the webhdfs package that ferry uses. The package has none of its own.
 
 declare module 'webhdfs' {
   type Done = (error?: Error | null) => void;

@@ -1,4 +1,4 @@
-// The SDK writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
+// The Azure SDK builds these requests and parses their replies. ferry's own client signs, sends and retries them.
 
 import { randomBytes } from 'node:crypto';
 import {
@@ -8,27 +8,28 @@ import {
   type ContainerListBlobHierarchySegmentResponse,
   type IHttpClient,
 } from '@azure/storage-blob';
-import type { Control, Fields, Relay } from '../dialect.ts';
+import type { ControlApi, Fields, Relay } from '../dialect.ts';
 
-/** A blob's blocks must have ids of one length. */
-export function blockId(uploadId: string, number: number): string {
-  return btoa(`${uploadId}-${String(number).padStart(5, '0')}`);
+/** All block ids of a blob must have the same length. A resumed upload finds its blocks by this format. */
+export function blockId(uploadId: string, partNumber: number): string {
+  return btoa(`${uploadId}-${String(partNumber).padStart(5, '0')}`);
 }
 
-/** Hadoop and blobfuse keep an empty blob under the name of each folder. */
+/** Hadoop and blobfuse keep an empty blob under the name of each directory. Such a blob is not a file. */
 function isFile({ metadata = {}, properties }: BlobItem): boolean {
   return properties.contentLength !== 0 || metadata.hdi_isfolder !== 'true';
 }
 
-function via(relay: Relay, key: string, headers?: Fields): ContainerClient {
+/** Returns a client that sends its requests through the relay. */
+function clientFor(relay: Relay, key: string, headers?: Fields): ContainerClient {
   const httpClient: IHttpClient = {
     async sendRequest(request) {
       const query = Object.fromEntries(new URL(request.url).searchParams);
       const body = request.body ? Buffer.from(request.body as string) : undefined;
       const { status, text } = await relay({ method: request.method, key, query, headers, body });
-      const replied = request.headers.clone();
-      replied.set('content-type', 'application/xml');
-      return { request, status, headers: replied, bodyAsText: text };
+      const replyHeaders = request.headers.clone();
+      replyHeaders.set('content-type', 'application/xml');
+      return { request, status, headers: replyHeaders, bodyAsText: text };
     },
   };
   return new ContainerClient('https://unused.invalid/unused', new AnonymousCredential(), {
@@ -37,11 +38,14 @@ function via(relay: Relay, key: string, headers?: Fields): ContainerClient {
   });
 }
 
-/** An upload is no more than the start of its blocks' ids. Blocks cannot be removed: the service drops them after a week. */
-export function azureControl(): Control {
+/**
+ * Azure has no upload ids, so ferry makes one up as the prefix of the block ids. There is no `abort`: uncommitted
+ * blocks cannot be removed, and the service drops them after a week.
+ */
+export function azureControl(): ControlApi {
   return {
     async list(relay, prefix, { marker }) {
-      const pages = via(relay, '')
+      const pages = clientFor(relay, '')
         .listBlobsByHierarchy('/', { prefix: prefix || undefined, includeMetadata: true })
         .byPage({ continuationToken: marker, maxPageSize: 1000 });
       const { segment, continuationToken } = (await pages.next()).value as ContainerListBlobHierarchySegmentResponse;
@@ -63,14 +67,16 @@ export function azureControl(): Control {
     begin: async () => randomBytes(9).toString('hex'),
 
     async parts(relay, key, uploadId) {
-      const { uncommittedBlocks = [] } = await via(relay, key).getBlockBlobClient('unused').getBlockList('uncommitted');
+      const { uncommittedBlocks = [] } = await clientFor(relay, key)
+        .getBlockBlobClient('unused')
+        .getBlockList('uncommitted');
       const ids = uncommittedBlocks.map(({ name }) => atob(name).split('-'));
-      return new Map(ids.filter(([id]) => id === uploadId).map(([, number]) => [Number(number), { etag: '' }]));
+      return new Map(ids.filter(([id]) => id === uploadId).map(([, partNumber]) => [Number(partNumber), { etag: '' }]));
     },
 
     async complete(relay, key, uploadId, parts, headers) {
-      const ids = parts.map((_, at) => blockId(uploadId, at + 1));
-      await via(relay, key, headers).getBlockBlobClient('unused').commitBlockList(ids);
+      const ids = parts.map((_, index) => blockId(uploadId, index + 1));
+      await clientFor(relay, key, headers).getBlockBlobClient('unused').commitBlockList(ids);
     },
   };
 }

@@ -10,23 +10,23 @@ import { nearestCalendarUs } from '../../../model/time.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
 import { encodePath, encodeQuery } from '../../net/http-client.ts';
 import type { Dialect } from '../dialect.ts';
-import { conditionOn, wireHeaders } from '../object-headers.ts';
+import { conditionOn, encodeHeaders } from '../object-headers.ts';
 import { azureControl, blockId } from './azure-control.ts';
 
 const API_VERSION = '2021-12-02';
-const SAS_LIFE_MS = 3_600_000;
+const SAS_LIFETIME_MS = 3_600_000;
 
-export function azureDialect({ domain, bucket, pathStyle, credentials: login }: BucketLocation): Dialect {
-  const { accessKey: account = '', secretKey, sessionToken = '' } = resolveCredentials(login);
+export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketLocation): Dialect {
+  const { accessKey: account = '', secretKey, sessionToken = '' } = resolveCredentials(credentials);
   const root = pathStyle ? `/${account}/${bucket}` : `/${bucket}`;
-  const credential = secretKey === undefined ? undefined : new StorageSharedKeyCredential(account, secretKey);
-  // The account's key signs a short-lived SAS, so that both kinds of login take one way.
-  const sasAt = (now: Date): string => {
-    if (credential === undefined) return sessionToken.replace(/^\?/, '');
+  const sharedKey = secretKey === undefined ? undefined : new StorageSharedKeyCredential(account, secretKey);
+  // An account key is used to sign a short-lived SAS token, so that both kinds of credentials share one code path.
+  const sasToken = (now: Date): string => {
+    if (sharedKey === undefined) return sessionToken.replace(/^\?/, '');
     const grant = { containerName: bucket, permissions: ContainerSASPermissions.parse('rcwl'), version: API_VERSION };
     return generateBlobSASQueryParameters(
-      { ...grant, expiresOn: new Date(now.getTime() + SAS_LIFE_MS) },
-      credential,
+      { ...grant, expiresOn: new Date(now.getTime() + SAS_LIFETIME_MS) },
+      sharedKey,
     ).toString();
   };
   return {
@@ -34,16 +34,18 @@ export function azureDialect({ domain, bucket, pathStyle, credentials: login }: 
     headerPrefix: 'x-ms-',
 
     sign({ method, key, query, headers }, now) {
-      const path = `${root}${key && `/${encodePath(key)}`}${encodeQuery(query).replace(/.$/, '$&&') || '?'}${sasAt(now)}`;
+      const pathname = key === '' ? root : `${root}/${encodePath(key)}`;
+      const search = encodeQuery(query);
+      const path = `${pathname}${search}${search === '' ? '?' : '&'}${sasToken(now)}`;
       return { origin: domain, method, path, headers: { ...headers, 'x-ms-version': API_VERSION } };
     },
 
-    peekQuery: (prefix) => ({ restype: 'container', comp: 'list', maxresults: '1', ...(prefix && { prefix }) }),
+    firstKeyQuery: (prefix) => ({ restype: 'container', comp: 'list', maxresults: '1', ...(prefix && { prefix }) }),
     conditionOn,
-    partQuery: (uploadId, number) => ({ comp: 'block', blockid: blockId(uploadId, number) }),
+    partQuery: (uploadId, partNumber) => ({ comp: 'block', blockid: blockId(uploadId, partNumber) }),
 
     storingHeaders: (headers, mtimeUs, { storageClass }, isWhole) => ({
-      ...wireHeaders(headers, formatTime(mtimeUs), headerNameOf),
+      ...encodeHeaders(headers, formatTime(mtimeUs), headerNameOf),
       ...(storageClass && { 'x-ms-access-tier': storageClass[0]?.toUpperCase() + storageClass.slice(1).toLowerCase() }),
       ...(isWhole && { 'x-ms-blob-type': 'BlockBlob' }),
     }),
@@ -52,7 +54,7 @@ export function azureDialect({ domain, bucket, pathStyle, credentials: login }: 
       md5: reply['content-md5'] ? Buffer.from(reply['content-md5'], 'base64').toString('hex') : undefined,
     }),
 
-    // The service would store these under another name.
+    // Azure would store such a key under a different name.
     objectionTo: (key) =>
       /\\|\.(\/|$)/.test(key) || !isPlain(pathFrom(key.replace(/\/$/, '')))
         ? 'Azure keeps no name that is empty, ends with a dot or holds a \\'
@@ -62,13 +64,13 @@ export function azureDialect({ domain, bucket, pathStyle, credentials: login }: 
   };
 }
 
-/** The name of metadata must be an identifier, and a blob has no Expires. */
+/** Returns Azure's name for a header. A metadata name must be an identifier, and a blob has no `Expires` header. */
 function headerNameOf(name: string): string | undefined {
   if (name.startsWith(META)) return `x-ms-meta-${name.slice(META.length).replace(/\W|^(?=\d)/g, '_')}`;
   return name === 'expires' ? undefined : `x-ms-blob-${name}`;
 }
 
-/** RFC 3339, as rclone writes it here. */
+/** Formats a time according to RFC 3339, as rclone does for Azure. */
 function formatTime(anyTimeUs: number): string {
   const timeUs = nearestCalendarUs(anyTimeUs);
   const wholeMs = Math.floor(timeUs / 1000);

@@ -1,4 +1,4 @@
-// The private parts of ali-oss that ferry uses. Its public API cannot sign a request or parse a response without also
+// The private parts of ali-oss that ferry uses. Its public API cannot sign a request or parse a reply without also
 // sending the request itself.
 
 import type Client from 'ali-oss';

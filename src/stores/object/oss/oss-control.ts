@@ -1,37 +1,38 @@
-// ali-oss writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
+// ali-oss builds these requests and parses their replies. ferry's own client signs, sends and retries them.
 
 import type Client from 'ali-oss';
 import {
-  decodedKey,
-  type Call,
-  type Control,
+  decodeKey,
+  type BucketRequest,
+  type ControlApi,
   type Fields,
-  type Listed,
-  type Listing,
+  type ListedObject,
+  type ObjectListing,
   type Relay,
   type SentPart,
 } from '../dialect.ts';
-import { COMPLETION_SILENCE_MS } from '../s3-protocol.ts';
+import { COMPLETION_TIMEOUT_MS } from '../s3-protocol.ts';
 import type { OssInternals } from './ali-oss-internals.ts';
 
-type Some = Fields | Fields[] | undefined;
+/** The XML parser gives an array only for an element that occurs more than once. */
+type OneOrMany = Fields | Fields[] | undefined;
 type Page = Partial<
   Record<'EncodingType' | 'IsTruncated' | 'NextContinuationToken' | 'NextKeyMarker' | 'NextVersionIdMarker', string>
 > &
-  Record<'Contents' | 'Version' | 'DeleteMarker' | 'CommonPrefixes', Some>;
+  Record<'Contents' | 'Version' | 'DeleteMarker' | 'CommonPrefixes', OneOrMany>;
 
-const all = (some: Some): Fields[] => [some ?? []].flat();
+const toArray = (elements: OneOrMany): Fields[] => [elements ?? []].flat();
 
-export function ossControl(library: OssInternals): Control {
-  /** The library, with its own way of sending replaced. It would drop a key's leading `/`, so it is not told the key. */
-  const via = (relay: Relay, call: Omit<Call, 'method'>): Client =>
+export function ossControl(library: OssInternals): ControlApi {
+  /** Returns a client that sends through the relay. It is not given the key, since it would drop a leading `/`. */
+  const clientFor = (relay: Relay, request: Omit<BucketRequest, 'method'>): Client =>
     library.withTransport(({ method, subres, query, content = '' }) => {
       const subresources = typeof subres === 'string' ? { [subres]: '' } : subres;
       const body = method === 'POST' ? Buffer.from(content) : undefined;
-      return relay({ ...call, method, query: { ...query, ...subresources }, body });
+      return relay({ ...request, method, query: { ...query, ...subresources }, body });
     });
-  // Its methods for listing drop what says whether keys are encoded, and which delete marker is the newest.
-  const pageOf = async (relay: Relay, prefix: string, query: Fields): Promise<Page> => {
+  // The library's own listing methods drop `EncodingType`, and the `IsLatest` of delete markers.
+  const fetchPage = async (relay: Relay, prefix: string, query: Fields): Promise<Page> => {
     const fields = { ...query, ...(prefix && { prefix }), delimiter: '/', 'encoding-type': 'url', 'max-keys': '1000' };
     const { text } = await relay({ method: 'GET', key: '', query: fields });
     return (await library.parseXml(text)) as Page;
@@ -39,54 +40,72 @@ export function ossControl(library: OssInternals): Control {
 
   return {
     async list(relay, prefix, from) {
-      const page = await pageOf(relay, prefix, { ...from, 'list-type': '2' });
+      const page = await fetchPage(relay, prefix, { ...from, 'list-type': '2' });
       const token = markerIn(page, 'NextContinuationToken');
-      return listingOf(page, all(page.Contents).map(listedOf), token ? { 'continuation-token': token } : from);
+      return toListing(
+        page,
+        toArray(page.Contents).map(toListedObject),
+        token ? { 'continuation-token': token } : from,
+      );
     },
 
     async listVersions(relay, prefix, from) {
-      const page = await pageOf(relay, prefix, { ...from, versions: '' });
-      const markers = all(page.DeleteMarker).map((each) => ({ ...listedOf(each), isDeleteMarker: true }));
-      return listingOf(page, [...all(page.Version).map(listedOf), ...markers], {
+      const page = await fetchPage(relay, prefix, { ...from, versions: '' });
+      const deleteMarkers = toArray(page.DeleteMarker).map((each) => ({
+        ...toListedObject(each),
+        isDeleteMarker: true,
+      }));
+      return toListing(page, [...toArray(page.Version).map(toListedObject), ...deleteMarkers], {
         'key-marker': markerIn(page, 'NextKeyMarker'),
         ...(page.NextVersionIdMarker && { 'version-id-marker': markerIn(page, 'NextVersionIdMarker') }),
       });
     },
 
     isVersioned: async (relay) =>
-      (await via(relay, { key: '' }).getBucketVersioning('unused')).versionStatus === 'Enabled',
-    begin: async (relay, key, headers) => (await via(relay, { key, headers }).initMultipartUpload('')).uploadId,
+      (await clientFor(relay, { key: '' }).getBucketVersioning('unused')).versionStatus === 'Enabled',
+    begin: async (relay, key, headers) => (await clientFor(relay, { key, headers }).initMultipartUpload('')).uploadId,
 
     async parts(relay, key, uploadId) {
       const parts = new Map<number, SentPart>();
-      for (let after = '0'; ;) {
-        const page = await via(relay, { key }).listParts('', uploadId, { 'part-number-marker': after });
-        for (const { PartNumber, ETag = '' } of all(page.parts)) parts.set(Number(PartNumber), { etag: ETag });
+      let after = '0';
+      for (;;) {
+        const page = await clientFor(relay, { key }).listParts('', uploadId, { 'part-number-marker': after });
+        for (const { PartNumber, ETag = '' } of toArray(page.parts)) parts.set(Number(PartNumber), { etag: ETag });
         if (page.isTruncated !== 'true' || page.nextPartNumberMarker === after) return parts;
         after = page.nextPartNumberMarker;
       }
     },
 
-    async complete(relay, key, uploadId, sent) {
-      const parts = sent.map(({ etag }, at) => ({ etag, number: at + 1 }));
-      await via(relay, { key, silenceMs: COMPLETION_SILENCE_MS }).completeMultipartUpload('', uploadId, parts);
+    async complete(relay, key, uploadId, sentParts) {
+      const parts = sentParts.map(({ etag }, index) => ({ etag, number: index + 1 }));
+      await clientFor(relay, { key, timeoutMs: COMPLETION_TIMEOUT_MS }).completeMultipartUpload('', uploadId, parts);
     },
 
-    abort: async (relay, key, uploadId) => void (await via(relay, { key }).abortMultipartUpload('', uploadId)),
+    async abort(relay, key, uploadId) {
+      await clientFor(relay, { key }).abortMultipartUpload('', uploadId);
+    },
 
     async uploadsOf(relay, key) {
-      const { uploads } = await via(relay, { key: '' }).listUploads({ prefix: key });
+      const { uploads } = await clientFor(relay, { key: '' }).listUploads({ prefix: key });
       return uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId);
     },
   };
 }
 
-/** Unlike S3, OSS encodes its tokens as it does keys. */
+/** Returns a decoded marker. Unlike S3, OSS URL-encodes its continuation tokens as well as its keys. */
 function markerIn(page: Page, name: keyof Page & `Next${string}`): string {
-  return decodedKey(page[name] ?? '', page.EncodingType === 'url');
+  return decodeKey(page[name] ?? '', page.EncodingType === 'url');
 }
 
-function listedOf({ Key = '', Size = '0', LastModified = '', ETag = '', VersionId, IsLatest, Type }: Fields): Listed {
+function toListedObject({
+  Key = '',
+  Size = '0',
+  LastModified = '',
+  ETag = '',
+  VersionId,
+  IsLatest,
+  Type,
+}: Fields): ListedObject {
   return {
     key: Key,
     sizeBytes: Number(Size),
@@ -98,15 +117,9 @@ function listedOf({ Key = '', Size = '0', LastModified = '', ETag = '', VersionI
   };
 }
 
-function listingOf(page: Page, objects: Listed[], next: Fields): Listing {
-  const prefixes = all(page.CommonPrefixes).map(({ Prefix = '' }) => Prefix);
-  return {
-    objects,
-    prefixes,
-    isEncoded: page.EncodingType === 'url',
-    next:
-      (page.IsTruncated ?? String(Boolean(page.NextContinuationToken ?? page.NextKeyMarker))) === 'true'
-        ? next
-        : undefined,
-  };
+function toListing(page: Page, objects: ListedObject[], next: Fields): ObjectListing {
+  const prefixes = toArray(page.CommonPrefixes).map(({ Prefix = '' }) => Prefix);
+  const hasMarker = Boolean(page.NextContinuationToken ?? page.NextKeyMarker);
+  const isTruncated = page.IsTruncated === undefined ? hasMarker : page.IsTruncated === 'true';
+  return { objects, prefixes, isEncoded: page.EncodingType === 'url', next: isTruncated ? next : undefined };
 }

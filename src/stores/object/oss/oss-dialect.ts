@@ -3,8 +3,8 @@ import type { BucketLocation } from '../../../model/location.ts';
 import { KIB } from '../../../model/units.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
 import type { Fields, Dialect } from '../dialect.ts';
-import { formatSeconds, prefixedMeta, wireHeaders } from '../object-headers.ts';
-import { addresser, QUERIES } from '../s3-protocol.ts';
+import { formatSeconds, metadataPrefixer, encodeHeaders } from '../object-headers.ts';
+import { addressResolver, S3_QUERIES } from '../s3-protocol.ts';
 import { OssInternals } from './ali-oss-internals.ts';
 import { ossControl } from './oss-control.ts';
 
@@ -12,9 +12,9 @@ const HEADER_PREFIX = 'x-oss-';
 const STORAGE_CLASSES = ['Standard', 'IA', 'Archive', 'ColdArchive', 'DeepColdArchive'];
 
 export function ossDialect(location: BucketLocation): Dialect {
-  const address = addresser(location);
+  const address = addressResolver(location);
   const { accessKey = '', secretKey = '', sessionToken } = resolveCredentials(location.credentials);
-  // The library only signs and parses, so the bucket that it is told of goes nowhere.
+  // The library only signs and parses, and sends nothing, so this bucket name is never used.
   const client = new Client({
     accessKeyId: accessKey,
     accessKeySecret: secretKey,
@@ -26,27 +26,29 @@ export function ossDialect(location: BucketLocation): Dialect {
     limits: { leastPartBytes: 100 * KIB, maxParts: 10_000 },
     headerPrefix: HEADER_PREFIX,
 
-    sign(call, now) {
-      const { origin, method, path } = address(call);
+    sign(request, now) {
+      const { origin, method, path } = address(request);
       const headers: Record<string, string> = {
-        ...call.headers,
+        ...request.headers,
         'x-oss-date': now.toISOString().replace(/[-:]|\.\d+/g, ''),
         'x-oss-content-sha256': 'UNSIGNED-PAYLOAD',
         ...(sessionToken && { 'x-oss-security-token': sessionToken }),
       };
       const queries = Object.fromEntries(
-        Object.entries(call.query ?? {}).map(([name, value]) => [name, value || null]),
+        Object.entries(request.query ?? {}).map(([name, value]) => [name, value || null]),
       );
-      const authorization = library.sign(method, { headers, queries }, location.bucket, call.key);
+      const authorization = library.sign(method, { headers, queries }, location.bucket, request.key);
       return { origin, method, path, headers: { ...headers, authorization } };
     },
 
-    ...QUERIES,
+    ...S3_QUERIES,
     conditionOn: (etag): Fields => (etag === undefined ? { 'x-oss-forbid-overwrite': 'true' } : {}),
 
     storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
-      // A name may not hold `_`.
-      ...wireHeaders(headers, formatSeconds(mtimeUs), (name) => prefixedMeta(HEADER_PREFIX)(name).replaceAll('_', '-')),
+      // OSS does not allow `_` in a header's name.
+      ...encodeHeaders(headers, formatSeconds(mtimeUs), (name) =>
+        metadataPrefixer(HEADER_PREFIX)(name).replaceAll('_', '-'),
+      ),
       ...(storageClass && {
         'x-oss-storage-class':
           STORAGE_CLASSES.find((known) => known.toLowerCase() === storageClass.toLowerCase()) ?? storageClass,

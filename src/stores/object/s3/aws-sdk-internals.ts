@@ -4,7 +4,7 @@
 import { Readable } from 'node:stream';
 import { S3Client, type S3ClientConfig } from '@aws-sdk/client-s3';
 import { requireInternals } from '../../net/library-internals.ts';
-import type { Call, Relay } from '../dialect.ts';
+import type { BucketRequest, Relay } from '../dialect.ts';
 
 interface SdkRequest {
   readonly method: string;
@@ -13,7 +13,7 @@ interface SdkRequest {
 }
 
 /** The relay that sends one command, and the parts of the request that do not come from the SDK. */
-interface RelayOptions extends Pick<Call, 'key' | 'headers' | 'silenceMs'> {
+interface RelayOptions extends Pick<BucketRequest, 'key' | 'headers' | 'timeoutMs'> {
   readonly relay: Relay;
 }
 
@@ -39,13 +39,13 @@ export function createRelayedClient(): S3Client {
 }
 
 async function handle({ method, query = {}, body }: SdkRequest, options: object = {}): Promise<{ response: object }> {
-  const { relay, ...call } = options as RelayOptions;
+  const { relay, ...request } = options as RelayOptions;
   requireInternals('@aws-sdk/client-s3', { 'custom options for the request handler': [relay, 'function'] });
   const pairs = Object.entries(query).filter(
     ([name, value]) => name !== 'x-id' && !(name === 'prefix' && value === ''),
   );
   const fields = Object.fromEntries(pairs.map(([name, value]) => [name, String(value ?? '')]));
   const content = method === 'POST' ? Buffer.from(body ?? '') : undefined;
-  const { status, headers, text } = await relay({ ...call, method, query: fields, body: content });
+  const { status, headers, text } = await relay({ ...request, method, query: fields, body: content });
   return { response: { statusCode: status, headers, body: Readable.from([Buffer.from(text)]) } };
 }

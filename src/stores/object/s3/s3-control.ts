@@ -1,13 +1,13 @@
-// The SDK writes these requests and reads their replies. ferry's own client addresses, signs, sends and repeats them.
+// The AWS SDK builds these requests and parses their replies. ferry's own client signs, sends and retries them.
 
 import * as s3 from '@aws-sdk/client-s3';
-import { decodedKey, type Control, type Listed, type Listing, type SentPart } from '../dialect.ts';
-import { COMPLETION_SILENCE_MS } from '../s3-protocol.ts';
+import { decodeKey, type ControlApi, type ListedObject, type ObjectListing, type SentPart } from '../dialect.ts';
+import { COMPLETION_TIMEOUT_MS } from '../s3-protocol.ts';
 import { createRelayedClient, relayOptions } from './aws-sdk-internals.ts';
 
 const UNUSED = { Bucket: 'unused', Key: 'unused' };
 
-export function s3Control(): Control {
+export function s3Control(): ControlApi {
   const client = createRelayedClient();
 
   return {
@@ -19,13 +19,13 @@ export function s3Control(): Control {
             relayOptions({ relay, key: '' }),
           )
         : client.send(new s3.ListObjectsCommand({ ...input, Marker: marker }), relayOptions({ relay, key: '' })));
-      const listing = listingOf(page, (page.Contents ?? []).map(listedOf));
+      const listing = toListing(page, (page.Contents ?? []).map(toListedObject));
       if (!(page.IsTruncated ?? page.NextContinuationToken ?? page.NextMarker)) return listing;
       if (page.NextContinuationToken) return { ...listing, next: { token: page.NextContinuationToken } };
-      // The store knows only the first kind of listing, which goes on after a key.
-      const lasts = page.NextMarker ? [page.NextMarker] : [listing.objects.at(-1)?.key, listing.prefixes.at(-1)];
-      const keys = lasts.flatMap((last) =>
-        last === undefined ? [] : Buffer.from(decodedKey(last, listing.isEncoded)),
+      // The store supports only version 1 of ListObjects, whose next page starts after the last key.
+      const lastKeys = page.NextMarker ? [page.NextMarker] : [listing.objects.at(-1)?.key, listing.prefixes.at(-1)];
+      const keys = lastKeys.flatMap((last) =>
+        last === undefined ? [] : Buffer.from(decodeKey(last, listing.isEncoded)),
       );
       return { ...listing, next: { marker: keys.sort(Buffer.compare).at(-1)?.toString() ?? marker ?? '' } };
     },
@@ -40,10 +40,13 @@ export function s3Control(): Control {
         VersionIdMarker: versionMarker || undefined,
       } as const;
       const page = await client.send(new s3.ListObjectVersionsCommand(input), relayOptions({ relay, key: '' }));
-      const markers = (page.DeleteMarkers ?? []).map((each) => ({ ...listedOf(each), isDeleteMarker: true }));
-      const listing = listingOf(page, [...(page.Versions ?? []).map(listedOf), ...markers]);
+      const deleteMarkers = (page.DeleteMarkers ?? []).map((each) => ({
+        ...toListedObject(each),
+        isDeleteMarker: true,
+      }));
+      const listing = toListing(page, [...(page.Versions ?? []).map(toListedObject), ...deleteMarkers]);
       const next = {
-        marker: decodedKey(page.NextKeyMarker ?? '', listing.isEncoded),
+        marker: decodeKey(page.NextKeyMarker ?? '', listing.isEncoded),
         versionMarker: page.NextVersionIdMarker ?? '',
       };
       return (page.IsTruncated ?? page.NextKeyMarker) ? { ...listing, next } : listing;
@@ -58,13 +61,14 @@ export function s3Control(): Control {
         new s3.CreateMultipartUploadCommand(UNUSED),
         relayOptions({ relay, key, headers }),
       );
-      if (!UploadId) throw new Error('it names no upload');
+      if (!UploadId) throw new Error('it has no upload id');
       return UploadId;
     },
 
     async parts(relay, key, UploadId) {
       const parts = new Map<number, SentPart>();
-      for (let after: string | undefined; ;) {
+      let after: string | undefined;
+      for (;;) {
         const page = await client.send(
           new s3.ListPartsCommand({ ...UNUSED, UploadId, PartNumberMarker: after }),
           relayOptions({ relay, key }),
@@ -78,19 +82,19 @@ export function s3Control(): Control {
 
     async complete(relay, key, UploadId, parts) {
       const MultipartUpload = {
-        Parts: parts.map(({ etag, crc32c }, at) => ({ ETag: etag, ChecksumCRC32C: crc32c, PartNumber: at + 1 })),
+        Parts: parts.map(({ etag, crc32c }, index) => ({ ETag: etag, ChecksumCRC32C: crc32c, PartNumber: index + 1 })),
       };
       const options = relayOptions({
         relay,
         key,
         headers: { 'content-type': 'application/xml' },
-        silenceMs: COMPLETION_SILENCE_MS,
+        timeoutMs: COMPLETION_TIMEOUT_MS,
       });
       const { ETag } = await client.send(
         new s3.CompleteMultipartUploadCommand({ ...UNUSED, UploadId, MultipartUpload }),
         options,
       );
-      if (!ETag) throw new Error('it names no object');
+      if (!ETag) throw new Error('it has no ETag');
     },
 
     async abort(relay, key, UploadId) {
@@ -102,19 +106,19 @@ export function s3Control(): Control {
         new s3.ListMultipartUploadsCommand({ ...UNUSED, Prefix: key }),
         relayOptions({ relay, key: '' }),
       );
-      return Uploads.flatMap(({ Key, UploadId }) => (Key === key && UploadId) || []);
+      return Uploads.flatMap(({ Key, UploadId }) => (Key === key && UploadId ? [UploadId] : []));
     },
   };
 }
 
-function listedOf({
+function toListedObject({
   Key = '',
   Size = 0,
   LastModified,
   ETag = '',
   VersionId,
   IsLatest,
-}: s3.ObjectVersion | (s3._Object & Partial<s3.DeleteMarkerEntry>)): Listed {
+}: s3.ObjectVersion | (s3._Object & Partial<s3.DeleteMarkerEntry>)): ListedObject {
   return {
     key: Key,
     sizeBytes: Size,
@@ -125,9 +129,9 @@ function listedOf({
   };
 }
 
-function listingOf(
+function toListing(
   { CommonPrefixes = [], EncodingType }: Pick<s3.ListObjectsOutput, 'CommonPrefixes' | 'EncodingType'>,
-  objects: Listed[],
-): Listing {
+  objects: ListedObject[],
+): ObjectListing {
   return { objects, prefixes: CommonPrefixes.map(({ Prefix = '' }) => Prefix), isEncoded: EncodingType === 'url' };
 }

@@ -14,46 +14,48 @@ export interface WriteTarget {
   readonly signal: AbortSignal;
 }
 
-/** Up to this size, sending an object twice costs less than asking first. */
-const HOPEFUL_BYTES = 64 * KIB;
+/** Up to this size, a write assumes that the key is free. Sending it twice costs less than a HEAD before each write. */
+const OPTIMISTIC_WRITE_BYTES = 64 * KIB;
 
 /**
- * Sends an object on the condition that its key is as it was while the lease still held. So a request that a frozen
- * worker finishes late cannot replace what a successor has written. An upload in parts needs none of this, since the
- * successor completes or aborts it.
+ * Sends an object on the condition that its key has not changed since the lease was last known to hold. A request that
+ * a frozen worker finishes late therefore cannot replace what the next attempt has written. A multipart upload needs no
+ * condition, since the next attempt completes or aborts it.
  */
-export async function sendGuarded<Result>(
+export async function sendIfUnchanged<Result>(
   { bucket, operation, upload, signal }: WriteTarget,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const { confirmLease, original } = upload;
   if (upload.mustBeNew) return sendIfNew({ bucket, operation, signal }, send);
   if (confirmLease === undefined) return send({});
-  for (let tries = original.sizeBytes <= HOPEFUL_BYTES ? 0 : 1; bucket.takesConditions; tries += 1) {
-    const etag = tries === 0 ? undefined : (await bucket.head(operation, signal))?.etag;
+  // Attempt 0 assumes that the key has no object. Later attempts look up its ETag first.
+  const firstAttempt = original.sizeBytes <= OPTIMISTIC_WRITE_BYTES ? 0 : 1;
+  for (let attempt = firstAttempt; bucket.supportsConditionalWrites; attempt += 1) {
+    const etag = attempt === 0 ? undefined : (await bucket.head(operation, signal))?.etag;
     if (etag !== undefined) await confirmLease();
     try {
       return await send(bucket.service.conditionOn(etag));
     } catch (error) {
-      // A request that is repeated after a lost reply meets its own object.
-      if (hasKind(error, 'changed') && tries < 2) continue;
+      // A request that is retried after a lost reply conflicts with the object that it wrote itself.
+      if (hasKind(error, 'changed') && attempt < 2) continue;
       if (!hasKind(error, 'unsupported')) throw error;
       await confirmLease();
       const result = await send({});
-      bucket.takesConditions = false;
+      bucket.supportsConditionalWrites = false;
       return result;
     }
   }
   return send({});
 }
 
-/** Throws `name-taken` if the key has an object. Where the store takes no condition, it asks just before. */
+/** Throws `name-taken` if the key has an object. Without conditional writes, it checks with a HEAD just before. */
 export async function sendIfNew<Result>(
   { bucket, operation, signal }: Omit<WriteTarget, 'upload'>,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
   const condition = bucket.service.conditionOn(undefined);
-  if (bucket.takesConditions && Object.keys(condition).length > 0) {
+  if (bucket.supportsConditionalWrites && Object.keys(condition).length > 0) {
     try {
       return await send(condition);
     } catch (error) {
@@ -63,6 +65,6 @@ export async function sendIfNew<Result>(
   }
   if ((await bucket.head(operation, signal)) !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
   const result = await send({});
-  bucket.takesConditions = false;
+  bucket.supportsConditionalWrites = false;
   return result;
 }
