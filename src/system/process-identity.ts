@@ -2,8 +2,8 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 
 /**
- * Identifies one process permanently. A pid alone does not, since pids are reused. The identity is stored as JSON, so
- * the field names must not change.
+ * Identifies one process permanently. A pid alone does not, since pids are reused. The fields are stored in columns of
+ * the same names, so they must not be renamed.
  */
 export interface ProcessIdentity {
   readonly host: string;

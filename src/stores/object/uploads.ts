@@ -79,7 +79,7 @@ async function sendPut(
 }
 
 function checksumMismatch(operation: Operation): FerryError {
-  return storeError('corrupt', 'the store holds other bytes than were sent', operation);
+  return storeError('corrupt', 'the store holds different bytes from those that were sent', operation);
 }
 
 /** Sends a body with `Content-MD5`. A store might ignore that header, so any checksum in its reply is checked too. */
