@@ -1,12 +1,14 @@
+// What the handlers of actions work with.
+
 import type { ThreadRateLimiter } from '../limits/thread-rate-limiter.ts';
+import type { Action } from '../model/action.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
 import type { Checkpoint } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { AbsenceProver } from '../stores/absence.ts';
-import type { Source, TemporaryName } from '../stores/contract.ts';
-import type { Stores } from '../stores/open.ts';
+import type { Destination, Source, TemporaryName } from '../stores/contract.ts';
 import type { BufferPool } from '../util/buffer-pool.ts';
 import type { EventLoopYielder } from '../util/event-loop-yielder.ts';
 import type { Semaphore } from '../util/semaphore.ts';
@@ -14,55 +16,73 @@ import type { AccessGuard } from './access-guard.ts';
 import type { LeaseGuard } from './lease-guard.ts';
 import type { WaitTimes } from './wait-times.ts';
 
-/** Read, hashed and written while it is still in the processor's cache. */
+/** A chunk of this size is read, hashed and written while it is still in the processor's cache. */
 export const CHUNK_BYTES = 512 * KIB;
 
-/** What all the copies of one slice of a task share. */
-export interface TransferContext extends Stores {
-  readonly settings: JobSettings;
-  /** The destination's folders, for reading. They are opened when they are first needed. */
-  copies(): Promise<readonly Source[]>;
-  readonly absence: AbsenceProver;
-  readonly access: AccessGuard;
-  readonly probeName: TemporaryName;
-  readonly recordsMd5: boolean;
-  readonly hasRivals: boolean;
-  /** Checked before each write to the destination. */
-  readonly leaseGuard: LeaseGuard;
+/** How one thread is held to the worker's limits and leases, and how it reports what it waits for. */
+export interface ThreadControls {
   readonly byteLimiter: ThreadRateLimiter;
   readonly fileLimiter: ThreadRateLimiter;
-  /** Of `CHUNK_BYTES` each. */
-  readonly buffers: BufferPool;
-  /** Of `BLOCK_BYTES` each. */
-  readonly blocks: BufferPool;
-  /** For the bytes of uploads that wait in memory. */
-  readonly memory: Semaphore;
-  readonly yielder: EventLoopYielder;
+  /** Must be checked before each write to the destination. */
+  readonly leaseGuard: LeaseGuard;
   readonly waits: WaitTimes;
-  /** When the thread had opened its stores, by `performance.now()`. */
+}
+
+/** What all the shards on one thread share. */
+export interface ThreadResources extends ThreadControls {
+  readonly source: Source;
+  readonly destination: Destination;
+  /** Each destination folder, opened as a source so that copies can be read. They are opened at the first call. */
+  destinationReaders(): Promise<readonly Source[]>;
+  /** Buffers of `CHUNK_BYTES`. */
+  readonly buffers: BufferPool;
+  /** Page-aligned buffers of `BLOCK_BYTES`, for large files. */
+  readonly blocks: BufferPool;
+  /** Limits the bytes of uploads that wait in memory. */
+  readonly uploadMemory: Semaphore;
+  readonly yielder: EventLoopYielder;
+  /** When the thread finished opening its stores, by `performance.now()`. */
   readonly openedMs: number;
-  /** Fires when the task must yield. */
+}
+
+/** What all the entries of one shard share. */
+export interface ShardContext extends ThreadResources {
+  readonly settings: JobSettings;
+  readonly absence: AbsenceProver;
+  readonly access: AccessGuard;
+  /** The temporary that tests whether the destination takes any write at all. */
+  readonly probeName: TemporaryName;
+  readonly recordsMd5: boolean;
+  /** With a shared ledger, another worker may take the task over while this one is frozen or cut off. */
+  readonly isLedgerShared: boolean;
+  /** Fires when the shard must stop. */
   readonly signal: AbortSignal;
+  /** Stores a large file's progress in the ledger, or with undefined removes it. */
   saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
-  /** Stores that a file is about to get its name. */
-  forewarn(outcome: Outcome): Promise<void>;
-  /** Hears of a temporary that could not be removed. */
+  /** Stores a batch of intents in the ledger. */
+  storeIntents(batch: Buffer): Promise<void>;
+  /** Notes that a temporary could not be removed, so that a later attempt or `clean` tries again. */
   noteOrphanedTemporary(): void;
 }
 
-/** One file on its way. */
-export interface FileItem {
+/** One entry of a shard, with its action and the state of its copy. */
+export interface WorkItem {
+  /** The entry's index in its task. */
   readonly index: number;
   readonly entry: Entry;
+  readonly action: Action;
   readonly temporary: TemporaryName;
-  /** A crash or a lost reply may have left an unrecorded copy, which must not pass for a file that was there. */
-  mustCopy: boolean;
-  /** What the destination holds under its name is a copy that did not pass its audit. This outlasts the run. */
+  /** How often earlier attempts at the task have stored an intent for this entry. */
+  readonly intentCount: number;
+  /** A crash or a lost reply may have left an unrecorded copy, which must not be taken for a file that was there before. */
+  isInDoubt: boolean;
+  /** The destination holds a bad copy under the entry's name. The outcome records this for later runs. */
   hasBadCopy: boolean;
-  /** How often earlier attempts at its task have finished a temporary for it. */
-  readonly timesStaged: number;
-  /** Its temporary is finished, and waits to be published. */
-  isStaged?: boolean;
-  /** As the ledger has it. While there is one, the temporary is kept. */
+  /** This attempt has written and verified the copy. It is still to be committed. */
+  isWritten: boolean;
+  /** The checkpoint as the ledger has it. While there is one, the temporary or the upload is kept. */
   checkpoint: Checkpoint | undefined;
 }
+
+/** The fields of an outcome that describe a copy which has been written. */
+export type CopyResult = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'details'>;

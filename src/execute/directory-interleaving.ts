@@ -3,17 +3,18 @@ import { entryAt } from '../model/outcome.ts';
 import { parentOf, type RelativePath } from '../model/relative-path.ts';
 
 /**
- * The first entry of each directory, then the second of each, and so on. Linux holds a directory's lock until the
- * mount's server has answered, so lanes that all made files in one would take turns.
+ * Orders entries so that the first of each directory comes first, then the second of each, and so on. Linux holds a
+ * directory's lock until the mount's server has answered, so files that are created in one directory have to take turns.
  */
 export function interleaveDirectories(entries: readonly Entry[], indices: readonly number[]): number[] {
-  const taken = new Map<RelativePath, number>();
+  const countByDirectory = new Map<RelativePath, number>();
   const rounds: number[][] = [];
   for (const index of indices) {
     const directory = parentOf(entryAt(entries, index).path);
-    const round = taken.get(directory) ?? 0;
-    taken.set(directory, round + 1);
-    (rounds[round] ??= []).push(index);
+    const round = countByDirectory.get(directory) ?? 0;
+    countByDirectory.set(directory, round + 1);
+    rounds[round] ??= [];
+    rounds[round].push(index);
   }
   return rounds.flat();
 }

@@ -1,30 +1,35 @@
 import { unlessAborted } from '../util/concurrency.ts';
 
 /**
- * A thread's right to write to the destination. It runs out unless the worker is heard by the ledger, so a thread
- * that was frozen or cut off does not touch what a successor has taken over.
+ * A thread's permission to write to the destination. It expires unless the worker's heartbeats reach the ledger. So a
+ * thread that was frozen or cut off does not touch files that another worker has taken over.
  */
 export class LeaseGuard {
-  readonly #requestMs: () => Promise<number>;
-  #untilMs = -Infinity;
+  readonly #fetchRemainingMs: () => Promise<number>;
+  #expiresAtMs = -Infinity;
   #renewal: Promise<void> | undefined;
 
-  constructor(requestMs: () => Promise<number>) {
-    this.#requestMs = requestMs;
+  constructor(fetchRemainingMs: () => Promise<number>) {
+    this.#fetchRemainingMs = fetchRemainingMs;
   }
 
-  get hasRunOut(): boolean {
-    return this.#untilMs !== Infinity && performance.now() >= this.#untilMs;
+  get hasExpired(): boolean {
+    return this.#expiresAtMs !== Infinity && performance.now() >= this.#expiresAtMs;
   }
 
-  /** Waits while the ledger is out of reach, and throws if the leases are lost. */
+  /** Waits while the ledger cannot be reached. Throws if the worker has lost its leases. */
   async renew(signal: AbortSignal): Promise<void> {
-    while (this.hasRunOut) {
-      const askedMs = performance.now();
-      this.#renewal ??= this.#requestMs()
-        .then((leftMs) => void (this.#untilMs = askedMs + leftMs))
-        .finally(() => (this.#renewal = undefined));
+    while (this.hasExpired) {
+      this.#renewal ??= this.#extend().finally(() => {
+        this.#renewal = undefined;
+      });
       await unlessAborted(this.#renewal, signal);
     }
+  }
+
+  /** The time counts from the request, because the reply may have been delayed for any length of time. */
+  async #extend(): Promise<void> {
+    const requestedAtMs = performance.now();
+    this.#expiresAtMs = requestedAtMs + (await this.#fetchRemainingMs());
   }
 }

@@ -1,186 +1,215 @@
-import type { ShardRequest, ShardResult, WorkerApi } from '../daemons/worker/copier-api.ts';
-import { decodeEntries } from '../ledger/codecs/batches.ts';
-import { badCopyIndices, currentOutcomes } from '../ledger/codecs/task-records.ts';
+// One thread's work on its part of a task: recover what earlier attempts left, carry out each entry's action, and
+// commit the outcomes in groups.
+
+import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
+import { badCopyIndices, currentOutcomes, encodeWithCounts } from '../ledger/codecs/task-records.ts';
+import { isWriting } from '../model/action.ts';
 import type { Entry } from '../model/entry.ts';
 import { hasKind, messageOf } from '../model/ferry-error.ts';
-import { entryAt, basicOutcome } from '../model/outcome.ts';
+import type { JobSettings } from '../model/job.ts';
+import { entryAt } from '../model/outcome.ts';
+import type { Attempt, Checkpoint, CleanupResult, EncodedOutcomes, RunPhase } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
-import type { RpcChannel } from '../process/rpc-channel.ts';
+import { actionPolicyOf, planAction, type ActionPolicy } from '../scan/plan-action.ts';
 import { AbsenceProver } from '../stores/absence.ts';
 import { temporaryOf, writeProbeOf } from '../stores/temporary-name.ts';
 import { forEachConcurrently, sharedAbortController } from '../util/concurrency.ts';
 import { AccessGuard } from './access-guard.ts';
-import { compareEntry } from './actions/compare.ts';
-import { copyFile, makeDirectory, setDirectoryMetadata } from './actions/copy.ts';
+import { HANDLERS } from './actions/handlers.ts';
 import { GroupCommit } from './commit/group-commit.ts';
-import { IntentBatcher } from './commit/intent-batcher.ts';
-import { recover, type Recovered } from './commit/recovery.ts';
-import type { FileItem, TransferContext } from './context.ts';
+import { commitStrategyFor } from './commit/strategies.ts';
+import { NOTHING_RECOVERED, type ActionContext, type Recovered } from './commit/strategy.ts';
+import type { ShardContext, ThreadResources, WorkItem } from './context.ts';
 import { interleaveDirectories } from './directory-interleaving.ts';
 
-/** For sharing a task out evenly: making a file costs about as much as copying this many bytes. */
+/** To divide a task evenly, creating a file is taken to cost as much as copying this many bytes. */
 const ENTRY_WEIGHT_BYTES = 64 * KIB;
-/** Where so small a file does not fit, the next will not either. A larger one waits while the others go on. */
+/** If a file of this size does not fit, no other will, so the shard stops. A larger file is left for later instead. */
 const SMALL_FILE_BYTES = 64 * KIB;
 
-export type ThreadResources = Pick<
-  TransferContext,
-  | 'source'
-  | 'destination'
-  | 'copies'
-  | 'byteLimiter'
-  | 'fileLimiter'
-  | 'buffers'
-  | 'blocks'
-  | 'memory'
-  | 'yielder'
-  | 'leaseGuard'
-  | 'waits'
-  | 'openedMs'
->;
+export interface ShardRequest {
+  readonly settings: JobSettings;
+  readonly jobId: string;
+  readonly attempt: Attempt;
+  /** The attempt is divided into `shardCount` shards, and this is the one with `shardIndex`. */
+  readonly shardIndex: number;
+  readonly shardCount: number;
+  /** The most entries that the shard may have in flight. */
+  readonly maxConcurrency: number;
+  readonly recordsMd5: boolean;
+  readonly isLedgerShared: boolean;
+}
 
-/** One thread's work on its share of a task. */
+export interface ShardResult extends CleanupResult {
+  /** The outage that stopped the shard. It is undefined if the shard finished, was told to stop, or lost its lease. */
+  readonly outage: string | undefined;
+  /** Why a file was left for later: it fitted in no destination folder. */
+  readonly shortage?: string;
+}
+
+/** The shard's writes to the ledger. Each throws `refused` if the attempt's lease has been lost. */
+export interface TaskJournal {
+  storeIntents(batch: Buffer): Promise<void>;
+  record(outcomes: EncodedOutcomes): Promise<void>;
+  saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
+}
+
 export class TaskShard {
-  readonly #order: ShardRequest;
+  readonly #request: ShardRequest;
   readonly #entries: readonly Entry[];
-  readonly #spoilt: ReadonlySet<number>;
-  readonly #context: TransferContext;
+  readonly #policy: ActionPolicy;
+  readonly #badCopies: ReadonlySet<number>;
+  readonly #intentCounts: ReadonlyMap<number, number>;
+  readonly #context: ActionContext;
   readonly #group: GroupCommit;
-  readonly #stop = sharedAbortController();
-  #trouble: string | undefined;
+  readonly #stopping = sharedAbortController();
+  #outage: string | undefined;
   #shortage: string | undefined;
-  #hasLitter = false;
+  #hasOrphanedTemporary = false;
 
-  constructor(order: ShardRequest, resources: ThreadResources, worker: RpcChannel<WorkerApi>) {
-    const { lease, entries } = order.attempt;
-    this.#order = order;
-    this.#entries = decodeEntries(entries);
-    this.#spoilt = badCopyIndices(order.attempt);
-    const storeIntent = (batch: Buffer): Promise<void> => worker.call('storeIntent', lease, batch);
-    const forewarning = new IntentBatcher(storeIntent);
-    this.#context = {
+  constructor(request: ShardRequest, resources: ThreadResources, journal: TaskJournal) {
+    const { settings, jobId, attempt } = request;
+    const { signal } = this.#stopping;
+    this.#request = request;
+    this.#entries = decodeEntries(attempt.entries);
+    this.#policy = actionPolicyOf(settings);
+    this.#badCopies = badCopyIndices(attempt);
+    this.#intentCounts = intentCountsOf(attempt);
+    const context: ShardContext = {
       ...resources,
-      settings: order.settings,
+      settings,
+      signal,
       absence: new AbsenceProver(resources.source, this.#entries),
-      access: new AccessGuard(resources, order.settings, this.#stop.signal),
-      probeName: writeProbeOf(order.jobId, lease.taskId),
-      recordsMd5: order.recordsMd5,
-      hasRivals: order.hasRivals,
-      signal: this.#stop.signal,
-      saveCheckpoint: (index, checkpoint) =>
-        worker.call('checkpoint', lease, index, checkpoint, resources.waits.take()),
-      forewarn: (outcome) => forewarning.give(outcome),
-      noteOrphanedTemporary: () => (this.#hasLitter = true),
-    };
-    this.#group = new GroupCommit(
-      { ...this.#context, signal: sharedAbortController().signal },
-      this.#entries,
-      {
-        storeIntent,
-        record: (packed) => worker.call('record', lease, packed, resources.waits.take()),
+      access: new AccessGuard(resources, settings, signal),
+      probeName: writeProbeOf(jobId, attempt.lease.taskId),
+      recordsMd5: request.recordsMd5,
+      isLedgerShared: request.isLedgerShared,
+      saveCheckpoint: (index, checkpoint) => journal.saveCheckpoint(index, checkpoint),
+      storeIntents: (batch) => journal.storeIntents(batch),
+      noteOrphanedTemporary: () => {
+        this.#hasOrphanedTemporary = true;
       },
-      (error) => this.#fail(error),
-    );
+    };
+    this.#context = { ...context, strategy: commitStrategyFor(context) };
+    this.#group = new GroupCommit(this.#context, {
+      record: (outcomes, batch) => journal.record(encodeWithCounts(this.#entries, outcomes, batch)),
+      onFailure: (error) => this.#fail(error),
+    });
   }
 
+  /** It never throws. Entries that get no outcome stay in the task, for the next attempt. */
   async run(): Promise<ShardResult> {
     const { source, destination, signal } = this.#context;
-    const { jobId, attempt, maxConcurrency } = this.#order;
-    let isRecovering = false;
-    let isRecovered = false;
+    let recovery: 'not started' | 'started' | 'done' = 'not started';
     try {
       await source.check(signal);
       await destination.check(signal);
-      const indices = this.#unsettledIndices();
-      isRecovering = true;
-      const recovered = await recover(this.#context, jobId, attempt, this.#entries, indices);
-      isRecovered = true;
-      const concurrency = Math.min(
-        maxConcurrency,
-        Math.max(source.capabilities.concurrency, destination.capabilities.concurrency),
-      );
-      const isSpread = concurrency > 1 && destination.capabilities.prefersSpread;
-      const inOrder = isSpread ? interleaveDirectories(this.#entries, indices) : indices;
-      await forEachConcurrently(inOrder, concurrency, (index) => this.#settle(index, recovered));
+      const indices = this.#indicesWithoutOutcome();
+      recovery = 'started';
+      const recovered = await this.#recover(indices);
+      recovery = 'done';
+      await this.#executeAll(indices, recovered);
     } catch (error) {
       if (!signal.aborted) this.#fail(error);
     }
     await this.#group.flush();
     return {
-      outage: this.#trouble,
+      outage: this.#outage,
       shortage: this.#shortage,
-      cleanedEarlierEpochs: isRecovered && !this.#hasLitter,
-      mayHaveLeftTemporaries: this.#hasLitter || isRecovering !== isRecovered,
+      cleanedEarlierEpochs: recovery === 'done' && !this.#hasOrphanedTemporary,
+      // A recovery that was cut short may have renamed a temporary to this epoch without saving its checkpoint.
+      mayHaveLeftTemporaries: this.#hasOrphanedTemporary || recovery === 'started',
     };
   }
 
-  yield(): void {
-    this.#stop.abort();
+  /** Makes `run` return soon. What has been copied is still committed, and large files save a checkpoint. */
+  stop(): void {
+    this.#stopping.abort();
   }
 
-  async #settle(index: number, recovered: Recovered): Promise<void> {
+  async #recover(indices: readonly number[]): Promise<Recovered> {
+    if (!isWriting(this.#policy.file)) return NOTHING_RECOVERED;
+    const { jobId, attempt } = this.#request;
+    const { lease, recovery } = attempt;
+    return this.#context.strategy.recover({ jobId, lease, recovery, entries: this.#entries, indices });
+  }
+
+  #executeAll(indices: readonly number[], recovered: Recovered): Promise<void> {
+    const { source, destination } = this.#context;
+    const preferred = Math.max(source.capabilities.concurrency, destination.capabilities.concurrency);
+    const concurrency = Math.min(this.#request.maxConcurrency, preferred);
+    const isInterleaved = concurrency > 1 && destination.capabilities.prefersSpread;
+    const ordered = isInterleaved ? interleaveDirectories(this.#entries, indices) : indices;
+    return forEachConcurrently(ordered, concurrency, (index) => this.#execute(index, recovered));
+  }
+
+  async #execute(index: number, recovered: Recovered): Promise<void> {
     const context = this.#context;
-    const entry = entryAt(this.#entries, index);
-    const adopted = recovered.adopted.get(index);
+    const { yielder, leaseGuard, fileLimiter, signal } = context;
+    const item = this.#workItemAt(index, recovered);
     try {
-      if (context.yielder.isDue) await context.yielder.yieldNow();
-      if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
-      context.signal.throwIfAborted();
-      const { jobType, symlinks } = context.settings;
-      const isStamp = this.#order.attempt.kind === 'directory-metadata';
-      const isCopied = entry.kind === 'file' || (entry.kind === 'symlink' && symlinks === 'preserve');
-      if (isCopied && context.fileLimiter.isLimited) await context.fileLimiter.take(1, context.signal);
-      if (adopted !== undefined) {
-        this.#group.add(adopted);
-      } else if (jobType === 'audit' && (isCopied || isStamp || entry.mark === 'extra')) {
-        this.#group.add(await compareEntry(context, index, entry));
-      } else if (isCopied) {
-        const item = this.#itemFor(index, entry, recovered);
-        const outcome = await copyFile(context, item);
-        this.#group.add(outcome, item.isStaged ? item : undefined);
-      } else if (entry.kind === 'directory') {
-        this.#group.add(await (isStamp ? setDirectoryMetadata : makeDirectory)(context, index, entry));
-      } else {
-        this.#group.add(basicOutcome(index, entry, 'skipped', entry.kind, Date.now()));
-      }
+      if (yielder.isDue) await yielder.yieldNow();
+      if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+      signal.throwIfAborted();
+      if (fileLimiter.isLimited && item.entry.kind !== 'directory' && item.action !== 'skip')
+        await fileLimiter.take(1, signal);
+      this.#group.add(item, recovered.adopted.get(index) ?? (await HANDLERS[item.action](context, item)));
     } catch (error) {
-      if (hasKind(error, 'full')) this.#shortage ??= messageOf(error);
-      if (hasKind(error, 'full') && entry.sizeBytes > SMALL_FILE_BYTES) return;
-      // The other lanes stop too, and do not each run into the same trouble.
-      if (!context.signal.aborted) this.#fail(error);
+      if (hasKind(error, 'full')) {
+        this.#shortage ??= messageOf(error);
+        if (item.entry.sizeBytes > SMALL_FILE_BYTES) return;
+      }
+      // This stops the other entries in flight too, so that they do not each run into the same outage.
+      if (!signal.aborted) this.#fail(error);
       throw error;
     }
   }
 
-  #itemFor(index: number, entry: Entry, { inDoubt, checkpoints }: Recovered): FileItem {
+  #workItemAt(index: number, { checkpoints }: Recovered): WorkItem {
+    const { jobId, attempt } = this.#request;
+    const entry = entryAt(this.#entries, index);
+    const intentCount = this.#intentCounts.get(index) ?? 0;
     return {
       index,
       entry,
-      temporary: temporaryOf(this.#order.jobId, this.#order.attempt.lease, this.#entries, index),
-      mustCopy: inDoubt.has(index),
-      timesStaged: inDoubt.get(index) ?? 0,
-      hasBadCopy: entry.mark === 'bad-copy' || this.#spoilt.has(index),
+      // No worker is ever given an `unlisted` task.
+      action: planAction(entry, attempt.kind as RunPhase, this.#policy),
+      temporary: temporaryOf(jobId, attempt.lease, this.#entries, index),
+      intentCount,
+      isInDoubt: intentCount > 0,
+      hasBadCopy: entry.mark === 'bad-copy' || this.#badCopies.has(index),
+      isWritten: false,
       checkpoint: checkpoints.get(index),
     };
   }
 
-  /** Slices are runs of neighbours, so that threads seldom meet in one directory. */
-  #unsettledIndices(): number[] {
-    const { attempt, part, parts } = this.#order;
-    const standing = currentOutcomes(attempt);
+  /** Each shard gets neighbouring entries, so that two threads seldom work in the same directory. */
+  #indicesWithoutOutcome(): number[] {
+    const { attempt, shardIndex, shardCount } = this.#request;
+    const outcomes = currentOutcomes(attempt);
     const totalWeight = attempt.sizeBytes + attempt.entryCount * ENTRY_WEIGHT_BYTES;
     const indices: number[] = [];
     let weightBefore = 0;
     for (const [index, { sizeBytes }] of this.#entries.entries()) {
-      const owner = Math.min(parts - 1, Math.floor((weightBefore / totalWeight) * parts));
-      if (owner === part && !standing.has(index)) indices.push(index);
+      const owner = Math.min(shardCount - 1, Math.floor((weightBefore / totalWeight) * shardCount));
+      if (owner === shardIndex && !outcomes.has(index)) indices.push(index);
       weightBefore += sizeBytes + ENTRY_WEIGHT_BYTES;
     }
     return indices;
   }
 
   #fail(error: unknown): void {
-    if (!hasKind(error, 'refused')) this.#trouble ??= messageOf(error);
-    this.#stop.abort();
+    const isLeaseLost = hasKind(error, 'refused');
+    if (!isLeaseLost) this.#outage ??= messageOf(error);
+    this.stop();
   }
+}
+
+/** How many intents earlier attempts have stored for each entry, by its index. */
+function intentCountsOf({ recovery }: Attempt): Map<number, number> {
+  const counts = new Map<number, number>();
+  for (const { batch } of recovery.intents) {
+    for (const { index } of decodeOutcomes(batch)) counts.set(index, (counts.get(index) ?? 0) + 1);
+  }
+  return counts;
 }

@@ -2,11 +2,14 @@ import type { Bottleneck } from '../model/run.ts';
 
 export type WaitedMs = Record<Exclude<Bottleneck, 'scan'>, number>;
 
-/** Adds up how long the files in flight wait for each thing. A wait for a limit also counts for the store around it. */
+/**
+ * Adds up how long the files in flight wait for the source, the destination and the rate limit. A wait for the limit
+ * happens inside a read or a write, so it is also counted for that store.
+ */
 export class WaitTimes {
   #ms: WaitedMs = { source: 0, destination: 0, limit: 0 };
 
-  /** Returns the time now, from which the next wait counts. */
+  /** Counts the time since `sinceMs` as a wait. Returns the current time, from which the next wait counts. */
   note(waitedFor: keyof WaitedMs, sinceMs: number): number {
     const nowMs = performance.now();
     this.#ms[waitedFor] += nowMs - sinceMs;
@@ -18,7 +21,7 @@ export class WaitTimes {
     this.#ms = { source: ms.source + source, destination: ms.destination + destination, limit: ms.limit + limit };
   }
 
-  /** What has been added since the last call. */
+  /** Returns what has been added since the last call. */
   take(): WaitedMs {
     const ms = this.#ms;
     this.#ms = { source: 0, destination: 0, limit: 0 };

@@ -34,7 +34,20 @@ export interface FoundDirectory {
 /** Files that the scan only counts. They are in no task. */
 export interface ScanCounts {
   filtered: number;
+  /** The same files, by the first rule that left each one out. Only `check` shows these. */
+  filteredByRule: Record<string, number>;
   unchanged: number;
+}
+
+export function emptyScanCounts(): ScanCounts {
+  return { filtered: 0, filteredByRule: {}, unchanged: 0 };
+}
+
+export function addToScanCounts(sum: ScanCounts, added: ScanCounts): void {
+  sum.filtered += added.filtered;
+  sum.unchanged += added.unchanged;
+  for (const [rule, count] of Object.entries(added.filteredByRule))
+    sum.filteredByRule[rule] = (sum.filteredByRule[rule] ?? 0) + count;
 }
 
 /** A directory that could not be listed, with the task and the outcome that record this. */

@@ -2,28 +2,28 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
-import type { CatalogueEvent, CatalogueUpdate } from '../model/catalogue-update.ts';
+import type { CatalogueEvent, CatalogueUpdate, RecordedOutcomes } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import { entryAt } from '../model/outcome.ts';
 import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import {
   IN_DOUBT,
-  PASSED_OVER,
+  EXCLUDED,
   signatureAfter,
   signatureOf,
-  SPOILT,
-  standingOf,
+  BAD_COPY,
+  statusOfDiffering,
   UNVERIFIED,
-  type Standing,
+  type CatalogueStatus,
 } from './signatures.ts';
 
-/** A catalogue's `user_version` is the number of these that it has had. */
+/** A catalogue's `user_version` is the number of these migrations that have been applied to it. */
 const MIGRATIONS = [
   `create table if not exists directories (id integer primary key, name text not null unique);
    create table if not exists entries (directory integer, name text, signature text, primary key (directory, name)) without rowid;
    create table if not exists cursor (id integer primary key, sequence integer not null)`,
-  // The events up to `replay_until` are fed once more, to give the entries that are there their places.
+  // The column `place` holds an entry's destination index. To fill it, the events up to `replay_until` are applied again.
   `alter table entries add column place integer;
    create table places (scope text, place integer, primary key (scope, place)) without rowid;
    alter table cursor add column replay_until integer not null default 0;
@@ -31,19 +31,20 @@ const MIGRATIONS = [
    update or replace directories set name = replace(name, '},"preserve",[', '},"skip",[')`,
 ];
 
+/** An SQL condition for the entries of `@scope`, except those that were excluded. A directory's name starts with its scope. */
 const OF_SCOPE = `directory in (select id from directories where name >= @scope and name < @scope || char(0x100))
-  and substr(signature, 1, 1) != '${PASSED_OVER}'`;
+  and substr(signature, 1, 1) != '${EXCLUDED}'`;
 
 export function removeCatalogue(path: string): void {
   for (const suffix of ['-wal', '-shm', '']) rmSync(path + suffix, { force: true });
 }
 
-/** Only a file that has a copy has a place. */
+/** `place` is the destination index. It is null for a directory, and for a file that has no copy. */
 type Row = { directory: number; name: string; signature: string; place: number | null };
 
 /**
- * What an incremental job has copied, by name. It is only an index of what the ledger holds, so one that is
- * lost or damaged is made again.
+ * What an incremental job has copied, by path, in an SQLite file of its own. It is only an index of what the ledger
+ * holds, so a catalogue that is lost or damaged is built again.
  */
 export class Catalogue {
   readonly #database: Sqlite.Database;
@@ -65,7 +66,7 @@ export class Catalogue {
     this.#put = database.prepare('insert or replace into entries values (@directory, @name, @signature, @place)');
     this.#refresh = database.prepare(
       `update entries set signature = @signature, place = @place
-       where directory = @directory and name = @name and substr(signature, 1, 1) != '${PASSED_OVER}'`,
+       where directory = @directory and name = @name and substr(signature, 1, 1) != '${EXCLUDED}'`,
     );
     this.#differing = database
       .prepare<[string, number], [string, string | null]>(
@@ -75,49 +76,51 @@ export class Catalogue {
       .raw();
   }
 
-  static isDamage(error: unknown): boolean {
+  static isCorruption(error: unknown): boolean {
     return /^SQLITE_(CORRUPT|NOTADB)/.test(codeOf(error) ?? '');
   }
 
-  /** Of the last event that it has taken in. */
+  /** The sequence number of the last event that has been applied. */
   get sequence(): number {
     return this.#database.prepare<[], number>('select sequence from cursor').pluck().get() ?? 0;
   }
 
-  feed(events: readonly CatalogueEvent[]): void {
+  apply(events: readonly CatalogueEvent[]): void {
     const database = this.#database;
     database.transaction(() => {
       const replayUntil = database.prepare<[], number>('select replay_until from cursor').pluck().get() ?? 0;
       for (const event of events) {
-        if ('note' in event) this.#takeNote(event.scope, event.note);
-        else this.#takeOutcomes(event, event.sequence <= replayUntil ? this.#refresh : this.#put);
+        if ('note' in event) this.#applyUpdate(event.scope, event.note);
+        else this.#applyOutcomes(event, event.sequence <= replayUntil ? this.#refresh : this.#put);
         database.prepare('insert or replace into cursor values (1, ?, ?)').run(event.sequence, replayUntil);
       }
     })();
   }
 
-  /** The destination's folders that it has entries for. */
-  placesIn(scope: string): number[] {
+  /** The indices of the destination folders that the catalogue has entries for. */
+  destinationsIn(scope: string): number[] {
     return this.#database.prepare<[string], number>('select place from places where scope = ?').pluck().all(scope);
   }
 
-  /** Looks up each directory's entries in a single query, since a call for each would take longer than the scan. */
-  standingsOf(scope: string, entries: readonly Entry[]): (entry: Entry) => Standing {
+  /** Looks up each directory's entries in a single query, since a query for each entry would take longer than the scan. */
+  statusesOf(scope: string, entries: readonly Entry[]): (entry: Entry) => CatalogueStatus {
     const groups = new Map<RelativePath, Entry[]>();
     for (const entry of entries) {
       const directory = parentOf(entry.path);
-      if (!groups.get(directory)?.push(entry)) groups.set(directory, [entry]);
+      const group = groups.get(directory);
+      if (group === undefined) groups.set(directory, [entry]);
+      else group.push(entry);
     }
     const differing = new Map<RelativePath, string | null>();
     for (const [directory, group] of groups) {
       const id = this.#findDirectory.get(scope + directory) ?? 0;
       const pairs = group.map((entry) => `${JSON.stringify(keyOf(entry))}:"${signatureOf(entry)}"`);
-      for (const [name, known] of this.#differing.all(`{${pairs.join()}}`, id))
-        differing.set(childOf(directory, name as RelativePath), known);
+      for (const [name, stored] of this.#differing.all(`{${pairs.join()}}`, id))
+        differing.set(childOf(directory, name as RelativePath), stored);
     }
     return (entry) => {
-      const known = differing.size === 0 ? undefined : differing.get(childOf(parentOf(entry.path), keyOf(entry)));
-      return known === undefined ? 'unchanged' : standingOf(entry, known);
+      const stored = differing.size === 0 ? undefined : differing.get(childOf(parentOf(entry.path), keyOf(entry)));
+      return stored === undefined ? 'unchanged' : statusOfDiffering(entry, stored);
     };
   }
 
@@ -125,41 +128,44 @@ export class Catalogue {
     this.#database.close();
   }
 
-  #takeOutcomes(event: Exclude<CatalogueEvent, { note: unknown }>, statement: Sqlite.Statement<[Row]>): void {
+  #applyOutcomes(event: RecordedOutcomes & { scope: string }, statement: Sqlite.Statement<[Row]>): void {
     const { scope, kind } = event;
-    const [entries, put] = [decodeEntries(event.entries), this.#writer(scope, statement)];
-    const isLocal = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
-    const places = new Set<number>();
+    const entries = decodeEntries(event.entries);
+    const put = this.#writerFor(scope, statement);
+    const isLocalSource = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
+    const destinations = new Set<number>();
     for (const outcome of decodeOutcomes(event.outcomes)) {
       const entry = entryAt(entries, outcome.index);
-      // A `copy` task passes every directory, and leaves the verdict to the `stamp` task.
+      // No directory fails in the copy phase. Only its outcome in the last phase says whether it is there.
       if (entry.path === '' || (entry.kind === 'directory' && kind === 'copy')) continue;
-      const [signature, place] = [signatureAfter(entry, outcome, isLocal), outcome.details?.destinationIndex ?? 0];
-      put(entry, signature, entry.kind === 'directory' || signature === IN_DOUBT ? null : place);
-      if (signature !== IN_DOUBT) places.add(place);
+      const signature = signatureAfter(entry, outcome, isLocalSource);
+      const destinationIndex = outcome.details?.destinationIndex ?? 0;
+      put(entry, signature, entry.kind === 'directory' || signature === IN_DOUBT ? null : destinationIndex);
+      if (signature !== IN_DOUBT) destinations.add(destinationIndex);
     }
-    for (const place of places) this.#database.prepare('insert or ignore into places values (?, ?)').run(scope, place);
+    const addDestination = this.#database.prepare('insert or ignore into places values (?, ?)');
+    for (const destinationIndex of destinations) addDestination.run(scope, destinationIndex);
   }
 
-  /** A directory may lie in any of the destination's folders, and so is made again whichever of them has changed. */
-  #takeNote(scope: string, note: CatalogueUpdate): void {
-    if (note.kind === 'excluded') {
-      const put = this.#writer(scope, this.#put);
-      for (const entry of decodeEntries(note.entries)) put(entry, PASSED_OVER + signatureOf(entry), null);
+  #applyUpdate(scope: string, update: CatalogueUpdate): void {
+    if (update.kind === 'excluded') {
+      const put = this.#writerFor(scope, this.#put);
+      for (const entry of decodeEntries(update.entries)) put(entry, EXCLUDED + signatureOf(entry), null);
       return;
     }
     const run = (sql: string): unknown =>
-      this.#database.prepare(sql).run({ scope, place: note.destinationIndex ?? null });
-    const inPlace = `${OF_SCOPE} and (@place is null or place = @place or name like '%//')`;
-    if (note.kind === 'replaced') {
-      run(`update entries set signature = '${UNVERIFIED}' where ${inPlace} and signature != '${SPOILT}'`);
+      this.#database.prepare(sql).run({ scope, place: update.destinationIndex ?? null });
+    // A directory may exist in any destination folder, so it is included whichever folder has changed.
+    const inDestination = `${OF_SCOPE} and (@place is null or place = @place or name like '%//')`;
+    if (update.kind === 'replaced') {
+      run(`update entries set signature = '${UNVERIFIED}' where ${inDestination} and signature != '${BAD_COPY}'`);
     } else {
-      run(`delete from entries where ${inPlace}`);
+      run(`delete from entries where ${inDestination}`);
       run('delete from places where scope = @scope and place = @place');
     }
   }
 
-  #writer(
+  #writerFor(
     scope: string,
     statement: Sqlite.Statement<[Row]>,
   ): (entry: Entry, signature: string, place: Row['place']) => void {
@@ -175,16 +181,16 @@ export class Catalogue {
   }
 }
 
-/** In a bucket, a file and a directory may have one name. */
+/** A directory's key ends with `//`, because in a bucket a file and a directory may have the same name. */
 function keyOf({ path, kind }: Entry): RelativePath {
   return (kind === 'directory' ? `${nameOf(path)}//` : nameOf(path)) as RelativePath;
 }
 
 function migrate(database: Sqlite.Database): void {
-  const done = (): number => database.pragma('user_version', { simple: true }) as number;
-  if (done() >= MIGRATIONS.length) return;
+  const appliedCount = (): number => database.pragma('user_version', { simple: true }) as number;
+  if (appliedCount() >= MIGRATIONS.length) return;
   const migrateAll = database.transaction(() => {
-    for (const migration of MIGRATIONS.slice(done())) database.exec(migration);
+    for (const migration of MIGRATIONS.slice(appliedCount())) database.exec(migration);
     database.pragma(`user_version = ${MIGRATIONS.length}`);
   });
   migrateAll.immediate();

@@ -1,4 +1,5 @@
-// What a catch-up run looks at in the top folders of its destination, where it otherwise trusts the catalogue.
+// A run of an incremental job trusts its catalogue, and does not list the destination. This check of the destination's
+// top folders is the exception. It notices a folder that has been emptied since the last run.
 
 import { isDeepStrictEqual } from 'node:util';
 import { hasKind } from '../model/ferry-error.ts';
@@ -6,39 +7,45 @@ import { ROOT } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import { compareTimes } from '../model/time.ts';
 import type { FileStat, Source } from '../stores/contract.ts';
-import { type StoreConfig, openDestinationReaders, openDestination, openSource } from '../stores/open.ts';
+import { openDestination, openDestinationReaders, openSource, type StoreConfig } from '../stores/open.ts';
 import { isTemporaryName } from '../stores/temporary-name.ts';
 
-/** What a file system, or ferry, keeps in a folder by itself. */
+/** Names that a file system or ferry puts in a folder by itself. A folder that has only these counts as empty. */
 const NOT_COPIES = ['lost+found', '.snapshot', '.snapshots', '~snapshot', '.zfs', PUSHED_REPORTS];
 
-export interface Tops {
-  /** The folders that hold no copy, though the catalogue says that they do. */
+export interface DestinationCheck {
+  /** The indices of the destination folders that hold no copy, although the catalogue says that they do. */
   readonly emptied: readonly number[];
-  /** A folder that is the job's alone has another time or access than the source's top folder. */
-  readonly needsStamp: boolean;
+  /** A destination folder that belongs to this job alone differs in time or access from the source's top folder. */
+  readonly topNeedsMetadata: boolean;
 }
 
-/** `filled` are the folders that the catalogue has entries for. */
-export async function lookAtTops(ends: StoreConfig, filled: readonly number[], signal: AbortSignal): Promise<Tops> {
-  const { settings, profiles } = ends;
+/** `catalogued` has the indices of the destination folders that the catalogue has entries for. */
+export async function checkDestination(
+  config: StoreConfig,
+  catalogued: readonly number[],
+  signal: AbortSignal,
+): Promise<DestinationCheck> {
+  const { settings, profiles } = config;
   const source = await openSource(settings, profiles.source);
-  const [destination, copies] = [await openDestination(ends), await openDestinationReaders(ends)];
+  const destination = await openDestination(config);
+  const folders = await openDestinationReaders(config);
   try {
     await destination.check(signal);
     const emptied: number[] = [];
-    for (const place of filled) {
-      const folder = copies[place];
-      if (folder === undefined || (await isEmpty(folder, signal))) emptied.push(place);
+    for (const index of catalogued) {
+      const folder = folders[index];
+      if (folder === undefined || (await isEmpty(folder, signal))) emptied.push(index);
     }
-    let needsStamp = false;
-    for (const folder of copies.filter((_, place) => profiles.destinations[place]?.ownsTop)) {
-      const [original, copy] = [await source.stat(ROOT, signal), await folder.stat(ROOT, signal)];
-      needsStamp ||= !hasSameMetadata(original, copy, destination.capabilities.timePrecisionUs);
+    let topNeedsMetadata = false;
+    for (const folder of folders.filter((_, index) => profiles.destinations[index]?.ownsTop)) {
+      const original = await source.stat(ROOT, signal);
+      const copy = await folder.stat(ROOT, signal);
+      topNeedsMetadata ||= !hasSameMetadata(original, copy, destination.capabilities.timePrecisionUs);
     }
-    return { emptied, needsStamp };
+    return { emptied, topNeedsMetadata };
   } finally {
-    for (const store of [source, destination, ...copies]) store.close();
+    for (const store of [source, destination, ...folders]) store.close();
   }
 }
 
@@ -51,11 +58,12 @@ function hasSameMetadata(original: FileStat | undefined, copy: FileStat | undefi
 
 async function isEmpty(folder: Source, signal: AbortSignal): Promise<boolean> {
   try {
-    for await (const { entries } of folder.list(ROOT, undefined, signal))
+    for await (const { entries } of folder.list(ROOT, undefined, signal)) {
       if (entries.some(({ path }) => !NOT_COPIES.includes(path) && !isTemporaryName(path))) return false;
+    }
     return true;
   } catch (error) {
-    // A folder that cannot be listed may well hold files.
+    // A folder that may not be listed can still hold files.
     if (hasKind(error, 'denied')) return false;
     throw error;
   }

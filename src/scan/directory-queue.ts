@@ -1,67 +1,68 @@
 import pLimit from 'p-limit';
 import type { IdRange, PendingDirectory } from '../model/scan.ts';
 
-const LEAST_PORTION = 32;
-const MOST_PORTION = 1000;
+const MIN_BATCH = 32;
+const MAX_BATCH = 1000;
 
-/** A run's pending directories. One that is found later has a higher id. */
-export interface Pending {
-  /** 0 if there is none. */
+/** A run's pending directories in the ledger. A directory that is found later has a higher id. */
+export interface PendingDirectories {
+  /** Returns 0 if there is none. */
   lastId(): Promise<number>;
-  /** The first so many. */
+  /** Returns the first `count` of those in the range. */
   within(range: IdRange, count: number): Promise<PendingDirectory[]>;
 }
 
 /**
- * Deals each of a run's pending directories to one of the threads that scan it, and knows when all are done. Those that
- * were found last go first, so that the scan soon reaches the files of a deep tree.
+ * Hands each pending directory to one of the threads that scan a run, and knows when all are done. The directories
+ * that were found last go first, so that the scan soon reaches the files of a deep tree.
  */
 export class DirectoryQueue {
-  readonly #pending: Pending;
-  readonly #threads: number;
-  readonly #inTurn = pLimit(1);
-  readonly #idle: ((isOver: boolean) => void)[] = [];
-  /** What has not been dealt, newest last. */
+  readonly #pending: PendingDirectories;
+  readonly #threadCount: number;
+  readonly #oneAtATime = pLimit(1);
+  readonly #idleThreads: ((isFinished: boolean) => void)[] = [];
+  /** The ids that have not been handed out. The newest range is the last. */
   readonly #ranges: IdRange[] = [];
-  #knownId = 0;
-  #dealt = 0;
+  #highestKnownId = 0;
+  #handedOutCount = 0;
 
-  constructor(pending: Pending, threads: number) {
+  constructor(pending: PendingDirectories, threadCount: number) {
     this.#pending = pending;
-    this.#threads = threads;
+    this.#threadCount = threadCount;
   }
 
-  /** A thread that has committed all it found waits for what the others find. For it, none means that the round is over. */
+  /** See `ScanJournal.takeDirectories`. The walk is finished once every thread has committed and is waiting. */
   async take(hasCommitted: boolean): Promise<PendingDirectory[]> {
     for (;;) {
-      const directories = await this.#inTurn(() => this.#portion());
-      if (directories.length > 0) this.#wake(false);
+      const directories = await this.#oneAtATime(() => this.#nextBatch());
+      if (directories.length > 0) this.#wakeIdleThreads({ isFinished: false });
       if (directories.length > 0 || !hasCommitted) return directories;
-      const isOver = new Promise<boolean>((resolve) => this.#idle.push(resolve));
-      if (this.#idle.length === this.#threads) this.#wake(true);
-      if (await isOver) return [];
+      const isFinished = new Promise<boolean>((resolve) => this.#idleThreads.push(resolve));
+      if (this.#idleThreads.length === this.#threadCount) this.#wakeIdleThreads({ isFinished: true });
+      if (await isFinished) return [];
     }
   }
 
-  /** Portions grow as the scan goes on, and shrink toward the end of a range, so that the threads finish together. */
-  async #portion(): Promise<PendingDirectory[]> {
+  /** Batches grow as the scan continues. They shrink toward the end of a range, so that the threads finish together. */
+  async #nextBatch(): Promise<PendingDirectory[]> {
     const lastId = await this.#pending.lastId();
-    if (lastId > this.#knownId) this.#ranges.push({ afterId: this.#knownId, lastId });
-    this.#knownId = Math.max(this.#knownId, lastId);
-    const count = Math.min(MOST_PORTION, LEAST_PORTION + Math.floor(this.#dealt / 4));
-    for (let range; (range = this.#ranges.pop());) {
+    if (lastId > this.#highestKnownId) this.#ranges.push({ afterId: this.#highestKnownId, lastId });
+    this.#highestKnownId = Math.max(this.#highestKnownId, lastId);
+    const count = Math.min(MAX_BATCH, MIN_BATCH + Math.floor(this.#handedOutCount / 4));
+    while (this.#ranges.length > 0) {
+      const range = this.#ranges.pop() as IdRange;
       const fetched = await this.#pending.within(range, count);
-      const portion = fetched.slice(0, Math.ceil(fetched.length / (2 * this.#threads - 1)));
-      const last = portion.at(-1);
+      const batch = fetched.slice(0, Math.ceil(fetched.length / (2 * this.#threadCount - 1)));
+      const last = batch.at(-1);
       if (last === undefined) continue;
       if (last.id < range.lastId) this.#ranges.push({ ...range, afterId: last.id });
-      this.#dealt += portion.length;
-      return portion;
+      this.#handedOutCount += batch.length;
+      return batch;
     }
     return [];
   }
 
-  #wake(isOver: boolean): void {
-    for (const resolve of this.#idle.splice(0)) resolve(isOver);
+  #wakeIdleThreads({ isFinished }: { isFinished: boolean }): void {
+    for (const resolve of this.#idleThreads.splice(0)) resolve(isFinished);
   }
 }

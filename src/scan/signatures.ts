@@ -1,54 +1,61 @@
-// What the catalogue keeps of each entry: its signature, or a sign that stands before it or in its place.
+// What the catalogue stores for each entry: its signature as text, a signature with a prefix, or a marker in its place.
+// These spellings are the catalogue's stored format.
 
 import type { Entry } from '../model/entry.ts';
 import type { Outcome } from '../model/outcome.ts';
 
-/** Matches no file, so the next run copies it. */
+/** A marker that matches no file, so the next run copies the entry. */
 export const IN_DOUBT = '';
-/** The same, whatever the overwrite policy says. */
-export const SPOILT = '!';
-/** The next run compares it with its copy. */
+/** A marker that makes the next run copy the entry whatever the overwrite policy says. */
+export const BAD_COPY = '!';
+/** A marker that makes the next run compare the entry with its copy. */
 export const UNVERIFIED = '?';
-/** Starts the signature of a file that was left out on purpose. */
-export const PASSED_OVER = '-';
-/** Starts the signature of a file that was copied soon after its last change. */
+/** The prefix for a file that `importSince` left out. */
+export const EXCLUDED = '-';
+/** The prefix for a file that was copied soon after its last change. */
 const RECENT = '~';
 
-/** The coarsest step of any store's clock. */
-const TICK_US = 2_000_000;
-/** A write through `mmap` changes no time while its page is still dirty, and Linux writes one back within this long. */
+/** The coarsest precision of any store's clock. */
+const CLOCK_TICK_US = 2_000_000;
+/** A write through `mmap` changes no time while its page is still dirty. Linux writes a page back within this long. */
 const WRITEBACK_US = 35_000_000;
 
-export type Standing = 'unchanged' | 'recent' | 'excluded' | 'changed' | 'bad-copy' | 'unverified' | 'new';
+/** What the catalogue says about a listed entry. */
+export type CatalogueStatus = 'unchanged' | 'recent' | 'excluded' | 'changed' | 'bad-copy' | 'unverified' | 'new';
 
-/** In base 36, which is short, and far quicker to write than a large number in decimal. */
 export function signatureOf({ kind, sizeBytes, mtimeUs, version = 0 }: Entry): string {
-  return `${kind[0]}${sizeBytes}:${compact(mtimeUs)}:${compact(version)}`;
+  return `${kind[0]}${sizeBytes}:${base36(mtimeUs)}:${base36(version)}`;
 }
 
-/** A local file's version is its change time. */
-export function signatureAfter(listed: Entry, { status, reason, startMs, details }: Outcome, isLocal: boolean): string {
-  if (details?.hasBadCopy) return SPOILT;
+/** What to store for an entry after this outcome. */
+export function signatureAfter(
+  listed: Entry,
+  { status, reason, startMs, details }: Outcome,
+  isLocalSource: boolean,
+): string {
+  if (details?.hasBadCopy) return BAD_COPY;
   if (status !== 'done' && reason !== 'unchanged' && reason !== 'exists') return IN_DOUBT;
   const entry = details?.signature === undefined ? listed : { ...listed, version: undefined, ...details.signature };
   const { kind, mtimeUs, version = 0 } = entry;
   // On a coarse clock, a file that is copied in the tick of its last change can change again and keep its times.
-  const isRacy = mtimeUs % 1_000_000 === 0 && Math.abs(startMs * 1000 - mtimeUs) < TICK_US;
+  const isRacy = mtimeUs % 1_000_000 === 0 && Math.abs(startMs * 1000 - mtimeUs) < CLOCK_TICK_US;
   if (isRacy && version % 1_000_000 === 0) return IN_DOUBT;
-  const isRecent = isLocal && kind === 'file' && Math.abs(startMs * 1000 - version) < WRITEBACK_US;
+  // A local file's version is its change time.
+  const isRecent = isLocalSource && kind === 'file' && Math.abs(startMs * 1000 - version) < WRITEBACK_US;
   return (isRecent ? RECENT : '') + signatureOf(entry);
 }
 
-/** For an entry whose signature is not simply the one that is kept. */
-export function standingOf(entry: Entry, kept: string | null): Standing {
-  if (kept === null) return 'new';
-  if (kept === SPOILT) return 'bad-copy';
-  if (kept === UNVERIFIED) return 'unverified';
-  if (kept === RECENT + signatureOf(entry)) return 'recent';
-  return kept === PASSED_OVER + signatureOf(entry) ? 'excluded' : 'changed';
+/** Call it only for an entry whose signature differs from what is stored. `stored` is null if nothing is. */
+export function statusOfDiffering(entry: Entry, stored: string | null): CatalogueStatus {
+  if (stored === null) return 'new';
+  if (stored === BAD_COPY) return 'bad-copy';
+  if (stored === UNVERIFIED) return 'unverified';
+  if (stored === RECENT + signatureOf(entry)) return 'recent';
+  return stored === EXCLUDED + signatureOf(entry) ? 'excluded' : 'changed';
 }
 
-function compact(number: number): string {
+/** Two small integers in base 36 are shorter, and far quicker to format, than one large number in decimal. */
+function base36(number: number): string {
   const high = Math.floor(number / 2 ** 30);
   return `${high.toString(36)}.${(number - high * 2 ** 30).toString(36)}`;
 }

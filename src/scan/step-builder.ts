@@ -4,83 +4,82 @@ import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { FoundDirectory, ScanCounts, PendingDirectory, ScanStep } from '../model/scan.ts';
+import {
+  addToScanCounts,
+  emptyScanCounts,
+  type FoundDirectory,
+  type PendingDirectory,
+  type ScanCounts,
+  type ScanStep,
+  type UnlistedDirectory,
+} from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, type EncodedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
 import type { PlannedPage } from './planner.ts';
 
-/** A task is held in memory whole, in several places at once. */
+/** Several processes hold a whole task in memory at once, so no setting makes one larger than this. */
 const MAX_TASK_ENTRIES = 10_000;
 const DEFAULT_TASK_BYTES = 128 * MIB;
 
-/** Gathers what the scan learns between two commits, and cuts it into tasks. */
+/** Collects what the scan learns between two commits, and divides the entries into tasks. */
 export class StepBuilder {
-  readonly #maxEntries: number;
-  readonly #maxBytes: number;
+  readonly #maxTaskEntries: number;
+  readonly #maxTaskBytes: number;
   readonly #entries: Entry[] = [];
   readonly #found: FoundDirectory[] = [];
-  readonly #passedOver: Entry[] = [];
+  readonly #excluded: Entry[] = [];
   readonly #modifiedIds = new Set<number>();
-  readonly #passed: ScanCounts = { filtered: 0, unchanged: 0 };
+  readonly #counts = emptyScanCounts();
   readonly #cursors = new Map<number, string | undefined>();
   readonly #listedIds: number[] = [];
-  readonly #unlisted: ScanStep['unlisted'][number][] = [];
+  readonly #unlisted: UnlistedDirectory[] = [];
   #takenCount = 0;
 
   constructor({ taskObjectCountLimit, taskObjectSizeLimit }: JobSettings) {
-    this.#maxEntries = Math.min(taskObjectCountLimit ?? DEFAULT_TASK_ENTRIES, MAX_TASK_ENTRIES);
-    this.#maxBytes = taskObjectSizeLimit ?? DEFAULT_TASK_BYTES;
+    this.#maxTaskEntries = Math.min(taskObjectCountLimit ?? DEFAULT_TASK_ENTRIES, MAX_TASK_ENTRIES);
+    this.#maxTaskBytes = taskObjectSizeLimit ?? DEFAULT_TASK_BYTES;
   }
 
   get isEmpty(): boolean {
-    return (
-      this.#entries.length +
-        this.#found.length +
-        this.#passedOver.length +
-        this.#cursors.size +
-        this.#listedIds.length +
-        this.#unlisted.length ===
-      0
-    );
+    const lists = [this.#entries, this.#found, this.#excluded, this.#listedIds, this.#unlisted];
+    return this.#cursors.size === 0 && lists.every((list) => list.length === 0);
   }
 
-  /** A step holds whole pages. Ending it before one that would overflow its task leaves no tiny tasks over. */
-  hasRoomFor({ entries, found, passedOver }: PlannedPage): boolean {
+  /** A step holds whole pages. Committing it before a page that would overflow its task avoids tiny leftover tasks. */
+  hasRoomFor({ entries, found, excluded }: PlannedPage): boolean {
     const count = Math.max(
       this.#entries.length + entries.length,
       this.#found.length + found.length,
-      this.#passedOver.length + passedOver.length,
+      this.#excluded.length + excluded.length,
     );
-    return count <= Math.max(this.#maxEntries, DEFAULT_TASK_ENTRIES / 2);
+    return count <= Math.max(this.#maxTaskEntries, DEFAULT_TASK_ENTRIES / 2);
   }
 
   addPage({ id }: PendingDirectory, page: PlannedPage, cursor: string | undefined): void {
-    if (this.#add(page)) this.#modifiedIds.add(id);
+    this.#append(page);
+    if (modifiesDirectory(page)) this.#modifiedIds.add(id);
     if (page.entries.length + page.found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
   }
 
-  /** The directories that the step has found since the last call, each with the id that stands for it within the step. */
+  /** Returns the directories that the step has found since the last call. Their ids are valid only within this step. */
   takeFound(): { id: number; path: RelativePath }[] {
     const first = this.#takenCount;
     this.#takenCount = this.#found.length;
-    return this.#found.slice(first).map(({ entry }, at) => ({ id: -1 - (first + at), path: entry.path }));
+    return this.#found.slice(first).map(({ entry }, index) => ({ id: -1 - (first + index), path: entry.path }));
   }
 
-  /** The whole listing of a directory that `takeFound` gave. */
-  addWhole(id: number, listing: PlannedPage): void {
+  /** Adds the whole listing of a directory that `takeFound` returned. */
+  addWholeListing(id: number, listing: PlannedPage): void {
     const directory = this.#found[-1 - id] as FoundDirectory;
-    this.#found[-1 - id] = {
-      ...directory,
-      isListed: true,
-      needsMetadata: this.#add(listing) || directory.needsMetadata,
-    };
-    this.addPassed(listing.passed);
+    const needsMetadata = directory.needsMetadata || modifiesDirectory(listing);
+    this.#found[-1 - id] = { ...directory, isListed: true, needsMetadata };
+    this.#append(listing);
+    this.addCounts(listing.counts);
   }
 
-  /** Only for entries that no later listing of their directory will meet again. */
-  addPassed({ filtered, unchanged }: ScanCounts): void {
-    this.#passed.filtered += filtered;
-    this.#passed.unchanged += unchanged;
+  /** Call it only for entries that no later listing of their directory will count again. */
+  addCounts(counts: ScanCounts): void {
+    addToScanCounts(this.#counts, counts);
   }
 
   addListed({ id }: PendingDirectory): void {
@@ -88,51 +87,57 @@ export class StepBuilder {
     this.#listedIds.push(id);
   }
 
-  addUnlisted({ id, path, mtimeUs }: PendingDirectory, outcomeOf: (entry: Entry) => Outcome): void {
-    const entry: Entry = { path, kind: 'directory', sizeBytes: 0, mtimeUs };
-    this.#unlisted.push({ id, task: encodeTask([entry]), outcome: encodeWithCounts([entry], [outcomeOf(entry)]) });
+  addUnlisted(id: number, entry: Entry, outcome: Outcome): void {
+    this.#unlisted.push({ id, task: encodeTask([entry]), outcome: encodeWithCounts([entry], [outcome]) });
   }
 
   build(): ScanStep {
     return {
-      tasks: this.#cutTasks(),
+      tasks: this.#buildTasks(),
       found: this.#found,
       modifiedIds: [...this.#modifiedIds],
-      counts: this.#passed,
+      counts: this.#counts,
       catalogueUpdates:
-        this.#passedOver.length === 0 ? [] : [{ kind: 'excluded', entries: encodeEntries(this.#passedOver) }],
+        this.#excluded.length === 0 ? [] : [{ kind: 'excluded', entries: encodeEntries(this.#excluded) }],
       advanced: Array.from(this.#cursors, ([id, cursor]) => ({ id, cursor })),
       listedIds: this.#listedIds,
       unlisted: this.#unlisted,
     };
   }
 
-  /** True if the run will write in the page's directory. */
-  #add({ entries, found, passedOver }: PlannedPage): boolean {
+  #append({ entries, found, excluded }: PlannedPage): void {
     for (const entry of entries) this.#entries.push(entry);
     for (const directory of found) this.#found.push(directory);
-    for (const entry of passedOver) this.#passedOver.push(entry);
-    return entries.some((entry) => entry.mark !== 'extra');
+    for (const entry of excluded) this.#excluded.push(entry);
   }
 
   /** A file that fills a task by itself gets its own, so that large files spread over threads and small ones stay together. */
-  #cutTasks(): EncodedTask[] {
+  #buildTasks(): EncodedTask[] {
     const tasks: Entry[][] = [];
-    let open: Entry[] | undefined;
-    let openBytes = 0;
+    let current: Entry[] | undefined;
+    let currentBytes = 0;
     for (const entry of this.#entries) {
-      if (entry.sizeBytes >= this.#maxBytes) {
+      if (entry.sizeBytes >= this.#maxTaskBytes) {
         tasks.push([entry]);
         continue;
       }
-      if (open === undefined || open.length === this.#maxEntries || openBytes + entry.sizeBytes > this.#maxBytes) {
-        open = [];
-        openBytes = 0;
-        tasks.push(open);
+      if (
+        current === undefined ||
+        current.length === this.#maxTaskEntries ||
+        currentBytes + entry.sizeBytes > this.#maxTaskBytes
+      ) {
+        current = [];
+        currentBytes = 0;
+        tasks.push(current);
       }
-      open.push(entry);
-      openBytes += entry.sizeBytes;
+      current.push(entry);
+      currentBytes += entry.sizeBytes;
     }
     return tasks.map(encodeTask);
   }
+}
+
+/** Whether the run will work in the directory that the page lists. */
+function modifiesDirectory({ entries }: PlannedPage): boolean {
+  return entries.some((entry) => entry.mark !== 'extra');
 }

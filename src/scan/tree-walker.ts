@@ -1,95 +1,99 @@
-import type { FailedAttempts, MasterApi } from '../daemons/master/scanner-api.ts';
-import { decodeEntries } from '../ledger/codecs/batches.ts';
+// Lists pending directories, has the planner decide on each page, and commits the result in steps. The journal is its
+// only queue, so its memory stays flat however large the tree is.
+
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
-import { failedOutcome, basicOutcome } from '../model/outcome.ts';
-import { nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import type { PendingDirectory, TaskRange } from '../model/scan.ts';
-import type { RpcChannel } from '../process/rpc-channel.ts';
-import { AbsenceProver, absenceNotProvenError } from '../stores/absence.ts';
-import type { ListingPage } from '../stores/contract.ts';
+import { basicOutcome, failedOutcome } from '../model/outcome.ts';
+import type { RelativePath } from '../model/relative-path.ts';
+import { addToScanCounts, emptyScanCounts, type PendingDirectory } from '../model/scan.ts';
+import { absenceNotProvenError, AbsenceProver } from '../stores/absence.ts';
 import { forEachConcurrently } from '../util/concurrency.ts';
-import type { NameSet } from '../util/name-set.ts';
-import type { Listing } from './audit-listing.ts';
 import type { Planner } from './planner.ts';
+import { remainingPages, type TreeLister } from './remaining-pages.ts';
+import type { ScanJournal } from './scan-journal.ts';
 import { StepBuilder } from './step-builder.ts';
 
 const MAX_CONCURRENCY = 64;
-const MAX_ATTEMPTS = 3;
-/** HDFS's own limit. It ends the walk of a server that shows a link to a parent as a directory. */
+const MAX_TRIES = 3;
+/** HDFS has the same limit. It ends the walk of a server that shows a link to a parent as if it were a directory. */
 const MAX_DEPTH = 1000;
-/** On a slow source, copying starts on what has been found so far. */
+/** A step is committed after this long even if it is small, so that copying starts early on a slow source. */
 const STEP_MS = 500;
-/** From this depth on, a level with so few directories, each with so few entries, is listed without a commit. */
-const NARROW = { depth: 8, directories: 32, entries: 200 };
+/** A level of the tree is narrow if it is at least this deep, and has at most so many directories of so many entries. */
+const NARROW_LEVEL = { minDepth: 8, maxDirectories: 32, maxEntries: 200 };
 
-/** Lists a run's pending directories. The ledger is its queue, so its memory is flat. */
+/** How often each directory has failed to be listed, by its id. It has only those that are to be tried again. */
+export type FailedListings = ReadonlyMap<number, number>;
+
+export interface WalkOptions {
+  readonly settings: JobSettings;
+  readonly source: TreeLister;
+  readonly planner: Planner;
+  readonly journal: ScanJournal;
+  readonly signal: AbortSignal;
+  /** How often a directory is tried before it fails. */
+  readonly maxTries?: number;
+}
+
 export class TreeWalker {
-  readonly #settings: JobSettings;
-  readonly #source: Listing;
-  readonly #sieve: Planner;
-  readonly #master: RpcChannel<MasterApi>;
-  readonly #signal: AbortSignal;
+  readonly #options: WalkOptions;
   readonly #concurrency: number;
-  readonly #failedAttempts = new Map<number, number>();
+  readonly #failedListings = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
   #commits: Promise<void> = Promise.resolve();
   #hasSeenFile = false;
 
-  constructor(
-    settings: JobSettings,
-    source: Listing,
-    sieve: Planner,
-    master: RpcChannel<MasterApi>,
-    signal: AbortSignal,
-  ) {
-    this.#settings = settings;
-    this.#source = source;
-    this.#sieve = sieve;
-    this.#master = master;
-    this.#signal = signal;
+  constructor(options: WalkOptions) {
+    const { settings, source } = options;
+    this.#options = options;
     this.#concurrency = Math.min(MAX_CONCURRENCY, settings.scanThreadCount ?? source.capabilities.concurrency);
     this.#step = new StepBuilder(settings);
   }
 
-  async run(earlier: FailedAttempts): Promise<FailedAttempts> {
-    await this.#source.check(this.#signal);
+  /** Tries each pending directory once. Those that it returns stay pending, for another walk. It throws only for an outage. */
+  async walk(earlierFailures: FailedListings): Promise<FailedListings> {
+    const { source, journal, signal } = this.#options;
+    await source.check(signal);
     for (;;) {
-      const directories = await this.#master.call('takeDirectories', this.#step.isEmpty);
-      if (directories.length === 0 && this.#step.isEmpty) return this.#failedAttempts;
+      const directories = await journal.takeDirectories(this.#step.isEmpty);
+      if (directories.length === 0 && this.#step.isEmpty) return this.#failedListings;
       if (directories.length === 0) await this.#descendAndCommit();
-      const absence = new AbsenceProver(this.#source, directories);
-      await forEachConcurrently(this.#bySubtree(directories), this.#concurrency, async (subtree) => {
-        for (const directory of subtree) await this.#visit(directory, (earlier.get(directory.id) ?? 0) + 1, absence);
+      const absence = new AbsenceProver(source, directories);
+      await forEachConcurrently(this.#groupBySubtree(directories), this.#concurrency, async (subtree) => {
+        for (const directory of subtree)
+          await this.#visit(directory, (earlierFailures.get(directory.id) ?? 0) + 1, absence);
       });
-      // What is committed is dealt next, so this heads down to the first files.
+      // The directories that were committed last are handed out first. So committing early leads down to the first files.
       await (this.#hasSeenFile ? this.#commits : this.#descendAndCommit());
     }
   }
 
-  /** A commit and a task for each level would make a deep, narrow tree take minutes. */
+  /** Lists narrow levels within the current step. With a commit and a task for each level, a deep tree would take minutes. */
   async #descendAndCommit(): Promise<void> {
     while (performance.now() - this.#stepStartMs < STEP_MS) {
       const level = this.#step.takeFound();
-      const isDeep = level.every(({ path }) => depthOf(path) >= NARROW.depth && depthOf(path) <= MAX_DEPTH);
-      if (level.length === 0 || level.length > NARROW.directories || !isDeep) break;
+      const isDeep = level.every(({ path }) => depthOf(path) >= NARROW_LEVEL.minDepth && depthOf(path) <= MAX_DEPTH);
+      if (level.length === 0 || level.length > NARROW_LEVEL.maxDirectories || !isDeep) break;
       await forEachConcurrently(level, this.#concurrency, async ({ id, path }) => {
         const entries = await this.#listIfSmall(path);
-        const listing = entries && this.#sieve.sift(id, entries);
-        if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWhole(id, listing);
+        const listing = entries && this.#options.planner.plan(id, entries);
+        if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWholeListing(id, listing);
       });
     }
     await this.#commit();
   }
 
-  /** Undefined if it is large or cannot be listed. It then stays pending, and is listed in the usual way. */
+  /** Returns undefined if the directory is large or cannot be listed. It then stays pending, and is listed in the usual way. */
   async #listIfSmall(path: RelativePath): Promise<Entry[] | undefined> {
+    const { source, signal } = this.#options;
     const entries: Entry[] = [];
     try {
-      for await (const page of this.#source.list(path, undefined, this.#signal))
-        if (entries.push(...page.entries) > NARROW.entries) return undefined;
+      for await (const page of source.list(path, undefined, signal)) {
+        entries.push(...page.entries);
+        if (entries.length > NARROW_LEVEL.maxEntries) return undefined;
+      }
       return entries;
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
@@ -97,11 +101,11 @@ export class TreeWalker {
     }
   }
 
-  /** Directories below `maxMultiThreadScanDepth` share a lane with the rest of their subtree. */
-  #bySubtree(directories: readonly PendingDirectory[]): Iterable<PendingDirectory[]> {
+  /** Below `maxMultiThreadScanDepth`, the directories of one subtree are listed one at a time. */
+  #groupBySubtree(directories: readonly PendingDirectory[]): Iterable<PendingDirectory[]> {
     const subtrees = new Map<string, PendingDirectory[]>();
     for (const directory of directories) {
-      const top = directory.path.split('/', this.#settings.maxMultiThreadScanDepth).join('/');
+      const top = directory.path.split('/', this.#options.settings.maxMultiThreadScanDepth).join('/');
       const subtree = subtrees.get(top) ?? [];
       subtree.push(directory);
       subtrees.set(top, subtree);
@@ -109,90 +113,64 @@ export class TreeWalker {
     return subtrees.values();
   }
 
-  async #visit(directory: PendingDirectory, attempts: number, absence: AbsenceProver): Promise<void> {
+  async #visit(directory: PendingDirectory, tries: number, absence: AbsenceProver): Promise<void> {
     try {
-      if (depthOf(directory.path) > MAX_DEPTH)
-        throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
-      // Without a cursor, a listing that is cut short starts again, and would count these twice.
-      const uncommitted = { filtered: 0, unchanged: 0 };
-      for await (const { entries, cursor } of this.#newPages(directory)) {
-        this.#hasSeenFile ||= entries.some(({ kind }) => kind === 'file');
-        const page = this.#sieve.sift(directory.id, entries);
-        while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
-        this.#step.addPage(directory, page, cursor);
-        if (cursor !== undefined) this.#step.addPassed(page.passed);
-        else for (const count of ['filtered', 'unchanged'] as const) uncommitted[count] += page.passed[count];
-        if (performance.now() - this.#stepStartMs > STEP_MS) await this.#commit();
-      }
-      this.#step.addPassed(uncommitted);
-      this.#step.addListed(directory);
+      await this.#list(directory);
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
-      await this.#giveUp(directory, attempts, error, absence);
+      await this.#onListingError(directory, tries, error, absence);
     }
   }
 
-  /** Leaves a directory that could not be listed to the next round, or gives it its outcome. */
-  async #giveUp(
-    directory: PendingDirectory,
-    attempts: number,
+  async #list(directory: PendingDirectory): Promise<void> {
+    const { source, planner, journal, signal } = this.#options;
+    if (depthOf(directory.path) > MAX_DEPTH)
+      throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
+    // A listing without a cursor starts again if it is cut short. Its counts wait for its end, or they would be added twice.
+    const countsAtEnd = emptyScanCounts();
+    for await (const { entries, cursor } of remainingPages(source, directory, journal, signal)) {
+      this.#hasSeenFile ||= entries.some(({ kind }) => kind === 'file');
+      const page = planner.plan(directory.id, entries);
+      while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
+      this.#step.addPage(directory, page, cursor);
+      if (cursor === undefined) addToScanCounts(countsAtEnd, page.counts);
+      else this.#step.addCounts(page.counts);
+      if (performance.now() - this.#stepStartMs > STEP_MS) await this.#commit();
+    }
+    this.#step.addCounts(countsAtEnd);
+    this.#step.addListed(directory);
+  }
+
+  /** Leaves a directory that could not be listed for the next walk, or gives it its outcome. */
+  async #onListingError(
+    { id, path, mtimeUs }: PendingDirectory,
+    tries: number,
     thrown: FerryError,
     absence: AbsenceProver,
   ): Promise<void> {
+    const { source, signal, maxTries = MAX_TRIES } = this.#options;
     // Under a lost mount, every directory seems to have vanished.
-    await this.#source.check(this.#signal);
+    await source.check(signal);
+    const entry: Entry = { path, kind: 'directory', sizeBytes: 0, mtimeUs };
     const isMissing = hasKind(thrown, 'not-found');
-    const isGone = isMissing && (await absence.isGone({ ...directory, kind: 'directory', sizeBytes: 0 }, this.#signal));
+    const isGone = isMissing && (await absence.isGone(entry, signal));
     const error = isMissing ? absenceNotProvenError(thrown) : thrown;
-    if (!isGone && error.retryable && attempts < MAX_ATTEMPTS)
-      return void this.#failedAttempts.set(directory.id, attempts);
-    this.#step.addUnlisted(directory, (entry) => {
-      const outcome = isGone
-        ? basicOutcome(0, entry, 'skipped', 'vanished', Date.now())
-        : failedOutcome(0, entry, error, Date.now());
-      return { ...outcome, attempts };
-    });
+    if (!isGone && error.retryable && tries < maxTries) {
+      this.#failedListings.set(id, tries);
+      return;
+    }
+    const outcome = isGone
+      ? basicOutcome(0, entry, 'skipped', 'vanished', Date.now())
+      : failedOutcome(0, entry, error, Date.now());
+    this.#step.addUnlisted(id, entry, { ...outcome, attempts: tries });
   }
 
-  /** A store without cursors lists a half-recorded directory from its start, in whatever order. */
-  async *#newPages({ id, path, cursor, recordedIn }: PendingDirectory): AsyncGenerator<ListingPage> {
-    const pages = this.#source.list(path, cursor, this.#signal);
-    if (cursor !== undefined || recordedIn === undefined) return yield* pages;
-    const recorded = await this.#recordedNames(id, path, recordedIn);
-    try {
-      for await (const page of pages) {
-        yield { ...page, entries: page.entries.filter((entry) => !recorded.has(nameOf(entry.path))) };
-      }
-    } finally {
-      recorded.close();
-    }
-  }
-
-  async #recordedNames(directoryId: number, directory: RelativePath, range: TaskRange): Promise<NameSet> {
-    const names = new (await import('../util/name-set.ts')).NameSet();
-    for (
-      let afterId = directoryId, found;
-      (found = await this.#master.call('subdirectories', directoryId, afterId)).length > 0;
-    ) {
-      for (const { path } of found) names.add(nameOf(path));
-      afterId = found.at(-1)?.id ?? afterId;
-    }
-    for (let { firstTaskId } = range; ;) {
-      const tasks = await this.#master.call('entryBatches', { ...range, firstTaskId });
-      if (tasks.length === 0) return names;
-      for (const { id, batch } of tasks) {
-        for (const { path } of decodeEntries(batch)) if (parentOf(path) === directory) names.add(nameOf(path));
-        firstTaskId = id + 1;
-      }
-    }
-  }
-
-  /** Steps reach the ledger in order, and none does after one that failed. */
+  /** Steps are committed in order. After one has failed, no later one is committed. */
   async #commit(): Promise<void> {
     if (!this.#step.isEmpty) {
       const step = this.#step.build();
-      this.#step = new StepBuilder(this.#settings);
-      this.#commits = this.#commits.then(() => this.#master.call('commit', step));
+      this.#step = new StepBuilder(this.#options.settings);
+      this.#commits = this.#commits.then(() => this.#options.journal.commit(step));
     }
     await this.#commits;
     this.#stepStartMs = performance.now();

@@ -1,253 +1,153 @@
-// The contract between the engine and the places that hold files. A store translates protocol and errors, and may
-// repeat a request. A file's attempts, the limits and the counts are the engine's. Whatever a store throws on
-// purpose is a `FerryError`.
+// The contract between the engine and the stores. A store translates its protocol and its errors, and may repeat a
+// request. The engine decides how often a file is tried, applies the limits and keeps the counts. Every error that a
+// store throws on purpose is a `FerryError`.
 
 import type { Access, Owner, TargetAccess } from '../model/access.ts';
 import type { Attributes, Entry, Signature } from '../model/entry.ts';
 import type { ObjectHeaders } from '../model/headers.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { StoreProfile, FixedAccess } from '../model/store-profile.ts';
+import type { FixedAccess, StoreProfile } from '../model/store-profile.ts';
 
-/** What a run learns when it first reaches a store. */
-export interface ProbeResult {
-  readonly profile: StoreProfile;
-  readonly warnings: readonly string[];
-  /** The operator has accepted it in place of the one that earlier runs had. */
-  readonly isReplaced?: boolean;
+// What every store has
+
+export interface Store {
+  readonly capabilities: Capabilities;
+  /** Throws a store-wide error unless the store works, and is still the one that the run probed. */
+  check(signal: AbortSignal): Promise<void>;
+  /**
+   * Returns undefined only if the store says that there is no such path. Links are followed only by a source with
+   * `symlinks=follow`. `listed` is what a listing said about the path, which may save a request.
+   */
+  stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<FileStat | undefined>;
+  close(): void;
 }
 
 export interface Capabilities {
-  /** The smallest step between two times that it can keep. */
+  /** The smallest difference between two times that the store can keep. */
   readonly timePrecisionUs: number;
-  /** How many calls to keep in flight on one thread: 1 for a store that answers at once. */
+  /** How many calls one thread should keep in flight. It is 1 for a store that answers at once. */
   readonly concurrency: number;
 }
 
 export interface FileStat extends Attributes {
   readonly access?: Access;
   readonly headers?: ObjectHeaders;
-  /** Which of a destination's folders holds it, if it has several. */
+  /** Which destination folder holds the file, if the job has several. */
   readonly destinationIndex?: number;
 }
 
-export interface Store {
-  readonly capabilities: Capabilities;
-  /** Throws a store-wide error unless this is still the store that the run reached, and it works. */
-  check(signal: AbortSignal): Promise<void>;
-  /**
-   * Undefined only if the store says that there is no such path. A link is followed only by a source that is set to.
-   * `listed` is what a listing said of it, which may save a request.
-   */
-  stat(path: RelativePath, signal: AbortSignal, listed?: Entry): Promise<FileStat | undefined>;
-  /** For a bucket that keeps versions. */
-  versionsOf?(path: RelativePath, signal: AbortSignal): Promise<VersionHistory>;
-  close(): void;
+export interface ProbeResult {
+  readonly profile: StoreProfile;
+  readonly warnings: readonly string[];
+  /** The operator has accepted this store in place of the one that earlier runs used. */
+  readonly isReplaced?: boolean;
 }
 
 export interface VersionHistory {
-  /** Oldest first. */
+  /** The oldest version comes first. */
   readonly versions: readonly { readonly id: string; readonly versionKey: string; readonly sizeBytes: number }[];
-  /** A delete marker hides them all. */
+  /** A delete marker hides all the versions. */
   readonly isDeleted: boolean;
-  /** At a destination: the `lineage` of the version that ferry made the newest from. */
+  /** At a destination, the `versionKey` of the source version that ferry made the newest version from. */
   readonly copyOf?: string;
+}
+
+// Sources
+
+export interface Source extends Store {
+  readonly capabilities: SourceCapabilities;
+  /** Lists every entry of one directory, in any order. It ends without an error only if the listing is complete. */
+  list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<ListingPage>;
+  /** Opens the file as it is now, which may differ from how it was listed. */
+  open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
+  /** Reads a small file in one step. Returns undefined if it does not fit or anything is wrong; `open` then says what. */
+  readWhole?(path: RelativePath, into: Buffer): Promise<WholeFile | undefined>;
+  /** Whether a fresh listing shows the entry. Only a store that can list one name without its whole directory has this. */
+  isListed?(entry: Entry, signal: AbortSignal): Promise<boolean>;
+  /** Returns the target of a symbolic link. */
+  readLink?(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
+  /** Only a bucket has versions. */
+  versionsOf?(path: RelativePath, signal: AbortSignal): Promise<VersionHistory>;
 }
 
 export interface SourceCapabilities extends Capabilities {
   /** How many ranges of one large file are worth reading at once. */
   readonly partConcurrency: number;
   readonly lacksDirectoryTimes?: boolean;
-  /** It has no directories: its root lists every file, at any depth. */
+  /** The store has no directories: the listing of its root has every file, at any depth. */
   readonly isFlat?: boolean;
-}
-
-export interface DestinationCapabilities extends Capabilities {
-  readonly partConcurrency?: number;
-  /** Files in flight should lie in different directories, since names in one are made one at a time. */
-  readonly prefersSpread?: boolean;
-  /** A file's bytes must come in order, and each sync costs a new transfer. */
-  readonly isSequential?: boolean;
-  readonly writesPastCache?: boolean;
-  /** Files go up in whole parts, and have their names as soon as they are finished. */
-  readonly upload?: UploadLimits;
-  /** The access of each of its folders that cannot make a file private. */
-  readonly fixedAccess?: readonly FixedAccess[];
-}
-
-export interface UploadLimits {
-  readonly leastPartBytes: number;
-  readonly maxParts: number;
-}
-
-export interface Source extends Store {
-  readonly capabilities: SourceCapabilities;
-  /** Every entry of one directory, in any order. It ends without an error only if the listing is complete. */
-  list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<ListingPage>;
-  /** Opens the file as it is now, which may not be as it was listed. */
-  open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
-  /** One version of a file, in one step. Undefined if it does not fit or anything is amiss, which `open` will name. */
-  readWhole?(path: RelativePath, into: Buffer): Promise<WholeFile | undefined>;
-  /** Whether a fresh listing shows it. For a store that can list one name without listing its whole directory. */
-  isListed?(entry: Entry, signal: AbortSignal): Promise<boolean>;
-  /** Where a symbolic link leads. */
-  readLink?(path: RelativePath, signal: AbortSignal): Promise<Buffer>;
 }
 
 export interface ListingPage {
   readonly entries: readonly Entry[];
-  /** Where a later listing can go on after this page. Absent in a store that can only start again. */
+  /** Where a later listing can continue after this page. A store that can only start again has no cursor. */
   readonly cursor: string | undefined;
 }
 
 export interface SourceFile {
   readonly sizeBytes: number;
   readonly mtimeUs: number;
-  /** Differs whenever the content may, also from one process to the next. */
+  /** Differs whenever the content may differ. It can be compared between processes, so a checkpoint keeps it. */
   readonly version: string;
-  /** How a listing would show this very file, where the store can say. */
+  /** How a listing would show the file that was opened, if the store can say. */
   readonly signature?: Signature;
   readonly access?: Access;
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;
-  /** Tells this version from all others of its key, which the id alone does not where versioning is off. */
+  /** Tells this version from all others of its key. The id alone does not, in a bucket whose versioning is suspended. */
   readonly versionKey?: string;
-  /** Of the whole content, in hexadecimal, where the store keeps one. */
+  /** The checksums of the whole content, in hexadecimal, if the store keeps them. */
   readonly md5?: string;
   readonly crc64?: string;
-  /** A range costs all the bytes before it, unless it follows the last one. */
+  /** Reading a range costs all the bytes before it, unless it follows the range that was read last. */
   readonly isSequential?: boolean;
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader;
-  /** Throws `changed` unless all that was read belongs to the version that was opened. */
+  /** Throws `changed` unless everything that was read belongs to the version that was opened. */
   requireUnchanged(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface RangeReader {
+  /** Fills the whole buffer with the range's next bytes, or throws. Returns their CRC32C if it already has that. */
+  read(into: Buffer): Promise<number | void>;
+  close(): void;
 }
 
 export interface WholeFile extends Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'access' | 'signature'> {
   readonly content: Buffer;
 }
 
-export interface RangeReader {
-  /** Fills the whole buffer with the range's next bytes, or throws. Returns their CRC32C if it has that at no cost. */
-  read(into: Buffer): Promise<number | void>;
-  close(): void;
+// Destinations. Each of the two kinds has its own commit strategy in `execute/commit/`.
+
+export type Destination = StagedDestination | ObjectDestination;
+
+export interface DestinationCapabilities extends Capabilities {
+  /** How many parts of one large file are worth writing at once. */
+  readonly partConcurrency?: number;
+  /** Files in flight should be in different directories, because the store creates names in one directory in turn. */
+  readonly prefersSpread?: boolean;
+  /** A file's bytes must be written in order, and each sync ends one transfer and starts another. */
+  readonly isSequential?: boolean;
+  /** Large files are written with direct I/O. */
+  readonly writesPastCache?: boolean;
+  /** One item for each destination folder that gives every file the same permissions. */
+  readonly fixedAccess?: readonly FixedAccess[];
 }
 
-/** A file on its way to `path`, which no reader of the destination takes for the real one. */
-export interface TemporaryName {
-  readonly path: RelativePath;
-  readonly tag: string;
-  readonly isLink?: boolean;
-  /** Of several folders, it goes to the one that this path would go to. */
-  readonly placedAs?: RelativePath;
-  /** What `Upload.remember` was last told. */
-  readonly upload?: string;
-}
-
-/** The limit on bandwidth, for a store that sends at times of its own. */
-export interface RateLimiter {
-  readonly isLimited: boolean;
-  /** Waits until at least one byte may move, and says how many of those wanted may. */
-  take(wantedBytes: number, signal: AbortSignal): Promise<number>;
-}
-
-/** What a destination with `upload` limits must know before a file's first byte. */
-export interface UploadOptions {
-  readonly original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers' | 'versionKey' | 'md5'>;
-  /** Each part is written in order, and no write spans two. */
-  readonly partBytes: number;
-  readonly recordsMd5: boolean;
-  /** `finish` throws `name-taken` sooner than replace an object. */
-  readonly mustBeNew?: boolean;
-  readonly rateLimiter: RateLimiter;
-  /** Present where another worker may take the file over. Throws if one has. */
-  readonly confirmLease?: () => Promise<void>;
-  /** Puts in the ledger what it would take to find the upload again. */
-  saveState(state: string): Promise<void>;
-}
-
-export interface SymbolicLink {
-  readonly target: Buffer;
-  readonly mtimeUs: number;
-  readonly owner: Owner | undefined;
-}
-
-export interface Destination extends Store {
-  readonly capabilities: DestinationCapabilities;
-  /** Makes the directory and those above it, if they are missing. In a job that keeps modes, they start private. */
-  makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
-  /** Gives a directory its time and any access, and returns the access that it then has in each folder that holds it. */
-  setDirectoryMetadata(
-    path: RelativePath,
-    mtimeUs: number,
-    signal: AbortSignal,
-    access?: TargetAccess,
-  ): Promise<Access[]>;
-  /** If the directory is there and open to its group or to others, takes the bits that `excessOf` names from its mode. */
-  restrictDirectory?(
-    path: RelativePath,
-    excessOf: (held: Access) => Promise<number>,
-    signal: AbortSignal,
-  ): Promise<void>;
-  /** For a file that has its name. It follows no link. */
-  setFileMode?(path: RelativePath, mode: number, signal: AbortSignal): Promise<void>;
-  /** Makes a new, empty temporary for a file of this size, and the directories above it. */
-  create(name: TemporaryName, sizeBytes: number, signal: AbortSignal, upload?: UploadOptions): Promise<FileWriter>;
-  /** Makes a finished temporary in one step, with the access to keep. After an error it must be discarded. */
-  createWhole?(name: TemporaryName, file: WholeFile, access: TargetAccess | undefined): Promise<WriteResult>;
-  /** Makes a finished temporary that is a symbolic link. */
-  createLink?(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult>;
-  /** Opens a temporary that was created or taken over, to go on. Throws `not-found` if the file must start again. */
-  resume(
-    name: TemporaryName,
-    writtenBytes: number,
-    leftBytes: number,
-    signal: AbortSignal,
-    upload?: UploadOptions,
-  ): Promise<FileWriter>;
-  /** Gives a temporary a new tag. False if there is none. */
-  takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
-  /** Removes a temporary, if there is one. */
-  discard(name: TemporaryName, signal: AbortSignal): Promise<void>;
-  /** Once this returns, the content of these finished temporaries survives a power cut, unless one is gone. */
-  syncFiles(names: readonly TemporaryName[], signal: AbortSignal): Promise<void>;
-  /**
-   * Gives a temporary its real name in one step, in place of any file there. With `mustBeNew` it throws `name-taken`
-   * instead. Throws `not-found` if there is no such temporary.
-   */
-  publish(name: TemporaryName, signal: AbortSignal, mustBeNew?: boolean): Promise<void>;
-  /** Once this returns, these directories, the names in them and the way down to them survive a power cut. */
-  syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
-  /** Puts a delete marker over the versions of an object. */
-  putDeleteMarker?(path: RelativePath, signal: AbortSignal): Promise<void>;
-  /** The `identity` of the file that has this name now. Undefined also where the store cannot tell files apart. */
-  identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
-}
-
-export interface StagedDestination extends Destination {
-  readonly kind: 'staged';
-}
-
-/** A bucket or a file server as a destination. */
-export interface RemoteDestination extends Destination {
-  /**
-   * Makes the prefix if it must, and tries what a run will need, with temporaries of this tag. A server calls
-   * `whileThere` with the name of one of them.
-   */
-  probe(tag: string, signal: AbortSignal, whileThere?: (name: string) => Promise<void>): Promise<ProbeResult>;
-}
-
+/** An open temporary, or an upload that is in progress. */
 export interface FileWriter {
-  /** The CRC32C of its part, up to the end of `data`, spares an upload from taking it again. */
+  /** `partCrc32c` covers the part from its start to the end of `data`. It saves an upload from computing it again. */
   write(data: Buffer, offsetBytes: number, partCrc32c?: number): Promise<void>;
-  /** Makes all that was written before the call durable. Writing may go on meanwhile. False if the file cannot be resumed. */
+  /** Makes everything durable that was written before the call. Writing may continue. False means it cannot be resumed. */
   sync(): Promise<void | false>;
-  /** Sets the time and any access, and asks the store what it now holds. */
+  /** Sets the time and, if given, the access. Then it asks the store what it holds. */
   finish(mtimeUs: number, access?: TargetAccess): Promise<WriteResult>;
-  /** The content as the store holds it, past any cache where that is possible. A chunk is valid until the next. */
+  /** Reads the content from the store, past any cache where that is possible. A chunk is valid until the next one. */
   readBack(signal: AbortSignal): AsyncIterable<Buffer>;
   close(): Promise<void>;
 }
 
+/** What the store says about a file that has just been written. */
 export interface WriteResult {
   readonly sizeBytes: number;
   readonly mtimeUs: number;
@@ -257,9 +157,126 @@ export interface WriteResult {
   readonly destinationIndex?: number;
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;
-  /** The store computed this checksum of all that it received, and it was ferry's. */
+  /** The store computed this checksum of everything that it received, and it was equal to ferry's. */
   readonly verifiedChecksum?: 'md5' | 'crc64' | 'crc32c';
-  /** Of the whole content, where sending it has yielded them. */
+  /** The checksums of the whole content, if sending it has produced them. */
   readonly md5?: string;
   readonly crc64?: string;
+}
+
+/** A file system. A file is written under a temporary name, and gets its real name once it is complete and synced. */
+export interface StagedDestination extends Store {
+  readonly kind: 'staged';
+  readonly capabilities: DestinationCapabilities;
+  /** Creates an empty temporary for a file of this size, and the directories above it. */
+  create(name: TemporaryName, sizeBytes: number, signal: AbortSignal): Promise<FileWriter>;
+  /** Creates a finished temporary in one step. After an error, the caller must discard it. */
+  createWhole?(name: TemporaryName, file: WholeFile, access: TargetAccess | undefined): Promise<WriteResult>;
+  /** Creates a finished temporary that is a symbolic link. */
+  createLink?(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult>;
+  /** Opens a temporary in order to continue writing it. Throws `not-found` if the file must start again. */
+  resume(name: TemporaryName, writtenBytes: number, leftBytes: number, signal: AbortSignal): Promise<FileWriter>;
+  /** Renames a temporary to a new tag, so that its old owner cannot publish it. Returns false if it does not exist. */
+  takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean>;
+  /** Removes a temporary. It is no error if there is none. */
+  discard(name: TemporaryName, signal: AbortSignal): Promise<void>;
+  /** After this returns, the content of these finished temporaries survives a power cut. One that is gone is ignored. */
+  syncFiles(names: readonly TemporaryName[], signal: AbortSignal): Promise<void>;
+  /**
+   * Renames a temporary to its real name in one step, replacing any file that has that name. With `mustBeNew`, it throws
+   * `name-taken` instead of replacing. Throws `not-found` if there is no such temporary.
+   */
+  publish(name: TemporaryName, signal: AbortSignal, mustBeNew?: boolean): Promise<void>;
+  /** After this returns, these directories, the names in them and all their ancestors survive a power cut. */
+  syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
+  /** The `identity` of the file that has this name. It is undefined also if the store cannot tell files apart. */
+  identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined>;
+  /** Makes a directory and any missing ancestors. In a job that keeps modes, they are private at first. */
+  makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void>;
+  /** Sets a directory's time and, if given, its access. Returns the access that it then has in each folder that holds it. */
+  setDirectoryMetadata(
+    path: RelativePath,
+    mtimeUs: number,
+    signal: AbortSignal,
+    access?: TargetAccess,
+  ): Promise<Access[]>;
+  /** If the directory exists and is open to its group or to others, removes the mode bits that `excessOf` returns. */
+  restrictDirectory?(
+    path: RelativePath,
+    excessOf: (actual: Access) => Promise<number>,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** Changes the mode of a file that has been published. It follows no link. */
+  setFileMode?(path: RelativePath, mode: number, signal: AbortSignal): Promise<void>;
+}
+
+/** Names the temporary of a file that will be published as `path`. */
+export interface TemporaryName {
+  readonly path: RelativePath;
+  /** The unique part of the temporary's file name. */
+  readonly tag: string;
+  readonly isLink?: boolean;
+  /** If the job has several destination folders, the temporary goes to the one that this other path would go to. */
+  readonly placedAs?: RelativePath;
+}
+
+export interface SymbolicLink {
+  readonly target: Buffer;
+  readonly mtimeUs: number;
+  readonly owner: Owner | undefined;
+}
+
+/** A bucket. An object appears, whole and durable, at the moment when its upload finishes. */
+export interface ObjectDestination extends Store {
+  readonly kind: 'object';
+  readonly capabilities: DestinationCapabilities;
+  readonly uploadLimits: UploadLimits;
+  beginUpload(path: RelativePath, options: UploadOptions, signal: AbortSignal): Promise<FileWriter>;
+  /** Continues an upload of which `writtenBytes` have been sent. Throws `not-found` if the file must start again. */
+  resumeUpload(
+    upload: SavedUpload,
+    writtenBytes: number,
+    options: UploadOptions,
+    signal: AbortSignal,
+  ): Promise<FileWriter>;
+  /** Removes the parts of an unfinished upload. It is no error if the upload is gone. */
+  abortUpload(upload: SavedUpload, signal: AbortSignal): Promise<void>;
+  /** Writes an object that stands for a directory, unless there are keys below that directory already. */
+  putDirectoryMarker(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void>;
+  versionsOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory>;
+  /** Hides all versions of an object, and deletes none. */
+  putDeleteMarker(path: RelativePath, signal: AbortSignal): Promise<void>;
+}
+
+export interface UploadLimits {
+  readonly leastPartBytes: number;
+  readonly maxParts: number;
+}
+
+export interface SavedUpload {
+  readonly path: RelativePath;
+  /** The text that `UploadOptions.saveState` was last given. */
+  readonly state: string;
+}
+
+/** What a bucket must know before a file's first byte. */
+export interface UploadOptions {
+  readonly original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers' | 'versionKey' | 'md5'>;
+  /** Each part is written in order, and no write spans two parts. */
+  readonly partBytes: number;
+  readonly recordsMd5: boolean;
+  /** `finish` throws `name-taken` instead of replacing an object. */
+  readonly mustBeNew?: boolean;
+  readonly rateLimiter: RateLimiter;
+  /** Present if another worker may take the file over. It throws if one has. */
+  readonly confirmLease?: () => Promise<void>;
+  /** Stores in the ledger what is needed to find the upload again. */
+  saveState(state: string): Promise<void>;
+}
+
+/** The bandwidth limit. An upload applies it itself, because it buffers a part and sends it later. */
+export interface RateLimiter {
+  readonly isLimited: boolean;
+  /** Waits until at least one byte may be sent, and returns how many of the wanted bytes may. */
+  take(wantedBytes: number, signal: AbortSignal): Promise<number>;
 }

@@ -9,7 +9,7 @@ export const NAME_TAKEN = 'another file has taken its name';
 export const NO_LINKS =
   'the destination cannot hold a symbolic link; set symlinks=skip to leave links out, or follow to copy their targets';
 
-/** Short whatever the target's name, which may already be as long as the file system allows. */
+/** The name leaves out the file's own name, because that may already be as long as the file system allows. */
 export function temporaryFileName(tag: string): RelativePath {
   return `.ferry-${tag}.tmp` as RelativePath;
 }
@@ -32,7 +32,7 @@ export function temporaryOf(
   return { path, tag: temporaryTag(jobId, lease, index), isLink: kind === 'symlink' };
 }
 
-/** With which a task tries whether its destination can be written to at all. */
+/** The temporary with which a task tests whether its destination can be written to at all. */
 export function writeProbeOf(jobId: string, taskId: number): TemporaryName {
   const tag = `${probeTag(jobId)}-${taskId}`;
   return { path: temporaryFileName(tag), tag };

@@ -9,27 +9,34 @@ const TIME_US = 1_713_037_251_360_123;
 /** S3's least. */
 const PART_BYTES = 5 * MIB;
 
-/** What the engine tells a bucket. Other stores have no use for it. */
+const isStaged = (destination) => destination.kind === 'staged';
+
+/** What the engine tells a bucket. The upload's state is kept in `name`. */
 function uploadOf(name, sizeBytes, mtimeUs = TIME_US) {
-  const pace = { isLimited: false, take: async (bytes) => bytes };
   return {
     original: { sizeBytes, mtimeUs },
     partBytes: PART_BYTES,
-    rateLimiter: pace,
-    saveState: (state) => void (name.upload = state),
+    rateLimiter: { isLimited: false, take: async (bytes) => bytes },
+    saveState: (state) => void (name.state = state),
   };
 }
 
-const begin = (destination, name, sizeBytes, mtimeUs) =>
-  destination.create(name, sizeBytes, signal, uploadOf(name, sizeBytes, mtimeUs));
+function begin(destination, name, sizeBytes, mtimeUs) {
+  if (isStaged(destination)) return destination.create(name, sizeBytes, signal);
+  return destination.beginUpload(name.path, uploadOf(name, sizeBytes, mtimeUs), signal);
+}
 
 async function stage(destination, name, content, mtimeUs = TIME_US) {
-  const temporary = await begin(destination, name, content.length, mtimeUs);
-  await temporary.write(Buffer.from(content), 0);
-  const stored = await temporary.finish(mtimeUs);
-  await temporary.close();
-  await destination.syncFiles([name], signal);
-  return stored;
+  const writer = await begin(destination, name, content.length, mtimeUs);
+  await writer.write(Buffer.from(content), 0);
+  const written = await writer.finish(mtimeUs);
+  await writer.close();
+  if (isStaged(destination)) await destination.syncFiles([name], signal);
+  return written;
+}
+
+async function publish(destination, name) {
+  if (isStaged(destination)) await destination.publish(name, signal);
 }
 
 /**
@@ -43,10 +50,11 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
         const { destination, held } = await make({ file: 'old' });
         const name = { path: 'file', tag: 'one' };
         const send = async (letter, confirmLease) => {
-          const temporary = await destination.create(name, sizeBytes, signal, {
-            ...uploadOf(name, sizeBytes),
-            confirmLease,
-          });
+          const temporary = await destination.beginUpload(
+            name.path,
+            { ...uploadOf(name, sizeBytes), confirmLease },
+            signal,
+          );
           await temporary.write(Buffer.alloc(sizeBytes, letter), 0);
           await temporary.finish(TIME_US);
         };
@@ -66,19 +74,19 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       expect((await held())['a/b/file']).toBe('old');
       const stored = await temporary.finish(TIME_US);
       await temporary.close();
-      await destination.syncFiles([name], signal);
-      if (!destination.capabilities.upload) {
+      if (isStaged(destination)) {
+        await destination.syncFiles([name], signal);
         expect((await held())['a/b/file']).toBe('old');
         expect(await destination.identityOf(name.path, signal)).not.toBe(stored.identity);
         await destination.publish(name, signal);
         await expect(destination.publish(name, signal)).rejects.toMatchObject({ kind: 'not-found' });
+        await destination.syncDirectories(['a/b'], signal);
+        expect(await destination.identityOf(name.path, signal)).toBe(
+          lacks.includes('identity') ? undefined : stored.identity,
+        );
+        expect(await destination.identityOf('missing', signal)).toBeUndefined();
       }
-      await destination.syncDirectories(['a/b'], signal);
       expect(await held()).toEqual({ 'a/b/file': 'newer' });
-      expect(await destination.identityOf(name.path, signal)).toBe(
-        lacks.includes('identity') ? undefined : stored.identity,
-      );
-      expect(await destination.identityOf('missing', signal)).toBeUndefined();
       expect(await destination.stat('missing/deeper', signal)).toBeUndefined();
     });
 
@@ -87,7 +95,7 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       const paths = [...names, 'n'.repeat(255)].map((name) => `${name}/${name}`);
       for (const path of paths) {
         await stage(destination, { path, tag: 'tag' }, Buffer.from(path, 'latin1'));
-        await destination.publish({ path, tag: 'tag' }, signal);
+        await publish(destination, { path, tag: 'tag' });
       }
       expect(await held()).toEqual(Object.fromEntries(paths.map((path) => [path, path])));
     });
@@ -99,8 +107,8 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
         const { destination } = await make({});
         const name = { path: 'd/file', tag: 'tag' };
         const stored = await stage(destination, name, 'text', mtimeUs);
-        await destination.publish(name, signal);
-        await destination.setDirectoryMetadata('d', mtimeUs, signal);
+        await publish(destination, name);
+        await destination[isStaged(destination) ? 'setDirectoryMetadata' : 'putDirectoryMarker']('d', mtimeUs, signal);
         const paths = lacks.includes('directory times') ? ['d/file'] : ['d/file', 'd'];
         for (const kept of [stored, ...(await Promise.all(paths.map((path) => destination.stat(path, signal))))]) {
           expect(Math.abs(kept.mtimeUs - mtimeUs)).toBeLessThan(destination.capabilities.timePrecisionUs);
@@ -132,20 +140,22 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
 
       const second = { ...first, tag: 'second' };
       const resume = (bytes) =>
-        destination.resume(second, bytes, content.length - bytes, signal, uploadOf(second, content.length));
-      expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
-      if (!destination.capabilities.upload) {
+        isStaged(destination)
+          ? destination.resume(second, bytes, content.length - bytes, signal)
+          : destination.resumeUpload(second, bytes, uploadOf(second, content.length), signal);
+      if (isStaged(destination)) {
+        expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
         expect(await destination.takeOver(first, second.tag, signal)).toBe(false);
         await expect(destination.publish(first, signal)).rejects.toMatchObject({ kind: 'not-found' });
       }
       await expect(resume(PART_BYTES + 1)).rejects.toMatchObject({ kind: 'not-found' });
       // A checkpoint may lag behind what the store holds.
-      const fromBytes = destination.capabilities.upload ? PART_BYTES : PART_BYTES - 100;
+      const fromBytes = isStaged(destination) ? PART_BYTES - 100 : PART_BYTES;
       const resumed = await resume(fromBytes);
       await resumed.write(content.subarray(fromBytes), fromBytes);
       await resumed.finish(TIME_US);
       await resumed.close();
-      await destination.publish(second, signal);
+      await publish(destination, second);
       expect(Object.entries(await held()).map(([path, text]) => [path, text === content.toString('latin1')])).toEqual([
         ['file', true],
       ]);
@@ -157,7 +167,8 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       const temporary = await begin(destination, name, PART_BYTES + 1);
       await temporary.write(noise(PART_BYTES), 0);
       await temporary.close();
-      for (const each of [name, name, { path: 'no/such', tag: 'tag' }]) await destination.discard(each, signal);
+      const discard = isStaged(destination) ? 'discard' : 'abortUpload';
+      for (const each of [name, name, { ...name, path: 'no/such' }]) await destination[discard](each, signal);
       expect([await held(), await uploads()]).toEqual([{ file: 'old' }, 0]);
     });
 

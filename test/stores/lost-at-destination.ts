@@ -2,6 +2,8 @@
 
 import { expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
+import { injectFaults } from '../../src/stores/middleware/fault-injection.ts';
+import { interceptDestination } from '../../src/stores/middleware/intercept.ts';
 import { digestsOf, folderWith } from '../support/ends.ts';
 import { copier } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
@@ -10,31 +12,17 @@ import { KIB } from '../support/trees.ts';
 const FILES = { 'd/small': 10, 'd/large': 600 * KIB };
 const ENTRIES = Object.entries(FILES).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
 
-/** Has `before` see each call of a store, and of the temporaries that it opens. */
-function intercept(store, before) {
-  return new Proxy(store, {
-    get(target, name) {
-      if (typeof target[name] !== 'function') return target[name];
-      if (name === 'close') return () => target.close();
-      if (name === 'readBack') return (...given) => (before(name), target.readBack(...given));
-      return async (...given) => {
-        before(name);
-        const result = await target[name](...given);
-        return name === 'create' || name === 'resume' ? intercept(result, before) : result;
-      };
-    },
-  });
-}
-
 export function neverLosesFiles(title, makeEnd, { keys = () => ({}), anchored } = {}) {
   /** Resolves with the names of the calls that were made. `isStruck` gets a call's name, and its number from 0. */
   async function copyWith(isStruck, isForGood) {
     const [source, end] = [folderWith(FILES), await makeEnd()];
     const context = await copier(source, end, { isSkipExistFile: true, ...keys() }, anchored);
     const calls = [];
-    const destination = intercept(context.destination, (name) => {
-      if (isStruck(name, calls.push(name) - 1)) throw new FerryError('not-found', 'no such file');
+    const faults = injectFaults((method, callNumber) => {
+      calls.push(method);
+      return isStruck(method, callNumber) ? new FerryError('not-found', 'no such file') : undefined;
     });
+    const destination = interceptDestination(context.destination, faults);
     const { outcomes } = await runTask({ ...context, destination }, ENTRIES);
     const [originals, copies] = [await digestsOf(source), await digestsOf(end)];
     for (const [index, { path }] of ENTRIES.entries()) {
@@ -48,7 +36,9 @@ export function neverLosesFiles(title, makeEnd, { keys = () => ({}), anchored } 
 
   test(`${title}: "not found" in each call in turn costs a try, and for good never makes a file vanished`, async () => {
     const calls = await copyWith(() => false);
-    expect(calls).toEqual(expect.arrayContaining(['stat', 'create', 'write', 'finish']));
+    expect(calls).toEqual(
+      expect.arrayContaining(['stat', expect.stringMatching(/^(create|beginUpload)$/), 'write', 'finish']),
+    );
     for (const struck of calls.keys()) await copyWith((_, number) => number === struck);
     for (const struck of new Set(calls)) await copyWith((name) => name === struck, true);
   });

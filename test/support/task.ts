@@ -3,7 +3,6 @@
 import { TaskShard } from '../../src/execute/task-shard.ts';
 import { encodeTask, currentOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { ThreadRateLimiter } from '../../src/limits/thread-rate-limiter.ts';
 import { scratch } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;
@@ -24,18 +23,29 @@ export async function runTask(context, entries) {
     const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
     await ledger.scans.commit(runId, { ...NO_STEP, tasks: [encodeTask(entries)] }, 'master');
     const [taskId] = await ledger.tasks.dispatch(runId, 1);
-    const resources = { ...context, fileLimiter: new ThreadRateLimiter(), openedMs: 0 };
-    const worker = { call: (name, ...given) => ledger.attempts[name](...given) };
     const troubles = [];
     for (let isUnfinished = true; isUnfinished && troubles.length < MAX_ATTEMPTS;) {
       const attempt = await ledger.attempts.claim(taskId, 'worker');
-      const order = { settings: context.settings, jobId: 'job', attempt, part: 0, parts: 1, maxConcurrency: 1 };
-      const result = await new TaskShard(order, resources, worker).run();
+      const { lease } = attempt;
+      const journal = {
+        storeIntents: (batch) => ledger.attempts.storeIntent(lease, batch),
+        record: (outcomes) => ledger.attempts.record(lease, outcomes),
+        saveCheckpoint: (index, checkpoint) => ledger.attempts.checkpoint(lease, index, checkpoint),
+      };
+      const request = {
+        settings: context.settings,
+        jobId: 'job',
+        attempt,
+        shardIndex: 0,
+        shardCount: 1,
+        maxConcurrency: 1,
+      };
+      const result = await new TaskShard(request, { ...context, openedMs: 0 }, journal).run();
       troubles.push(result.outage);
       isUnfinished = await ledger.attempts.release(attempt.lease, result);
     }
-    const standing = currentOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
-    return { outcomes: entries.map((_, index) => standing.get(index)), troubles: troubles.filter(Boolean) };
+    const current = currentOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
+    return { outcomes: entries.map((_, index) => current.get(index)), troubles: troubles.filter(Boolean) };
   } finally {
     await ledger.close();
   }

@@ -1,90 +1,165 @@
-// What a run would do, found without writing anything.
+// `check`: finds out what a run would do, and writes nothing. It uses the walker, the planner and the overwrite policy
+// of a real run. Only the journal differs: it counts each task instead of storing it.
 
 import { Selector } from '../../config/selection/selector.ts';
-import { apparentPrecisionUs } from '../../execute/actions/compare.ts';
-import { mayKeepCopy, reasonToKeep } from '../../execute/actions/overwrite-policy.ts';
-import { linksUnsupported } from '../../execute/stream/file-copy.ts';
+import { apparentPrecisionUs, mayKeepCopy, reasonToKeep } from '../../execute/overwrite-policy.ts';
+import { linksUnsupportedError } from '../../execute/stream/link-copy.ts';
+import { UNSTOPPABLE } from '../../execute/unstoppable.ts';
+import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeLine } from '../../model/escape.ts';
-import { FerryError, hasKind, isStoreWide, messageOf } from '../../model/ferry-error.ts';
+import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
+import type { JobSettings } from '../../model/job.ts';
 import type { SkipReason } from '../../model/outcome.ts';
-import { Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { FileStat } from '../../stores/contract.ts';
+import { Prefix, ROOT } from '../../model/relative-path.ts';
+import {
+  addToScanCounts,
+  emptyScanCounts,
+  type PendingDirectory,
+  type ScanStep,
+  type UnlistedDirectory,
+} from '../../model/scan.ts';
+import { actionPolicyOf, planAction, type ActionPolicy } from '../../scan/plan-action.ts';
+import { Planner } from '../../scan/planner.ts';
+import type { ScanJournal } from '../../scan/scan-journal.ts';
+import { TreeWalker } from '../../scan/tree-walker.ts';
+import type { Source } from '../../stores/contract.ts';
+import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
-import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
-import { type DestinationInspection, inspectDestination, type DryRunRequest } from './inspect-destination.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
+import { inspectDestination, type DestinationInspection, type DryRunRequest } from './inspect-destination.ts';
 
-const EXAMPLES = 5;
+const MAX_EXAMPLES = 5;
+const DIRECTORIES_PER_BATCH = 256;
+const ROOT_ID = 1;
 
+/** `check --json` prints these fields under these names. */
 export interface DryRunResult extends Omit<DestinationInspection, 'copies'> {
   readonly copied: { files: number; bytes: number };
   readonly skipped: Partial<Record<SkipReason, number>>;
-  /** By the first rule that leaves each file out. */
+  /** The files that the filters leave out, by the first rule that does. */
   readonly filtered: Record<string, number>;
   readonly examples: { source: string; destination: string }[];
-  /** What would fail, and the first few causes. */
+  /** How many paths would fail, and the first few causes. */
   readonly trouble: { count: number; causes: string[] };
 }
 
-export async function dryRun(order: DryRunRequest, heartbeat: () => void): Promise<DryRunResult> {
-  const { settings } = order;
-  const { signal } = sharedAbortController();
-  const source = await openSource(settings, (await probeSource(order, signal)).profile);
-  const { copies, ...look } = await inspectDestination(order, await source.stat(ROOT, signal), signal);
-  const keepsLinks = source.readLink !== undefined && ['local', 'sftp'].includes(settings.destination.type);
-  const selector = new Selector(settings, Date.now);
-  const found: DryRunResult = {
-    copied: { files: 0, bytes: 0 },
-    skipped: {},
-    filtered: {},
-    examples: [],
-    trouble: { count: 0, causes: [] },
-    ...look,
-  };
-  const noteTrouble = (error: unknown): void => {
-    if (isStoreWide(error) || !(error instanceof FerryError)) throw error;
-    if (hasKind(error, 'not-found')) return;
-    found.trouble.count += 1;
-    if (found.trouble.causes.length < EXAMPLES) found.trouble.causes.push(messageOf(error));
-  };
+export async function dryRun(request: DryRunRequest, heartbeat: () => void): Promise<DryRunResult> {
+  const { settings } = request;
+  const signal = UNSTOPPABLE;
+  const { profile } = await probeSource(request, signal);
+  const source = interceptSource(await openSource(settings, profile), (method, proceed) => {
+    if (method === 'list') heartbeat();
+    return proceed();
+  });
+  const { copies, ...inspection } = await inspectDestination(request, await source.stat(ROOT, signal), signal);
+  const journal = new DryRunJournal(settings, source, copies);
+  const planner = new Planner(new Selector(settings, Date.now));
+  // A second try at a directory would need its first pages, which this journal does not keep.
+  await new TreeWalker({ settings, source, planner, journal, signal, maxTries: 1 }).walk(new Map());
+  const { copied, skipped, examples, trouble } = journal;
+  return { copied, skipped, filtered: journal.counts.filteredByRule, examples, trouble, ...inspection };
+}
 
-  const skipOf = async (entry: Entry): Promise<SkipReason | undefined> => {
-    if (entry.kind === 'special' || (entry.kind === 'symlink' && settings.symlinks !== 'preserve')) return entry.kind;
-    if (entry.kind === 'symlink' && !keepsLinks)
-      throw linksUnsupported(source, new Prefix(settings.source.prefix).resolve(entry.path));
-    if (settings.jobType === 'audit' || !mayKeepCopy(settings)) return undefined;
-    const held = await Promise.all(copies.map((copy) => copy.stat(entry.path, signal, entry)));
-    const copy = held.find((each): each is FileStat => each !== undefined);
-    // A bucket lists an object's upload, and not the time that it keeps for it.
-    const original = (copy && (await source.stat(entry.path, signal, entry))) ?? entry;
-    return copy && reasonToKeep(settings, original, copy, apparentPrecisionUs(source, copy));
-  };
-  const count = async (entry: Entry): Promise<void> => {
-    const rule = selector.excludingRule(entry);
-    if (rule !== undefined) return void (found.filtered[rule] = (found.filtered[rule] ?? 0) + 1);
-    const skip = await skipOf(entry);
-    if (skip !== undefined) return void (found.skipped[skip] = (found.skipped[skip] ?? 0) + 1);
-    found.copied.files += 1;
-    found.copied.bytes += entry.sizeBytes;
-    if (found.examples.length === EXAMPLES) return;
-    const nameAt = ({ prefix }: { prefix: string }): string => escapeLine(new Prefix(prefix).resolve(entry.path));
-    found.examples.push({ source: nameAt(settings.source), destination: nameAt(settings.destination) });
-  };
-  // Depth first, so that it holds one page for each level.
-  const walk = async (directory: RelativePath): Promise<void> => {
-    for await (const { entries } of source.list(directory, undefined, signal)) {
-      heartbeat();
-      const concurrency = Math.max(1, ...copies.map((copy) => copy.capabilities.concurrency));
-      await forEachConcurrently(
-        entries.filter(({ kind }) => kind !== 'directory'),
-        concurrency,
-        (entry) => count(entry).catch(noteTrouble),
-      );
-      for (const entry of entries)
-        if (entry.kind === 'directory' && selector.walks(entry)) await walk(entry.path).catch(noteTrouble);
+class DryRunJournal implements ScanJournal {
+  readonly copied: DryRunResult['copied'] = { files: 0, bytes: 0 };
+  readonly skipped: DryRunResult['skipped'] = {};
+  readonly examples: DryRunResult['examples'] = [];
+  readonly trouble: DryRunResult['trouble'] = { count: 0, causes: [] };
+  readonly counts = emptyScanCounts();
+  readonly #settings: JobSettings;
+  readonly #policy: ActionPolicy;
+  readonly #source: Source;
+  /** The destination folders that exist, opened for reading. */
+  readonly #destinations: readonly Source[];
+  /** A stack, so that the walk goes depth first and holds few directories at a time. */
+  readonly #pending: PendingDirectory[] = [pendingDirectory(ROOT_ID, { path: ROOT, mtimeUs: 0 })];
+  #lastId = ROOT_ID;
+
+  constructor(settings: JobSettings, source: Source, destinations: readonly Source[]) {
+    this.#settings = settings;
+    this.#policy = actionPolicyOf(settings);
+    this.#source = source;
+    this.#destinations = destinations;
+  }
+
+  async takeDirectories(): Promise<PendingDirectory[]> {
+    return this.#pending.splice(-DIRECTORIES_PER_BATCH);
+  }
+
+  async commit({ tasks, found, counts, unlisted }: ScanStep): Promise<void> {
+    addToScanCounts(this.counts, counts);
+    for (const { entry, isListed } of found) {
+      this.#lastId += 1;
+      if (!isListed) this.#pending.push(pendingDirectory(this.#lastId, entry));
     }
-  };
-  await walk(ROOT);
-  return found;
+    for (const directory of unlisted) this.#countUnlisted(directory);
+    const concurrency = Math.max(1, ...this.#destinations.map(({ capabilities }) => capabilities.concurrency));
+    for (const { batch } of tasks) {
+      const files = decodeEntries(batch).filter(({ kind }) => kind !== 'directory');
+      await forEachConcurrently(files, concurrency, (entry) => this.#countFile(entry));
+    }
+  }
+
+  async subdirectories(): Promise<[]> {
+    return [];
+  }
+
+  async entryBatches(): Promise<[]> {
+    return [];
+  }
+
+  async #countFile(entry: Entry): Promise<void> {
+    try {
+      const skipReason = await this.#skipReasonFor(entry);
+      if (skipReason === undefined) this.#countCopied(entry);
+      else this.skipped[skipReason] = (this.skipped[skipReason] ?? 0) + 1;
+    } catch (error) {
+      if (isStoreWide(error) || !(error instanceof FerryError)) throw error;
+      if (!hasKind(error, 'not-found')) this.#countFailure(error.message);
+    }
+  }
+
+  async #skipReasonFor(entry: Entry): Promise<SkipReason | undefined> {
+    const settings = this.#settings;
+    const source = this.#source;
+    const action = planAction(entry, 'copy', this.#policy);
+    if (action === 'skip') return entry.kind as SkipReason;
+    const keepsLinks = source.readLink !== undefined && ['local', 'sftp'].includes(settings.destination.type);
+    if (entry.kind === 'symlink' && !keepsLinks)
+      throw linksUnsupportedError(source, new Prefix(settings.source.prefix).resolve(entry.path));
+    if (action !== 'copy' || !mayKeepCopy(settings)) return undefined;
+
+    const stats = await Promise.all(this.#destinations.map((folder) => folder.stat(entry.path, UNSTOPPABLE, entry)));
+    const copy = stats.find((stat) => stat !== undefined);
+    if (copy === undefined) return undefined;
+    // A bucket's listing has the time of the upload, and not the time that the bucket keeps for the file.
+    const original = (await source.stat(entry.path, UNSTOPPABLE, entry)) ?? entry;
+    return reasonToKeep(settings, original, copy, apparentPrecisionUs(source, copy));
+  }
+
+  #countCopied({ path, sizeBytes }: Entry): void {
+    this.copied.files += 1;
+    this.copied.bytes += sizeBytes;
+    if (this.examples.length === MAX_EXAMPLES) return;
+    const nameAt = ({ prefix }: { prefix: string }): string => escapeLine(new Prefix(prefix).resolve(path));
+    this.examples.push({ source: nameAt(this.#settings.source), destination: nameAt(this.#settings.destination) });
+  }
+
+  #countUnlisted({ id, outcome }: UnlistedDirectory): void {
+    for (const { status, reason } of decodeOutcomes(outcome.batch)) {
+      if (id === ROOT_ID) throw new FerryError('refused', reason);
+      if (status === 'failed') this.#countFailure(reason);
+    }
+  }
+
+  #countFailure(cause: string): void {
+    this.trouble.count += 1;
+    if (this.trouble.causes.length < MAX_EXAMPLES) this.trouble.causes.push(cause);
+  }
+}
+
+function pendingDirectory(id: number, { path, mtimeUs }: Pick<Entry, 'path' | 'mtimeUs'>): PendingDirectory {
+  return { id, path, mtimeUs, cursor: undefined, recordedIn: undefined };
 }

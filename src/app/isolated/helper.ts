@@ -1,19 +1,18 @@
-// A thread for the odd work that the console and the daemons have on a job's paths.
+// The thread of a helper process, which does short tasks on a job's paths for the console and the daemons.
 
 import { connectToParent } from '../../process/parent-channel.ts';
 import { spaceAt } from '../../stores/pools/free-space-guard.ts';
 import { readPoolState } from '../../stores/pools/pool-state.ts';
-import { dryRun } from './dry-run.ts';
-import { pushFiles } from './push-files.ts';
-import { removeTemporaries } from './remove-temporaries.ts';
-import type { HelperApi, CallerApi } from './run-isolated.ts';
+import type { CallerApi, HelperApi } from './run-isolated.ts';
 
+/** The engine is loaded only for the calls that need it, so that `stat` gets the state of its pools quickly. */
 export function serveHelper(): void {
-  const heartbeat = (): void => sender.tell('heartbeat');
-  const sender = connectToParent<CallerApi>({
-    removeTemporaries,
-    push: (ends, files) => pushFiles(ends, files, heartbeat),
-    dryRun: (order) => dryRun(order, heartbeat),
+  const heartbeat = (): void => caller.tell('heartbeat');
+  const caller = connectToParent<CallerApi>({
+    removeTemporaries: async (jobId, config, task) =>
+      (await import('./remove-temporaries.ts')).removeTemporaries(jobId, config, task),
+    push: async (config, files) => (await import('./push-files.ts')).pushFiles(config, files, heartbeat),
+    dryRun: async (request) => (await import('./dry-run.ts')).dryRun(request, heartbeat),
     statFolder: spaceAt,
     readPoolState,
   } satisfies HelperApi);

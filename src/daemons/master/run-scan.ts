@@ -6,53 +6,47 @@ import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { storesKeyOf } from '../../model/job.ts';
 import { needsProbe, type Run } from '../../model/run.ts';
 import { hasRunsLeft } from '../../model/schedule-state.ts';
+import type { StoreProfiles } from '../../model/store-profile.ts';
 import type { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
 import type { SpareProcess } from '../../process/spare-process.ts';
-import { DirectoryQueue, type Pending } from '../../scan/directory-queue.ts';
+import { DirectoryQueue, type PendingDirectories } from '../../scan/directory-queue.ts';
+import type { FailedListings } from '../../scan/tree-walker.ts';
 import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
 import { isWorthWaitingFor, probeRun } from './run-probe.ts';
-import type { FailedAttempts, MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
+import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
 
-const FEED_MS = 500;
-const RETRY_PAUSE_MS = 200;
+const CATALOGUE_UPDATE_MS = 500;
+const PAUSE_BETWEEN_WALKS_MS = 200;
 const MAX_THREADS = 4;
 
-/** Whether a run has stores to reach or directories to list. */
+/** Whether a run has stores to probe or directories to list. */
 export function needsScan(run: Run): boolean {
   return !run.scanFinished || needsProbe(run);
 }
 
-/** A catch-up run is nearly all scan. In any other, the copy needs the cores more. */
-function threadsFor({ settings, job }: Run): number {
-  const isTuned = (settings.scanThreadCount ?? settings.maxMultiThreadScanDepth) !== undefined;
-  return settings.isIncremental && job.scheduleState.hasScanned && !isTuned
-    ? Math.min(MAX_THREADS, availableParallelism())
-    : 1;
-}
-
-/** The master's side of one run's scan: it starts the scanner, writes what that finds, and tries again after trouble. */
+/** The master's side of one run's scan. It starts the scanner, stores what that finds, and starts it again after an outage. */
 export class RunScan {
   readonly #daemon: Daemon;
   readonly #run: Run;
   readonly #spare: SpareProcess<ScannerApi>;
-  readonly #watch: MountWatch;
-  readonly #stop = new AbortController();
-  #trouble: string | undefined;
+  readonly #mountWatch: MountWatch;
+  readonly #stopping = new AbortController();
+  #outage: string | undefined;
   #failuresInARow = 0;
   #process: IsolatedProcess<ScannerApi> | undefined;
-  #dispenser: DirectoryQueue | undefined;
+  #directoryQueue: DirectoryQueue | undefined;
   #isOver = false;
 
   constructor(daemon: Daemon, run: Run, spare: SpareProcess<ScannerApi>) {
-    this.#spare = spare;
     this.#daemon = daemon;
     this.#run = run;
-    this.#trouble = run.scanOutage;
-    this.#watch = new MountWatch(run.settings, (cause) => void this.#noteTrouble(cause));
-    void this.#scanToTheEnd().finally(() => {
-      this.#watch.stop();
+    this.#spare = spare;
+    this.#outage = run.scanOutage;
+    this.#mountWatch = new MountWatch(run.settings, (cause) => void this.#setOutage(cause));
+    void this.#scanUntilDone().finally(() => {
+      this.#mountWatch.stop();
       this.#isOver = true;
       this.#announce();
     });
@@ -62,30 +56,30 @@ export class RunScan {
     return this.#isOver;
   }
 
+  /** It is false for another run, and after `update` or `resume --accept` has changed what the scan started with. */
   isFitFor({ id, settings, accepted }: Run): boolean {
-    const isSameOrder =
-      storesKeyOf(settings) === storesKeyOf(this.#run.settings) && accepted.length === this.#run.accepted.length;
-    return id === this.#run.id && isSameOrder;
+    const hasSameStores = storesKeyOf(settings) === storesKeyOf(this.#run.settings);
+    return id === this.#run.id && hasSameStores && accepted.length === this.#run.accepted.length;
   }
 
   checkMounts(): void {
-    this.#watch.check(this.#process?.silentMs ?? 0);
+    this.#mountWatch.check(this.#process?.silentMs ?? 0);
   }
 
   stop(): void {
-    this.#stop.abort();
+    this.#stopping.abort();
     this.#process?.kill();
   }
 
-  async #scanToTheEnd(): Promise<void> {
-    const { signal } = this.#stop;
+  async #scanUntilDone(): Promise<void> {
+    const { signal } = this.#stopping;
     while (!signal.aborted) {
       const process = this.#spare.take(this.#run.settings.name, this.#api());
       this.#process = process;
       try {
-        return await this.#scanWith(process.addThread(), process);
+        return await this.#scanWith(process);
       } catch (error) {
-        if (!signal.aborted) await this.#noteTrouble(messageOf(error));
+        if (!signal.aborted) await this.#setOutage(messageOf(error));
       } finally {
         process.kill();
       }
@@ -93,69 +87,89 @@ export class RunScan {
     }
   }
 
-  async #scanWith(scanner: RpcChannel<ScannerApi>, process: IsolatedProcess<ScannerApi>): Promise<void> {
-    const { home, ledger, log, system } = this.#daemon;
+  async #scanWith(process: IsolatedProcess<ScannerApi>): Promise<void> {
+    const { home, ledger, system } = this.#daemon;
     const { id, job, settings } = this.#run;
-    const { signal } = this.#stop;
-    // A step of the last scan that landed after this one had read its place would be found twice.
+    const scanner = process.addThread();
+    // A step of the previous scanner may still be on its way to the ledger. If it landed after this scanner had read the
+    // pending directories, its entries would be listed twice.
     await ledger.awaitPendingWrites();
     const run = (await ledger.runs.get(id)) ?? this.#run;
-    const pools = poolsOf(system.settings);
-    let { profiles } = run;
-    if (profiles === undefined || needsProbe(run)) {
-      try {
-        profiles = await probeRun(this.#daemon, run, scanner);
-      } catch (error) {
-        if (!(error instanceof FerryError) || process.hasEnded || isWorthWaitingFor(error, run)) throw error;
-        log.error(`job ${settings.name} cannot begin: ${error.message}`);
-        return ledger.runs.fail(id, error.message);
-      }
-    }
+    const profiles = needsProbe(run) ? await this.#probe(run, scanner, process) : run.profiles;
+    if (profiles === undefined) return;
+
     const cataloguePath = settings.isIncremental ? home.cataloguePath(job.id) : undefined;
     if (!run.scanFinished) {
-      const order = {
-        settings,
-        profiles,
-        pools,
-        cataloguePath,
-        isLastRun: !hasRunsLeft(run.job.settings, run.job.scheduleState),
-      };
-      const tops = cataloguePath === undefined ? undefined : await scanner.call('prepare', order, cataloguePath);
-      const helpers = Array.from({ length: threadsFor(run) - 1 }, () => process.addThread());
-      await this.#walk([scanner, ...helpers], order);
-      while (!signal.aborted && (await ledger.scans.finishSome(id, tops?.needsStamp ?? true))) await sleep(0);
-      log.info(`job ${settings.name} is scanned`);
-      this.#announce();
+      const isLastRun = !hasRunsLeft(run.job.settings, run.job.scheduleState);
+      const request = { settings, profiles, pools: poolsOf(system.settings), cataloguePath, isLastRun };
+      const check =
+        cataloguePath === undefined ? undefined : await scanner.call('prepareCatalogue', request, cataloguePath);
+      const moreThreads = Array.from({ length: threadCountFor(run) - 1 }, () => process.addThread());
+      await this.#walkUntilListed([scanner, ...moreThreads], request);
+      await this.#finishScan(check?.topNeedsMetadata ?? true);
     }
-    // Fed while the copy goes on, the catalogue has little to catch up on when the next run starts.
-    for (let now; cataloguePath !== undefined && (now = await ledger.runs.get(id)) && !needsScan(now);) {
-      await scanner.call('feed', cataloguePath);
-      await sleep(FEED_MS, undefined, { signal });
+    if (cataloguePath !== undefined) await this.#keepCatalogueCurrent(scanner, cataloguePath);
+  }
+
+  /** Returns undefined if the run has been failed, because waiting would not help. */
+  async #probe(
+    run: Run,
+    scanner: RpcChannel<ScannerApi>,
+    process: IsolatedProcess<ScannerApi>,
+  ): Promise<StoreProfiles | undefined> {
+    try {
+      return await probeRun(this.#daemon, run, scanner);
+    } catch (error) {
+      if (!(error instanceof FerryError) || process.hasEnded || isWorthWaitingFor(error, run)) throw error;
+      this.#daemon.log.error(`job ${run.settings.name} cannot begin: ${error.message}`);
+      await this.#daemon.ledger.runs.fail(run.id, error.message);
+      return undefined;
     }
   }
 
-  /** A directory that failed stays pending, so the next round goes on with it just as it would after a crash. */
-  async #walk(threads: readonly RpcChannel<ScannerApi>[], order: ScanRequest): Promise<void> {
+  /** A directory whose listing failed stays pending, so the next walk continues it just as it would after a crash. */
+  async #walkUntilListed(threads: readonly RpcChannel<ScannerApi>[], request: ScanRequest): Promise<void> {
     const { scans } = this.#daemon.ledger;
-    const pending: Pending = {
+    const pending: PendingDirectories = {
       lastId: () => scans.lastPendingId(this.#run.id),
       within: (range, count) => scans.pendingDirectories(this.#run.id, range, count),
     };
-    for (let failed: FailedAttempts = new Map(); ; await sleep(RETRY_PAUSE_MS)) {
-      this.#dispenser = new DirectoryQueue(pending, threads.length);
-      const results = await Promise.all(threads.map((thread) => thread.call('scan', order, failed)));
-      failed = new Map(results.flatMap((result) => [...result]));
-      if (failed.size === 0) return;
+    let failures: FailedListings = new Map();
+    for (;;) {
+      this.#directoryQueue = new DirectoryQueue(pending, threads.length);
+      const results = await Promise.all(threads.map((thread) => thread.call('walk', request, failures)));
+      failures = new Map(results.flatMap((result) => [...result]));
+      if (failures.size === 0) return;
+      await sleep(PAUSE_BETWEEN_WALKS_MS);
     }
   }
 
-  async #noteTrouble(cause: string | undefined): Promise<void> {
+  /** Creates the tasks of the directory-metadata phase. It pauses between transactions, so that other runs are served. */
+  async #finishScan(topNeedsMetadata: boolean): Promise<void> {
+    const { ledger, log } = this.#daemon;
+    while (!this.#stopping.signal.aborted && (await ledger.scans.finishSome(this.#run.id, topNeedsMetadata)))
+      await sleep(0);
+    log.info(`job ${this.#run.settings.name} is scanned`);
+    this.#announce();
+  }
+
+  /** Applies outcomes while the copy continues, so that the catalogue has little to catch up on when the next run starts. */
+  async #keepCatalogueCurrent(scanner: RpcChannel<ScannerApi>, cataloguePath: string): Promise<void> {
+    for (;;) {
+      const run = await this.#daemon.ledger.runs.get(this.#run.id);
+      if (run === undefined || needsScan(run)) return;
+      await scanner.call('updateCatalogue', cataloguePath);
+      await sleep(CATALOGUE_UPDATE_MS, undefined, { signal: this.#stopping.signal });
+    }
+  }
+
+  async #setOutage(cause: string | undefined): Promise<void> {
+    const { ledger, log } = this.#daemon;
     this.#failuresInARow += 1;
-    if (cause === this.#trouble) return;
-    this.#trouble = cause;
-    if (cause !== undefined)
-      this.#daemon.log.error(`the scan of job ${this.#run.settings.name} is interrupted: ${cause}`);
-    await this.#daemon.retryUntilDone(() => this.#daemon.ledger.runs.setOutage(this.#run.id, 'scan', cause));
+    if (cause === this.#outage) return;
+    this.#outage = cause;
+    if (cause !== undefined) log.error(`the scan of job ${this.#run.settings.name} is interrupted: ${cause}`);
+    await this.#daemon.retryUntilDone(() => ledger.runs.setOutage(this.#run.id, 'scan', cause));
     this.#announce();
   }
 
@@ -168,17 +182,24 @@ export class RunScan {
     const { ledger, sleeper, name } = this.#daemon;
     const runId = this.#run.id;
     return {
-      takeDirectories: (hasCommitted) => (this.#dispenser as DirectoryQueue).take(hasCommitted),
+      takeDirectories: (hasCommitted) => (this.#directoryQueue as DirectoryQueue).take(hasCommitted),
       subdirectories: (parentId, afterId) => ledger.scans.subdirectories(parentId, afterId),
-      eventsAfter: (sequence) => ledger.catalogueEvents.after(this.#run.job.id, sequence),
-      addUpdates: (notes) => ledger.catalogueEvents.addUpdates(runId, notes),
       entryBatches: (range) => ledger.scans.entryBatches(runId, range),
+      eventsAfter: (sequence) => ledger.catalogueEvents.after(this.#run.job.id, sequence),
+      addUpdates: (updates) => ledger.catalogueEvents.addUpdates(runId, updates),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);
-        this.#trouble = undefined;
+        this.#outage = undefined;
         this.#failuresInARow = 0;
         sleeper.wake();
       },
     };
   }
+}
+
+/** A later run of an incremental job is nearly all scan, and gets several threads. In any other run, copying needs the cores. */
+function threadCountFor({ settings, job }: Run): number {
+  const isTuned = (settings.scanThreadCount ?? settings.maxMultiThreadScanDepth) !== undefined;
+  const isCatchUp = settings.isIncremental && job.scheduleState.hasScanned;
+  return isCatchUp && !isTuned ? Math.min(MAX_THREADS, availableParallelism()) : 1;
 }

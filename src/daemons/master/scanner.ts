@@ -1,77 +1,102 @@
-// A thread that scans for one run. It has no access to the ledger but through the master.
+// One thread of the isolated process that scans a run for the master.
 
 import { Selector } from '../../config/selection/selector.ts';
 import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
+import { isAudit } from '../../model/job.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { fitHeapTo } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
 import { Catalogue, removeCatalogue } from '../../scan/catalogue.ts';
-import { lookAtTops, type Tops } from '../../scan/destination-check.ts';
+import { checkDestination, type DestinationCheck } from '../../scan/destination-check.ts';
 import { Planner, type CatalogueView } from '../../scan/planner.ts';
-import { TreeWalker } from '../../scan/tree-walker.ts';
-import { type StoreConfig, openDestinationReaders, openSource } from '../../stores/open.ts';
-import { type ProbedStores, type ProbeRequest, probeStores } from '../../stores/probe.ts';
+import type { ScanJournal } from '../../scan/scan-journal.ts';
+import { TreeWalker, type FailedListings } from '../../scan/tree-walker.ts';
+import { openDestinationReaders, openSource, type StoreConfig } from '../../stores/open.ts';
+import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/probe.ts';
 import { sharedAbortController } from '../../util/concurrency.ts';
-import type { FailedAttempts, MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
+import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
+
+export function serveScanner(): ScannerApi {
+  return new Scanner();
+}
 
 class Scanner implements ScannerApi {
   readonly #master = connectToParent<MasterApi>(this);
   /** It never fires. A scan has nothing to save when it is stopped, so the master kills the process. */
   readonly #signal = sharedAbortController().signal;
 
-  probe(order: ProbeRequest): Promise<ProbedStores> {
-    return probeStores(order, this.#signal);
+  probe(request: ProbeRequest): Promise<ProbedStores> {
+    return probeStores(request, this.#signal);
   }
 
-  feed(cataloguePath: string): Promise<void> {
-    return withCatalogue(cataloguePath, (catalogue) => this.#catchUp(catalogue));
-  }
-
-  prepare(ends: StoreConfig, cataloguePath: string): Promise<Tops> {
+  prepareCatalogue(config: StoreConfig, cataloguePath: string): Promise<DestinationCheck> {
     return withCatalogue(cataloguePath, async (catalogue) => {
-      await this.#catchUp(catalogue);
-      const tops = await lookAtTops(ends, catalogue.placesIn(catalogueScopeOf(ends.settings)), this.#signal);
-      const notes = tops.emptied.map((place) => ({ kind: 'emptied' as const, destinationIndex: place }));
-      if (notes.length > 0) {
-        await this.#master.call('addUpdates', notes);
-        await this.#catchUp(catalogue);
+      await this.#applyNewEvents(catalogue);
+      const check = await checkDestination(
+        config,
+        catalogue.destinationsIn(catalogueScopeOf(config.settings)),
+        this.#signal,
+      );
+      if (check.emptied.length > 0) {
+        const updates = check.emptied.map((destinationIndex) => ({ kind: 'emptied' as const, destinationIndex }));
+        await this.#master.call('addUpdates', updates);
+        await this.#applyNewEvents(catalogue);
       }
-      return tops;
+      return check;
     });
   }
 
-  scan(order: ScanRequest, earlier: FailedAttempts): Promise<FailedAttempts> {
-    const { cataloguePath, settings, isLastRun } = order;
-    if (cataloguePath === undefined) return this.#walk(order, undefined, earlier);
+  walk(request: ScanRequest, earlierFailures: FailedListings): Promise<FailedListings> {
+    const { cataloguePath, settings, isLastRun } = request;
+    if (cataloguePath === undefined) return this.#walk(request, undefined, earlierFailures);
     return withCatalogue(cataloguePath, (catalogue) =>
-      this.#walk(order, { catalogue, scope: catalogueScopeOf(settings), isLastRun }, earlier),
+      this.#walk(request, { catalogue, scope: catalogueScopeOf(settings), isLastRun }, earlierFailures),
     );
   }
 
-  async #walk(ends: StoreConfig, memory: CatalogueView | undefined, earlier: FailedAttempts): Promise<FailedAttempts> {
-    const { settings, profiles } = ends;
+  updateCatalogue(cataloguePath: string): Promise<void> {
+    return withCatalogue(cataloguePath, (catalogue) => this.#applyNewEvents(catalogue));
+  }
+
+  async #walk(
+    config: StoreConfig,
+    view: CatalogueView | undefined,
+    earlierFailures: FailedListings,
+  ): Promise<FailedListings> {
+    const { settings, profiles } = config;
     const source = await openSource(settings, profiles.source);
     try {
-      const listing = settings.jobType === 'audit' ? auditListing(source, await openDestinationReaders(ends)) : source;
-      const sieve = new Planner(new Selector(settings, Date.now), memory);
+      const walker = new TreeWalker({
+        settings,
+        source: isAudit(settings) ? auditListing(source, await openDestinationReaders(config)) : source,
+        planner: new Planner(new Selector(settings, Date.now), view),
+        journal: this.#journal(),
+        signal: this.#signal,
+      });
       fitHeapTo('scanning');
-      return await new TreeWalker(settings, listing, sieve, this.#master, this.#signal).run(earlier);
+      return await walker.walk(earlierFailures);
     } finally {
       source.close();
     }
   }
 
-  async #catchUp(catalogue: Catalogue): Promise<void> {
+  #journal(): ScanJournal {
+    const master = this.#master;
+    return {
+      takeDirectories: (hasCommitted) => master.call('takeDirectories', hasCommitted),
+      commit: (step) => master.call('commit', step),
+      subdirectories: (parentId, afterId) => master.call('subdirectories', parentId, afterId),
+      entryBatches: (range) => master.call('entryBatches', range),
+    };
+  }
+
+  async #applyNewEvents(catalogue: Catalogue): Promise<void> {
     for (;;) {
       const events = await this.#master.call('eventsAfter', catalogue.sequence);
       if (events.length === 0) return;
-      catalogue.feed(events);
+      catalogue.apply(events);
     }
   }
-}
-
-export function serveScanner(): ScannerApi {
-  return new Scanner();
 }
 
 async function withCatalogue<Result>(path: string, use: (catalogue: Catalogue) => Promise<Result>): Promise<Result> {
@@ -80,8 +105,8 @@ async function withCatalogue<Result>(path: string, use: (catalogue: Catalogue) =
     catalogue = new Catalogue(path);
     return await use(catalogue);
   } catch (error) {
-    // The master tries again, with none.
-    if (Catalogue.isDamage(error)) removeCatalogue(path);
+    // The master's next try then builds a new catalogue from the ledger.
+    if (Catalogue.isCorruption(error)) removeCatalogue(path);
     throw error;
   } finally {
     catalogue?.close();

@@ -1,32 +1,36 @@
 import pLimit from 'p-limit';
+import type { ShardRequest, ShardResult } from '../../execute/task-shard.ts';
 import type { Share } from '../../limits/shares.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
 import type { StoreConfig } from '../../stores/open.ts';
-import type { CopierApi, LimitKind, ShardRequest, ShardResult } from './copier-api.ts';
+import type { CopierApi, LimitKind } from './copier-api.ts';
 
-/** How many threads are made ready before there is work for them. */
+/** How many threads are started before there is work for them. */
 export const READY_THREADS = 2;
-const NOT_BEGUN: ShardResult = { outage: undefined, cleanedEarlierEpochs: false, mayHaveLeftTemporaries: false };
+
+const NOT_STARTED: ShardResult = { outage: undefined, cleanedEarlierEpochs: false, mayHaveLeftTemporaries: false };
 
 interface Thread {
   readonly channel: RpcChannel<CopierApi>;
-  slices: number;
+  /** How many calls the thread is working on. */
+  load: number;
 }
 
-/** The process that copies for one run, and its threads, which start as they are needed. */
+/** The copier process of one run, and its threads, which are started as they are needed. */
 export class CopierPool {
-  readonly #start: () => IsolatedProcess<CopierApi>;
+  readonly #startProcess: () => IsolatedProcess<CopierApi>;
+  /** Limits how many shards run at once. */
   readonly #slots = pLimit(1);
   #process: IsolatedProcess<CopierApi> | undefined;
   #threads: Thread[] = [];
   #maxThreads = 1;
   #rates: Record<LimitKind, number> = { bytes: 0, files: 0 };
-  #yields = 0;
+  #stopCount = 0;
 
-  constructor(start: () => IsolatedProcess<CopierApi>) {
-    this.#start = start;
+  constructor(startProcess: () => IsolatedProcess<CopierApi>) {
+    this.#startProcess = startProcess;
   }
 
   get hasFreeSlot(): boolean {
@@ -48,67 +52,64 @@ export class CopierPool {
     for (const { channel } of this.#threads) channel.tell('setRates', rates);
   }
 
-  /** Resolves with what keeps this machine from the run's stores, if anything does. */
-  look(ends: StoreConfig): Promise<string | undefined> {
-    return this.#idlestThread()
-      .channel.call('look', ends)
-      .then(() => undefined, troubleOf);
+  /** Returns the outage that keeps this machine from using the run's stores, if there is one. */
+  checkStores(config: StoreConfig): Promise<string | undefined> {
+    return this.#onIdlestThread((channel) => channel.call('checkStores', config)).then(() => undefined, outageOf);
   }
 
-  /** Has the first threads load their stores and log in. Whatever goes wrong will meet the first slice too. */
-  warmUp(ends: StoreConfig): void {
-    for (let count = 0; count < Math.min(READY_THREADS, this.#maxThreads); count += 1) {
-      const thread = this.#idlestThread();
-      thread.slices += 1;
-      void thread.channel
-        .call('look', ends)
-        .catch(() => {})
-        .finally(() => (thread.slices -= 1));
-    }
+  /** Has the first threads load their stores and log in. It ignores errors, because the first shard will meet them too. */
+  warmUp(config: StoreConfig): void {
+    for (let count = 0; count < Math.min(READY_THREADS, this.#maxThreads); count += 1) void this.checkStores(config);
   }
 
-  /** Never rejects: if the process dies, that is the slice's trouble. */
-  copy(order: ShardRequest): Promise<ShardResult> {
-    const yieldsBefore = this.#yields;
+  /** It never rejects. If the process dies, the result names that as the outage. */
+  runShard(request: ShardRequest & StoreConfig): Promise<ShardResult> {
+    const stopCountBefore = this.#stopCount;
     return this.#slots(async () => {
-      if (this.#yields !== yieldsBefore) return NOT_BEGUN;
-      const thread = this.#idlestThread();
-      thread.slices += 1;
+      if (this.#stopCount !== stopCountBefore) return NOT_STARTED;
       try {
-        return await thread.channel.call('copy', order);
+        return await this.#onIdlestThread((channel) => channel.call('runShard', request));
       } catch (error) {
-        return { outage: troubleOf(error), cleanedEarlierEpochs: false, mayHaveLeftTemporaries: true };
-      } finally {
-        thread.slices -= 1;
+        return { outage: outageOf(error), cleanedEarlierEpochs: false, mayHaveLeftTemporaries: true };
       }
     });
   }
 
-  /** Slices that run stop at their next chunk, and those that wait never begin. */
-  yieldAll(): void {
-    this.#yields += 1;
-    for (const { channel } of this.#threads) channel.tell('yieldAll');
+  /** Shards that are running stop at their next chunk, and those that wait for a slot never start. */
+  stopShards(): void {
+    this.#stopCount += 1;
+    for (const { channel } of this.#threads) channel.tell('stopShards');
   }
 
-  /** The next slice gets a new process. */
+  /** The next shard gets a new process. */
   kill(): void {
     this.#process?.kill();
   }
 
+  async #onIdlestThread<Result>(call: (channel: RpcChannel<CopierApi>) => Promise<Result>): Promise<Result> {
+    const thread = this.#idlestThread();
+    thread.load += 1;
+    try {
+      return await call(thread.channel);
+    } finally {
+      thread.load -= 1;
+    }
+  }
+
   #idlestThread(): Thread {
     if (this.#process === undefined || this.#process.hasEnded) {
-      this.#process = this.#start();
+      this.#process = this.#startProcess();
       this.#threads = [];
     }
-    const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.slices - b.slices);
-    if (idlest !== undefined && (idlest.slices === 0 || this.#threads.length >= this.#maxThreads)) return idlest;
-    const thread = { channel: this.#process.addThread(), slices: 0 };
+    const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.load - b.load);
+    if (idlest !== undefined && (idlest.load === 0 || this.#threads.length >= this.#maxThreads)) return idlest;
+    const thread = { channel: this.#process.addThread(), load: 0 };
     thread.channel.tell('setRates', this.#rates);
     this.#threads.push(thread);
     return thread;
   }
 }
 
-function troubleOf(error: unknown): string {
+function outageOf(error: unknown): string {
   return error instanceof FerryError ? error.message : `ferry met a fault of its own: ${messageOf(error)}`;
 }

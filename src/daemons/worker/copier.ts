@@ -1,57 +1,54 @@
-// A thread that copies for one run. It has no access to the ledger but through the worker.
+// One thread of the isolated process that executes a run's tasks for the worker.
 
-import { CHUNK_BYTES } from '../../execute/context.ts';
+import type { ThreadResources } from '../../execute/context.ts';
 import { LeaseGuard } from '../../execute/lease-guard.ts';
-import { TaskShard, type ThreadResources } from '../../execute/task-shard.ts';
+import { TaskShard, type ShardRequest, type ShardResult, type TaskJournal } from '../../execute/task-shard.ts';
+import { openThreadResources } from '../../execute/thread-resources.ts';
+import { UNSTOPPABLE } from '../../execute/unstoppable.ts';
 import { WaitTimes } from '../../execute/wait-times.ts';
 import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
 import { isLocalToLocal } from '../../model/job.ts';
-import { MIB } from '../../model/units.ts';
+import type { Lease } from '../../model/task.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { fitHeapTo } from '../../process/v8-flags.ts';
-import type { Source } from '../../stores/contract.ts';
-import { withSourceErrors } from '../../stores/middleware/error-side.ts';
-import { openDestinationReaders, openDestination, openSource, type StoreConfig } from '../../stores/open.ts';
-import { blockBuffers } from '../../util/block-buffers.ts';
-import { BufferPool } from '../../util/buffer-pool.ts';
-import { sharedAbortController } from '../../util/concurrency.ts';
-import { EventLoopYielder } from '../../util/event-loop-yielder.ts';
-import { Semaphore } from '../../util/semaphore.ts';
-import type { CopierApi, LimitKind, ShardRequest, ShardResult, WorkerApi } from './copier-api.ts';
+import { openSource, type StoreConfig } from '../../stores/open.ts';
+import type { CopierApi, LimitKind, WorkerApi } from './copier-api.ts';
 
-const UPLOAD_BYTES = 64 * MIB;
+export function serveCopier(): CopierApi {
+  return new Copier();
+}
 
 class Copier implements CopierApi {
   readonly #worker = connectToParent<WorkerApi>(this);
   readonly #waits = new WaitTimes();
-  readonly #byteLimiter = this.#allowanceOf('bytes');
-  readonly #fileLimiter = this.#allowanceOf('files');
-  readonly #slices = new Set<TaskShard>();
+  readonly #byteLimiter = this.#limiterFor('bytes');
+  readonly #fileLimiter = this.#limiterFor('files');
+  readonly #shards = new Set<TaskShard>();
   #resources: Promise<ThreadResources> | undefined;
-  #yields = 0;
+  #stopCount = 0;
 
-  async look(ends: StoreConfig): Promise<void> {
-    const { source, destination } = await (this.#resources ??= this.#open(ends));
-    const { signal } = sharedAbortController();
-    await source.check(signal);
-    await destination.check(signal);
+  async checkStores(config: StoreConfig): Promise<void> {
+    const { source, destination } = await this.#resourcesFor(config);
+    await source.check(UNSTOPPABLE);
+    await destination.check(UNSTOPPABLE);
   }
 
-  async copy(order: ShardRequest): Promise<ShardResult> {
-    const yieldsBefore = this.#yields;
-    const slice = new TaskShard(order, await (this.#resources ??= this.#open(order)), this.#worker);
-    if (this.#yields !== yieldsBefore) slice.yield();
-    this.#slices.add(slice);
+  async runShard(request: ShardRequest & StoreConfig): Promise<ShardResult> {
+    const stopCountBefore = this.#stopCount;
+    const shard = new TaskShard(request, await this.#resourcesFor(request), this.#journalFor(request.attempt.lease));
+    // The order to stop may have come while the stores were being opened.
+    if (this.#stopCount !== stopCountBefore) shard.stop();
+    this.#shards.add(shard);
     try {
-      return await slice.run();
+      return await shard.run();
     } finally {
-      this.#slices.delete(slice);
+      this.#shards.delete(shard);
     }
   }
 
-  yieldAll(): void {
-    this.#yields += 1;
-    for (const slice of this.#slices) slice.yield();
+  stopShards(): void {
+    this.#stopCount += 1;
+    for (const shard of this.#shards) shard.stop();
   }
 
   setRates({ bytes, files }: Record<LimitKind, number>): void {
@@ -59,36 +56,37 @@ class Copier implements CopierApi {
     this.#fileLimiter.setRate(files);
   }
 
-  #allowanceOf(ration: LimitKind): ThreadRateLimiter {
+  #limiterFor(kind: LimitKind): ThreadRateLimiter {
     return new ThreadRateLimiter(
-      () => this.#worker.call('grant', ration),
+      () => this.#worker.call('grant', kind),
       (sinceMs) => this.#waits.note('limit', sinceMs),
     );
   }
 
-  async #open(ends: StoreConfig): Promise<ThreadResources> {
-    const { settings, profiles } = ends;
-    const source = withSourceErrors(await openSource(settings, profiles.source));
-    const destination = await openDestination(ends);
-    let copies: Promise<Source[]> | undefined;
-    fitHeapTo(isLocalToLocal(settings) ? 'copying' : 'copying over sockets');
+  #journalFor(lease: Lease): TaskJournal {
+    const worker = this.#worker;
     return {
-      source,
-      destination,
-      copies: () => (copies ??= openDestinationReaders(ends)),
-      leaseGuard: new LeaseGuard(() => this.#worker.call('leaseGuard')),
-      memory: new Semaphore(UPLOAD_BYTES),
-      fileLimiter: this.#fileLimiter,
-      byteLimiter: this.#byteLimiter,
-      buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
-      blocks: blockBuffers(),
-      yielder: new EventLoopYielder(),
-      waits: this.#waits,
-      openedMs: performance.now(),
+      storeIntents: (batch) => worker.call('storeIntents', lease, batch),
+      record: (outcomes) => worker.call('record', lease, outcomes, this.#waits.take()),
+      saveCheckpoint: (index, checkpoint) =>
+        worker.call('saveCheckpoint', lease, index, checkpoint, this.#waits.take()),
     };
   }
-}
 
-export function serveCopier(): CopierApi {
-  return new Copier();
+  #resourcesFor(config: StoreConfig): Promise<ThreadResources> {
+    this.#resources ??= this.#open(config);
+    return this.#resources;
+  }
+
+  async #open(config: StoreConfig): Promise<ThreadResources> {
+    const { settings, profiles } = config;
+    const resources = await openThreadResources(await openSource(settings, profiles.source), config, {
+      byteLimiter: this.#byteLimiter,
+      fileLimiter: this.#fileLimiter,
+      leaseGuard: new LeaseGuard(() => this.#worker.call('leaseRemainingMs')),
+      waits: this.#waits,
+    });
+    fitHeapTo(isLocalToLocal(settings) ? 'copying' : 'copying over sockets');
+    return resources;
+  }
 }

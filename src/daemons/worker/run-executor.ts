@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MountWatch } from '../../app/isolated/mount-watch.ts';
+import type { ShardResult } from '../../execute/task-shard.ts';
 import type { TaskCaps } from '../../ledger/attempts.ts';
 import type { Share } from '../../limits/shares.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
@@ -13,228 +14,269 @@ import type { SpareProcess } from '../../process/spare-process.ts';
 import type { StoreConfig } from '../../stores/open.ts';
 import type { Daemon } from '../daemon.ts';
 import { BottleneckTracker } from './bottleneck-tracker.ts';
-import type { CopierApi, ShardResult, WorkerApi } from './copier-api.ts';
+import type { CopierApi, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
 import { ableAmong, OutageTracker } from './outage-tracker.ts';
 import { reclaim } from './reclaim.ts';
 import { RunRateLimiter, type WorkerRateLimiters } from './run-rate-limiter.ts';
 
-const SLICE_BYTES = 256 * MIB;
-/** How long slices get to save their progress, before a hung one is killed. */
-const YIELD_TIMEOUT_MS = 10_000;
-const RECLAIM_MS = 2000;
+/** A task gets one more shard for each so many bytes. */
+const SHARD_BYTES = 256 * MIB;
+/** How long shards get to save their progress. After that, the copier is taken to be hung and is killed. */
+const STOP_TIMEOUT_MS = 10_000;
+const RECLAIM_INTERVAL_MS = 2000;
 
-/** What the worker knows of a run in one pass. */
-export interface Orders {
+/** What the worker knows about a run in one pass of its loop. */
+export interface RunSnapshot {
   readonly run: Run;
   readonly share: Share;
   /** The other workers. */
   readonly peers: readonly Member[];
 }
 
-/** The worker's work on one run: it takes the run's tasks, has them copied, and backs off while a store is in trouble. */
+/** One worker's work on one run. It takes the run's tasks, has the copier execute them, and backs off during an outage. */
 export class RunExecutor {
   readonly trouble: OutageTracker;
   readonly #daemon: Daemon;
   readonly #run: Run;
-  readonly #ends: StoreConfig;
-  readonly #rations: RunRateLimiter;
+  readonly #storeConfig: StoreConfig;
+  readonly #rateLimiter: RunRateLimiter;
   readonly #pool: CopierPool;
-  readonly #watch: MountWatch;
+  readonly #mountWatch: MountWatch;
   readonly #bottleneck = new BottleneckTracker();
+  /** The attempts in progress, each with the id of its task. */
   readonly #attempts = new Map<Promise<void>, number>();
   #share: Share | undefined;
-  /** With other workers to do the work, this one takes no task before it has seen the stores from its own machine. */
-  #sight: 'due' | 'looking' | 'clear';
-  /** Slices are on their way out after trouble, and what they still record says nothing about its being over. */
+  /** In a fleet, a worker checks the stores from its own machine before it takes a task that another could do. */
+  #storeCheck: 'due' | 'running' | 'passed';
+  /** Shards are stopping after an outage. What they still record does not show that the outage is over. */
   #isBackingOff = false;
   #isStopping = false;
-  #reclaimedMs = -Infinity;
+  #reclaimedAtMs = -Infinity;
 
   constructor(
     daemon: Daemon,
     run: Run,
-    ends: StoreConfig,
-    rations: WorkerRateLimiters,
+    storeConfig: StoreConfig,
+    limiters: WorkerRateLimiters,
     spare: SpareProcess<CopierApi>,
   ) {
     this.#daemon = daemon;
     this.#run = run;
-    this.#ends = ends;
-    this.#rations = new RunRateLimiter(run.id, rations, daemon.ledger.rateLimits);
+    this.#storeConfig = storeConfig;
+    this.#rateLimiter = new RunRateLimiter(run.id, limiters, daemon.ledger.rateLimits);
     this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
     this.trouble = new OutageTracker(daemon, run);
-    this.#watch = new MountWatch(run.settings, (cause) => (cause ? this.trouble.note(cause) : this.#clearTrouble()));
-    this.#sight = daemon.ledger.isShared ? 'due' : 'clear';
+    this.#mountWatch = new MountWatch(run.settings, (cause) =>
+      cause ? this.trouble.note(cause) : this.#clearOutage(),
+    );
+    this.#storeCheck = daemon.ledger.isShared ? 'due' : 'passed';
   }
 
-  /** False once the stores that its threads have open are no longer those that the run names. */
+  /** It is false once the stores that the copier has open are no longer those that the run names. */
   isFitFor({ settings, profiles }: Run, pools: Pools): boolean {
-    const keyOf = (ends: Pick<Run, 'settings' | 'profiles'> & Pick<StoreConfig, 'pools'>): string =>
-      JSON.stringify([storesKeyOf(ends.settings), ends.profiles, ends.pools]);
-    return keyOf({ settings, profiles, pools }) === keyOf(this.#ends);
+    const opened = this.#storeConfig;
+    const hasSameSettings = storesKeyOf(settings) === storesKeyOf(opened.settings);
+    return hasSameSettings && JSON.stringify([profiles, pools]) === JSON.stringify([opened.profiles, opened.pools]);
   }
 
-  /** Takes as many tasks as the share allows. */
-  async work({ run, share, peers }: Orders): Promise<void> {
-    const rates = this.#rations.refresh();
-    const isFirstPass = this.#share === undefined;
-    const before = this.#share ?? share;
+  /** Applies the run's current share and limits, and takes as many tasks as they allow. */
+  async work(snapshot: RunSnapshot): Promise<void> {
+    const { run, share, peers } = snapshot;
+    const rates = this.#rateLimiter.refresh();
+    const previousShare = this.#share;
     this.#share = share;
     this.#pool.resize(share);
     this.#pool.setRates(rates);
-    this.#watch.check(this.#pool.silentMs);
+    this.#mountWatch.check(this.#pool.silentMs);
+
     const { maxConcurrentTasks } = this.#daemon.system.settings;
     const caps = peers.length > 0 && maxConcurrentTasks ? { inAll: maxConcurrentTasks, ofRun: share.tasks } : undefined;
-    // Or the first worker to ask would take all of a run's last tasks, and the others would idle. Pending tasks do
-    // not count: the master keeps ahead of the workers, so at that point they are stamps, which wait for the last file.
-    const inPlay = Math.min(run.tasks.dispatched, run.settings.concurrentTasks ?? Infinity, caps?.ofRun ?? Infinity);
-    const able = ableAmong(peers, run) + 1;
-    const fair = able === 1 ? share.tasks : Math.min(share.tasks, Math.max(1, Math.ceil(inPlay / able)));
-
+    const maxTasks = fairTaskCount(snapshot, caps);
     const isHeld = rates.bytes === 0 || share.tasks === 0;
-    const isOverShare =
-      share.maxConcurrency !== Infinity && (share.slots < before.slots || share.maxConcurrency < before.maxConcurrency);
-    // An attempt that has recorded its last outcome is still here, and no longer among the run's tasks.
-    const isOverTasks = Math.min(this.#attempts.size, run.tasks.dispatched) > (run.scanFinished ? fair : share.tasks);
-    if (isHeld || isOverShare || isOverTasks) this.#pool.yieldAll();
+    // An attempt that has recorded its last outcome is still in the map, but no longer among the dispatched tasks.
+    const hasTooManyTasks =
+      Math.min(this.#attempts.size, run.tasks.dispatched) > (run.scanFinished ? maxTasks : share.tasks);
+    if (isHeld || hasTooManyTasks || hasShrunk(previousShare ?? share, share)) this.#pool.stopShards();
     if (this.#isBackingOff && this.#attempts.size === 0) {
-      // The next try starts afresh, with no connection, cached state or failed sync from before.
+      // The next try gets a new process, with no connection, cached state or failed sync from before the outage.
       this.#pool.kill();
       this.#isBackingOff = false;
     }
+
     await this.trouble.record(run, peers);
     await this.#bottleneck.record(this.#daemon.ledger, run);
-    if (performance.now() - this.#reclaimedMs > RECLAIM_MS) {
-      await reclaim(this.#daemon, run.id, new Set(this.#attempts.values()));
-      this.#reclaimedMs = performance.now();
-    }
-    if (isFirstPass && !isHeld && this.#sight === 'clear' && gainsByWarmUp(run)) this.#pool.warmUp(this.#ends);
-    if (this.#sight === 'due' && this.#mayTake()) void this.#look();
-    while (!isHeld && this.#sight === 'clear' && this.#attempts.size < fair && this.#mayTake()) {
-      if (!(await this.#beginNext(share, caps))) return;
+    await this.#reclaimIfDue();
+
+    const isFirstPass = previousShare === undefined;
+    if (isFirstPass && !isHeld && this.#storeCheck === 'passed' && gainsFromWarmUp(run))
+      this.#pool.warmUp(this.#storeConfig);
+    if (this.#storeCheck === 'due' && this.#mayTakeTask()) void this.#checkStores();
+    while (!isHeld && this.#storeCheck === 'passed' && this.#attempts.size < maxTasks && this.#mayTakeTask()) {
+      if (!(await this.#takeTask(share, caps))) return;
     }
   }
 
-  /** `isAbrupt` saves nothing. */
+  /** With `isAbrupt`, the shards get no time to save their progress. */
   async stop(isAbrupt: boolean): Promise<void> {
     this.#isStopping = true;
-    this.#watch.stop();
+    this.#mountWatch.stop();
     if (!isAbrupt) {
-      this.#pool.yieldAll();
-      await Promise.race([Promise.all(this.#attempts.keys()), sleep(YIELD_TIMEOUT_MS, undefined, { ref: false })]);
+      this.#pool.stopShards();
+      await Promise.race([Promise.all(this.#attempts.keys()), sleep(STOP_TIMEOUT_MS, undefined, { ref: false })]);
     }
-    this.#pool.yieldAll();
+    this.#pool.stopShards();
     this.#pool.kill();
     await Promise.all(this.#attempts.keys());
   }
 
-  #mayTake(): boolean {
+  /** During an outage, one task at a time tests whether it is over. */
+  #mayTakeTask(): boolean {
     if (this.trouble.cause === undefined) return this.#pool.hasFreeSlot;
     return !this.#isBackingOff && this.#attempts.size === 0 && this.trouble.mayRetry;
   }
 
-  async #look(): Promise<void> {
-    this.#sight = 'looking';
-    const cause = await this.#pool.look(this.#ends);
-    this.#sight = 'clear';
-    if (cause !== undefined) this.#backOff(cause);
+  async #reclaimIfDue(): Promise<void> {
+    if (performance.now() - this.#reclaimedAtMs <= RECLAIM_INTERVAL_MS) return;
+    await reclaim(this.#daemon, this.#run.id, new Set(this.#attempts.values()));
+    this.#reclaimedAtMs = performance.now();
+  }
+
+  async #checkStores(): Promise<void> {
+    this.#storeCheck = 'running';
+    const outage = await this.#pool.checkStores(this.#storeConfig);
+    this.#storeCheck = 'passed';
+    if (outage !== undefined) this.#backOff(outage);
     this.#daemon.sleeper.wake();
   }
 
-  /** False if there is no task to be had. */
-  async #beginNext(share: Share, caps: TaskCaps | undefined): Promise<boolean> {
-    const { ledger, queue, name, system } = this.#daemon;
+  /** Returns false if there is no task that this worker can take. */
+  async #takeTask(share: Share, caps: TaskCaps | undefined): Promise<boolean> {
+    const { ledger, queue, name, sleeper } = this.#daemon;
     const runId = this.#run.id;
     const taskId = await queue.take(runId, name);
     if (taskId === undefined) return false;
     const attempt = await ledger.attempts.claim(taskId, name, caps);
-    if (attempt === undefined) return queue.finish(runId, taskId, name).then(() => true);
-    if (attempt === 'crowded') return queue.giveBack(runId, taskId).then(() => false);
-
-    const wanted = Math.ceil(Math.max(attempt.entryCount / DEFAULT_TASK_ENTRIES, attempt.sizeBytes / SLICE_BYTES));
-    const parts = Math.min(wanted, attempt.entryCount, share.slots);
-    const order = { ...this.#ends, jobId: this.#run.job.id, attempt, parts, maxConcurrency: share.maxConcurrency };
-    const slices = Array.from({ length: parts }, async (_, part) => {
-      const result = await this.#pool.copy({
-        ...order,
-        part,
-        recordsMd5: system.settings.workerRecordMd5,
-        hasRivals: ledger.isShared,
-      });
-      if (result.outage !== undefined) this.#backOff(result.outage);
-      return result;
-    });
-    const work = this.#end(attempt, slices).finally(() => {
+    if (attempt === undefined) {
+      await queue.finish(runId, taskId, name);
+      return true;
+    }
+    if (attempt === 'crowded') {
+      await queue.giveBack(runId, taskId);
+      return false;
+    }
+    const work = this.#execute(attempt, share).finally(() => {
       this.#attempts.delete(work);
-      this.#daemon.sleeper.wake();
+      sleeper.wake();
     });
     this.#attempts.set(work, taskId);
     return true;
   }
 
-  async #end({ lease, isDeferred }: Attempt, slices: readonly Promise<ShardResult>[]): Promise<void> {
+  async #execute(attempt: Attempt, share: Share): Promise<void> {
+    const { ledger, system } = this.#daemon;
+    const wantedShards = Math.ceil(
+      Math.max(attempt.entryCount / DEFAULT_TASK_ENTRIES, attempt.sizeBytes / SHARD_BYTES),
+    );
+    const shardCount = Math.min(wantedShards, attempt.entryCount, share.slots);
+    const request = {
+      ...this.#storeConfig,
+      jobId: this.#run.job.id,
+      attempt,
+      shardCount,
+      maxConcurrency: share.maxConcurrency,
+      recordsMd5: system.settings.workerRecordMd5,
+      isLedgerShared: ledger.isShared,
+    };
+    const shards = Array.from({ length: shardCount }, async (_, shardIndex) => {
+      const result = await this.#pool.runShard({ ...request, shardIndex });
+      if (result.outage !== undefined) this.#backOff(result.outage);
+      return result;
+    });
+    await this.#release(attempt, await Promise.all(shards));
+  }
+
+  async #release({ lease, isDeferred }: Attempt, results: readonly ShardResult[]): Promise<void> {
     const { ledger, queue, wakeup, name } = this.#daemon;
     const runId = this.#run.id;
-    const results = await Promise.all(slices);
     const shortage = results.find((result) => result.shortage !== undefined)?.shortage;
-    // A deferred task is dispatched only when no other is left, so nothing is held up by waiting for it.
-    if (shortage !== undefined && isDeferred) this.#backOff(shortage);
+    const lacksSpace = shortage !== undefined;
+    // A deferred task is dispatched only when no other is left, so waiting for space now holds nothing up.
+    if (lacksSpace && isDeferred) this.#backOff(shortage);
+    const cleanup = {
+      cleanedEarlierEpochs: results.every((result) => result.cleanedEarlierEpochs),
+      mayHaveLeftTemporaries: results.some((result) => result.mayHaveLeftTemporaries),
+    };
     await this.#daemon.retryUntilDone(async () => {
-      const cleanup = {
-        cleanedEarlierEpochs: results.every((result) => result.cleanedEarlierEpochs),
-        mayHaveLeftTemporaries: results.some((result) => result.mayHaveLeftTemporaries),
-      };
-      const isUnfinished = await ledger.attempts.release(lease, cleanup, shortage !== undefined);
-      if (!isUnfinished && shortage === undefined) this.#clearTrouble();
-      const staysQueued = isUnfinished && shortage === undefined;
-      await (staysQueued ? queue.giveBack(runId, lease.taskId) : queue.finish(runId, lease.taskId, name));
-      if (staysQueued) wakeup.notify('worker');
+      const isUnfinished = await ledger.attempts.release(lease, cleanup, lacksSpace);
+      if (!isUnfinished && !lacksSpace) this.#clearOutage();
+      if (isUnfinished && !lacksSpace) {
+        await queue.giveBack(runId, lease.taskId);
+        wakeup.notify('worker');
+      } else {
+        await queue.finish(runId, lease.taskId, name);
+      }
     });
     wakeup.notify('master', 'tracker');
   }
 
-  #backOff(cause: string): void {
+  #backOff(outage: string): void {
     if (this.#isBackingOff || this.#isStopping) return;
     this.#isBackingOff = true;
-    if (this.#daemon.ledger.isShared) this.#sight = 'due';
-    this.#pool.yieldAll();
-    this.trouble.note(cause);
+    if (this.#daemon.ledger.isShared) this.#storeCheck = 'due';
+    this.#pool.stopShards();
+    this.trouble.note(outage);
   }
 
-  #clearTrouble(): void {
+  #clearOutage(): void {
     if (!this.#isBackingOff) this.trouble.clear();
   }
 
   #api(): WorkerApi {
     const { attempts } = this.#daemon.ledger;
     return {
-      grant: (ration) => this.#rations.grant(ration),
-      leaseGuard: () => this.#daemon.membership.leaseRemainingMs(),
-      storeIntent: (lease, batch) => inLedger(() => attempts.storeIntent(lease, batch)),
+      grant: (kind) => this.#rateLimiter.grant(kind),
+      leaseRemainingMs: () => this.#daemon.membership.leaseRemainingMs(),
+      storeIntents: (lease, batch) => writeLedger(() => attempts.storeIntent(lease, batch)),
       record: (lease, outcomes, waited) =>
-        inLedger(async () => {
+        writeLedger(async () => {
           this.#bottleneck.hear(waited);
           await attempts.record(lease, outcomes);
-          if (outcomes.counts.transferredBytes > 0) this.#clearTrouble();
+          if (outcomes.counts.transferredBytes > 0) this.#clearOutage();
         }),
-      checkpoint: (lease, index, checkpoint, waited) =>
-        inLedger(async () => {
+      saveCheckpoint: (lease, index, checkpoint, waited) =>
+        writeLedger(async () => {
           this.#bottleneck.hear(waited);
           const gainedBytes = await attempts.checkpoint(lease, index, checkpoint);
-          if (gainedBytes > 0) this.#clearTrouble();
+          if (gainedBytes > 0) this.#clearOutage();
         }),
     };
   }
 }
 
-/** A far server's login takes as long as the scan's first listing. A catch-up run may find nothing to copy. */
-function gainsByWarmUp({ settings, job, tasks }: Run): boolean {
+/**
+ * How many tasks this worker may hold. Without this bound, the first worker to ask would take all of a run's last tasks.
+ * Pending tasks do not count: the master stays ahead of the workers, so by then those belong to a later phase.
+ */
+function fairTaskCount({ run, share, peers }: RunSnapshot, caps: TaskCaps | undefined): number {
+  const workerCount = ableAmong(peers, run) + 1;
+  if (workerCount === 1) return share.tasks;
+  const available = Math.min(run.tasks.dispatched, run.settings.concurrentTasks ?? Infinity, caps?.ofRun ?? Infinity);
+  return Math.min(share.tasks, Math.max(1, Math.ceil(available / workerCount)));
+}
+
+/** Shards that are running keep their concurrency. So to obey a lower `workerTaskThreadNum`, they must start again. */
+function hasShrunk(before: Share, now: Share): boolean {
+  return now.maxConcurrency !== Infinity && (now.slots < before.slots || now.maxConcurrency < before.maxConcurrency);
+}
+
+/** Logging in to a distant server takes as long as the scan's first listing. A later run may find nothing to copy. */
+function gainsFromWarmUp({ settings, job, tasks }: Run): boolean {
   return !isLocalToLocal(settings) && !job.scheduleState.hasScanned && tasks.dispatched === 0;
 }
 
-/** A ledger that cannot be written interrupts the job. It must not fail the file that happened to need it. */
-async function inLedger(change: () => Promise<void>): Promise<void> {
+/** A ledger that cannot be written is an outage. It must not fail the file that happened to need the write. */
+async function writeLedger(change: () => Promise<void>): Promise<void> {
   try {
     await change();
   } catch (error) {

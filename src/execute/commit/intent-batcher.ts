@@ -1,30 +1,28 @@
 import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Outcome } from '../../model/outcome.ts';
 
-/**
- * An upload has its name the moment that it ends. So that a successor does not take it for a file that was there
- * before, its intent is stored first. Those that come while one write is under way share the next.
- */
+/** Stores the intents of uploads. Those that arrive while one write to the ledger is in progress share the next write. */
 export class IntentBatcher {
-  readonly #storeIntent: (batch: Buffer) => Promise<void>;
-  #gathering: { outcomes: Outcome[]; stored: Promise<void> } | undefined;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #store: (batch: Buffer) => Promise<void>;
+  #next: { intents: Outcome[]; stored: Promise<void> } | undefined;
+  #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(storeIntent: (batch: Buffer) => Promise<void>) {
-    this.#storeIntent = storeIntent;
+  constructor(store: (batch: Buffer) => Promise<void>) {
+    this.#store = store;
   }
 
-  give(outcome: Outcome): Promise<void> {
-    if (this.#gathering === undefined) {
-      const outcomes: Outcome[] = [];
-      const stored = this.#last.then(() => {
-        this.#gathering = undefined;
-        return this.#storeIntent(encodeOutcomes(outcomes));
+  /** Resolves once the intent is in the ledger. */
+  add(intent: Outcome): Promise<void> {
+    if (this.#next === undefined) {
+      const intents: Outcome[] = [];
+      const stored = this.#lastWrite.then(() => {
+        this.#next = undefined;
+        return this.#store(encodeOutcomes(intents));
       });
-      this.#gathering = { outcomes, stored };
-      this.#last = stored.catch(() => {});
+      this.#next = { intents, stored };
+      this.#lastWrite = stored.catch(() => {});
     }
-    this.#gathering.outcomes.push(outcome);
-    return this.#gathering.stored;
+    this.#next.intents.push(intent);
+    return this.#next.stored;
   }
 }

@@ -2,24 +2,29 @@
 
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import type { StagedDestination } from '../../stores/contract.ts';
 import { lockName } from '../../stores/net/connection-slots.ts';
-import type { TransferContext } from '../context.ts';
+import type { ShardContext } from '../context.ts';
 
-/** Throws a store-wide error if the entry failed at a destination that takes no other new file either. */
-export async function requireWritable(context: TransferContext, entry: Entry, error: unknown): Promise<void> {
-  const { destination, settings, probeName, signal } = context;
+/** If the destination refused the entry with `error` and refuses a test file too, this throws a store-wide error. */
+export async function requireWritable(
+  context: ShardContext,
+  destination: StagedDestination,
+  entry: Entry,
+  error: unknown,
+): Promise<void> {
+  const { probeName, signal } = context;
   const isRefusal = error instanceof FerryError && error.side !== 'source' && hasKind(error, 'denied', 'io');
-  // In a bucket, the trial would be an object under a real name.
-  if (!isRefusal || settings.jobType !== 'import' || destination.capabilities.upload !== undefined) return;
-  // All lanes and threads of a task use one name, so that a successor can remove what a crash has left.
+  if (!isRefusal) return;
+  // All shards of a task use one name for the test file, so that the next attempt can remove it after a crash.
   const unlock = await lockName(probeName.tag, signal);
   try {
-    const temporary = await destination.create({ ...probeName, placedAs: entry.path }, entry.sizeBytes, signal);
+    const writer = await destination.create({ ...probeName, placedAs: entry.path }, entry.sizeBytes, signal);
     try {
-      await temporary.write(Buffer.alloc(1), 0);
-      await temporary.sync();
+      await writer.write(Buffer.alloc(1), 0);
+      await writer.sync();
     } finally {
-      await temporary.close();
+      await writer.close();
     }
   } catch (probeError) {
     if (hasKind(probeError, 'denied', 'io'))

@@ -1,54 +1,62 @@
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { FileWriter } from '../../stores/contract.ts';
-import type { FileItem, TransferContext } from '../context.ts';
+import type { DestinationCapabilities, FileWriter } from '../../stores/contract.ts';
+import type { ShardContext, WorkItem } from '../context.ts';
 
-/** At full speed, syncing this often keeps the disk writing while the copy goes on. */
-const OFTEN = { ms: 1000, bytes: 32 * MIB };
-/** Where the disk is writing all the time anyway, and each sync holds it up. */
-const UNCACHED = { ms: 1000, bytes: 256 * MIB };
-/** Where each sync ends a transfer, and the next must get up to speed again. */
-const SELDOM = { ms: 5000, bytes: 128 * MIB };
-/** Less than this is quicker to send again than to sync and record. */
-const LEAST_BYTES = MIB;
+/** A checkpoint is due after this much time or this many bytes, whichever comes first. */
+interface Interval {
+  readonly ms: number;
+  readonly bytes: number;
+}
 
-/** Syncs a large file's temporary in the background, and records how far it is durable. */
+/** At full speed, a sync this often keeps the disk writing while the copy continues. */
+const CACHED_INTERVAL: Interval = { ms: 1000, bytes: 32 * MIB };
+/** With direct I/O the disk is writing all the time anyway, and each sync only holds it up. */
+const DIRECT_INTERVAL: Interval = { ms: 1000, bytes: 256 * MIB };
+/** At a sequential destination each sync ends a transfer, and the next transfer must get up to speed again. */
+const SEQUENTIAL_INTERVAL: Interval = { ms: 5000, bytes: 128 * MIB };
+/** Fewer bytes than this are quicker to send again than to sync and record. */
+const MIN_UNSAVED_BYTES = MIB;
+
+/** Syncs a large file in the background while it is being written, and records how much of it is durable. */
 export class Checkpointer {
-  readonly #context: TransferContext;
-  readonly #item: FileItem;
-  readonly #temporary: FileWriter;
+  readonly #context: ShardContext;
+  readonly #item: WorkItem;
+  readonly #writer: FileWriter;
   readonly #progress: () => Checkpoint;
+  readonly #interval: Interval;
   #unsavedBytes = 0;
   #savedAtMs = performance.now();
   #saving: Promise<void> | undefined;
-  /** After a failed sync the kernel has dropped the data, and a later sync would succeed without it. */
+  /** A failed sync is final. The kernel has dropped the data, and a later sync would succeed without it. */
   #failure: { error: unknown } | undefined;
 
-  constructor(context: TransferContext, item: FileItem, temporary: FileWriter, progress: () => Checkpoint) {
+  constructor(context: ShardContext, item: WorkItem, writer: FileWriter, progress: () => Checkpoint) {
     this.#context = context;
     this.#item = item;
-    this.#temporary = temporary;
+    this.#writer = writer;
     this.#progress = progress;
+    this.#interval = intervalFor(context.destination.capabilities);
   }
 
-  /** Throws if an earlier checkpoint failed. */
-  wrote(bytes: number): void {
+  /** Starts a checkpoint if one is due. Throws if an earlier one has failed. */
+  onWritten(bytes: number): void {
     if (this.#failure !== undefined) throw this.#failure.error;
     this.#unsavedBytes += bytes;
-    if (this.#saving !== undefined || this.#unsavedBytes < LEAST_BYTES) return;
-    const { isSequential, writesPastCache } = this.#context.destination.capabilities;
-    const interval = isSequential ? SELDOM : writesPastCache ? UNCACHED : OFTEN;
-    if (this.#unsavedBytes >= interval.bytes || performance.now() - this.#savedAtMs >= interval.ms) this.#startSaving();
+    if (this.#saving !== undefined || this.#unsavedBytes < MIN_UNSAVED_BYTES) return;
+    const isDue =
+      this.#unsavedBytes >= this.#interval.bytes || performance.now() - this.#savedAtMs >= this.#interval.ms;
+    if (isDue) this.#startSaving();
   }
 
-  /** For a copy that is whole: throws if any sync failed. */
-  async settle(): Promise<void> {
+  /** Call it once the whole file has been written. Throws if any sync has failed. */
+  async finish(): Promise<void> {
     await this.#saving;
     if (this.#failure !== undefined) throw this.#failure.error;
   }
 
-  /** For a copy that is stopping. It has a cause of its own to report, so this throws nothing. */
-  async saveWhatIsLeft(): Promise<void> {
+  /** Saves the progress of a copy that is stopping. It throws nothing, since the copy has its own error to report. */
+  async saveBeforeStopping(): Promise<void> {
     await this.#saving;
     if (this.#failure === undefined && savedBytesOf(this.#progress()) > 0) this.#startSaving();
     await this.#saving;
@@ -58,14 +66,23 @@ export class Checkpointer {
     this.#unsavedBytes = 0;
     this.#savedAtMs = performance.now();
     this.#saving = this.#save(this.#progress())
-      .catch((error: unknown) => void (this.#failure = { error }))
-      .finally(() => (this.#saving = undefined));
+      .catch((error: unknown) => {
+        this.#failure = { error };
+      })
+      .finally(() => {
+        this.#saving = undefined;
+      });
   }
 
   async #save(checkpoint: Checkpoint): Promise<void> {
-    if ((await this.#temporary.sync()) === false) return;
-    if (savedBytesOf(checkpoint) <= savedBytesOf(this.#item.checkpoint)) return;
+    const canBeResumed = (await this.#writer.sync()) !== false;
+    if (!canBeResumed || savedBytesOf(checkpoint) <= savedBytesOf(this.#item.checkpoint)) return;
     await this.#context.saveCheckpoint(this.#item.index, checkpoint);
     this.#item.checkpoint = checkpoint;
   }
+}
+
+function intervalFor({ isSequential, writesPastCache }: DestinationCapabilities): Interval {
+  if (isSequential) return SEQUENTIAL_INTERVAL;
+  return writesPastCache ? DIRECT_INTERVAL : CACHED_INTERVAL;
 }

@@ -1,41 +1,44 @@
+// Moves one file's bytes, in parts if the layout says so, and computes its checksums on the way.
+
 import type { Checkpoint, Part } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { SourceFile, FileWriter } from '../../stores/contract.ts';
+import type { FileWriter, SourceFile } from '../../stores/contract.ts';
 import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
-import type { CRC64 } from '../../util/crc64.ts';
 import { CRC32C } from '../../util/crc.ts';
-import { CHUNK_BYTES, type FileItem, type TransferContext } from '../context.ts';
+import type { CRC64 } from '../../util/crc64.ts';
+import { CHUNK_BYTES, type ShardContext, type WorkItem } from '../context.ts';
 import { Checkpointer } from './checkpointer.ts';
-import { startMd5, type Digest, type Md5 } from './digest.ts';
-import { layoutOf, needsMd5, type Layout } from './part-layout.ts';
+import { startMd5, type Digest } from './digest.ts';
+import { needsMd5, type PartLayout } from './part-layout.ts';
+import type { Md5 } from './resumable-md5.ts';
 
-/** A task holds few files of this size, so their larger buffers add little to its memory. */
-const IN_BLOCKS_FROM_BYTES = 32 * MIB;
+/** Files of this size use the larger buffers. A task holds few such files, so that adds little memory. */
+const USE_BLOCKS_FROM_BYTES = 32 * MIB;
 
-/** Moves one file's bytes, from its checkpoint if it has one. */
+/** It starts from the item's checkpoint, if there is one. */
 export class ContentCopy {
-  readonly #context: TransferContext;
-  readonly #item: FileItem;
+  readonly #context: ShardContext;
+  readonly #item: WorkItem;
   readonly #file: SourceFile;
-  readonly #temporary: FileWriter;
-  /** Parts that have begun, in order, after the `#whole` bytes that are done. */
+  readonly #writer: FileWriter;
+  readonly #layout: PartLayout;
+  /** The start of the file that is complete, with its checksums. */
+  #completed: Pick<Checkpoint, 'offsetBytes' | 'crc32c' | 'crc64'>;
+  /** The parts after `#completed` that have been started, in order. */
   readonly #parts: Part[];
-  /** An upload keeps only whole parts, and is throttled as it sends them. */
-  readonly #isUpload: boolean;
-  #whole: Pick<Checkpoint, 'offsetBytes' | 'crc32c' | 'crc64'>;
   #md5: Md5 | undefined;
-  #md5AfterLastPart: string | undefined;
+  #md5StateAfterLastPart: string | undefined;
   #crc64: typeof CRC64 | undefined;
   #checkpointer: Checkpointer | undefined;
 
-  constructor(context: TransferContext, item: FileItem, file: SourceFile, temporary: FileWriter) {
+  constructor(context: ShardContext, item: WorkItem, file: SourceFile, writer: FileWriter, layout: PartLayout) {
     this.#context = context;
     this.#item = item;
     this.#file = file;
-    this.#temporary = temporary;
-    this.#isUpload = context.destination.capabilities.upload !== undefined;
-    this.#md5AfterLastPart = item.checkpoint?.md5State;
-    this.#whole = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
+    this.#writer = writer;
+    this.#layout = layout;
+    this.#md5StateAfterLastPart = item.checkpoint?.md5State;
+    this.#completed = item.checkpoint ?? { offsetBytes: 0, crc32c: 0 };
     this.#parts = item.checkpoint?.parts?.map((part) => ({ ...part })) ?? [];
   }
 
@@ -43,81 +46,86 @@ export class ContentCopy {
     const { sizeBytes } = this.#file;
     if (needsMd5(this.#context, this.#file)) this.#md5 = await startMd5(sizeBytes, this.#item.checkpoint?.md5State);
     if (this.#file.crc64 !== undefined) this.#crc64 = (await import('../../util/crc64.ts')).CRC64;
-    const layout = sizeBytes > CHUNK_BYTES || this.#isUpload ? layoutOf(this.#context, this.#file) : undefined;
-    let part: Part | Checkpoint = { offsetBytes: 0, lengthBytes: sizeBytes, doneBytes: 0, crc32c: 0 };
-    if (layout === undefined || (this.#isUpload && layout.partBytes >= sizeBytes)) {
-      await this.#copyPart(part, this.#context.signal);
-    } else {
-      await this.#copyWithCheckpoints(layout);
-      part = this.#progress();
-    }
-    return { crc32c: part.crc32c, crc64: part.crc64, md5: this.#md5?.hex() };
+
+    const canBeResumed = sizeBytes > (this.#layout.sendsWholeParts ? this.#layout.partBytes : CHUNK_BYTES);
+    const { crc32c, crc64 } = await (canBeResumed ? this.#copyWithCheckpoints() : this.#copyAsOnePart());
+    return { crc32c, crc64, md5: this.#md5?.hex() };
   }
 
-  async #copyWithCheckpoints({ partBytes, concurrency }: Layout): Promise<void> {
+  async #copyAsOnePart(): Promise<Part> {
+    const part = { offsetBytes: 0, lengthBytes: this.#file.sizeBytes, doneBytes: 0, crc32c: 0 };
+    await this.#copyPart(part, this.#context.signal);
+    return part;
+  }
+
+  async #copyWithCheckpoints(): Promise<Checkpoint> {
     const { signal } = this.#context;
-    const checkpointer = new Checkpointer(this.#context, this.#item, this.#temporary, () => this.#progress());
+    const checkpointer = new Checkpointer(this.#context, this.#item, this.#writer, () => this.#progress());
     this.#checkpointer = checkpointer;
-    const failed = sharedAbortController();
-    const onYield = (): void => failed.abort(signal.reason);
+    // When one part fails, the others stop too, and all of them report that first error.
+    const parts = sharedAbortController();
+    const stopParts = (): void => parts.abort(signal.reason);
     signal.throwIfAborted();
-    signal.addEventListener('abort', onYield);
+    signal.addEventListener('abort', stopParts);
     try {
-      await forEachConcurrently(this.#cutParts(partBytes), concurrency, (part) =>
-        this.#copyPart(part, failed.signal).catch((error: unknown) => {
-          failed.abort(error);
-          throw failed.signal.reason;
+      await forEachConcurrently(this.#remainingParts(), this.#layout.concurrency, (part) =>
+        this.#copyPart(part, parts.signal).catch((error: unknown) => {
+          parts.abort(error);
+          throw parts.signal.reason;
         }),
       );
     } catch (error) {
-      await checkpointer.saveWhatIsLeft();
+      await checkpointer.saveBeforeStopping();
       throw error;
     } finally {
-      signal.removeEventListener('abort', onYield);
+      signal.removeEventListener('abort', stopParts);
     }
-    await checkpointer.settle();
+    await checkpointer.finish();
+    return this.#progress();
   }
 
-  *#cutParts(partBytes: number): Generator<Part> {
+  /** The unfinished parts of the checkpoint come first. New parts are cut as they are needed. */
+  *#remainingParts(): Generator<Part> {
     const { sizeBytes } = this.#file;
+    const { partBytes } = this.#layout;
     const last = this.#parts.at(-1);
-    const uncutBytes = last === undefined ? this.#whole.offsetBytes : last.offsetBytes + last.lengthBytes;
-    yield* this.#parts.filter((part) => part.doneBytes < part.lengthBytes);
-    for (let offsetBytes = uncutBytes; offsetBytes < sizeBytes; offsetBytes += partBytes) {
+    const firstNewOffset = last === undefined ? this.#completed.offsetBytes : last.offsetBytes + last.lengthBytes;
+    yield* this.#parts.filter((part) => !isComplete(part));
+    for (let offsetBytes = firstNewOffset; offsetBytes < sizeBytes; offsetBytes += partBytes) {
       const part = { offsetBytes, lengthBytes: Math.min(partBytes, sizeBytes - offsetBytes), doneBytes: 0, crc32c: 0 };
       this.#parts.push(part);
       yield part;
     }
   }
 
-  /** Reads each chunk while the one before it is being written. */
+  /** Two buffers take turns, so that each chunk is read while the one before it is being written. */
   async #copyPart(part: Part, signal: AbortSignal): Promise<void> {
     const { byteLimiter, yielder, leaseGuard, waits } = this.#context;
+    const { sendsWholeParts } = this.#layout;
     const pool =
-      this.#file.sizeBytes >= IN_BLOCKS_FROM_BYTES && !this.#isUpload ? this.#context.blocks : this.#context.buffers;
-    const startBytes = part.offsetBytes + part.doneBytes;
-    const reader = this.#file.range(startBytes, part.lengthBytes - part.doneBytes, signal);
+      this.#file.sizeBytes >= USE_BLOCKS_FROM_BYTES && !sendsWholeParts ? this.#context.blocks : this.#context.buffers;
     const endBytes = part.offsetBytes + part.lengthBytes;
+    let position = part.offsetBytes + part.doneBytes;
+    const reader = this.#file.range(position, endBytes - position, signal);
     const buffers: Buffer[] = [];
     let writing: Promise<void> | undefined;
     let sinceMs = performance.now();
     try {
-      for (let position = startBytes, turn = 0; position < endBytes; turn = 1 - turn) {
-        const buffer = (buffers[turn] ??= pool.take());
-        // After a limit or a resume, this finds the edge of a block again.
-        const wanted = Math.min(buffer.length - (position % buffer.length), endBytes - position);
-        const chunk = buffer.subarray(
-          0,
-          byteLimiter.isLimited && !this.#isUpload ? await byteLimiter.take(wanted, signal) : wanted,
-        );
-        const known = await reader.read(chunk);
+      for (let turn = 0; position < endBytes; turn = 1 - turn) {
+        const buffer = buffers[turn] ?? pool.take();
+        buffers[turn] = buffer;
+        // A rate limit or a checkpoint can leave the position inside a block. Direct I/O needs it aligned again.
+        const wantedBytes = Math.min(buffer.length - (position % buffer.length), endBytes - position);
+        const isLimited = byteLimiter.isLimited && !sendsWholeParts;
+        const chunk = buffer.subarray(0, isLimited ? await byteLimiter.take(wantedBytes, signal) : wantedBytes);
+        const knownCrc32c = await reader.read(chunk);
         sinceMs = waits.note('source', sinceMs);
         if (writing !== undefined) await writing;
-        if (leaseGuard.hasRunOut) await leaseGuard.renew(signal);
-        writing = this.#write(part, chunk, known);
+        if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+        writing = this.#write(part, chunk, knownCrc32c);
         position += chunk.length;
         if (position === endBytes) break;
-        // Its error is thrown by the next wait for it.
+        // This only prevents an unhandled rejection. The next `await writing` throws the error.
         writing.catch(() => {});
         sinceMs = waits.note('destination', sinceMs);
         if (yielder.isDue) sinceMs = await yielder.yieldNow();
@@ -134,36 +142,47 @@ export class ContentCopy {
   }
 
   async #write(part: Part, chunk: Buffer, knownCrc32c: number | void): Promise<void> {
+    const { sendsWholeParts } = this.#layout;
     const offsetBytes = part.offsetBytes + part.doneBytes;
-    // A disk is writing while the checksum is taken. An upload sends it ahead.
-    const writing = this.#isUpload ? undefined : this.#temporary.write(chunk, offsetBytes);
+    // A disk can write while the checksum is computed. An upload needs the checksum first.
+    const writing = sendsWholeParts ? undefined : this.#writer.write(chunk, offsetBytes);
     const crc32c =
       knownCrc32c === undefined ? CRC32C.of(chunk, part.crc32c) : CRC32C.join(part.crc32c, knownCrc32c, chunk.length);
-    await (writing ?? this.#temporary.write(chunk, offsetBytes, crc32c));
-    // No wait may come between these, or a checkpoint could catch them apart.
+    await (writing ?? this.#writer.write(chunk, offsetBytes, crc32c));
+    // No `await` may come between these updates, or a checkpoint could hold checksums that do not match its length.
     part.crc32c = crc32c;
     part.crc64 = this.#crc64?.join(part.crc64, this.#crc64.of(chunk), chunk.length);
     this.#md5?.update(chunk);
     part.doneBytes += chunk.length;
-    if (this.#isUpload && part.doneBytes === part.lengthBytes) this.#md5AfterLastPart = this.#md5?.save();
-    this.#checkpointer?.wrote(chunk.length);
+    if (sendsWholeParts && isComplete(part)) this.#md5StateAfterLastPart = this.#md5?.save();
+    this.#checkpointer?.onWritten(chunk.length);
   }
 
+  /** The checkpoint for everything that has been written. It becomes true once the writer has synced. */
   #progress(): Checkpoint {
-    for (let part = this.#parts[0]; part !== undefined && part.doneBytes === part.lengthBytes; part = this.#parts[0]) {
-      const crc32c = CRC32C.join(this.#whole.crc32c, part.crc32c, part.doneBytes);
-      const crc64 = part.crc64 && this.#crc64?.join(this.#whole.crc64, part.crc64, part.doneBytes);
-      this.#whole = { offsetBytes: part.offsetBytes + part.doneBytes, crc32c, crc64 };
-      this.#parts.shift();
-    }
-    const { offsetBytes, crc32c, crc64 } = this.#whole;
+    this.#mergeCompleteParts();
+    const { sendsWholeParts } = this.#layout;
+    const { offsetBytes, crc32c, crc64 } = this.#completed;
     const parts = this.#parts.map((part) =>
-      this.#isUpload && part.doneBytes < part.lengthBytes
-        ? { ...part, doneBytes: 0, crc32c: 0, crc64: undefined }
-        : { ...part },
+      sendsWholeParts && !isComplete(part) ? { ...part, doneBytes: 0, crc32c: 0, crc64: undefined } : { ...part },
     );
-    const md5State = this.#isUpload ? this.#md5AfterLastPart : this.#md5?.save();
-    const { upload } = this.#item.checkpoint ?? {};
+    const md5State = sendsWholeParts ? this.#md5StateAfterLastPart : this.#md5?.save();
+    const upload = this.#item.checkpoint?.upload;
     return { offsetBytes, crc32c, crc64, parts, sourceVersion: this.#file.version, md5State, upload };
   }
+
+  #mergeCompleteParts(): void {
+    while (this.#parts[0] !== undefined && isComplete(this.#parts[0])) {
+      const part = this.#parts.shift() as Part;
+      this.#completed = {
+        offsetBytes: part.offsetBytes + part.doneBytes,
+        crc32c: CRC32C.join(this.#completed.crc32c, part.crc32c, part.doneBytes),
+        crc64: part.crc64 && this.#crc64?.join(this.#completed.crc64, part.crc64, part.doneBytes),
+      };
+    }
+  }
+}
+
+function isComplete({ doneBytes, lengthBytes }: Part): boolean {
+  return doneBytes === lengthBytes;
 }

@@ -1,51 +1,65 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { NotKept, TargetAccess } from '../../model/access.ts';
-import { isSameSignature } from '../../model/entry.ts';
-import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
-import { basicOutcome, type Outcome } from '../../model/outcome.ts';
-import { savedBytesOf } from '../../model/task.ts';
-import type { Source, SourceFile, WriteResult, FileWriter, UploadOptions } from '../../stores/contract.ts';
-import { NO_LINKS } from '../../stores/temporary-name.ts';
-import { sharedAbortController } from '../../util/concurrency.ts';
-import { mustBeNew } from '../actions/overwrite-policy.ts';
-import { goneFromSource } from '../attempts.ts';
-import type { FileItem, TransferContext } from '../context.ts';
+// Streams one file from the source to a temporary or an upload, and verifies what has arrived.
+
+import type { TargetAccess } from '../../model/access.ts';
+import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
+import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.ts';
+import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { ContentCopy } from './content-copy.ts';
 import { formatDigest } from './digest.ts';
-import { layoutOf, needsMd5 } from './part-layout.ts';
-import { audit, checkRead } from './verification.ts';
+import { outcomeDetailsOf } from './outcome-details.ts';
+import { needsMd5, type PartLayout } from './part-layout.ts';
+import { verifyCopy, verifySourceChecksums } from './verification.ts';
 
-/** A task that yields still removes what it cannot go on with. */
-const { signal: NEVER } = sharedAbortController();
-
-export type Copied = Pick<Outcome, 'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'details'>;
+/** Where a file's bytes go. Each commit strategy is one. */
+export interface WriteTarget {
+  layoutOf(file: SourceFile): PartLayout;
+  create(item: WorkItem, file: SourceFile): Promise<FileWriter>;
+  /** Throws `not-found` if the file must start again. */
+  resume(item: WorkItem, file: SourceFile, checkpoint: Checkpoint): Promise<FileWriter>;
+  /** Removes what has been written, and then the checkpoint. No new temporary may be made before both are gone. */
+  abandon(item: WorkItem): Promise<void>;
+  /** For a target whose files are visible once `finish` is called. It hears of an error from that call or after it. */
+  onErrorAfterFinish?(item: WorkItem, error: unknown, hasFinished: boolean): void;
+}
 
 /**
- * One try at filling and checking a file's temporary, which is then ready to be synced and published. After an error,
- * the temporary is gone unless the item has a checkpoint.
+ * Afterwards the copy is ready to be committed. After an error, what was written is gone unless the item has a
+ * checkpoint. A broken connection is retried here, at no cost in tries, for as long as each retry gets further.
  */
-export async function copyOnce(context: TransferContext, item: FileItem): Promise<Copied> {
-  const startMs = performance.now();
-  const file = await context.source.open(item.entry, context.signal);
-  const openedMs = context.waits.note('source', startMs);
-  try {
-    const wanted = context.access.forFile(item.entry.path, file.access);
-    if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
-    const upload = context.destination.capabilities.upload && uploadOf(context, item, file);
+export async function streamFile(context: ShardContext, item: WorkItem, target: WriteTarget): Promise<CopyResult> {
+  for (;;) {
+    const savedBytesBefore = savedBytesOf(item.checkpoint);
     try {
-      // Even a request for a temporary that fails may have made it.
-      const temporary =
-        (item.checkpoint && (await resume(context, item, file, upload))) ??
-        (await context.destination.create(item.temporary, file.sizeBytes, context.signal, upload));
-      context.waits.note('destination', openedMs);
-      return await fill(context, item, file, temporary, wanted);
+      return await streamOnce(context, item, target);
     } catch (error) {
-      if (
-        item.checkpoint === undefined ||
-        (error instanceof FerryError && error.invalidatesCopy) ||
-        hasKind(error, 'exposed')
-      )
-        await abandon(context, item);
+      if (!hasKind(error, 'io') || savedBytesOf(item.checkpoint) <= savedBytesBefore) throw error;
+    }
+  }
+}
+
+export async function dropCheckpoint(context: ShardContext, item: WorkItem): Promise<void> {
+  if (item.checkpoint !== undefined) await context.saveCheckpoint(item.index, undefined);
+  item.checkpoint = undefined;
+}
+
+async function streamOnce(context: ShardContext, item: WorkItem, target: WriteTarget): Promise<CopyResult> {
+  const { leaseGuard, waits, signal } = context;
+  const startMs = performance.now();
+  const file = await context.source.open(item.entry, signal);
+  const openedMs = waits.note('source', startMs);
+  try {
+    const access = context.access.targetForFile(item.entry.path, file.access);
+    if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+    // The request for a temporary is inside the `try`, because even one that fails may have made the file.
+    try {
+      const resumed = item.checkpoint && (await resumeOrAbandon(context, item, file, target, item.checkpoint));
+      const writer = resumed ?? (await target.create(item, file));
+      waits.note('destination', openedMs);
+      return await writeAndVerify(context, item, { file, writer, target, access });
+    } catch (error) {
+      const isUnusable = error instanceof FerryError && (error.invalidatesCopy || error.kind === 'exposed');
+      if (item.checkpoint === undefined || isUnusable) await target.abandon(item);
       throw error;
     }
   } finally {
@@ -53,160 +67,75 @@ export async function copyOnce(context: TransferContext, item: FileItem): Promis
   }
 }
 
-/** The same for a symbolic link that is to stay one. */
-export async function copyLinkOnce(context: TransferContext, item: FileItem): Promise<Copied> {
-  const { source, destination, signal } = context;
-  if (source.readLink === undefined || destination.createLink === undefined) throw linksUnsupported(source);
-  const target = await source.readLink(item.entry.path, signal);
-  const original = await source.stat(item.entry.path, signal);
-  if (original === undefined) throw goneFromSource();
-  const { mtimeUs } = original;
-  try {
-    const owner = context.access.wanted(original.access, false)?.keepsOwner ? original.access?.owner : undefined;
-    const stored = await destination.createLink(item.temporary, { target, mtimeUs, owner }, signal);
-    const isOwnerLost = owner !== undefined && !isDeepStrictEqual(owner, stored.access?.owner);
-    return {
-      sizeBytes: 0,
-      mtimeUs,
-      verification: 'link-target',
-      checksum: '',
-      identity: stored.identity,
-      details: detailsOf(context, item, stored, original, isOwnerLost ? ['owner'] : []),
-    };
-  } catch (error) {
-    await abandon(context, item);
-    throw error;
-  }
-}
-
-export function linksUnsupported({ readLink }: Source, path?: Buffer): FerryError {
-  const unreadable =
-    'this kind of source does not say where a symbolic link leads; set symlinks=skip to leave links out';
-  return new FerryError(
-    'unsupported',
-    readLink === undefined ? unreadable : NO_LINKS,
-    path && { operation: 'copy', path },
-  );
-}
-
-/** Gives up what has been written. No new temporary may be made before the checkpoint is gone too. */
-export async function abandon(context: TransferContext, item: FileItem): Promise<void> {
-  const upload = item.checkpoint?.upload;
-  await context.destination.discard({ ...item.temporary, upload }, NEVER).catch((error: unknown) => {
-    // Only the checkpoint knows of an upload.
-    if (upload !== undefined && isStoreWide(error)) throw error;
-    context.noteOrphanedTemporary();
-  });
-  if (item.checkpoint !== undefined) await context.saveCheckpoint(item.index, undefined);
-  item.checkpoint = undefined;
-}
-
-function uploadOf(context: TransferContext, item: FileItem, file: SourceFile): UploadOptions {
-  return {
-    original: file,
-    partBytes: layoutOf(context, file).partBytes,
-    recordsMd5: context.recordsMd5,
-    mustBeNew: mustBeNew(context.settings, item.hasBadCopy),
-    rateLimiter: context.byteLimiter,
-    confirmLease: context.hasRivals
-      ? () => context.forewarn(basicOutcome(item.index, item.entry, 'done', '', Date.now()))
-      : undefined,
-    async saveState(upload) {
-      item.checkpoint = { offsetBytes: 0, crc32c: 0, sourceVersion: file.version, upload };
-      await context.saveCheckpoint(item.index, item.checkpoint);
-    },
-  };
-}
-
-async function resume(
-  context: TransferContext,
-  item: FileItem,
+/** Returns undefined if the file must start from its beginning. */
+async function resumeOrAbandon(
+  context: ShardContext,
+  item: WorkItem,
   file: SourceFile,
-  upload: UploadOptions | undefined,
+  target: WriteTarget,
+  checkpoint: Checkpoint,
 ): Promise<FileWriter | undefined> {
-  const { checkpoint } = item;
-  if (checkpoint?.sourceVersion === file.version && (!needsMd5(context, file) || checkpoint.md5State !== undefined)) {
+  const canContinueMd5 = !needsMd5(context, file) || checkpoint.md5State !== undefined;
+  if (checkpoint.sourceVersion === file.version && canContinueMd5) {
     try {
-      const writtenBytes = savedBytesOf(checkpoint);
-      const name = { ...item.temporary, upload: checkpoint.upload };
-      return await context.destination.resume(
-        name,
-        writtenBytes,
-        file.sizeBytes - writtenBytes,
-        context.signal,
-        upload,
-      );
+      return await target.resume(item, file, checkpoint);
     } catch (error) {
       if (!hasKind(error, 'not-found')) throw error;
-      // A mount that has gone takes the temporary out of sight, and will bring it back.
+      // A lost mount hides the temporary, and will bring it back.
       await context.destination.check(context.signal);
     }
   }
-  await abandon(context, item);
+  await target.abandon(item);
   return undefined;
 }
 
-async function fill(
-  context: TransferContext,
-  item: FileItem,
-  file: SourceFile,
-  temporary: FileWriter,
-  wanted: TargetAccess | undefined,
-): Promise<Copied> {
-  let copied: Copied;
-  let isVisible = false;
-  let stored: WriteResult | undefined;
+interface OpenCopy {
+  readonly file: SourceFile;
+  readonly writer: FileWriter;
+  readonly target: WriteTarget;
+  readonly access: TargetAccess | undefined;
+}
+
+async function writeAndVerify(
+  context: ShardContext,
+  item: WorkItem,
+  { file, writer, target, access }: OpenCopy,
+): Promise<CopyResult> {
+  const { leaseGuard, waits, signal } = context;
+  let result: CopyResult;
+  let isFinishCalled = false;
+  let written: WriteResult | undefined;
   try {
-    const digest = await new ContentCopy(context, item, file, temporary).run();
+    const digest = await new ContentCopy(context, item, file, writer, target.layoutOf(file)).run();
     const copiedMs = performance.now();
-    await file.requireUnchanged(context.signal);
-    const confirmedMs = context.waits.note('source', copiedMs);
-    checkRead(file, digest);
-    if (context.leaseGuard.hasRunOut) await context.leaseGuard.renew(context.signal);
-    isVisible = context.destination.capabilities.upload !== undefined;
-    stored = await temporary.finish(file.mtimeUs, wanted);
-    const notKept = context.access.judge(item.entry.path, stored.access, wanted);
-    const verification = await audit(context, file, digest, temporary, stored);
-    context.waits.note('destination', confirmedMs);
-    const { sizeBytes, mtimeUs } = file;
-    copied = {
-      sizeBytes,
-      mtimeUs,
+    await file.requireUnchanged(signal);
+    const checkedMs = waits.note('source', copiedMs);
+    verifySourceChecksums(file, digest);
+
+    if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+    isFinishCalled = true;
+    written = await writer.finish(file.mtimeUs, access);
+    const notKept = context.access.verify(item.entry.path, written.access, access);
+    const verification = await verifyCopy(context, file, digest, writer, written);
+    waits.note('destination', checkedMs);
+    result = {
+      sizeBytes: file.sizeBytes,
+      mtimeUs: file.mtimeUs,
       verification,
       checksum: formatDigest({
         crc32c: digest.crc32c,
-        md5: digest.md5 ?? stored.md5,
-        crc64: digest.crc64 ?? stored.crc64,
+        md5: digest.md5 ?? written.md5,
+        crc64: digest.crc64 ?? written.crc64,
       }),
-      identity: stored.identity,
-      details: detailsOf(context, item, stored, file, notKept),
+      identity: written.identity,
+      details: outcomeDetailsOf(context.settings, item.entry, file, written, notKept),
     };
   } catch (error) {
-    item.mustCopy ||= isVisible && hasKind(error, 'io');
-    // Only what has surely arrived. Days later, the name of an upload that may not have could be another's.
-    item.hasBadCopy ||= isVisible && (stored !== undefined || hasKind(error, 'corrupt'));
-    await temporary.close().catch(() => {});
+    if (isFinishCalled) target.onErrorAfterFinish?.(item, error, written !== undefined);
+    await writer.close().catch(() => {});
     throw error;
   }
-  // A mount may report a failed write only now.
-  await temporary.close();
-  return copied;
-}
-
-export function detailsOf(
-  { settings }: TransferContext,
-  { entry }: FileItem,
-  { destinationIndex: place, sizeBytes, mtimeUs, versionId }: WriteResult,
-  original: Pick<SourceFile, 'mtimeUs' | 'versionId' | 'signature'>,
-  lacking: readonly NotKept[],
-): Outcome['details'] {
-  const copy = mtimeUs === original.mtimeUs ? undefined : ([sizeBytes, mtimeUs] as const);
-  const versionIds =
-    (original.versionId ?? versionId) ? ([original.versionId ?? '', versionId ?? ''] as const) : undefined;
-  const notKept = lacking.length > 0 ? lacking : undefined;
-  const opened = settings.isIncremental ? original.signature : undefined;
-  const signature = opened === undefined || isSameSignature(opened, entry) ? undefined : opened;
-  return place || copy || versionIds || notKept || signature
-    ? { destinationIndex: place, copyAttributes: copy, versionIds, notKept, signature }
-    : undefined;
+  // A network mount may report a failed write only when the file is closed.
+  await writer.close();
+  return result;
 }

@@ -1,58 +1,66 @@
+// Decides how a large file is cut into parts, and how many of them move at once.
+
+import type { JobSettings } from '../../model/job.ts';
 import { MIB } from '../../model/units.ts';
 import type { SourceFile, UploadLimits } from '../../stores/contract.ts';
-import type { TransferContext } from '../context.ts';
+import type { ShardContext } from '../context.ts';
 
-const FILES = { thresholdBytes: 128 * MIB, partBytes: 64 * MIB };
-const UPLOADS = { thresholdBytes: 16 * MIB, partBytes: 8 * MIB, concurrency: 4 };
+const STAGED_DEFAULTS = { thresholdBytes: 128 * MIB, partBytes: 64 * MIB };
+const UPLOAD_DEFAULTS = { thresholdBytes: 16 * MIB, partBytes: 8 * MIB, concurrency: 4 };
 const MAX_CONCURRENCY = 16;
-/** An upload's parts wait in memory, since their checksums travel ahead of them. */
+/** An upload's parts wait in memory, because each part's checksum is sent before its bytes. These two bound that memory. */
 const MAX_UPLOAD_PART_BYTES = 256 * MIB;
 const MAX_UPLOAD_BYTES_IN_FLIGHT = 512 * MIB;
-/** The most that S3 takes in one request. Above it, an MD5 is not worth keeping a file on one connection. */
+/** The most that S3 takes in one request. For a larger file, checking the source's MD5 is not worth reading it in order. */
 const MAX_MD5_BYTES = 5120 * MIB;
 
-/** How a file is cut, and how many of its parts move at once. */
-export interface Layout {
+export interface PartLayout {
   readonly partBytes: number;
   readonly concurrency: number;
+  /**
+   * The writer buffers each part and sends it whole, with its checksum first. So only finished parts can be in a
+   * checkpoint, and the writer applies the bandwidth limit itself.
+   */
+  readonly sendsWholeParts?: boolean;
 }
 
-type Tuning = TransferContext['settings'];
-
-export function needsMd5({ recordsMd5, settings }: TransferContext, { md5, sizeBytes }: SourceFile): boolean {
+export function needsMd5({ recordsMd5, settings }: ShardContext, { md5, sizeBytes }: SourceFile): boolean {
   return recordsMd5 || (md5 !== undefined && (sizeBytes <= MAX_MD5_BYTES || settings.auditMode === 'detailed'));
 }
 
-export function layoutOf(context: TransferContext, file: SourceFile): Layout {
-  const { settings, source, destination } = context;
-  const { upload, isSequential } = destination.capabilities;
-  // An MD5 cannot be put together from parts.
-  const isInOrder = needsMd5(context, file) || file.isSequential || isSequential;
-  if (upload !== undefined) {
-    const layout = uploadLayout(settings, upload, file.sizeBytes);
-    return isInOrder ? { ...layout, concurrency: 1 } : layout;
-  }
-  const isWhole = isInOrder || file.sizeBytes <= (settings.multipartUploadThreshold ?? FILES.thresholdBytes);
-  const best = Math.max(source.capabilities.partConcurrency, destination.capabilities.partConcurrency ?? 1);
-  const concurrency = isWhole ? 1 : Math.min(MAX_CONCURRENCY, settings.uploadThreadNumPerLargeFile ?? best);
-  return {
-    concurrency,
-    partBytes: concurrency === 1 ? file.sizeBytes : (settings.multipartUploadPartSize ?? FILES.partBytes),
-  };
+/** Unlike a CRC, an MD5 cannot be put together from the checksums of parts. */
+export function isReadInOrder(context: ShardContext, file: SourceFile): boolean {
+  return needsMd5(context, file) || file.isSequential === true;
 }
 
-/** Parts grow where the store would not take so many. */
-export function uploadLayout(settings: Tuning, limits: UploadLimits, sizeBytes: number): Layout {
-  const bounded = (bytes: number): number => Math.min(MAX_UPLOAD_PART_BYTES, bytes);
-  if (sizeBytes <= bounded(settings.multipartUploadThreshold ?? UPLOADS.thresholdBytes))
-    return { partBytes: sizeBytes, concurrency: 1 };
-  const wantedBytes = Math.max(limits.leastPartBytes, bounded(settings.multipartUploadPartSize ?? UPLOADS.partBytes));
-  // Some stores take only whole MiB.
+export function stagedLayout(context: ShardContext, file: SourceFile): PartLayout {
+  const { settings, source, destination } = context;
+  const isLarge = file.sizeBytes > (settings.multipartUploadThreshold ?? STAGED_DEFAULTS.thresholdBytes);
+  const isInParts = isLarge && !isReadInOrder(context, file) && !destination.capabilities.isSequential;
+  const preferred = Math.max(source.capabilities.partConcurrency, destination.capabilities.partConcurrency ?? 1);
+  const concurrency = isInParts ? Math.min(MAX_CONCURRENCY, settings.uploadThreadNumPerLargeFile ?? preferred) : 1;
+  const partBytes =
+    concurrency === 1 ? file.sizeBytes : (settings.multipartUploadPartSize ?? STAGED_DEFAULTS.partBytes);
+  return { partBytes, concurrency };
+}
+
+/** The parts grow beyond the configured size if the store would not take so many of them. */
+export function uploadLayout(settings: JobSettings, limits: UploadLimits, sizeBytes: number): PartLayout {
+  const thresholdBytes = Math.min(
+    MAX_UPLOAD_PART_BYTES,
+    settings.multipartUploadThreshold ?? UPLOAD_DEFAULTS.thresholdBytes,
+  );
+  if (sizeBytes <= thresholdBytes) return { partBytes: sizeBytes, concurrency: 1 };
+
+  const configuredBytes = Math.min(
+    MAX_UPLOAD_PART_BYTES,
+    settings.multipartUploadPartSize ?? UPLOAD_DEFAULTS.partBytes,
+  );
+  const wantedBytes = Math.max(limits.leastPartBytes, configuredBytes);
+  // Some stores take only parts of whole MiB.
   const partBytes =
     wantedBytes * limits.maxParts >= sizeBytes ? wantedBytes : Math.ceil(sizeBytes / limits.maxParts / MIB) * MIB;
-  const fitting = Math.max(2, Math.floor(MAX_UPLOAD_BYTES_IN_FLIGHT / partBytes));
-  return {
-    partBytes,
-    concurrency: Math.min(MAX_CONCURRENCY, fitting, settings.uploadThreadNumPerLargeFile ?? UPLOADS.concurrency),
-  };
+  const partsInMemory = Math.max(2, Math.floor(MAX_UPLOAD_BYTES_IN_FLIGHT / partBytes));
+  const wantedConcurrency = settings.uploadThreadNumPerLargeFile ?? UPLOAD_DEFAULTS.concurrency;
+  return { partBytes, concurrency: Math.min(MAX_CONCURRENCY, partsInMemory, wantedConcurrency) };
 }

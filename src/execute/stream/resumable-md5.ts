@@ -1,7 +1,14 @@
-import { createMD5 } from 'hash-wasm';
-import type { Md5 } from './digest.ts';
+// An MD5 whose state can be kept in a checkpoint. It has its own module, so that only jobs that need it load the library.
 
-/** An MD5 whose state can be kept in a checkpoint. It has its own module, so that only jobs that need it load it. */
+import { createMD5 } from 'hash-wasm';
+
+export interface Md5 {
+  update(data: Buffer): void;
+  /** Returns the state so far, in base64. A file of one chunk is never resumed, and has no state. */
+  save(): string | undefined;
+  hex(): string;
+}
+
 export async function resumableMd5(savedState: string | undefined): Promise<Md5> {
   const hash = await createMD5();
   if (savedState !== undefined) hash.load(Buffer.from(savedState, 'base64'));

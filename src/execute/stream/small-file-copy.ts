@@ -1,43 +1,58 @@
-// A small file between two local disks. In steps, the promises would cost more than the system calls.
+// The fast path for a small file between two local disks: one read and one write. If such a file is streamed, the
+// promises cost more than the system calls.
 
+import type { StagedDestination } from '../../stores/contract.ts';
 import { CRC32C } from '../../util/crc.ts';
-import { CHUNK_BYTES, type FileItem, type TransferContext } from '../context.ts';
+import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { formatDigest } from './digest.ts';
-import { abandon, detailsOf, type Copied } from './file-copy.ts';
-import { auditStored } from './verification.ts';
+import type { WriteTarget } from './file-copy.ts';
+import { outcomeDetailsOf } from './outcome-details.ts';
+import { verifyWriteResult } from './verification.ts';
 
-export function mayCopyWhole(context: TransferContext, { entry, checkpoint }: FileItem): boolean {
-  const { source, destination, settings, byteLimiter, recordsMd5 } = context;
-  const needsSteps =
+export function isSmallFileCopy(
+  context: ShardContext,
+  destination: StagedDestination,
+  { entry, checkpoint }: WorkItem,
+): boolean {
+  const { source, settings, byteLimiter, recordsMd5 } = context;
+  const needsStream =
     byteLimiter.isLimited || recordsMd5 || settings.auditMode === 'detailed' || checkpoint !== undefined;
-  const isAble = source.readWhole !== undefined && destination.createWhole !== undefined;
-  return isAble && !needsSteps && entry.kind === 'file' && entry.sizeBytes <= CHUNK_BYTES;
+  const isSupported = source.readWhole !== undefined && destination.createWhole !== undefined;
+  return isSupported && !needsStream && entry.kind === 'file' && entry.sizeBytes <= CHUNK_BYTES;
 }
 
-/** Like `copyOnce`. Undefined, with nothing written, if the file is left to that. */
-export async function copyWhole(context: TransferContext, item: FileItem): Promise<Copied | undefined> {
-  const { source, destination, buffers, leaseGuard, waits, signal } = context;
-  if (leaseGuard.hasRunOut) await leaseGuard.renew(signal);
+/** Call it only if `isSmallFileCopy`. It returns undefined, with nothing written, if the file must be streamed after all. */
+export async function copySmallFile(
+  context: ShardContext,
+  destination: StagedDestination,
+  item: WorkItem,
+  target: WriteTarget,
+): Promise<CopyResult | undefined> {
+  const { source, buffers, leaseGuard, waits, signal } = context;
+  const { path } = item.entry;
+  if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
   const buffer = buffers.take();
   try {
     const startMs = performance.now();
-    const file = await source.readWhole!(item.entry.path, buffer);
+    const file = await source.readWhole!(path, buffer);
     if (file === undefined) return undefined;
     const readMs = waits.note('source', startMs);
     const digest = { crc32c: CRC32C.of(file.content) };
-    const wanted = context.access.forFile(item.entry.path, file.access);
-    const stored = await destination.createWhole!(item.temporary, file, wanted);
+    const access = context.access.targetForFile(path, file.access);
+    const written = await destination.createWhole!(item.temporary, file, access);
     waits.note('destination', readMs);
+    const verification = verifyWriteResult(context, file, digest, written);
+    const notKept = context.access.verify(path, written.access, access);
     return {
       sizeBytes: file.sizeBytes,
       mtimeUs: file.mtimeUs,
-      verification: auditStored(context, file, digest, stored),
+      verification,
       checksum: formatDigest(digest),
-      identity: stored.identity,
-      details: detailsOf(context, item, stored, file, context.access.judge(item.entry.path, stored.access, wanted)),
+      identity: written.identity,
+      details: outcomeDetailsOf(context.settings, item.entry, file, written, notKept),
     };
   } catch (error) {
-    await abandon(context, item);
+    await target.abandon(item);
     throw error;
   } finally {
     buffers.give(buffer);

@@ -1,79 +1,78 @@
+// Verifies a new copy against its source, before the copy is committed.
+
 import { FerryError } from '../../model/ferry-error.ts';
 import { differingHeader } from '../../model/headers.ts';
 import type { AuditMode, JobSettings } from '../../model/job.ts';
 import type { Verification } from '../../model/outcome.ts';
 import { compareTimes, formatTime } from '../../model/time.ts';
-import type { SourceFile, WriteResult, FileWriter } from '../../stores/contract.ts';
-import type { Stores } from '../../stores/open.ts';
+import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.ts';
 import { CRC32C } from '../../util/crc.ts';
-import type { TransferContext } from '../context.ts';
+import type { ShardContext } from '../context.ts';
 import type { Digest } from './digest.ts';
 
-export function coarserPrecisionUs({ source, destination }: Stores): number {
+export function coarserPrecisionUs({ source, destination }: ShardContext): number {
   return Math.max(source.capabilities.timePrecisionUs, destination.capabilities.timePrecisionUs);
 }
 
-/** Checks what a store says of a finished temporary against its source, and says how. Throws `corrupt` if they differ. */
-export function auditStored(
-  context: TransferContext,
-  file: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers'>,
-  digest: Digest,
-  stored: WriteResult,
-): Verification {
-  const mode = modeFor(context.settings, file.mtimeUs);
-  if (stored.sizeBytes !== file.sizeBytes) throw mismatch(`has ${stored.sizeBytes} bytes, not ${file.sizeBytes}`);
-  if (digest.crc64 !== undefined && (stored.crc64 ?? digest.crc64) !== digest.crc64)
-    throw mismatch('has another CRC64');
-  if (mode === 'simple') return stored.verifiedChecksum ?? 'size';
-
-  if (compareTimes(stored.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
-    const [kept, wanted] = [stored, file].map(({ mtimeUs }) => formatTime(mtimeUs));
-    throw mismatch(`has the time ${kept}, not ${wanted}; auditMode=simple does not check times`);
-  }
-  const header = differingHeader(file.headers, stored.headers);
-  if (header !== undefined) throw mismatch(`has another ${header}; auditMode=simple does not check headers`);
-  return stored.verifiedChecksum ?? 'size+time';
-}
-
-/** The same, and it reads the temporary back where the audit mode asks for proof and the store gave none. */
-export async function audit(
-  context: TransferContext,
-  file: SourceFile,
-  digest: Digest,
-  temporary: FileWriter,
-  stored: WriteResult,
-): Promise<Verification> {
-  const verification = auditStored(context, file, digest, stored);
-  if (stored.verifiedChecksum !== undefined || modeFor(context.settings, file.mtimeUs) !== 'detailed')
-    return verification;
-
-  let crc32c = 0;
-  for await (const chunk of temporary.readBack(context.signal)) {
-    crc32c = CRC32C.of(chunk, crc32c);
-    if (context.yielder.isDue) await context.yielder.yieldNow();
-  }
-  if (crc32c !== digest.crc32c) throw mismatch('reads back with another checksum than was written');
-  return 'read-back';
-}
-
-/** Throws `corrupt` unless what was read has the checksums that its store keeps. */
-export function checkRead(file: SourceFile, digest: Digest): void {
+/** Throws `corrupt` unless the bytes that were read have the checksums that the source keeps for them. */
+export function verifySourceChecksums(file: SourceFile, digest: Digest): void {
   for (const algorithm of ['md5', 'crc64'] as const) {
-    const [kept, read] = [file[algorithm], digest[algorithm]];
-    if (kept === undefined || read === undefined || kept === read) continue;
-    const detail = `what was read has the ${algorithm.toUpperCase()} ${read}, but the source says ${kept}`;
+    const expected = file[algorithm];
+    const actual = digest[algorithm];
+    if (expected === undefined || actual === undefined || expected === actual) continue;
+    const detail = `what was read has the ${algorithm.toUpperCase()} ${actual}, but the source says ${expected}`;
     throw new FerryError('corrupt', detail, { retryable: true, invalidatesCopy: true });
   }
 }
 
-export function modeFor(settings: JobSettings, mtimeUs: number): AuditMode {
-  const { jobType, auditMode, isAuditAfterImport, lastModify } = settings;
-  // The other two keys say what is checked after a copy, and an audit job makes none.
-  if (jobType === 'audit') return auditMode;
+/** Checks what the store says about a finished copy, and returns what that proves. Throws `corrupt` at a difference. */
+export function verifyWriteResult(
+  context: ShardContext,
+  file: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers'>,
+  digest: Digest,
+  written: WriteResult,
+): Verification {
+  if (written.sizeBytes !== file.sizeBytes)
+    throw mismatchError(`has ${written.sizeBytes} bytes, not ${file.sizeBytes}`);
+  if (digest.crc64 !== undefined && (written.crc64 ?? digest.crc64) !== digest.crc64)
+    throw mismatchError('has another CRC64');
+  if (verificationModeFor(context.settings, file.mtimeUs) === 'simple') return written.verifiedChecksum ?? 'size';
+
+  if (compareTimes(written.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
+    const times = `${formatTime(written.mtimeUs)}, not ${formatTime(file.mtimeUs)}`;
+    throw mismatchError(`has the time ${times}; auditMode=simple does not check times`);
+  }
+  const header = differingHeader(file.headers, written.headers);
+  if (header !== undefined) throw mismatchError(`has another ${header}; auditMode=simple does not check headers`);
+  return written.verifiedChecksum ?? 'size+time';
+}
+
+/** Does `verifyWriteResult`. With `auditMode=detailed`, it also reads the copy back unless the store verified a checksum. */
+export async function verifyCopy(
+  context: ShardContext,
+  file: SourceFile,
+  digest: Digest,
+  writer: FileWriter,
+  written: WriteResult,
+): Promise<Verification> {
+  const verification = verifyWriteResult(context, file, digest, written);
+  const needsReadBack =
+    written.verifiedChecksum === undefined && verificationModeFor(context.settings, file.mtimeUs) === 'detailed';
+  if (!needsReadBack) return verification;
+  let crc32c = 0;
+  for await (const chunk of writer.readBack(context.signal)) {
+    crc32c = CRC32C.of(chunk, crc32c);
+    if (context.yielder.isDue) await context.yielder.yieldNow();
+  }
+  if (crc32c !== digest.crc32c) throw mismatchError('reads back with another checksum than was written');
+  return 'read-back';
+}
+
+function verificationModeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {
   const isTooNew = lastModify > 0 && Math.floor(mtimeUs / 1e6) > lastModify;
   return isAuditAfterImport && !isTooNew ? auditMode : 'simple';
 }
 
-function mismatch(detail: string): FerryError {
+function mismatchError(detail: string): FerryError {
   return new FerryError('corrupt', `the audit failed: the copy ${detail}`, { retryable: true, invalidatesCopy: true });
 }

@@ -7,12 +7,13 @@ import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
   DestinationCapabilities,
   FileStat,
-  VersionHistory,
-  ProbeResult,
-  RemoteDestination,
   FileWriter,
-  TemporaryName,
+  ObjectDestination,
+  ProbeResult,
+  SavedUpload,
+  UploadLimits,
   UploadOptions,
+  VersionHistory,
 } from '../contract.ts';
 import { storeError, ignoreUnlessTransient, type Operation } from '../net/errors.ts';
 import { textPathOf } from '../net/names.ts';
@@ -24,8 +25,11 @@ import { COPY_OF, describedBy } from './object-headers.ts';
 import { BUCKET_CONCURRENCY } from './object-source.ts';
 import { PartBuffers, PartedUpload, WholeUpload, type Target } from './uploads.ts';
 
-/** What the ledger keeps of an upload. Without an id, one may have been begun whose id never got there. */
-interface State {
+/**
+ * What the ledger keeps of an upload, as JSON with these names. It is saved once before the upload begins, with no id.
+ * If it still has none, an upload may exist whose id was never recorded.
+ */
+interface UploadState {
   readonly id?: string;
   readonly partBytes: number;
   readonly isByCrc32c?: boolean;
@@ -35,22 +39,24 @@ const MAX_KEY_BYTES = 1024;
 /** A bucket with Object Lock takes no upload without a checksum. */
 const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
 
-/** A bucket has no temporaries: an object appears whole and durable when its upload ends, and not before. */
-export class BucketDestination implements RemoteDestination {
+export class BucketDestination implements ObjectDestination {
+  readonly kind = 'object';
   readonly capabilities: DestinationCapabilities;
+  readonly uploadLimits: UploadLimits;
   readonly #bucket: Bucket;
   readonly #settings: JobSettings;
   readonly #checksCrc32c: boolean;
   readonly #buffers = new PartBuffers();
 
   constructor(bucket: Bucket, settings: JobSettings, profile: StoreProfile) {
-    this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY, upload: bucket.service.limits };
+    this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY };
+    this.uploadLimits = bucket.service.limits;
     this.#bucket = bucket;
     this.#settings = settings;
     this.#checksCrc32c = profile.checksCrc32c === true;
   }
 
-  /** An upload that is begun and given up tries the right to write, and leaves nothing. */
+  /** Tests the permission to write by beginning an upload and aborting it, which leaves nothing behind. */
   async probe(tag: string, signal: AbortSignal): Promise<ProbeResult> {
     await this.check(signal);
     const operation = this.#bucket.operation('write', temporaryFileName(tag));
@@ -74,7 +80,7 @@ export class BucketDestination implements RemoteDestination {
       );
       return { profile, warnings: warnings ?? [] };
     });
-    // Of a probe that was cut short. A login need not have the right to list them.
+    // An earlier probe that was cut short may have left uploads. The credentials need not allow listing them.
     for (const id of (await this.#uploadsOf(operation, signal).catch(ignoreUnlessTransient)) ?? [])
       await this.#abort(operation, id, signal).catch(ignoreUnlessTransient);
     return reached;
@@ -98,43 +104,32 @@ export class BucketDestination implements RemoteDestination {
   async putDeleteMarker(path: RelativePath, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operation('put a delete marker over', path);
     await this.#bucket.control(operation, signal, async (control, relay, key) => {
-      // Without versioning, the same request would delete it for good.
+      // Without versioning, the same request would delete the object for good.
       if (!(await control.isVersioned?.(relay)))
         throw storeError('unavailable', "the bucket's versioning has been suspended", operation);
       await relay({ method: 'DELETE', key });
     });
   }
 
-  async makeDirectory(): Promise<void> {}
-
-  /** Only an empty directory needs a key of its own. */
-  async setDirectoryMetadata(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<[]> {
+  async putDirectoryMarker(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operationIn('write', path);
     const key = this.#keyOf(operation);
-    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return [];
+    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return;
     const headers = this.#bucket.service.storingHeaders(
       {},
       mtimeUs,
       { isServerSideEncryption: this.#settings.isServerSideEncryption },
       true,
     );
-    await this.#bucket.relay(
-      operation,
-      signal,
-    )({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
-    return [];
+    const send = this.#bucket.relay(operation, signal);
+    await send({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
   }
 
-  async create(
-    { path }: TemporaryName,
-    sizeBytes: number,
-    signal: AbortSignal,
-    upload: UploadOptions,
-  ): Promise<FileWriter> {
+  async beginUpload(path: RelativePath, upload: UploadOptions, signal: AbortSignal): Promise<FileWriter> {
     const target = this.#targetOf(path, upload, signal);
     const { partBytes } = upload;
-    if (partBytes >= sizeBytes) return new WholeUpload(target);
-    await upload.saveState(JSON.stringify({ partBytes } satisfies State));
+    if (partBytes >= upload.original.sizeBytes) return new WholeUpload(target);
+    await upload.saveState(JSON.stringify({ partBytes } satisfies UploadState));
     const { repeats } = this.#bucket;
     const isByCrc32c = this.#checksCrc32c;
     const id = await this.#bucket.control(target.operation, signal, (control, relay, key) =>
@@ -142,19 +137,18 @@ export class BucketDestination implements RemoteDestination {
     );
     if (this.#bucket.repeats > repeats)
       await this.#abortUnrecorded(target.operation, signal, id).catch(ignoreUnlessTransient);
-    await upload.saveState(JSON.stringify({ id, partBytes, isByCrc32c } satisfies State));
+    await upload.saveState(JSON.stringify({ id, partBytes, isByCrc32c } satisfies UploadState));
     return new PartedUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
   }
 
-  async resume(
-    name: TemporaryName,
+  async resumeUpload(
+    { path, state }: SavedUpload,
     writtenBytes: number,
-    _leftBytes: number,
-    signal: AbortSignal,
     upload: UploadOptions,
+    signal: AbortSignal,
   ): Promise<FileWriter> {
-    const target = this.#targetOf(name.path, upload, signal);
-    const { id, partBytes, isByCrc32c } = JSON.parse(name.upload ?? '{}') as Partial<State>;
+    const target = this.#targetOf(path, upload, signal);
+    const { id, partBytes, isByCrc32c } = JSON.parse(state) as UploadState;
     const parts =
       id !== undefined && partBytes === upload.partBytes
         ? await this.#partsOf(target.operation, id, signal)
@@ -164,30 +158,17 @@ export class BucketDestination implements RemoteDestination {
     return new PartedUpload(target, { id, isByCrc32c, parts }, this.#buffers);
   }
 
-  async takeOver({ upload }: TemporaryName): Promise<boolean> {
-    return upload !== undefined;
-  }
-
-  async discard({ path, upload }: TemporaryName, signal: AbortSignal): Promise<void> {
-    if (upload === undefined) return;
+  async abortUpload({ path, state }: SavedUpload, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operation('give up the upload of', path);
-    const { id } = JSON.parse(upload) as State;
+    const { id } = JSON.parse(state) as UploadState;
     await (id === undefined ? this.#abortUnrecorded(operation, signal) : this.#abort(operation, id, signal));
   }
-
-  async syncFiles(): Promise<void> {}
-
-  async publish(): Promise<void> {}
-
-  async syncDirectories(): Promise<void> {}
-
-  async identityOf(): Promise<undefined> {}
 
   close(): void {
     this.#bucket.close();
   }
 
-  /** Uploads that were begun, and whose ids never came back. One that has parts is someone else's. */
+  /** Aborts uploads that ferry began without learning their ids. An upload that has parts belongs to someone else. */
   async #abortUnrecorded(operation: Operation, signal: AbortSignal, keptId?: string): Promise<void> {
     for (const id of await this.#uploadsOf(operation, signal))
       if (id !== keptId && (await this.#partsOf(operation, id, signal))?.size === 0)
@@ -205,19 +186,19 @@ export class BucketDestination implements RemoteDestination {
   async #abort(operation: Operation, id: string, signal: AbortSignal): Promise<void> {
     await this.#bucket
       .control(operation, signal, async (control, relay, key) => control.abort?.(relay, key, id))
-      .catch(unlessGone);
+      .catch(ignoreIfGone);
   }
 
   #partsOf(operation: Operation, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
     return this.#bucket
       .control(operation, signal, (control, relay, key) => control.parts(relay, key, id))
-      .catch(unlessGone);
+      .catch(ignoreIfGone);
   }
 
   #keyOf(operation: Operation): string {
     const key = textPathOf(operation);
-    const isOdd = key === '' || operation.path.length > MAX_KEY_BYTES;
-    const objection = isOdd ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.service.objectionTo?.(key);
+    const hasBadLength = key === '' || operation.path.length > MAX_KEY_BYTES;
+    const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.service.objectionTo?.(key);
     if (objection !== undefined) throw storeError('invalid-name', objection, operation);
     return key;
   }
@@ -240,7 +221,7 @@ export class BucketDestination implements RemoteDestination {
   }
 }
 
-function unlessGone(error: unknown): undefined {
+function ignoreIfGone(error: unknown): undefined {
   if (hasKind(error, 'corrupt', 'not-found')) return undefined;
   throw error;
 }

@@ -1,0 +1,22 @@
+// One handler for each action. A handler takes an entry to its outcome. It throws only when the whole shard must stop:
+// the shard was told to, a store has an outage, or the lease is lost. That costs the entry none of its tries.
+
+import type { Action } from '../../model/action.ts';
+import { basicOutcome, type Outcome } from '../../model/outcome.ts';
+import type { ActionContext } from '../commit/strategy.ts';
+import type { WorkItem } from '../context.ts';
+import { compare } from './compare.ts';
+import { copy } from './copy.ts';
+import { makeDirectory, setMetadata } from './directories.ts';
+
+export type ActionHandler = (context: ActionContext, item: WorkItem) => Promise<Outcome>;
+
+export const HANDLERS: Readonly<Record<Action, ActionHandler>> = {
+  copy,
+  compare,
+  'make-directory': makeDirectory,
+  'set-metadata': setMetadata,
+  // The reason for the skip is the entry's kind: `symlink` or `special`.
+  skip: async (_context, { index, entry }) => basicOutcome(index, entry, 'skipped', entry.kind, Date.now()),
+  defer: async (_context, { index, entry }) => basicOutcome(index, entry, 'done', '', Date.now()),
+};

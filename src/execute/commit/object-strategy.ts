@@ -1,0 +1,160 @@
+// The commit strategy for buckets. An object is durable and has its name as soon as its upload finishes, so a group
+// needs no further step. In return, the intent must be stored before the upload, and an upload that seemed to fail may
+// have replaced the object all the same.
+
+import { decodeEntries } from '../../ledger/codecs/batches.ts';
+import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
+import { basicOutcome, entryAt } from '../../model/outcome.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
+import { savedBytesOf, type Checkpoint, type UncleanTask } from '../../model/task.ts';
+import type { FileWriter, ObjectDestination, SourceFile, UploadOptions } from '../../stores/contract.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
+import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
+import { mayKeepCopy, mustBeNew } from '../overwrite-policy.ts';
+import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-copy.ts';
+import { linksUnsupportedError } from '../stream/link-copy.ts';
+import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';
+import { copyVersions } from '../stream/versions.ts';
+import { UNSTOPPABLE } from '../unstoppable.ts';
+import { IntentBatcher } from './intent-batcher.ts';
+import type { CommitStrategy, Recovered, RecoveryRequest } from './strategy.ts';
+
+export class ObjectStrategy implements CommitStrategy, WriteTarget {
+  readonly #context: ShardContext;
+  readonly #destination: ObjectDestination;
+  readonly #intents: IntentBatcher;
+
+  constructor(context: ShardContext, destination: ObjectDestination) {
+    this.#context = context;
+    this.#destination = destination;
+    this.#intents = new IntentBatcher((batch) => context.storeIntents(batch));
+  }
+
+  /** A bucket cannot prove which upload made an object, so no finished file is adopted. Unfinished uploads continue. */
+  async recover({ recovery, indices }: RecoveryRequest): Promise<Recovered> {
+    const checkpoints = new Map<number, Checkpoint>();
+    for (const { index, checkpoint } of recovery.checkpoints) {
+      if (!indices.includes(index)) continue;
+      const resumable = checkpoint.upload === undefined ? undefined : checkpoint;
+      await this.#context.saveCheckpoint(index, resumable);
+      if (resumable !== undefined) checkpoints.set(index, resumable);
+    }
+    return { adopted: new Map(), checkpoints };
+  }
+
+  async write(item: WorkItem): Promise<CopyResult | undefined> {
+    const { settings, source } = this.#context;
+    if (item.entry.kind === 'symlink') throw linksUnsupportedError(source);
+    // Without an intent, the attempt after a crash would skip ferry's own copy as a file that was there before.
+    if ((mayKeepCopy(settings) || settings.migrateVersions) && !item.isInDoubt) await this.#storeIntent(item);
+    if (!settings.migrateVersions) return this.#upload(item);
+    return copyVersions(this.#context, this.#destination, item, (version) => this.#upload(version));
+  }
+
+  layoutOf(file: SourceFile): PartLayout {
+    const layout = uploadLayout(this.#context.settings, this.#destination.uploadLimits, file.sizeBytes);
+    const concurrency = isReadInOrder(this.#context, file) ? 1 : layout.concurrency;
+    return { partBytes: layout.partBytes, concurrency, sendsWholeParts: true };
+  }
+
+  create(item: WorkItem, file: SourceFile): Promise<FileWriter> {
+    return this.#destination.beginUpload(item.entry.path, this.#optionsFor(item, file), this.#context.signal);
+  }
+
+  async resume(item: WorkItem, file: SourceFile, checkpoint: Checkpoint): Promise<FileWriter> {
+    if (checkpoint.upload === undefined) throw new FerryError('not-found', 'the checkpoint names no upload');
+    const upload = { path: item.entry.path, state: checkpoint.upload };
+    return this.#destination.resumeUpload(
+      upload,
+      savedBytesOf(checkpoint),
+      this.#optionsFor(item, file),
+      this.#context.signal,
+    );
+  }
+
+  onErrorAfterFinish(item: WorkItem, error: unknown, hasFinished: boolean): void {
+    item.isInDoubt ||= hasKind(error, 'io');
+    // Only an object that has surely arrived is marked as bad. Otherwise, days later, the name may be someone else's file.
+    item.hasBadCopy ||= hasFinished || hasKind(error, 'corrupt');
+  }
+
+  async abandon(item: WorkItem): Promise<void> {
+    const state = item.checkpoint?.upload;
+    try {
+      if (state !== undefined) await this.#destination.abortUpload({ path: item.entry.path, state }, UNSTOPPABLE);
+    } catch (error) {
+      // The checkpoint is the only record of the upload, so it must stay until the bucket answers again.
+      if (isStoreWide(error)) throw error;
+      this.#context.noteOrphanedTemporary();
+    }
+    await dropCheckpoint(this.#context, item);
+  }
+
+  /** Any upload may have been carried out although its reply was lost. */
+  mayHavePublished(): boolean {
+    return true;
+  }
+
+  /** Each object of the group is durable already. */
+  async commit(): Promise<undefined> {}
+
+  /** The objects stay. The next attempt uploads them again, or recognises them by their intents. */
+  async rollBack(): Promise<void> {}
+
+  /** A bucket has no directories. Those that stay empty get a marker object in the last phase. */
+  async makeDirectory(): Promise<void> {}
+
+  setDirectoryMetadata(path: RelativePath, mtimeUs: number): Promise<void> {
+    return this.#destination.putDirectoryMarker(path, mtimeUs, this.#context.signal);
+  }
+
+  /** No test file is written, because it would be a visible object. The file fails by name. */
+  async requireWritable(): Promise<void> {}
+
+  /** Parts wait in memory until they are sent, so large uploads take turns. */
+  #upload(item: WorkItem): Promise<CopyResult> {
+    const { settings, uploadMemory } = this.#context;
+    const { sizeBytes } = item.entry;
+    const { partBytes, concurrency } = uploadLayout(settings, this.#destination.uploadLimits, sizeBytes);
+    const bufferedBytes = Math.min(sizeBytes, partBytes * concurrency);
+    const upload = (): Promise<CopyResult> => streamFile(this.#context, item, this);
+    return bufferedBytes > CHUNK_BYTES ? uploadMemory.runWith(bufferedBytes, upload) : upload();
+  }
+
+  #optionsFor(item: WorkItem, file: SourceFile): UploadOptions {
+    const context = this.#context;
+    return {
+      original: file,
+      partBytes: this.layoutOf(file).partBytes,
+      recordsMd5: context.recordsMd5,
+      mustBeNew: mustBeNew(context.settings, item.hasBadCopy),
+      rateLimiter: context.byteLimiter,
+      // The ledger refuses an intent whose lease is lost, so storing one confirms the lease.
+      confirmLease: context.isLedgerShared ? () => this.#storeIntent(item) : undefined,
+      async saveState(upload) {
+        item.checkpoint = { offsetBytes: 0, crc32c: 0, sourceVersion: file.version, upload };
+        await context.saveCheckpoint(item.index, item.checkpoint);
+      },
+    };
+  }
+
+  #storeIntent({ index, entry }: WorkItem): Promise<void> {
+    return this.#intents.add(basicOutcome(index, entry, 'done', '', Date.now()));
+  }
+}
+
+export async function abortUploads(
+  destination: ObjectDestination,
+  task: UncleanTask,
+  signal: AbortSignal,
+): Promise<void> {
+  const entries = decodeEntries(task.entries);
+  await forEachConcurrently(
+    task.recovery.checkpoints,
+    destination.capabilities.concurrency,
+    async ({ index, checkpoint }) => {
+      const { path } = entryAt(entries, index);
+      if (checkpoint.upload !== undefined) await destination.abortUpload({ path, state: checkpoint.upload }, signal);
+    },
+  );
+}

@@ -1,0 +1,139 @@
+// The commit strategy for file systems. A copy is written to a temporary. A group of them is then committed in five
+// steps: sync the temporaries, store the intents, rename, sync the directories, and record the outcomes. A crash between
+// the intents and the record leaves enough in the ledger for the next attempt to recognise each renamed file.
+
+import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
+import type { TargetAccess } from '../../model/access.ts';
+import { isWriting } from '../../model/action.ts';
+import type { Entry } from '../../model/entry.ts';
+import type { Outcome } from '../../model/outcome.ts';
+import { parentOf, type RelativePath } from '../../model/relative-path.ts';
+import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
+import type { FileWriter, SourceFile, StagedDestination } from '../../stores/contract.ts';
+import { forEachConcurrently } from '../../util/concurrency.ts';
+import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
+import { mustBeNew } from '../overwrite-policy.ts';
+import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-copy.ts';
+import { copyLink } from '../stream/link-copy.ts';
+import { stagedLayout, type PartLayout } from '../stream/part-layout.ts';
+import { copySmallFile, isSmallFileCopy } from '../stream/small-file-copy.ts';
+import { UNSTOPPABLE } from '../unstoppable.ts';
+import { recoverTemporaries } from './staged-recovery.ts';
+import type { CommitStrategy, PendingOutcome, PublishErrorHandler, Recovered, RecoveryRequest } from './strategy.ts';
+import { requireWritable } from './write-probe.ts';
+
+export class StagedStrategy implements CommitStrategy, WriteTarget {
+  readonly #context: ShardContext;
+  readonly #destination: StagedDestination;
+
+  constructor(context: ShardContext, destination: StagedDestination) {
+    this.#context = context;
+    this.#destination = destination;
+  }
+
+  recover(request: RecoveryRequest): Promise<Recovered> {
+    return recoverTemporaries(this.#context, this.#destination, request);
+  }
+
+  async write(item: WorkItem): Promise<CopyResult> {
+    const context = this.#context;
+    const destination = this.#destination;
+    if (item.entry.kind === 'symlink') return copyLink(context, destination, item, this);
+    const result = isSmallFileCopy(context, destination, item)
+      ? await copySmallFile(context, destination, item, this)
+      : undefined;
+    return result ?? streamFile(context, item, this);
+  }
+
+  layoutOf(file: SourceFile): PartLayout {
+    return stagedLayout(this.#context, file);
+  }
+
+  create(item: WorkItem, file: SourceFile): Promise<FileWriter> {
+    return this.#destination.create(item.temporary, file.sizeBytes, this.#context.signal);
+  }
+
+  resume(item: WorkItem, file: SourceFile, checkpoint: Checkpoint): Promise<FileWriter> {
+    const writtenBytes = savedBytesOf(checkpoint);
+    return this.#destination.resume(item.temporary, writtenBytes, file.sizeBytes - writtenBytes, this.#context.signal);
+  }
+
+  async abandon(item: WorkItem): Promise<void> {
+    await this.#destination.discard(item.temporary, UNSTOPPABLE).catch(() => this.#context.noteOrphanedTemporary());
+    await dropCheckpoint(this.#context, item);
+  }
+
+  mayHavePublished(item: WorkItem): boolean {
+    return item.isInDoubt;
+  }
+
+  async commit(group: readonly PendingOutcome[], onPublishError: PublishErrorHandler): Promise<Buffer | undefined> {
+    const destination = this.#destination;
+    // If the mount has gone, these files were written to the disk beneath it.
+    await destination.check(UNSTOPPABLE);
+    const written = group.filter(({ item }) => item.isWritten);
+    let unchangedIntents: Buffer | undefined;
+    if (written.length > 0) {
+      await destination.syncFiles(
+        written.map(({ item }) => item.temporary),
+        UNSTOPPABLE,
+      );
+      const intents = written.map(({ outcome }) => outcome as Outcome);
+      const batch = encodeOutcomes(intents);
+      await this.#context.storeIntents(batch);
+      await forEachConcurrently(written, destination.capabilities.concurrency, (pending) =>
+        this.#publish(pending, onPublishError),
+      );
+      if (group.every(({ outcome }, index) => outcome === intents[index])) unchangedIntents = batch;
+    }
+    const writes = group.filter(({ item }) => isWriting(item.action));
+    if (writes.length > 0) await destination.syncDirectories(await this.#changedDirectories(writes), UNSTOPPABLE);
+    return unchangedIntents;
+  }
+
+  /** After a failed sync the kernel may have dropped the data, so no temporary of the group can be trusted. */
+  async rollBack(group: readonly PendingOutcome[]): Promise<void> {
+    this.#context.noteOrphanedTemporary();
+    for (const { item } of group) if (item.isWritten) await this.abandon(item).catch(() => {});
+  }
+
+  makeDirectory(path: RelativePath): Promise<void> {
+    return this.#destination.makeDirectory(path, this.#context.signal);
+  }
+
+  async setDirectoryMetadata(path: RelativePath, mtimeUs: number, access: TargetAccess | undefined): Promise<void> {
+    const inEachFolder = await this.#destination.setDirectoryMetadata(path, mtimeUs, this.#context.signal, access);
+    for (const actual of inEachFolder) this.#context.access.verify(path, actual, access);
+  }
+
+  requireWritable(entry: Entry, error: unknown, signal: AbortSignal): Promise<void> {
+    return requireWritable({ ...this.#context, signal }, this.#destination, entry, error);
+  }
+
+  async #publish(pending: PendingOutcome, onPublishError: PublishErrorHandler): Promise<void> {
+    const { item } = pending;
+    try {
+      await this.#destination.publish(item.temporary, UNSTOPPABLE, mustBeNew(this.#context.settings, item.hasBadCopy));
+    } catch (error) {
+      pending.outcome = await onPublishError(item, error);
+    }
+    item.isWritten = false;
+  }
+
+  async #changedDirectories(writes: readonly PendingOutcome[]): Promise<Set<RelativePath>> {
+    const directories = new Set<RelativePath>();
+    for (const { item, outcome } of writes) {
+      const { path, kind } = item.entry;
+      if (outcome?.status !== 'done') continue;
+      if (kind !== 'directory') directories.add(parentOf(path));
+      else if (await this.#isDirectory(path)) directories.add(path);
+    }
+    return directories;
+  }
+
+  /** `make-directory` is done even if it could not make the directory, because `set-metadata` reports that failure. */
+  async #isDirectory(path: RelativePath): Promise<boolean> {
+    const found = await this.#destination.stat(path, UNSTOPPABLE).catch(() => undefined);
+    return found?.kind === 'directory';
+  }
+}

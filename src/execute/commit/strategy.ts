@@ -1,0 +1,67 @@
+// A commit strategy holds everything that the engine does differently for the two kinds of destination. Both strategies
+// keep the same promises: a real name never stands for a partial file, the ledger never records more than is durable,
+// and the next attempt can tell what a crash has left.
+
+import type { TargetAccess } from '../../model/access.ts';
+import type { Entry } from '../../model/entry.ts';
+import type { Outcome } from '../../model/outcome.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
+import type { Checkpoint, Lease, RecoveryState } from '../../model/task.ts';
+import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
+
+export interface CommitStrategy {
+  /** Takes over or removes what earlier attempts at the task have left at the destination. */
+  recover(request: RecoveryRequest): Promise<Recovered>;
+  /** Makes one try at writing and verifying a copy. Returns undefined if the destination has every version already. */
+  write(item: WorkItem): Promise<CopyResult | undefined>;
+  /** Removes what has been written for an entry, and its checkpoint. */
+  abandon(item: WorkItem): Promise<void>;
+  /** Whether a file that has taken the entry's name may be ferry's own copy, from a try that seemed to fail. */
+  mayHavePublished(item: WorkItem): boolean;
+  /**
+   * Makes a group's copies durable under their real names, after which their outcomes may be recorded. If the outcomes
+   * have been encoded as intents and none has changed, it returns that batch, which saves encoding them again.
+   */
+  commit(group: readonly PendingOutcome[], onPublishError: PublishErrorHandler): Promise<Buffer | undefined>;
+  /** Removes the unpublished copies of a group whose commit failed. It throws nothing. */
+  rollBack(group: readonly PendingOutcome[]): Promise<void>;
+  makeDirectory(path: RelativePath): Promise<void>;
+  setDirectoryMetadata(path: RelativePath, mtimeUs: number, access: TargetAccess | undefined): Promise<void>;
+  /** For an entry that is about to fail with `error`. Throws a store-wide error if no other file could be written either. */
+  requireWritable(entry: Entry, error: unknown, signal: AbortSignal): Promise<void>;
+}
+
+/** The context of an action's handler. */
+export interface ActionContext extends ShardContext {
+  readonly strategy: CommitStrategy;
+}
+
+/** An outcome that waits for its group to be committed. */
+export interface PendingOutcome {
+  readonly item: WorkItem;
+  /** It becomes undefined if the copy is lost before it is published. The task then stays unfinished, and is taken again. */
+  outcome: Outcome | undefined;
+}
+
+/** Returns the outcome of a copy that could not be published, or undefined if it is to be copied again. */
+export type PublishErrorHandler = (item: WorkItem, error: unknown) => Promise<Outcome | undefined>;
+
+export interface RecoveryRequest {
+  readonly jobId: string;
+  readonly lease: Lease;
+  readonly recovery: RecoveryState;
+  /** All the entries of the task. */
+  readonly entries: readonly Entry[];
+  /** The entries that this shard works on. */
+  readonly indices: readonly number[];
+}
+
+/** Both maps are by the entry's index. */
+export interface Recovered {
+  /** Files that an earlier attempt finished, and that are proven to have their real names. */
+  readonly adopted: ReadonlyMap<number, Outcome>;
+  /** Large files that this attempt has taken over, and will continue. */
+  readonly checkpoints: ReadonlyMap<number, Checkpoint>;
+}
+
+export const NOTHING_RECOVERED: Recovered = { adopted: new Map(), checkpoints: new Map() };

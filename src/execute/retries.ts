@@ -1,0 +1,61 @@
+// Decides how often an entry is tried, and turns its last error into an outcome.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isWriting } from '../model/action.ts';
+import { FerryError } from '../model/ferry-error.ts';
+import { basicOutcome, failedOutcome, type Outcome } from '../model/outcome.ts';
+import { absenceNotProvenError } from '../stores/absence.ts';
+import type { ActionContext } from './commit/strategy.ts';
+import type { WorkItem } from './context.ts';
+import { throwIfOutage } from './outage.ts';
+
+export const MAX_TRIES = 3;
+const FIRST_PAUSE_MS = 100;
+
+/** Runs `work` again after an error that may pass. An error that stays becomes the outcome, and only an outage is thrown. */
+export async function withRetries(
+  context: ActionContext,
+  { index, entry, action }: WorkItem,
+  work: (startMs: number) => Promise<Outcome>,
+): Promise<Outcome> {
+  const { signal } = context;
+  const startMs = Date.now();
+  let attempts = 1;
+  for (;;) {
+    try {
+      const outcome = await work(startMs);
+      return attempts === 1 ? outcome : { ...outcome, attempts };
+    } catch (thrown) {
+      if (hasAnotherFolder(thrown)) {
+        signal.throwIfAborted();
+        continue;
+      }
+      await throwIfOutage(context, thrown);
+      const isMissing = isMissingAtSource(thrown);
+      if (isMissing && (await context.absence.isGone(entry, signal)))
+        return { ...basicOutcome(index, entry, 'skipped', 'vanished', startMs), attempts, endMs: Date.now() };
+      const error = isMissing ? absenceNotProvenError(thrown) : thrown;
+      if (isWorthRetrying(error) && attempts < MAX_TRIES) {
+        await sleep(FIRST_PAUSE_MS * attempts * (1 + Math.random()), undefined, { signal });
+        attempts += 1;
+        continue;
+      }
+      if (isWriting(action)) await context.strategy.requireWritable(entry, error, signal);
+      return { ...failedOutcome(index, entry, error, startMs), attempts, endMs: Date.now() };
+    }
+  }
+}
+
+/** One destination folder is full, and the next try will go to another. That does not count as one of the file's tries. */
+function hasAnotherFolder(error: unknown): boolean {
+  return error instanceof FerryError && error.kind === 'full' && error.retryable;
+}
+
+function isMissingAtSource(error: unknown): error is FerryError & { side: 'source' } {
+  return error instanceof FerryError && error.kind === 'not-found' && error.side === 'source';
+}
+
+/** `not-found` counts, because the next try makes again whatever the destination has lost, such as a temporary. */
+function isWorthRetrying(error: unknown): boolean {
+  return error instanceof FerryError && (error.retryable || error.kind === 'not-found');
+}
