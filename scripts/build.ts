@@ -4,7 +4,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { build } from 'esbuild';
+import { build, type BuildOptions } from 'esbuild';
 
 const [outdir = 'dist/packaged'] = process.argv.slice(2);
 rmSync(outdir, { recursive: true, force: true });
@@ -20,8 +20,7 @@ const page = build({
   logLevel: 'warning',
 });
 
-const programs = build({
-  entryPoints: readdirSync('src/bin').map((name) => `src/bin/${name}`),
+const PROGRAM_OPTIONS: BuildOptions = {
   outdir,
   loader: { '.sh': 'copy' },
   entryNames: '[name]',
@@ -54,8 +53,15 @@ const programs = build({
   // Bundled CommonJS packages still require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   logLevel: 'warning',
-});
-await Promise.all([page, programs]).catch(() => process.exit(1));
+};
+// Programs that are built together share their common code as separate chunks, and each chunk costs time to load. The
+// console is built alone, because it starts for every command.
+const CONSOLE = 'src/bin/console.ts';
+const others = readdirSync('src/bin')
+  .map((name) => `src/bin/${name}`)
+  .filter((path) => path !== CONSOLE);
+const programs = [[CONSOLE], others].map((entryPoints) => build({ ...PROGRAM_OPTIONS, entryPoints }));
+await Promise.all([page, ...programs]).catch(() => process.exit(1));
 
 // `deploy` tells by it whether a host has this build.
 const hash = createHash('sha256').update(readFileSync('package.json'));

@@ -1,7 +1,7 @@
 // Prints docs/keys.md from the table of keys. `npm run docs` saves it, and a test fails while the two differ.
 
-import type { Key, KeyTable, Secrecy } from '../src/config/key.ts';
 import { JOB_KEYS } from '../src/config/keys.ts';
+import type { Key, KeyTable, Secrecy } from '../src/config/key.ts';
 import { SYSTEM_KEYS } from '../src/config/system-keys.ts';
 
 type Column = readonly [title: string, cellOf: (key: Key) => string];

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../src/model/ferry-error.ts';
 import { formatBytes, formatNumber } from '../../src/model/units.ts';
-import type { JobJson } from '../../src/output/status/shapes.ts';
+import type { JobJson } from '../../src/output/status/json-types.ts';
 import { until } from '../lab/loopback.ts';
 import { execute } from '../lab/programs.ts';
 import { callFerry, jobFileOf, secondsOfCall } from './contenders.ts';

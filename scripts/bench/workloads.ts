@@ -15,7 +15,7 @@ export interface Workload extends DataSet {
   readonly keys?: readonly string[];
   /** rclone alone, unless they are named. */
   readonly peers?: readonly Peer[];
-  /** The quickest of those that were tried; docs/performance.md lists the others. */
+  /** The flags with which rclone is quickest on this workload. */
   readonly rcloneFlags?: readonly string[];
 }
 

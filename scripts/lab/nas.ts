@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { quoted } from '../../src/cli/fleet/ssh.ts';
+import { shellQuote } from '../../src/app/fleet/ssh.ts';
 import { MIB } from '../../src/model/units.ts';
 import { execute } from './programs.ts';
 
@@ -25,11 +25,11 @@ export async function runInNasGuest(words: readonly string[], signal: AbortSigna
   const folder = mkdtempSync(join(tmpdir(), 'ferry-nas-'));
   try {
     const script = join(folder, 'command.sh');
-    const variables = `PATH=$PATH:${quoted(process.env.PATH ?? '')} CI=${quoted(process.env.CI ?? '')} NO_COLOR=1`;
+    const variables = `PATH=$PATH:${shellQuote(process.env.PATH ?? '')} CI=${shellQuote(process.env.CI ?? '')} NO_COLOR=1`;
     // Through a pipe, the command does not take the guest's console for a terminal.
     writeFileSync(
       script,
-      `set -o pipefail; cd ${quoted(process.cwd())} && ${variables} ${words.map(quoted).join(' ')} | cat\n`,
+      `set -o pipefail; cd ${shellQuote(process.cwd())} && ${variables} ${words.map(shellQuote).join(' ')} | cat\n`,
     );
     const disks = await Promise.all(DISKS.map((name) => makeDisk(join(folder, name))));
     const output = await boot(

@@ -1,7 +1,7 @@
 import { causeOf, jobStateOf, phaseOf, scanFlagOf } from '../model/run.ts';
 import { formatBytes, formatDuration, formatNumber, formatRate } from '../model/units.ts';
-import { bytesText, filesText, nextRunText, secondsLeft } from '../output/status/figures.ts';
-import type { DaemonStatus, PoolStatus } from '../output/status/shapes.ts';
+import type { DaemonStatus, PoolStatus } from '../output/status/json-types.ts';
+import { bytesText, filesText, nextRunText, secondsLeft } from '../output/status/run-text.ts';
 import { BOTTLENECKS, notKeptText, skipsText } from '../output/status/shared-text.ts';
 import type { JobStatus, Status } from '../output/status/status-json.ts';
 

@@ -8,7 +8,7 @@ import { currentResultOf, isOutstanding, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
 import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
 import { commandLine } from '../output/commands/command-line.ts';
-import { filesText, nextRunText, warningsOf } from '../output/status/figures.ts';
+import { filesText, nextRunText, warningsOf } from '../output/status/run-text.ts';
 import { notKeptText, skipsText, verificationsText } from '../output/status/shared-text.ts';
 import { EXIT, print, printError, printWarnings, type ExitCode } from './output.ts';
 

@@ -8,7 +8,7 @@ import type { Address } from '../model/location.ts';
 export function parseAddress(typed: string, schemes: readonly string[], allowedPath = ''): URL {
   // This check comes first, because the messages below show the value, and it may hold a password.
   if (typed.includes('@'))
-    throw usageError('an address may not hold a login; that goes in the access key and the secret key');
+    throw usageError('an address may not hold credentials; they go in the access key and the secret key');
   const text = typed.normalize('NFKC').trim();
   const url = URL.parse(text.includes('://') ? text : `${schemes[0]}://${text}`);
   if (url === null || url.hostname === '')

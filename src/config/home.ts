@@ -7,7 +7,7 @@ import type { Role } from '../model/member.ts';
 import { isNetworkMount } from '../system/file-system-types.ts';
 import { readSettingsText } from './read-text.ts';
 import { parseSystemFile, systemFilePath, type ParsedSystem } from './system-file.ts';
-import { credential } from './values.ts';
+import { expandEnvironment } from './values.ts';
 
 /** The ledger is in `directory` on this machine or, if `url` is set, on a PostgreSQL server. */
 export interface LedgerLocation {
@@ -44,8 +44,8 @@ export class Home {
   /** A wrong `ledgerUrl` stops every command. Falling back to the embedded ledger would report that no job exists. */
   get ledgerLocation(): LedgerLocation {
     const { ledgerUrl, ledgerSecret } = this.system.settings;
-    const url = ledgerUrl && credential(process.env, ledgerUrl);
-    const secret = ledgerSecret && credential(process.env, ledgerSecret);
+    const url = ledgerUrl && expandEnvironment(process.env, ledgerUrl);
+    const secret = ledgerSecret && expandEnvironment(process.env, ledgerSecret);
     if (url !== undefined && !(/^postgres(ql)?:\/\//i.test(url) && URL.canParse(url))) {
       throw usageError(
         'ledgerUrl must be postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any / # ? in the password as %2F %23 %3F',

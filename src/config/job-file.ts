@@ -2,8 +2,9 @@
 
 import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
-import { type Filters, hasModes, type JobSettings } from '../model/job.ts';
+import type { Filters, JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
+import { featuresOf, isFileServerName } from '../model/store-types.ts';
 import type { Caller } from './caller.ts';
 import { JOB_KEYS, type JobFile } from './keys.ts';
 import { destinationOf, keysOf, overflowOf, sourceOf } from './locations.ts';
@@ -167,19 +168,18 @@ function checkStoreSupport(
   { symlinks, preserve, migrateVersions }: Pick<JobSettings, 'symlinks' | 'preserve' | 'migrateVersions'>,
 ): void {
   const { values } = file;
-  const firstTypeNotIn = (...types: Location['type'][]): string | undefined =>
-    [source, destination].find(({ type }) => !types.includes(type))?.type;
-  const withoutOwners = firstTypeNotIn('local', 'sftp');
-  const withoutModes = [source, destination].find((location) => !hasModes(location))?.type;
+  const types = [source.type, destination.type];
+  const withoutOwners = types.find((type) => !featuresOf(type).includes('owners'));
+  const withoutModes = types.find((type) => !featuresOf(type).includes('modes'));
   const unsupportedBy = { mode: withoutModes, owner: withoutOwners, setid: withoutOwners };
   for (const attribute of preserve) {
     if (attribute !== 'none' && unsupportedBy[attribute])
       file.refuse('preserve', `ferry does not keep the ${attribute} with ${unsupportedBy[attribute]}`);
   }
   if (preserve.includes('none') && preserve.length > 1)
-    file.refuse('preserve', 'none cannot stand beside another value');
+    file.refuse('preserve', 'none cannot be combined with another value');
 
-  if (symlinks === 'follow' && (source.type === 'sftp' || source.type === 'ftp')) {
+  if (symlinks === 'follow' && isFileServerName(source.type)) {
     const remedy = 'links are followed only in a local source; set symlinks=preserve or symlinks=skip';
     file.refuse(values.symlinks === undefined ? 'isAllowSymbolicLink' : 'symlinks', remedy);
   }
@@ -187,8 +187,8 @@ function checkStoreSupport(
     file.warn('isServerSideEncryption', 'is for buckets; these copies are not encrypted');
   if (values.migrateVersions && !isBucket(source))
     file.warn('migrateVersions', 'is for buckets; this source has one version of each file');
-  if (migrateVersions && firstTypeNotIn('s3', 'oss'))
-    file.refuse('migrateVersions', 'needs an S3 or OSS bucket at each end');
+  if (migrateVersions && types.some((type) => type !== 's3' && type !== 'oss'))
+    file.refuse('migrateVersions', 'needs an S3 or OSS bucket on each side');
   if (migrateVersions && values.overwriteMode !== 'always')
     file.refuse('migrateVersions', 'adds versions and replaces none, so overwriteMode must be always');
 }

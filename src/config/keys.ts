@@ -3,9 +3,9 @@
 
 import { PRESERVE_VALUES } from '../model/access.ts';
 import { PRIORITIES } from '../model/job.ts';
+import { STORES } from '../model/store-types.ts';
 import { KIB } from '../model/units.ts';
 import { inert, key, live, repeated, sameRow, type KeyTable } from './key.ts';
-import { STORES } from './providers.ts';
 import { cronOf } from './schedule/cron.ts';
 import { expandMacros } from './schedule/macros.ts';
 import { searchMatcher } from './selection/patterns.ts';

@@ -10,13 +10,12 @@ import {
   type HttpListLocation,
   type Location,
 } from '../model/location.ts';
+import { isFileServerName } from '../model/store-types.ts';
 import type { Caller } from './caller.ts';
 import type { JOB_KEYS, JobFile } from './keys.ts';
 import { RemoteKeys } from './remote-locations.ts';
 import { expandMacros } from './schedule/macros.ts';
 import type { Side } from './store-keys.ts';
-
-export type { Caller };
 
 export function sourceOf(file: JobFile, caller: Caller): Location | undefined {
   const type = file.required('srcType', 'set it to local, hdfs, s3 or another store');
@@ -58,18 +57,13 @@ function locationOf(
 ): Location | undefined {
   const keys = new RemoteKeys(file, side, caller);
   const prefixKey = `${side}Prefix` as const;
-  switch (type) {
-    case 'local':
-      keys.refuseUnsupported(type);
-      return withPrefix({ type }, requiredFolder(file, prefixKey, caller.directory));
-    case 'hdfs':
-      return withPrefix(keys.hdfs(), requiredFolder(file, prefixKey, '/'));
-    case 'sftp':
-    case 'ftp':
-      return withPrefix(keys.fileServer(type), requiredFolder(file, prefixKey, ''));
-    default:
-      return withPrefix(keys.bucket(type), objectKeyPrefix(file, prefixKey));
+  if (type === 'local') {
+    keys.refuseUnsupported(type);
+    return withPrefix({ type }, requiredFolder(file, prefixKey, caller.directory));
   }
+  if (type === 'hdfs') return withPrefix(keys.hdfs(), requiredFolder(file, prefixKey, '/'));
+  if (isFileServerName(type)) return withPrefix(keys.fileServer(type), requiredFolder(file, prefixKey, ''));
+  return withPrefix(keys.bucket(type), objectKeyPrefix(file, prefixKey));
 }
 
 function withPrefix(store: Pick<Location, 'type'> | undefined, prefix: string | undefined): Location | undefined {

@@ -12,13 +12,13 @@ import {
   type ConnectionOptions,
   type ServerLocation,
 } from '../model/location.ts';
+import { type FileServerName, fileServerOf, type ProviderName, providerOf, PROVIDERS } from '../model/store-types.ts';
 import { parseAddress, nameNodes, originOf, schemeOf } from './addresses.ts';
 import type { Caller } from './caller.ts';
-import type { Values } from './key.ts';
 import type { JobFile } from './keys.ts';
-import { isCloudHost, providerOf, type ProviderName } from './providers.ts';
+import type { Values } from './key.ts';
 import type { STORE_KEYS, StoreKey, Side } from './store-keys.ts';
-import { credential } from './values.ts';
+import { expandEnvironment } from './values.ts';
 
 type StoreValues = Values<typeof STORE_KEYS>;
 type WithoutPrefix<Location> = Omit<Location, 'prefix'> | undefined;
@@ -40,10 +40,10 @@ export class RemoteKeys {
   }
 
   bucket(typeName: ProviderName): WithoutPrefix<BucketLocation> {
-    const type = typeName === 'oss' || typeName === 'azure' ? typeName : 's3';
+    const provider = providerOf(typeName);
+    const type = provider.dialect;
     if (typeName === 's3') this.refuseUnsupported(typeName, 'Proxy', 'MaxConnections', 'InstanceRole');
     else this.refuseUnsupported(typeName, 'Proxy', 'MaxConnections');
-    const provider = providerOf(typeName);
     const credentials = this.#bucketCredentials(type);
     const bucket = this.#require('Bucket', 'name the bucket');
     if (bucket !== undefined && !/^[\w$][\w.-]{1,254}$/.test(bucket))
@@ -86,14 +86,14 @@ export class RemoteKeys {
     };
   }
 
-  fileServer(type: 'sftp' | 'ftp'): WithoutPrefix<ServerLocation> {
-    if (type === 'ftp') this.refuseUnsupported(type, 'MaxConnections', 'Charset');
+  fileServer(type: FileServerName): WithoutPrefix<ServerLocation> {
+    const { schemes, allowsAnonymous, hasCharset } = fileServerOf(type);
+    if (hasCharset) this.refuseUnsupported(type, 'MaxConnections', 'Charset');
     else this.refuseUnsupported(type, 'MaxConnections');
     const domain = this.#require('Domain', `give the server as ${type}://HOST`);
-    const url =
-      domain && this.#check('Domain', () => parseAddress(domain, type === 'ftp' ? ['ftp', 'ftps'] : ['sftp']));
+    const url = domain && this.#check('Domain', () => parseAddress(domain, schemes));
     const credentials = this.#credentials();
-    if (type === 'sftp' && credentials.credentialsFile === undefined) {
+    if (!allowsAnonymous && credentials.credentialsFile === undefined) {
       this.#require('AccessKey', 'name the user');
       if (credentials.privateKeyFile === undefined)
         this.#require('SecretKey', `give the password, or ${this.#side}PrivateKeyFile`);
@@ -169,7 +169,7 @@ export class RemoteKeys {
     const credentials = this.#credentials();
     if (credentials.instanceRole || credentials.credentialsFile !== undefined) {
       if (credentials.secretKey !== undefined)
-        this.#refuse('SecretKey', 'a profile or an instance role is named too; keep one login');
+        this.#refuse('SecretKey', 'a profile or an instance role is named too; keep one set of credentials');
     } else {
       this.#require('AccessKey', `give the ${type === 'azure' ? 'account' : "key's id"}, or ${this.#side}Profile`);
       if (type !== 'azure' || credentials.sessionToken === undefined)
@@ -189,7 +189,7 @@ export class RemoteKeys {
   #expandVariables(name: 'AccessKey' | 'SecretKey' | 'SessionToken' | 'Proxy'): string | undefined {
     const typed = this.#get(name);
     return this.#check(name, () => {
-      const value = typed && credential(this.#caller.environment, typed);
+      const value = typed && expandEnvironment(this.#caller.environment, typed);
       if (value !== undefined && /\p{Cc}/u.test(value)) throw usageError('the value holds a control character');
       return value;
     });
@@ -207,4 +207,13 @@ export class RemoteKeys {
   #refuse(name: StoreKey, message: string): void {
     this.#file.refuse(`${this.#side}${name}`, message);
   }
+}
+
+/**
+ * Chooses the default of `PathStyle`. A private server seldom has a host name for each bucket, and a cloud often
+ * requires one.
+ */
+function isCloudHost(hostname: string): boolean {
+  const domainOf = (host: string): string => host.split('.').at(-2) ?? '';
+  return Object.values(PROVIDERS).some(({ host }) => hostname.includes(`.${domainOf(host)}.`));
 }

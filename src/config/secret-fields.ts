@@ -1,5 +1,5 @@
-import type { KeyTable, Secrecy } from './key.ts';
 import { JOB_KEYS } from './keys.ts';
+import type { KeyTable, Secrecy } from './key.ts';
 import { SIDED_KEYS } from './store-keys.ts';
 
 /** A field of a job's settings has the name of its key, without `src` or `dest`: `srcSecretKey` is `secretKey`. */

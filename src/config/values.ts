@@ -23,7 +23,7 @@ export function unquoted(value: string, mayBeMeant = false): string {
 }
 
 /** Replaces each `${env:NAME}` in a credential with that variable. Its errors never show the value. */
-export function credential(environment: NodeJS.ProcessEnv, value: string): string {
+export function expandEnvironment(environment: NodeJS.ProcessEnv, value: string): string {
   return value.replace(/\$\{env:([^}]*)\}/g, (_, name: string) => {
     const found = environment[name];
     if (found === undefined) throw usageError(`the environment variable ${name} is not set`);

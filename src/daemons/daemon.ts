@@ -10,7 +10,7 @@ import type { Queue } from '../ledger/queue/queue.ts';
 import { hasKind } from '../model/ferry-error.ts';
 import type { Role } from '../model/member.ts';
 import { lowerPriority } from '../process/niceness.ts';
-import { fitHeapTo, keepHeapSmall } from '../process/v8-flags.ts';
+import { setHeapGrowthFor, keepHeapSmall } from '../process/v8-flags.ts';
 import type { Sleeper, Wakeup } from '../process/wakeup.ts';
 import { ownIdentity, processName } from '../system/process-identity.ts';
 import { DaemonLog, describeError } from './daemon-log.ts';
@@ -69,7 +69,7 @@ export async function runDaemon(role: Role, createLoop: (daemon: Daemon) => Daem
       });
       log.info(`${role} started as ${daemon.name}`);
       const loop = createLoop(daemon);
-      if (role === 'tracker') fitHeapTo('logging');
+      if (role === 'tracker') setHeapGrowthFor('logging');
       else keepHeapSmall();
       await runLoop(loop, daemon, stopping.signal);
       await Promise.race([closeDaemon(daemon), sleep(CLOSE_TIMEOUT_MS)]);

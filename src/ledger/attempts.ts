@@ -16,8 +16,8 @@ import { recoveryStateOf, recordOf } from './tasks.ts';
 
 /** The most tasks that all workers together may hold: over all runs, and of the run that the task belongs to. */
 export interface TaskCaps {
-  readonly inAll: number;
-  readonly ofRun: number;
+  readonly total: number;
+  readonly perRun: number;
 }
 
 /** The operations of a worker on a task. A write that comes with a lost lease is refused, and changes nothing. */
@@ -29,10 +29,10 @@ export class Attempts {
   }
 
   /**
-   * Begins a new epoch of the task. Returns undefined if the task needs no worker or already has one, and `crowded` if
+   * Begins a new epoch of the task. Returns undefined if the task needs no worker or already has one, and `at-cap` if
    * claiming it would exceed `caps`.
    */
-  claim(taskId: number, worker: string, caps?: TaskCaps): Promise<Attempt | 'crowded' | undefined> {
+  claim(taskId: number, worker: string, caps?: TaskCaps): Promise<Attempt | 'at-cap' | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
       const task = await transaction
         .selectFrom('tasks')
@@ -46,7 +46,7 @@ export class Attempts {
         .where('failure', 'is', null)
         .executeTakeFirst();
       if (task === undefined) return undefined;
-      if (caps !== undefined && (await isAtCap(transaction, task.run_id, caps))) return 'crowded';
+      if (caps !== undefined && (await isAtCap(transaction, task.run_id, caps))) return 'at-cap';
       const recovery = await recoveryStateOf(transaction, task);
       const epoch = task.epoch + 1;
       await transaction
@@ -139,7 +139,11 @@ export class Attempts {
   }
 }
 
-async function isAtCap(transaction: Database, runId: number, { inAll, ofRun }: TaskCaps): Promise<boolean> {
+async function isAtCap(
+  transaction: Database,
+  runId: number,
+  { total: inAll, perRun: ofRun }: TaskCaps,
+): Promise<boolean> {
   const claimed = await transaction
     .selectFrom('tasks')
     .select('run_id')

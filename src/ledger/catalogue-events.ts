@@ -74,7 +74,7 @@ export class CatalogueEvents {
     return rows.map(({ sequence, scope, kind, place, entries }) => ({
       sequence,
       scope,
-      note: {
+      update: {
         kind: CATALOGUE_UPDATE_CODEC.decode(kind),
         destinationIndex: place ?? undefined,
         entries,

@@ -1,7 +1,7 @@
 import { sql, type RawBuilder, type Selectable } from 'kysely';
 import { FerryError } from '../model/ferry-error.ts';
 import { HEARTBEAT_TIMEOUT_MS, type Member, type MemberReport, type Role } from '../model/member.ts';
-import { isAlive, ownIdentity, ownSpace, processName } from '../system/process-identity.ts';
+import { isAlive, ownIdentity, ownPidScope, processName } from '../system/process-identity.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { MEMBER_REPORT_CODEC } from './codecs/member-report.ts';
 import type { Engine } from './engine.ts';
@@ -44,7 +44,7 @@ export class Members {
   /** Adds this process as a standby member, and returns its id. From then on, it can write only while it is active. */
   async join(role: Role, home: string, report: MemberReport): Promise<number> {
     const own = ownIdentity();
-    const space = ownSpace();
+    const space = ownPidScope();
     const id = await this.#engine.unfenced.transaction().execute(async (transaction) => {
       const newId = await reserve(transaction, 'member', 1);
       for (const row of await this.#rows(transaction)) {
@@ -137,7 +137,7 @@ export class Members {
   }
 
   #hasDied(row: Row): boolean {
-    return (this.#engine.nonBlocking === undefined || row.space === ownSpace()) && !isAlive(row);
+    return (this.#engine.nonBlocking === undefined || row.space === ownPidScope()) && !isAlive(row);
   }
 
   #hasTimedOut(row: Row): boolean {

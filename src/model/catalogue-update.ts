@@ -21,5 +21,5 @@ export interface RecordedOutcomes {
 
 /** One step of a job's history. It applies to the entries of one `catalogueScopeOf`. */
 export type CatalogueEvent = { readonly sequence: number; readonly scope: string } & (
-  { readonly note: CatalogueUpdate } | RecordedOutcomes
+  { readonly update: CatalogueUpdate } | RecordedOutcomes
 );

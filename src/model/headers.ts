@@ -4,7 +4,7 @@
  */
 export type ObjectHeaders = Readonly<Record<string, string>>;
 
-export const META = 'meta-';
+export const METADATA_PREFIX = 'meta-';
 const KEPT_HEADERS = [
   'content-type',
   'content-encoding',
@@ -21,7 +21,7 @@ export function keptHeadersOf(response: Readonly<Record<string, string>>, metaPr
     // `aws-chunked` describes how the upload was sent, and not the content.
     const cleanValue = name === 'content-encoding' ? value.replace(/aws-chunked,? *|, *aws-chunked/, '') : value;
     if (metaPrefix !== undefined && name.startsWith(metaPrefix)) {
-      kept[META + name.slice(metaPrefix.length)] = cleanValue;
+      kept[METADATA_PREFIX + name.slice(metaPrefix.length)] = cleanValue;
     } else if (KEPT_HEADERS.includes(name) && cleanValue !== '') {
       kept[name] = cleanValue;
     }

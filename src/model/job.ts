@@ -2,6 +2,7 @@ import type { Preserve } from './access.ts';
 import type { DailySpan } from './daily-span.ts';
 import type { DestinationLocation, LocalLocation, Location } from './location.ts';
 import type { ScheduleState } from './schedule-state.ts';
+import { featuresOf } from './store-types.ts';
 
 export type AuditMode = 'simple' | 'general' | 'detailed';
 
@@ -122,7 +123,7 @@ export function isLocalToLocal({ source, destination }: JobSettings): boolean {
 
 /** Buckets, FTP and HTTP have access rules of their own, and no modes. */
 export function hasModes({ type }: Location): boolean {
-  return type === 'local' || type === 'sftp' || type === 'hdfs' || type === 'webhdfs';
+  return featuresOf(type).includes('modes');
 }
 
 export function keepsModes({ source, destination, preserve }: JobSettings): boolean {

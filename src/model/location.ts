@@ -1,5 +1,7 @@
 // The locations of a job's source and destination.
 
+import type { DialectName, FileServerName } from './store-types.ts';
+
 export interface LocalLocation {
   readonly type: 'local';
   /** The folder's absolute path, which ends with `/`. */
@@ -52,7 +54,7 @@ interface Remote {
 }
 
 export interface BucketLocation extends Remote {
-  readonly type: 's3' | 'oss' | 'azure';
+  readonly type: DialectName;
   /** The prefix of the object keys, taken literally. */
   readonly prefix: string;
   readonly bucket: string;
@@ -61,7 +63,7 @@ export interface BucketLocation extends Remote {
 }
 
 export interface ServerLocation extends Remote {
-  readonly type: 'sftp' | 'ftp' | 'webhdfs';
+  readonly type: FileServerName | 'webhdfs';
   /** The folder's path, which ends with `/`. A relative path starts at the user's home directory on the server. */
   readonly prefix: string;
 }

@@ -58,7 +58,7 @@ export function nameOf(path: RelativePath): RelativePath {
  * Whether a file system can hold the path as it is. A bucket's key may contain a NUL, or a name that is empty, `.` or
  * `..`. A file system would merge such a key with another, or follow it out of the prefix.
  */
-export function isPlain(path: RelativePath): boolean {
+export function isSafePath(path: RelativePath): boolean {
   return !/(?:^|\/)\.{0,2}(?:\/|$)/.test(path) && !path.includes('\0');
 }
 

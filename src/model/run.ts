@@ -163,7 +163,7 @@ export function failureOf(run: Run): string | undefined {
   if (run.state !== 'failed') return undefined;
   if (run.failure !== undefined) return run.failure;
   if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
-  return `the books do not balance: ${run.files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
+  return `the counts do not add up: ${run.files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
 }
 
 function outstandingFailureOf(run: Run): string | undefined {

@@ -2,7 +2,7 @@
 
 import { Gauge, Registry } from 'prom-client';
 import { ROLES } from '../model/member.ts';
-import type { JobJson, PoolStatus, StatusJson } from './status/shapes.ts';
+import type { JobJson, PoolStatus, StatusJson } from './status/json-types.ts';
 
 export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 

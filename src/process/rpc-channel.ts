@@ -70,7 +70,10 @@ export class RpcChannel<Remote extends Api<Remote>> {
    * Calls a method without waiting for it. A closed channel is ignored. Any other error is a bug, and becomes an
    * unhandled rejection.
    */
-  tell<Method extends keyof Remote & string>(method: Method, ...parameters: Parameters<Remote[Method]>): void {
+  callWithoutWaiting<Method extends keyof Remote & string>(
+    method: Method,
+    ...parameters: Parameters<Remote[Method]>
+  ): void {
     this.call(method, ...parameters).catch((error: unknown) => {
       if (error !== this.#closeReason) throw error;
     });

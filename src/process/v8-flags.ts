@@ -25,7 +25,7 @@ export function keepHeapSmall(): void {
  * Saves memory in a program that holds whole batches. Those would outlive a small young generation, so only the growth
  * of the heap is limited. The setting applies to all threads of the process.
  */
-export function fitHeapTo(work: keyof typeof HEAP_GROWTH_PERCENT): void {
+export function setHeapGrowthFor(work: keyof typeof HEAP_GROWTH_PERCENT): void {
   setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT[work]}`);
 }
 

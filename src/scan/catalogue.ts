@@ -90,7 +90,7 @@ export class Catalogue {
     database.transaction(() => {
       const replayUntil = database.prepare<[], number>('select replay_until from cursor').pluck().get() ?? 0;
       for (const event of events) {
-        if ('note' in event) this.#applyUpdate(event.scope, event.note);
+        if ('update' in event) this.#applyUpdate(event.scope, event.update);
         else this.#applyOutcomes(event, event.sequence <= replayUntil ? this.#refresh : this.#put);
         database.prepare('insert or replace into cursor values (1, ?, ?)').run(event.sequence, replayUntil);
       }

@@ -52,7 +52,7 @@ export class Planner {
       if (getsTask) entries.push(this.#forTask(entry, status));
       else if (isCountedFile(entry)) countWithoutTask(counts, rule);
       if (ownRule === IMPORT_SINCE && view !== undefined) excluded.push(entry);
-      if (entry.kind === 'directory' && this.#selector.walks(entry))
+      if (entry.kind === 'directory' && this.#selector.shouldList(entry))
         found.push({ parentId: directoryId, entry, needsMetadata: getsTask && entry.mark !== 'extra' });
     }
     return { entries, found, counts, excluded };

@@ -63,7 +63,7 @@ export function openDestinationReaders({ settings, profiles }: Omit<StoreConfig,
 export function requireReadableCredentials(location: Location): void {
   if (!hasEncryptedCredentials(location)) return;
   const remedy = 'set the one that the job was submitted with, and restart the daemons';
-  throw new FerryError('unavailable', `this machine's ledgerSecret does not open the job's login; ${remedy}`);
+  throw new FerryError('unavailable', `this machine's ledgerSecret cannot decrypt the job's credentials; ${remedy}`);
 }
 
 /** A folder that `update` has added is left out until it has been probed. */

@@ -222,7 +222,7 @@ function resultOf(profile: StoreProfile): ProbeResult {
 
 function directoryFilterOf(settings: JobSettings): FolderHistory['walks'] {
   const selector = new Selector(settings, Date.now);
-  return (path) => selector.walks({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 });
+  return (path) => selector.shouldList({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 });
 }
 
 function withRemedy(error: unknown, side: KeyPrefix): unknown {

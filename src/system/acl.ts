@@ -3,7 +3,7 @@
 
 import type { PathLike } from 'node:fs';
 import type { Access } from '../model/access.ts';
-import { callNow, cPath, failedWith, requireSuccess, type Call, type CallResult } from './libc.ts';
+import { callSync, cPath, failedWith, requireSuccess, type Call, type CallResult } from './libc.ts';
 
 const POSIX_ACL = 'system.posix_acl_access';
 const POSIX_DEFAULT_ACL = 'system.posix_acl_default';
@@ -33,7 +33,7 @@ export async function narrowedByAcl(call: Call, kind: AclKind, target: FdOrPath,
 
 /** This call blocks the thread, so use it only on a local disk. */
 export function hasPosixAcl(fd: number): boolean {
-  return !isAbsent(callNow('fgetxattr', fd, POSIX_ACL, null, 0));
+  return !isAbsent(callSync('fgetxattr', fd, POSIX_ACL, null, 0));
 }
 
 /** Whether new files in the directory inherit an ACL that names further users or groups. */

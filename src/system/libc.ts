@@ -40,14 +40,14 @@ function load(): Bindings {
 }
 
 /** Makes the call synchronously, which blocks the thread. */
-export function callNow(name: CallName, ...values: Argument[]): CallResult {
+export function callSync(name: CallName, ...values: Argument[]): CallResult {
   bindings ??= load();
   const result = bindings[name](...values) as number;
   return result < 0 ? -koffi().errno() : result;
 }
 
 /** Makes the call in libuv's thread pool. */
-export function callInPool(name: CallName, ...values: Argument[]): Promise<CallResult> {
+export function callAsync(name: CallName, ...values: Argument[]): Promise<CallResult> {
   return new Promise((resolve, reject) => {
     bindings ??= load();
     bindings[name].async(...values, (error: Error | null, result: number) => {

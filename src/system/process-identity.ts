@@ -21,7 +21,7 @@ export function ownIdentity(): ProcessIdentity {
 /**
  * Identifies the boot, the pid namespace and the user. Processes that share them can see whether the others are alive.
  */
-export function ownSpace(): string {
+export function ownPidScope(): string {
   return `${bootId()}/${readlinkSync('/proc/self/ns/pid')}/${process.getuid?.()}`;
 }
 
@@ -38,7 +38,7 @@ export function isAlive({ pid, birth }: ProcessIdentity): boolean {
 }
 
 /** Whether `pid` is the process `childPid` or its parent. */
-export function isOrStarted(pid: number | undefined, childPid: number): boolean {
+export function isSelfOrParent(pid: number | undefined, childPid: number): boolean {
   return pid === childPid || String(pid) === statFieldsOf(childPid)?.[1];
 }
 

@@ -1,6 +1,6 @@
 import type { PathLike } from 'node:fs';
 import type { DiskSpace } from '../model/pools.ts';
-import { callNow, cPath, requireSuccess } from './libc.ts';
+import { callSync, cPath, requireSuccess } from './libc.ts';
 
 const STATVFS_BYTES = 112;
 /** The offsets of the fields in `struct statvfs` on 64-bit Linux. */
@@ -14,7 +14,7 @@ export interface FileSystemStats extends DiskSpace {
 /** Node's `statfs` lacks the id and the fragment size, which is the unit of the block counts. */
 export function statvfs(path: PathLike): FileSystemStats {
   const result = Buffer.alloc(STATVFS_BYTES);
-  requireSuccess(callNow('statvfs', cPath(path), result));
+  requireSuccess(callSync('statvfs', cPath(path), result));
   const field = (name: keyof typeof OFFSETS): number => Number(result.readBigUInt64LE(OFFSETS[name]));
   return {
     freeBytes: field('availableBlocks') * field('fragmentBytes'),

@@ -3,7 +3,7 @@
 
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { callNow, requireSuccess } from './libc.ts';
+import { callSync, requireSuccess } from './libc.ts';
 import type { Mount } from './mount-table.ts';
 import { statvfs } from './statvfs.ts';
 
@@ -45,7 +45,7 @@ function xfsUuidOf(folder: Buffer): string {
   const geometry = Buffer.alloc(XFS_GEOMETRY_BYTES);
   const fd = openSync(folder, 'r');
   try {
-    requireSuccess(callNow('ioctl', fd, XFS_GET_GEOMETRY, geometry));
+    requireSuccess(callSync('ioctl', fd, XFS_GET_GEOMETRY, geometry));
   } finally {
     closeSync(fd);
   }

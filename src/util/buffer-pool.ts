@@ -7,11 +7,11 @@ export class BufferPool {
     this.#allocate = allocate;
   }
 
-  take(): Buffer {
+  acquire(): Buffer {
     return this.#free.pop() ?? this.#allocate();
   }
 
-  give(buffer: Buffer): void {
+  release(buffer: Buffer): void {
     this.#free.push(buffer);
   }
 }

@@ -1,6 +1,6 @@
 // The JSON that only the API gives. The page imports these types too. Fields may be added, and none is renamed or removed.
 
-import type { StatusJson } from '../output/status/shapes.ts';
+import type { StatusJson } from '../output/status/json-types.ts';
 
 export const SPANS = ['minutes', 'hour', 'day'] as const;
 export type Span = (typeof SPANS)[number];

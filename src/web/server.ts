@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
 import { StatusMonitor, type MonitorSource } from '../app/status/status-monitor.ts';
-import { credential } from '../config/values.ts';
+import { expandEnvironment } from '../config/values.ts';
 import { usageError } from '../model/ferry-error.ts';
 import type { Address } from '../model/location.ts';
 import { formatBytes, MIB } from '../model/units.ts';
@@ -39,7 +39,7 @@ export async function serveDashboard(
   address: Address,
   tokenSetting?: string,
 ): Promise<Dashboard> {
-  const token = tokenSetting && credential(process.env, tokenSetting);
+  const token = tokenSetting && expandEnvironment(process.env, tokenSetting);
   if (token !== undefined && !/^[!-~]+$/.test(token)) throw usageError('httpToken must be ASCII, with no blank');
   const monitor = new StatusMonitor(source);
   const throughput = new Throughput(monitor);

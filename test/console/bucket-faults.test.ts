@@ -207,7 +207,7 @@ describe('writing', () => {
     expect(Object.fromEntries(site.rows().map((row) => [row[5], row[13] || row[15]]))).toEqual({
       'data/mute-good': 'read-back',
       'data/mute-bad': expect.stringContaining('reads back with another checksum'),
-      'data/bad': expect.stringContaining('holds other bytes'),
+      'data/bad': expect.stringContaining('holds different bytes'),
     });
   });
 

@@ -89,7 +89,7 @@ describe('the credentials of an instance role', () => {
     service.isDown = true;
     await expect(provider()).rejects.toMatchObject({
       kind: 'unavailable',
-      message: expect.stringContaining("the instance's metadata service gives no login"),
+      message: expect.stringContaining("the instance's metadata service gives no credentials"),
     });
     service.isDown = false;
     expect(await provider()).toMatchObject({ accessKeyId: '1' });

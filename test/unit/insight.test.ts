@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { listenAddress } from '../../src/config/addresses.ts';
-import { keysOfAddress } from '../../src/config/end-address.ts';
+import { keysOfAddress } from '../../src/config/copy-argument.ts';
 import { flowLimiter } from '../../src/config/flow-limiter.ts';
 import { limitsIn } from '../../src/web/throughput.ts';
 

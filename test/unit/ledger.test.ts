@@ -15,7 +15,7 @@ import { Site } from '../support/site.ts';
 import { scratch } from '../support/trees.ts';
 
 const ENTRIES = ['a', 'b', 'c', 'd'].map((path) => ({ path, kind: 'file', sizeBytes: 10, mtimeUs: 0 }));
-const FORM = { note: 'file-log', linesOf: fileLogLines };
+const FORM = { cursorKey: 'file-log', linesOf: fileLogLines };
 
 const transferred = (...indices) =>
   encodeWithCounts(

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { uploadLayout } from '../../src/execute/stream/part-layout.ts';
 import { parseListLine, parseMlsdLine } from '../../src/stores/fs/ftp/listing-lines.ts';
-import { describedBy, formatSeconds } from '../../src/stores/object/object-headers.ts';
+import { metadataOf, formatSeconds } from '../../src/stores/object/object-headers.ts';
 import { CRC64 } from '../../src/util/crc64.ts';
 import { forAll } from '../support/seeded.ts';
 import { settingsOf } from '../support/settings.ts';
@@ -39,8 +39,8 @@ describe('a job file', () => {
 
   test.each([
     [{ ...BUCKET, destBucket: 'box/in' }, /destBucket.*goes in the prefix/],
-    [{ ...BUCKET, destDomain: 'https://id:hush@nas.example' }, /destDomain.*may not hold a login/],
-    [{ ...BUCKET, destProfile: 'other' }, /destSecretKey.*keep one login/],
+    [{ ...BUCKET, destDomain: 'https://id:hush@nas.example' }, /destDomain.*may not hold credentials/],
+    [{ ...BUCKET, destProfile: 'other' }, /destSecretKey.*keep one set of credentials/],
     [{ ...BUCKET, destType: 'oss', destDomain: 'nas.example' }, /destRegion/],
     [{ ...BUCKET, destDomain: '192.0.2.1', destPathStyle: false }, /destPathStyle.*IP address/],
     [{ ...BUCKET, preserve: 'mode' }, /does not keep the mode with s3/],
@@ -75,7 +75,7 @@ test('the CRC64 of joined data follows from those of its pieces', () => {
 test('any time comes back exact from the metadata of an object', () => {
   expect([0, 1_713_037_251_360_000, -1].map(formatSeconds)).toEqual(['0', '1713037251.36', '-0.000001']);
   forAll([fc.integer({ min: -4e15, max: 4e15 })], (timeUs) => {
-    expect(describedBy({ 'x-amz-meta-mtime': formatSeconds(timeUs) }, 'x-amz-').mtimeUs).toBe(timeUs);
+    expect(metadataOf({ 'x-amz-meta-mtime': formatSeconds(timeUs) }, 'x-amz-').mtimeUs).toBe(timeUs);
   });
 });
 

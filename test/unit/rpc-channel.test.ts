@@ -31,9 +31,9 @@ test('calls start in order, on their own object, and do not wait for each other'
     }
   }
   const channel = connectTo(new Recorder());
-  channel.tell('add', 1);
+  channel.callWithoutWaiting('add', 1);
   void channel.call('add', 2);
-  channel.tell('add', 3);
+  channel.callWithoutWaiting('add', 3);
   expect(await channel.call('values')).toEqual([1, 2, 3]);
 });
 
@@ -76,10 +76,10 @@ test('a closed channel rejects waiting and later calls with the first reason', a
   const channel = connectTo({ never });
   const reason = new Error('first');
   const waiting = channel.call('never');
-  channel.tell('never');
+  channel.callWithoutWaiting('never');
   channel.close(reason);
   channel.close(new Error('second'));
-  channel.tell('never');
+  channel.callWithoutWaiting('never');
   expect(channel.isWaiting).toBe(false);
   await expect(waiting).rejects.toBe(reason);
   await expect(channel.call('never')).rejects.toBe(reason);

@@ -42,7 +42,7 @@ test.each([
   ['/c,b1', ['a/', 'a/b1/', 'a/b1/x/', 'a/z/', 'c/', 'z/']],
 ])('pathFilter=%s walks only where a match can be', (pathFilter, walked) => {
   const selector = selectorOf({ pathFilter });
-  expect(['a/', 'a/b1/', 'a/b1/x/', 'a/z/', 'c/', 'z/'].filter((path) => selector.walks(entryOf(path)))).toEqual(
+  expect(['a/', 'a/b1/', 'a/b1/x/', 'a/z/', 'c/', 'z/'].filter((path) => selector.shouldList(entryOf(path)))).toEqual(
     walked,
   );
 });
@@ -72,5 +72,5 @@ test.each([
   ['lost\\+found/.', true],
   ['lost\\+found/\\.*$', true],
 ])('with excludeRegex=%s, whether lost+found is walked is %s', (excludeRegex, isWalked) => {
-  expect(selectorOf({ excludeRegex }).walks(entryOf('lost+found/'))).toBe(isWalked);
+  expect(selectorOf({ excludeRegex }).shouldList(entryOf('lost+found/'))).toBe(isWalked);
 });

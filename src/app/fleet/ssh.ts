@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Home } from '../../config/home.ts';
 import type { Host } from '../../config/hosts.ts';
-import { credential } from '../../config/values.ts';
+import { expandEnvironment } from '../../config/values.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { Context } from '../context.ts';
 
@@ -36,7 +36,7 @@ export async function runOn(
   input: Readable | string = '',
 ): Promise<string> {
   const { workerPassword } = home.system.settings;
-  const password = workerPassword && credential(environment, workerPassword);
+  const password = workerPassword && expandEnvironment(environment, workerPassword);
   const env = password ? { ...environment, ...askpassEnvironment(home, password) } : environment;
   const options = sshArguments(home, Boolean(password));
   const child = spawn('ssh', [...options, '-T', '--', host.name, `sh -c ${shellQuote(script)}`], { env });

@@ -19,6 +19,7 @@ import {
   type ScanStep,
   type UnlistedDirectory,
 } from '../../model/scan.ts';
+import { featuresOf } from '../../model/store-types.ts';
 import { actionPolicyOf, planAction, type ActionPolicy } from '../../scan/plan-action.ts';
 import { Planner } from '../../scan/planner.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
@@ -35,7 +36,7 @@ const DIRECTORIES_PER_BATCH = 256;
 const ROOT_ID = 1;
 
 /** `check --json` prints these fields under these names. */
-export interface DryRunResult extends Omit<DestinationInspection, 'copies'> {
+export interface DryRunResult extends Omit<DestinationInspection, 'readers'> {
   readonly copied: { files: number; bytes: number };
   readonly skipped: Partial<Record<SkipReason, number>>;
   /** The files that the filters leave out, by the first rule that does. */
@@ -53,8 +54,8 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
     if (method === 'list') heartbeat();
     return proceed();
   });
-  const { copies, ...inspection } = await inspectDestination(request, await source.stat(ROOT, signal), signal);
-  const journal = new DryRunJournal(settings, source, copies);
+  const { readers, ...inspection } = await inspectDestination(request, await source.stat(ROOT, signal), signal);
+  const journal = new DryRunJournal(settings, source, readers);
   const planner = new Planner(new Selector(settings, Date.now));
   // A second try at a directory would need its first pages, which this journal does not keep.
   await new TreeWalker({ settings, source, planner, journal, signal, maxTries: 1 }).walk(new Map());
@@ -126,7 +127,7 @@ class DryRunJournal implements ScanJournal {
     const source = this.#source;
     const action = planAction(entry, 'copy', this.#policy);
     if (action === 'skip') return entry.kind as SkipReason;
-    const keepsLinks = source.readLink !== undefined && ['local', 'sftp'].includes(settings.destination.type);
+    const keepsLinks = source.readLink !== undefined && featuresOf(settings.destination.type).includes('links');
     if (entry.kind === 'symlink' && !keepsLinks)
       throw linksUnsupportedError(source, new Prefix(settings.source.prefix).resolve(entry.path));
     if (action !== 'copy' || !mayKeepCopy(settings)) return undefined;

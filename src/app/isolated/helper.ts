@@ -7,7 +7,7 @@ import type { CallerApi, HelperApi } from './run-isolated.ts';
 
 /** The engine is loaded only for the calls that need it, so that `stat` gets the state of its pools quickly. */
 export function serveHelper(): void {
-  const heartbeat = (): void => caller.tell('heartbeat');
+  const heartbeat = (): void => caller.callWithoutWaiting('heartbeat');
   const caller = connectToParent<CallerApi>({
     removeTemporaries: async (jobId, config, task) =>
       (await import('./remove-temporaries.ts')).removeTemporaries(jobId, config, task),

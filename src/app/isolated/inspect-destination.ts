@@ -20,7 +20,7 @@ export type DryRunRequest = Pick<ProbeRequest, 'settings' | 'pools' | 'mountPoin
 
 export interface DestinationInspection {
   /** A reader for each of the destination's folders that exists. */
-  readonly copies: readonly Source[];
+  readonly readers: readonly Source[];
   /** The free space, less any reserve. It is null for a store that does not report its space. */
   readonly roomBytes: number | null;
   /** They say where copies would be open to more people than their source. */
@@ -53,7 +53,7 @@ async function inspectRemote(
   if (tooOpen !== undefined && !(await isEmpty(reader, signal))) warnings.push(tooOpen);
   if (hasModes(source) && !hasModes(destination) && !preserve.includes('none'))
     warnings.push('the destination keeps no modes or owners, so its own access rules say who can read the copies');
-  return { copies, roomBytes: null, warnings };
+  return { readers: copies, roomBytes: null, warnings };
 }
 
 async function inspectFolders(
@@ -87,7 +87,11 @@ async function inspectFolders(
     const reserveBytes = hasReserve ? reservedBytes(pools.reserve, space) : 0;
     spareBytesByDevice.set(statSync(nearest).dev, Math.max(0, space.freeBytes - reserveBytes));
   }
-  return { copies, warnings, roomBytes: [...spareBytesByDevice.values()].reduce((sum, bytes) => sum + bytes, 0) };
+  return {
+    readers: copies,
+    warnings,
+    roomBytes: [...spareBytesByDevice.values()].reduce((sum, bytes) => sum + bytes, 0),
+  };
 }
 
 function nearestExistingFolder(folder: string): string {

@@ -25,7 +25,7 @@ export async function cleanJob(
   await ledger.jobs.beginDeleting(job.id);
   ledger.wakeup.notify('master', 'worker', 'console');
   if (!(await waitForTasksReleased(ledger, latest.id)))
-    throw new FerryError('refused', 'the worker has not let go of the job; stop the daemons, and clean it again');
+    throw new FerryError('refused', 'the worker has not released the job; stop the daemons, and clean it again');
 
   const runs = (await ledger.runs.ofJob(job.id)).map(asEnded);
   for (const run of runs) await removeTemporariesOf(context, run);

@@ -99,7 +99,7 @@ async function addTrigger(context: LedgerContext, run: Run, trigger: Trigger): P
 async function stopTransfers({ ledger, warn }: LedgerContext, { id, settings }: Run): Promise<boolean> {
   ledger.wakeup.notify('master', 'worker');
   const isReleased = await waitForTasksReleased(ledger, id);
-  if (!isReleased) warn(`the worker has not let go of the job ${settings.name} yet; is a mount hung?`);
+  if (!isReleased) warn(`the worker has not released the job ${settings.name} yet; is a mount hung?`);
   return isReleased;
 }
 

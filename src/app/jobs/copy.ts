@@ -1,9 +1,10 @@
 // Makes the job that `copy` runs, from two addresses.
 
 import { createHash } from 'node:crypto';
-import { keysOfAddress } from '../../config/end-address.ts';
+import { keysOfAddress } from '../../config/copy-argument.ts';
 import { usageError } from '../../model/ferry-error.ts';
 import { describeLocation, type Location } from '../../model/location.ts';
+import { isFileServerName } from '../../model/store-types.ts';
 import type { Context } from '../context.ts';
 import { callerOf, settingsFromKeys, type Overrides } from './job-files.ts';
 import type { RunRequest } from './run.ts';
@@ -34,6 +35,7 @@ export function copyRequest(context: Context, from: string, to: string, override
 
 /** The user is part of a file server's identity, because each user may see other files under the same path. */
 function identityOf(location: Location): unknown {
-  const user = location.type === 'sftp' || location.type === 'ftp' ? location.credentials.accessKey : undefined;
+  const user =
+    isFileServerName(location.type) && 'credentials' in location ? location.credentials.accessKey : undefined;
   return [describeLocation(location), user];
 }

@@ -1,8 +1,8 @@
 // Turns job files and overrides into job settings. Each function throws all the mistakes that it finds at once, so
 // a wrong call changes nothing.
 
+import type { Caller } from '../../config/caller.ts';
 import { amendSettings, parseJobFile } from '../../config/job-file.ts';
-import type { Caller } from '../../config/locations.ts';
 import { readSettingsText, STANDARD_INPUT } from '../../config/read-text.ts';
 import { throwIfErrors } from '../../config/values.ts';
 import type { JobSettings } from '../../model/job.ts';

@@ -55,7 +55,7 @@ async function submitOrResume(
   const { state, job } = await latestRunOf(ledger, jobId);
   const keptKeys = isResumed ? differingLiveKeys(job.settings, settings) : [];
   if (keptKeys.length > 0)
-    warn(`the job keeps its own ${keptKeys.join(', ')}; --set changes a limit or a login, and clean starts over`);
+    warn(`the job keeps its own ${keptKeys.join(', ')}; --set changes limits and credentials, and clean starts over`);
   const { lastEndedMs, triggers } = job.scheduleState;
   const isBetweenRuns = state !== 'running' && lastEndedMs !== undefined && triggers.length === 0;
   if (isBetweenRuns) await ledger.jobControl.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());

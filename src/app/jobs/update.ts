@@ -32,7 +32,7 @@ export function updatedSettings(context: Context, latest: Run, overrides: Overri
   const fixedKeys = overridden.filter((key) => !LIVE_KEYS.includes(key));
   if (fixedKeys.length > 0) {
     throw usageError(
-      `${fixedKeys.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and logins`,
+      `${fixedKeys.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and credentials`,
     );
   }
   if (jobStateOf(latest) === 'succeed') throw new FerryError('refused', `the job ${before.name} has finished`);

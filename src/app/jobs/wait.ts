@@ -6,7 +6,7 @@ import { FerryError } from '../../model/ferry-error.ts';
 import { priorityRankOf, type Job } from '../../model/job.ts';
 import { ABORT_MESSAGES, causeOf, currentResultOf, isActive, jobStateOf, phaseOf, type Run } from '../../model/run.ts';
 import { missingDaemonsText } from '../../output/commands/job-messages.ts';
-import { nextRunText } from '../../output/status/figures.ts';
+import { nextRunText } from '../../output/status/run-text.ts';
 import type { JobStatus } from '../../output/status/status-json.ts';
 import type { LedgerContext } from '../context.ts';
 import { readMissingRoles } from '../status/daemon-status.ts';

@@ -10,7 +10,7 @@ import { codeOf, FerryError } from '../../model/ferry-error.ts';
 import type { Role } from '../../model/member.ts';
 import { lowerSessionPriority } from '../../process/niceness.ts';
 import { BUILD, programPath } from '../../process/programs.ts';
-import { isAlive, isOrStarted, processName } from '../../system/process-identity.ts';
+import { isAlive, isSelfOrParent, processName } from '../../system/process-identity.ts';
 import type { Context, LedgerContext } from '../context.ts';
 
 const POLL_MS = 10;
@@ -79,7 +79,7 @@ async function startDaemon(
     } else if (daemon.lifetime === 'transient' && options.lifetime === 'permanent') {
       processes.setLifetime([daemon], 'permanent');
     } else if (daemon.lifetime !== 'leaving' && (await isLiveMember(context, daemon))) {
-      const isOwnChild = child !== undefined && isOrStarted(child.pid, daemon.pid);
+      const isOwnChild = child !== undefined && isSelfOrParent(child.pid, daemon.pid);
       return { role, pid: daemon.pid, child: isOwnChild ? child : undefined };
     }
     await sleep(POLL_MS);

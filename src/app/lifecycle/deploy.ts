@@ -3,7 +3,7 @@
 import { availableParallelism, totalmem } from 'node:os';
 import { readHosts } from '../../config/hosts.ts';
 import { MIB } from '../../model/units.ts';
-import type { PoolStatus } from '../../output/status/shapes.ts';
+import type { PoolStatus } from '../../output/status/json-types.ts';
 import { statvfs } from '../../system/statvfs.ts';
 import type { LedgerContext } from '../context.ts';
 import { deployOn } from '../fleet/remote.ts';

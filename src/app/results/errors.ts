@@ -17,7 +17,7 @@ const MAX_EXAMPLES = 3;
 const DEFAULT_REMEDY = 'look at the disk, the mount or the server; the error may have passed';
 const REMEDIES: Partial<Record<ErrorKind, string>> = {
   'not-found': 'check how the name is spelled at each end, and the character set of a mount',
-  denied: "give the daemons' user access, or name another login in srcAccessKey or destAccessKey",
+  denied: "give the daemons' user access, or give other credentials in srcAccessKey or destAccessKey",
   conflict: 'move aside what has the name at the destination',
   'invalid-name': 'rename it at the source, or copy it to another file system',
   changed: 'wait until nothing writes to it; minAge leaves such files for a later run',

@@ -3,7 +3,7 @@ import type { Ledger } from '../../ledger/ledger.ts';
 import { missingRoles, ROLES, type Member, type Role } from '../../model/member.ts';
 import { formatDuration } from '../../model/units.ts';
 import { missingDaemonsWarnings } from '../../output/commands/job-messages.ts';
-import type { DaemonStatus } from '../../output/status/shapes.ts';
+import type { DaemonStatus } from '../../output/status/json-types.ts';
 import type { LedgerContext } from '../context.ts';
 
 const TOLERATED_SKEW_MS = 30_000;

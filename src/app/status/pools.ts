@@ -3,7 +3,7 @@ import type { Ledger } from '../../ledger/ledger.ts';
 import { rememberVolumes, withKnownVolumes } from '../../ledger/pool-volumes.ts';
 import type { PoolState, Pools } from '../../model/pools.ts';
 import { describeVolume } from '../../model/volume.ts';
-import type { PoolStatus } from '../../output/status/shapes.ts';
+import type { PoolStatus } from '../../output/status/json-types.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
 
 const HELPER_TIMEOUT_MS = 3000;

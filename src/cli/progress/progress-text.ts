@@ -1,6 +1,6 @@
 import { causeOf, filesWithOutcome, phaseOf } from '../../model/run.ts';
 import { formatCount, formatDuration, formatNumber, formatRate } from '../../model/units.ts';
-import { bytesText, secondsLeft } from '../../output/status/figures.ts';
+import { bytesText, secondsLeft } from '../../output/status/run-text.ts';
 import { BOTTLENECKS, fractionDone } from '../../output/status/shared-text.ts';
 import type { JobStatus } from '../../output/status/status-json.ts';
 

@@ -55,7 +55,7 @@ export class Selector {
   }
 
   /** Whether the scan must list this directory. */
-  walks(directory: Entry): boolean {
+  shouldList(directory: Entry): boolean {
     const path = textOf(directory.path);
     if (this.#excludedSubtrees.some((excludes) => excludes(`${path}/`))) return false;
     return this.#directories?.mayLeadToMatch(path) ?? true;

@@ -42,7 +42,7 @@ export class Master implements DaemonLoop {
 
     const runs = unfinished.filter((run) => isActive(run, Date.now()));
     for (const scan of this.#scans.values()) {
-      if (runs.some((run) => scan.isFitFor(run))) scan.checkMounts();
+      if (runs.some((run) => scan.matches(run))) scan.checkMounts();
       else scan.stop();
     }
     if (runs.length === 0) return unfinished.length + betweenRuns.length === 0 ? 'idle' : 'busy';

@@ -40,7 +40,7 @@ export async function probeRun(daemon: Daemon, run: Run, scanner: RpcChannel<Sca
  * Whether the run should wait and retry after this error, instead of failing. If the job has never reached a store, the
  * job file is probably wrong, and waiting does not help.
  */
-export function isWorthWaitingFor(error: unknown, { profiles, previousStores, job }: Run): boolean {
+export function shouldRetry(error: unknown, { profiles, previousStores, job }: Run): boolean {
   const wasProbedBefore = previousStores !== undefined || job.scheduleState.hasScanned;
   return profiles !== undefined || hasKind(error, 'full', 'mount') || (isStoreWide(error) && wasProbedBefore);
 }

@@ -14,7 +14,7 @@ import { DirectoryQueue, type PendingDirectories } from '../../scan/directory-qu
 import type { FailedListings } from '../../scan/tree-walker.ts';
 import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
-import { isWorthWaitingFor, probeRun } from './run-probe.ts';
+import { shouldRetry, probeRun } from './run-probe.ts';
 import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 const CATALOGUE_UPDATE_MS = 500;
@@ -57,7 +57,7 @@ export class RunScan {
   }
 
   /** It is false for another run, and after `update` or `resume --accept` has changed what the scan started with. */
-  isFitFor({ id, settings, accepted }: Run): boolean {
+  matches({ id, settings, accepted }: Run): boolean {
     const hasSameStores = storesKeyOf(settings) === storesKeyOf(this.#run.settings);
     return id === this.#run.id && hasSameStores && accepted.length === this.#run.accepted.length;
   }
@@ -120,7 +120,7 @@ export class RunScan {
     try {
       return await probeRun(this.#daemon, run, scanner);
     } catch (error) {
-      if (!(error instanceof FerryError) || process.hasEnded || isWorthWaitingFor(error, run)) throw error;
+      if (!(error instanceof FerryError) || process.hasEnded || shouldRetry(error, run)) throw error;
       this.#daemon.log.error(`job ${run.settings.name} cannot begin: ${error.message}`);
       await this.#daemon.ledger.runs.fail(run.id, error.message);
       return undefined;

@@ -4,7 +4,7 @@ import { Selector } from '../../config/selection/selector.ts';
 import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
 import { isAudit } from '../../model/job.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
-import { fitHeapTo } from '../../process/v8-flags.ts';
+import { setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
 import { Catalogue, removeCatalogue } from '../../scan/catalogue.ts';
 import { checkDestination, type DestinationCheck } from '../../scan/destination-check.ts';
@@ -73,7 +73,7 @@ class Scanner implements ScannerApi {
         journal: this.#journal(),
         signal: this.#signal,
       });
-      fitHeapTo('scanning');
+      setHeapGrowthFor('scanning');
       return await walker.walk(earlierFailures);
     } finally {
       source.close();

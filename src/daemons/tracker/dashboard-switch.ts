@@ -19,7 +19,7 @@ export class DashboardSwitch {
   }
 
   /** Applies the current settings. It never rejects, so that a failing dashboard cannot stop the tracker's logging. */
-  async follow(): Promise<void> {
+  async applySettings(): Promise<void> {
     const { system, log } = this.#daemon;
     const address = dashboardAddressOf(system.settings);
     const token = system.settings.httpToken;

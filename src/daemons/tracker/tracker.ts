@@ -48,7 +48,7 @@ export class Tracker implements DaemonLoop {
 
   async runOnce(): Promise<Activity> {
     const { home, ledger, sleeper } = this.#daemon;
-    await this.#dashboard.follow();
+    await this.#dashboard.applySettings();
     // These are read before the logs are written. So every outcome that they count is in the logs before a run ends or
     // a job is purged.
     const forgottenIds = await ledger.jobs.forgottenIds();
@@ -178,9 +178,9 @@ export class Tracker implements DaemonLoop {
 
 /** Returns the logs that have a line for each file. */
 function fileLogsOf({ home, ledger, system }: Daemon): FileLog[] {
-  const drsLog = (name: DrsLog, cursorKey: LogFormat['note']): FileLog =>
+  const drsLog = (name: DrsLog, cursorKey: LogFormat['cursorKey']): FileLog =>
     new FileLog(join(home.logDirectory, name), ledger, {
-      note: cursorKey,
+      cursorKey: cursorKey,
       isPushedOnly: true,
       linesOf: (run, batch) => {
         const records = drsRecords(name, system.settings, run, batch);
@@ -189,7 +189,7 @@ function fileLogsOf({ home, ledger, system }: Daemon): FileLog[] {
     });
   return [
     new FileLog(join(home.logDirectory, 'fileStatusForSls_v1.log'), ledger, {
-      note: 'file-log',
+      cursorKey: 'file-log',
       linesOf: fileLogLines,
     }),
     drsLog('drs_import_success_log', 'success-log'),

@@ -9,7 +9,7 @@ export class BottleneckTracker {
   readonly #waits = new WaitTimes();
   #recordedMs = performance.now();
 
-  hear(waited: WaitedMs): void {
+  addWaitTimes(waited: WaitedMs): void {
     this.#waits.add(waited);
   }
 

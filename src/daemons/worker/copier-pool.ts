@@ -49,7 +49,7 @@ export class CopierPool {
   setRates(rates: Record<LimitKind, number>): void {
     if (rates.bytes === this.#rates.bytes && rates.files === this.#rates.files) return;
     this.#rates = rates;
-    for (const { channel } of this.#threads) channel.tell('setRates', rates);
+    for (const { channel } of this.#threads) channel.callWithoutWaiting('setRates', rates);
   }
 
   /** Returns the outage that keeps this machine from using the run's stores, if there is one. */
@@ -78,7 +78,7 @@ export class CopierPool {
   /** Shards that are running stop at their next chunk, and those that wait for a slot never start. */
   stopShards(): void {
     this.#stopCount += 1;
-    for (const { channel } of this.#threads) channel.tell('stopShards');
+    for (const { channel } of this.#threads) channel.callWithoutWaiting('stopShards');
   }
 
   /** The next shard gets a new process. */
@@ -104,12 +104,12 @@ export class CopierPool {
     const [idlest] = this.#threads.slice(0, this.#maxThreads).sort((a, b) => a.load - b.load);
     if (idlest !== undefined && (idlest.load === 0 || this.#threads.length >= this.#maxThreads)) return idlest;
     const thread = { channel: this.#process.addThread(), load: 0 };
-    thread.channel.tell('setRates', this.#rates);
+    thread.channel.callWithoutWaiting('setRates', this.#rates);
     this.#threads.push(thread);
     return thread;
   }
 }
 
 function outageOf(error: unknown): string {
-  return error instanceof FerryError ? error.message : `ferry met a fault of its own: ${messageOf(error)}`;
+  return error instanceof FerryError ? error.message : `ferry had an internal error: ${messageOf(error)}`;
 }

@@ -10,7 +10,7 @@ import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
 import { isLocalToLocal } from '../../model/job.ts';
 import type { Lease } from '../../model/task.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
-import { fitHeapTo } from '../../process/v8-flags.ts';
+import { setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { openSource, type StoreConfig } from '../../stores/open.ts';
 import type { CopierApi, LimitKind, WorkerApi } from './copier-api.ts';
 
@@ -86,7 +86,7 @@ class Copier implements CopierApi {
       leaseGuard: new LeaseGuard(() => this.#worker.call('leaseRemainingMs')),
       waits: this.#waits,
     });
-    fitHeapTo(isLocalToLocal(settings) ? 'copying' : 'copying over sockets');
+    setHeapGrowthFor(isLocalToLocal(settings) ? 'copying' : 'copying over sockets');
     return resources;
   }
 }

@@ -26,7 +26,7 @@ export class OutageTracker {
   }
 
   /** Counts one more failure, and sets the time of the next retry. */
-  note(cause: string): void {
+  addFailure(cause: string): void {
     const { ledger, log, sleeper } = this.#daemon;
     if (cause !== this.cause || this.#consecutiveFailures === 0) {
       this.#hasUnrecordedCause = true;
@@ -53,7 +53,7 @@ export class OutageTracker {
     const needsUpdate =
       cause === undefined
         ? run.copyOutage !== undefined
-        : ableAmong(peers, run) === 0 && (this.#hasUnrecordedCause || run.copyOutage === undefined);
+        : countWithoutOutage(peers, run) === 0 && (this.#hasUnrecordedCause || run.copyOutage === undefined);
     if (!needsUpdate) return;
     await ledger.runs.setOutage(run.id, 'copy', cause && peers.length > 0 ? `${cause} (on ${name})` : cause);
     // The cause may have changed again during the write.
@@ -63,6 +63,6 @@ export class OutageTracker {
 }
 
 /** Counts the workers that report no outage for the run. */
-export function ableAmong(workers: readonly Member[], { id }: Run): number {
+export function countWithoutOutage(workers: readonly Member[], { id }: Run): number {
   return workers.filter(({ report }) => report.outages[id] === undefined).length;
 }

@@ -16,7 +16,7 @@ import type { Daemon } from '../daemon.ts';
 import { BottleneckTracker } from './bottleneck-tracker.ts';
 import type { CopierApi, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
-import { ableAmong, OutageTracker } from './outage-tracker.ts';
+import { countWithoutOutage, OutageTracker } from './outage-tracker.ts';
 import { reclaim } from './reclaim.ts';
 import { RunRateLimiter, type WorkerRateLimiters } from './run-rate-limiter.ts';
 
@@ -36,7 +36,7 @@ export interface RunSnapshot {
 
 /** One worker's work on one run. It takes the run's tasks, has the copier execute them, and backs off during an outage. */
 export class RunExecutor {
-  readonly trouble: OutageTracker;
+  readonly outage: OutageTracker;
   readonly #daemon: Daemon;
   readonly #run: Run;
   readonly #storeConfig: StoreConfig;
@@ -66,15 +66,15 @@ export class RunExecutor {
     this.#storeConfig = storeConfig;
     this.#rateLimiter = new RunRateLimiter(run.id, limiters, daemon.ledger.rateLimits);
     this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
-    this.trouble = new OutageTracker(daemon, run);
+    this.outage = new OutageTracker(daemon, run);
     this.#mountWatch = new MountWatch(run.settings, (cause) =>
-      cause ? this.trouble.note(cause) : this.#clearOutage(),
+      cause ? this.outage.addFailure(cause) : this.#clearOutage(),
     );
     this.#storeCheck = daemon.ledger.isShared ? 'due' : 'passed';
   }
 
   /** It is false once the stores that the copier has open are no longer those that the run names. */
-  isFitFor({ settings, profiles }: Run, pools: Pools): boolean {
+  matches({ settings, profiles }: Run, pools: Pools): boolean {
     const opened = this.#storeConfig;
     const hasSameSettings = storesKeyOf(settings) === storesKeyOf(opened.settings);
     return hasSameSettings && JSON.stringify([profiles, pools]) === JSON.stringify([opened.profiles, opened.pools]);
@@ -91,7 +91,8 @@ export class RunExecutor {
     this.#mountWatch.check(this.#pool.silentMs);
 
     const { maxConcurrentTasks } = this.#daemon.system.settings;
-    const caps = peers.length > 0 && maxConcurrentTasks ? { inAll: maxConcurrentTasks, ofRun: share.tasks } : undefined;
+    const caps =
+      peers.length > 0 && maxConcurrentTasks ? { total: maxConcurrentTasks, perRun: share.tasks } : undefined;
     const maxTasks = fairTaskCount(snapshot, caps);
     const isHeld = rates.bytes === 0 || share.tasks === 0;
     // An attempt that has recorded its last outcome is still in the map, but no longer among the dispatched tasks.
@@ -104,7 +105,7 @@ export class RunExecutor {
       this.#isBackingOff = false;
     }
 
-    await this.trouble.record(run, peers);
+    await this.outage.record(run, peers);
     await this.#bottleneck.record(this.#daemon.ledger, run);
     await this.#reclaimIfDue();
 
@@ -132,8 +133,8 @@ export class RunExecutor {
 
   /** During an outage, one task at a time tests whether it is over. */
   #mayTakeTask(): boolean {
-    if (this.trouble.cause === undefined) return this.#pool.hasFreeSlot;
-    return !this.#isBackingOff && this.#attempts.size === 0 && this.trouble.mayRetry;
+    if (this.outage.cause === undefined) return this.#pool.hasFreeSlot;
+    return !this.#isBackingOff && this.#attempts.size === 0 && this.outage.mayRetry;
   }
 
   async #reclaimIfDue(): Promise<void> {
@@ -161,7 +162,7 @@ export class RunExecutor {
       await queue.finish(runId, taskId, name);
       return true;
     }
-    if (attempt === 'crowded') {
+    if (attempt === 'at-cap') {
       await queue.giveBack(runId, taskId);
       return false;
     }
@@ -225,11 +226,11 @@ export class RunExecutor {
     this.#isBackingOff = true;
     if (this.#daemon.ledger.isShared) this.#storeCheck = 'due';
     this.#pool.stopShards();
-    this.trouble.note(outage);
+    this.outage.addFailure(outage);
   }
 
   #clearOutage(): void {
-    if (!this.#isBackingOff) this.trouble.clear();
+    if (!this.#isBackingOff) this.outage.clear();
   }
 
   #api(): WorkerApi {
@@ -240,13 +241,13 @@ export class RunExecutor {
       storeIntents: (lease, batch) => writeLedger(() => attempts.storeIntent(lease, batch)),
       record: (lease, outcomes, waited) =>
         writeLedger(async () => {
-          this.#bottleneck.hear(waited);
+          this.#bottleneck.addWaitTimes(waited);
           await attempts.record(lease, outcomes);
           if (outcomes.counts.transferredBytes > 0) this.#clearOutage();
         }),
       saveCheckpoint: (lease, index, checkpoint, waited) =>
         writeLedger(async () => {
-          this.#bottleneck.hear(waited);
+          this.#bottleneck.addWaitTimes(waited);
           const gainedBytes = await attempts.checkpoint(lease, index, checkpoint);
           if (gainedBytes > 0) this.#clearOutage();
         }),
@@ -259,9 +260,9 @@ export class RunExecutor {
  * Pending tasks do not count: the master stays ahead of the workers, so by then those belong to a later phase.
  */
 function fairTaskCount({ run, share, peers }: RunSnapshot, caps: TaskCaps | undefined): number {
-  const workerCount = ableAmong(peers, run) + 1;
+  const workerCount = countWithoutOutage(peers, run) + 1;
   if (workerCount === 1) return share.tasks;
-  const available = Math.min(run.tasks.dispatched, run.settings.concurrentTasks ?? Infinity, caps?.ofRun ?? Infinity);
+  const available = Math.min(run.tasks.dispatched, run.settings.concurrentTasks ?? Infinity, caps?.perRun ?? Infinity);
   return Math.min(share.tasks, Math.max(1, Math.ceil(available / workerCount)));
 }
 

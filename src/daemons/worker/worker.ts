@@ -48,7 +48,7 @@ export class Worker implements DaemonLoop {
     const runs = unfinished.filter((run) => isActive(run, Date.now()));
     if (this.#executors.size === 0) this.#spare.prepare();
     for (const [runId, executor] of this.#executors) {
-      if (!runs.some((run) => run.id === runId && executor.isFitFor(run, pools))) this.#stopExecutor(runId);
+      if (!runs.some((run) => run.id === runId && executor.matches(run, pools))) this.#stopExecutor(runId);
     }
     this.#applyRateLimits(runs, limits);
 
@@ -92,7 +92,7 @@ export class Worker implements DaemonLoop {
   #outagesByRun(): Record<number, string> {
     const outages: Record<number, string> = {};
     for (const [runId, executor] of this.#executors) {
-      if (executor.trouble.cause) outages[runId] = executor.trouble.cause;
+      if (executor.outage.cause) outages[runId] = executor.outage.cause;
     }
     return outages;
   }
@@ -100,7 +100,7 @@ export class Worker implements DaemonLoop {
   /** For a run that this worker works on, its own record of a copy outage is newer than the ledger's. */
   #outageOf(run: Run): string | undefined {
     const executor = this.#executors.get(run.id);
-    return run.scanOutage ?? (executor === undefined ? run.copyOutage : executor.trouble.cause);
+    return run.scanOutage ?? (executor === undefined ? run.copyOutage : executor.outage.cause);
   }
 
   #applyRateLimits(runs: readonly Run[], limits: Limits): void {

@@ -49,8 +49,8 @@ async function compareBytes(context: ShardContext, original: SourceFile, copy: S
   const { sizeBytes } = original;
   if (copy.sizeBytes !== sizeBytes) throw differenceError(`the copy has ${copy.sizeBytes} bytes, not ${sizeBytes}`);
   const md5 = context.recordsMd5 ? await startMd5(sizeBytes, undefined) : undefined;
-  const originalBuffer = buffers.take();
-  const copyBuffer = buffers.take();
+  const originalBuffer = buffers.acquire();
+  const copyBuffer = buffers.acquire();
   const originalRange = original.range(0, sizeBytes, signal);
   const copyRange = copy.range(0, sizeBytes, signal);
   try {
@@ -75,8 +75,8 @@ async function compareBytes(context: ShardContext, original: SourceFile, copy: S
     if (!isSame) throw differenceError('the copy has other content');
     return { verification: 'compared', checksum: formatDigest({ crc32c, md5: md5?.hex() }) };
   } finally {
-    buffers.give(originalBuffer);
-    buffers.give(copyBuffer);
+    buffers.release(originalBuffer);
+    buffers.release(copyBuffer);
     originalRange.close();
     copyRange.close();
   }

@@ -4,8 +4,8 @@ import type { Checkpoint, Part } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
 import type { FileWriter, SourceFile } from '../../stores/contract.ts';
 import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
-import { CRC32C } from '../../util/crc.ts';
 import type { CRC64 } from '../../util/crc64.ts';
+import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES, type ShardContext, type WorkItem } from '../context.ts';
 import { Checkpointer } from './checkpointer.ts';
 import { startMd5, type Digest } from './digest.ts';
@@ -112,7 +112,7 @@ export class ContentCopy {
     let sinceMs = performance.now();
     try {
       for (let turn = 0; position < endBytes; turn = 1 - turn) {
-        const buffer = buffers[turn] ?? pool.take();
+        const buffer = buffers[turn] ?? pool.acquire();
         buffers[turn] = buffer;
         // A rate limit or a checkpoint can leave the position inside a block. Direct I/O needs it aligned again.
         const wantedBytes = Math.min(buffer.length - (position % buffer.length), endBytes - position);
@@ -136,7 +136,7 @@ export class ContentCopy {
       await writing?.catch(() => {});
       throw error;
     } finally {
-      for (const buffer of buffers) pool.give(buffer);
+      for (const buffer of buffers) pool.release(buffer);
       reader.close();
     }
   }

@@ -31,7 +31,7 @@ export async function copySmallFile(
   const { source, buffers, leaseGuard, waits, signal } = context;
   const { path } = item.entry;
   if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
-  const buffer = buffers.take();
+  const buffer = buffers.acquire();
   try {
     const startMs = performance.now();
     const file = await source.readWhole!(path, buffer);
@@ -55,6 +55,6 @@ export async function copySmallFile(
     await target.abandon(item);
     throw error;
   } finally {
-    buffers.give(buffer);
+    buffers.release(buffer);
   }
 }

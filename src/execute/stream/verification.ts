@@ -74,5 +74,8 @@ function verificationModeFor({ auditMode, isAuditAfterImport, lastModify }: JobS
 }
 
 function mismatchError(detail: string): FerryError {
-  return new FerryError('corrupt', `the audit failed: the copy ${detail}`, { retryable: true, invalidatesCopy: true });
+  return new FerryError('corrupt', `verification failed: the copy ${detail}`, {
+    retryable: true,
+    invalidatesCopy: true,
+  });
 }

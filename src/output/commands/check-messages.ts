@@ -40,7 +40,7 @@ export function checkMessages(result: CheckResult): Messages {
 function findingLines({ isAudit, findings }: CheckResult): string[] {
   const { job, copied, skipped, filtered, examples, roomBytes, fits, leastSeconds, nextRuns } = findings;
   const lines = [
-    `job ${job}: the file is valid, and both ends answer`,
+    `job ${job}: the file is valid, and the source and the destination answer`,
     `Would ${isAudit ? 'compare' : 'copy'}: ${formatCount(copied.files, 'file')}, ${formatBytes(copied.bytes)}`,
     ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
     ...countLines('Would skip', skipped),

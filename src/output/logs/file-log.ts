@@ -13,7 +13,7 @@ const ROTATE_BYTES = 256 * MIB;
 
 export interface LogFormat {
   /** The key under which the ledger keeps this log's cursor. */
-  readonly note: 'file-log' | 'success-log' | 'fail-log';
+  readonly cursorKey: 'file-log' | 'success-log' | 'fail-log';
   /** The log covers only runs with `logPush`. */
   readonly isPushedOnly?: boolean;
   /**
@@ -47,7 +47,7 @@ export class FileLog {
     const lastSequence = await this.#ledger.outcomes.lastSequence();
     if (lastSequence <= this.#loggedSequence) return false;
     let hasRotated = false;
-    let cursor = await this.#ledger.keyValues.get(this.#format.note);
+    let cursor = await this.#ledger.keyValues.get(this.#format.cursorKey);
     while ((cursor?.sequence ?? 0) < lastSequence) {
       const afterSequence = Math.max(cursor?.sequence ?? 0, this.#loggedSequence);
       const batches = await this.#ledger.outcomes.after(afterSequence, { pushed: this.#format.isPushedOnly });
@@ -72,7 +72,7 @@ export class FileLog {
         // The log is new, or someone has moved or emptied it. The saved offset does not apply, so its content stays.
         cursor = { sequence: saved?.sequence ?? 0, offsetBytes: sizeBytes, inode };
         await syncDirectory(dirname(this.path));
-        await this.#ledger.keyValues.set(this.#format.note, cursor);
+        await this.#ledger.keyValues.set(this.#format.cursorKey, cursor);
       }
       let { offsetBytes, sequence } = cursor;
       for (const batch of batches) {
@@ -87,7 +87,7 @@ export class FileLog {
       }
       await file.datasync();
       cursor = { ...cursor, sequence, offsetBytes };
-      await this.#ledger.keyValues.set(this.#format.note, cursor);
+      await this.#ledger.keyValues.set(this.#format.cursorKey, cursor);
       return cursor;
     } finally {
       await file.close();

@@ -6,7 +6,7 @@ import { destinationsOf } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
 import type { Outcome, SkipReason } from '../../model/outcome.ts';
 import { currentResultOf, failureOf, outstandingText, type Run, filesWithOutcome } from '../../model/run.ts';
-import { warningsOf } from '../status/figures.ts';
+import { warningsOf } from '../status/run-text.ts';
 import type { ListPart } from './list-writer.ts';
 import { STATUS_WORDS } from './names.ts';
 

@@ -1,5 +1,5 @@
 import type { SystemSettings } from '../../config/system-file.ts';
-import { credential } from '../../config/values.ts';
+import { expandEnvironment } from '../../config/values.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { messageOf } from '../../model/ferry-error.ts';
 import type { Run } from '../../model/run.ts';
@@ -69,8 +69,8 @@ export class SlsPush {
     if (endpoint === undefined || lastSequence <= this.#sentSequence) return;
     const credentials = {
       endpoint,
-      accessKeyId: credential(process.env, slsAccessKey),
-      accessKeySecret: credential(process.env, slsSecretKey),
+      accessKeyId: expandEnvironment(process.env, slsAccessKey),
+      accessKeySecret: expandEnvironment(process.env, slsSecretKey),
     };
     const project = new SlsProject(credentials, `aliyun-oss-import-log-${uid}-${region}`);
     this.#sentSequence = Math.max(this.#sentSequence, (await ledger.keyValues.get('sls-sequence')) ?? 0);

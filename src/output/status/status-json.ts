@@ -3,8 +3,8 @@
 import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
 import { causeOf, jobStateOf, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
-import { nextRunMs, secondsLeft } from './figures.ts';
-import type { JobJson, StatusJson } from './shapes.ts';
+import type { JobJson, StatusJson } from './json-types.ts';
+import { nextRunMs, secondsLeft } from './run-text.ts';
 
 export interface JobStatus {
   readonly run: Run;

@@ -1,6 +1,6 @@
 import type { Access, TargetAccess } from '../../model/access.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
-import { isPlain, parentOf, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { isSafePath, parentOf, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import { storeError } from '../net/errors.ts';
 import { NOT_PLAIN } from '../temporary-name.ts';
@@ -45,7 +45,7 @@ export class DestinationDirectories {
 
   /** Throws for a path that no file system can hold as it is, such as a bucket's key with `..` in it. */
   requirePlain(path: RelativePath): void {
-    if (!isPlain(path)) throw storeError('invalid-name', NOT_PLAIN, this.#operations.on('write', path));
+    if (!isSafePath(path)) throw storeError('invalid-name', NOT_PLAIN, this.#operations.on('write', path));
   }
 
   /** Makes a directory and those above it. It never makes the job's folder: if that is missing, its mount may be. */
@@ -75,7 +75,7 @@ export class DestinationDirectories {
    * Throws `conflict` for a file that lies behind a symbolic link or has another spelling: it is not this path's copy.
    */
   async stat(path: RelativePath, signal: AbortSignal): Promise<FileStatus | undefined> {
-    if (path !== ROOT && !isPlain(path)) return undefined;
+    if (path !== ROOT && !isSafePath(path)) return undefined;
     const status = await this.#fileSystem.stat(this.#operations.on('look up', path), signal);
     if (status === undefined || path === ROOT) return status;
     if (this.collisions !== undefined || !this.#fileSystem.guarantees?.statRefusesLinks) {

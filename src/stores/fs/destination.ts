@@ -1,6 +1,6 @@
 import type { Access, TargetAccess } from '../../model/access.ts';
 import { hasKind, isStoreWide, type FerryError } from '../../model/ferry-error.ts';
-import { isPlain, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
+import { isSafePath, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
   DestinationCapabilities,
@@ -179,7 +179,7 @@ export class FileSystemDestination implements StagedDestination {
   }
 
   async identityOf(path: RelativePath, signal: AbortSignal): Promise<string | undefined> {
-    if (!isPlain(path)) return undefined;
+    if (!isSafePath(path)) return undefined;
     return (await this.#fileSystem.stat(this.#operations.on('look up', path), signal))?.identity;
   }
 

@@ -1,6 +1,5 @@
 // What a store with directories and renames must do. `FileSystemSource` and `FileSystemDestination` turn any such
-// file system into a source or a destination. To add a file server, implement `FileSystem` in a folder of its own, with
-// the helpers in `server/`, and add a line to the table in `open.ts`.
+// file system into a source or a destination. CONTRIBUTING.md says how to add a file server.
 //
 // These rules hold for every method:
 // - It acts on the path of its `FileOperation`, and throws a `FerryError` that names that operation.
@@ -9,9 +8,13 @@
 
 import type { Access, TargetAccess } from '../../model/access.ts';
 import type { Attributes } from '../../model/entry.ts';
+import type { ServerLocation } from '../../model/location.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { SourceFile, SymbolicLink, WholeFile, WriteResult } from '../contract.ts';
 import type { FileOperation } from './operation.ts';
+
+/** What a file server's `open-server.ts` exports. `side` is how that side's keys begin, for use in messages. */
+export type ServerOpener = (location: ServerLocation, side: 'src' | 'dest') => FileSystem;
 
 /** A file system that can be a job's source. */
 export interface ReadableFileSystem {

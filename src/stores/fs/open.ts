@@ -3,7 +3,7 @@
 import type { HdfsLocation, LocalLocation, ServerLocation } from '../../model/location.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import { FileSystemDestination } from './destination.ts';
-import type { FileSystem } from './file-system.ts';
+import type { FileSystem, ServerOpener } from './file-system.ts';
 import { LocalFileSystem } from './local/local-file-system.ts';
 import { LocalReadableFileSystem } from './local/readable-file-system.ts';
 import { FileSystemSource } from './source.ts';
@@ -11,16 +11,10 @@ import { FileSystemSource } from './source.ts';
 /** How the job file's keys for one side begin. */
 export type KeyPrefix = 'src' | 'dest';
 
-type FileServerLoader = (location: ServerLocation, side: KeyPrefix) => Promise<FileSystem>;
-
-const FILE_SERVERS: Readonly<Record<ServerLocation['type'], FileServerLoader>> = {
-  sftp: async (location, side) => new (await import('./sftp/sftp-file-system.ts')).SftpFileSystem(location, side),
-  ftp: async (location, side) => new (await import('./ftp/ftp-file-system.ts')).FtpFileSystem(location, side),
-  webhdfs: async (location) => new (await import('./webhdfs/webhdfs-file-system.ts')).WebHdfsFileSystem(location),
-};
-
-export function openFileServer(location: ServerLocation, side: KeyPrefix): Promise<FileSystem> {
-  return FILE_SERVERS[location.type](location, side);
+/** The build includes every module whose path fits the pattern, so a new folder needs no line here. */
+export async function openFileServer(location: ServerLocation, side: KeyPrefix): Promise<FileSystem> {
+  const { openServer }: { openServer: ServerOpener } = await import(`./${location.type}/open-server.ts`);
+  return openServer(location, side);
 }
 
 export async function openServerSource(

@@ -1,7 +1,7 @@
 // The renames and removals of a staged destination: publishing a temporary, taking it over, and discarding it.
 
 import { hasKind, isStoreWide, type ErrorKind, type FerryError } from '../../model/ferry-error.ts';
-import { isPlain, parentOf, type RelativePath } from '../../model/relative-path.ts';
+import { isSafePath, parentOf, type RelativePath } from '../../model/relative-path.ts';
 import type { TemporaryName } from '../contract.ts';
 import { lockName } from '../net/connection-slots.ts';
 import { storeError } from '../net/errors.ts';
@@ -67,7 +67,7 @@ export class Publisher {
   }
 
   async discard(name: TemporaryName, signal: AbortSignal): Promise<void> {
-    if (!isPlain(name.path)) return;
+    if (!isSafePath(name.path)) return;
     this.#fingerprints.delete(name.tag);
     try {
       await this.remove(temporaryPath(name), signal);

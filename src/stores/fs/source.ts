@@ -1,5 +1,5 @@
 import type { Entry } from '../../model/entry.ts';
-import { childOf, isPlain, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { childOf, isSafePath, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
 import type { DirectoryEntry, ReadableFileSystem } from './file-system.ts';
@@ -27,7 +27,7 @@ export class FileSystemSource implements Source {
   }
 
   async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
-    if (path !== ROOT && !isPlain(path)) return undefined;
+    if (path !== ROOT && !isSafePath(path)) return undefined;
     return this.#fileSystem.stat(this.#operations.on('look up', path), signal, { isExact: true });
   }
 
@@ -51,7 +51,8 @@ export class FileSystemSource implements Source {
 function entryOf(listed: DirectoryEntry, listing: FileOperation): Entry {
   const { kind, sizeBytes, mtimeUs, versionNumber, lacksAttributes } = listed;
   const name = listed.name as RelativePath;
-  if (name.includes('/') || !isPlain(name)) throw storeError('io', 'the server lists a name that cannot be', listing);
+  if (name.includes('/') || !isSafePath(name))
+    throw storeError('io', 'the server lists a name that cannot be', listing);
   const path = childOf(listing.relativePath, name);
   return { path, kind, sizeBytes, mtimeUs, version: versionNumber, lacksAttributes };
 }

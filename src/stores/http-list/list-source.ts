@@ -12,8 +12,8 @@ import { rangeHeader } from '../net/http-range.ts';
 import { versionOf } from '../net/names.ts';
 import { linesOf, type ListLine } from './list-file.ts';
 import { type ListProfile, locatorOf, urlOf } from './locators.ts';
-import { attributesOf, countBytes, UrlFile, type UrlAttributes } from './url-file.ts';
 import { UrlClient } from './url-client.ts';
+import { attributesOf, countBytes, UrlFile, type UrlAttributes } from './url-file.ts';
 
 const PAGE_ENTRIES = 200;
 

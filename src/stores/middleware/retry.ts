@@ -16,7 +16,7 @@ const MAX_SHARED_DELAY_MS = 1000;
  */
 export class Backoff {
   /** How many requests have been sent again. The server may have carried out the first attempt all the same. */
-  repeats = 0;
+  retryCount = 0;
   #pausedUntilMs = 0;
 
   async run<Result>(attempt: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
@@ -31,7 +31,7 @@ export class Backoff {
       } catch (error) {
         failedAttempts += 1;
         if (!(error instanceof TransientError) || failedAttempts >= MAX_ATTEMPTS[error.nature]) throw error;
-        this.repeats += 1;
+        this.retryCount += 1;
         ownDelayMs = Math.min(MAX_DELAY_MS, FIRST_DELAY_MS * 2 ** (failedAttempts - 1));
         const sharedDelayMs = Math.min(MAX_SHARED_DELAY_MS, ownDelayMs);
         this.#pausedUntilMs = Math.max(this.#pausedUntilMs, performance.now() + sharedDelayMs);

@@ -17,8 +17,8 @@ import {
   type Relay,
   type Dialect,
 } from './dialect.ts';
-import { describedBy, versionKeyOf } from './object-headers.ts';
 import { errorCodeIn, errorFromReply } from './error-replies.ts';
+import { metadataOf, versionKeyOf } from './object-headers.ts';
 
 const MAX_CLOCK_SKEW_MS = 60_000;
 const MAX_SEEN_CURSORS = 100;
@@ -26,7 +26,7 @@ const LISTING_END = /<\/(ListBucketResult|ListVersionsResult|EnumerationResults)
 
 /** Sends signed requests to one bucket, and retries them after transient errors. An error reply is thrown. */
 export class Bucket {
-  readonly service: Dialect;
+  readonly dialect: Dialect;
   /** Becomes false once the store has rejected a conditional write and accepted a plain one. */
   supportsConditionalWrites = true;
   readonly #prefix: string;
@@ -37,14 +37,14 @@ export class Bucket {
   #clockSkewMs = 0;
 
   constructor(location: BucketLocation, dialect: Dialect) {
-    this.service = dialect;
+    this.dialect = dialect;
     this.#prefix = pathFrom(location.prefix);
     this.#http = new HttpClient(location.domain, location.connectionOptions);
   }
 
   /** The number of requests that have been retried. */
-  get repeats(): number {
-    return this.#backoff.repeats;
+  get retryCount(): number {
+    return this.#backoff.retryCount;
   }
 
   operation(verb: string, path: string): Operation {
@@ -65,7 +65,7 @@ export class Bucket {
   async sendOnce(request: BucketRequest, operation: Operation, signal: AbortSignal): Promise<Reply> {
     const skewMs = this.#clockSkewMs;
     const reply = await this.#http.send(
-      () => this.service.sign(request, new Date(Date.now() + skewMs)),
+      () => this.dialect.sign(request, new Date(Date.now() + skewMs)),
       request,
       operation,
       signal,
@@ -106,7 +106,7 @@ export class Bucket {
     signal: AbortSignal,
     use: (control: ControlApi, relay: Relay, key: string) => Promise<Result>,
   ): Promise<Result> {
-    this.#control ??= this.service.control();
+    this.#control ??= this.dialect.control();
     const control = await this.#control;
     try {
       return await use(control, this.relay(operation, signal), textPathOf(operation));
@@ -137,7 +137,7 @@ export class Bucket {
     return {
       kind: 'file',
       sizeBytes: Number(headers['content-length']),
-      ...describedBy(headers, this.service.headerPrefix),
+      ...metadataOf(headers, this.dialect.headerPrefix),
     };
   }
 
@@ -223,6 +223,6 @@ export class Bucket {
 
   async #listFirstKey(operation: Operation, signal: AbortSignal): ReturnType<Relay> {
     const relay = this.relay({ ...operation, isListing: true }, signal);
-    return relay({ method: 'GET', key: '', query: this.service.firstKeyQuery(textPathOf(operation)) });
+    return relay({ method: 'GET', key: '', query: this.dialect.firstKeyQuery(textPathOf(operation)) });
   }
 }

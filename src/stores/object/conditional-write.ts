@@ -35,7 +35,7 @@ export async function sendIfUnchanged<Result>(
     const etag = attempt === 0 ? undefined : (await bucket.head(operation, signal))?.etag;
     if (etag !== undefined) await confirmLease();
     try {
-      return await send(bucket.service.conditionOn(etag));
+      return await send(bucket.dialect.conditionOn(etag));
     } catch (error) {
       // A request that is retried after a lost reply conflicts with the object that it wrote itself.
       if (hasKind(error, 'changed') && attempt < 2) continue;
@@ -54,7 +54,7 @@ export async function sendIfNew<Result>(
   { bucket, operation, signal }: Omit<WriteTarget, 'upload'>,
   send: (condition: Fields) => Promise<Result>,
 ): Promise<Result> {
-  const condition = bucket.service.conditionOn(undefined);
+  const condition = bucket.dialect.conditionOn(undefined);
   if (bucket.supportsConditionalWrites && Object.keys(condition).length > 0) {
     try {
       return await send(condition);

@@ -35,7 +35,7 @@ export async function checksCrc32c(
   const isSupported = await bucket
     .control(operation, signal, async (control, relay, key) => {
       const partRequest = (partNumber: number, crc32c: string): BucketRequest => {
-        const query = bucket.service.partQuery(uploadId, partNumber);
+        const query = bucket.dialect.partQuery(uploadId, partNumber);
         return { method: 'PUT', key, query, headers: { [CRC32C_HEADER]: crc32c }, body: SAMPLE };
       };
       const [{ headers }, wrongPartResult] = await Promise.all([
@@ -46,7 +46,7 @@ export async function checksCrc32c(
         ),
       ]);
       if (headers[CRC32C_HEADER] !== right || !(wrongPartResult instanceof ChecksumRejectedError)) return false;
-      return (await control.parts(relay, key, uploadId)).get(1)?.crc32c === right;
+      return (await control.listParts(relay, key, uploadId)).get(1)?.crc32c === right;
     })
     .catch(() => false);
   signal.throwIfAborted();

@@ -3,6 +3,7 @@
 
 import type { ObjectHeaders } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
+import type { BucketLocation } from '../../model/location.ts';
 import type { SourceFile, UploadLimits } from '../contract.ts';
 import type { HttpRequest, SendOptions } from '../net/http-client.ts';
 
@@ -34,13 +35,13 @@ export interface Dialect {
    * Returns the headers that give an object its metadata. `isWhole` means that the same request carries all the
    * content.
    */
-  storingHeaders(headers: ObjectHeaders, mtimeUs: number, storage: StorageOptions, isWhole: boolean): Fields;
+  uploadHeaders(headers: ObjectHeaders, mtimeUs: number, storage: StorageOptions, isWhole: boolean): Fields;
   /** Reads the checksums of an object or a part from the headers of a reply. */
   checksumsOf(reply: Fields): Pick<SourceFile, 'md5' | 'crc64'>;
   /** Returns headers that allow a write only while the key has this ETag or, for undefined, has no object. */
   conditionOn(etag: string | undefined): Fields;
   /** Returns the reason why the store would reject or alter the key, or undefined if the key is valid. */
-  objectionTo?(key: string): string | undefined;
+  keyProblem?(key: string): string | undefined;
   /** Loads the vendor's SDK. It is loaded on demand, since a thread that copies only small files never needs it. */
   control(): Promise<ControlApi>;
 }
@@ -90,16 +91,19 @@ export interface ControlApi {
   listVersions?(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
   isVersioned?(relay: Relay): Promise<boolean>;
   /** Starts a multipart upload and returns its id. */
-  begin(relay: Relay, key: string, headers: Fields): Promise<string>;
+  startUpload(relay: Relay, key: string, headers: Fields): Promise<string>;
   /** Returns the parts that the store has received, by part number. */
-  parts(relay: Relay, key: string, uploadId: string): Promise<Map<number, SentPart>>;
+  listParts(relay: Relay, key: string, uploadId: string): Promise<Map<number, SentPart>>;
   complete(relay: Relay, key: string, uploadId: string, parts: readonly SentPart[], headers: Fields): Promise<void>;
   abort?(relay: Relay, key: string, uploadId: string): Promise<void>;
   /** Returns the ids of the key's unfinished uploads. */
-  uploadsOf?(relay: Relay, key: string): Promise<string[]>;
+  listUploads?(relay: Relay, key: string): Promise<string[]>;
 }
 
 /** Decodes a key or a marker from a listing. */
 export function decodeKey(key: string, isEncoded: boolean): string {
   return isEncoded ? decodeURIComponent(key.replaceAll('+', ' ')) : key;
 }
+
+/** What a dialect's `open-dialect.ts` exports. */
+export type DialectOpener = (location: BucketLocation) => Dialect | Promise<Dialect>;

@@ -67,6 +67,6 @@ export function errorFromReply(
   if ((status >= 500 && status !== 501) || status === 408 || TRANSIENT_CODES.test(code ?? ''))
     return new TransientError('broken', detail, operation);
   if (status === 401 || status === 403)
-    return storeError('denied', `the login lacks the permission to ${operation.verb} (${detail})`, operation);
+    return storeError('denied', `the credentials lack the permission to ${operation.verb} (${detail})`, operation);
   return storeError(status === 412 ? 'changed' : 'unsupported', detail, operation);
 }

@@ -1,6 +1,6 @@
 import { lookup } from 'mrmime';
 import { hasKind, messageOf } from '../../model/ferry-error.ts';
-import { META } from '../../model/headers.ts';
+import { METADATA_PREFIX } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
@@ -21,9 +21,9 @@ import { temporaryFileName } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
 import type { SentPart } from './dialect.ts';
-import { COPY_OF, describedBy } from './object-headers.ts';
+import { COPY_OF, metadataOf } from './object-headers.ts';
 import { BUCKET_CONCURRENCY } from './object-source.ts';
-import { PartBuffers, PartedUpload, WholeUpload, type Target } from './uploads.ts';
+import { PartBuffers, MultipartUpload, WholeUpload, type UploadTarget } from './uploads.ts';
 
 /**
  * What the ledger keeps of an upload, as JSON with these names. It is saved once before the upload begins, with no id.
@@ -50,7 +50,7 @@ export class BucketDestination implements ObjectDestination {
 
   constructor(bucket: Bucket, settings: JobSettings, profile: StoreProfile) {
     this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY };
-    this.uploadLimits = bucket.service.limits;
+    this.uploadLimits = bucket.dialect.limits;
     this.#bucket = bucket;
     this.#settings = settings;
     this.#checksCrc32c = profile.checksCrc32c === true;
@@ -60,19 +60,19 @@ export class BucketDestination implements ObjectDestination {
   async probe(tag: string, signal: AbortSignal): Promise<ProbeResult> {
     await this.check(signal);
     const operation = this.#bucket.operation('write', temporaryFileName(tag));
-    const reached = await this.#bucket.control(operation, signal, async (control, relay, key) => {
+    const result = await this.#bucket.control(operation, signal, async (control, relay, key) => {
       if (this.#settings.migrateVersions && !(await control.isVersioned?.(relay)))
         throw storeError(
           'unsupported',
           'migrateVersions needs a bucket with versioning enabled',
           this.#bucket.operation('write', ''),
         );
-      const { service } = this.#bucket;
-      const headers = service.storingHeaders({}, 0, this.#settings, false);
-      const idByCrc32c = service.mayCheckCrc32c
-        ? await control.begin(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
+      const { dialect } = this.#bucket;
+      const headers = dialect.uploadHeaders({}, 0, this.#settings, false);
+      const idByCrc32c = dialect.mayCheckCrc32c
+        ? await control.startUpload(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
         : undefined;
-      const id = idByCrc32c ?? (await control.begin(relay, key, headers));
+      const id = idByCrc32c ?? (await control.startUpload(relay, key, headers));
       const profile = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, operation, signal)) };
       const warnings = await control.abort?.(relay, key, id).then(
         () => [],
@@ -83,7 +83,7 @@ export class BucketDestination implements ObjectDestination {
     // An earlier probe that was cut short may have left uploads. The credentials need not allow listing them.
     for (const id of (await this.#uploadsOf(operation, signal).catch(ignoreUnlessTransient)) ?? [])
       await this.#abort(operation, id, signal).catch(ignoreUnlessTransient);
-    return reached;
+    return result;
   }
 
   check(signal: AbortSignal): Promise<void> {
@@ -98,7 +98,7 @@ export class BucketDestination implements ObjectDestination {
     const history = await this.#bucket.historyOf(path, signal);
     const newest = history.versions.at(-1);
     const reply = newest && (await this.#bucket.head(this.#bucket.operation('look up', path), signal, newest.id));
-    return { ...history, copyOf: reply && describedBy(reply, this.#bucket.service.headerPrefix).copyOf };
+    return { ...history, copyOf: reply && metadataOf(reply, this.#bucket.dialect.headerPrefix).copyOf };
   }
 
   async putDeleteMarker(path: RelativePath, signal: AbortSignal): Promise<void> {
@@ -115,7 +115,7 @@ export class BucketDestination implements ObjectDestination {
     const operation = this.#bucket.operationIn('write', path);
     const key = this.#keyOf(operation);
     if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return;
-    const headers = this.#bucket.service.storingHeaders(
+    const headers = this.#bucket.dialect.uploadHeaders(
       {},
       mtimeUs,
       { isServerSideEncryption: this.#settings.isServerSideEncryption },
@@ -130,15 +130,15 @@ export class BucketDestination implements ObjectDestination {
     const { partBytes } = upload;
     if (partBytes >= upload.original.sizeBytes) return new WholeUpload(target);
     await upload.saveState(JSON.stringify({ partBytes } satisfies UploadState));
-    const { repeats } = this.#bucket;
+    const { retryCount } = this.#bucket;
     const isByCrc32c = this.#checksCrc32c;
     const id = await this.#bucket.control(target.operation, signal, (control, relay, key) =>
-      control.begin(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
+      control.startUpload(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
     );
-    if (this.#bucket.repeats > repeats)
+    if (this.#bucket.retryCount > retryCount)
       await this.#abortUnrecorded(target.operation, signal, id).catch(ignoreUnlessTransient);
     await upload.saveState(JSON.stringify({ id, partBytes, isByCrc32c } satisfies UploadState));
-    return new PartedUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
+    return new MultipartUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
   }
 
   async resumeUpload(
@@ -155,7 +155,7 @@ export class BucketDestination implements ObjectDestination {
         : undefined;
     if (id === undefined || parts === undefined || parts.size * upload.partBytes < writtenBytes)
       throw storeError('not-found', 'its upload is gone', target.operation);
-    return new PartedUpload(target, { id, isByCrc32c, parts }, this.#buffers);
+    return new MultipartUpload(target, { id, isByCrc32c, parts }, this.#buffers);
   }
 
   async abortUpload({ path, state }: SavedUpload, signal: AbortSignal): Promise<void> {
@@ -179,7 +179,7 @@ export class BucketDestination implements ObjectDestination {
     return this.#bucket.control(
       operation,
       signal,
-      async (control, relay, key) => control.uploadsOf?.(relay, key) ?? [],
+      async (control, relay, key) => control.listUploads?.(relay, key) ?? [],
     );
   }
 
@@ -191,19 +191,19 @@ export class BucketDestination implements ObjectDestination {
 
   #partsOf(operation: Operation, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
     return this.#bucket
-      .control(operation, signal, (control, relay, key) => control.parts(relay, key, id))
+      .control(operation, signal, (control, relay, key) => control.listParts(relay, key, id))
       .catch(ignoreIfGone);
   }
 
   #keyOf(operation: Operation): string {
     const key = textPathOf(operation);
     const hasBadLength = key === '' || operation.path.length > MAX_KEY_BYTES;
-    const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.service.objectionTo?.(key);
+    const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.dialect.keyProblem?.(key);
     if (objection !== undefined) throw storeError('invalid-name', objection, operation);
     return key;
   }
 
-  #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): Target {
+  #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): UploadTarget {
     const { original, recordsMd5 } = upload;
     const operation = this.#bucket.operation('write', path);
     const key = this.#keyOf(operation);
@@ -212,10 +212,10 @@ export class BucketDestination implements ObjectDestination {
       ...original.headers,
     };
     if (this.#settings.migrateVersions) headers[COPY_OF] = original.versionKey ?? '';
-    const headersOf: Target['headersOf'] = (wholeMd5) => {
+    const headersOf: UploadTarget['headersOf'] = (wholeMd5) => {
       const md5 = recordsMd5 ? (wholeMd5 ?? original.md5) : undefined;
-      const all = md5 === undefined ? headers : { [`${META}md5`]: md5, ...headers };
-      return this.#bucket.service.storingHeaders(all, original.mtimeUs, this.#settings, wholeMd5 !== undefined);
+      const all = md5 === undefined ? headers : { [`${METADATA_PREFIX}md5`]: md5, ...headers };
+      return this.#bucket.dialect.uploadHeaders(all, original.mtimeUs, this.#settings, wholeMd5 !== undefined);
     };
     return { bucket: this.#bucket, operation, key, upload, signal, headersOf };
   }

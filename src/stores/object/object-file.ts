@@ -9,7 +9,7 @@ import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
 import type { BucketRequest } from './dialect.ts';
-import { describedBy, versionKeyOf } from './object-headers.ts';
+import { metadataOf, versionKeyOf } from './object-headers.ts';
 
 /** Up to this size, an object is opened with a GET, which also brings its content. */
 const ONE_REQUEST_BYTES = 4 * MIB;
@@ -32,8 +32,8 @@ export class BucketFile implements SourceFile {
   #isFirstBodyTaken = false;
 
   private constructor(bucket: Bucket, request: BucketRequest, operation: Operation, reply: Reply) {
-    const dialect = bucket.service;
-    const metadata = describedBy(reply.headers, dialect.headerPrefix);
+    const dialect = bucket.dialect;
+    const metadata = metadataOf(reply.headers, dialect.headerPrefix);
     const checksums = dialect.checksumsOf(reply.headers);
     this.#bucket = bucket;
     this.#request = request;

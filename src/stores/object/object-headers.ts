@@ -1,12 +1,12 @@
 // Converts an object's modification time and headers to and from HTTP headers.
 
 import { FerryError } from '../../model/ferry-error.ts';
-import { keptHeadersOf, META, type ObjectHeaders } from '../../model/headers.ts';
+import { keptHeadersOf, METADATA_PREFIX, type ObjectHeaders } from '../../model/headers.ts';
 import type { Fields } from './dialect.ts';
 
-const MTIME_HEADER = `${META}mtime`;
+const MTIME_HEADER = `${METADATA_PREFIX}mtime`;
 /** With `migrateVersions`, this header holds the version key of the source version that was copied. */
-export const COPY_OF = `${META}ferry-source-version`;
+export const COPY_OF = `${METADATA_PREFIX}ferry-source-version`;
 
 /** Identifies a version. Without versioning every content has the id `null`, so the ETag is added. */
 export function versionKeyOf(etag: string, versionId = 'null'): string {
@@ -37,7 +37,7 @@ export interface ObjectMetadata {
 }
 
 /** Reads an object's metadata from a reply. An object without a time in its metadata gets the time of its upload. */
-export function describedBy(reply: Fields, headerPrefix: string): ObjectMetadata {
+export function metadataOf(reply: Fields, headerPrefix: string): ObjectMetadata {
   const { [MTIME_HEADER]: mtime, [COPY_OF]: copyOf, ...headers } = keptHeadersOf(reply, `${headerPrefix}meta-`);
   return { mtimeUs: parseTime(mtime) ?? (Date.parse(reply['last-modified'] ?? '') * 1000 || 0), headers, copyOf };
 }
@@ -51,7 +51,7 @@ export function encodeHeaders(
   const fields: Record<string, string> = {};
   for (const [name, value] of Object.entries({ ...headers, [MTIME_HEADER]: mtime })) {
     const wireName = wireNameOf(name);
-    const needsEncoding = name.startsWith(META) && /[^\t -~]/.test(value);
+    const needsEncoding = name.startsWith(METADATA_PREFIX) && /[^\t -~]/.test(value);
     if (wireName === undefined) continue;
     if (wireName in fields) throw new FerryError('unsupported', `two of its metadata would both be named ${wireName}`);
     fields[wireName] = needsEncoding ? `=?UTF-8?B?${btoa(value)}?=` : value;
@@ -61,7 +61,7 @@ export function encodeHeaders(
 
 /** Returns a `wireNameOf` for stores that prefix user metadata and take standard headers under their own names. */
 export function metadataPrefixer(headerPrefix: string): (name: string) => string {
-  return (name) => (name.startsWith(META) ? headerPrefix + name : name);
+  return (name) => (name.startsWith(METADATA_PREFIX) ? headerPrefix + name : name);
 }
 
 /** The standard conditional headers of HTTP. */

@@ -2,18 +2,14 @@ import type { JobSettings } from '../../model/job.ts';
 import type { BucketLocation } from '../../model/location.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import { Bucket } from './bucket.ts';
-import type { Dialect } from './dialect.ts';
+import type { DialectOpener } from './dialect.ts';
 import { BucketDestination } from './object-destination.ts';
 import { BucketSource } from './object-source.ts';
 
-const DIALECTS: Readonly<Record<BucketLocation['type'], (location: BucketLocation) => Promise<Dialect>>> = {
-  s3: async (location) => (await import('./s3/s3-dialect.ts')).s3Dialect(location),
-  oss: async (location) => (await import('./oss/oss-dialect.ts')).ossDialect(location),
-  azure: async (location) => (await import('./azure/azure-dialect.ts')).azureDialect(location),
-};
-
+/** The build includes every module whose path fits the pattern, so a new folder needs no line here. */
 async function openBucket(location: BucketLocation): Promise<Bucket> {
-  return new Bucket(location, await DIALECTS[location.type](location));
+  const { openDialect }: { openDialect: DialectOpener } = await import(`./${location.type}/open-dialect.ts`);
+  return new Bucket(location, await openDialect(location));
 }
 
 export async function openBucketSource(location: BucketLocation, hasVersions: boolean): Promise<BucketSource> {

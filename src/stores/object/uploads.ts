@@ -8,14 +8,14 @@ import type { WriteResult, FileWriter } from '../contract.ts';
 import { contextOf, storeError, type Operation } from '../net/errors.ts';
 import { NO_COMPRESSION } from '../net/http-client.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
+import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
 import type { BucketRequest, Fields, Relay, SentPart } from './dialect.ts';
-import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';
-import { describedBy } from './object-headers.ts';
+import { metadataOf } from './object-headers.ts';
 
 const MAX_FREE_BUFFERS = 8;
 
-export interface Target extends WriteTarget {
+export interface UploadTarget extends WriteTarget {
   readonly key: string;
   /** Returns the object's headers. Its MD5 is known in time only if it is uploaded in one request. */
   headersOf(wholeMd5: string | undefined): Fields;
@@ -67,7 +67,7 @@ class RequestBody {
 type PutResult = Pick<WriteResult, 'verifiedChecksum' | 'md5' | 'crc64'> & { readonly reply: Fields };
 
 async function sendPut(
-  { bucket, operation, key, upload, signal }: Target,
+  { bucket, operation, key, upload, signal }: UploadTarget,
   body: Buffer,
   request: Partial<BucketRequest>,
 ): Promise<Fields> {
@@ -84,7 +84,7 @@ function checksumMismatch(operation: Operation): FerryError {
 
 /** Sends a body with `Content-MD5`. A store might ignore that header, so any checksum in its reply is checked too. */
 async function putWithMd5(
-  target: Target,
+  target: UploadTarget,
   content: RequestBody,
   requestOf: (md5: string) => Partial<BucketRequest>,
 ): Promise<PutResult> {
@@ -94,14 +94,14 @@ async function putWithMd5(
   const request = requestOf(md5);
   const headers = { ...request.headers, 'content-md5': digest.toString('base64') };
   const reply = await sendPut(target, body, { ...request, headers });
-  const reported = bucket.service.checksumsOf(reply);
+  const reported = bucket.dialect.checksumsOf(reply);
   const crc64 = reported.crc64 && (await import('../../util/crc64.ts')).CRC64.of(body);
   if (reported.crc64 !== crc64 || (reported.md5 ?? md5) !== md5) throw checksumMismatch(operation);
   if (crc64 !== undefined) return { reply, verifiedChecksum: 'crc64', crc64, md5: upload.recordsMd5 ? md5 : undefined };
   return { reply, verifiedChecksum: reported.md5 ? 'md5' : undefined, crc64, md5 };
 }
 
-async function putWithCrc32c(target: Target, body: Buffer, query: Fields, crc32c: string): Promise<PutResult> {
+async function putWithCrc32c(target: UploadTarget, body: Buffer, query: Fields, crc32c: string): Promise<PutResult> {
   const reply = await sendPut(target, body, { query, headers: { [CRC32C_HEADER]: crc32c } });
   if (reply[CRC32C_HEADER] !== crc32c) throw checksumMismatch(target.operation);
   return { reply, verifiedChecksum: 'crc32c' };
@@ -121,9 +121,9 @@ function asLostUpload(operation: Operation): (error: unknown) => never {
 }
 
 abstract class BucketUpload implements FileWriter {
-  protected readonly target: Target;
+  protected readonly target: UploadTarget;
 
-  constructor(target: Target) {
+  constructor(target: UploadTarget) {
     this.target = target;
   }
 
@@ -153,10 +153,10 @@ abstract class BucketUpload implements FileWriter {
     const reply = await bucket.head(operation, signal);
     if (reply === undefined) throw storeError('io', 'the object is not there after its upload', operation);
     const sizeBytes = Number(reply['content-length']);
-    const { crc64 } = bucket.service.checksumsOf(reply);
+    const { crc64 } = bucket.dialect.checksumsOf(reply);
     return {
       sizeBytes,
-      ...describedBy(reply, bucket.service.headerPrefix),
+      ...metadataOf(reply, bucket.dialect.headerPrefix),
       identity: '',
       etag: reply.etag,
       crc64,
@@ -165,7 +165,7 @@ abstract class BucketUpload implements FileWriter {
   }
 
   protected versionIdIn(reply: Fields): string | undefined {
-    return reply[`${this.target.bucket.service.headerPrefix}version-id`];
+    return reply[`${this.target.bucket.dialect.headerPrefix}version-id`];
   }
 }
 
@@ -205,14 +205,14 @@ export interface MultipartState {
 }
 
 /** A multipart upload. Each part is sent when its last byte has been written. */
-export class PartedUpload extends BucketUpload {
+export class MultipartUpload extends BucketUpload {
   readonly #state: MultipartState;
   readonly #incompleteParts = new Map<number, RequestBody>();
   readonly #buffers: PartBuffers;
   /** The kinds of checksum that verified the parts which this attempt sent. */
   readonly #verifiedChecksums = new Set<WriteResult['verifiedChecksum']>();
 
-  constructor(target: Target, state: MultipartState, buffers: PartBuffers) {
+  constructor(target: UploadTarget, state: MultipartState, buffers: PartBuffers) {
     super(target);
     this.#state = state;
     this.#buffers = buffers;
@@ -229,7 +229,7 @@ export class PartedUpload extends BucketUpload {
     if (offsetBytes + data.length < Math.min(partNumber * partBytes, original.sizeBytes)) return;
 
     this.#incompleteParts.delete(partNumber);
-    const query = this.target.bucket.service.partQuery(id, partNumber);
+    const query = this.target.bucket.dialect.partQuery(id, partNumber);
     const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(content.body)) : undefined;
     const { reply, verifiedChecksum } = await (crc32c === undefined
       ? putWithMd5(this.target, content, () => ({ query }))

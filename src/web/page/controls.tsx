@@ -3,8 +3,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { PRIORITIES } from '../../model/job.ts';
-import type { JobJson } from '../../output/status/shapes.ts';
 import type { Messages } from '../../output/commands/messages.ts';
+import type { JobJson } from '../../output/status/json-types.ts';
 import { sendCommand } from './client.ts';
 import { MessageList } from './parts.tsx';
 

@@ -3,7 +3,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
-import type { JobJson } from '../../output/status/shapes.ts';
+import type { JobJson } from '../../output/status/json-types.ts';
 import { skipsText, verificationsText } from '../../output/status/shared-text.ts';
 import { download, useQuery } from './client.ts';
 import { Controls } from './controls.tsx';

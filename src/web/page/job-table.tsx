@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatDuration, formatNumber, formatRate } from '../../model/units.ts';
-import type { JobJson } from '../../output/status/shapes.ts';
+import type { JobJson } from '../../output/status/json-types.ts';
 import { BOTTLENECKS, fractionDone } from '../../output/status/shared-text.ts';
 import { Controls } from './controls.tsx';
 import { Badge, Bar, Card, timeText, toneOf } from './parts.tsx';

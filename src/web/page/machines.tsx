@@ -2,7 +2,7 @@
 
 import type { VNode } from 'preact';
 import { formatBytes } from '../../model/units.ts';
-import type { DaemonStatus, StatusJson } from '../../output/status/shapes.ts';
+import type { DaemonStatus, StatusJson } from '../../output/status/json-types.ts';
 import { Badge, Bar, Card } from './parts.tsx';
 
 export function Machines({ daemons, pools }: Pick<StatusJson, 'daemons' | 'pools'>): VNode {

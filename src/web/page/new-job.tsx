@@ -2,7 +2,7 @@
 
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import { PROVIDER_NAMES, STORES } from '../../config/providers.ts';
+import { PROVIDER_NAMES, STORES } from '../../model/store-types.ts';
 import { PRIORITIES } from '../../model/job.ts';
 import type { Messages } from '../../output/commands/messages.ts';
 import { sendCommand } from './client.ts';
@@ -27,7 +27,7 @@ export function NewJob({ onSubmitted, onClose }: { onSubmitted(): void; onClose(
   const send = async (path: 'check' | 'jobs', hold = false): Promise<void> => {
     const config = jobFileOf(form.current!);
     setBusy(true);
-    setMessages({ output: [path === 'check' ? 'Looking at both ends…' : 'Submitting…'] });
+    setMessages({ output: [path === 'check' ? 'Checking the source and the destination…' : 'Submitting…'] });
     const response = await sendCommand('POST', path, { config, hold });
     const withoutFileName = (lines: readonly string[]): string[] =>
       lines.map((each) => each.replace(/^input(:\d+)?: /, ''));

@@ -3,7 +3,7 @@
 import { render, type VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { formatBytes, formatNumber, formatRate } from '../../model/units.ts';
-import type { JobJson } from '../../output/status/shapes.ts';
+import type { JobJson } from '../../output/status/json-types.ts';
 import type { Overview } from '../api-types.ts';
 import { Chart } from './chart.tsx';
 import { hasToken, saveToken, ApiError, useQuery } from './client.ts';

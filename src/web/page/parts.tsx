@@ -2,8 +2,8 @@
 
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { JobJson } from '../../output/status/shapes.ts';
 import type { Messages } from '../../output/commands/messages.ts';
+import type { JobJson } from '../../output/status/json-types.ts';
 
 /** The colour of a badge or a bar. Each is a CSS class. */
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'calm';

@@ -107,13 +107,13 @@ export class FtpConnection {
    * Sends a command and resolves with its reply. Resolves with undefined for status 550, unless the reply says that
    * permission is denied. Status 550 means "no such file", but also many other errors.
    */
-  ask(command: string, operation: Operation): Promise<string | undefined> {
+  tryCommand(command: string, operation: Operation): Promise<string | undefined> {
     return this.#translateErrors(command, operation, async () => {
       const reply = await this.#client.send(command).catch((error: unknown) => {
         if (
           error instanceof FTPError &&
           error.code === 550 &&
-          !says(error.message, /denied|permission/i, pathIn(command))
+          !replyMatches(error.message, /denied|permission/i, pathIn(command))
         )
           return undefined;
         throw error;
@@ -123,7 +123,7 @@ export class FtpConnection {
   }
 
   /** Sends a command that must succeed. */
-  async order(command: string, operation: Operation): Promise<void> {
+  async command(command: string, operation: Operation): Promise<void> {
     await this.#translateErrors(command, operation, () => this.#client.send(command));
   }
 
@@ -141,8 +141,8 @@ export class FtpConnection {
    * says so only in the language that it was built for. Its reply is therefore compared with its reply to a listing of
    * one line, which is always complete.
    */
-  async isCutShort(reply: string, path: string, operation: Operation): Promise<boolean> {
-    if (says(reply, /truncat/i, path)) return true;
+  async isTruncated(reply: string, path: string, operation: Operation): Promise<boolean> {
+    if (replyMatches(reply, /truncat/i, path)) return true;
     if (!this.#features.get('MLST')?.includes('sizd')) return false;
     this.#completeListingReply ??= await this.download('LIST -d .', 0, new PassThrough().resume(), operation);
     const lastLineWithoutDigits = (text: string): string => text.replace(/^.*\n|\d/gs, '');
@@ -220,7 +220,7 @@ function replyTextOf({ message }: FTPError): string {
 }
 
 /** Whether a reply matches the pattern. Replies repeat the path, so a match within the path does not count. */
-export function says(reply: string, pattern: RegExp, path: string): boolean {
+export function replyMatches(reply: string, pattern: RegExp, path: string): boolean {
   const echoes = [path, posix.basename(path)].filter((echo) => pattern.test(echo));
   return pattern.test(echoes.reduce((rest, echo) => rest.replaceAll(echo, ''), reply));
 }
@@ -231,7 +231,7 @@ function pathIn(command: string): string {
 
 function errorFromReply(error: FTPError, command: string, operation: Operation): FerryError {
   const detail = `the server says: ${replyTextOf(error)}`;
-  const has = (pattern: RegExp): boolean => says(error.message, pattern, pathIn(command));
+  const has = (pattern: RegExp): boolean => replyMatches(error.message, pattern, pathIn(command));
   const isFull = error.code === 452 || error.code === 552 || has(/no space|disk full|quota|failure writing to/i);
   if (isFull && /^(STOR|MKD) /.test(command)) return storeError('full', detail, operation);
   if (error.code === 553 && has(/name/i)) return storeError('invalid-name', detail, operation);

@@ -24,14 +24,14 @@ import { FtpConnection } from './ftp-connection.ts';
 import { SpooledListing } from './ftp-listing.ts';
 import { FtpNames } from './ftp-names.ts';
 import { FtpRange } from './ftp-range.ts';
-import { formatFtpTime, parseFtpTime, type Line } from './listing-lines.ts';
+import { formatFtpTime, parseFtpTime, type ListingLine } from './listing-lines.ts';
 
 const CONNECTIONS_PER_THREAD = 4;
 const IDLE_MS = 1000;
 /** A reply starts with a code of three digits and a blank. */
 const REPLY_CODE_LENGTH = 4;
 const NO_ATTRIBUTES = 'the server has it, but gives no size or time for it';
-const NO_ENTRY = 'the server does not let the login in there';
+const NO_ENTRY = 'the server does not let this user into that directory';
 const DIRECTORY: FileStatus = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
 
 export class FtpFileSystem implements FileSystem {
@@ -68,10 +68,10 @@ export class FtpFileSystem implements FileSystem {
       const sizeBytes = operation.followsLink ? undefined : await sizeOf(ftp, path, operation);
       const mtimeUs = sizeBytes === undefined ? undefined : await timeOf(ftp, path, operation);
       if (sizeBytes !== undefined && mtimeUs !== undefined) return { kind: 'file', sizeBytes, mtimeUs };
-      if (await ftp.ask(`CWD ${path}`, operation)) return DIRECTORY;
+      if (await ftp.tryCommand(`CWD ${path}`, operation)) return DIRECTORY;
       if (sizeBytes !== undefined) throw storeError('denied', NO_ATTRIBUTES, operation);
       if (options?.isExact || operation.followsLink) return 'unknown';
-      return (await ftp.ask(`CWD ${posix.dirname(path)}`, operation)) ? 'absent' : 'unknown';
+      return (await ftp.tryCommand(`CWD ${posix.dirname(path)}`, operation)) ? 'absent' : 'unknown';
     });
     if (status === 'unknown') return this.#findInParent(operation, signal);
     return status === 'absent' ? undefined : status;
@@ -110,7 +110,7 @@ export class FtpFileSystem implements FileSystem {
   }
 
   makeDirectory(operation: Operation, _options: CreateOptions, signal: AbortSignal): Promise<void> {
-    return this.#use(operation, signal, (ftp, path) => ftp.order(`MKD ${path}`, operation));
+    return this.#use(operation, signal, (ftp, path) => ftp.command(`MKD ${path}`, operation));
   }
 
   /** It does nothing, since few servers can set a directory's time. */
@@ -120,9 +120,9 @@ export class FtpFileSystem implements FileSystem {
     return this.#use(operation, signal, async (ftp, path) => {
       const target = this.#serverPathOf(ftp, to);
       onSend?.();
-      await ftp.order(`RNFR ${path}`, operation);
+      await ftp.command(`RNFR ${path}`, operation);
       try {
-        await ftp.order(`RNTO ${target}`, operation);
+        await ftp.command(`RNTO ${target}`, operation);
       } catch (error) {
         if (ftp.isClosed) throw error;
         // Pure-FTPd replies 451 whatever is in the way, so no reply counts as transient here.
@@ -132,7 +132,7 @@ export class FtpFileSystem implements FileSystem {
   }
 
   async remove(operation: Operation, signal: AbortSignal): Promise<void> {
-    await this.#use(operation, signal, (ftp, path) => ftp.ask(`DELE ${path}`, operation));
+    await this.#use(operation, signal, (ftp, path) => ftp.tryCommand(`DELE ${path}`, operation));
   }
 
   close(): void {
@@ -166,12 +166,12 @@ export class FtpFileSystem implements FileSystem {
   /** If the server cannot set the time, the write probe warns of that, and verification notices it. */
   async #trySetTime(operation: Operation, mtimeUs: number, signal: AbortSignal): Promise<void> {
     await this.#use(operation, signal, (ftp, path) =>
-      ftp.ask(`${ftp.has('MFMT') ? 'MFMT' : 'MDTM'} ${formatFtpTime(mtimeUs)} ${path}`, operation),
+      ftp.tryCommand(`${ftp.has('MFMT') ? 'MFMT' : 'MDTM'} ${formatFtpTime(mtimeUs)} ${path}`, operation),
     ).catch(ignoreFileError);
   }
 
   /** Asks for the time of a file whose line in the listing has none. */
-  async #entryOf(line: Line, listing: Operation, signal: AbortSignal): Promise<DirectoryEntry> {
+  async #entryOf(line: ListingLine, listing: Operation, signal: AbortSignal): Promise<DirectoryEntry> {
     const { name, kind, sizeBytes } = line;
     const operation = { verb: listing.verb, path: posix.join(listing.path, name) };
     let mtimeUs = kind === 'file' ? line.mtimeUs : 0;
@@ -196,7 +196,7 @@ export class FtpFileSystem implements FileSystem {
     return undefined;
   }
 
-  async *#listLines(operation: Operation, signal: AbortSignal): AsyncGenerator<Line[]> {
+  async *#listLines(operation: Operation, signal: AbortSignal): AsyncGenerator<ListingLine[]> {
     const listing = await SpooledListing.create(operation);
     try {
       const reply = await this.#use(operation, signal, (ftp, path) => listing.download(ftp, path));
@@ -232,12 +232,12 @@ export class FtpFileSystem implements FileSystem {
 }
 
 async function sizeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
-  const reply = await ftp.ask(`SIZE ${path}`, operation);
+  const reply = await ftp.tryCommand(`SIZE ${path}`, operation);
   return reply === undefined ? undefined : Number(reply.slice(REPLY_CODE_LENGTH));
 }
 
 async function timeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
-  const reply = await ftp.ask(`MDTM ${path}`, operation);
+  const reply = await ftp.tryCommand(`MDTM ${path}`, operation);
   return parseFtpTime(reply?.slice(REPLY_CODE_LENGTH).trim());
 }
 

@@ -7,9 +7,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { escapeLine } from '../../../model/escape.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
-import { says, type FtpConnection } from './ftp-connection.ts';
+import { replyMatches, type FtpConnection } from './ftp-connection.ts';
 import type { FtpNames } from './ftp-names.ts';
-import { parseListLine, parseMlsdLine, type Line } from './listing-lines.ts';
+import { parseListLine, parseMlsdLine, type ListingLine } from './listing-lines.ts';
 
 const PAGE_ENTRIES = 500;
 const MAX_SHOWN_LINE_BYTES = 200;
@@ -49,20 +49,20 @@ export class SpooledListing {
   /** Returns undefined if the server refuses to enter the directory. It may be called again, on another connection. */
   async download(ftp: FtpConnection, path: string): Promise<ListingReply | undefined> {
     // As an argument of the listing command, the path could be taken for a pattern or an option.
-    if (!(await ftp.ask(`CWD ${path}`, this.#operation))) return undefined;
+    if (!(await ftp.tryCommand(`CWD ${path}`, this.#operation))) return undefined;
     const isMlsd = ftp.has('MLST');
     let text = await this.#store(ftp, isMlsd ? 'MLSD' : 'LIST -a', path);
     // A server that takes -a for a name lists nothing.
     if (!isMlsd && (await this.#file.stat()).size === 0) text = await this.#store(ftp, 'LIST', path);
-    return { isMlsd, text, isTruncated: await ftp.isCutShort(text, path, this.#operation) };
+    return { isMlsd, text, isTruncated: await ftp.isTruncated(text, path, this.#operation) };
   }
 
   /** Yields every line that can be read. If the listing is not complete, it throws after the last page. */
-  async *pages(reply: ListingReply, names: FtpNames): AsyncGenerator<Line[]> {
+  async *pages(reply: ListingReply, names: FtpNames): AsyncGenerator<ListingLine[]> {
     const parse = reply.isMlsd ? parseMlsdLine : parseListLine;
     const lastReplyLine = reply.text.split('\n').at(-1) ?? '';
     let problem = reply.isTruncated ? `the server cut the listing short (${escapeLine(lastReplyLine)})` : undefined;
-    const page: Line[] = [];
+    const page: ListingLine[] = [];
     let incompleteLine = '';
     const stream = createReadStream('', { fd: this.#file.fd, start: 0, autoClose: false, encoding: 'latin1' });
     for await (const chunk of stream) {
@@ -91,7 +91,7 @@ export class SpooledListing {
     await this.#file.truncate();
     const into = createWriteStream('', { fd: this.#file.fd, start: 0, autoClose: false });
     const reply = await ftp.download(command, 0, into, this.#operation);
-    if (says(reply, /fail|denied|sorry/i, path))
+    if (replyMatches(reply, /fail|denied|sorry/i, path))
       throw storeError('denied', `the server says: ${escapeLine(reply)}`, this.#operation);
     return reply;
   }

@@ -4,7 +4,7 @@ import type { EntryKind } from '../../../model/entry.ts';
 import { formatTime, nearestCalendarUs } from '../../../model/time.ts';
 
 /** One entry of a listing. The name is in the server's bytes. `LIST` gives no time that can be trusted. */
-export interface Line {
+export interface ListingLine {
   readonly name: string;
   readonly kind: EntryKind;
   readonly sizeBytes: number;
@@ -35,7 +35,7 @@ export function formatFtpTime(timeUs: number): string {
  * Returns null for a line that names no entry, and undefined for one that cannot be parsed. basic-ftp's parser does not
  * tell the two apart.
  */
-export function parseMlsdLine(line: string): Line | null | undefined {
+export function parseMlsdLine(line: string): ListingLine | null | undefined {
   const [, factList, name] = /^((?:[^=; ]+=[^;]*;)+) (.+)$/s.exec(line) ?? [];
   if (factList === undefined || name === undefined) return undefined;
   const facts = new Map(
@@ -60,7 +60,7 @@ function kindOfMlsdType(type: string): EntryKind {
 }
 
 /** Parses a line in Unix or DOS format. Null and undefined mean the same as in `parseMlsdLine`. */
-export function parseListLine(line: string): Line | null | undefined {
+export function parseListLine(line: string): ListingLine | null | undefined {
   if (/^total \d+$/.test(line)) return null;
   const [, type = '', size, rest] = UNIX_LINE.exec(line) ?? [];
   if (rest === undefined) return parseDosLine(line);
@@ -70,7 +70,7 @@ export function parseListLine(line: string): Line | null | undefined {
   return { name, kind, sizeBytes: kind === 'file' ? Number(size) : 0, mtimeUs: undefined };
 }
 
-function parseDosLine(line: string): Line | null | undefined {
+function parseDosLine(line: string): ListingLine | null | undefined {
   const [, size, name] = DOS_LINE.exec(line) ?? [];
   if (name === undefined) return undefined;
   if (name === '.' || name === '..') return null;

@@ -1,6 +1,6 @@
 import { closeSync, openSync } from 'node:fs';
 import { release } from 'node:os';
-import { callInPool, requireSuccess } from '../../../system/libc.ts';
+import { callAsync, requireSuccess } from '../../../system/libc.ts';
 
 /**
  * Makes everything on one local disk durable with a single `syncfs`.
@@ -31,7 +31,7 @@ export class DiskSync {
     if (this.#next !== undefined) return this.#next;
     this.#last = this.#last.then(async () => {
       this.#next = undefined;
-      requireSuccess(await callInPool('syncfs', this.#fd));
+      requireSuccess(await callAsync('syncfs', this.#fd));
     });
     this.#next = this.#last;
     return this.#next;

@@ -1,6 +1,6 @@
 import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type PathLike } from 'node:fs';
 import { promisify } from 'node:util';
-import { callInPool, callNow, type Call } from '../../../system/libc.ts';
+import { callAsync, callSync, type Call } from '../../../system/libc.ts';
 
 type MaybePromise<Value> = Value | Promise<Value>;
 type Time = number | string;
@@ -30,7 +30,7 @@ const AS_BYTES = { encoding: 'buffer', bufferSize: 256 } as unknown as OpenDirOp
 
 /** These calls are for local disks, where a trip through the thread pool costs more than the call itself. */
 export const BLOCKING_CALLS: FileCalls = {
-  libc: callNow,
+  libc: callSync,
   open: (path, flags, mode = 0o666) => fs.openSync(path, flags, mode),
   close: (fd) => fs.closeSync(fd),
   read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
@@ -56,7 +56,7 @@ const futimes = promisify(fs.futimes);
 
 /** These calls are for mounts, where each call waits for a server and many must be in flight. */
 export const POOLED_CALLS: FileCalls = {
-  libc: callInPool,
+  libc: callAsync,
   open: (path, flags, mode = 0o666) => open(path, flags, mode),
   close: promisify(fs.close),
   read: async (fd, into, start, offsetBytes) =>

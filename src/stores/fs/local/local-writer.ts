@@ -100,7 +100,7 @@ export class LocalWriter implements Writer {
   /** It asks for the size again, so that verification also notices a file that has grown. */
   async *readBack(_sizeBytes: number, signal: AbortSignal): AsyncGenerator<Buffer> {
     const { calls, buffers } = this.#context;
-    const buffer = buffers.take();
+    const buffer = buffers.acquire();
     let readFd: number | undefined;
     try {
       const sizeBytes = Number((await calls.fstat(this.#fd)).size);
@@ -117,7 +117,7 @@ export class LocalWriter implements Writer {
       signal.throwIfAborted();
       throw operationError(error, { ...this.#operation, verb: 'read back' });
     } finally {
-      buffers.give(buffer);
+      buffers.release(buffer);
       if (readFd !== undefined) await calls.close(readFd);
     }
   }

@@ -138,7 +138,7 @@ export class Session {
     return Math.min(IN_FLIGHT.maxBytes, IN_FLIGHT.minBytes + this.#roundTripMs * IN_FLIGHT.bytesPerMs);
   }
 
-  get isFar(): boolean {
+  get hasHighLatency(): boolean {
     return this.#roundTripMs >= HIGH_LATENCY_MS;
   }
 
@@ -195,7 +195,7 @@ export class Session {
  * Returns a `full` error in place of a general failure if the directory's disk is nearly full. Version 3 of SFTP has
  * one status code for all such failures.
  */
-export async function explained(
+export async function detectFullDisk(
   error: unknown,
   session: Session,
   directory: string,

@@ -26,8 +26,8 @@ import { changeDirectoryModeByPath, checkByPath, openByPath, type ByteRange } fr
 import { setAttributes, statusOf, timesOf, type AttributeTarget } from './attributes.ts';
 import { LinkGuard } from './link-guard.ts';
 import { closeHandle, type OpenHandle } from './open-handle.ts';
-import { explained } from './session.ts';
 import { SessionPool, SESSIONS_PER_THREAD } from './session-pool.ts';
+import { detectFullDisk } from './session.ts';
 import { readDirectory, REPLACEMENT } from './sftp-listing.ts';
 import { SftpRange } from './sftp-range.ts';
 import { SftpWriter } from './sftp-writer.ts';
@@ -226,7 +226,7 @@ export class SftpFileSystem implements FileSystem {
       operation,
       signal,
       (sftp, path, done) => sftp.open(path, mode, attributes, done),
-      (error, session) => explained(error, session, posix.dirname(textPathOf(operation)), operation),
+      (error, session) => detectFullDisk(error, session, posix.dirname(textPathOf(operation)), operation),
     );
   }
 

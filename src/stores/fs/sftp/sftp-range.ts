@@ -48,7 +48,7 @@ export class SftpRange implements RangeReader {
       this.#requestAhead(file);
       if (this.#unread.length === 0) {
         // Only the last chunk of the range is short, and no buffer is taken from the pool after it.
-        if (this.#currentChunk !== undefined) this.#chunks.give(this.#currentChunk);
+        if (this.#currentChunk !== undefined) this.#chunks.release(this.#currentChunk);
         this.#currentChunk = await unlessAborted(this.#requested.shift() as Promise<Buffer>, this.#signal);
         this.#unread = this.#currentChunk;
       }
@@ -77,7 +77,7 @@ export class SftpRange implements RangeReader {
 
   /** A server may answer with fewer bytes than were requested, which does not mean that the file has ended. */
   async #fetch({ connection, handle }: OpenHandle, offsetBytes: number, lengthBytes: number): Promise<Buffer> {
-    const chunk = this.#chunks.take().subarray(0, lengthBytes);
+    const chunk = this.#chunks.acquire().subarray(0, lengthBytes);
     let filledBytes = 0;
     while (filledBytes < lengthBytes) {
       const readBytes = await connection.call<number>(this.#operation, (sftp, done) =>

@@ -8,7 +8,7 @@ import type { FileStatus, Writer } from '../file-system.ts';
 import { readBackByPath, type FileRequests } from '../server/by-path.ts';
 import { setAttributes, statusOf, type AttributeTarget } from './attributes.ts';
 import { closeHandle, type OpenHandle } from './open-handle.ts';
-import { explained } from './session.ts';
+import { detectFullDisk } from './session.ts';
 
 /** After this many bytes, a file for a distant server is written on several connections. */
 const EXTRA_HANDLES_AFTER_BYTES = 16 * MIB;
@@ -46,7 +46,7 @@ export class SftpWriter implements Writer {
     const { chunkBytes } = first;
     const isLarge = this.#requestCount * chunkBytes >= EXTRA_HANDLES_AFTER_BYTES;
     // Only OpenSSH, which has the fsync extension, is known to take writes to one file from several connections.
-    if (isLarge && first.isFar && first.has('fsync')) this.#openExtraHandles();
+    if (isLarge && first.hasHighLatency && first.has('fsync')) this.#openExtraHandles();
     for (let start = 0; start < data.length; start += chunkBytes) {
       while (this.#inFlight.length * chunkBytes >= first.inFlightBytes * this.#handles.length) {
         const oldest = this.#inFlight[0];
@@ -125,6 +125,6 @@ export class SftpWriter implements Writer {
     await Promise.all(this.#inFlight);
     if (this.#failure === undefined) return;
     const directory = posix.dirname(textPathOf(this.#operation));
-    throw await explained(this.#failure.error, this.#handles[0].connection, directory, this.#operation);
+    throw await detectFullDisk(this.#failure.error, this.#handles[0].connection, directory, this.#operation);
   }
 }

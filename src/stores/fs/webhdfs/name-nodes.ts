@@ -28,7 +28,7 @@ export type Query = Readonly<Record<string, string>>;
 export class NameNodes {
   readonly http: HttpClient;
   /** The query parameters that authenticate a request. */
-  readonly login: Query;
+  readonly authQuery: Query;
   readonly #origins: readonly string[];
   readonly #hostMap: ReadonlyMap<string, string>;
   readonly #backoff = new Backoff();
@@ -42,7 +42,7 @@ export class NameNodes {
     this.#hostMap = new Map(
       connectionOptions.hostMap?.map((pair) => pair.toLowerCase().split('=') as [string, string]),
     );
-    this.login = sessionToken === undefined ? { 'user.name': accessKey } : { delegation: sessionToken };
+    this.authQuery = sessionToken === undefined ? { 'user.name': accessKey } : { delegation: sessionToken };
     this.http = new HttpClient(domain, connectionOptions);
   }
 
@@ -76,7 +76,7 @@ export class NameNodes {
   /** Sends a request that the NameNode answers itself, and returns the parsed JSON. */
   call<Result>(method: string, query: Query, operation: Operation, signal: AbortSignal): Promise<Result> {
     return this.withFailover(operation, signal, async (origin) => {
-      const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal);
+      const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.authQuery }), operation, signal);
       const text = await reply.text();
       // Only a request that changes something may have an empty reply.
       const isValid = text === '' ? method !== 'GET' : text.startsWith('{');
@@ -96,7 +96,14 @@ export class NameNodes {
     operation: Operation,
     signal: AbortSignal,
   ): Promise<URL | Reply> {
-    const reply = await this.send(origin, method, encodeQuery({ ...query, ...this.login }), operation, signal, true);
+    const reply = await this.send(
+      origin,
+      method,
+      encodeQuery({ ...query, ...this.authQuery }),
+      operation,
+      signal,
+      true,
+    );
     // A gateway serves the content itself.
     if (reply.status === 200) return reply;
     await reply.text();
@@ -117,14 +124,14 @@ export class NameNodes {
     const request = { origin, method, path: pathOf(operation) + search, headers: {} };
     const reply = await this.http.send(() => request, {}, operation, signal);
     if (reply.status === 200 || (allowsRedirect && reply.status === 307 && reply.headers.location)) return reply;
-    throw this.refusal(reply.status, await reply.text(), operation);
+    throw this.errorFromReply(reply.status, await reply.text(), operation);
   }
 
   /** Turns an error reply into ferry's error. The delegation token is removed from the message. */
-  refusal(status: number, text: string, operation: Operation): FerryError {
+  errorFromReply(status: number, text: string, operation: Operation): FerryError {
     const fieldOf = (name: string): string =>
       new RegExp(`"${name}":\\s*"((?:[^"\\\\]|\\\\[^n])*)`).exec(text)?.[1] ?? '';
-    const { delegation } = this.login;
+    const { delegation } = this.authQuery;
     const serverMessage = escapeMessage(
       `${fieldOf('exception') || `HTTP ${status}`}: ${fieldOf('message').slice(0, 300)}`,
     ).replace(/: $/, '');

@@ -23,7 +23,7 @@ export class PackageClient {
     const path = encodePath(textPathOf(operation));
     const requestOptions = {
       ...this.#tlsOptions,
-      qs: this.#nameNodes.login,
+      qs: this.#nameNodes.authQuery,
       proxy: false,
       followRedirect: false,
       timeout: RESPONSE_TIMEOUT_MS,

@@ -231,7 +231,7 @@ export class WebHdfsFileSystem implements FileSystem {
     const reply = await upload(dataNode, method, content, this.#tlsOptions, operation).catch((error: unknown) => {
       throw explainUnknownHost(error, dataNode, operation);
     });
-    if (reply.status !== expectedStatus) throw this.#nameNodes.refusal(reply.status, reply.text, operation);
+    if (reply.status !== expectedStatus) throw this.#nameNodes.errorFromReply(reply.status, reply.text, operation);
   }
 }
 

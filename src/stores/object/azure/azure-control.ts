@@ -64,9 +64,9 @@ export function azureControl(): ControlApi {
       };
     },
 
-    begin: async () => randomBytes(9).toString('hex'),
+    startUpload: async () => randomBytes(9).toString('hex'),
 
-    async parts(relay, key, uploadId) {
+    async listParts(relay, key, uploadId) {
       const { uncommittedBlocks = [] } = await clientFor(relay, key)
         .getBlockBlobClient('unused')
         .getBlockList('uncommitted');

@@ -3,9 +3,9 @@ import {
   generateBlobSASQueryParameters,
   StorageSharedKeyCredential,
 } from '@azure/storage-blob';
-import { META } from '../../../model/headers.ts';
+import { METADATA_PREFIX } from '../../../model/headers.ts';
 import type { BucketLocation } from '../../../model/location.ts';
-import { isPlain, pathFrom } from '../../../model/relative-path.ts';
+import { isSafePath, pathFrom } from '../../../model/relative-path.ts';
 import { nearestCalendarUs } from '../../../model/time.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
 import { encodePath, encodeQuery } from '../../net/http-client.ts';
@@ -44,7 +44,7 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
     conditionOn,
     partQuery: (uploadId, partNumber) => ({ comp: 'block', blockid: blockId(uploadId, partNumber) }),
 
-    storingHeaders: (headers, mtimeUs, { storageClass }, isWhole) => ({
+    uploadHeaders: (headers, mtimeUs, { storageClass }, isWhole) => ({
       ...encodeHeaders(headers, formatTime(mtimeUs), headerNameOf),
       ...(storageClass && { 'x-ms-access-tier': storageClass[0]?.toUpperCase() + storageClass.slice(1).toLowerCase() }),
       ...(isWhole && { 'x-ms-blob-type': 'BlockBlob' }),
@@ -55,8 +55,8 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
     }),
 
     // Azure would store such a key under a different name.
-    objectionTo: (key) =>
-      /\\|\.(\/|$)/.test(key) || !isPlain(pathFrom(key.replace(/\/$/, '')))
+    keyProblem: (key) =>
+      /\\|\.(\/|$)/.test(key) || !isSafePath(pathFrom(key.replace(/\/$/, '')))
         ? 'Azure keeps no name that is empty, ends with a dot or holds a \\'
         : undefined,
 
@@ -66,7 +66,8 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
 
 /** Returns Azure's name for a header. A metadata name must be an identifier, and a blob has no `Expires` header. */
 function headerNameOf(name: string): string | undefined {
-  if (name.startsWith(META)) return `x-ms-meta-${name.slice(META.length).replace(/\W|^(?=\d)/g, '_')}`;
+  if (name.startsWith(METADATA_PREFIX))
+    return `x-ms-meta-${name.slice(METADATA_PREFIX.length).replace(/\W|^(?=\d)/g, '_')}`;
   return name === 'expires' ? undefined : `x-ms-blob-${name}`;
 }
 

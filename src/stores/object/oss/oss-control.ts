@@ -63,9 +63,10 @@ export function ossControl(library: OssInternals): ControlApi {
 
     isVersioned: async (relay) =>
       (await clientFor(relay, { key: '' }).getBucketVersioning('unused')).versionStatus === 'Enabled',
-    begin: async (relay, key, headers) => (await clientFor(relay, { key, headers }).initMultipartUpload('')).uploadId,
+    startUpload: async (relay, key, headers) =>
+      (await clientFor(relay, { key, headers }).initMultipartUpload('')).uploadId,
 
-    async parts(relay, key, uploadId) {
+    async listParts(relay, key, uploadId) {
       const parts = new Map<number, SentPart>();
       let after = '0';
       for (;;) {
@@ -85,7 +86,7 @@ export function ossControl(library: OssInternals): ControlApi {
       await clientFor(relay, { key }).abortMultipartUpload('', uploadId);
     },
 
-    async uploadsOf(relay, key) {
+    async listUploads(relay, key) {
       const { uploads } = await clientFor(relay, { key: '' }).listUploads({ prefix: key });
       return uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId);
     },

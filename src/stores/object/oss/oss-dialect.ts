@@ -44,7 +44,7 @@ export function ossDialect(location: BucketLocation): Dialect {
     ...S3_QUERIES,
     conditionOn: (etag): Fields => (etag === undefined ? { 'x-oss-forbid-overwrite': 'true' } : {}),
 
-    storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
+    uploadHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       // OSS does not allow `_` in a header's name.
       ...encodeHeaders(headers, formatSeconds(mtimeUs), (name) =>
         metadataPrefixer(HEADER_PREFIX)(name).replaceAll('_', '-'),
@@ -61,7 +61,7 @@ export function ossDialect(location: BucketLocation): Dialect {
       return { crc64: decimal && /^\d+$/.test(decimal) ? BigInt(decimal).toString(16).padStart(16, '0') : undefined };
     },
 
-    objectionTo: (key) => (/^[/\\]/.test(key) ? 'a key in OSS cannot start with / or \\' : undefined),
+    keyProblem: (key) => (/^[/\\]/.test(key) ? 'a key in OSS cannot start with / or \\' : undefined),
     control: async () => ossControl(library),
   };
 }

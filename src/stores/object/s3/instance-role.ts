@@ -25,7 +25,7 @@ async function fetchCredentials(): Promise<CachedCredentials> {
     const expiresAtMs = credentials.expiration?.getTime() ?? 0;
     return { credentials, refreshAtMs: Math.max(Date.now() + MIN_CACHE_MS, expiresAtMs - REFRESH_BEFORE_EXPIRY_MS) };
   } catch (error) {
-    throw new FerryError('unavailable', `the instance's metadata service gives no login: ${messageOf(error)}`, {
+    throw new FerryError('unavailable', `the instance's metadata service gives no credentials: ${messageOf(error)}`, {
       cause: error,
     });
   }

@@ -56,7 +56,7 @@ export function s3Control(): ControlApi {
       (await client.send(new s3.GetBucketVersioningCommand(UNUSED), relayOptions({ relay, key: '' }))).Status ===
       'Enabled',
 
-    async begin(relay, key, headers) {
+    async startUpload(relay, key, headers) {
       const { UploadId } = await client.send(
         new s3.CreateMultipartUploadCommand(UNUSED),
         relayOptions({ relay, key, headers }),
@@ -65,7 +65,7 @@ export function s3Control(): ControlApi {
       return UploadId;
     },
 
-    async parts(relay, key, UploadId) {
+    async listParts(relay, key, UploadId) {
       const parts = new Map<number, SentPart>();
       let after: string | undefined;
       for (;;) {
@@ -101,7 +101,7 @@ export function s3Control(): ControlApi {
       await client.send(new s3.AbortMultipartUploadCommand({ ...UNUSED, UploadId }), relayOptions({ relay, key }));
     },
 
-    async uploadsOf(relay, key) {
+    async listUploads(relay, key) {
       const { Uploads = [] } = await client.send(
         new s3.ListMultipartUploadsCommand({ ...UNUSED, Prefix: key }),
         relayOptions({ relay, key: '' }),

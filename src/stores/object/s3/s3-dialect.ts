@@ -51,7 +51,7 @@ export async function s3Dialect(location: BucketLocation): Promise<Dialect> {
     ...S3_QUERIES,
     conditionOn: location.typeName === 's3' ? conditionOn : () => ({}),
 
-    storingHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
+    uploadHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       ...encodeHeaders(headers, formatSeconds(mtimeUs), metadataPrefixer(HEADER_PREFIX)),
       ...(storageClass && { 'x-amz-storage-class': storageClass.toUpperCase() }),
       ...(isServerSideEncryption && { 'x-amz-server-side-encryption': 'AES256' }),

@@ -2,12 +2,12 @@
 
 import { resolve } from 'node:path';
 import { usageError } from '../model/ferry-error.ts';
+import { FILE_SERVER_NAMES, fileServerOf, PROVIDER_NAMES } from '../model/store-types.ts';
 import type { Caller } from './caller.ts';
-import { PROVIDER_NAMES } from './providers.ts';
 import type { Side } from './store-keys.ts';
 
 const HDFS_SCHEMES = ['hdfs', 'webhdfs', 'swebhdfs'];
-const FILE_SERVER_SCHEMES = ['sftp', 'ftp', 'ftps'];
+const FILE_SERVER_SCHEMES = FILE_SERVER_NAMES.flatMap((name) => fileServerOf(name).schemes);
 /** The environment variables that each vendor's own tools read their credentials from. */
 const CREDENTIAL_VARIABLES = {
   s3: { AccessKey: 'AWS_ACCESS_KEY_ID', SecretKey: 'AWS_SECRET_ACCESS_KEY', SessionToken: 'AWS_SESSION_TOKEN' },
@@ -36,8 +36,8 @@ function keysOf(side: Side, typed: string, caller: Caller): Keys {
   const folder = path.replace(/\/?$/, '/');
   const server = { Domain: `${scheme}://${host}`, AccessKey: user };
   if (HDFS_SCHEMES.includes(scheme)) return { Type: 'hdfs', ...server, Prefix: folder };
-  if (FILE_SERVER_SCHEMES.includes(scheme))
-    return { Type: scheme === 'sftp' ? scheme : 'ftp', ...server, Prefix: folder.replace(/^\/~\//, './') };
+  const fileServer = FILE_SERVER_NAMES.find((name) => fileServerOf(name).schemes.includes(scheme));
+  if (fileServer !== undefined) return { Type: fileServer, ...server, Prefix: folder.replace(/^\/~\//, './') };
   if (!(PROVIDER_NAMES as string[]).includes(scheme))
     throw usageError(
       `${scheme}:// is not a store; use a path, or ${[...HDFS_SCHEMES, ...FILE_SERVER_SCHEMES, ...PROVIDER_NAMES].join(', ')}`,
