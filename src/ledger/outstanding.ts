@@ -74,9 +74,12 @@ function locationsOf({ source, destination }: JobSettings): string {
   return locationKey(source) + locationKey(destination);
 }
 
-/** `importSince` and `minAge` are ignored, since they differ between the first, the last and other runs of one job. */
+/**
+ * `importSince` and `minAge` are ignored, since they differ between the first, the last and other runs of one job. The
+ * fields are sorted, because a job file and the ledger's codec give them in different orders.
+ */
 function selectionOf({ filters }: JobSettings): string {
-  return JSON.stringify({ ...filters, importSince: 0, minAge: 0 });
+  return JSON.stringify({ ...filters, importSince: 0, minAge: 0 }, Object.keys(filters).sort());
 }
 
 /** A failed file may have changed since, so that a time filter hides it although it still exists. */

@@ -75,7 +75,7 @@ describe('listings', () => {
     oss.intercept = (request, serve) => (request.method === 'HEAD' ? { status: 403 } : serve());
     const site = new Copying(folderWith({ file: 'new' }), end, { overwriteMode: 'never' });
     expect((await site.run()).code).toBe(1);
-    expect(Object.values(site.causes)).toEqual([expect.stringContaining('lacks the permission to look up')]);
+    expect(Object.values(site.causes)).toEqual([expect.stringContaining('lack the permission to look up')]);
     expect(String((await end.held()).file)).toBe('old');
   });
 });

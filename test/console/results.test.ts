@@ -80,6 +80,19 @@ test('a file that failed and is then deleted is no longer outstanding, and canno
   });
 });
 
+test('running the same job file again withdraws no failure, also with a relative prefix', async () => {
+  const site = new Site({ hidden: 1 });
+  const path = join(site.source, 'hidden');
+  fs.utimesSync(path, 1e9, 1e9);
+  fs.chmodSync(path, 0);
+  const file = site.job({ srcPrefix: 'source/', modifiedBefore: '2020-01-01' });
+  expect(await site.ferry('run', file)).toMatchObject({ code: 1 });
+  fs.chmodSync(path, 0o644);
+  fs.writeFileSync(path, 'edited, so that the filter hides it');
+  expect(await site.ferry('run', file)).toMatchObject({ code: 1 });
+  expect(await site.stat()).toMatchObject({ state: 'failed', outstandingRuns: 1 });
+});
+
 test('a file that failed stays outstanding while a time filter hides it', async () => {
   const site = new Site({ hidden: 1, mended: 1 });
   const setAll = (mode) => ['hidden', 'mended'].forEach((name) => fs.chmodSync(join(site.source, name), mode));

@@ -185,7 +185,7 @@ describe('writing', () => {
   test('a login that may write but not list is refused, with the permission that it lacks', async () => {
     const bucket = await bucketWith();
     bucket.answer = ({ method }, serve) => (/GET|HEAD/.test(method) ? refusal(403, 'AccessDenied') : serve());
-    await expect(copier(folderWith({ file: 1 }), bucket)).rejects.toThrow('lacks the permission to list');
+    await expect(copier(folderWith({ file: 1 }), bucket)).rejects.toThrow('lack the permission to list');
   });
 
   test.each([{ isSkipExistFile: true }, { overwriteMode: 'never' }])(

@@ -10,6 +10,7 @@ import { destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../s
 const OK = 0;
 const EOF = 1;
 const NO_SUCH_FILE = 2;
+const PERMISSION_DENIED = 3;
 const FAILURE = 4;
 const FILE = { mode: 0o100644, size: 3, atime: 1e9, mtime: 1e9 };
 const HANDLE = Buffer.from('handle');
@@ -70,6 +71,15 @@ test.each(['WRITE', 'CLOSE', 'RENAME'])('"end of file" in answer to %s is a fail
   const LSTAT = (name) => (name === 'file' ? NO_SUCH_FILE : FILE);
   const destination = await destinationAt(await serverWith({ LSTAT, RENAME: () => OK, [request]: () => EOF }));
   expect(await kindOf(staged(destination, 'file', 'new').then((name) => destination.publish(name, signal)))).toBe('io');
+});
+
+test('a rename that is refused twice is not taken for one whose reply was lost', async () => {
+  const directory = () => ({ ...FILE, mode: 0o40755 });
+  // The old file has the size and the time of the new one, and the temporary has been removed.
+  const LSTAT = (name) => ({ file: FILE, data: directory() })[name] ?? NO_SUCH_FILE;
+  const server = await serverWith({ LSTAT, STAT: directory, RENAME: () => PERMISSION_DENIED });
+  const destination = await destinationAt(server, { ownsTop: true });
+  expect(await kindOf(destination.publish(await staged(destination, 'file', 'new'), signal))).toBe('not-found');
 });
 
 test('a temporary whose OPEN was never answered is not in the way', async () => {

@@ -29,6 +29,7 @@ import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
 import { forEachConcurrently } from '../../util/concurrency.ts';
+import { beatOnEachCall } from './heartbeat.ts';
 import { inspectDestination, type DestinationInspection, type DryRunRequest } from './inspect-destination.ts';
 
 const MAX_EXAMPLES = 5;
@@ -50,12 +51,14 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
   const { settings } = request;
   const signal = UNSTOPPABLE;
   const { profile } = await probeSource(request, signal);
-  const source = interceptSource(await openSource(settings, profile), (method, proceed) => {
-    if (method === 'list') heartbeat();
-    return proceed();
-  });
+  // Each page of a listing, and each look at a file that may be kept, shows that the stores still answer.
+  const source = interceptSource(await openSource(settings, profile), beatOnEachCall(heartbeat));
   const { readers, ...inspection } = await inspectDestination(request, await source.stat(ROOT, signal), signal);
-  const journal = new DryRunJournal(settings, source, readers);
+  const journal = new DryRunJournal(
+    settings,
+    source,
+    readers.map((reader) => interceptSource(reader, beatOnEachCall(heartbeat))),
+  );
   const planner = new Planner(new Selector(settings, Date.now));
   // A second try at a directory would need its first pages, which this journal does not keep.
   await new TreeWalker({ settings, source, planner, journal, signal, maxTries: 1 }).walk(new Map());
@@ -150,7 +153,8 @@ class DryRunJournal implements ScanJournal {
 
   #countUnlisted({ id, outcome }: UnlistedDirectory): void {
     for (const { status, reason } of decodeOutcomes(outcome.batch)) {
-      if (id === ROOT_ID) throw new FerryError('refused', reason);
+      if (id === ROOT_ID)
+        throw new FerryError('refused', status === 'failed' ? reason : 'the source folder has vanished');
       if (status === 'failed') this.#countFailure(reason);
     }
   }

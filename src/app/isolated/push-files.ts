@@ -22,6 +22,7 @@ import type { Source } from '../../stores/contract.ts';
 import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource, type StoreConfig } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
+import { beatOnEachCall } from './heartbeat.ts';
 
 export interface PushedFile {
   readonly localPath: string;
@@ -47,10 +48,7 @@ export async function pushFiles(
 ): Promise<void> {
   const settings = { ...config.settings, ...PUSH_POLICY };
   for (const file of files) {
-    const source = interceptSource(await openAsSource(file, { ...config, settings }), (_method, proceed) => {
-      heartbeat();
-      return proceed();
-    });
+    const source = interceptSource(await openAsSource(file, { ...config, settings }), beatOnEachCall(heartbeat));
     const noLimit = new ThreadRateLimiter(async () => Infinity);
     const resources = await openThreadResources(source, config, {
       byteLimiter: noLimit,

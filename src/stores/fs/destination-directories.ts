@@ -140,8 +140,12 @@ export class DestinationDirectories {
   /** Returns whether a write is worth repeating. It is also if another task has just made the directory writable. */
   async #makeWritable(path: RelativePath, signal: AbortSignal): Promise<boolean> {
     if (!this.#keepsModes || !this.#belongsToJob(path) || !this.#fileSystem.changeDirectoryMode) return false;
-    const allowWrites: ModeChooser = ({ mode }) =>
-      (mode & OWNER_WRITE_AND_SEARCH) === OWNER_WRITE_AND_SEARCH ? undefined : mode | OWNER_WRITE_AND_SEARCH;
+    const allowWrites: ModeChooser = async ({ mode }) => {
+      if ((mode & OWNER_WRITE_AND_SEARCH) === OWNER_WRITE_AND_SEARCH) return undefined;
+      // Making the parent proves that no symbolic link leads to the directory.
+      if (path !== ROOT && !this.#fileSystem.guarantees?.statRefusesLinks) await this.make(parentOf(path), signal);
+      return mode | OWNER_WRITE_AND_SEARCH;
+    };
     try {
       await this.#fileSystem.changeDirectoryMode(this.#operations.on('unlock', path), allowWrites, signal);
       return true;

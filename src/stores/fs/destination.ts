@@ -1,5 +1,5 @@
 import type { Access, TargetAccess } from '../../model/access.ts';
-import { hasKind, isStoreWide, type FerryError } from '../../model/ferry-error.ts';
+import { type FerryError, hasKind } from '../../model/ferry-error.ts';
 import { isSafePath, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
@@ -128,7 +128,7 @@ export class FileSystemDestination implements StagedDestination {
     signal: AbortSignal,
   ): Promise<FileWriter> {
     const mustRestart = (detail: string): FerryError =>
-      storeError('not-found', detail, this.#operations.on('go on with', name.path));
+      storeError('not-found', detail, this.#operations.on('continue', name.path));
     const status = await this.#directories.stat(temporaryPath(name), signal);
     if (status?.kind !== 'file' || status.sizeBytes < writtenBytes)
       throw mustRestart('its temporary is gone or cut short');
@@ -138,7 +138,7 @@ export class FileSystemDestination implements StagedDestination {
     // A temporary that version 0.1.0 left may be readable by everyone.
     if (this.#createOptions.isPrivate && (mode & GROUP_AND_OTHERS) !== 0) {
       await this.setFileMode(temporaryPath(name), PRIVATE_FILE_MODE, signal).catch((error: unknown) => {
-        if (isStoreWide(error)) throw error;
+        if (!hasKind(error, 'denied', 'unsupported')) throw error;
       });
     }
     try {

@@ -108,16 +108,16 @@ export class Publisher {
     const temporary = temporaryPath(name);
     // HttpFS would move the file into a directory of that name, and report success.
     if (this.#needsSwap) await this.#fileToReplace(name, signal);
-    let sendCount = 0;
+    let wasResent = false;
     try {
       await this.#rename(temporary, name.path, signal, () => {
-        sendCount += 1;
+        wasResent = true;
       });
     } catch (error) {
       if (isStoreWide(error)) throw error;
       const existing = await this.#fileToReplace(name, signal);
       if (!(await this.#exists(temporary, signal))) {
-        if (existing !== undefined && this.#isOwnFile(name, existing, sendCount)) return;
+        if (existing !== undefined && this.#isOwnFile(name, existing, wasResent)) return;
         throw this.#writeError('not-found', TEMPORARY_GONE, name);
       }
       if (existing === undefined || !this.#needsSwap) throw error;
@@ -129,8 +129,8 @@ export class Publisher {
    * A rename whose reply was lost fails when it is sent again, although it has taken place. An old file may have the
    * same size and time as the new one, so without an identity those count only if the request was really sent again.
    */
-  #isOwnFile({ tag }: TemporaryName, existing: FileStatus, sendCount: number): boolean {
-    const isConclusive = existing.identity !== undefined || sendCount > 1;
+  #isOwnFile({ tag }: TemporaryName, existing: FileStatus, wasResent: boolean): boolean {
+    const isConclusive = existing.identity !== undefined || wasResent;
     return isConclusive && fingerprintOf(existing) === this.#fingerprints.get(tag);
   }
 
@@ -161,12 +161,17 @@ export class Publisher {
     }
   }
 
-  #rename(from: RelativePath, to: RelativePath, signal: AbortSignal, onSend?: () => void): Promise<void> {
+  /** `onResend` hears that a request is sent again after its reply was lost. A repeat after a refusal does not count. */
+  #rename(from: RelativePath, to: RelativePath, signal: AbortSignal, onResend?: () => void): Promise<void> {
     const operation = this.#renameOperation(from, to);
     const target = this.#operations.on(operation.verb, to);
-    return this.#directories.writeIn(parentOf(to), signal, () =>
-      this.#fileSystem.rename(operation, target, signal, onSend),
-    );
+    return this.#directories.writeIn(parentOf(to), signal, () => {
+      let sendCount = 0;
+      return this.#fileSystem.rename(operation, target, signal, () => {
+        sendCount += 1;
+        if (sendCount > 1) onResend?.();
+      });
+    });
   }
 
   #renameOperation(from: RelativePath, to: RelativePath): FileOperation {

@@ -54,10 +54,15 @@ class WriteProbe {
   readonly #signal: AbortSignal;
   readonly #testFiles: TemporaryName[] = [];
 
-  constructor(fileSystem: FileSystem, prefix: string, options: WriteProbeOptions, signal: AbortSignal) {
+  constructor(
+    fileSystem: FileSystem,
+    prefix: string,
+    options: WriteProbeOptions & { readonly testsModes: boolean },
+    signal: AbortSignal,
+  ) {
     this.#fileSystem = fileSystem;
     this.#operations = new FolderOperations(prefix);
-    this.#destination = new FileSystemDestination(fileSystem, prefix, {}, options.keepsModes === true);
+    this.#destination = new FileSystemDestination(fileSystem, prefix, {}, options.testsModes);
     this.#options = options;
     this.#signal = signal;
   }
