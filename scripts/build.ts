@@ -41,26 +41,22 @@ const PROGRAM_OPTIONS: BuildOptions = {
     'better-sqlite3',
     '@node-rs/crc32',
     '@alicloud/log',
-    'ali-oss',
     'ssh2-sftp-client',
     'webhdfs',
     '@azure/storage-blob',
-    // What pg and BullMQ can use, and ferry does not.
+    // What pg, BullMQ and ali-oss can use, and ferry does not.
     'pg-native',
     'ioredis',
     'msgpackr-extract',
+    'proxy-agent',
   ],
   // Bundled CommonJS packages still require Node's own modules.
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   logLevel: 'warning',
 };
-// Programs that are built together share their common code as separate chunks, and each chunk costs time to load. The
-// console is built alone, because it starts for every command.
-const CONSOLE = 'src/bin/console.ts';
-const others = readdirSync('src/bin')
-  .map((name) => `src/bin/${name}`)
-  .filter((path) => path !== CONSOLE);
-const programs = [[CONSOLE], others].map((entryPoints) => build({ ...PROGRAM_OPTIONS, entryPoints }));
+// Each program is built alone. Built together, they would share their common code as dozens of small chunks, and each
+// chunk costs time to load.
+const programs = readdirSync('src/bin').map((name) => build({ ...PROGRAM_OPTIONS, entryPoints: [`src/bin/${name}`] }));
 await Promise.all([page, ...programs]).catch(() => process.exit(1));
 
 // `deploy` tells by it whether a host has this build.

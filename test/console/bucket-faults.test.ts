@@ -153,7 +153,9 @@ describe('reading', () => {
   test('a body that goes silent is given up, and the rest is asked for', async () => {
     const { oss, end } = await bucketWith({ file: 10 * MIB });
     spoil(oss, isRead, 1, (serve) => ({ ...serve(), cutAt: 9 * MIB, stalls: true }));
-    await new Copying(end, folderEnd()).succeeds();
+    const site = new Copying(end, folderEnd());
+    site.environment = { FERRY_TEST_RESPONSE_TIMEOUT_MS: '5000' };
+    await site.succeeds();
     expect(oss.requests.filter(isRead).map(({ headers }) => headers.range)).toEqual(
       [0, 9 * MIB].map((start) => `bytes=${start}-${10 * MIB - 1}`),
     );

@@ -4,8 +4,10 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { posix } from 'node:path';
 import ssh2 from 'ssh2';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../support/opened.ts';
+
+vi.hoisted(() => vi.stubEnv('FERRY_TEST_RESPONSE_TIMEOUT_MS', '5000'));
 
 const OK = 0;
 const EOF = 1;

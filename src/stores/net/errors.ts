@@ -3,7 +3,8 @@
 import { codeOf, FerryError, messageOf, type ErrorContext, type ErrorKind } from '../../model/ferry-error.ts';
 
 export const CONNECT_TIMEOUT_MS = 10_000;
-export const RESPONSE_TIMEOUT_MS = 30_000;
+/** A test of a silent server sets the variable, so that it need not wait for half a minute. */
+export const RESPONSE_TIMEOUT_MS = Number(process.env.FERRY_TEST_RESPONSE_TIMEOUT_MS ?? 30_000);
 export const NO_RESPONSE = `no answer for ${RESPONSE_TIMEOUT_MS / 1000} s`;
 
 const CAUSES_BY_CODE: Readonly<Record<string, string>> = {
