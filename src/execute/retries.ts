@@ -12,7 +12,7 @@ import { throwIfOutage } from './outage.ts';
 export const MAX_TRIES = 3;
 const FIRST_PAUSE_MS = 100;
 
-/** Runs `work` again after an error that may pass. An error that stays becomes the outcome, and only an outage is thrown. */
+/** Runs `work` again after an error that may pass. An error of this entry alone that stays becomes its outcome. */
 export async function withRetries(
   context: ActionContext,
   { index, entry, action }: WorkItem,
@@ -20,11 +20,11 @@ export async function withRetries(
 ): Promise<Outcome> {
   const { signal } = context;
   const startMs = Date.now();
-  let attempts = 1;
+  let tries = 1;
   for (;;) {
     try {
       const outcome = await work(startMs);
-      return attempts === 1 ? outcome : { ...outcome, attempts };
+      return tries === 1 ? outcome : { ...outcome, tries };
     } catch (thrown) {
       if (hasAnotherFolder(thrown)) {
         signal.throwIfAborted();
@@ -33,15 +33,15 @@ export async function withRetries(
       await throwIfOutage(context, thrown);
       const isMissing = isMissingAtSource(thrown);
       if (isMissing && (await context.absence.isGone(entry, signal)))
-        return { ...basicOutcome(index, entry, 'skipped', 'vanished', startMs), attempts, endMs: Date.now() };
+        return { ...basicOutcome(index, entry, 'skipped', 'vanished', startMs), tries, endMs: Date.now() };
       const error = isMissing ? absenceNotProvenError(thrown) : thrown;
-      if (isWorthRetrying(error) && attempts < MAX_TRIES) {
-        await sleep(FIRST_PAUSE_MS * attempts * (1 + Math.random()), undefined, { signal });
-        attempts += 1;
+      if (isWorthRetrying(error) && tries < MAX_TRIES) {
+        await sleep(FIRST_PAUSE_MS * tries * (1 + Math.random()), undefined, { signal });
+        tries += 1;
         continue;
       }
       if (isWriting(action)) await context.strategy.requireWritable(entry, error, signal);
-      return { ...failedOutcome(index, entry, error, startMs), attempts, endMs: Date.now() };
+      return { ...failedOutcome(index, entry, error, startMs), tries, endMs: Date.now() };
     }
   }
 }

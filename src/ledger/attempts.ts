@@ -66,7 +66,7 @@ export class Attempts {
     });
   }
 
-  /** Stores the outcomes of files that are synced and are about to be published. */
+  /** Stores the intents of files that are about to be published or uploaded. */
   storeIntent(lease: Lease, batch: Buffer): Promise<void> {
     return this.#withLease(lease, async (transaction) => {
       await transaction.insertInto('intents').values({ task_id: lease.taskId, epoch: lease.epoch, batch }).execute();

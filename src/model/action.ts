@@ -11,7 +11,7 @@ export type Action =
   /** Record that the entry is left out: a special file, or a link that the job does not keep. */
   | 'skip'
   /** Do nothing in this phase, because a later phase deals with the entry. */
-  | 'defer';
+  | 'pass';
 
 /** Whether the action changes the destination. */
 export function isWriting(action: Action): boolean {

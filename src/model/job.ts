@@ -112,8 +112,8 @@ export function priorityRankOf({ priority }: JobSettings): number {
   return PRIORITIES.indexOf(priority);
 }
 
-/** A key that changes when `update` changes something for which the stores must be opened again. */
-export function storesKeyOf({ source, destination, destOverflowPrefix, preserve, symlinks }: JobSettings): string {
+/** The live settings that a scanner or a copier reads. When `update` changes this key, those processes start again. */
+export function restartKeyOf({ source, destination, destOverflowPrefix, preserve, symlinks }: JobSettings): string {
   return JSON.stringify([source, destination, destOverflowPrefix, preserve, symlinks]);
 }
 

@@ -20,7 +20,7 @@ export interface Outcome {
   /** Size and time of the version that was copied, which may be newer than the one that was scanned. */
   readonly sizeBytes: number;
   readonly mtimeUs: number;
-  readonly attempts: number;
+  readonly tries: number;
   readonly startMs: number;
   readonly endMs: number;
   readonly verification: Verification | '';
@@ -62,7 +62,7 @@ export function basicOutcome(
     reason,
     sizeBytes: entry.sizeBytes,
     mtimeUs: entry.mtimeUs,
-    attempts: 1,
+    tries: 1,
     startMs: nowMs,
     endMs: nowMs,
     verification: '',

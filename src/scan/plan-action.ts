@@ -17,7 +17,7 @@ export interface ActionPolicy {
 }
 
 const IMPORT_DIRECTORIES: ActionPolicy['directory'] = { copy: 'make-directory', 'directory-metadata': 'set-metadata' };
-const AUDIT_DIRECTORIES: ActionPolicy['directory'] = { copy: 'defer', 'directory-metadata': 'compare' };
+const AUDIT_DIRECTORIES: ActionPolicy['directory'] = { copy: 'pass', 'directory-metadata': 'compare' };
 
 export function actionPolicyOf(settings: JobSettings): ActionPolicy {
   const file = isAudit(settings) ? 'compare' : 'copy';

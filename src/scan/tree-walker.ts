@@ -162,7 +162,7 @@ export class TreeWalker {
     const outcome = isGone
       ? basicOutcome(0, entry, 'skipped', 'vanished', Date.now())
       : failedOutcome(0, entry, error, Date.now());
-    this.#step.addUnlisted(id, entry, { ...outcome, attempts: tries });
+    this.#step.addUnlisted(id, entry, { ...outcome, tries });
   }
 
   /** Steps are committed in order. After one has failed, no later one is committed. */

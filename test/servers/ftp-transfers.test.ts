@@ -71,7 +71,7 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
       },
     };
     context.saveCheckpoint = async () => void server.verbs.push('checkpoint');
-    expect(await context.copy('file')).toMatchObject({ status: 'done', attempts: 1 });
+    expect(await context.copy('file')).toMatchObject({ status: 'done', tries: 1 });
     expect([transfers() > 0, server.verbs.filter((verb) => verb === 'USER').length]).toEqual([true, 1]);
     await expectSame(...ends);
   });
@@ -100,7 +100,7 @@ test('an upload over TLS 1.3 to a slow reader keeps its tail', async () => {
   onTestFinished(() => connections.mockRestore());
   const ends = [folderWith({ file: 2 * MIB + 1 }), folderEnd(keys)];
   const { copy } = await copier(...ends);
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
   expect(connections.mock.results.map(({ value }) => value.getProtocol())).toContain('TLSv1.3');
   await expectSame(...ends);
 });

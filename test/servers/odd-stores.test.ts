@@ -62,7 +62,7 @@ test('a source that is rewritten behind an attribute cache is copied again, and 
       return performance.now();
     },
   };
-  expect(await context.copy('file')).toMatchObject({ status: 'done', attempts: 2 });
+  expect(await context.copy('file')).toMatchObject({ status: 'done', tries: 2 });
   expect(destination.held().file.equals(rewritten)).toBe(true);
 });
 

@@ -148,7 +148,7 @@ describe('reading', () => {
       multipartUploadPartSize: '2m',
     });
     for (const item of [itemFor('small'), itemFor('large', 5 * MIB)])
-      expect(await copy(item)).toMatchObject({ status: 'done', attempts: 1 });
+      expect(await copy(item)).toMatchObject({ status: 'done', tries: 1 });
     await expectSame(bucket, folder);
   });
 
@@ -209,7 +209,7 @@ describe('writing', () => {
       return { ...reply, headers: { ...reply.headers, ...sealed } };
     };
     const { copy } = await copier(folderWith({ file: 100 }), bucket, { auditMode: 'detailed' });
-    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1, verification: 'read-back' });
+    expect(await copy('file')).toMatchObject({ status: 'done', tries: 1, verification: 'read-back' });
     expect(
       bucket.oss.requests.find(({ method, key }) => method === 'PUT' && key === 'data/file').headers,
     ).toHaveProperty('content-md5');
@@ -239,7 +239,7 @@ describe('writing', () => {
       bucket.answer = (_, next) => next();
       return { cutAt: 0 };
     };
-    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
+    expect(await copy('file')).toMatchObject({ status: 'done', tries: 2 });
     await expectSame(folder, bucket);
   });
 
@@ -250,7 +250,7 @@ describe('writing', () => {
       return method === 'POST' && 'uploads' in query && begun.size < begun.add(key).size ? { cutAt: 0 } : reply;
     };
     const { copy } = await copier(folder, bucket, IN_PARTS);
-    expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
+    expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
     expect([begun.size, bucket.uploads()]).toEqual([2, 0]);
   });
 
@@ -265,7 +265,7 @@ describe('writing', () => {
       bucket.oss.requests.length = 0;
       const successor = await copier(source, bucket, { ...IN_PARTS, ...keys });
       const partsSent = async () => {
-        expect(await successor.copy(item)).toMatchObject({ status: 'done', attempts: 1 });
+        expect(await successor.copy(item)).toMatchObject({ status: 'done', tries: 1 });
         await expectSame(source, bucket);
         expect(bucket.uploads()).toBe(0);
         return bucket.oss.requests.filter(isPart).length;
@@ -299,7 +299,7 @@ describe('many requests at once', () => {
       return reply;
     };
     const outcomes = await Promise.all(Object.keys(files).map(copy));
-    expect(outcomes).toMatchObject(Array(count).fill({ status: 'done', attempts: 1 }));
+    expect(outcomes).toMatchObject(Array(count).fill({ status: 'done', tries: 1 }));
     await expectSame(folder, bucket);
     return refused;
   }

@@ -28,7 +28,7 @@ describe('a stale handle', () => {
     const [source, destination] = [folderWith({ once: 100, always: 100 }), folderEnd()];
     const { copy } = await onMounts(source, destination);
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
-    expect(await copy('once')).toMatchObject({ status: 'done', attempts: 2 });
+    expect(await copy('once')).toMatchObject({ status: 'done', tries: 2 });
     spy.mockRejectedValue(ESTALE);
     // A destination that takes no write at all interrupts the job.
     const { status, reason } = await copy('always').catch(({ kind, message }) => ({ status: kind, reason: message }));
@@ -61,12 +61,12 @@ test.each(['write', 'close'])('a disk that is full at %s interrupts the job, and
   spyOn(call).mockImplementationOnce((...given) => REAL[call](...given).then(() => Promise.reject(ENOSPC)));
   await expect(copy('file')).rejects.toMatchObject({ kind: 'full' });
   expect([pathsIn(destination.root), String(destination.held().file)]).toEqual([['file'], 'old']);
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
 });
 
 test.each([
-  [1, { status: 'done', attempts: 2 }],
-  [Infinity, { status: 'failed', attempts: 3, reason: expect.stringContaining('it changed') }],
+  [1, { status: 'done', tries: 2 }],
+  [Infinity, { status: 'failed', tries: 3, reason: expect.stringContaining('it changed') }],
 ])('a time that shifts by itself %d times costs at most three tries', async (shifts, outcome) => {
   const [source, destination] = [folderWith({ file: 100 }), folderEnd()];
   const { copy } = await onMounts(source, destination);
@@ -98,7 +98,7 @@ test('a rename that is answered with EBUSY is tried again', async () => {
   const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
   spyOn('rename').mockRejectedValueOnce(errorOf('EBUSY'));
   expect(await runTask(context, [ENTRY])).toMatchObject({
-    outcomes: [{ status: 'done', attempts: 1 }],
+    outcomes: [{ status: 'done', tries: 1 }],
     troubles: [],
   });
 });
@@ -119,6 +119,6 @@ test('a file that meets a quota goes to the next folder, at the cost of no attem
   const keys = { destOverflowPrefix: second };
   const { copy } = await copier(folderWith({ file: 'new' }), first, keys, { isLocalDisk: false });
   spyOn('write').mockRejectedValueOnce(errorOf('EDQUOT'));
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1, details: { destinationIndex: 1 } });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 1, details: { destinationIndex: 1 } });
   expect([first.root, second].map(filesIn)).toEqual([[], ['file']]);
 });

@@ -79,11 +79,11 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
 const filesOf = (count, sizeBytes) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`f${index}`, noise(sizeBytes, String(index))]));
 
-async function expectCopied(files, server, attempts = 1, keys = {}) {
+async function expectCopied(files, server, tries = 1, keys = {}) {
   const folder = folderEnd();
   const { copy } = await copier(server, folder, keys);
   for (const outcome of await Promise.all(Object.keys(files).map(copy)))
-    expect(outcome).toMatchObject({ status: 'done', attempts });
+    expect(outcome).toMatchObject({ status: 'done', tries });
   const held = folder.held();
   expect(Object.keys(files).filter((name) => !held[name].equals(files[name]))).toEqual([]);
 }

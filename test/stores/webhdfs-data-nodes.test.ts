@@ -54,7 +54,7 @@ test("a DataNode's standby error has a write made again through the other NameNo
   const hdfs = await cluster();
   const { copy } = await writingTo(hdfs);
   hdfs.active = 1;
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 2 });
   expect(hdfs.files).toEqual({ file: 'content' });
   const firstHops = hdfs.nameNodes[1].requests.filter(({ url }) => url.includes('op=CREATE'));
   expect(firstHops.map(({ headers }) => headers['transfer-encoding'] ?? headers['content-length'])).toEqual(['0']);

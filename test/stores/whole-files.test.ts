@@ -55,7 +55,7 @@ test.each([
   const [source, destination] = [folderWith({ file: 'content' }), folderEnd()];
   const { copy } = await onDisks(source, destination);
   atNext(call, act);
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 1 });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
   expect(String(destination.held().file)).toBe('content');
 });
 
@@ -74,7 +74,7 @@ test('a time that does not stick fails the audit', async () => {
   fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
   const { copy } = await onDisks(source, destination);
   atNext('futimesSync', () => {});
-  expect(await copy('file')).toMatchObject({ status: 'done', attempts: 2 });
+  expect(await copy('file')).toMatchObject({ status: 'done', tries: 2 });
   expect([pathsIn(destination.root), fs.statSync(`${destination.root}/file`).mtimeMs]).toEqual([['file'], 1e12]);
 });
 

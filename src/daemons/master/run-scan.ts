@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MountWatch } from '../../app/isolated/mount-watch.ts';
 import { poolsOf } from '../../config/system-file.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { storesKeyOf } from '../../model/job.ts';
+import { restartKeyOf } from '../../model/job.ts';
 import { needsProbe, type Run } from '../../model/run.ts';
 import { hasRunsLeft } from '../../model/schedule-state.ts';
 import type { StoreProfiles } from '../../model/store-profile.ts';
@@ -58,7 +58,7 @@ export class RunScan {
 
   /** It is false for another run, and after `update` or `resume --accept` has changed what the scan started with. */
   matches({ id, settings, accepted }: Run): boolean {
-    const hasSameStores = storesKeyOf(settings) === storesKeyOf(this.#run.settings);
+    const hasSameStores = restartKeyOf(settings) === restartKeyOf(this.#run.settings);
     return id === this.#run.id && hasSameStores && accepted.length === this.#run.accepted.length;
   }
 

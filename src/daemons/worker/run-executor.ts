@@ -4,7 +4,7 @@ import type { ShardResult } from '../../execute/task-shard.ts';
 import type { TaskCaps } from '../../ledger/attempts.ts';
 import type { Share } from '../../limits/shares.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { isLocalToLocal, storesKeyOf } from '../../model/job.ts';
+import { isLocalToLocal, restartKeyOf } from '../../model/job.ts';
 import type { Member } from '../../model/member.ts';
 import type { Pools } from '../../model/pools.ts';
 import type { Run } from '../../model/run.ts';
@@ -76,7 +76,7 @@ export class RunExecutor {
   /** It is false once the stores that the copier has open are no longer those that the run names. */
   matches({ settings, profiles }: Run, pools: Pools): boolean {
     const opened = this.#storeConfig;
-    const hasSameSettings = storesKeyOf(settings) === storesKeyOf(opened.settings);
+    const hasSameSettings = restartKeyOf(settings) === restartKeyOf(opened.settings);
     return hasSameSettings && JSON.stringify([profiles, pools]) === JSON.stringify([opened.profiles, opened.pools]);
   }
 

@@ -31,7 +31,7 @@ async function tryOnce(context: ActionContext, item: WorkItem, startMs: number):
       reason: '',
       sizeBytes: result.sizeBytes,
       mtimeUs: result.mtimeUs,
-      attempts: 1,
+      tries: 1,
       startMs,
       endMs: Date.now(),
       verification: result.verification,

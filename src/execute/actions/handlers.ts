@@ -1,5 +1,5 @@
-// One handler for each action. A handler takes an entry to its outcome. It throws only when the whole shard must stop:
-// the shard was told to, a store has an outage, or the lease is lost. That costs the entry none of its tries.
+// One handler for each action. A handler takes an entry to its outcome. It throws only if the shard was told
+// to stop, a store has an outage, the lease is lost, or the file fits nowhere. That costs the entry none of its tries.
 
 import type { Action } from '../../model/action.ts';
 import { basicOutcome, type Outcome } from '../../model/outcome.ts';
@@ -18,5 +18,5 @@ export const HANDLERS: Readonly<Record<Action, ActionHandler>> = {
   'set-metadata': setMetadata,
   // The reason for the skip is the entry's kind: `symlink` or `special`.
   skip: async (_context, { index, entry }) => basicOutcome(index, entry, 'skipped', entry.kind, Date.now()),
-  defer: async (_context, { index, entry }) => basicOutcome(index, entry, 'done', '', Date.now()),
+  pass: async (_context, { index, entry }) => basicOutcome(index, entry, 'done', '', Date.now()),
 };

@@ -26,7 +26,7 @@ export function fileLogLines({ settings, number }: Run, batch: OutcomeBatch): Bu
     const paths = `${escapeColumn(source.resolveFast(entry.path))},${escapeColumn(destination.resolveFast(entry.path))}`;
     const result = outcome.status === 'failed' ? `failed,${escapeColumn(outcome.reason)}` : 'succeed,';
     const evidence = `${outcome.checksum},${outcome.verification},${outcome.sizeBytes}`;
-    lines += `${end},${worker},${paths},${task},${timeOf(outcome.startMs)},${end},${outcome.attempts},${result},${evidence}\n`;
+    lines += `${end},${worker},${paths},${task},${timeOf(outcome.startMs)},${end},${outcome.tries},${result},${evidence}\n`;
   }
   return Buffer.from(lines);
 }
