@@ -1,6 +1,5 @@
 import { fork, type ChildProcess } from 'node:child_process';
 import { FerryError } from '../model/ferry-error.ts';
-import { MIB } from '../model/units.ts';
 import { programPath, type ThreadProgram } from './programs.ts';
 import { RpcChannel, type Api, type Message } from './rpc-channel.ts';
 
@@ -11,13 +10,6 @@ export type ParentMessage = ThreadMessage | string;
 
 /** Each call on a slow mount occupies one of libuv's threads. An idle thread costs almost nothing. */
 const LIBUV_THREADS = 128;
-/** Saves CPU time: V8's parallel garbage collection only competes with the copying threads for the cores. */
-const COPIER_FLAGS = ['--single-threaded-gc'];
-/**
- * Saves CPU time on large files. By default glibc returns each freed buffer to the kernel, which must zero the pages
- * again for the next buffer.
- */
-const COPIER_MALLOC_SETTINGS = { MALLOC_MMAP_THRESHOLD_: String(4 * MIB), MALLOC_TOP_PAD_: String(64 * MIB) };
 
 /**
  * A child process whose threads do work that may block for ever, such as a call on a hung mount. It dies with its
@@ -33,14 +25,10 @@ export class IsolatedProcess<Remote extends Api<Remote>> {
   /** Starts `threadCount` threads at once. Any further thread starts with the first call to it. */
   constructor(program: ThreadProgram, threadCount = 1) {
     this.#child = fork(programPath('thread-host'), [program, String(threadCount)], {
-      execArgv: program === 'copier' ? COPIER_FLAGS : [],
+      execArgv: [],
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-      env: {
-        ...process.env,
-        ...(program === 'copier' && COPIER_MALLOC_SETTINGS),
-        UV_THREADPOOL_SIZE: String(LIBUV_THREADS),
-      },
+      env: { ...process.env, UV_THREADPOOL_SIZE: String(LIBUV_THREADS) },
     });
     const onLost = (cause: string): void => {
       this.#end(new FerryError('unavailable', `ferry's ${program} process ${cause}`));
