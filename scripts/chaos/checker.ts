@@ -81,7 +81,7 @@ function* aboutFiles(evidence: Evidence, rows: readonly Row[]): Generator<string
     if (status === 'skipped' && !(reason === 'vanished' && source.get(path)?.isDeleted))
       yield `${named(path)} was skipped as ${reason}`;
   }
-  for (const path of destination.keys()) if (!isWhole(path)) yield `${named(path)} is litter, or not whole`;
+  for (const path of destination.keys()) if (!isWhole(path)) yield `${named(path)} is a leftover, or not whole`;
   for (const leftover of evidence.recovery) yield `${leftover} was left behind`;
 
   // Only a run that says that it could not begin, or could not list a directory, may know nothing of a file.

@@ -70,7 +70,7 @@ export function signal(pids: readonly number[], name: NodeJS.Signals): void {
   }
 }
 
-/** A daemon's process group, which holds its keeper and its children. It is negative, as `process.kill` takes one. */
+/** A daemon's process group, which holds its supervisor and its children. It is negative, as `process.kill` takes one. */
 export function groupOf(pid: number): number {
   return -Number(/\) \w \d+ (\d+)[^)]*$/.exec(readFileSync(`/proc/${pid}/stat`, 'latin1'))?.[1]);
 }

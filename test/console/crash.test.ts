@@ -147,7 +147,7 @@ test('a daemon that crashes is started again, unless it was stopped meanwhile, a
   const site = new Site(manyFiles(50, KIB));
   const stat = (pid) => (fs.existsSync(`/proc/${pid}`) ? fs.readFileSync(`/proc/${pid}/stat`, 'utf8') : ') Z');
   const keeperOf = ({ pid }) => Number(/\) \w (\d+)/.exec(stat(pid))[1]);
-  const untilEnded = (pid) => until('the keeper to end', () => stat(pid).includes(') Z'));
+  const untilEnded = (pid) => until('the supervisor to end', () => stat(pid).includes(') Z'));
   await site.must('start');
   const [[master], [worker], [tracker]] = await Promise.all(
     ['master', 'worker', 'tracker'].map((role) => site.daemons(role)),

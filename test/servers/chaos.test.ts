@@ -9,7 +9,7 @@ const lab = running(() => startLab(inject('build')));
 /** Each spoils the evidence of a trial that went well. */
 const PLANTED = {
   'its copy is wrong or missing': ({ destination }, path) => void (destination.get(path).hash = 'other'),
-  'is litter': ({ destination }) => destination.set('.ferry-1.tmp', { size: 0, hash: '' }),
+  'is a leftover': ({ destination }) => destination.set('.ferry-1.tmp', { size: 0, hash: '' }),
   'is missing from the books': ({ source }) => source.set('forgotten', { versions: [], isDeleted: false }),
   'the report has a file twice': ({ reportLines }) => reportLines.push(reportLines[0]),
   'was logged as: succeed succeed': ({ logLines }) =>

@@ -12,8 +12,8 @@ import { scratch, temporariesIn } from '../support/trees.ts';
 import { neverLosesFiles } from './lost-at-destination.ts';
 
 const detailed = () => ({ auditMode: 'detailed' });
-neverLosesFiles('a disk', folderEnd, { anchored: { isLocalDisk: true } });
-neverLosesFiles('a mount', folderEnd, { keys: detailed, anchored: { isLocalDisk: false } });
+neverLosesFiles('a disk', folderEnd, { profileChanges: { isLocalDisk: true } });
+neverLosesFiles('a mount', folderEnd, { keys: detailed, profileChanges: { isLocalDisk: false } });
 neverLosesFiles('two folders', folderEnd, { keys: () => ({ destOverflowPrefix: scratch() }) });
 neverLosesFiles('the OSS stand-in', async () => (await bucketWith()).end, { keys: detailed });
 

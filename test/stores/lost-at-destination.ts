@@ -12,11 +12,11 @@ import { KIB } from '../support/trees.ts';
 const FILES = { 'd/small': 10, 'd/large': 600 * KIB };
 const ENTRIES = Object.entries(FILES).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
 
-export function neverLosesFiles(title, makeEnd, { keys = () => ({}), anchored } = {}) {
+export function neverLosesFiles(title, makeEnd, { keys = () => ({}), profileChanges } = {}) {
   /** Resolves with the names of the calls that were made. `isStruck` gets a call's name, and its number from 0. */
   async function copyWith(isStruck, isForGood) {
     const [source, end] = [folderWith(FILES), await makeEnd()];
-    const context = await copier(source, end, { isSkipExistFile: true, ...keys() }, anchored);
+    const context = await copier(source, end, { isSkipExistFile: true, ...keys() }, profileChanges);
     const calls = [];
     const faults = injectFaults((method, callNumber) => {
       calls.push(method);

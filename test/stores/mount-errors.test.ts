@@ -89,8 +89,8 @@ test.each(['EACCES', 'EIO'])(
   async (code) => {
     const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
     spyOn('write').mockRejectedValue(errorOf(code));
-    const { outcomes, troubles } = await runTask(context, [ENTRY]);
-    expect([outcomes, troubles[0]]).toEqual([[undefined], expect.stringContaining('refuses every write')]);
+    const { outcomes, outages } = await runTask(context, [ENTRY]);
+    expect([outcomes, outages[0]]).toEqual([[undefined], expect.stringContaining('refuses every write')]);
   },
 );
 
@@ -99,7 +99,7 @@ test('a rename that is answered with EBUSY is tried again', async () => {
   spyOn('rename').mockRejectedValueOnce(errorOf('EBUSY'));
   expect(await runTask(context, [ENTRY])).toMatchObject({
     outcomes: [{ status: 'done', tries: 1 }],
-    troubles: [],
+    outages: [],
   });
 });
 

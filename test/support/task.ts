@@ -16,15 +16,15 @@ const NO_STEP = {
   unlisted: [],
 };
 
-/** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's trouble. */
+/** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's outage. */
 export async function runTask(context, entries) {
   const ledger = await Ledger.open({ directory: scratch() });
   try {
     const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
     await ledger.scans.commit(runId, { ...NO_STEP, tasks: [encodeTask(entries)] }, 'master');
     const [taskId] = await ledger.tasks.dispatch(runId, 1);
-    const troubles = [];
-    for (let isUnfinished = true; isUnfinished && troubles.length < MAX_ATTEMPTS;) {
+    const outages = [];
+    for (let isUnfinished = true; isUnfinished && outages.length < MAX_ATTEMPTS;) {
       const attempt = await ledger.attempts.claim(taskId, 'worker');
       const { lease } = attempt;
       const journal = {
@@ -41,11 +41,11 @@ export async function runTask(context, entries) {
         maxConcurrency: 1,
       };
       const result = await new TaskShard(request, { ...context, openedMs: 0 }, journal).run();
-      troubles.push(result.outage);
+      outages.push(result.outage);
       isUnfinished = await ledger.attempts.release(attempt.lease, result);
     }
     const current = currentOutcomes((await ledger.outcomes.tasksOf(runId).next()).value);
-    return { outcomes: entries.map((_, index) => current.get(index)), troubles: troubles.filter(Boolean) };
+    return { outcomes: entries.map((_, index) => current.get(index)), outages: outages.filter(Boolean) };
   } finally {
     await ledger.close();
   }

@@ -12,9 +12,9 @@ function pendingIn(ledger) {
 
 test('the bottom of a tree with 87,381 directories is reached within the first 500', async () => {
   const ledger = [{ id: 1, depth: 0 }];
-  const dispenser = new DirectoryQueue(pendingIn(ledger), 1);
+  const queue = new DirectoryQueue(pendingIn(ledger), 1);
   const depths = [];
-  for (let directories; (directories = await dispenser.take(true)).length > 0;) {
+  for (let directories; (directories = await queue.take(true)).length > 0;) {
     for (const { depth } of directories) {
       depths.push(depth);
       for (let child = 0; child < 4 && depth < 8; child += 1) ledger.push({ id: ledger.length + 1, depth: depth + 1 });
@@ -30,10 +30,10 @@ test('threads of any pace list each directory of any tree once, and all of them 
   const property = fc.asyncProperty(childCounts, paces, async (children, turns) => {
     const ledger = [{ id: 1 }];
     const listed = [];
-    const dispenser = new DirectoryQueue(pendingIn(ledger), turns.length);
+    const queue = new DirectoryQueue(pendingIn(ledger), turns.length);
     const walk = async (pace) => {
       for (let found = 0; ;) {
-        const directories = await dispenser.take(found === 0);
+        const directories = await queue.take(found === 0);
         if (directories.length === 0 && found === 0) return;
         for (let left = pace; left > 0; left -= 1) await turn();
         if (directories.length === 0) for (; found > 0; found -= 1) ledger.push({ id: ledger.length + 1 });
