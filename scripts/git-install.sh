@@ -7,7 +7,10 @@
 set -eu
 [ -n "${_PACOTE_NO_PREPARE_:-}" ] || exit 0
 
+# A dependency's PATH has node_modules/.bin of every folder above it, the nearest first. So this folder comes before
+# node_modules/.bin, where npm links the real node-gyp that RE2 depends on.
+shims=node_modules/node_modules
 case $1 in
-  before) mkdir -p node_modules/.bin && ln -sf /bin/true node_modules/.bin/node-gyp ;;
-  after) rm -f node_modules/.bin/node-gyp ;;
+  before) mkdir -p "$shims/.bin" && ln -sf /bin/true "$shims/.bin/node-gyp" ;;
+  after) rm -rf "$shims" ;;
 esac
