@@ -1,5 +1,6 @@
 // Tests the readers of Hadoop's two protocols against a server that splits its bytes at random, or damages them.
 
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -130,6 +131,16 @@ test('exact amounts are read however the bytes arrive, and then the end is an er
     for (const part of parts) expect((await reader.readExactly(part.length)).equals(part)).toBe(true);
     await expect(reader.readExactly(1)).rejects.toBeInstanceOf(ConnectionError);
   });
+});
+
+test('a refusal is read although the NameNode resets the connection after the header', async () => {
+  const server = spawn('python3', ['test/support/refusing-name-node.py']);
+  onTestFinished(() => void server.kill());
+  const port = Number(String(await once(server.stdout, 'data')));
+  for (let count = 0; count < 50; count += 1)
+    await expect(new RpcConnection({ host: LOOPBACK, port }, 'me').call('any', Buffer.of(0))).rejects.toThrow(
+      'KERBEROS',
+    );
 });
 
 test('each call gets its own reply, in whatever order they come', async () => {

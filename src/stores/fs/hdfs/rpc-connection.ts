@@ -34,6 +34,11 @@ export class RpcConnection {
   readonly #socket: SocketReader;
   readonly #clientId = randomBytes(16);
   readonly #pending = new Map<number, { resolve(body: Buffer): void; reject(error: Error): void }>();
+  /**
+   * The connection's header, until it is sent in one write with the first call. A NameNode that requires Kerberos answers
+   * the header and resets the connection. A second write would then fail, and close the socket before the answer is read.
+   */
+  #unsentHeader: Uint8Array[];
   #lastCallId = 0;
   #hasAnswered = false;
   #isReceiving = false;
@@ -42,7 +47,7 @@ export class RpcConnection {
   constructor(address: Address, user: string) {
     this.#socket = new SocketReader(address);
     const context = encodeDelimited('ConnectionContext', { user: { name: user }, protocol: PROTOCOL });
-    this.#socket.write([CONNECTION_HEADER, ...framed(this.#header(CONTEXT_CALL_ID), context)]);
+    this.#unsentHeader = [CONNECTION_HEADER, ...framed(this.#header(CONTEXT_CALL_ID), context)];
   }
 
   get isBroken(): boolean {
@@ -60,7 +65,8 @@ export class RpcConnection {
       this.#lastCallId = (this.#lastCallId + 1) % 2 ** 31;
       this.#pending.set(this.#lastCallId, { resolve, reject });
       const methodHeader = encodeDelimited('MethodHeader', { method, protocol: PROTOCOL, version: 1 });
-      this.#socket.write(framed(this.#header(this.#lastCallId), methodHeader, request));
+      this.#socket.write([...this.#unsentHeader, ...framed(this.#header(this.#lastCallId), methodHeader, request)]);
+      this.#unsentHeader = [];
       if (!this.#isReceiving) void this.#receive();
     });
   }
