@@ -37,8 +37,11 @@ test("a job's limits hold for all workers together, and the master's file for ea
   await site.must('update', 'job', '--set', 'maxBandwidth=off', '--set', 'maxFilesPerSecond=25');
   await expectAtMost(25, () => site.must('resume', 'job'));
 
+  // On a slow machine, the job could otherwise end before the update.
+  site.limit(0);
   await others[0].must('stop');
   await site.must('update', 'job', '--set', 'maxFilesPerSecond=off');
+  site.system({});
   await site.must('wait', 'job');
   await site.expectPerfectCopy();
   expect(workersIn(site).size).toBe(3);
@@ -118,7 +121,7 @@ test('a login is encrypted in the ledger, and a machine without the secret can d
   ])
     await where.must('start', role);
   await site.must('submit', site.cfg);
-  expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('ledgerSecret does not open');
+  expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('ledgerSecret cannot decrypt');
   await stranger.must('update', 'job', '--priority', 'HIGH');
   await site.succeeds();
 
