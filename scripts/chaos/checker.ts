@@ -28,7 +28,7 @@ export interface Evidence {
   /** Empty directories of the source that the destination lacks. */
   readonly missingDirectories: string[];
   /** Unfinished uploads, and files in the folder for temporary ones. */
-  readonly recovery: string[];
+  readonly leftovers: string[];
   exitCode: number;
   stat: Counts & { readonly cause: string | null };
   summary: Counts;
@@ -82,14 +82,14 @@ function* aboutFiles(evidence: Evidence, rows: readonly Row[]): Generator<string
       yield `${named(path)} was skipped as ${reason}`;
   }
   for (const path of destination.keys()) if (!isWhole(path)) yield `${named(path)} is a leftover, or not whole`;
-  for (const leftover of evidence.recovery) yield `${leftover} was left behind`;
+  for (const leftover of evidence.leftovers) yield `${leftover} was left behind`;
 
   // Only a run that says that it could not begin, or could not list a directory, may know nothing of a file.
   const isUnlisted = (path: string): boolean =>
     rows.some((row) => row.status === 'failed' && (row.path === '' || path.startsWith(`${row.path}/`)));
   if (stat.state === 'failed' && stat.files.total === 0) return;
   for (const [path, { isDeleted }] of source)
-    if (!booked.has(path) && !isDeleted && !isUnlisted(path)) yield `${named(path)} is missing from the books`;
+    if (!booked.has(path) && !isDeleted && !isUnlisted(path)) yield `${named(path)} is missing from the counts`;
   if (stat.state === 'succeed') for (const path of evidence.missingDirectories) yield `${named(path)} was not made`;
 }
 

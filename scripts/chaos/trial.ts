@@ -197,7 +197,7 @@ export class Trial {
         [...held].flatMap(([path, bytes]) => (path.endsWith('/') ? [] : [[path, versionOf(bytes)]])),
       ),
       missingDirectories: tree.emptyDirectories.filter((path) => !held.has(path)),
-      recovery: [...(await destination.uploads()), ...fs.readdirSync(join(this.#root, 'tmp'))],
+      leftovers: [...(await destination.uploads()), ...fs.readdirSync(join(this.#root, 'tmp'))],
       exitCode: code,
       stat: (JSON.parse(await operator.must('stat', JOB, '--json')) as { jobs: Evidence['stat'][] }).jobs[0]!,
       summary: JSON.parse(fs.readFileSync(join(report, 'summary.json'), 'utf8')) as Evidence['summary'],
