@@ -13,6 +13,7 @@ import { hasFailures, reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 
+/** What `resume --accept` has accepted: the cause of an interruption, or the failures of earlier runs. */
 export type Acceptance = { readonly cause: string } | { readonly dismissedRuns: readonly number[] };
 
 export class Remedies {

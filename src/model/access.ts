@@ -32,6 +32,8 @@ export interface TargetAccess {
   readonly keepsOwner: boolean;
 }
 
+/** The bits of a mode that give rights to anyone but the owner. */
+export const GROUP_AND_OTHERS = 0o077;
 const SET_ID_BITS = 0o6000;
 const ALL_BITS = 0o7777;
 
@@ -68,7 +70,7 @@ export function modeForOwner(owner: Owner | undefined, target: TargetAccess): nu
  * file is not counted.
  */
 export function excessBits(copy: Access, { original, isDirectory }: TargetAccess): number {
-  return copy.mode & ~widestMode(copy.owner, original) & (isDirectory ? 0o077 : 0o066);
+  return copy.mode & ~widestMode(copy.owner, original) & (isDirectory ? GROUP_AND_OTHERS : 0o066);
 }
 
 export function findNotKept(copy: Access, target: TargetAccess): NotKept[] {
@@ -110,7 +112,7 @@ export function formatMode(mode: number): string {
 function widestMode(owner: Owner | undefined, { mode, owner: originalOwner }: Access): number {
   if (compareOwners(owner, originalOwner).hasSameGroup) return mode;
   const allowedToBoth = (mode >> 3) & mode & 0o7;
-  return (mode & ~0o077) | (allowedToBoth << 3) | allowedToBoth;
+  return (mode & ~GROUP_AND_OTHERS) | (allowedToBoth << 3) | allowedToBoth;
 }
 
 function compareOwners(a: Owner | undefined, b: Owner | undefined): { hasSameUser: boolean; hasSameGroup: boolean } {

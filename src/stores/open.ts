@@ -18,11 +18,6 @@ import { FreeSpaceGuard } from './pools/free-space-guard.ts';
 import type { DestinationFolder } from './pools/placement.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';
 
-export interface Stores {
-  readonly source: Source;
-  readonly destination: Destination;
-}
-
 /** Everything that is needed to open a run's stores. */
 export interface StoreConfig {
   readonly settings: JobSettings;

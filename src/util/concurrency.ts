@@ -48,3 +48,6 @@ export function sharedAbortController(): AbortController {
 export function outageRetryDelayMs(consecutiveFailures: number): number {
   return Math.min(5000, 500 * 2 ** consecutiveFailures);
 }
+
+/** A signal for work that must run to its end, such as committing what has been copied, or that nothing ever stops. */
+export const NEVER_ABORTED: AbortSignal = sharedAbortController().signal;

@@ -3,25 +3,17 @@
 import { TaskShard } from '../../src/execute/task-shard.ts';
 import { encodeTask, currentOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
+import { scanStepOf } from './scan-step.ts';
 import { scratch } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;
-const NO_STEP = {
-  found: [],
-  modifiedIds: [],
-  counts: {},
-  catalogueUpdates: [],
-  advanced: [],
-  listedIds: [],
-  unlisted: [],
-};
 
 /** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's outage. */
 export async function runTask(context, entries) {
   const ledger = await Ledger.open({ directory: scratch() });
   try {
     const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
-    await ledger.scans.commit(runId, { ...NO_STEP, tasks: [encodeTask(entries)] }, 'master');
+    await ledger.scans.commit(runId, scanStepOf({ tasks: [encodeTask(entries)] }), 'master');
     const [taskId] = await ledger.tasks.dispatch(runId, 1);
     const outages = [];
     for (let isUnfinished = true; isUnfinished && outages.length < MAX_ATTEMPTS;) {

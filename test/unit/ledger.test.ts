@@ -10,6 +10,7 @@ import { basicOutcome } from '../../src/model/outcome.ts';
 import { fileLogLines } from '../../src/output/logs/file-log-lines.ts';
 import { FileLog } from '../../src/output/logs/file-log.ts';
 import { compressParts } from '../../src/output/logs/log-parts.ts';
+import { scanStepOf } from '../support/scan-step.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site } from '../support/site.ts';
 import { scratch } from '../support/trees.ts';
@@ -22,20 +23,6 @@ const transferred = (...indices) =>
     ENTRIES,
     indices.map((index) => basicOutcome(index, ENTRIES[index], 'done', '', 0)),
   );
-
-function scanStepOf(changes) {
-  const nothing = {
-    tasks: [],
-    found: [],
-    modifiedIds: [],
-    counts: {},
-    catalogueUpdates: [],
-    advanced: [],
-    listedIds: [],
-    unlisted: [],
-  };
-  return { ...nothing, ...changes };
-}
 
 /** A ledger with one task, which a worker has claimed. */
 async function claimed() {

@@ -4,7 +4,6 @@
 import { Selector } from '../../config/selection/selector.ts';
 import { apparentPrecisionUs, mayKeepCopy, reasonToKeep } from '../../execute/overwrite-policy.ts';
 import { linksUnsupportedError } from '../../execute/stream/link-copy.ts';
-import { UNSTOPPABLE } from '../../execute/unstoppable.ts';
 import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeLine } from '../../model/escape.ts';
@@ -28,7 +27,7 @@ import type { Source } from '../../stores/contract.ts';
 import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
-import { forEachConcurrently } from '../../util/concurrency.ts';
+import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { beatOnEachCall } from './heartbeat.ts';
 import { inspectDestination, type DestinationInspection, type DryRunRequest } from './inspect-destination.ts';
 
@@ -49,7 +48,7 @@ export interface DryRunResult extends Omit<DestinationInspection, 'readers'> {
 
 export async function dryRun(request: DryRunRequest, heartbeat: () => void): Promise<DryRunResult> {
   const { settings } = request;
-  const signal = UNSTOPPABLE;
+  const signal = NEVER_ABORTED;
   const { profile } = await probeSource(request, signal);
   // Each page of a listing, and each look at a file that may be kept, shows that the stores still answer.
   const source = interceptSource(await openSource(settings, profile), beatOnEachCall(heartbeat));
@@ -135,11 +134,11 @@ class DryRunJournal implements ScanJournal {
       throw linksUnsupportedError(source, new Prefix(settings.source.prefix).resolve(entry.path));
     if (action !== 'copy' || !mayKeepCopy(settings)) return undefined;
 
-    const stats = await Promise.all(this.#destinations.map((folder) => folder.stat(entry.path, UNSTOPPABLE, entry)));
+    const stats = await Promise.all(this.#destinations.map((folder) => folder.stat(entry.path, NEVER_ABORTED, entry)));
     const copy = stats.find((stat) => stat !== undefined);
     if (copy === undefined) return undefined;
     // A bucket's listing has the time of the upload, and not the time that the bucket keeps for the file.
-    const original = (await source.stat(entry.path, UNSTOPPABLE, entry)) ?? entry;
+    const original = (await source.stat(entry.path, NEVER_ABORTED, entry)) ?? entry;
     return reasonToKeep(settings, original, copy, apparentPrecisionUs(source, copy));
   }
 

@@ -9,7 +9,6 @@ import type { ThreadResources } from '../../execute/context.ts';
 import { LeaseGuard } from '../../execute/lease-guard.ts';
 import { TaskShard, type TaskJournal } from '../../execute/task-shard.ts';
 import { openThreadResources } from '../../execute/thread-resources.ts';
-import { UNSTOPPABLE } from '../../execute/unstoppable.ts';
 import { WaitTimes } from '../../execute/wait-times.ts';
 import { decodeOutcomes, encodeEntries } from '../../ledger/codecs/batches.ts';
 import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
@@ -22,6 +21,7 @@ import type { Source } from '../../stores/contract.ts';
 import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource, type StoreConfig } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { beatOnEachCall } from './heartbeat.ts';
 
 export interface PushedFile {
@@ -102,7 +102,7 @@ async function pushFile(
 
   // Nothing will continue this copy. The error that matters is the first one, so one from cleaning up is ignored.
   const task = { id: attempt.lease.taskId, entries, recovery: journal.recoveryState() };
-  await removeUnfinishedCopies(resources.destination, jobId, task, UNSTOPPABLE).catch(() => {});
+  await removeUnfinishedCopies(resources.destination, jobId, task, NEVER_ABORTED).catch(() => {});
   throw new FerryError(
     'io',
     outage ?? shortage ?? journal.outcome?.reason ?? `the destination lost the copy of ${path}`,
@@ -112,7 +112,7 @@ async function pushFile(
 /** Opens the file's folder as a source that shows the file under its path at the destination. */
 async function openAsSource({ localPath }: PushedFile, { settings, pools }: StoreConfig): Promise<Source> {
   const local: JobSettings = { ...settings, source: { type: 'local', prefix: `${dirname(localPath)}/` } };
-  const { profile } = await probeSource({ settings: local, pools }, UNSTOPPABLE);
+  const { profile } = await probeSource({ settings: local, pools }, NEVER_ABORTED);
   const folder = await openSource(local, profile);
   const name = pathFrom(basename(localPath));
   return {

@@ -1,6 +1,7 @@
 // The use cases that steer a submitted job: pause, resume, accept, cancel, trigger and finish.
 
 import { momentOf } from '../../config/schedule/moments.ts';
+import type { Acceptance } from '../../ledger/remedies.ts';
 import { FerryError, usageError } from '../../model/ferry-error.ts';
 import { requireUnfinished, type Run } from '../../model/run.ts';
 import type { Trigger } from '../../model/schedule-state.ts';
@@ -11,8 +12,7 @@ import { readMissingRoles } from '../status/daemon-status.ts';
 import { isUnfinished, latestRunOf } from './lookup.ts';
 import { removeTemporariesOf, waitForTasksReleased } from './stop-transfers.ts';
 
-/** What `resume --accept` has accepted: the cause of an interruption, or the failures of earlier runs. */
-export type Acceptance = { readonly cause: string } | { readonly dismissedRuns: readonly number[] };
+export type { Acceptance };
 
 /** Returns once the job's transfers have stopped. */
 export async function pauseJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {

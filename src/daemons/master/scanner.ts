@@ -13,20 +13,19 @@ import type { ScanJournal } from '../../scan/scan-journal.ts';
 import { TreeWalker, type FailedListings } from '../../scan/tree-walker.ts';
 import { openDestinationReaders, openSource, type StoreConfig } from '../../stores/open.ts';
 import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/probe.ts';
-import { sharedAbortController } from '../../util/concurrency.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 export function serveScanner(): ScannerApi {
   return new Scanner();
 }
 
+/** Its work is never aborted. A scan has nothing to save when it is stopped, so the master kills the process. */
 class Scanner implements ScannerApi {
   readonly #master = connectToParent<MasterApi>(this);
-  /** It never fires. A scan has nothing to save when it is stopped, so the master kills the process. */
-  readonly #signal = sharedAbortController().signal;
 
   probe(request: ProbeRequest): Promise<ProbedStores> {
-    return probeStores(request, this.#signal);
+    return probeStores(request, NEVER_ABORTED);
   }
 
   prepareCatalogue(config: StoreConfig, cataloguePath: string): Promise<DestinationCheck> {
@@ -35,7 +34,7 @@ class Scanner implements ScannerApi {
       const check = await checkDestination(
         config,
         catalogue.destinationsIn(catalogueScopeOf(config.settings)),
-        this.#signal,
+        NEVER_ABORTED,
       );
       if (check.emptied.length > 0) {
         const updates = check.emptied.map((destinationIndex) => ({ kind: 'emptied' as const, destinationIndex }));
@@ -71,7 +70,7 @@ class Scanner implements ScannerApi {
         source: isAudit(settings) ? auditListing(source, await openDestinationReaders(config)) : source,
         planner: new Planner(new Selector(settings, Date.now), view),
         journal: this.#journal(),
-        signal: this.#signal,
+        signal: NEVER_ABORTED,
       });
       setHeapGrowthFor('scanning');
       return await walker.walk(earlierFailures);

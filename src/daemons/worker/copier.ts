@@ -4,7 +4,6 @@ import type { ThreadResources } from '../../execute/context.ts';
 import { LeaseGuard } from '../../execute/lease-guard.ts';
 import { TaskShard, type ShardRequest, type ShardResult, type TaskJournal } from '../../execute/task-shard.ts';
 import { openThreadResources } from '../../execute/thread-resources.ts';
-import { UNSTOPPABLE } from '../../execute/unstoppable.ts';
 import { WaitTimes } from '../../execute/wait-times.ts';
 import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
 import { isLocalToLocal } from '../../model/job.ts';
@@ -12,6 +11,7 @@ import type { Lease } from '../../model/task.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { openSource, type StoreConfig } from '../../stores/open.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopierApi, LimitKind, WorkerApi } from './copier-api.ts';
 
 export function serveCopier(): CopierApi {
@@ -29,8 +29,8 @@ class Copier implements CopierApi {
 
   async checkStores(config: StoreConfig): Promise<void> {
     const { source, destination } = await this.#resourcesFor(config);
-    await source.check(UNSTOPPABLE);
-    await destination.check(UNSTOPPABLE);
+    await source.check(NEVER_ABORTED);
+    await destination.check(NEVER_ABORTED);
   }
 
   async runShard(request: ShardRequest & StoreConfig): Promise<ShardResult> {

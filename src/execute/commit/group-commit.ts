@@ -3,11 +3,11 @@
 
 import { hasKind } from '../../model/ferry-error.ts';
 import { failedOutcome, type Outcome } from '../../model/outcome.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { outcomeForTakenName } from '../actions/existing-copy.ts';
 import type { WorkItem } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
 import { MAX_TRIES, withRetries } from '../retries.ts';
-import { UNSTOPPABLE } from '../unstoppable.ts';
 import type { ActionContext, PendingOutcome } from './strategy.ts';
 
 const WAIT_MS = 1000;
@@ -31,7 +31,8 @@ export class GroupCommit {
   #commits: Promise<void> = Promise.resolve();
 
   constructor(context: ActionContext, listener: GroupListener) {
-    this.#context = { ...context, signal: UNSTOPPABLE };
+    // A shard that is told to stop still commits what it has copied.
+    this.#context = { ...context, signal: NEVER_ABORTED };
     this.#listener = listener;
   }
 

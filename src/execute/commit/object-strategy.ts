@@ -8,14 +8,13 @@ import { basicOutcome, entryAt } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint, type UncleanTask } from '../../model/task.ts';
 import type { FileWriter, ObjectDestination, SourceFile, UploadOptions } from '../../stores/contract.ts';
-import { forEachConcurrently } from '../../util/concurrency.ts';
+import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { mayKeepCopy, mustBeNew } from '../overwrite-policy.ts';
 import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-copy.ts';
 import { linksUnsupportedError } from '../stream/link-copy.ts';
 import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';
 import { copyVersions } from '../stream/versions.ts';
-import { UNSTOPPABLE } from '../unstoppable.ts';
 import { IntentBatcher } from './intent-batcher.ts';
 import type { CommitStrategy, Recovered, RecoveryRequest } from './strategy.ts';
 
@@ -81,7 +80,7 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   async abandon(item: WorkItem): Promise<void> {
     const state = item.checkpoint?.upload;
     try {
-      if (state !== undefined) await this.#destination.abortUpload({ path: item.entry.path, state }, UNSTOPPABLE);
+      if (state !== undefined) await this.#destination.abortUpload({ path: item.entry.path, state }, NEVER_ABORTED);
     } catch (error) {
       // The checkpoint is the only record of the upload, so it must stay until the bucket answers again.
       if (isStoreWide(error)) throw error;

@@ -10,14 +10,13 @@ import type { Outcome } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import type { FileWriter, SourceFile, StagedDestination } from '../../stores/contract.ts';
-import { forEachConcurrently } from '../../util/concurrency.ts';
+import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
 import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-copy.ts';
 import { copyLink } from '../stream/link-copy.ts';
 import { stagedLayout, type PartLayout } from '../stream/part-layout.ts';
 import { copySmallFile, isSmallFileCopy } from '../stream/small-file-copy.ts';
-import { UNSTOPPABLE } from '../unstoppable.ts';
 import { recoverTemporaries } from './staged-recovery.ts';
 import type { CommitStrategy, PendingOutcome, PublishErrorHandler, Recovered, RecoveryRequest } from './strategy.ts';
 import { requireWritable } from './write-probe.ts';
@@ -59,7 +58,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   }
 
   async abandon(item: WorkItem): Promise<void> {
-    await this.#destination.discard(item.temporary, UNSTOPPABLE).catch(() => this.#context.noteOrphanedTemporary());
+    await this.#destination.discard(item.temporary, NEVER_ABORTED).catch(() => this.#context.noteOrphanedTemporary());
     await dropCheckpoint(this.#context, item);
   }
 
@@ -70,13 +69,13 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   async commit(group: readonly PendingOutcome[], onPublishError: PublishErrorHandler): Promise<Buffer | undefined> {
     const destination = this.#destination;
     // If the mount has gone, these files were written to the disk beneath it.
-    await destination.check(UNSTOPPABLE);
+    await destination.check(NEVER_ABORTED);
     const written = group.filter(({ item }) => item.isWritten);
     let unchangedIntents: Buffer | undefined;
     if (written.length > 0) {
       await destination.syncFiles(
         written.map(({ item }) => item.temporary),
-        UNSTOPPABLE,
+        NEVER_ABORTED,
       );
       const intents = written.map(({ outcome }) => outcome as Outcome);
       const batch = encodeOutcomes(intents);
@@ -87,7 +86,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
       if (group.every(({ outcome }, index) => outcome === intents[index])) unchangedIntents = batch;
     }
     const writes = group.filter(({ item }) => isWriting(item.action));
-    if (writes.length > 0) await destination.syncDirectories(await this.#changedDirectories(writes), UNSTOPPABLE);
+    if (writes.length > 0) await destination.syncDirectories(await this.#changedDirectories(writes), NEVER_ABORTED);
     return unchangedIntents;
   }
 
@@ -113,7 +112,11 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   async #publish(pending: PendingOutcome, onPublishError: PublishErrorHandler): Promise<void> {
     const { item } = pending;
     try {
-      await this.#destination.publish(item.temporary, UNSTOPPABLE, mustBeNew(this.#context.settings, item.hasBadCopy));
+      await this.#destination.publish(
+        item.temporary,
+        NEVER_ABORTED,
+        mustBeNew(this.#context.settings, item.hasBadCopy),
+      );
     } catch (error) {
       pending.outcome = await onPublishError(item, error);
     }
@@ -133,7 +136,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
 
   /** `make-directory` is done even if it could not make the directory, because `set-metadata` reports that failure. */
   async #isDirectory(path: RelativePath): Promise<boolean> {
-    const found = await this.#destination.stat(path, UNSTOPPABLE).catch(() => undefined);
+    const found = await this.#destination.stat(path, NEVER_ABORTED).catch(() => undefined);
     return found?.kind === 'directory';
   }
 }

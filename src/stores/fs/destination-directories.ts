@@ -1,7 +1,8 @@
-import type { Access, TargetAccess } from '../../model/access.ts';
+import { type Access, GROUP_AND_OTHERS, type TargetAccess } from '../../model/access.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
 import { isSafePath, parentOf, Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { storeError } from '../net/errors.ts';
 import { NOT_PLAIN } from '../temporary-name.ts';
 import type { CreateOptions, FileStatus, FileSystem, ModeChooser } from './file-system.ts';
@@ -10,7 +11,6 @@ import { FolderOperations, type FileOperation } from './operation.ts';
 
 const MAX_CACHED_DIRECTORIES = 10_000;
 const OWNER_WRITE_AND_SEARCH = 0o300;
-const GROUP_AND_OTHERS = 0o077;
 /** Stands in the cache for a directory that is known to exist. */
 const EXISTS = Promise.resolve();
 
@@ -172,7 +172,7 @@ export class DestinationDirectories {
       if (this.#fileSystem.listNames !== undefined) return await this.#fileSystem.listNames(operation);
       const names: string[] = [];
       // Several tasks share one listing, so the signal of none of them may abort it.
-      for await (const { entries } of this.#fileSystem.list(operation, undefined, new AbortController().signal)) {
+      for await (const { entries } of this.#fileSystem.list(operation, undefined, NEVER_ABORTED)) {
         for (const { name } of entries) names.push(name);
       }
       return names;

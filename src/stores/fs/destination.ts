@@ -1,7 +1,8 @@
-import type { Access, TargetAccess } from '../../model/access.ts';
+import { type Access, GROUP_AND_OTHERS, type TargetAccess } from '../../model/access.ts';
 import { type FerryError, hasKind } from '../../model/ferry-error.ts';
 import { isSafePath, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type {
   DestinationCapabilities,
   FileStat,
@@ -25,10 +26,7 @@ import { FolderOperations, type FileOperation } from './operation.ts';
 import { Publisher, TEMPORARY_GONE } from './publisher.ts';
 
 const OWNER_WRITE = 0o200;
-const GROUP_AND_OTHERS = 0o077;
 const PRIVATE_FILE_MODE = 0o600;
-/** Writing a small file in one step is too brief to be worth aborting. */
-const NEVER_ABORTED = new AbortController().signal;
 
 /** A job's folder on any file system, as a destination. Each file is written as a temporary, and then renamed. */
 export class FileSystemDestination implements StagedDestination {
@@ -56,6 +54,7 @@ export class FileSystemDestination implements StagedDestination {
     };
     const writeWhole = fileSystem.writeWhole?.bind(fileSystem);
     if (writeWhole !== undefined) {
+      // Writing a small file in one step is too brief to be worth aborting.
       this.createWhole = async (name, file, access) => {
         await this.#prepareFor(name, NEVER_ABORTED);
         return this.#directories.writeIn(parentOf(name.path), NEVER_ABORTED, () =>

@@ -1,6 +1,6 @@
 // Writes test files to a destination folder, to learn what its file system can keep.
 
-import type { Access, TargetAccess } from '../../model/access.ts';
+import { type Access, GROUP_AND_OTHERS, type TargetAccess } from '../../model/access.ts';
 import { isStoreWide } from '../../model/ferry-error.ts';
 import { pathFrom, textOf, type RelativePath } from '../../model/relative-path.ts';
 import type { FixedAccess, FolderTraits } from '../../model/store-profile.ts';
@@ -25,10 +25,15 @@ const PRIVATE_DIRECTORY: TargetAccess = { ...PRIVATE_FILE, original: { mode: 0o7
 export interface WriteProbeOptions {
   /** The tags of the test files start with this one. */
   readonly tag: string;
-  /** The job keeps modes, so its files are created private. */
+  /** The job keeps modes, so an empty destination folder is made private. */
   readonly keepsModes?: boolean;
   /** Called with the name of a test file while the folder holds it. */
   readonly onTestFile?: (name: RelativePath) => Promise<void>;
+}
+
+interface WriteProbeRequest extends WriteProbeOptions {
+  /** The probe creates its test files private, and finds out whether the file system keeps them so. */
+  readonly testsModes: boolean;
 }
 
 export interface WriteProbeResult extends Omit<FolderTraits, 'ownsTop'> {
@@ -36,30 +41,25 @@ export interface WriteProbeResult extends Omit<FolderTraits, 'ownsTop'> {
   readonly needsSwap?: boolean;
 }
 
-/** The folder must exist. With `testsModes`, the probe finds out whether a file can be made private. */
+/** The folder must exist. */
 export function probeWrites(
   fileSystem: FileSystem,
   prefix: string,
-  options: WriteProbeOptions & { readonly testsModes: boolean },
+  options: WriteProbeRequest,
   signal: AbortSignal,
 ): Promise<WriteProbeResult> {
-  return new WriteProbe(fileSystem, prefix, options, signal).run(options.testsModes ? PRIVATE_FILE : undefined);
+  return new WriteProbe(fileSystem, prefix, options, signal).run();
 }
 
 class WriteProbe {
   readonly #fileSystem: FileSystem;
   readonly #operations: FolderOperations;
   readonly #destination: FileSystemDestination;
-  readonly #options: WriteProbeOptions;
+  readonly #options: WriteProbeRequest;
   readonly #signal: AbortSignal;
   readonly #testFiles: TemporaryName[] = [];
 
-  constructor(
-    fileSystem: FileSystem,
-    prefix: string,
-    options: WriteProbeOptions & { readonly testsModes: boolean },
-    signal: AbortSignal,
-  ) {
+  constructor(fileSystem: FileSystem, prefix: string, options: WriteProbeRequest, signal: AbortSignal) {
     this.#fileSystem = fileSystem;
     this.#operations = new FolderOperations(prefix);
     this.#destination = new FileSystemDestination(fileSystem, prefix, {}, options.testsModes);
@@ -67,7 +67,8 @@ class WriteProbe {
     this.#signal = signal;
   }
 
-  async run(access: TargetAccess | undefined): Promise<WriteProbeResult> {
+  async run(): Promise<WriteProbeResult> {
+    const access = this.#options.testsModes ? PRIVATE_FILE : undefined;
     try {
       // A crash may have left the test directory, which has the name of the first test file.
       await this.#removeTestDirectory().catch(ignoreUnlessStoreWide);
@@ -144,7 +145,7 @@ class WriteProbe {
 
   /** Returns undefined if the test file has become private, as it was told to, or if the file system has no modes. */
   async #fixedAccessOf(file: Access | undefined): Promise<FixedAccess | undefined> {
-    if (file === undefined || (file.mode & 0o077) === 0) return undefined;
+    if (file === undefined || (file.mode & GROUP_AND_OTHERS) === 0) return undefined;
     if (this.#fileSystem.removeDirectory === undefined) return { file };
     const operation = this.#operations.on('make the directory', temporaryFileName(this.#options.tag));
     await this.#fileSystem.makeDirectory(operation, { isPrivate: true }, this.#signal);

@@ -7,15 +7,12 @@ import { BlockRange, type Block, type BlockMap } from './block-range.ts';
 import type { DataNodes } from './data-nodes.ts';
 import { decode, type FileBlocks, type FileStatus } from './messages.ts';
 import type { NameNode } from './name-node.ts';
-import { hdfsAccess } from './permission.ts';
+import { hdfsAccess, isMarkedWithAcl } from './permission.ts';
 
 /** Blocks are located this far ahead: a huge file has too many for one reply, and their tokens would expire. */
 export const LOCATE_BYTES = 1024 * MIB;
 
 const KINDS: Readonly<Record<number, EntryKind>> = { 1: 'directory', 2: 'file', 3: 'symlink' };
-/** Hadoop 3 marks a file that has an ACL in the flags of its status. Hadoop 2 sets a bit above the mode. */
-const HAS_ACL_FLAG = 1;
-const HAS_ACL_BIT = 1 << 12;
 const USE_WEBHDFS = 'use srcDomain=webhdfs://HOST:9870, as with retry --as NAME --set';
 
 export function attributesOf(status: FileStatus): Attributes {
@@ -25,7 +22,7 @@ export function attributesOf(status: FileStatus): Attributes {
 
 export function accessOf({ permission, flags }: FileStatus): Access | undefined {
   if (permission === null) return undefined;
-  return hdfsAccess(permission.bits, (flags & HAS_ACL_FLAG) !== 0 || (permission.bits & HAS_ACL_BIT) !== 0);
+  return hdfsAccess(permission.bits, isMarkedWithAcl(flags, permission.bits));
 }
 
 export interface Cluster {

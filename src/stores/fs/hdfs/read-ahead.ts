@@ -1,16 +1,13 @@
 import { bytesOf, nameOf, parentOf, pathFrom, type Prefix, type RelativePath } from '../../../model/relative-path.ts';
 import type { FileStatus } from './messages.ts';
 import type { NameNode } from './name-node.ts';
+import { isMarkedWithAcl } from './permission.ts';
 
 /** How long a status from the NameNode counts as the file's current state. */
 const CACHE_TTL_MS = 1000;
 /** Looking up one file costs the NameNode about as much as listing this many. */
 const LOOKUP_COST = 32;
 const MAX_CREDIT = 4000;
-
-/** Hadoop 3 marks an ACL in a status's flags, and Hadoop 2 in a bit above the mode. */
-const HAS_ACL_FLAG = 1;
-const HAS_ACL_BIT = 1 << 12;
 
 interface ListedPage {
   readonly directory: RelativePath;
@@ -93,7 +90,7 @@ export class ReadAhead {
 
   /** A listing returns blocks without checking read permission. If the mode leaves any doubt, the NameNode is asked. */
   #isReadableByMode({ permission, owner, flags, blocks }: FileStatus): boolean {
-    if (permission === null || blocks === null || flags & HAS_ACL_FLAG || permission.bits & HAS_ACL_BIT) return false;
+    if (permission === null || blocks === null || isMarkedWithAcl(flags, permission.bits)) return false;
     const neededBits = owner === this.#user ? 0o400 : 0o044;
     return (permission.bits & neededBits) === neededBits;
   }
