@@ -2,6 +2,8 @@ import { defineConfig } from 'vitest/config';
 
 // The timeouts only end a test that hangs. No test asserts that something is fast.
 const patience = { testTimeout: 180_000, hookTimeout: 300_000 };
+// Files that run in the same process load each module only once. So a test must undo what it mocks or stubs.
+const sharedModules = { isolate: false };
 
 export default defineConfig({
   test: {
@@ -10,7 +12,7 @@ export default defineConfig({
     reporters: ['default', './test/support/no-skips.ts'],
     maxWorkers: 4,
     projects: [
-      { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...patience } },
+      { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...patience, ...sharedModules } },
       {
         test: {
           name: 'shared',
@@ -19,6 +21,7 @@ export default defineConfig({
           exclude: ['test/console/{bucket-faults,copy,selection,terminal}.test.ts'],
           globalSetup: 'test/support/postgres.ts',
           ...patience,
+          ...sharedModules,
         },
       },
       { test: { name: 'servers', include: ['test/servers/**/*.test.ts'], ...patience } },

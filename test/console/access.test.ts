@@ -4,14 +4,17 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, modesIn, plant } from '../support/trees.ts';
+
+const home = sharedHome();
 
 const OWN = `${process.getuid()}:${process.getgid()}`;
 const modeOf = (path) => fs.statSync(path).mode & 0o7777;
 
 function siteWithModes(modes) {
-  const site = new Site(Object.fromEntries(Object.keys(modes).map((path) => [path, 1])));
+  const site = home.site(Object.fromEntries(Object.keys(modes).map((path) => [path, 1])));
   for (const [path, mode] of Object.entries(modes)) fs.chmodSync(join(site.source, path), mode);
   return site;
 }
@@ -66,7 +69,7 @@ test('a copy that isSkipExistFile keeps is narrowed in place', async () => {
 });
 
 test("a top folder that is not the job's alone stays as it is, and check says that it is more open", async () => {
-  const site = new Site({ file: 1 });
+  const site = home.site({ file: 1 });
   fs.chmodSync(site.source, 0o700);
   plant(site.destination, { other: 1 });
   fs.chmodSync(site.destination, 0o755);

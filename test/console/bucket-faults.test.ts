@@ -7,15 +7,18 @@ import { bucketWith, IN_PARTS, isCompletion, isListing, isRead, isWrite, ODD_KEY
 import { Copying } from '../support/copying.ts';
 import { folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
 import { refusal } from '../support/oss.ts';
+import { sharedHome } from '../support/shared-home.ts';
 import { until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, noise, pathsIn } from '../support/trees.ts';
+
+const home = sharedHome();
 
 describe('keys', () => {
   test('in a folder they fail by name, and nothing is merged or written outside', async () => {
     const { a: _, ...keys } = ODD_KEYS;
     const { end } = await bucketWith({ ...keys, 'marked/': '', 'marked/f': 1, 'empty/': '' });
     const folder = folderEnd();
-    const site = new Copying(end, folder);
+    const site = home.copying(end, folder);
     expect((await site.run()).code).toBe(1);
     expect(pathsIn(join(folder.root, '..')).sort()).toEqual(
       ['', 'a/', 'a/b', 'd/', 'e/', 'empty/', 'marked/', 'marked/f'].map((path) => `folder/${path}`),
@@ -26,7 +29,7 @@ describe('keys', () => {
 
   test('an empty directory comes back, and a name that is not UTF-8 fails', async () => {
     const { end } = await bucketWith();
-    const site = new Copying(folderWith({ 'a/empty/': '', 'a/file': 1, 'bad\xff': 1 }), end);
+    const site = home.copying(folderWith({ 'a/empty/': '', 'a/file': 1, 'bad\xff': 1 }), end);
     expect((await site.run()).code).toBe(1);
     expect(Object.values(site.causes)).toEqual([expect.stringContaining('not UTF-8')]);
     const back = folderEnd();
@@ -41,7 +44,7 @@ describe('listings', () => {
     ['a missing bucket', { srcBucket: 'missing' }, /there is no such bucket/],
     ['a wrong secret', { srcSecretKey: 'wrong' }, /the login was refused/],
   ])('%s fails the job with one message', async (_, keys, message) => {
-    const { code, err } = await new Copying((await bucketWith({ file: 1 })).end, folderEnd(), keys).run();
+    const { code, err } = await home.copying((await bucketWith({ file: 1 })).end, folderEnd(), keys).run();
     expect([code, err.trim().split('\n')]).toEqual([1, [expect.stringMatching(message)]]);
   });
 
@@ -52,7 +55,7 @@ describe('listings', () => {
     spoil(oss, isListing, 1, () => ({
       body: '<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a+/0</NextContinuationToken></ListBucketResult>',
     }));
-    await new Copying(end, folderEnd()).succeeds();
+    await home.copying(end, folderEnd()).succeeds();
   });
 
   test('keys that are encoded without a word fail, and have not vanished', async () => {
@@ -65,7 +68,7 @@ describe('listings', () => {
               .replace(/<EncodingType>.*<.EncodingType>/, ''),
           }
         : serve();
-    const site = new Copying(end, folderEnd());
+    const site = home.copying(end, folderEnd());
     expect((await site.run()).code).toBe(1);
     expect(Object.values(site.causes)).toEqual(Array(2).fill(expect.stringContaining('under an encoded name')));
   });
@@ -73,7 +76,7 @@ describe('listings', () => {
   test('a destination that may not be looked at is not taken for empty', async () => {
     const { oss, end } = await bucketWith({ file: 'old' });
     oss.intercept = (request, serve) => (request.method === 'HEAD' ? { status: 403 } : serve());
-    const site = new Copying(folderWith({ file: 'new' }), end, { overwriteMode: 'never' });
+    const site = home.copying(folderWith({ file: 'new' }), end, { overwriteMode: 'never' });
     expect((await site.run()).code).toBe(1);
     expect(Object.values(site.causes)).toEqual([expect.stringContaining('lack the permission to look up')]);
     expect(String((await end.held()).file)).toBe('old');
@@ -107,7 +110,7 @@ describe('reading', () => {
     spoil(oss, reads('deleted'), 1, (serve) => (end.objects.delete('data/deleted'), serve()));
     spoil(oss, reads('proxied'), Infinity, () => ({ status: 404, body: '<html>' }));
     const folder = folderEnd();
-    const site = new Copying(end, folder, { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' });
+    const site = home.copying(end, folder, { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' });
     await site.run();
     met.forEach((check) => check());
     expect(
@@ -145,7 +148,9 @@ describe('reading', () => {
           return answer(request);
         },
       );
-      await new Copying(end, folderEnd(), { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' }).succeeds();
+      await home
+        .copying(end, folderEnd(), { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' })
+        .succeeds();
       met();
     },
   );
@@ -173,12 +178,14 @@ describe('writing', () => {
     };
     await end.put({ small: 10, large: MIB }, { ...kept, 'content-encoding': 'aws-chunked, gzip' });
     const copies = ossEnd(oss);
-    const rows = await new Copying(end, copies, {
-      ...IN_PARTS,
-      storageClass: 'ia',
-      isServerSideEncryption: true,
-      auditMode: 'detailed',
-    }).succeeds();
+    const rows = await home
+      .copying(end, copies, {
+        ...IN_PARTS,
+        storageClass: 'ia',
+        isServerSideEncryption: true,
+        auditMode: 'detailed',
+      })
+      .succeeds();
     for (const row of rows) {
       const [{ headers, crc }] = copies.objects.get(row[5]);
       expect(headers).toEqual({
@@ -202,7 +209,7 @@ describe('writing', () => {
       });
       return request.key.includes('mute') ? {} : stored;
     };
-    const site = new Copying(folderWith({ 'mute-good': 'abc', 'mute-bad': 'abc', bad: 'abc' }), end, {
+    const site = home.copying(folderWith({ 'mute-good': 'abc', 'mute-bad': 'abc', bad: 'abc' }), end, {
       auditMode: 'detailed',
     });
     await site.run();
@@ -221,7 +228,7 @@ describe('writing', () => {
   ])('with %o, an upload whose replies were all lost does not pass for a file that was there', async (keys) => {
     const { oss, end } = await bucketWith({ file: 'abc' }, true);
     const met = spoil(oss, isWrite, 3, (serve) => ({ ...serve(), cutAt: 0 }));
-    const site = new Copying(end, ossEnd(oss, true), keys);
+    const site = home.copying(end, ossEnd(oss, true), keys);
     await site.succeeds();
     met();
     expect((await site.stat()).files).toMatchObject({ transferred: 1, skipped: 0 });
@@ -231,8 +238,7 @@ describe('writing', () => {
     const { oss, end } = await bucketWith();
     oss.intercept = (request, serve) => (isWrite(request) ? (serve(), {}) : serve());
     const met = spoil(oss, isRead, 1, () => refusal(403, 'AccessDenied'));
-    const site = new Copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never', auditMode: 'detailed' });
-    await site.must('start');
+    const site = home.copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never', auditMode: 'detailed' });
     expect((await site.run()).code).toBe(1);
     met();
     await site.must('retry', 'job');
@@ -243,8 +249,7 @@ describe('writing', () => {
   test("an upload that never arrived gives a retry no right to replace another's object", async () => {
     const { oss, end } = await bucketWith();
     spoil(oss, isWrite, 9, () => ({ cutAt: 0 }));
-    const site = new Copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never' });
-    await site.must('start');
+    const site = home.copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never' });
     expect((await site.run()).code).toBe(1);
     await end.put({ file: "another's" });
     await site.must('retry', 'job');
@@ -268,7 +273,7 @@ describe('writing', () => {
           : { ...serve(), cutAt: 0 },
       ),
     ];
-    const rows = await new Copying(folderWith({ ...manyFiles(40, KIB), large: MIB }), end, IN_PARTS).succeeds();
+    const rows = await home.copying(folderWith({ ...manyFiles(40, KIB), large: MIB }), end, IN_PARTS).succeeds();
     met.forEach((check) => check());
     expect(new Set(rows.map((row) => row[11]))).toEqual(new Set(['1']));
   });
@@ -276,7 +281,7 @@ describe('writing', () => {
   test('a limit holds on the way up, and a cap on connections holds over all threads', async () => {
     const { oss, end } = await bucketWith();
     const link = await forThisTest(Link.to(Number(oss.keys.Domain.split(':')[2])));
-    const site = new Copying(folderWith({ ...manyFiles(50, KIB, 5), large: 4 * MIB }), end, {
+    const site = home.copying(folderWith({ ...manyFiles(50, KIB, 5), large: 4 * MIB }), end, {
       ...{ destDomain: `http://${link.address}`, destMaxConnections: 2, maxBandwidth: '1m', taskObjectCountLimit: 5 },
     });
     const running = site.succeeds();

@@ -8,15 +8,18 @@ import { bucketWith, IN_PARTS, isListing, isPart, isWrite, ODD_KEYS, spoil } fro
 import { Copying } from '../support/copying.ts';
 import { folderEnd, folderWith, ossEnd } from '../support/ends.ts';
 import { refusal } from '../support/oss.ts';
+import { sharedHome } from '../support/shared-home.ts';
 import { until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, noise } from '../support/trees.ts';
 import { tripwire } from '../support/tripwire.ts';
+
+const home = sharedHome();
 
 describe('keys', () => {
   test('odd ones are exact between buckets, also in a catch-up run and its report', async () => {
     const { oss, end } = await bucketWith(ODD_KEYS);
     oss.pageKeys = 2;
-    const site = new Copying(end, ossEnd(oss), { isIncremental: true });
+    const site = home.copying(end, ossEnd(oss), { isIncremental: true });
     await site.succeeds();
     await end.put({ '/a': 'new' });
     expect((await site.succeeds()).slice(9).map((row) => row[4])).toEqual(['data//a']);
@@ -39,8 +42,7 @@ describe('listings', () => {
     const { oss, end } = await bucketWith(manyFiles(7, 1));
     oss.pageKeys = 2;
     oss.intercept = (request, serve) => ('continuation-token' in request.query ? reply(serve) : serve());
-    const site = new Copying(end, folderEnd());
-    await site.must('start');
+    const site = home.copying(end, folderEnd());
     expect((await site.run()).code).toBe(1);
     expect(site.causes).toEqual({ 'data/d0': expect.stringContaining(cause) });
     oss.intercept = (_request, serve) => serve();
@@ -62,8 +64,7 @@ describe('writing', () => {
     spoil(oss, isWrite, 3, (_, { headers, ...request }) =>
       oss.serve({ ...request, headers: { ...headers, 'content-md5': undefined }, body: Buffer.from('BAD') }),
     );
-    const site = new Copying(end, copies, keys);
-    await site.must('start');
+    const site = home.copying(end, copies, keys);
     expect((await site.run()).code).toBe(1);
     await site.must(...again);
     await site.must('wait', again.at(-1));
@@ -196,7 +197,7 @@ test('versions go oldest first, each once, with a delete marker where the source
     3,
     () => refusal(500, 'InternalError'),
   );
-  const site = new Copying(end, copies, { migrateVersions: true });
+  const site = home.copying(end, copies, { migrateVersions: true });
   await site.succeeds();
   met();
   expect(historyOf(copies)).toEqual(historyOf(end));
@@ -211,7 +212,7 @@ test('versions go oldest first, each once, with a delete marker where the source
 
 test('new content under the version id null is copied, and an OSS link is copied in each run', async () => {
   const { oss, end } = await bucketWith({ file: 'one' });
-  const versions = new Copying(end, ossEnd(oss, true), { migrateVersions: true });
+  const versions = home.copying(end, ossEnd(oss, true), { migrateVersions: true });
   const serve = ({ query: { versionId, ...query }, ...request }) =>
     oss.serve({ ...request, query: versionId === 'null' ? query : { ...query, versionId } });
   oss.intercept = (request) =>
@@ -226,7 +227,7 @@ test('new content under the version id null is copied, and an OSS link is copied
 test('check, reportPush and an audit work on a bucket', async () => {
   const { end } = await bucketWith({ same: 'a', extra: 1 });
   const folder = folderWith({ same: 'a', 'd/new': 'b', 'd/changed': 'c' });
-  const site = new Copying(folder, end, { overwriteMode: 'never' });
+  const site = home.copying(folder, end, { overwriteMode: 'never' });
   expect(JSON.parse(await site.must('check', site.cfg, '--json'))).toMatchObject({
     copied: { files: 2 },
     skipped: { exists: 1 },

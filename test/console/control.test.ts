@@ -1,8 +1,11 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, snapshot, temporariesIn } from '../support/trees.ts';
+
+const home = sharedHome();
 
 const phases = async (site) => Object.fromEntries((await site.status()).jobs.map(({ name, phase }) => [name, phase]));
 const jobsOf = (site, keysByName) =>
@@ -71,8 +74,7 @@ test('cancel ends a job as failed with no temporary left, and trigger begins it 
 });
 
 test('held jobs wait as created; a command on several reports each refusal, and goes on', async () => {
-  const site = new Site({ file: 1 });
-  await site.must('start');
+  const site = home.site({ file: 1 });
   await site.must(
     'submit',
     '--hold',
@@ -133,7 +135,7 @@ test('a HIGH job starts beside a LOW one and takes its bandwidth, while a second
 });
 
 test('maxFilesPerSecond and concurrentTasks hold', async () => {
-  const site = new Site(manyFiles(150, 1));
+  const site = home.site(manyFiles(150, 1));
   const running = site.ferry('run', site.job({ maxFilesPerSecond: 50, concurrentTasks: 1, taskObjectCountLimit: 10 }));
   const dispatched = new Set();
   const { startedMs, endedMs } = await site.untilRun(
@@ -163,7 +165,7 @@ test('under maxConcurrentTasks=1, a HIGH job takes the one task from a LOW job, 
 });
 
 test('a job waits outside its runWindow, until an update opens it', async () => {
-  const site = new Site({ file: 1 });
+  const site = home.site({ file: 1 });
   const hour = (later) => `${(new Date().getUTCHours() + later) % 24}:00`;
   const running = site.ferry('run', site.job({ runWindow: `${hour(3)}-${hour(4)}`, timeZone: 'UTC' }));
   await until('the console to say so', () => running.said().includes('outside its runWindow'));

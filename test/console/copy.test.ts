@@ -4,8 +4,11 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { crc32c } from '@node-rs/crc32';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
+
+const home = sharedHome();
 
 const setTime = (path, time) => execFileSync('touch', ['-d', time, path]);
 
@@ -33,7 +36,7 @@ test.each([
   [{ auditMode: 'detailed', isAuditAfterImport: false }, 'size', 'size'],
   [{ auditMode: 'detailed', lastModify: 1500000000 }, 'read-back', 'size'],
 ])('%j verifies an old file by %s and a new one by %s', async (keys, old, recent) => {
-  const site = new Site({ old: 3 * MIB + 1, recent: 100 });
+  const site = home.site({ old: 3 * MIB + 1, recent: 100 });
   setTime(join(site.source, 'old'), '@1500000000');
   await site.must('run', site.job(keys));
   await site.expectPerfectCopy();
@@ -53,7 +56,7 @@ test.each([
 });
 
 test('isSkipExistFile skips only a copy of equal size that is not older, and logs no line for it', async () => {
-  const site = new Site({ same: 'new', older: 'new', longer: 'new', missing: 'new' });
+  const site = home.site({ same: 'new', older: 'new', longer: 'new', missing: 'new' });
   plant(site.destination, { same: 'old', older: 'old', longer: 'old!', stranger: 'kept' });
   setTime(join(site.destination, 'older'), '2001-01-01');
   await site.must('run', site.job({ isSkipExistFile: true }));
@@ -74,7 +77,7 @@ test('isSkipExistFile skips only a copy of equal size that is not older, and log
 });
 
 test('links are kept, and pipes are skipped with a warning and never opened', async () => {
-  const site = new Site({ file: 1 });
+  const site = home.site({ file: 1 });
   fs.symlinkSync('nowhere', join(site.source, 'dangling'));
   fs.symlinkSync('.', join(site.source, 'loop'));
   execFileSync('mkfifo', [join(site.source, 'pipe')]);
@@ -85,7 +88,7 @@ test('links are kept, and pipes are skipped with a warning and never opened', as
 });
 
 test('a link that waits in the destination leads nothing out of it', async () => {
-  const site = new Site({ 'folder/file': 1, file: 'new' });
+  const site = home.site({ 'folder/file': 1, file: 'new' });
   const outside = join(site.root, 'outside');
   plant(outside, { target: 'untouched' });
   plant(site.destination, {});
@@ -111,7 +114,7 @@ test.each([
 });
 
 test('an empty source succeeds with a warning', async () => {
-  const site = new Site();
+  const site = home.site();
   expect(await site.ferry('run', site.job())).toMatchObject({
     code: 0,
     err: expect.stringContaining('source is empty'),
@@ -145,7 +148,7 @@ test('a file that vanishes or grows after the scan is booked as it was found', a
 
 test('a deep chain of directories is copied whole, and one that cannot be listed fails by name', async () => {
   const chain = Array.from({ length: 100 }, (_, depth) => 'd/'.repeat(depth + 1));
-  const site = new Site(
+  const site = home.site(
     Object.fromEntries(
       chain.flatMap((path) => [
         [`${path}file`, 1],
@@ -157,7 +160,6 @@ test('a deep chain of directories is copied whole, and one that cannot be listed
   fs.chmodSync(closed, 0);
   expect(await site.ferry('run', site.job())).toMatchObject({ code: 1, err: expect.stringContaining(closed) });
   fs.chmodSync(closed, 0o755);
-  await site.must('start');
   await site.must('retry', 'job');
   await site.must('wait', 'job');
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));

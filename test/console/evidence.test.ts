@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { slsStandIn } from '../support/sls.ts';
 import {
@@ -16,6 +17,8 @@ import {
   plant,
   snapshot,
 } from '../support/trees.ts';
+
+const home = sharedHome();
 
 // The indexes of columns in a report's lists.
 const NAME = 0;
@@ -77,12 +80,11 @@ test('a report names each file once, byte for byte, and agrees with the counts',
 });
 
 test('history, errors, retry --run and report --full follow a job over its runs, and clean keeps its reports', async () => {
-  const site = new Site({ ...manyFiles(5, 1), 'locked/inner': 1, good: 1, clash: 1 });
+  const site = home.site({ ...manyFiles(5, 1), 'locked/inner': 1, good: 1, clash: 1 });
   const locked = ['locked', ...Object.keys(manyFiles(5, 1))];
   plant(site.destination, { 'clash/inner': 1 });
   setModes(site, 0, ...locked);
   const job = site.job({ isIncremental: true });
-  await site.must('start');
   await site.ferry('run', job);
   const { groups } = JSON.parse(await site.must('errors', 'job', '--json'));
   expect(groups.map(({ count, cause }) => `${count} ${cause}`).sort()).toEqual([
@@ -137,7 +139,7 @@ test("retry --as makes a job of the failures alone, under its parent's limits", 
 });
 
 test('an audit fails what is missing or different, lists what is extra, and writes nothing', async () => {
-  const site = new Site({
+  const site = home.site({
     same: 2 * MIB,
     flipped: 2 * MIB,
     short: 9,
@@ -179,7 +181,7 @@ test('an audit fails what is missing or different, lists what is extra, and writ
 });
 
 test('reportPush has put the report at the destination when wait returns', async () => {
-  const site = new Site(manyFiles(20, 1));
+  const site = home.site(manyFiles(20, 1));
   await site.must('run', site.job({ reportPush: true }));
   const pushed = join(site.destination, 'aliyun_import_report', '0', (await site.stat()).id, '1');
   expect(readReport(pushed)).toMatchObject({

@@ -2,17 +2,19 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { freePorts } from '../../scripts/lab/loopback.ts';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, plant, snapshot, temporariesIn } from '../support/trees.ts';
+
+const home = sharedHome();
 
 const failedTasks = (site) => join(site.workdir, 'master/jobs/job/failed_tasks');
 const inodes = (root) => filesIn(root).map((path) => `${path} ${fs.statSync(join(root, path)).ino}`);
 
 test('an unreadable file fails the job with its cause, and retry copies that file alone', async () => {
-  const site = new Site({ ...manyFiles(50, KIB), 'd0/secret, too': 5 });
+  const site = home.site({ ...manyFiles(50, KIB), 'd0/secret, too': 5 });
   const secret = join(site.source, 'd0/secret, too');
   fs.chmodSync(secret, 0);
-  await site.must('start');
   await site.must('submit', site.job());
 
   const { code, out, err } = await site.ferry('wait', 'job');
@@ -47,9 +49,8 @@ test('an unreadable file fails the job with its cause, and retry copies that fil
 });
 
 test('a directory that cannot be listed is a failure, and retry lists it', async () => {
-  const site = new Site({ 'open/a': 1, 'closed/b': 1, 'closed/deeper/c': 1 });
+  const site = home.site({ 'open/a': 1, 'closed/b': 1, 'closed/deeper/c': 1 });
   fs.chmodSync(join(site.source, 'closed'), 0);
-  await site.must('start');
   await site.must('submit', site.job());
   const { code, err } = await site.ferry('wait', 'job');
   fs.chmodSync(join(site.source, 'closed'), 0o755);
@@ -62,7 +63,7 @@ test('a directory that cannot be listed is a failure, and retry lists it', async
 });
 
 test('a new run that succeeds leaves no error.list of the run before', async () => {
-  const site = new Site({ taken: 1 });
+  const site = home.site({ taken: 1 });
   plant(site.destination, { 'taken/inside': 1 });
   expect((await site.ferry('run', site.job())).err).toContain('a directory there has the same name');
   expect(temporariesIn(site.destination)).toEqual([]);
@@ -92,7 +93,7 @@ test('a wrong srcPrefix gives one message, makes nothing, and can be retried', a
 });
 
 test('a wrong port gives one message', async () => {
-  const site = new Site();
+  const site = home.site();
   const [port] = await freePorts(1);
   const { code, err } = await site.ferry('run', site.job({ srcType: 'hdfs', srcDomain: `hdfs://127.0.0.1:${port}` }));
   expect(code).toBe(1);
@@ -111,7 +112,7 @@ test('a mistyped key gives one message, and submits nothing', async () => {
 });
 
 test('a destination that a link puts inside the source is refused', async () => {
-  const site = new Site({ file: 1 });
+  const site = home.site({ file: 1 });
   fs.symlinkSync(site.source, join(site.root, 'alias'));
   const { code, err } = await site.ferry('run', site.job({ destPrefix: join(site.root, 'alias/copy') }));
   expect([code, err]).toEqual([1, expect.stringContaining('one inside the other')]);

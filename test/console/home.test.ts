@@ -16,7 +16,7 @@ test('the daemons exit when their working directory is deleted', async () => {
 });
 
 test('a ledger of 0 bytes is refused, and not taken for a new one', async () => {
-  const site = new Site({}, null);
+  const site = new Site({}, { postgres: null });
   await site.must('submit', site.job());
   fs.truncateSync(join(site.workdir, 'ledger.sqlite'));
   expect(await site.ferry('stat')).toMatchObject({ code: 1, err: expect.stringContaining('it has 0 bytes') });

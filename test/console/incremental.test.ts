@@ -3,17 +3,13 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { pruneRuns } from '../../src/daemons/tracker/pruning.ts';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
 
-async function afterFirstRun(files, keys = {}, prepare = () => {}) {
-  const site = new Site(files);
-  prepare(site);
-  await site.must('start');
-  await site.must('submit', site.job({ isIncremental: true, ...keys }));
-  await site.ferry('wait', 'job');
-  return site;
-}
+const home = sharedHome();
+
+const firstRun = (site, keys) => site.firstRun({ isIncremental: true, ...keys });
 
 /** Resolves with the paths that the run logged. */
 async function nextRun(site, command = 'trigger') {
@@ -43,7 +39,9 @@ test.each([false, true])('a later run misses nothing, with isSkipExistFile=%s', 
     'c/in-place': 'old',
   };
   const lock = (site, mode) => ['a/failed', 'b/locked'].forEach((path) => fs.chmodSync(join(site.source, path), mode));
-  const site = await afterFirstRun(files, { isSkipExistFile }, (each) => lock(each, 0));
+  const site = home.site(files);
+  lock(site, 0);
+  await firstRun(site, { isSkipExistFile });
   expect(await site.stat()).toMatchObject({ state: 'running', runState: 'failed', files: { failed: 2 } });
 
   lock(site, 0o755);
@@ -62,7 +60,8 @@ test.each([false, true])('a later run misses nothing, with isSkipExistFile=%s', 
 
 test('a run over unchanged files makes no task and opens nothing at the destination, also with its catalogue lost', async () => {
   const odd = Object.fromEntries([...ODD_NAMES, ...NOT_UTF8_NAMES].map((name) => [`d0/${name}/${name}`, 1]));
-  const site = await afterFirstRun({ ...manyFiles(1200, 1, 1200), ...odd });
+  const site = new Site({ ...manyFiles(1200, 1, 1200), ...odd });
+  await firstRun(site);
   const catalogues = join(site.workdir, 'catalogues');
   const damage = () =>
     filesIn(catalogues).forEach((name) => fs.writeFileSync(join(catalogues, name), 'x'.repeat(5000)));
@@ -81,7 +80,8 @@ test('a run over unchanged files makes no task and opens nothing at the destinat
 });
 
 test('a destination that is gone is waited for, and one that was emptied is filled again', async () => {
-  const site = await afterFirstRun(manyFiles(5, 1));
+  const site = home.site(manyFiles(5, 1));
+  await firstRun(site);
   fs.rmSync(site.destination, { recursive: true });
   await site.must('trigger', 'job');
   await until('the interruption', async () => (await site.stat()).phase === 'interrupted');
@@ -92,9 +92,9 @@ test('a destination that is gone is waited for, and one that was emptied is fill
 
 test('what importSince left out stays out until it changes', async () => {
   const makeOld = (site, path) => fs.utimesSync(join(site.source, path), 1e8, 1e8);
-  const site = await afterFirstRun({ old: 1, edited: 1, recent: 1 }, { importSince: 2e8 }, (each) =>
-    ['old', 'edited'].forEach((path) => makeOld(each, path)),
-  );
+  const site = home.site({ old: 1, edited: 1, recent: 1 });
+  for (const path of ['old', 'edited']) makeOld(site, path);
+  await firstRun(site, { importSince: 2e8 });
   expect(filesIn(site.destination)).toEqual(['recent']);
   plant(site.source, { edited: 2, arrived: 1 });
   makeOld(site, 'arrived');
@@ -103,9 +103,9 @@ test('what importSince left out stays out until it changes', async () => {
 });
 
 test('the job runs, with its scan flag false, until finish has taken what minAge left', async () => {
-  const site = await afterFirstRun({ settled: 1, young: 1 }, { minAge: 3600 }, (each) =>
-    fs.utimesSync(join(each.source, 'settled'), 1e8, 1e8),
-  );
+  const site = new Site({ settled: 1, young: 1 });
+  fs.utimesSync(join(site.source, 'settled'), 1e8, 1e8);
+  await firstRun(site, { minAge: 3600 });
   expect(filesIn(site.destination)).toEqual(['settled']);
   expect(await site.must('stat')).toMatch(/JobState:Running\n[^]*ScanFinished:false\n[^]*RunState:succeed\nNextRun:/);
   expect(site.log('job_status.log').join()).not.toMatch(/JobState:succeed|Is Scan Finished:true/);
@@ -117,7 +117,7 @@ test('the job runs, with its scan flag false, until finish has taken what minAge
 });
 
 test('run between two runs makes the next one now', async () => {
-  const site = new Site({ first: 1 });
+  const site = home.site({ first: 1 });
   const job = site.job({ isIncremental: true });
   expect(await site.must('run', job)).toContain('The next run starts at');
   plant(site.source, { second: 1 });
@@ -125,7 +125,8 @@ test('run between two runs makes the next one now', async () => {
 });
 
 test('old runs are pruned unless they hold a latest outcome, which changes neither the full report nor a new catalogue', async () => {
-  const site = await afterFirstRun({ first: 1, often: 1, once: 1 });
+  const site = home.site({ first: 1, often: 1, once: 1 });
+  await firstRun(site);
   for (const change of [{ often: 2 }, { often: 3, once: 3 }, {}, { often: 5 }, { often: 6 }]) {
     plant(site.source, change);
     await site.must('run', site.job({ isIncremental: true }));
@@ -153,7 +154,8 @@ test.each([
 ])(
   'under overwriteMode=%s, an edit that only the catalogue knows of is not passed over',
   async (overwriteMode, counts, held) => {
-    const site = await afterFirstRun({ edited: 'old', touched: 'same' }, { overwriteMode });
+    const site = home.site({ edited: 'old', touched: 'same' });
+    await firstRun(site, { overwriteMode });
     editUnseen(join(site.source, 'edited'), 'new');
     editUnseen(join(site.source, 'touched'), 'same');
     expect(await site.nextRun()).toMatchObject(counts);
@@ -180,7 +182,8 @@ test('a directory that is swapped between scan and copy, and back, is copied aga
 });
 
 test('the last run compares a file that was copied soon after its last change, which mmap may have changed unseen', async () => {
-  const site = await afterFirstRun({ differs: 'new', same: 'same' });
+  const site = home.site({ differs: 'new', same: 'same' });
+  await firstRun(site);
   // Changing the copy has the same effect, and works on any file system.
   editUnseen(join(site.destination, 'differs'), 'old');
   expect(await nextRun(site)).toEqual([]);
@@ -189,8 +192,9 @@ test('the last run compares a file that was copied soon after its last change, w
 });
 
 test('what importSince left out stays out when the catalogue is lost', async () => {
-  const makeOld = (site) => fs.utimesSync(join(site.source, 'old'), 1e9, 1e9);
-  const site = await afterFirstRun({ old: 1, young: 1 }, { importSince: 1.5e9 }, makeOld);
+  const site = new Site({ old: 1, young: 1 });
+  fs.utimesSync(join(site.source, 'old'), 1e9, 1e9);
+  await firstRun(site, { importSince: 1.5e9 });
   await site.must('stop');
   fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
   await site.must('start');

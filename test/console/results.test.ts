@@ -3,8 +3,11 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, plant } from '../support/trees.ts';
+
+const home = sharedHome();
 
 const DAY = '${dateformat(yyyyMMdd,0,DAY)}';
 const NEVER = '0 0 2 29 2 *';
@@ -67,7 +70,7 @@ test('resume --accept dismisses failed nights, and the full report still lists w
 });
 
 test('a file that failed and is then deleted is no longer outstanding, and cannot be dismissed before', async () => {
-  const site = new Site({ closed: 1, open: 1 });
+  const site = home.site({ closed: 1, open: 1 });
   fs.chmodSync(join(site.source, 'closed'), 0);
   expect(await site.firstRun({ isIncremental: true })).toMatchObject({ code: 1 });
   expect(await site.ferry('resume', 'job', '--accept')).toMatchObject({ code: 1 });
@@ -81,7 +84,7 @@ test('a file that failed and is then deleted is no longer outstanding, and canno
 });
 
 test('running the same job file again withdraws no failure, also with a relative prefix', async () => {
-  const site = new Site({ hidden: 1 });
+  const site = home.site({ hidden: 1 });
   const path = join(site.source, 'hidden');
   fs.utimesSync(path, 1e9, 1e9);
   fs.chmodSync(path, 0);
@@ -94,7 +97,7 @@ test('running the same job file again withdraws no failure, also with a relative
 });
 
 test('a file that failed stays outstanding while a time filter hides it', async () => {
-  const site = new Site({ hidden: 1, mended: 1 });
+  const site = home.site({ hidden: 1, mended: 1 });
   const setAll = (mode) => ['hidden', 'mended'].forEach((name) => fs.chmodSync(join(site.source, name), mode));
   for (const name of ['hidden', 'mended']) fs.utimesSync(join(site.source, name), 1e9, 1e9);
   setAll(0);
@@ -110,7 +113,7 @@ test('a file that failed stays outstanding while a time filter hides it', async 
 });
 
 test("summary.json has the console's warnings, and several reports can be written at once", async () => {
-  const site = new Site({ file: 1 });
+  const site = home.site({ file: 1 });
   fs.symlinkSync('file', join(site.source, 'link'));
   const { err } = await site.ferry('run', site.job({ symlinks: 'skip' }));
   await Promise.all(Array.from({ length: 6 }, () => site.must('report', 'job')));
@@ -121,7 +124,7 @@ test("summary.json has the console's warnings, and several reports can be writte
 test.each([{ isAuditAfterImport: false }, { lastModify: 1 }])(
   'an audit job with %o still compares content',
   async (keys) => {
-    const site = new Site({ file: 'right' });
+    const site = home.site({ file: 'right' });
     plant(site.destination, { file: 'wrong' });
     const { code, err } = await site.ferry('run', site.job({ jobType: 'audit', ...keys }));
     expect([code, err]).toEqual([1, expect.stringContaining('the copy has other content')]);
@@ -129,7 +132,7 @@ test.each([{ isAuditAfterImport: false }, { lastModify: 1 }])(
 );
 
 test('a job file that is corrected and run again can succeed', async () => {
-  const site = new Site({ file: 1, 'closed/': '' });
+  const site = home.site({ file: 1, 'closed/': '' });
   fs.chmodSync(join(site.source, 'closed'), 0);
   expect(await site.ferry('run', site.job({ srcPrefix: `${site.source}-typo` }))).toMatchObject({ code: 1 });
   expect(await site.ferry('run', site.job())).toMatchObject({ code: 1 });

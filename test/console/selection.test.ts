@@ -1,15 +1,24 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, manyFiles, MIB, pathsIn, plant, snapshot, temporariesIn } from '../support/trees.ts';
 import { tripwire } from '../support/tripwire.ts';
+
+const home = sharedHome();
 
 const setTime = (root, path, seconds) => fs.utimesSync(join(root, path), seconds, seconds);
 const textOf = (root, path) => fs.readFileSync(join(root, path), 'utf8');
 
 test('filters make only the directories that they need, with their times, and skip what is ruled out', async () => {
-  const site = new Site({ 'a/deep/x.jpg': 1, 'a/deep/xjpg': 1, 'a/other/y.txt': 1, 'a/empty/': '', 'locked/z.jpg': 1 });
+  const site = home.site({
+    'a/deep/x.jpg': 1,
+    'a/deep/xjpg': 1,
+    'a/other/y.txt': 1,
+    'a/empty/': '',
+    'locked/z.jpg': 1,
+  });
   for (const path of ['a', 'a/deep']) setTime(site.source, path, 1e9);
   fs.chmodSync(join(site.source, 'locked'), 0);
   await site.must('run', site.job({ includeRegex: '.*\\.jpg$', pathFilter: '/a' }));
@@ -47,7 +56,7 @@ test.each([
     'newer-longer': ['older', 3],
   };
   const names = ['absent', ...Object.keys(held)];
-  const site = new Site(Object.fromEntries(names.map((name) => [name, 'new'])));
+  const site = home.site(Object.fromEntries(names.map((name) => [name, 'new'])));
   for (const name of names) setTime(site.source, name, 2e8);
   for (const [name, [text, time]] of Object.entries(held)) {
     plant(site.destination, { [name]: text });
@@ -71,7 +80,7 @@ test('overwriteMode=never keeps a file that appears while its own is on the way'
 });
 
 function siteWithLinks() {
-  const site = new Site({ 'real/file': 'text' });
+  const site = home.site({ 'real/file': 'text' });
   const links = {
     file: 'real/file',
     folder: 'real',
@@ -110,7 +119,7 @@ test.each([
 ])(
   'preserve=%s keeps modes, and set-id and group bits only with their owner',
   async (preserve, programMode, directoryMode) => {
-    const site = new Site({ 'd/private': 1, 'd/program': 1 });
+    const site = home.site({ 'd/private': 1, 'd/program': 1 });
     const modes = { 'd/private': 0o600, 'd/program': 0o4755, d: 0o750 };
     const gid = process.getuid() === 0 ? 1234 : process.getgid();
     for (const [path, mode] of Object.entries(modes)) {
@@ -125,7 +134,7 @@ test.each([
 );
 
 test('trigger --at backfills a day of a job with macros, which then waits for its schedule', async () => {
-  const site = new Site({ '20240430/a.log': 1, '20240501/b.log': 1 });
+  const site = home.site({ '20240430/a.log': 1, '20240501/b.log': 1 });
   const day = '${dateformat(yyyyMMdd,-1,DAY)}';
   const keys = {
     srcPrefix: `${site.source}/${day}`,
@@ -134,7 +143,6 @@ test('trigger --at backfills a day of a job with macros, which then waits for it
   };
   await site.must('submit', site.job(keys));
   expect(await site.stat()).toMatchObject({ state: 'running', phase: 'created', run: 0, runState: null });
-  await site.must('start');
   await site.must('trigger', 'job', '--at', '2024-05-01');
   await site.must('wait', 'job');
   expect(pathsIn(site.destination)).toEqual(['dt=20240430/', 'dt=20240430/a.log']);

@@ -155,7 +155,7 @@ test('a ledger that is out of reach is named without its password, and stop stil
 });
 
 test('only a shared ledger loads its libraries, and several hosts need one', async () => {
-  for (const site of [new Site({ file: 1 }), new Site({ file: 1 }, null)]) {
+  for (const site of [new Site({ file: 1 }), new Site({ file: 1 }, { postgres: null })]) {
     site.environment = { NODE_V8_COVERAGE: join(site.root, 'loaded') };
     await site.must('run', site.job());
     const loaded = codeLoadedIn(join(site.root, 'loaded'));

@@ -102,7 +102,7 @@ function markedValuesOf(table) {
 test('no key that the table marks as secret has its value in a shared ledger', async () => {
   const [server, postgres] = await startPostgres();
   onTestFinished(() => server.stop());
-  const site = new Site({}, postgres);
+  const site = new Site({}, { postgres });
   const [jobValues, systemValues] = [JOB_KEYS, SYSTEM_KEYS].map(markedValuesOf);
   site.ledgerSecret = systemValues.ledgerSecret;
   site.system({ ...systemValues, ledgerUrl: site.database.url });

@@ -41,7 +41,7 @@ function mountFixture() {
 
 function openHome(engine) {
   mountFixture();
-  const site = new Site({}, engine === 'postgres' ? postgres : null);
+  const site = new Site({}, { postgres: engine === 'postgres' ? postgres : null });
   site.home = join(MOUNT_POINT, engine, 'home');
   site.workdir = join(site.home, 'workdir');
   site.ledgerDirectory = site.workdir;

@@ -5,9 +5,8 @@ import { once } from 'node:events';
 import { posix } from 'node:path';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { RESPONSE_TIMEOUT_MS } from '../../src/stores/net/errors.ts';
 import { destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../support/opened.ts';
-
-vi.hoisted(() => vi.stubEnv('FERRY_TEST_RESPONSE_TIMEOUT_MS', '5000'));
 
 const OK = 0;
 const EOF = 1;
@@ -101,10 +100,13 @@ test('a temporary whose OPEN was never answered is not in the way', async () => 
 });
 
 test('a server that falls silent between the login and the channel is tried again', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
   let sessions = 0;
   const server = await serverWith({ LSTAT: () => FILE }, (open) => {
     sessions += 1;
-    if (sessions > 1) open();
+    if (sessions === 1) vi.advanceTimersByTime(RESPONSE_TIMEOUT_MS);
+    else open();
   });
   expect(await (await sourceAt(server)).stat('file', signal)).toMatchObject({ sizeBytes: 3 });
   expect(sessions).toBe(2);

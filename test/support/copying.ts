@@ -4,8 +4,8 @@ import { Site } from './site.ts';
 
 /** A site whose job copies from one end to another. */
 export class Copying extends Site {
-  constructor(source, destination, keys = {}) {
-    super();
+  constructor(source, destination, keys = {}, options = {}) {
+    super({}, options);
     this.ends = [source, destination];
     this.cfg = this.job({ ...from(source), ...source.jobKeys, ...to(destination), ...keys });
   }

@@ -5,7 +5,11 @@ import { Site, until } from './site.ts';
 
 /** Another home on the same ledger, whose machine has the daemons of these roles. */
 export async function beside(site, roles, { keys = {}, environment = {}, launcher } = {}) {
-  const other = Object.assign(new Site({}, site.postgres, site.database), { environment }, launcher && { launcher });
+  const other = Object.assign(
+    new Site({}, { postgres: site.postgres, database: site.database }),
+    { environment },
+    launcher && { launcher },
+  );
   other.system(keys);
   for (const role of roles) await other.must('start', role);
   return other;

@@ -1,45 +1,55 @@
-import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, inject, onTestFinished } from 'vitest';
 import { until } from '../../scripts/lab/loopback.ts';
 import { newDatabase, psql } from '../../scripts/lab/postgres.ts';
-import { PLAIN_NODE } from '../../scripts/lab/programs.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
-import { Processes } from '../../src/ledger/sqlite/processes.ts';
-import { isAlive } from '../../src/system/process-identity.ts';
+import { killDaemons, livingDaemons, runConsole, UNPRIVILEGED } from './processes.ts';
 import { properties } from './settings.ts';
 import { filesIn, plant, scratch, snapshot } from './trees.ts';
 
 export { until };
 
-/** Root may read any file, so it gives that power up: permissions then work as they do for anyone else. */
-const UNPRIVILEGED = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
+export const LEDGER_SECRET = 'the secret of the ledger';
+
+export function writeSystemFile(home, database, ledgerSecret, keys = {}) {
+  fs.mkdirSync(join(home, 'conf'), { recursive: true });
+  const ledgerKeys = database ? { ledgerUrl: database.url, ledgerSecret } : {};
+  fs.writeFileSync(join(home, 'conf', 'sys.properties'), properties({ ...ledgerKeys, ...keys }));
+}
 
 /** A home, a source and a destination, used as an operator would. All is stopped and removed after the test. */
 export class Site {
   root = scratch();
-  home = join(this.root, 'home');
   source = join(this.root, 'source');
   destination = join(this.root, 'destination');
-  workdir = join(this.home, 'workdir');
-  ledgerDirectory = this.workdir;
   environment = {};
-  ledgerSecret = 'the secret of the ledger';
+  ledgerSecret = LEDGER_SECRET;
   /** Put before each call of the console. */
   launcher = UNPRIVILEGED;
   #consoles = [];
+  #sharedHome;
   #ledger;
 
-  /** With `postgres`, its ledger is a new database there, unless it is given one. */
-  constructor(files = {}, postgres = inject('postgres'), database = postgres && newDatabase(postgres)) {
-    Object.assign(this, { postgres, database });
-    fs.mkdirSync(join(this.home, 'conf'), { recursive: true });
+  /**
+   * With `postgres`, the ledger is a new database there, unless `database` names one. Only `shared-home.ts` passes
+   * `sharedHome`.
+   */
+  constructor(files = {}, { postgres = inject('postgres'), database, sharedHome } = {}) {
+    this.#sharedHome = sharedHome;
+    this.home = sharedHome?.directory ?? join(this.root, 'home');
+    this.workdir = join(this.home, 'workdir');
+    this.ledgerDirectory = this.workdir;
+    this.postgres = postgres;
+    this.database = database ?? sharedHome?.database ?? (postgres ? newDatabase(postgres) : undefined);
     plant(this.source, files);
-    if (database) this.system({});
+    if (sharedHome === undefined) {
+      fs.mkdirSync(join(this.home, 'conf'), { recursive: true });
+      if (this.database) this.system({});
+    }
     onTestFinished(async () => {
       for (const child of this.#consoles) child.kill('SIGKILL');
-      await this.kill('master', 'worker', 'tracker');
+      if (sharedHome === undefined) await this.kill('master', 'worker', 'tracker');
       await this.#ledger?.then((ledger) => ledger.close());
     });
   }
@@ -53,10 +63,8 @@ export class Site {
   }
 
   system(keys) {
-    fs.writeFileSync(
-      join(this.home, 'conf', 'sys.properties'),
-      properties({ ...(this.database && { ledgerUrl: this.database.url, ledgerSecret: this.ledgerSecret }), ...keys }),
-    );
+    expect(this.#sharedHome, 'a test that changes sys.properties needs a home of its own').toBeUndefined();
+    writeSystemFile(this.home, this.database, this.ledgerSecret, keys);
   }
 
   /** Limits the whole machine at all hours. 0 holds transfers. */
@@ -64,17 +72,12 @@ export class Site {
     this.system({ jobNetFlowLimiter: `worker-level-netflow-policy,000000:235959:${bytesPerSecond}` });
   }
 
-  /** Resolves with the exit code and output. The promise also has the `child`, and what it has `said` so far. */
+  /** Runs the console. See `runConsole` for the result. */
   ferry(...words) {
-    const [program, ...before] = [...this.launcher, process.execPath, join(inject('build'), 'console.js')];
-    const env = { ...process.env, ...PLAIN_NODE, FERRY_HOME: this.home, ...this.environment };
-    const child = spawn(program, [...before, ...words], { cwd: this.root, env, stdio: ['ignore', 'pipe', 'pipe'] });
-    this.#consoles.push(child);
-    const output = { out: '', err: '' };
-    child.stdout.setEncoding('utf8').on('data', (text) => (output.out += text));
-    child.stderr.setEncoding('utf8').on('data', (text) => (output.err += text));
-    const ended = new Promise((resolve) => child.on('close', (code) => resolve({ code, ...output })));
-    return Object.assign(ended, { child, said: () => output.out });
+    const { home, root, launcher, environment } = this;
+    const running = runConsole(words, { home, cwd: root, launcher, environment });
+    this.#consoles.push(running.child);
+    return running;
   }
 
   /** A command that must exit with 0. Resolves with what it printed. */
@@ -91,11 +94,10 @@ export class Site {
     return this.stat();
   }
 
-  /** Starts the daemons and a job, and resolves with what `wait` says of its first run. */
+  /** Runs a job with daemons that stay up afterwards, and resolves with what the console says of its first run. */
   async firstRun(keys) {
-    await this.must('start');
-    await this.must('submit', this.job(keys));
-    return this.ferry('wait', 'job');
+    if (this.#sharedHome === undefined) await this.must('start');
+    return this.ferry('run', this.job(keys));
   }
 
   untilInterrupted(cause) {
@@ -112,10 +114,12 @@ export class Site {
   }
 
   async stat(name = 'job') {
-    return JSON.parse(await this.must('stat', name, '--json')).jobs[0];
+    const status = (await this.#sharedHome?.status(name)) ?? JSON.parse(await this.must('stat', name, '--json'));
+    return status.jobs[0];
   }
 
-  ledger() {
+  async ledger() {
+    if (this.#sharedHome !== undefined) return this.#sharedHome.ledger;
     fs.mkdirSync(this.ledgerDirectory, { recursive: true });
     return (this.#ledger ??= Ledger.open({
       directory: this.ledgerDirectory,
@@ -130,11 +134,7 @@ export class Site {
   }
 
   async daemons(...roles) {
-    fs.mkdirSync(this.ledgerDirectory, { recursive: true });
-    const processes = Processes.open(this.ledgerDirectory);
-    const living = processes.living().filter(({ role }) => roles.includes(role));
-    processes.close();
-    return living;
+    return livingDaemons(this.ledgerDirectory, roles);
   }
 
   /** Watches the ledger itself, which is quicker than asking `stat` again and again. */
@@ -145,15 +145,15 @@ export class Site {
     });
   }
 
-  async kill(...roles) {
-    const daemons = await this.daemons(...roles);
-    for (const { pid } of daemons) process.kill(pid, 'SIGKILL');
-    await until('the daemons to die', () => !daemons.some(isAlive));
+  kill(...roles) {
+    return killDaemons(this.ledgerDirectory, roles);
   }
 
+  /** Returns the lines of a log. In a shared home, it leaves out those of earlier tests. */
   log(name) {
     const path = join(this.workdir, 'logs', name);
-    return fs.existsSync(path) ? fs.readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
+    const firstLine = this.#sharedHome?.earlierLineCount(name) ?? 0;
+    return fs.existsSync(path) ? fs.readFileSync(path, 'utf8').split('\n').slice(firstLine, -1) : [];
   }
 
   /** A comma-separated log. Each row is indexed from 1, as `cut -f` is. */

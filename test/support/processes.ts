@@ -1,0 +1,42 @@
+// Starts the console, and finds and kills the daemons of a home.
+
+import { spawn } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { inject } from 'vitest';
+import { until } from '../../scripts/lab/loopback.ts';
+import { PLAIN_NODE } from '../../scripts/lab/programs.ts';
+import { Processes } from '../../src/ledger/sqlite/processes.ts';
+import { isAlive } from '../../src/system/process-identity.ts';
+
+/** Root may read any file, so it gives that power up: permissions then work as they do for anyone else. */
+export const UNPRIVILEGED = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
+
+/**
+ * Resolves with the exit code and the output. The promise also has the `child`, and what it has `said` so far.
+ * `launcher` is a command that is put before the console.
+ */
+export function runConsole(words, { home, cwd, launcher = UNPRIVILEGED, environment = {} }) {
+  const [program, ...before] = [...launcher, process.execPath, join(inject('build'), 'console.js')];
+  const env = { ...process.env, ...PLAIN_NODE, FERRY_HOME: home, ...environment };
+  const child = spawn(program, [...before, ...words], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const output = { out: '', err: '' };
+  child.stdout.setEncoding('utf8').on('data', (text) => (output.out += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (output.err += text));
+  const ended = new Promise((resolve) => child.on('close', (code) => resolve({ code, ...output })));
+  return Object.assign(ended, { child, said: () => output.out });
+}
+
+export function livingDaemons(ledgerDirectory, roles) {
+  fs.mkdirSync(ledgerDirectory, { recursive: true });
+  const processes = Processes.open(ledgerDirectory);
+  const living = processes.living().filter(({ role }) => roles.includes(role));
+  processes.close();
+  return living;
+}
+
+export async function killDaemons(ledgerDirectory, roles) {
+  const daemons = livingDaemons(ledgerDirectory, roles);
+  for (const { pid } of daemons) process.kill(pid, 'SIGKILL');
+  await until('the daemons to die', () => !daemons.some(isAlive));
+}
