@@ -24,7 +24,7 @@ async function cluster(files = {}) {
   const dataNode = await forThisTest(
     httpProxy(0, (request) => {
       const { name, op, nameNode, offset } = parsed(request);
-      if (Number(nameNode) !== state.active) return refusal('StandbyException');
+      if (state.isDataNodeBroken || Number(nameNode) !== state.active) return refusal('StandbyException');
       if (op === 'OPEN') return { body: files[name].slice(offset) };
       files[name] = state.kept(String(request.body));
       return { status: 201 };
@@ -95,4 +95,11 @@ test.each(['read', 'write'])('a DataNode whose name does not resolve interrupts 
     kind: 'unavailable',
     message: expect.stringMatching(/DataNode dn1\.invalid:\d+ is unknown.*HostMap/),
   });
+});
+
+test('a file with "host name" in its name fails alone when its DataNode refuses it', async () => {
+  const hdfs = await cluster({ 'host%20name': 'content' });
+  const { copy } = await copier(hdfs, folderEnd());
+  hdfs.isDataNodeBroken = true;
+  expect(await copy('host name')).toMatchObject({ status: 'failed', reason: expect.stringContaining('standby') });
 });

@@ -62,10 +62,15 @@ export class TransientError extends FerryError {
   /** A `busy` server has asked the client to wait, and gets more retries than a `broken` connection. */
   readonly nature: 'broken' | 'busy';
 
-  constructor(nature: 'broken' | 'busy', detail: string, operation: Operation) {
-    super('io', detail, { ...contextOf(operation), retryable: true });
+  constructor(nature: 'broken' | 'busy', detail: string, operation: Operation, cause?: unknown) {
+    super('io', detail, { ...contextOf(operation), retryable: true, cause });
     this.nature = nature;
   }
+}
+
+/** Whether a request failed because the server's name could not be resolved. */
+export function isUnresolvedHost(error: unknown): boolean {
+  return error instanceof TransientError && ['ENOTFOUND', 'EAI_AGAIN'].includes(codeOf(error.cause) ?? '');
 }
 
 /** An error handler for an optional request, which the server may refuse. */

@@ -64,7 +64,8 @@ export class Reply {
         this.#isComplete = true;
         end();
       },
-      onError: (error) => this.#fail(new TransientError('broken', `${origin}: ${networkCause(error)}`, operation)),
+      onError: (error) =>
+        this.#fail(new TransientError('broken', `${origin}: ${networkCause(error)}`, operation, error)),
     };
   }
 

@@ -5,7 +5,7 @@ import { PassThrough, Readable, type Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { Client, enterPassiveModeIPv6, FTPError, type FTPResponse } from 'basic-ftp';
 import { escapeLine } from '../../../model/escape.ts';
-import { FerryError } from '../../../model/ferry-error.ts';
+import { codeOf, FerryError, messageOf } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { resolveCredentials, trustedCertificates } from '../../net/credentials.ts';
@@ -84,11 +84,7 @@ export class FtpConnection {
       client.close();
       const operation = { verb: 'reach', path: domain };
       if (!(error instanceof FTPError))
-        throw new TransientError(
-          /FIN|reset|closed/i.test(networkCause(error)) ? 'busy' : 'broken',
-          networkCause(error),
-          operation,
-        );
+        throw new TransientError(isClosedByServer(error) ? 'busy' : 'broken', networkCause(error), operation);
       if (error.code === 421 || /too many|maximum|limit/i.test(error.message))
         throw new TransientError('busy', replyTextOf(error), operation);
       throw storeError('unavailable', `the login was refused (${replyTextOf(error)})`, operation);
@@ -237,4 +233,9 @@ function errorFromReply(error: FTPError, command: string, operation: Operation):
   if (error.code === 553 && has(/name/i)) return storeError('invalid-name', detail, operation);
   if (error.code < 500) return new TransientError('broken', detail, operation);
   return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', detail, operation);
+}
+
+/** A server with too many connections may close a new one without a reply. basic-ftp gives that error no code. */
+function isClosedByServer(error: unknown): boolean {
+  return codeOf(error) === 'EPIPE' || /FIN|reset|closed/i.test(messageOf(error));
 }

@@ -66,7 +66,7 @@ export class NameNodes {
         } catch (error) {
           if (!(error instanceof TransientError)) throw error;
           if (error.nature === 'busy') nature = 'busy';
-          causes.add(error.summary.replace(/^.*?…: /, ''));
+          causes.add(error.detail);
         }
       }
       throw new TransientError(nature, [...causes].join('; '), operation);

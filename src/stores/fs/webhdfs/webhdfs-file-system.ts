@@ -6,7 +6,7 @@ import { pathFrom } from '../../../model/relative-path.ts';
 import { sharedAbortController } from '../../../util/concurrency.ts';
 import type { RangeReader, SourceFile } from '../../contract.ts';
 import { trustedCertificates } from '../../net/credentials.ts';
-import { storeError, TransientError, type Operation } from '../../net/errors.ts';
+import { isUnresolvedHost, storeError, type Operation } from '../../net/errors.ts';
 import { HttpRange } from '../../net/http-range.ts';
 import type { Reply } from '../../net/http-reply.ts';
 import { textPathOf } from '../../net/names.ts';
@@ -237,7 +237,7 @@ export class WebHdfsFileSystem implements FileSystem {
 
 /** If the DataNode's name does not resolve, returns an error that names the remedy. Any other is returned as it is. */
 function explainUnknownHost(error: unknown, { host }: URL, operation: Operation): unknown {
-  if (!(error instanceof TransientError && error.message.includes('host name'))) return error;
+  if (!isUnresolvedHost(error)) return error;
   const remedy = 'if its name does not resolve here, give its address in the HostMap';
   return storeError('unavailable', `DataNode ${host} is unknown; ${remedy}`, operation);
 }

@@ -18,7 +18,7 @@ export function upload(
 ): Promise<{ status: number; text: string }> {
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void =>
-      reject(new TransientError('broken', `DataNode ${dataNode.host}: ${networkCause(error)}`, operation));
+      reject(new TransientError('broken', `DataNode ${dataNode.host}: ${networkCause(error)}`, operation, error));
     const options = {
       ...tls,
       method,
