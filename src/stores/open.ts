@@ -9,6 +9,7 @@ import type { StoreProfile, StoreProfiles } from '../model/store-profile.ts';
 import type { Destination, Source } from './contract.ts';
 import {
   openLocalDestination,
+  openLocalDestinationReader,
   openLocalSource,
   openServerDestination,
   openServerSource,
@@ -48,7 +49,7 @@ export function openDestinationReaders({ settings, profiles }: Omit<StoreConfig,
   return Promise.all(
     probed.map((location, index) =>
       location.type === 'local'
-        ? openLocalSource(location, profiles.destinations[index] as StoreProfile)
+        ? openLocalDestinationReader(location, profiles.destinations[index] as StoreProfile)
         : openRemoteSource(location, { side: 'dest', profile: {}, hasVersions: false }),
     ),
   );

@@ -122,3 +122,10 @@ test('a file that meets a quota goes to the next folder, at the cost of no attem
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 1, details: { destinationIndex: 1 } });
   expect([first.root, second].map(filesIn)).toEqual([[], ['file']]);
 });
+
+test('a destination that is only read is still called the destination when it goes away', async () => {
+  const destination = folderEnd();
+  const [reader] = await (await onMounts(folderEnd(), destination)).destinationReaders();
+  fs.rmdirSync(destination.root);
+  await expect(reader.check()).rejects.toThrow(`cannot reach the destination ${destination.root}`);
+});

@@ -11,7 +11,7 @@ import type { FileStat, Source } from '../../stores/contract.ts';
 import { requireExpectedMounts } from '../../stores/fs/local/expected-mounts.ts';
 import { probeLocalReadOnly, wouldOwn } from '../../stores/fs/local/probe.ts';
 import { fromSystemError } from '../../stores/fs/local/system-errors.ts';
-import { openLocalSource } from '../../stores/fs/open.ts';
+import { openLocalDestinationReader } from '../../stores/fs/open.ts';
 import { openDestinationReaders } from '../../stores/open.ts';
 import { FreeSpaceGuard, spaceAt } from '../../stores/pools/free-space-guard.ts';
 import { checkFolders, folderHistoryOf, type ProbeRequest } from '../../stores/probe.ts';
@@ -75,7 +75,7 @@ async function inspectFolders(
     if (willWrite) requireWritable(nearest, location);
     // A job that writes would make a missing folder. For an audit job, the probe throws.
     if (nearest === prefix || !willWrite) {
-      const reader = openLocalSource(location, probeLocalReadOnly(location, history).profile);
+      const reader = openLocalDestinationReader(location, probeLocalReadOnly(location, history).profile);
       copies.push(reader);
       if (!wouldOwn(prefix, { tag: '', isPoolRoot: pools.paths.includes(prefix) })) {
         const tooOpen = tooOpenWarning(settings, prefix, sourceTop, await reader.stat(ROOT, signal));

@@ -46,6 +46,11 @@ export function openLocalSource(
   return new FileSystemSource(fileSystem, location.prefix);
 }
 
+/** Opens a destination folder as a source, so that its copies can be listed and read. */
+export function openLocalDestinationReader(location: LocalLocation, profile: StoreProfile): FileSystemSource {
+  return new FileSystemSource(new LocalReadableFileSystem('destination', location, profile), location.prefix);
+}
+
 export function openLocalDestination(
   location: LocalLocation,
   profile: StoreProfile,

@@ -1,4 +1,4 @@
-// Small components that the page's sections fraction.
+// Small components that the page's sections share.
 
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
