@@ -17,7 +17,8 @@ test('one host is killed, one is cut off and the database crashes, and the copy 
   });
   const [alpha, bravo, charlie] = network.hosts;
   const large = Object.fromEntries(Array.from({ length: 6 }, (_, at) => [`large${at}`, 48 * MIB]));
-  const site = Object.assign(new Site({ ...large, ...manyFiles(1500, 4 * KIB) }, access), { launcher: alpha.enter });
+  const site = new Site({ ...large, ...manyFiles(1500, 4 * KIB) }, { postgres: access });
+  site.launcher = alpha.enter;
   const ledger = await site.ledger();
   const SLOW = { 'workerMaxThroughput(KB/s)': 1500 };
   fs.writeFileSync(

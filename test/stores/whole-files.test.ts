@@ -69,13 +69,14 @@ test('a full disk interrupts the job, and leaves the old file alone', async () =
   expect([pathsIn(destination.root), String(destination.held().file)]).toEqual([['file'], 'old']);
 });
 
-test('a time that does not stick fails the audit', async () => {
+test('a time that does not stick fails the verification', async () => {
   const [source, destination] = [folderWith({ file: 1 }), folderEnd()];
   fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
   const { copy } = await onDisks(source, destination);
   atNext('futimesSync', () => {});
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 2 });
-  expect([pathsIn(destination.root), fs.statSync(`${destination.root}/file`).mtimeMs]).toEqual([['file'], 1e12]);
+  const mtimeUs = fs.statSync(`${destination.root}/file`, { bigint: true }).mtimeNs / 1000n;
+  expect([pathsIn(destination.root), mtimeUs]).toEqual([['file'], 10n ** 15n]);
 });
 
 test("what has taken a file's name since the scan is not copied", async () => {
