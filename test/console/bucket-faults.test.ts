@@ -107,7 +107,10 @@ describe('reading', () => {
     ];
     spoil(oss, reads('broken'), Infinity, () => ({ cutAt: 0 }));
     spoil(oss, reads('gone'), Infinity, () => refusal(404, 'NoSuchKey'));
-    spoil(oss, reads('deleted'), 1, (serve) => (end.objects.delete('data/deleted'), serve()));
+    spoil(oss, reads('deleted'), 1, (serve) => {
+      end.objects.delete('data/deleted');
+      return serve();
+    });
     spoil(oss, reads('proxied'), Infinity, () => ({ status: 404, body: '<html>' }));
     const folder = folderEnd();
     const site = home.copying(end, folder, { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' });
@@ -236,7 +239,10 @@ describe('writing', () => {
 
   test('an upload that could not be read back is not kept unverified by a retry', async () => {
     const { oss, end } = await bucketWith();
-    oss.intercept = (request, serve) => (isWrite(request) ? (serve(), {}) : serve());
+    oss.intercept = (request, serve) => {
+      const reply = serve();
+      return isWrite(request) ? {} : reply;
+    };
     const met = spoil(oss, isRead, 1, () => refusal(403, 'AccessDenied'));
     const site = home.copying(folderWith({ file: 'abc' }), end, { overwriteMode: 'never', auditMode: 'detailed' });
     expect((await site.run()).code).toBe(1);
@@ -282,7 +288,10 @@ describe('writing', () => {
     const { oss, end } = await bucketWith();
     const link = await forThisTest(Link.to(Number(oss.keys.Domain.split(':')[2])));
     const site = home.copying(folderWith({ ...manyFiles(50, KIB, 5), large: 4 * MIB }), end, {
-      ...{ destDomain: `http://${link.address}`, destMaxConnections: 2, maxBandwidth: '1m', taskObjectCountLimit: 5 },
+      destDomain: `http://${link.address}`,
+      destMaxConnections: 2,
+      maxBandwidth: '1m',
+      taskObjectCountLimit: 5,
     });
     const running = site.succeeds();
     await until('the large file to be on its way', () => link.bytes > MIB);

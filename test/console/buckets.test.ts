@@ -77,7 +77,10 @@ describe('writing', () => {
       folderWith({ large: 2 * MIB }),
       { ...end, keys: { ...end.keys, AccessKey: undefined, SecretKey: undefined } },
       {
-        ...{ ...IN_PARTS, uploadThreadNumPerLargeFile: 1, destCredentialsFile: 'login.ini', destProfile: 'my.team' },
+        ...IN_PARTS,
+        uploadThreadNumPerLargeFile: 1,
+        destCredentialsFile: 'login.ini',
+        destProfile: 'my.team',
       },
     );
     const renew = (token) =>
@@ -90,7 +93,10 @@ describe('writing', () => {
       oss,
       ({ query }) => query.partNumber === '19',
       1,
-      (serve) => ((oss.token = 'second-token'), serve()),
+      (serve) => {
+        oss.token = 'second-token';
+        return serve();
+      },
     );
     const running = site.succeeds();
     expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('the login was refused');
@@ -156,7 +162,10 @@ describe('writing', () => {
       oss,
       ({ query, key }) => 'uploads' in query && key === 'data/large',
       1,
-      (serve) => (serve(), new Promise(() => {})),
+      (serve) => {
+        serve();
+        return new Promise(() => {});
+      },
     );
     await site.must('start');
     await site.must('submit', site.cfg);

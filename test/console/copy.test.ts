@@ -16,7 +16,12 @@ test('a tree arrives with its names, times and empty directories, and the source
   const names = [...ODD_NAMES, ...NOT_UTF8_NAMES, 'n'.repeat(255)];
   const site = new Site({
     ...Object.fromEntries(names.map((name) => [`${name}/${name}`, 10])),
-    ...{ 'empty/deeper/': '', nothing: 0, chunk: 512 * KIB, 'chunk-and-one': 512 * KIB + 1, old: 1, float: 1 },
+    'empty/deeper/': '',
+    nothing: 0,
+    chunk: 512 * KIB,
+    'chunk-and-one': 512 * KIB + 1,
+    old: 1,
+    float: 1,
   });
   setTime(join(site.source, 'old'), '1960-01-01 00:00:00 UTC');
   setTime(join(site.source, 'float'), '@1713037251.360');

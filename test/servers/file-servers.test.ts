@@ -183,7 +183,12 @@ describe('FTP', () => {
     const [commands, destination] = [[], folderEnd(vsftpd.server.keys)];
     const site = new Copying(
       folderWith({ 'a\r\nDELE b': 1, 'blank ': 1, good: 1 }),
-      await behind(destination, { command: (line) => (commands.push(line), line) }),
+      await behind(destination, {
+        command: (line) => {
+          commands.push(line);
+          return line;
+        },
+      }),
     );
     await site.run();
     expect(Object.values(site.causes)).toEqual(Array(2).fill(expect.stringContaining('FTP cannot carry')));
@@ -209,7 +214,10 @@ describe('FTP', () => {
 
   test('a closing reply that never comes costs a download only time', async () => {
     let isAfterRetr = false;
-    const command = (line) => ((isAfterRetr = line.startsWith('RETR')), line);
+    const command = (line) => {
+      isAfterRetr = line.startsWith('RETR');
+      return line;
+    };
     const reply = (line) => (isAfterRetr && line.startsWith('226') ? undefined : line);
     await new Copying(
       await behind(folderWith({ file: MIB }, vsftpd.server.keys), { command, reply }),

@@ -78,14 +78,20 @@ test('a temporary that is removed between two transfers does not come back with 
 describe('a rename', () => {
   /** `mishap(count)` is about the renames that the server would carry out: their reply is `lost`, or they are `refused`. */
   async function replacing(needsSwap, mishap) {
-    let [count, isLost] = [0, false];
+    let count = 0;
+    let isLost = false;
     const command = answering((verb, path) => {
       if (verb !== 'RNTO') return undefined;
       if (needsSwap && fs.existsSync(path)) return '550 It exists.';
-      isLost = mishap((count += 1)) === 'lost';
+      count += 1;
+      isLost = mishap(count) === 'lost';
       return mishap(count) === 'refused' && '550 No.';
     });
-    const reply = (line) => (isLost ? ((isLost = false), '421 Closing.') : line);
+    const reply = (line) => {
+      if (!isLost) return line;
+      isLost = false;
+      return '421 Closing.';
+    };
     const end = await behind({ file: 'old' }, { command, reply });
     const destination = await destinationAt(end, { needsSwap });
     return { end, destination, name: await staged(destination, 'file', 'new') };

@@ -15,11 +15,12 @@ const expectSame = async (source, copy) => expect(await digestsOf(copy)).toEqual
 
 /** `changes` may be set later. `verbs` are the commands so far. */
 async function behindProxy(files) {
-  const [changes, verbs] = [{}, []];
-  const command = (line, answer) => (
-    verbs.push(line.split(' ')[0]),
-    changes.command ? changes.command(line, answer) : line
-  );
+  const changes = {};
+  const verbs = [];
+  const command = (line, answer) => {
+    verbs.push(line.split(' ')[0]);
+    return changes.command ? changes.command(line, answer) : line;
+  };
   const reply = (line) => (changes.reply ? changes.reply(line) : line);
   const { address } = await forThisTest(ftpProxy(vsftpd.server.port, { command, reply }));
   return { ...folderWith(files, { ...vsftpd.server.keys, Domain: address }), changes, verbs };
@@ -29,7 +30,10 @@ async function behindProxy(files) {
 function setClock() {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'], shouldAdvanceTime: true });
   const timeouts = vi.spyOn(Socket.prototype, 'setTimeout');
-  onTestFinished(() => void (vi.useRealTimers(), timeouts.mockRestore()));
+  onTestFinished(() => {
+    vi.useRealTimers();
+    timeouts.mockRestore();
+  });
   return (ms) => {
     for (const socket of new Set(timeouts.mock.contexts))
       if (!socket.destroyed && socket.timeout > 0 && socket.timeout <= ms) socket.emit('timeout');
@@ -57,8 +61,12 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
     const { pass, server, ends, context, transfers } = await copying(4 * MIB);
     const sockets = vi.spyOn(Socket.prototype, 'pipe');
     onTestFinished(() => sockets.mockRestore());
-    let [takes, hasBegun] = [0, false];
-    server.changes.reply = (line) => ((hasBegun ||= line.startsWith('150')), line);
+    let takes = 0;
+    let hasBegun = false;
+    server.changes.reply = (line) => {
+      hasBegun ||= line.startsWith('150');
+      return line;
+    };
     const isAtRest = () =>
       way === 'up'
         ? hasBegun && Object.values(server.held())[0]?.length === KIB

@@ -58,7 +58,9 @@ test.each([
       return [files.transferred, bytes.transferred + bytes.partial];
     };
 
-    for (let cut = 0, [files, bytes] = [0, 0]; cut < 4; cut += 1) {
+    let files = 0;
+    let bytes = 0;
+    for (let cut = 0; cut < 4; cut += 1) {
       await site.must('start');
       const before = bytes;
       await until('progress', async () => ([files, bytes] = await counts())[1] > before + MIB);

@@ -115,7 +115,10 @@ test('a flat directory of two million keys is cut into tasks as it is listed, on
   const heapBytes = [];
   bucket.answer = ({ query }) => {
     const at = Number(query['continuation-token'] ?? 0);
-    if (at === 10 || at === 40) heapBytes.push((collect(), getHeapStatistics().used_heap_size));
+    if (at === 10 || at === 40) {
+      collect();
+      heapBytes.push(getHeapStatistics().used_heap_size);
+    }
     const names = Array.from({ length: Number(query['max-keys'] ?? 1000) }, (_, key) =>
       `${at}-${key}`.padEnd(500, 'n'),
     );
@@ -305,7 +308,10 @@ describe('many requests at once', () => {
   }
 
   test("are all signed again once one has learnt the server's time", async () => {
-    const refused = await copyAll(16, ({ oss }) => ((oss.skewMs = 20 * 60_000), (serve) => serve()));
+    const refused = await copyAll(16, ({ oss }) => {
+      oss.skewMs = 20 * 60_000;
+      return (serve) => serve();
+    });
     expect(refused.length).toBeGreaterThan(0);
     expect(new Set(refused).size).toBe(refused.length);
   });

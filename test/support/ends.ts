@@ -43,9 +43,10 @@ export function folderEnd(keys = { Type: 'local' }) {
   let writes = 0;
   const put = (files) => {
     plant(root, files);
+    writes += 1;
     // Servers give whole seconds, and a test does not wait for the next.
-    for (const path of (writes += 1) > 2 ? Object.keys(files) : [])
-      fs.utimesSync(bytesAt(root, path), 1e9 + writes, 1e9 + writes);
+    if (writes > 2)
+      for (const path of Object.keys(files)) fs.utimesSync(bytesAt(root, path), 1e9 + writes, 1e9 + writes);
     if (keys.AccessKey === 'guest') execFileSync('chown', ['-R', `${GUEST_ID}:${GUEST_ID}`, root]);
   };
   put({});

@@ -25,6 +25,9 @@ export async function ftpProxy(port, { command = (line) => line, reply = (line) 
     }
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const stop = () => (server.close(), sockets.forEach((socket) => socket.destroy()));
+  const stop = () => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  };
   return { stop, address: `127.0.0.1:${server.address().port}` };
 }

@@ -243,14 +243,12 @@ export class OssStandIn {
       page
         .filter(({ version }) => version && isWanted(version))
         .map(({ key, version: { content, etag, at, id }, isLatest }) => ({
-          ...{
-            Key: shown(key),
-            LastModified: at.toISOString(),
-            ETag: etag,
-            Type: 'Normal',
-            Size: content?.length,
-            StorageClass: 'Standard',
-          },
+          Key: shown(key),
+          LastModified: at.toISOString(),
+          ETag: etag,
+          Type: 'Normal',
+          Size: content?.length,
+          StorageClass: 'Standard',
           ...(hasVersions && { VersionId: id, IsLatest: isLatest, Owner: { ID: '1', DisplayName: '1' } }),
         }));
     const CommonPrefixes = page.filter(({ version }) => !version).map(({ key }) => ({ Prefix: shown(key) }));

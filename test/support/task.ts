@@ -16,7 +16,8 @@ export async function runTask(context, entries) {
     await ledger.scans.commit(runId, scanStepOf({ tasks: [encodeTask(entries)] }), 'master');
     const [taskId] = await ledger.tasks.dispatch(runId, 1);
     const outages = [];
-    for (let isUnfinished = true; isUnfinished && outages.length < MAX_ATTEMPTS;) {
+    let isUnfinished = true;
+    while (isUnfinished && outages.length < MAX_ATTEMPTS) {
       const attempt = await ledger.attempts.claim(taskId, 'worker');
       const { lease } = attempt;
       const journal = {

@@ -14,7 +14,9 @@ test('the bottom of a tree with 87,381 directories is reached within the first 5
   const ledger = [{ id: 1, depth: 0 }];
   const queue = new DirectoryQueue(pendingIn(ledger), 1);
   const depths = [];
-  for (let directories; (directories = await queue.take(true)).length > 0;) {
+  while (true) {
+    const directories = await queue.take(true);
+    if (directories.length === 0) break;
     for (const { depth } of directories) {
       depths.push(depth);
       for (let child = 0; child < 4 && depth < 8; child += 1) ledger.push({ id: ledger.length + 1, depth: depth + 1 });
@@ -32,7 +34,8 @@ test('threads of any pace list each directory of any tree once, and all of them 
     const listed = [];
     const queue = new DirectoryQueue(pendingIn(ledger), turns.length);
     const walk = async (pace) => {
-      for (let found = 0; ;) {
+      let found = 0;
+      while (true) {
         const directories = await queue.take(found === 0);
         if (directories.length === 0 && found === 0) return;
         for (let left = pace; left > 0; left -= 1) await turn();

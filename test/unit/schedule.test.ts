@@ -149,8 +149,12 @@ describe('on a set clock,', () => {
   test('a job with macros makes up each missed start, oldest first', async () => {
     const job = await jobAt('01T08:05', { schedule: 'daily 2', srcPrefix: '/from/${dateformat(dd,-1,DAY)}' });
     const prefixes = [];
-    for (let run; (run = await job.tick('04T12:00')); await job.end('04T12:00'))
+    while (true) {
+      const run = await job.tick('04T12:00');
+      if (run === undefined) break;
       prefixes.push(run.settings.source.prefix);
+      await job.end('04T12:00');
+    }
     expect(prefixes).toEqual(['/from/01/', '/from/02/', '/from/03/']);
   });
 
