@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, modesIn, plant } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, modesIn, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
 
@@ -39,16 +39,16 @@ test('preserve=none gives the usual modes', async () => {
 test('in mid-run nothing is more open than its source: no temporary, no new directory and no old one', async () => {
   const site = new Site({ 'old/large': 900 * KIB, 'new/large': 900 * KIB });
   for (const path of ['old', 'new', 'old/large', 'new/large']) fs.chmodSync(join(site.source, path), 0o700);
-  plant(site.destination, { 'old/': '' });
-  site.limit(100 * KIB);
+  writeTree(site.destination, { 'old/': '' });
+  site.limitBandwidth(100 * KIB);
   const running = site.ferry('run', site.job({ taskObjectCountLimit: 1 }));
   await site.untilRun(() => filesIn(site.destination).some((path) => path.startsWith('old/')));
   expect(Object.entries(modesIn(site.destination)).filter(([, text]) => !/^[67]00 /.test(text))).toEqual([]);
-  site.system({});
+  site.setSystemKeys({});
   expect(await running).toMatchObject({ code: 0 });
 });
 
-test('a file with an ACL gets a mode that nobody gains by, and the loss is counted', async () => {
+test('a file with an ACL gets a mode that gives nobody more access, and the loss is counted', async () => {
   const site = siteWithModes({ granted: 0o600, barred: 0o644, plain: 0o640 });
   execFileSync('setfacl', ['-m', 'u:1234:rw', join(site.source, 'granted')]);
   execFileSync('setfacl', ['-m', 'u:1234:-', join(site.source, 'barred')]);
@@ -71,7 +71,7 @@ test('a copy that isSkipExistFile keeps is narrowed in place', async () => {
 test("a top folder that is not the job's alone stays as it is, and check says that it is more open", async () => {
   const site = home.site({ file: 1 });
   fs.chmodSync(site.source, 0o700);
-  plant(site.destination, { other: 1 });
+  writeTree(site.destination, { other: 1 });
   fs.chmodSync(site.destination, 0o755);
   expect((await site.ferry('check', site.job())).err).toMatch(/is more open .* \(0755 against 0700\)/);
   await site.must('run', site.job());
@@ -90,15 +90,15 @@ test('a later run writes into a read-only directory, and leaves it read-only', a
   for (const root of [site.source, site.destination]) fs.chmodSync(join(root, 'closed'), 0o755);
 });
 
-test('a source directory that becomes a link after the scan leads to nothing', async () => {
+test('a source directory that becomes a link after the scan is not followed', async () => {
   const site = new Site(manyFiles(3, 1));
-  plant(join(site.root, 'private'), { f0: 'secret' });
-  site.limit(0);
+  writeTree(join(site.root, 'private'), { f0: 'secret' });
+  site.limitBandwidth(0);
   const running = site.ferry('run', site.job());
   await site.untilRun((run) => run.scanFinished);
   fs.rmSync(join(site.source, 'd0'), { recursive: true });
   fs.symlinkSync('../private', join(site.source, 'd0'));
-  site.system({});
+  site.setSystemKeys({});
   expect(await running).toMatchObject({ code: 1, err: expect.stringContaining('is now a symbolic link') });
   expect(filesIn(site.destination)).toEqual([]);
 });

@@ -4,12 +4,12 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dashboardOf, TOKEN } from '../support/dashboard.ts';
-import { forThisTest } from '../support/ends.ts';
+import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
-test('a job is checked, submitted, steered and reported through the API, and its series end with it', async () => {
+test('a job is checked, submitted, controlled and reported through the API, and clean removes its metrics', async () => {
   const site = new Site({ ...manyFiles(20, KIB), closed: 1 });
   fs.chmodSync(join(site.source, 'closed'), 0);
   const { callApi, startOutput, url } = await dashboardOf(site);
@@ -109,7 +109,7 @@ test('notifyCommand is run for an interruption, a failure and a success, and its
   const events = () =>
     fs.existsSync(eventsFile) ? fs.readFileSync(eventsFile, 'utf8').split('\n').slice(0, -1).map(JSON.parse) : [];
   fs.chmodSync(join(site.source, 'closed'), 0);
-  site.system({ notifyCommand });
+  site.setSystemKeys({ notifyCommand });
   await site.must('start');
   await site.must('submit', site.job({ maxBandwidth: '50k' }));
   await site.untilRun((run) => run.files.transferred > 0);
@@ -175,7 +175,7 @@ test('a call that hangs delays no action, answers 500 if its process dies, and e
   const site = new Site({ file: 1 });
   const { callApi } = await dashboardOf(site);
   await site.must('submit', site.job(), '--hold');
-  const silent = await forThisTest(httpProxy(0, () => new Promise(() => {})));
+  const silent = await stopAfterTest(httpProxy(0, () => new Promise(() => {})));
   const bucket = { srcType: 's3', srcDomain: `http://${silent.address}`, srcBucket: 'bucket', srcPrefix: 'data/' };
   const config = fs.readFileSync(
     site.job({ ...bucket, jobName: 'hung', srcAccessKey: 'a', srcSecretKey: 'b' }),

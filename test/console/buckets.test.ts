@@ -4,25 +4,25 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { bucketWith, IN_PARTS, isListing, isPart, isWrite, ODD_KEYS, spoil } from '../support/buckets.ts';
-import { Copying } from '../support/copying.ts';
-import { folderEnd, folderWith, ossEnd } from '../support/ends.ts';
-import { refusal } from '../support/oss.ts';
+import { bucketWith, IN_PARTS, injectReply, isListing, isPart, isWrite, ODD_KEYS } from '../support/buckets.ts';
+import { CopySite } from '../support/copying.ts';
+import { folderStore, folderWith, ossStore } from '../support/ends.ts';
+import { errorReply } from '../support/oss.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { until } from '../support/site.ts';
-import { KIB, manyFiles, MIB, noise } from '../support/trees.ts';
-import { tripwire } from '../support/tripwire.ts';
+import { KIB, manyFiles, MIB, seededBytes } from '../support/trees.ts';
+import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const home = sharedHome();
 
 describe('keys', () => {
-  test('odd ones are exact between buckets, also in a catch-up run and its report', async () => {
-    const { oss, end } = await bucketWith(ODD_KEYS);
+  test('that are unusual are copied exactly between buckets, also in a catch-up run and its report', async () => {
+    const { oss, store } = await bucketWith(ODD_KEYS);
     oss.pageKeys = 2;
-    const site = home.copying(end, ossEnd(oss), { isIncremental: true });
-    await site.succeeds();
-    await end.put({ '/a': 'new' });
-    expect((await site.succeeds()).slice(9).map((row) => row[4])).toEqual(['data//a']);
+    const site = home.copySite(store, ossStore(oss), { isIncremental: true });
+    await site.expectSuccess();
+    await store.put({ '/a': 'new' });
+    expect((await site.expectSuccess()).slice(9).map((row) => row[4])).toEqual(['data//a']);
     const summary = fs.readFileSync(join((await site.must('report', 'job', '--full')).trim(), 'summary.json'), 'utf8');
     expect(JSON.parse(summary).files).toMatchObject({ total: 9, transferred: 9 });
     expect(summary).not.toContain(oss.secret);
@@ -39,12 +39,12 @@ describe('listings', () => {
       'no progress',
     ],
   ])('%s on the second page fails the job, and retry goes on from there', async (_, reply, cause) => {
-    const { oss, end } = await bucketWith(manyFiles(7, 1));
+    const { oss, store } = await bucketWith(manyFiles(7, 1));
     oss.pageKeys = 2;
     oss.intercept = (request, serve) => ('continuation-token' in request.query ? reply(serve) : serve());
-    const site = home.copying(end, folderEnd());
+    const site = home.copySite(store, folderStore());
     expect((await site.run()).code).toBe(1);
-    expect(site.causes).toEqual({ 'data/d0': expect.stringContaining(cause) });
+    expect(site.failureCauses).toEqual({ 'data/d0': expect.stringContaining(cause) });
     oss.intercept = (_request, serve) => serve();
     await site.must('retry', 'job');
     await site.must('wait', 'job');
@@ -58,24 +58,24 @@ describe('writing', () => {
     [{ overwriteMode: 'never' }, ['retry', 'job', '--as', 'child']],
     [{ overwriteMode: 'ifNewer', isIncremental: true }, ['trigger', 'job']],
     [{ migrateVersions: true }, ['retry', 'job']],
-  ])('with %o, an object that failed its audit is not kept, by another attempt or by %s', async (keys, again) => {
-    const { oss, end } = await bucketWith({ file: 'abc' }, true);
-    const copies = ossEnd(oss, true);
-    spoil(oss, isWrite, 3, (_, { headers, ...request }) =>
+  ])('with %o, an object that failed verification is not kept, by another attempt or by %s', async (keys, command) => {
+    const { oss, store } = await bucketWith({ file: 'abc' }, true);
+    const copies = ossStore(oss, true);
+    injectReply(oss, isWrite, 3, (_, { headers, ...request }) =>
       oss.serve({ ...request, headers: { ...headers, 'content-md5': undefined }, body: Buffer.from('BAD') }),
     );
-    const site = home.copying(end, copies, keys);
+    const site = home.copySite(store, copies, keys);
     expect((await site.run()).code).toBe(1);
-    await site.must(...again);
-    await site.must('wait', again.at(-1));
-    expect(String((await copies.held()).file)).toBe('abc');
+    await site.must(...command);
+    await site.must('wait', command.at(-1));
+    expect(String((await copies.readFiles()).file)).toBe('abc');
   });
 
   test('a token that expires interrupts the job, which goes on with its parts once the profile has a new one', async () => {
-    const { oss, end } = await bucketWith();
-    const site = new Copying(
+    const { oss, store } = await bucketWith();
+    const site = new CopySite(
       folderWith({ large: 2 * MIB }),
-      { ...end, keys: { ...end.keys, AccessKey: undefined, SecretKey: undefined } },
+      { ...store, keys: { ...store.keys, AccessKey: undefined, SecretKey: undefined } },
       {
         ...IN_PARTS,
         uploadThreadNumPerLargeFile: 1,
@@ -89,7 +89,7 @@ describe('writing', () => {
         `\ufeff[my.team]\r\naccess_key_id = id\r\naccess_key_secret = ${oss.secret}\r\nsts_token = ${token}\r\n`,
       );
     renew((oss.token = 'first-token'));
-    spoil(
+    injectReply(
       oss,
       ({ query }) => query.partNumber === '19',
       1,
@@ -98,7 +98,7 @@ describe('writing', () => {
         return serve();
       },
     );
-    const running = site.succeeds();
+    const running = site.expectSuccess();
     expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain('the login was refused');
     renew(oss.token);
     await running;
@@ -108,57 +108,57 @@ describe('writing', () => {
   });
 
   describe('a large file that is stopped at its ninetieth part of a hundred', () => {
-    async function stopped() {
-      const { oss, end } = await bucketWith();
-      const site = new Copying(folderWith({ large: 10_000 * KIB }), end, {
+    async function pausedUpload() {
+      const { oss, store } = await bucketWith();
+      const site = new CopySite(folderWith({ large: 10_000 * KIB }), store, {
         ...IN_PARTS,
         uploadThreadNumPerLargeFile: 1,
       });
-      site.system({ workerRecordMd5: true });
+      site.setSystemKeys({ workerRecordMd5: true });
       oss.pageKeys = 40;
-      const isHeld = ({ query }) => query.partNumber === '91';
-      spoil(oss, isHeld, 1, () => new Promise(() => {}));
+      const isStalledPart = ({ query }) => query.partNumber === '91';
+      injectReply(oss, isStalledPart, 1, () => new Promise(() => {}));
       await site.must('start');
-      await site.must('submit', site.cfg);
-      await until('the upload to get there', () => oss.requests.some(isHeld));
+      await site.must('submit', site.jobFile);
+      await until('the upload to get there', () => oss.requests.some(isStalledPart));
       await site.must('pause', 'job');
-      return { oss, end, site, goOn: () => site.must('resume', 'job').then(() => site.must('wait', 'job')) };
+      return { oss, store, site, resumeAndWait: () => site.must('resume', 'job').then(() => site.must('wait', 'job')) };
     }
 
     test('sends the last ten after a crash, and its MD5 is whole', async () => {
-      const { oss, site, goOn } = await stopped();
+      const { oss, site, resumeAndWait } = await pausedUpload();
       await site.kill('master', 'worker', 'tracker');
       oss.requests.length = 0;
       await site.must('start');
-      await goOn();
+      await resumeAndWait();
       const [row] = await site.expectSame();
       expect(oss.requests.filter(isPart)).toHaveLength(10);
       expect(row[14]).toBe(
         `MD5:${createHash('md5')
-          .update(noise(10_000 * KIB, 'large'))
+          .update(seededBytes(10_000 * KIB, 'large'))
           .digest('hex')}`,
       );
     });
 
     test('starts afresh if the store has lost the upload', async () => {
-      const { oss, end, site, goOn } = await stopped();
-      oss.buckets.get(end.keys.Bucket).uploads.clear();
-      await goOn();
+      const { oss, store, site, resumeAndWait } = await pausedUpload();
+      oss.buckets.get(store.keys.Bucket).uploads.clear();
+      await resumeAndWait();
       await site.expectSame();
     });
 
     test('leaves no upload behind when it is cleaned', async () => {
-      const { end, site } = await stopped();
-      expect(end.uploads()).toBe(1);
+      const { store, site } = await pausedUpload();
+      expect(store.uploads()).toBe(1);
       await site.must('clean', 'job');
-      expect([end.uploads(), await end.held()]).toEqual([0, {}]);
+      expect([store.uploads(), await store.readFiles()]).toEqual([0, {}]);
     });
   });
 
-  test('an upload whose id a crash kept from the ledger is found and given up', async () => {
-    const { oss, end } = await bucketWith();
-    const site = new Copying(folderWith({ large: MIB }), end, IN_PARTS);
-    spoil(
+  test('an upload whose id a crash kept from the ledger is found and aborted', async () => {
+    const { oss, store } = await bucketWith();
+    const site = new CopySite(folderWith({ large: MIB }), store, IN_PARTS);
+    injectReply(
       oss,
       ({ query, key }) => 'uploads' in query && key === 'data/large',
       1,
@@ -168,84 +168,87 @@ describe('writing', () => {
       },
     );
     await site.must('start');
-    await site.must('submit', site.cfg);
+    await site.must('submit', site.jobFile);
     await until(
       'the upload to begin',
-      () => oss.requests.some(({ key }) => key === 'data/large') && end.uploads() === 1,
+      () => oss.requests.some(({ key }) => key === 'data/large') && store.uploads() === 1,
     );
     await site.kill('worker');
-    await site.succeeds();
-    expect(end.uploads()).toBe(0);
+    await site.expectSuccess();
+    expect(store.uploads()).toBe(0);
   });
 
-  test('a crash after the upload does not turn it into a file that was there', async () => {
-    const { end } = await bucketWith({ old: 'kept' });
-    const site = new Copying(folderWith({ old: 'kept', new: 1 }), end, { overwriteMode: 'never' });
-    const wire = await tripwire(site, 'before insert on outcomes when (select count(*) from intents) > 0');
+  test('a crash after the upload does not turn it into a file that already existed', async () => {
+    const { store } = await bucketWith({ old: 'kept' });
+    const site = new CopySite(folderWith({ old: 'kept', new: 1 }), store, { overwriteMode: 'never' });
+    const breakpoint = await ledgerBreakpoint(
+      site,
+      'before insert on outcomes when (select count(*) from intents) > 0',
+    );
     await site.must('start');
-    await site.must('submit', site.cfg);
-    await wire.sprung();
+    await site.must('submit', site.jobFile);
+    await breakpoint.untilHit();
     await site.kill('worker');
-    wire.remove();
-    await site.succeeds();
+    breakpoint.remove();
+    await site.expectSuccess();
     expect(await site.stat()).toMatchObject({ files: { transferred: 1 }, skips: { exists: 1 } });
   });
 });
 
 test('versions go oldest first, each once, with a delete marker where the source has one', async () => {
-  const { oss, end } = await bucketWith({}, true);
-  const copies = ossEnd(oss, true);
+  const { oss, store } = await bucketWith({}, true);
+  const copies = ossStore(oss, true);
   oss.pageKeys = 2;
-  for (const text of ['one', 'two', 'three']) await end.put({ file: text, 'file.more': text, 'hidden/gone': text });
-  oss.put(end.keys.Bucket, 'data/hidden/gone');
+  for (const text of ['one', 'two', 'three']) await store.put({ file: text, 'file.more': text, 'hidden/gone': text });
+  oss.put(store.keys.Bucket, 'data/hidden/gone');
   const historyOf = ({ objects }) =>
     Object.fromEntries([...objects].map(([key, versions]) => [key, versions.map(({ content }) => String(content))]));
-  const met = spoil(
+  const expectInjected = injectReply(
     oss,
     ({ method, body }) => method === 'PUT' && String(body) === 'two',
     3,
-    () => refusal(500, 'InternalError'),
+    () => errorReply(500, 'InternalError'),
   );
-  const site = home.copying(end, copies, { migrateVersions: true });
-  await site.succeeds();
-  met();
-  expect(historyOf(copies)).toEqual(historyOf(end));
-  await end.put({ file: 'four' });
-  await site.succeeds();
-  expect(historyOf(copies)).toEqual(historyOf(end));
+  const site = home.copySite(store, copies, { migrateVersions: true });
+  await site.expectSuccess();
+  expectInjected();
+  expect(historyOf(copies)).toEqual(historyOf(store));
+  await store.put({ file: 'four' });
+  await site.expectSuccess();
+  expect(historyOf(copies)).toEqual(historyOf(store));
   expect(await site.stat()).toMatchObject({ files: { transferred: 1 }, skips: { unchanged: 2 } });
 
-  const { err } = await new Copying(end, ossEnd(oss), { migrateVersions: true }).run();
+  const { err } = await new CopySite(store, ossStore(oss), { migrateVersions: true }).run();
   expect(err).toContain('needs a bucket with versioning enabled');
 });
 
 test('new content under the version id null is copied, and an OSS link is copied in each run', async () => {
-  const { oss, end } = await bucketWith({ file: 'one' });
-  const versions = home.copying(end, ossEnd(oss, true), { migrateVersions: true });
+  const { oss, store } = await bucketWith({ file: 'one' });
+  const versions = home.copySite(store, ossStore(oss, true), { migrateVersions: true });
   const serve = ({ query: { versionId, ...query }, ...request }) =>
     oss.serve({ ...request, query: versionId === 'null' ? query : { ...query, versionId } });
   oss.intercept = (request) =>
     isListing(request) ? { body: serve(request).body.replace('>Normal<', '>Symlink<') } : serve(request);
-  const links = new Copying(end, folderEnd(), { isIncremental: true });
-  for (const site of [links, links, versions]) await site.succeeds();
+  const links = new CopySite(store, folderStore(), { isIncremental: true });
+  for (const site of [links, links, versions]) await site.expectSuccess();
   expect((await links.stat()).files).toMatchObject({ transferred: 1, skipped: 0 });
-  await end.put({ file: 'two' });
-  await versions.succeeds();
+  await store.put({ file: 'two' });
+  await versions.expectSuccess();
 });
 
-test('check, reportPush and an audit work on a bucket', async () => {
-  const { end } = await bucketWith({ same: 'a', extra: 1 });
+test('check, reportPush and an audit job work on a bucket', async () => {
+  const { store } = await bucketWith({ same: 'a', extra: 1 });
   const folder = folderWith({ same: 'a', 'd/new': 'b', 'd/changed': 'c' });
-  const site = home.copying(folder, end, { overwriteMode: 'never' });
-  expect(JSON.parse(await site.must('check', site.cfg, '--json'))).toMatchObject({
+  const site = home.copySite(folder, store, { overwriteMode: 'never' });
+  expect(JSON.parse(await site.must('check', site.jobFile, '--json'))).toMatchObject({
     copied: { files: 2 },
     skipped: { exists: 1 },
     roomBytes: null,
     fits: true,
   });
   expect((await site.run('reportPush=true')).code).toBe(0);
-  expect(Object.keys(await end.held()).filter((key) => key.startsWith('aliyun_import_report/'))).toHaveLength(4);
-  await end.put({ 'd/changed': 'x' });
+  expect(Object.keys(await store.readFiles()).filter((key) => key.startsWith('aliyun_import_report/'))).toHaveLength(4);
+  await store.put({ 'd/changed': 'x' });
   expect((await site.run('jobName=audit', 'jobType=audit')).code).toBe(1);
   expect((await site.stat('audit')).files).toMatchObject({ transferred: 2, failed: 1, extra: 1 });
 });

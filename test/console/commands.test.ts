@@ -91,12 +91,12 @@ test('run leaves daemons running that it did not start', async () => {
 test('start --foreground ends with its daemons, and says when one died', async () => {
   const site = new Site();
   const first = site.ferry('start', '--foreground');
-  await until('the daemons', () => first.said().includes('tracker started'));
+  await until('the daemons', () => first.outputSoFar().includes('tracker started'));
   first.child.kill('SIGTERM');
   expect((await first).code).toBe(0);
 
   const second = site.ferry('start', '--foreground');
-  await until('the daemons', () => second.said().includes('tracker started'));
+  await until('the daemons', () => second.outputSoFar().includes('tracker started'));
   await site.kill('worker');
   expect(await second).toMatchObject({ code: 1, err: 'Error: the worker ended unexpectedly\n' });
   expect(await alivePids(site)).toEqual([]);
@@ -118,7 +118,7 @@ test('a used name is refused until the job is cleaned, and ids are not used agai
 
 test.each([[[]], [['master', 'worker', 'tracker']]])('clean after killing %j leaves no temporary', async (victims) => {
   const site = new Site({ large: 40 * MIB, ...manyFiles(100, 100 * KIB) });
-  site.limit(2 * MIB);
+  site.limitBandwidth(2 * MIB);
   await site.must('start');
   await site.must('submit', site.job({ taskObjectSizeLimit: '20m' }));
   await site.untilRun((run) => run.bytes.partial > 0);
@@ -134,8 +134,8 @@ test.each([
   [['wait', 'job', '--timeout', 'soon'], '--timeout takes seconds'],
   [['submit', 'missing.cfg'], 'there is no job file missing.cfg'],
   [['clean'], 'name the jobs'],
-])('the wrong call %j exits with 2', async (words, message) => {
-  const { code, err } = await new Site().ferry(...words);
+])('the wrong call %j exits with 2', async (args, message) => {
+  const { code, err } = await new Site().ferry(...args);
   expect([code, err]).toEqual([2, expect.stringContaining(message)]);
   expect(err).not.toMatch(/^\s+at /m);
 });

@@ -31,7 +31,7 @@ test('pause stops a file in its parts, keeps every byte across a restart, and up
   const { ino } = fs.statSync(temporary);
   const [written, original] = [temporary, join(site.source, 'large')].map((path) => fs.readFileSync(path));
   const writtenKib = Array.from({ length: Math.floor(written.length / KIB) }).filter(
-    (_, at) => written.readDoubleBE(at * KIB) !== 0,
+    (_, index) => written.readDoubleBE(index * KIB) !== 0,
   );
   expect(Math.abs(writtenKib.length * KIB - paused.bytes.partial)).toBeLessThan(8 * KIB);
   expect(written.subarray(0, KIB)).toEqual(original.subarray(0, KIB));
@@ -111,9 +111,9 @@ test.each([
   expect((await site.stat()).priority).toBe('NORMAL');
 });
 
-test('a HIGH job starts beside a LOW one and takes its bandwidth, while a second LOW job waits', async () => {
+test('a HIGH job starts while a LOW one runs and takes its bandwidth, while a second LOW job waits', async () => {
   const site = new Site({ large: 400 * MIB });
-  site.system({ maxRunningJobs: 1, 'workerMaxThroughput(KB/s)': 4096 });
+  site.setSystemKeys({ maxRunningJobs: 1, 'workerMaxThroughput(KB/s)': 4096 });
   const [low, later, high] = jobsOf(site, {
     low: { priority: 'LOW' },
     later: { priority: 'LOW' },
@@ -148,7 +148,7 @@ test('maxFilesPerSecond and concurrentTasks hold', async () => {
 
 test('under maxConcurrentTasks=1, a HIGH job takes the one task from a LOW job, and gives it back', async () => {
   const site = new Site({ a: 20 * MIB, b: 20 * MIB });
-  site.system({ maxConcurrentTasks: 1 });
+  site.setSystemKeys({ maxConcurrentTasks: 1 });
   const slow = { maxBandwidth: '1m', taskObjectSizeLimit: '1m' };
   const [low, high] = jobsOf(site, { low: { priority: 'LOW', ...slow }, high: { priority: 'HIGH', ...slow } });
   const running = async (wanted) => (await site.status()).jobs.map(({ tasks }) => tasks.running).join() === wanted;
@@ -168,7 +168,7 @@ test('a job waits outside its runWindow, until an update opens it', async () => 
   const site = home.site({ file: 1 });
   const hour = (later) => `${(new Date().getUTCHours() + later) % 24}:00`;
   const running = site.ferry('run', site.job({ runWindow: `${hour(3)}-${hour(4)}`, timeZone: 'UTC' }));
-  await until('the console to say so', () => running.said().includes('outside its runWindow'));
+  await until('the console to say so', () => running.outputSoFar().includes('outside its runWindow'));
   expect(await phases(site)).toEqual({ job: 'paused' });
   await site.must('update', 'job', '--set', `runWindow=${hour(23)}-${hour(2)}`);
   expect((await running).code).toBe(0);

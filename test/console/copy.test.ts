@@ -6,7 +6,7 @@ import { crc32c } from '@node-rs/crc32';
 import { expect, test } from 'vitest';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, NOT_UTF8_NAMES, ODD_NAMES, snapshot, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
 
@@ -53,7 +53,7 @@ test.each([
   [true, (data) => `MD5:${createHash('md5').update(data).digest('hex')}`],
 ])('with workerRecordMd5=%s, the log has the checksum of a file that was read in parts', async (md5, checksumOf) => {
   const site = new Site({ large: 5 * MIB + 77, small: 9, empty: 0 });
-  site.system({ workerRecordMd5: md5 });
+  site.setSystemKeys({ workerRecordMd5: md5 });
   const parts = { multipartUploadThreshold: '1m', multipartUploadPartSize: '700k', uploadThreadNumPerLargeFile: 3 };
   await site.must('run', site.job({ ...parts, auditMode: 'detailed' }));
   await site.expectPerfectCopy();
@@ -62,7 +62,7 @@ test.each([
 
 test('isSkipExistFile skips only a copy of equal size that is not older, and logs no line for it', async () => {
   const site = home.site({ same: 'new', older: 'new', longer: 'new', missing: 'new' });
-  plant(site.destination, { same: 'old', older: 'old', longer: 'old!', stranger: 'kept' });
+  writeTree(site.destination, { same: 'old', older: 'old', longer: 'old!', stranger: 'kept' });
   setTime(join(site.destination, 'older'), '2001-01-01');
   await site.must('run', site.job({ isSkipExistFile: true }));
 
@@ -92,11 +92,11 @@ test('links are kept, and pipes are skipped with a warning and never opened', as
   expect(fs.readlinkSync(join(site.destination, 'dangling'))).toBe('nowhere');
 });
 
-test('a link that waits in the destination leads nothing out of it', async () => {
+test('a link at the destination causes no write outside it', async () => {
   const site = home.site({ 'folder/file': 1, file: 'new' });
   const outside = join(site.root, 'outside');
-  plant(outside, { target: 'untouched' });
-  plant(site.destination, {});
+  writeTree(outside, { target: 'untouched' });
+  writeTree(site.destination, {});
   fs.symlinkSync(outside, join(site.destination, 'folder'));
   fs.symlinkSync(join(outside, 'target'), join(site.destination, 'file'));
   const before = snapshot(outside);
@@ -110,9 +110,9 @@ test('a link that waits in the destination leads nothing out of it', async () =>
 test.each([
   [{ taskObjectCountLimit: 10, scanThreadCount: 4, maxMultiThreadScanDepth: 1 }, {}, 30],
   [{ taskObjectSizeLimit: '20k' }, { workerTaskThreadNum: 1 }, 15],
-])('%j cuts more tasks, and copies the same', async (keys, system, leastTasks) => {
+])('%j creates more tasks, and copies the same', async (keys, system, leastTasks) => {
   const site = new Site(manyFiles(300, KIB));
-  site.system(system);
+  site.setSystemKeys(system);
   await site.must('run', site.job(keys));
   await site.expectPerfectCopy();
   expect((await site.stat()).tasks.succeed).toBeGreaterThanOrEqual(leastTasks);
@@ -126,19 +126,19 @@ test('an empty source succeeds with a warning', async () => {
   });
 });
 
-test('a file that changes under the copy is copied again, whole', async () => {
+test('a file that changes while it is copied is copied again, whole', async () => {
   const site = new Site({ file: 8 * MIB });
-  site.limit(MIB);
+  site.limitBandwidth(MIB);
   const running = site.ferry('run', site.job());
   await site.untilRun((run) => run.bytes.partial > 0);
   fs.writeFileSync(join(site.source, 'file'), 'changed at the start', { flag: 'r+' });
-  site.system({});
+  site.setSystemKeys({});
   expect((await running).code).toBe(0);
   await site.expectPerfectCopy();
   expect(site.rows()[0][11]).toBe('2');
 });
 
-test('a file that vanishes or grows after the scan is booked as it was found', async () => {
+test('a file that vanishes or grows after the scan is recorded as it was found', async () => {
   const site = new Site({ gone: 10, grown: 10 });
   await site.must('start', 'master');
   await site.must('submit', site.job());

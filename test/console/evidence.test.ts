@@ -4,18 +4,18 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { slsStandIn } from '../support/sls.ts';
+import { startMockSls } from '../support/sls.ts';
 import {
   filesIn,
   KIB,
   manyFiles,
   MIB,
-  noise,
   NOT_UTF8_NAMES,
   ODD_NAMES,
   pathsIn,
-  plant,
+  seededBytes,
   snapshot,
+  writeTree,
 } from '../support/trees.ts';
 
 const home = sharedHome();
@@ -48,7 +48,7 @@ function readReport(folder) {
   return { summary, ...Object.fromEntries(lists) };
 }
 
-const reportOf = async (site, ...words) => readReport((await site.must('report', ...words)).trim());
+const reportOf = async (site, ...args) => readReport((await site.must('report', ...args)).trim());
 const namesIn = (rows, root, column = NAME) => rows.map((row) => unescape(row[column]).slice(root.length + 1)).sort();
 
 test('a report names each file once, byte for byte, and agrees with the counts', async () => {
@@ -59,9 +59,9 @@ test('a report names each file once, byte for byte, and agrees with the counts',
     kept: 5,
     'out.tmp': 1,
   });
-  plant(site.destination, { kept: 3 });
+  writeTree(site.destination, { kept: 3 });
   setModes(site, 0, 'secret');
-  site.system({ uid: 'acme', workerRecordMd5: true });
+  site.setSystemKeys({ uid: 'acme', workerRecordMd5: true });
   await site.ferry('run', site.job({ overwriteMode: 'never', excludeRegex: '\\.tmp$', auditMode: 'detailed' }));
 
   const { summary, total_list, failed_list, skipped_list } = await reportOf(site, 'job');
@@ -82,7 +82,7 @@ test('a report names each file once, byte for byte, and agrees with the counts',
 test('history, errors, retry --run and report --full follow a job over its runs, and clean keeps its reports', async () => {
   const site = home.site({ ...manyFiles(5, 1), 'locked/inner': 1, good: 1, clash: 1 });
   const locked = ['locked', ...Object.keys(manyFiles(5, 1))];
-  plant(site.destination, { 'clash/inner': 1 });
+  writeTree(site.destination, { 'clash/inner': 1 });
   setModes(site, 0, ...locked);
   const job = site.job({ isIncremental: true });
   await site.ferry('run', job);
@@ -122,7 +122,7 @@ test('history, errors, retry --run and report --full follow a job over its runs,
 test("retry --as makes a job of the failures alone, under its parent's limits", async () => {
   const site = new Site({ 'a/good': 1, 'a/secret': 1, 'b/locked/inner': 1 });
   setModes(site, 0, 'a/secret', 'b/locked');
-  site.system({ jobNetFlowLimiter: 'job,000000:235959:9m' });
+  site.setSystemKeys({ jobNetFlowLimiter: 'job,000000:235959:9m' });
   await site.must('start');
   await site.ferry('run', site.job({ maxFilesPerSecond: 500 }));
   setModes(site, 0o755, 'a/secret', 'b/locked');
@@ -155,9 +155,9 @@ test('an audit fails what is missing or different, lists what is extra, and writ
     out: expect.stringContaining('6 files: 6 the same, 0 skipped, 0 failed\n'),
   });
 
-  const flipped = noise(2 * MIB, 'flipped');
+  const flipped = seededBytes(2 * MIB, 'flipped');
   flipped[MIB + 5] ^= 1;
-  plant(site.destination, { flipped, short: 8, extra: 3, 'd/extra': 1, 'more/deep/extra': 1 });
+  writeTree(site.destination, { flipped, short: 8, extra: 3, 'd/extra': 1, 'more/deep/extra': 1 });
   const seconds = Number(fs.statSync(join(site.source, 'flipped'), { bigint: true }).mtimeNs / 1000n) / 1e6 + 5e-7;
   fs.utimesSync(join(site.destination, 'flipped'), seconds, seconds);
   fs.utimesSync(join(site.destination, 'touched'), 1e8, 1e8);
@@ -205,7 +205,7 @@ test('check says what a run would do, and writes nothing', async () => {
   expect(await site.must('check', job)).toMatch(/Would copy: 11 files[^]*fits\nLeast time: 1 min 40 s\nNext runs:/);
   expect(pathsIn(site.root)).toEqual(before);
 
-  plant(site.destination, { kept: 5 });
+  writeTree(site.destination, { kept: 5 });
   expect(JSON.parse(await site.must('check', site.job(keys), '--json'))).toMatchObject({
     copied: { files: 10, bytes: 1000 * KIB },
     skipped: { exists: 1 },
@@ -215,7 +215,7 @@ test('check says what a run would do, and writes nothing', async () => {
     nextRuns: { length: 5, 0: expect.stringContaining('T03:00:00') },
   });
 
-  site.system({ poolReserve: '1000t' });
+  site.setSystemKeys({ poolReserve: '1000t' });
   setModes(site, 0, 'd0');
   const { code, err } = await site.ferry('check', site.job({ destOverflowPrefix: join(site.root, 'more') }));
   expect([code, err]).toEqual([1, expect.stringMatching(/do not fit.*\n.*1 path would fail.*permission denied/)]);
@@ -226,13 +226,13 @@ test('check says what a run would do, and writes nothing', async () => {
 });
 
 test('logPush writes its logs, and an outage of the log service neither holds a job up nor loses a line', async () => {
-  const sls = await slsStandIn('key-id', 'hunter2');
+  const sls = await startMockSls('key-id', 'hunter2');
   sls.isDown = true;
   const site = new Site({ 'a b': 4, kept: 1, secret: 1 });
-  plant(site.destination, { kept: 1 });
+  writeTree(site.destination, { kept: 1 });
   setModes(site, 0, 'secret');
   site.environment.SLS_SECRET = 'hunter2';
-  site.system({
+  site.setSystemKeys({
     uid: 7,
     region: 'cn-test',
     slsEndpoint: sls.endpoint,
@@ -249,11 +249,11 @@ test('logPush writes its logs, and an outage of the log service neither holds a 
       site.log(log).map((line) => JSON.parse(line)),
     ]),
   );
-  const brief = (records) =>
+  const summarise = (records) =>
     records
       .map(({ JobName, Status, SrcObjectName }) => `${JobName} ${Status} ${SrcObjectName.split('/').at(-1)}`)
       .sort();
-  expect(Object.values(logs).map(brief)).toEqual([
+  expect(Object.values(logs).map(summarise)).toEqual([
     ['all skipped kept', 'all succeed a%20b'],
     ['all failed secret', 'errors failed secret'],
   ]);
@@ -268,6 +268,6 @@ test('logPush writes its logs, and an outage of the log service neither holds a 
   sls.isDown = false;
   const pushed = () => sls.projects['aliyun-oss-import-log-7-cn-test'];
   await until('the push', () => pushed()?.drs_import_fail_log?.length === 2);
-  for (const [log, records] of Object.entries(logs)) expect(brief(pushed()[log])).toEqual(brief(records));
+  for (const [log, records] of Object.entries(logs)) expect(summarise(pushed()[log])).toEqual(summarise(records));
   expect(site.log('tracker.log').join()).toMatch(/HTTP status 503/);
 });

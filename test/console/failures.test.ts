@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { freePorts } from '../../scripts/lab/loopback.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, plant, snapshot, temporariesIn } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, snapshot, temporariesIn, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
 
@@ -24,9 +24,9 @@ test('an unreadable file fails the job with its cause, and retry copies that fil
   const failed = site.rows().filter((row) => row[12] === 'failed');
   expect(failed.map((row) => decodeURIComponent(row[4]))).toEqual([secret]);
   expect(failed[0][13]).toContain('permission denied');
-  const evidence = (name) => fs.readFileSync(join(failedTasks(site), failed[0][8], name), 'utf8');
-  expect(evidence('error.list')).toBe('d0/secret, too\n');
-  expect(evidence('audit.log')).toContain('permission denied');
+  const readTaskFile = (name) => fs.readFileSync(join(failedTasks(site), failed[0][8], name), 'utf8');
+  expect(readTaskFile('error.list')).toBe('d0/secret, too\n');
+  expect(readTaskFile('audit.log')).toContain('permission denied');
   expect(site.log('job_status.log').at(-1)).toMatch(/Cause:1 of 51 files failed$/);
 
   await site.must('retry', 'job');
@@ -64,7 +64,7 @@ test('a directory that cannot be listed is a failure, and retry lists it', async
 
 test('a new run that succeeds leaves no error.list of the run before', async () => {
   const site = home.site({ taken: 1 });
-  plant(site.destination, { 'taken/inside': 1 });
+  writeTree(site.destination, { 'taken/inside': 1 });
   expect((await site.ferry('run', site.job())).err).toContain('a directory there has the same name');
   expect(temporariesIn(site.destination)).toEqual([]);
   expect(filesIn(failedTasks(site))).toHaveLength(2);
@@ -85,7 +85,7 @@ test('a wrong srcPrefix gives one message, makes nothing, and can be retried', a
   );
   expect(fs.existsSync(site.destination)).toBe(false);
 
-  plant(missing, { file: 1 });
+  writeTree(missing, { file: 1 });
   await site.must('retry', 'job');
   await site.must('start');
   await site.must('wait', 'job');
@@ -121,15 +121,15 @@ test('a destination that a link puts inside the source is refused', async () => 
 
 test.each(['source', 'destination'])('a %s that goes away interrupts the job, and fails no file', async (side) => {
   const site = new Site(manyFiles(300, 4 * KIB));
-  site.limit(50 * KIB);
+  site.limitBandwidth(50 * KIB);
   const running = site.ferry('run', site.job());
   await site.untilRun((run) => run.files.transferred > 0);
   fs.renameSync(site[side], join(site.root, 'away'));
-  await until('the console to say so', () => running.said().includes('is interrupted'));
+  await until('the console to say so', () => running.outputSoFar().includes('is interrupted'));
   expect(await site.stat()).toMatchObject({ state: 'running', phase: 'interrupted', files: { failed: 0, skipped: 0 } });
   expect(fs.existsSync(site[side])).toBe(false);
 
-  site.system({});
+  site.setSystemKeys({});
   fs.renameSync(join(site.root, 'away'), site[side]);
   expect((await running).code).toBe(0);
   await site.expectPerfectCopy();
@@ -139,13 +139,13 @@ test('a name with line ends and escape codes forges no line of a log, a report o
   const name = 'a\nFORGED\rFORGED\u001b[2J';
   const site = new Site({ [`${name}.good`]: 1, [`${name}.bad`]: 1, [`${name}.closed/file`]: 1 });
   for (const suffix of ['bad', 'closed']) fs.chmodSync(join(site.source, `${name}.${suffix}`), 0);
-  const answers = [await site.ferry('run', site.job({ logPush: 'all' })), await site.ferry('check', site.job())];
-  for (const command of ['stat', 'errors', 'history', 'report']) answers.push(await site.ferry(command, 'job'));
+  const results = [await site.ferry('run', site.job({ logPush: 'all' })), await site.ferry('check', site.job())];
+  for (const command of ['stat', 'errors', 'history', 'report']) results.push(await site.ferry(command, 'job'));
   fs.chmodSync(join(site.source, `${name}.closed`), 0o755);
 
   const written = filesIn(site.workdir).filter((path) => /^(logs|reports|master)\//.test(path));
   const texts = [
-    ...answers.map(({ out, err }) => out + err),
+    ...results.map(({ out, err }) => out + err),
     ...written.map((path) => fs.readFileSync(join(site.workdir, path), 'utf8')),
   ];
   expect(texts.filter((text) => text.includes('FORGED')).length).toBeGreaterThan(6);

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { pruneRuns } from '../../src/daemons/tracker/pruning.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, NOT_UTF8_NAMES, ODD_NAMES, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, NOT_UTF8_NAMES, ODD_NAMES, snapshot, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
 
@@ -23,7 +23,7 @@ async function nextRun(site, command = 'trigger') {
 }
 
 /** With `touch`, which keeps the nanoseconds. */
-function editUnseen(path, text) {
+function editKeepingTime(path, text) {
   execFileSync('touch', ['-r', path, `${path}.time`]);
   fs.writeFileSync(path, text);
   execFileSync('touch', ['-r', `${path}.time`, path]);
@@ -45,9 +45,9 @@ test.each([false, true])('a later run misses nothing, with isSkipExistFile=%s', 
   expect(await site.stat()).toMatchObject({ state: 'running', runState: 'failed', files: { failed: 2 } });
 
   lock(site, 0o755);
-  editUnseen(join(site.source, 'a/edited'), 'new');
+  editKeepingTime(join(site.source, 'a/edited'), 'new');
   fs.writeFileSync(join(site.source, 'c/in-place'), 'longer');
-  plant(site.root, { 'outside/old': 5, 'outside/empty/': '' });
+  writeTree(site.root, { 'outside/old': 5, 'outside/empty/': '' });
   fs.utimesSync(join(site.root, 'outside/old'), 1e8, 1e8);
   fs.renameSync(join(site.root, 'outside'), join(site.source, 'd1/moved'));
   expect(await nextRun(site)).toEqual(['a/edited', 'a/failed', 'b/locked/inner', 'c/in-place', 'd1/moved/old']);
@@ -66,9 +66,9 @@ test('a run over unchanged files makes no task and opens nothing at the destinat
   const damage = () =>
     filesIn(catalogues).forEach((name) => fs.writeFileSync(join(catalogues, name), 'x'.repeat(5000)));
   fs.chmodSync(join(site.destination, 'd0'), 0);
-  for (const mishap of [() => {}, () => fs.rmSync(catalogues, { recursive: true }), damage]) {
+  for (const loseCatalogue of [() => {}, () => fs.rmSync(catalogues, { recursive: true }), damage]) {
     await site.must('stop');
-    mishap();
+    loseCatalogue();
     await site.must('start');
     expect(await nextRun(site)).toEqual([]);
     expect(await site.stat()).toMatchObject({
@@ -96,7 +96,7 @@ test('what importSince left out stays out until it changes', async () => {
   for (const path of ['old', 'edited']) makeOld(site, path);
   await firstRun(site, { importSince: 2e8 });
   expect(filesIn(site.destination)).toEqual(['recent']);
-  plant(site.source, { edited: 2, arrived: 1 });
+  writeTree(site.source, { edited: 2, arrived: 1 });
   makeOld(site, 'arrived');
   expect(await nextRun(site)).toEqual(['arrived', 'edited']);
   expect((await site.stat()).files).toMatchObject({ total: 3, filtered: 1 });
@@ -120,7 +120,7 @@ test('run between two runs makes the next one now', async () => {
   const site = home.site({ first: 1 });
   const job = site.job({ isIncremental: true });
   expect(await site.must('run', job)).toContain('The next run starts at');
-  plant(site.source, { second: 1 });
+  writeTree(site.source, { second: 1 });
   expect(await site.must('run', job)).toMatch(/run 2: succeed\n {2}2 files: 1 transferred, 1 skipped/);
 });
 
@@ -128,7 +128,7 @@ test('old runs are pruned unless they hold a latest outcome, which changes neith
   const site = home.site({ first: 1, often: 1, once: 1 });
   await firstRun(site);
   for (const change of [{ often: 2 }, { often: 3, once: 3 }, {}, { often: 5 }, { often: 6 }]) {
-    plant(site.source, change);
+    writeTree(site.source, change);
     await site.must('run', site.job({ isIncremental: true }));
   }
   const fullList = async () => {
@@ -153,27 +153,27 @@ test.each([
   ['ifNewer', { files: { transferred: 2 } }, 'new'],
 ])(
   'under overwriteMode=%s, an edit that only the catalogue knows of is not passed over',
-  async (overwriteMode, counts, held) => {
+  async (overwriteMode, counts, expectedContent) => {
     const site = home.site({ edited: 'old', touched: 'same' });
     await firstRun(site, { overwriteMode });
-    editUnseen(join(site.source, 'edited'), 'new');
-    editUnseen(join(site.source, 'touched'), 'same');
+    editKeepingTime(join(site.source, 'edited'), 'new');
+    editKeepingTime(join(site.source, 'touched'), 'same');
     expect(await site.nextRun()).toMatchObject(counts);
-    expect(fs.readFileSync(join(site.destination, 'edited'), 'utf8')).toBe(held);
+    expect(fs.readFileSync(join(site.destination, 'edited'), 'utf8')).toBe(expectedContent);
   },
 );
 
 test('a directory that is swapped between scan and copy, and back, is copied again', async () => {
   const site = new Site({ 'live/file': 'right' });
   const [live, aside, other] = [join(site.source, 'live'), join(site.root, 'aside'), join(site.root, 'other')];
-  plant(other, { file: 'wrong' });
-  site.limit(0);
+  writeTree(other, { file: 'wrong' });
+  site.limitBandwidth(0);
   await site.must('start');
   await site.must('submit', site.job({ isIncremental: true }));
   await site.untilRun((run) => run.scanFinished);
   fs.renameSync(live, aside);
   fs.renameSync(other, live);
-  site.system({});
+  site.setSystemKeys({});
   await site.must('wait', 'job');
   fs.renameSync(live, other);
   fs.renameSync(aside, live);
@@ -185,7 +185,7 @@ test('the last run compares a file that was copied soon after its last change, w
   const site = home.site({ differs: 'new', same: 'same' });
   await firstRun(site);
   // Changing the copy has the same effect, and works on any file system.
-  editUnseen(join(site.destination, 'differs'), 'old');
+  editKeepingTime(join(site.destination, 'differs'), 'old');
   expect(await nextRun(site)).toEqual([]);
   expect(await nextRun(site, 'finish')).toEqual(['differs']);
   expect((await site.stat()).skips).toEqual({ unchanged: 1 });

@@ -18,7 +18,7 @@ test.each([
   ['large files under the fixed cap', { a: 1500 * KIB, b: 1500 * KIB }, { 'workerMaxThroughput(KB/s)': 1024 }],
 ])('%s cannot end sooner than the limit allows', async (_, files, system) => {
   const site = new Site(files);
-  site.system(system);
+  site.setSystemKeys(system);
   await site.must('run', site.job({ taskObjectSizeLimit: '1m' }));
   await site.expectPerfectCopy();
   const { startedMs, endedMs } = await site.untilRun(() => true);
@@ -27,29 +27,29 @@ test.each([
 
 test('edits reach a file in flight: 0 holds it, a bad edit changes nothing, and no limit lets it go', async () => {
   const site = new Site({ large: 100 * MIB });
-  site.limit(2 * MIB);
+  site.limitBandwidth(2 * MIB);
   const running = site.ferry('run', site.job());
   await site.untilRun((run) => run.bytes.partial > 0);
   expect((await site.stat()).limitBytesPerSecond).toBe(2 * MIB);
 
-  site.limit(0);
+  site.limitBandwidth(0);
   await until(
     'the hold',
-    async () => running.said().includes('held by a limit of 0') && (await site.stat()).tasks.running === 0,
+    async () => running.outputSoFar().includes('held by a limit of 0') && (await site.stat()).tasks.running === 0,
   );
-  const held = (await site.stat()).bytes.partial;
-  site.system({ jobNetFlowLimiter: 'worker-level-netflow-policy,25:00:fast' });
-  await until('the complaint', () => site.log('worker.log').some((line) => line.includes('the last good value stays')));
-  expect(await site.stat()).toMatchObject({ limitBytesPerSecond: 0, bytes: { partial: held } });
+  const partialBytes = (await site.stat()).bytes.partial;
+  site.setSystemKeys({ jobNetFlowLimiter: 'worker-level-netflow-policy,25:00:fast' });
+  await until('the warning', () => site.log('worker.log').some((line) => line.includes('the last good value stays')));
+  expect(await site.stat()).toMatchObject({ limitBytesPerSecond: 0, bytes: { partial: partialBytes } });
 
-  site.system({});
+  site.setSystemKeys({});
   expect((await running).code).toBe(0);
   await site.expectPerfectCopy();
 });
 
 test('jobs run side by side, and one that is held keeps no other waiting', async () => {
   const site = new Site(manyFiles(200, KIB));
-  site.system({ jobNetFlowLimiter: 'held,000000:235959:0;typo,000000:235959:1' });
+  site.setSystemKeys({ jobNetFlowLimiter: 'held,000000:235959:0;typo,000000:235959:1' });
   const jobs = ['held', 'one', 'two'].map((jobName) => site.job({ jobName, destPrefix: join(site.root, jobName) }));
   await site.must('submit', ...jobs);
   await site.must('start');
@@ -63,7 +63,7 @@ test('jobs run side by side, and one that is held keeps no other waiting', async
 
 test('past maxRunningJobs, a job waits as starting', async () => {
   const site = new Site({ file: 1 });
-  site.system({ maxRunningJobs: 1, jobNetFlowLimiter: 'first,000000:235959:0' });
+  site.setSystemKeys({ maxRunningJobs: 1, jobNetFlowLimiter: 'first,000000:235959:0' });
   await site.must('submit', site.job({ jobName: 'first', destPrefix: join(site.root, 'first') }), site.job());
   await site.must('start');
   await site.untilRun((run) => run.scanFinished, 'first');

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, plant } from '../support/trees.ts';
+import { filesIn, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
 
@@ -13,14 +13,14 @@ const DAY = '${dateformat(yyyyMMdd,0,DAY)}';
 const NEVER = '0 0 2 29 2 *';
 
 /** Three nights of a job that then ends: a file fails in the first, the second has no folder, and the third succeeds. */
-async function afterThreeNights() {
+async function afterThreeDailyRuns() {
   const site = new Site({ '20240501/closed': 1, '20240501/open': 1, '20240503/file': 1 });
   fs.chmodSync(join(site.source, '20240501/closed'), 0);
   const events = join(site.root, 'events');
-  site.system({ notifyCommand: `echo $FERRY_EVENT >>${events}` });
+  site.setSystemKeys({ notifyCommand: `echo $FERRY_EVENT >>${events}` });
   const today = new Date().toISOString().slice(0, 10).replaceAll('-', '');
   const tomorrow = new Date(Date.now() + 86_400_000).toISOString().slice(0, 10).replaceAll('-', '');
-  plant(site.source, { [`${today}/`]: '', [`${tomorrow}/`]: '' });
+  writeTree(site.source, { [`${today}/`]: '', [`${tomorrow}/`]: '' });
   const keys = {
     srcPrefix: `${site.source}/${DAY}`,
     destPrefix: `${site.destination}/${DAY}`,
@@ -40,8 +40,8 @@ async function afterThreeNights() {
   return { site, ended: await site.ferry('wait', 'job'), events };
 }
 
-test('failed nights keep a job from succeeding, everywhere, until one retry has copied them all', async () => {
-  const { site, ended, events } = await afterThreeNights();
+test('failed daily runs keep a job from succeeding, everywhere, until one retry has copied them all', async () => {
+  const { site, ended, events } = await afterThreeDailyRuns();
   const cause = '2 earlier runs have failures that no later run has mended';
   expect(ended).toMatchObject({ code: 1, err: expect.stringContaining(cause) });
   expect(await site.stat()).toMatchObject({ state: 'failed', runState: 'succeed', cause });
@@ -54,15 +54,15 @@ test('failed nights keep a job from succeeding, everywhere, until one retry has 
   expect(lists()).toHaveLength(1);
 
   fs.chmodSync(join(site.source, '20240501/closed'), 0o600);
-  plant(site.source, { '20240502/late': 1 });
+  writeTree(site.source, { '20240502/late': 1 });
   await site.must('retry', 'job');
   await site.must('wait', 'job');
   expect([filesIn(site.destination).sort(), lists()]).toEqual([filesIn(site.source).sort(), []]);
   expect(await site.summary('--full')).toMatchObject({ state: 'succeed', complete: true, files: { transferred: 4 } });
 });
 
-test('resume --accept dismisses failed nights, and the full report still lists what failed', async () => {
-  const { site } = await afterThreeNights();
+test('resume --accept dismisses failed daily runs, and the full report still lists what failed', async () => {
+  const { site } = await afterThreeDailyRuns();
   expect(await site.must('resume', 'job', '--accept')).toContain('run 1, 2');
   await site.must('wait', 'job');
   expect(await site.summary('--full')).toMatchObject({ state: 'succeed', complete: false, files: { failed: 1 } });
@@ -125,7 +125,7 @@ test.each([{ isAuditAfterImport: false }, { lastModify: 1 }])(
   'an audit job with %o still compares content',
   async (keys) => {
     const site = home.site({ file: 'right' });
-    plant(site.destination, { file: 'wrong' });
+    writeTree(site.destination, { file: 'wrong' });
     const { code, err } = await site.ferry('run', site.job({ jobType: 'audit', ...keys }));
     expect([code, err]).toEqual([1, expect.stringContaining('the copy has other content')]);
   },

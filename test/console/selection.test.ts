@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, manyFiles, MIB, pathsIn, plant, snapshot, temporariesIn } from '../support/trees.ts';
-import { tripwire } from '../support/tripwire.ts';
+import { filesIn, manyFiles, MIB, pathsIn, snapshot, temporariesIn, writeTree } from '../support/trees.ts';
+import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const home = sharedHome();
 
@@ -30,14 +30,17 @@ test('filters make only the directories that they need, with their times, and sk
 });
 
 test('a scan that is killed counts each filtered file, and walks each directory, once', async () => {
-  const subdirectories = Object.fromEntries(Array.from({ length: 40 }, (_, at) => [`d0/sub${at}/f1`, 0]));
+  const subdirectories = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`d0/sub${index}/f1`, 0]));
   const site = new Site({ ...manyFiles(5000, 0, 5000), ...subdirectories });
-  const wire = await tripwire(site, 'before insert on tasks when (select sum(file_count) from tasks) > 0');
+  const breakpoint = await ledgerBreakpoint(
+    site,
+    'before insert on tasks when (select sum(file_count) from tasks) > 0',
+  );
   await site.must('submit', site.job({ includeRegex: 'f\\d*[13579]$', taskObjectCountLimit: 500 }));
   await site.must('start', 'master');
-  await wire.sprung();
+  await breakpoint.untilHit();
   await site.kill('master');
-  wire.remove();
+  breakpoint.remove();
   await site.must('start');
   await site.must('wait', 'job');
   expect((await site.stat()).files).toMatchObject({ total: 2540, transferred: 2540, filtered: 2500 });
@@ -48,18 +51,18 @@ test.each([
   [{ overwriteMode: 'ifNewer' }, ['absent', 'older', 'as-old-longer'], { exists: 2, 'exists-different': 1 }],
   [{ overwriteMode: 'never', isSkipExistFile: true }, ['absent'], { unchanged: 2, exists: 1, 'exists-different': 2 }],
 ])('%j copies %j', async (keys, copied, skips) => {
-  const held = {
+  const existing = {
     older: ['old', 1],
     newer: ['old', 3],
     'as-old': ['old', 2],
     'as-old-longer': ['older', 2],
     'newer-longer': ['older', 3],
   };
-  const names = ['absent', ...Object.keys(held)];
+  const names = ['absent', ...Object.keys(existing)];
   const site = home.site(Object.fromEntries(names.map((name) => [name, 'new'])));
   for (const name of names) setTime(site.source, name, 2e8);
-  for (const [name, [text, time]] of Object.entries(held)) {
-    plant(site.destination, { [name]: text });
+  for (const [name, [text, time]] of Object.entries(existing)) {
+    writeTree(site.destination, { [name]: text });
     setTime(site.destination, name, time * 1e8);
   }
   const { err } = await site.ferry('run', site.job(keys));
@@ -68,13 +71,13 @@ test.each([
   expect(err).toMatch(/lacks.*exists-different/);
 });
 
-test('overwriteMode=never keeps a file that appears while its own is on the way', async () => {
+test('overwriteMode=never keeps a file that appears while the copy is being written', async () => {
   const site = new Site({ large: 20 * MIB });
-  site.limit(2 * MIB);
+  site.limitBandwidth(2 * MIB);
   const running = site.ferry('run', site.job({ overwriteMode: 'never' }));
   await until('the copy to begin', () => temporariesIn(site.destination).some((path) => !path.includes('probe')));
-  plant(site.destination, { large: 'theirs' });
-  site.system({});
+  writeTree(site.destination, { large: 'theirs' });
+  site.setSystemKeys({});
   expect((await running).code).toBe(0);
   expect([filesIn(site.destination), textOf(site.destination, 'large')]).toEqual([['large'], 'theirs']);
 });
@@ -93,7 +96,7 @@ function siteWithLinks() {
   return { site, links };
 }
 
-test('symlinks=follow copies what links lead to, and skips those that lead nowhere, round or to the copy', async () => {
+test('symlinks=follow copies what links lead to, and skips those that are broken, form a loop or lead to the copy', async () => {
   const { site } = siteWithLinks();
   await site.must('run', site.job({ isAllowSymbolicLink: true }));
   expect(filesIn(site.destination).sort()).toEqual(['file', 'folder/file', 'real/file']);

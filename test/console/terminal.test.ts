@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { folderWith, forThisTest, from, ossEnd, to } from '../support/ends.ts';
+import { destinationKeys, folderWith, ossStore, sourceKeys, stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { MockOss } from '../support/oss.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
@@ -43,14 +43,14 @@ test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the 
 
 test('stat --watch gives plain lines to a pipe, and ends with the job that it names', async () => {
   const site = new Site(manyFiles(10, KIB));
-  site.limit(0);
+  site.limitBandwidth(0);
   await site.must('start');
   await site.must('submit', site.job());
   await site.untilRun((run) => run.scanFinished);
   const plain = site.ferry('stat', 'job', '--watch');
   const json = site.ferry('stat', 'job', '--watch', '--json');
-  await until('a line of each', () => plain.said() !== '' && json.said() !== '');
-  site.system({});
+  await until('a line of each', () => plain.outputSoFar() !== '' && json.outputSoFar() !== '');
+  site.setSystemKeys({});
   expect((await plain).out).toMatch(
     /^job: 0 of 10 files, 0 B of 10.0 KiB, 0 B\/s, limit 0 B\/s, waits for a limit\n[^]*JobState:Succeed/,
   );
@@ -61,13 +61,13 @@ test('stat --watch gives plain lines to a pipe, and ends with the job that it na
   expect([states[0], states.at(-1)]).toEqual(['running', 'succeed']);
 });
 
-test.each(['scan', 'source', 'destination'])('stat names the %s when that is what holds a job up', async (slow) => {
-  const oss = await forThisTest(new OssStandIn().start());
-  const bucket = ossEnd(oss);
+test.each(['scan', 'source', 'destination'])('stat names the %s when it is the bottleneck', async (slow) => {
+  const oss = await stopAfterTest(new MockOss().start());
+  const bucket = ossStore(oss);
   const files = manyFiles(500, 10);
   if (slow !== 'destination') await bucket.put(files);
   const isSlow = ({ url }) => (slow === 'scan' ? /prefix=data%2Fd/.test(url) : /\/f\d+$/.test(url));
-  const proxy = await forThisTest(
+  const proxy = await stopAfterTest(
     httpProxy(new URL(oss.keys.Domain).port, async (request, pass) => {
       if (isSlow(request)) await new Promise((done) => slow !== 'scan' && setTimeout(done, 3000));
       return pass();
@@ -78,7 +78,11 @@ test.each(['scan', 'source', 'destination'])('stat names the %s when that is wha
   await site.must('start');
   await site.must(
     'submit',
-    site.job(slow === 'destination' ? { ...from(folderWith(files)), ...to(bucket, viaProxy) } : from(bucket, viaProxy)),
+    site.job(
+      slow === 'destination'
+        ? { ...sourceKeys(folderWith(files)), ...destinationKeys(bucket, viaProxy) }
+        : sourceKeys(bucket, viaProxy),
+    ),
   );
   // The top folder's page makes a task, and until a worker has taken that, the scan holds nothing up.
   await site.untilRun((run) => (slow === 'scan' ? run.tasks.succeed > 0 : run.scanFinished && run.bottleneck));
@@ -86,9 +90,9 @@ test.each(['scan', 'source', 'destination'])('stat names the %s when that is wha
 });
 
 test('copy takes a bucket by its address, with the credentials of the environment', async () => {
-  const oss = await forThisTest(new OssStandIn().start());
+  const oss = await stopAfterTest(new MockOss().start());
   const site = new Site({ 'a b': 10 });
-  const bucket = ossEnd(oss);
+  const bucket = ossStore(oss);
   const { Domain, Region, AccessKey, SecretKey, Bucket } = bucket.keys;
   site.environment = {
     OSS_ENDPOINT: Domain,
@@ -96,17 +100,17 @@ test('copy takes a bucket by its address, with the credentials of the environmen
     OSS_ACCESS_KEY_ID: AccessKey,
     OSS_ACCESS_KEY_SECRET: SecretKey,
   };
-  const words = ['copy', 'source', `oss://${Bucket}/data`];
-  site.limit(0);
-  const first = site.ferry(...words);
-  await until('the job to be held', () => first.said().includes('held by a limit'));
+  const args = ['copy', 'source', `oss://${Bucket}/data`];
+  site.limitBandwidth(0);
+  const first = site.ferry(...args);
+  await until('the job to be held', () => first.outputSoFar().includes('held by a limit'));
   first.child.kill('SIGINT');
   await first;
   oss.token = 'fresh';
   site.environment.OSS_SESSION_TOKEN = oss.token;
-  site.system({});
-  expect(await site.must(...words)).toContain('goes on from where it stopped');
-  expect(await bucket.held()).toEqual({ 'a b': fs.readFileSync(join(site.source, 'a b')) });
+  site.setSystemKeys({});
+  expect(await site.must(...args)).toContain('goes on from where it stopped');
+  expect(await bucket.readFiles()).toEqual({ 'a b': fs.readFileSync(join(site.source, 'a b')) });
 });
 
 test.each([
@@ -116,9 +120,9 @@ test.each([
   [['source', 'me@nas:/backup'], 'an address is written as in sftp://'],
   [['source', 's3:/bucket/x'], 'an address is written as in sftp://'],
   [['', 'copy'], 'a path is empty'],
-])('copy %j is refused', async (words, message) => {
+])('copy %j is refused', async (args, message) => {
   const site = new Site();
-  const { code, err } = await site.ferry('copy', ...words);
+  const { code, err } = await site.ferry('copy', ...args);
   expect([code, err, fs.existsSync(site.workdir)]).toEqual([2, expect.stringContaining(message), false]);
   expect(err).not.toContain('hush');
 });

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Copying } from '../support/copying.ts';
-import { folderWith, forThisTest, ossEnd } from '../support/ends.ts';
-import { beside, freeze } from '../support/fleet.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { CopySite } from '../support/copying.ts';
+import { folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
+import { addMachine, freeze } from '../support/fleet.ts';
+import { MockOss } from '../support/oss.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
@@ -15,7 +15,7 @@ test('a machine that was frozen, and whose clock is an hour ahead, comes back an
   const site = new Site({ large: 40 * MIB, ...manyFiles(300, 4 * KIB) });
   const clock = join(site.root, 'clock.cjs');
   fs.writeFileSync(clock, 'const { now } = Date; Date.now = () => now() + 3_600_000;');
-  const first = await beside(site, ['master', 'tracker', 'worker'], {
+  const first = await addMachine(site, ['master', 'tracker', 'worker'], {
     keys: { 'workerMaxThroughput(KB/s)': 2000 },
     environment: { NODE_OPTIONS: `--require ${clock}` },
   });
@@ -35,7 +35,7 @@ test('a machine that was frozen, and whose clock is an hour ahead, comes back an
 
   const thaw = await freeze(first, 'master', 'worker', 'tracker');
   // The frozen worker holds the temporary open that its successor goes on with.
-  site.system({ 'workerMaxThroughput(KB/s)': 500_000 });
+  site.setSystemKeys({ 'workerMaxThroughput(KB/s)': 500_000 });
   await site.must('wait', 'job');
   const before = [snapshot(site.destination), await site.stat()];
   expect(before[0]).toEqual(snapshot(site.source));
@@ -47,9 +47,9 @@ test('a machine that was frozen, and whose clock is an hour ahead, comes back an
   expect(new Set([...first.rows(), ...site.rows()].map((row) => row[4])).size).toBe(301);
 });
 
-test('a master that freezes in the middle of a write holds nobody up, and its step is not recorded twice', async () => {
+test('a master that freezes in the middle of a write blocks no other daemon, and its step is not recorded twice', async () => {
   const site = new Site(manyFiles(2600, 10, 1300));
-  const first = await beside(site, ['master']);
+  const first = await addMachine(site, ['master']);
   await site.must('start');
   // The statement that it waits in ends while it is frozen, which leaves it the lock.
   site.sql(`create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new; end $$;
@@ -69,7 +69,7 @@ test('a master that freezes in the middle of a write holds nobody up, and its st
   await site.expectPerfectCopy();
 });
 
-test('the ledger takes no write from a daemon that was given up, not even one that waited while it joined anew', async () => {
+test('the ledger takes no write from a member that is marked as lost, not even a write that waited while it rejoined', async () => {
   const site = new Site();
   const ledger = await site.ledger();
   await ledger.members.activate(await ledger.members.join('master', site.home, {}), 'master');
@@ -81,20 +81,20 @@ test('the ledger takes no write from a daemon that was given up, not even one th
   expect([await late, await ledger.keyValues.get('sls-sequence')]).toMatchObject([{ kind: 'refused' }, 1]);
 });
 
-test('an upload that lands after its worker was given up does not replace a newer object', async () => {
-  const oss = await forThisTest(new OssStandIn().start());
-  const [folder, bucket] = [folderWith({ file: 'old' }), ossEnd(oss)];
-  const site = new Copying(folder, bucket);
+test('an upload that arrives after its worker was declared lost does not replace a newer object', async () => {
+  const oss = await stopAfterTest(new MockOss().start());
+  const [folder, bucket] = [folderWith({ file: 'old' }), ossStore(oss)];
+  const site = new CopySite(folder, bucket);
   let late;
   oss.intercept = (request, serve) => (request.method === 'PUT' && !late ? new Promise(() => (late = serve)) : serve());
   await site.must('start');
-  await site.must('submit', site.cfg);
+  await site.must('submit', site.jobFile);
   await until('the upload', () => late);
   await site.kill('worker');
   folder.put({ file: 'new' });
-  await site.succeeds();
+  await site.expectSuccess();
   expect(late().status).toBe(409);
   await site.expectSame();
   folder.put({ file: 'newer' });
-  await site.succeeds();
+  await site.expectSuccess();
 });

@@ -16,7 +16,7 @@ test('one host is killed, one is cut off and the database crashes, and the copy 
     await network.stop();
   });
   const [alpha, bravo, charlie] = network.hosts;
-  const large = Object.fromEntries(Array.from({ length: 6 }, (_, at) => [`large${at}`, 48 * MIB]));
+  const large = Object.fromEntries(Array.from({ length: 6 }, (_, index) => [`large${index}`, 48 * MIB]));
   const site = new Site({ ...large, ...manyFiles(1500, 4 * KIB) }, { postgres: access });
   site.launcher = alpha.enter;
   const ledger = await site.ledger();
@@ -31,15 +31,20 @@ test('one host is killed, one is cut off and the database crashes, and the copy 
       .map(({ host, alive }) => `${host} ${alive}`)
       .sort();
 
-  site.system({ workerUserName: 'root', workerPassword: 'wrong' });
+  site.setSystemKeys({ workerUserName: 'root', workerPassword: 'wrong' });
   expect(await site.ferry('deploy')).toMatchObject({ code: 1, err: expect.stringContaining('Permission denied') });
-  site.system({ workerUserName: 'root', workerPassword: network.password, httpToken: 'for-the-master-alone', ...SLOW });
+  site.setSystemKeys({
+    workerUserName: 'root',
+    workerPassword: network.password,
+    httpToken: 'for-the-master-alone',
+    ...SLOW,
+  });
   expect((await site.ferry('start', 'master')).code).toBe(0);
   expect(await workersOf()).toEqual([`${bravo.address} false`, `${charlie.address} false`, 'null false']);
   expect(await site.must('deploy')).toContain(`${charlie.address}: deploy success!`);
   const sent = fs.readFileSync(join(site.workdir, 'hosts', charlie.address, 'conf/sys.properties'), 'utf8');
   expect([sent.includes('workerMaxThroughput'), sent.includes('httpToken')]).toEqual([true, false]);
-  site.system({ privateKeyFile: network.keyFile, ...SLOW });
+  site.setSystemKeys({ privateKeyFile: network.keyFile, ...SLOW });
   await site.must('start');
   expect(await workersOf()).toEqual(['alpha true', 'bravo true', 'charlie true']);
 
@@ -49,20 +54,23 @@ test('one host is killed, one is cut off and the database crashes, and the copy 
   const largeOn = async (host) =>
     (await ledger.tasks.claimed(id)).find(({ worker, bytesDone }) => worker.startsWith(host) && bytesDone > MIB);
   const untilLargeOn = (host) => until(`${host} to be inside a large file`, () => largeOn(host));
-  const [, orphan, stranded] = await Promise.all(['alpha', 'bravo', 'charlie'].map(untilLargeOn));
+  const [, taskOfKilledHost, taskOfCutOffHost] = await Promise.all(['alpha', 'bravo', 'charlie'].map(untilLargeOn));
   await bravo.kill();
   await network.cut(charlie);
-  await until('both to be given up', async () => !(await largeOn('bravo')) && !(await largeOn('charlie')));
+  await until(
+    'both workers to lose their leases',
+    async () => !(await largeOn('bravo')) && !(await largeOn('charlie')),
+  );
   expect(await workersOf()).toEqual(['alpha true', 'bravo false', 'charlie false']);
-  for (const task of [orphan, stranded])
+  for (const task of [taskOfKilledHost, taskOfCutOffHost])
     expect(Number(site.sql(`select offset_bytes from checkpoints where task_id = ${task.id}`))).toBeGreaterThan(MIB);
 
   await crashPostgres(server);
-  await until('wait to notice', () => waiting.said().includes('waits for the ledger'));
+  await until('wait to notice', () => waiting.outputSoFar().includes('waits for the ledger'));
   await server.restart();
   await network.mend(charlie);
   await untilLargeOn('charlie');
-  site.system({ privateKeyFile: network.keyFile });
+  site.setSystemKeys({ privateKeyFile: network.keyFile });
   expect(await waiting).toMatchObject({ code: 0 });
   await site.expectPerfectCopy();
   expect(new Set(site.rows().map((row) => row[11]))).toEqual(new Set(['1']));

@@ -1,13 +1,13 @@
 import { folderConformsAsDestination, folderConformsAsSource } from '../stores/folder-conformance.ts';
 import { PROTOCOLS, Share } from '../support/shares.ts';
-import { NOT_UTF8_NAMES, ODD_NAMES, scratch } from '../support/trees.ts';
+import { NOT_UTF8_NAMES, ODD_NAMES, scratchDirectory } from '../support/trees.ts';
 
 for (const protocol of Object.keys(PROTOCOLS)) {
   // SMB has Unicode names, which hold no backslash.
   const names =
     protocol === 'SMB' ? ODD_NAMES.filter((name) => !name.includes('\\')) : [...ODD_NAMES, ...NOT_UTF8_NAMES];
   const makeRoot = () => {
-    const root = scratch();
+    const root = scratchDirectory();
     new Share(protocol).mountAt(root);
     return root;
   };

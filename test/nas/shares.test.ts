@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { PROTOCOLS, Share } from '../support/shares.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, modesIn, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, modesIn, snapshot, writeTree } from '../support/trees.ts';
 
 const NOBODY = 65534;
 
@@ -13,8 +13,8 @@ test.each(Object.keys(PROTOCOLS))(
   '%s: a remount needs no operator, and another share interrupts the job',
   async (protocol) => {
     const site = new Site();
-    const [source, destination, stranger] = [new Share(protocol), new Share(protocol), new Share(protocol)];
-    plant(source.served, manyFiles(40, 4 * KIB, 10));
+    const [source, destination, otherShare] = [new Share(protocol), new Share(protocol), new Share(protocol)];
+    writeTree(source.served, manyFiles(40, 4 * KIB, 10));
     source.mountAt(site.source);
     destination.mountAt(site.destination);
     await site.must('start');
@@ -24,10 +24,10 @@ test.each(Object.keys(PROTOCOLS))(
     destination.unmount();
     await site.untilRun((run) => run.copyOutage?.includes('put the mount back'));
     expect(fs.readdirSync(site.destination)).toEqual([]);
-    stranger.mountAt(site.destination);
+    otherShare.mountAt(site.destination);
     await site.untilRun((run) => run.copyOutage?.includes('put the old one back'));
-    expect(fs.readdirSync(stranger.served)).toEqual([]);
-    stranger.unmount();
+    expect(fs.readdirSync(otherShare.served)).toEqual([]);
+    otherShare.unmount();
     await site.must('update', 'job', '--set', 'maxFilesPerSecond=off');
     destination.mountAt(site.destination);
     await site.must('wait', 'job');
@@ -36,7 +36,7 @@ test.each(Object.keys(PROTOCOLS))(
     const { dev } = fs.statSync(site.source);
     for (const share of [source, destination]) share.unmount();
     for (const name of ['one', 'two']) mountTmpfs(join(site.root, name), '1m');
-    plant(source.served, { 'd0/new': 10 });
+    writeTree(source.served, { 'd0/new': 10 });
     source.mountAt(site.source);
     destination.mountAt(site.destination);
     expect(fs.statSync(site.source).dev).not.toBe(dev);
@@ -73,7 +73,7 @@ test.each(['NFSv3', 'NFSv4.2'])(
   async (protocol) => {
     const site = new Site();
     const [source, destination] = [new Share(protocol), new Share(protocol)];
-    plant(source.served, { listed: 1, plain: 1 });
+    writeTree(source.served, { listed: 1, plain: 1 });
     fs.chmodSync(join(source.served, 'listed'), 0o600);
     fs.chmodSync(join(source.served, 'plain'), 0o640);
     execFileSync('setfacl', ['-m', 'u:1234:rw', join(source.served, 'listed')]);
@@ -88,7 +88,7 @@ test.each(['NFSv3', 'NFSv4.2'])(
   },
 );
 
-test('SMB: a fixed mode interrupts the job at a private file until preserve=none, and a twin in another case fails', async () => {
+test('SMB: a fixed mode interrupts the job at a private file until preserve=none, and a name that differs only in case fails', async () => {
   const site = new Site({ key: 'secret', README: 'upper', readme: 'lower' });
   fs.chmodSync(join(site.source, 'key'), 0o600);
   const share = new Share('SMB');
@@ -105,15 +105,15 @@ test('SMB: a fixed mode interrupts the job at a private file until preserve=none
     code: 1,
     err: expect.stringContaining('1 of 3 files failed'),
   });
-  const [twin] = filesIn(share.served).filter((path) => path !== 'key');
+  const [copiedName] = filesIn(share.served).filter((path) => path !== 'key');
   expect(filesIn(share.served)).toHaveLength(2);
-  expect(fs.readFileSync(join(share.served, twin))).toEqual(fs.readFileSync(join(site.source, twin)));
+  expect(fs.readFileSync(join(share.served, copiedName))).toEqual(fs.readFileSync(join(site.source, copiedName)));
 });
 
 test('one folder that is mounted over NFS and over SMB is refused', async () => {
   const site = new Site();
   const share = new Share('NFSv3');
-  plant(share.served, { file: 1 });
+  writeTree(share.served, { file: 1 });
   share.mountAt(site.source);
   new Share('SMB', share.served).mountAt(site.destination);
   const before = snapshot(share.served);

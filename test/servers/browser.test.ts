@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
 import { dashboardOf, TOKEN } from '../support/dashboard.ts';
-import { forThisTest } from '../support/ends.ts';
+import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
@@ -21,7 +21,7 @@ async function openPage() {
   return page;
 }
 
-test('an operator signs in, makes a job, steers a selection, reads a failure and downloads a report', async () => {
+test('an operator signs in, makes a job, controls the selected jobs, reads a failure and downloads a report', async () => {
   const site = new Site({ ...manyFiles(20, KIB), [MARKUP]: 1 });
   fs.chmodSync(join(site.source, MARKUP), 0);
   const { url, configure } = await dashboardOf(site);
@@ -94,11 +94,11 @@ test('an operator signs in, makes a job, steers a selection, reads a failure and
   await see('The tracker does not answer');
 });
 
-test('another site can neither read it, drive it nor frame it', async () => {
+test('another website cannot read, control or frame the dashboard', async () => {
   const site = new Site();
   const { url } = await dashboardOf(site, {});
   await site.must('submit', site.job(), '--hold');
-  const other = await forThisTest(
+  const other = await stopAfterTest(
     httpProxy(0, () => ({ headers: { 'content-type': 'text/html' }, body: `<iframe src="${url}"></iframe>` })),
   );
   const page = await openPage();

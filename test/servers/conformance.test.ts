@@ -9,8 +9,8 @@ import {
   startVsftpd,
 } from '../../scripts/lab/servers.ts';
 import { neverLosesFiles } from '../stores/lost-at-destination.ts';
-import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
-import { BUCKET, conformsAsSource, conformsBothWays, folderEnd, running } from '../support/ends.ts';
+import { azuriteStore, minioStore, urlListStore } from '../support/clouds.ts';
+import { BUCKET, conformsAsSource, conformsBothWays, folderStore, serverForFile } from '../support/ends.ts';
 import { NOT_UTF8_NAMES, ODD_NAMES } from '../support/trees.ts';
 
 const [minio, azurite, sshd, vsftpd, pureFtpd, nginx] = [
@@ -20,23 +20,23 @@ const [minio, azurite, sshd, vsftpd, pureFtpd, nginx] = [
   startVsftpd,
   startPureFtpd,
   startNginx,
-].map(running);
-const ftps = running(() => startVsftpd({ hasTls: true }));
+].map(serverForFile);
+const ftps = serverForFile(() => startVsftpd({ hasTls: true }));
 const without = (pattern) => ODD_NAMES.filter((name) => !pattern.test(name));
 
-conformsBothWays('MinIO', () => minioEnd(minio.server), {
+conformsBothWays('MinIO', () => minioStore(minio.server), {
   ...BUCKET,
   takesConditions: true,
   names: [...ODD_NAMES, 'a?b', 'control\x03\r'],
   pagedCount: 2001,
 });
-conformsBothWays('Azurite', () => azuriteEnd(azurite.server), {
+conformsBothWays('Azurite', () => azuriteStore(azurite.server), {
   ...BUCKET,
   takesConditions: true,
   names: without(/\\/),
   pagedCount: 2001,
 });
-conformsBothWays('OpenSSH', () => folderEnd(sshd.server.keys), {
+conformsBothWays('OpenSSH', () => folderStore(sshd.server.keys), {
   names: ODD_NAMES,
   pagedCount: 1200,
   lacks: ['identity', 'far times'],
@@ -47,22 +47,22 @@ const FTP = {
   pagedCount: 1200,
   lacks: ['identity', 'far times', 'directory times'],
 };
-conformsBothWays('vsftpd', () => folderEnd(vsftpd.server.keys), FTP);
-conformsBothWays('vsftpd with TLS', () => folderEnd(ftps.server.keys), FTP);
-conformsBothWays('Pure-FTPd', () => folderEnd(pureFtpd.server.keys), {
+conformsBothWays('vsftpd', () => folderStore(vsftpd.server.keys), FTP);
+conformsBothWays('vsftpd with TLS', () => folderStore(ftps.server.keys), FTP);
+conformsBothWays('Pure-FTPd', () => folderStore(pureFtpd.server.keys), {
   ...FTP,
   names: FTP.names.filter((name) => !name.includes('\\')),
 });
 
 for (const location of ['files', 'whole', 'moved']) {
-  conformsAsSource(`a list on nginx's /${location}`, () => listEnd(nginx.server, location), {
+  conformsAsSource(`a list on nginx's /${location}`, () => urlListStore(nginx.server, location), {
     shape: 'list',
     names: [...ODD_NAMES, ...NOT_UTF8_NAMES],
     pagedCount: 450,
   });
 }
 
-neverLosesFiles('MinIO', () => minioEnd(minio.server));
-neverLosesFiles('Azurite', () => azuriteEnd(azurite.server));
-neverLosesFiles('OpenSSH', () => folderEnd(sshd.server.keys));
-neverLosesFiles('Pure-FTPd', () => folderEnd(pureFtpd.server.keys));
+neverLosesFiles('MinIO', () => minioStore(minio.server));
+neverLosesFiles('Azurite', () => azuriteStore(azurite.server));
+neverLosesFiles('OpenSSH', () => folderStore(sshd.server.keys));
+neverLosesFiles('Pure-FTPd', () => folderStore(pureFtpd.server.keys));

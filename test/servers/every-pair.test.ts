@@ -2,34 +2,34 @@
 
 import { expect, test } from 'vitest';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
-import { azuriteEnd, listEnd, minioEnd, webHdfsEnd } from '../support/clouds.ts';
-import { digestsOf, folderEnd, from, ossEnd, running, to } from '../support/ends.ts';
+import { azuriteStore, minioStore, urlListStore, webHdfsStore } from '../support/clouds.ts';
+import { destinationKeys, digestsOf, folderStore, ossStore, serverForFile, sourceKeys } from '../support/ends.ts';
 import { TestCluster } from '../support/hdfs.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { MockOss } from '../support/oss.ts';
 import { Site } from '../support/site.ts';
 import { KIB, MIB, utf8 } from '../support/trees.ts';
 
 const cluster = new TestCluster();
 const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, startSshd, startPureFtpd, startNginx].map(
-  running,
+  serverForFile,
 );
-const oss = running(() => new OssStandIn().start());
+const oss = serverForFile(() => new MockOss().start());
 
 const DESTINATIONS = {
-  local: () => folderEnd(),
-  s3: () => minioEnd(minio.server),
-  oss: () => ossEnd(oss.server),
-  azure: () => azuriteEnd(azurite.server),
-  sftp: () => folderEnd(sshd.server.keys),
-  ftp: () => folderEnd(pureFtpd.server.keys),
-  webhdfs: () => webHdfsEnd(cluster),
+  local: () => folderStore(),
+  s3: () => minioStore(minio.server),
+  oss: () => ossStore(oss.server),
+  azure: () => azuriteStore(azurite.server),
+  sftp: () => folderStore(sshd.server.keys),
+  ftp: () => folderStore(pureFtpd.server.keys),
+  webhdfs: () => webHdfsStore(cluster),
 };
 const SOURCES = {
   ...DESTINATIONS,
-  http: () => listEnd(nginx.server),
+  http: () => urlListStore(nginx.server),
   hdfs: async () => {
-    const end = await webHdfsEnd(cluster);
-    return { ...end, keys: { ...end.keys, Domain: cluster.hadoop.domain } };
+    const store = await webHdfsStore(cluster);
+    return { ...store, keys: { ...store.keys, Domain: cluster.hadoop.domain } };
   },
 };
 
@@ -48,14 +48,20 @@ test.each(Object.keys(SOURCES))('%s is copied to every store, and an audit agree
     };
     await site.must(
       'submit',
-      ...copies.map(([type, end]) =>
-        site.job({ jobName: `${jobType}-${type}`, ...from(source), ...source.jobKeys, ...to(end), ...tuning }),
+      ...copies.map(([type, store]) =>
+        site.job({
+          jobName: `${jobType}-${type}`,
+          ...sourceKeys(source),
+          ...source.jobKeys,
+          ...destinationKeys(store),
+          ...tuning,
+        }),
       ),
     );
     for (const [type] of copies) await site.must('wait', `${jobType}-${type}`);
   }
   const wanted = await digestsOf(source);
-  for (const [type, end] of copies) expect(await digestsOf(end), type).toEqual(wanted);
+  for (const [type, store] of copies) expect(await digestsOf(store), type).toEqual(wanted);
   for (const { name: job, files } of (await site.status()).jobs)
     expect(files, job).toMatchObject({ total: 4, transferred: 4, extra: 0 });
 });

@@ -6,15 +6,15 @@ import { join, resolve } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Link } from '../../scripts/lab/link.ts';
 import { startNginx, startPureFtpd, startSshd, startVsftpd } from '../../scripts/lab/servers.ts';
-import { listEnd } from '../support/clouds.ts';
-import { Copying } from '../support/copying.ts';
-import { folderEnd, folderWith, forThisTest, running } from '../support/ends.ts';
+import { urlListStore } from '../support/clouds.ts';
+import { CopySite } from '../support/copying.ts';
+import { folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { KIB, manyFiles, MIB, noise, pathsIn, snapshot, temporariesIn, utf8 } from '../support/trees.ts';
+import { KIB, manyFiles, MIB, pathsIn, seededBytes, snapshot, temporariesIn, utf8 } from '../support/trees.ts';
 
-const [sshd, vsftpd, nginx] = [startSshd, startVsftpd, startNginx].map(running);
-const through = (end, { address }) => ({ ...end, keys: { ...end.keys, Domain: address } });
+const [sshd, vsftpd, nginx] = [startSshd, startVsftpd, startNginx].map(serverForFile);
+const withAddressOf = (store, { address }) => ({ ...store, keys: { ...store.keys, Domain: address } });
 const guestOf = ({ keys, directory }) => ({
   ...keys,
   AccessKey: 'guest',
@@ -28,26 +28,28 @@ describe.each([
 ])('a large file over %s', (_, holder) => {
   const SIZE = 40 * MIB;
 
-  test.each(['up', 'down'])('goes on %s after a crash, from what was saved', async (way) => {
+  test.each(['up', 'down'])('goes on %s after a crash, from what was saved', async (direction) => {
     const { keys } = holder.server;
-    const ends =
-      way === 'up' ? [folderWith({ large: SIZE }), folderEnd(keys)] : [folderWith({ large: SIZE }, keys), folderEnd()];
-    const site = new Copying(...ends, { maxBandwidth: '5m', auditMode: 'detailed' });
+    const stores =
+      direction === 'up'
+        ? [folderWith({ large: SIZE }), folderStore(keys)]
+        : [folderWith({ large: SIZE }, keys), folderStore()];
+    const site = new CopySite(...stores, { maxBandwidth: '5m', auditMode: 'detailed' });
     await site.must('start');
-    await site.must('submit', site.cfg);
+    await site.must('submit', site.jobFile);
     await site.untilRun((run) => run.bytes.partial > SIZE / 2);
     await site.kill('worker');
     // If the start were sent again, the audit would find no fault.
-    const temporary = fs.openSync(join(ends[1].root, temporariesIn(ends[1].root)[0]), 'r+');
+    const temporary = fs.openSync(join(stores[1].root, temporariesIn(stores[1].root)[0]), 'r+');
     fs.writeSync(temporary, Buffer.alloc(9), 0, 9, 0);
     await site.must('update', 'job', '--set', 'maxBandwidth=off');
-    expect((await site.succeeds()).map((row) => [row[11], row[15]])).toEqual([['2', 'read-back']]);
+    expect((await site.expectSuccess()).map((row) => [row[11], row[15]])).toEqual([['2', 'read-back']]);
   });
 });
 
 describe('SFTP', () => {
   test('an unknown or wrong host key is refused with what to set, and then a password works', async () => {
-    const site = new Copying(folderWith({ file: 1 }, { ...guestOf(sshd.server), HostKey: undefined }), folderEnd());
+    const site = new CopySite(folderWith({ file: 1 }, { ...guestOf(sshd.server), HostKey: undefined }), folderStore());
     const fingerprint = execFileSync('ssh-keygen', ['-lf', join(sshd.server.directory, 'host.pub')], {
       encoding: 'utf8',
     }).split(' ')[1];
@@ -59,87 +61,94 @@ describe('SFTP', () => {
     expect((await site.run(`srcHostKey=${fingerprint}`, 'srcSecretKey=${env:WRONG}')).err).toContain(
       'the login was refused',
     );
-    await site.succeeds(`srcHostKey=${fingerprint}`);
+    await site.expectSuccess(`srcHostKey=${fingerprint}`);
   });
 
   test('modes, owners and times are kept both ways, and nothing is written through a link', async () => {
-    const [first, middle, last] = [folderWith({ 'd/file': 1, 'empty/': '' }), folderEnd(sshd.server.keys), folderEnd()];
+    const [first, middle, last] = [
+      folderWith({ 'd/file': 1, 'empty/': '' }),
+      folderStore(sshd.server.keys),
+      folderStore(),
+    ];
     for (const path of ['d/file', 'd', 'empty']) fs.utimesSync(join(first.root, path), 1e9, 1e9);
     fs.chownSync(join(first.root, 'd/file'), 0, 4321);
     fs.chmodSync(join(first.root, 'd/file'), 0o2750);
-    await new Copying(first, middle, { preserve: 'mode,owner' }).succeeds();
-    await new Copying(middle, last, { preserve: 'mode,owner,setid' }).succeeds();
+    await new CopySite(first, middle, { preserve: 'mode,owner' }).expectSuccess();
+    await new CopySite(middle, last, { preserve: 'mode,owner,setid' }).expectSuccess();
     expect(snapshot(last.root)).toEqual(snapshot(first.root));
     expect(fs.statSync(join(last.root, 'd/file'))).toMatchObject({ mode: 0o102750, gid: 4321 });
 
-    const [linked, outside] = [folderEnd(sshd.server.keys), folderEnd()];
+    const [linked, outside] = [folderStore(sshd.server.keys), folderStore()];
     fs.symlinkSync(outside.root, join(linked.root, 'd'));
-    expect((await new Copying(first, linked).run()).code).toBe(1);
+    expect((await new CopySite(first, linked).run()).code).toBe(1);
     expect(pathsIn(outside.root)).toEqual([]);
   });
 
-  test('names that are not UTF-8 fail, and do not pass for vanished', async () => {
+  test('names that are not UTF-8 fail, and do not count as vanished', async () => {
     const source = folderWith(
       { 'one\xff': 1, 'dir\xff/inner': 1, 'twins/a\xff': 1, 'twins/a\xfe': 1, good: 1 },
       sshd.server.keys,
     );
-    const site = new Copying(source, folderEnd());
+    const site = new CopySite(source, folderStore());
     await site.run();
-    expect(Object.values(site.causes).every((cause) => cause.includes('not UTF-8'))).toBe(true);
+    expect(Object.values(site.failureCauses).every((cause) => cause.includes('not UTF-8'))).toBe(true);
     expect((await site.stat()).files).toMatchObject({ transferred: 1, skipped: 0, failed: site.rows().length - 1 });
     expect(
-      Object.keys(site.causes)
+      Object.keys(site.failureCauses)
         .map((path) => path.slice(source.root.length + 1).replace(/[^ -~]+/, '?'))
         .sort(),
     ).toEqual(['dir?', 'one?', 'twins', 'twins/a?']);
   });
 
-  test('a directory that may be read but not searched fails, and does not pass for empty', async () => {
+  test('a directory that may be read but not searched fails, and does not count as empty', async () => {
     const source = folderWith({ 'closed/inner': 1, 'empty/': '', good: 1 }, guestOf(sshd.server));
     fs.chmodSync(join(source.root, 'closed'), 0o644);
-    const site = new Copying(source, folderEnd());
+    const site = new CopySite(source, folderStore());
     expect((await site.run()).code).toBe(1);
-    expect(site.causes).toEqual({ [`${source.root}/closed`]: expect.stringContaining('Permission denied') });
+    expect(site.failureCauses).toEqual({ [`${source.root}/closed`]: expect.stringContaining('Permission denied') });
   });
 
   test('a server with short reads, no extensions and one channel is read, and its files replaced', async () => {
-    const { keys } = await forThisTest(
+    const { keys } = await stopAfterTest(
       startSshd({
         settings: ['MaxSessions 1'],
         subsystem: `/usr/bin/python3 ${resolve('test/support/short-reads.py')}`,
       }),
     );
     const files = { ...manyFiles(50, 20 * KIB), large: 2 * MIB };
-    await new Copying(
+    await new CopySite(
       folderWith(files, { ...keys, MaxOpenFiles: 1 }),
       folderWith({ large: 'old', 'd0/f1': 'old' }, keys),
-    ).succeeds();
+    ).expectSuccess();
   });
 
   test('cut connections are made again, and no more than the cap are ever open', async () => {
-    const link = Object.assign(await forThisTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
-    const source = through(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
-    await new Copying(source, folderEnd()).succeeds();
+    const link = Object.assign(await stopAfterTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
+    const source = withAddressOf(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
+    await new CopySite(source, folderStore()).expectSuccess();
     expect([link.cuts > 3, link.mostConnections]).toEqual([true, 1]);
   });
 
-  test('one large file goes to a far server on several connections, and through a cut', async () => {
-    const link = Object.assign(await forThisTest(Link.to(sshd.server.port, 20)), { cutEveryBytes: 90 * MIB });
-    await new Copying(folderWith({ large: 120 * MIB }), through(folderEnd(sshd.server.keys), link)).succeeds();
+  test('one large file goes to a server with high latency on several connections, and through a cut', async () => {
+    const link = Object.assign(await stopAfterTest(Link.to(sshd.server.port, 20)), { cutEveryBytes: 90 * MIB });
+    await new CopySite(
+      folderWith({ large: 120 * MIB }),
+      withAddressOf(folderStore(sshd.server.keys), link),
+    ).expectSuccess();
     expect(link.cuts).toBe(1);
     expect(link.bytesEach.filter((bytes) => bytes > 2 * MIB).length).toBeGreaterThan(3);
   });
 
   test('a full disk interrupts the job until there is room', async () => {
-    const destination = folderEnd();
+    const destination = folderStore();
     execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1m', 'tmpfs', destination.root]);
     const server = await startSshd();
     onTestFinished(() => server.stop().then(() => execFileSync('umount', ['--lazy', destination.root])));
-    const site = new Copying(folderWith({ large: 3 * MIB }), {
+    const site = new CopySite(folderWith({ large: 3 * MIB }), {
       ...destination,
       keys: { ...server.keys, Prefix: destination.root },
     });
-    const copying = site.succeeds();
+    const copying = site.expectSuccess();
     expect((await site.untilRun((run) => run.copyOutage)).copyOutage).toContain("the server's disk is full");
     execFileSync('mount', ['-o', 'remount,size=10m', destination.root]);
     await copying;
@@ -147,43 +156,44 @@ describe('SFTP', () => {
 });
 
 describe('FTP', () => {
-  const behind = async (end, changes) => through(end, await forThisTest(ftpProxy(vsftpd.server.port, changes)));
+  const behindProxy = async (store, changes) =>
+    withAddressOf(store, await stopAfterTest(ftpProxy(vsftpd.server.port, changes)));
 
   test('times are exact where LIST gives only a day, both ways, and names are converted from and to GBK', async () => {
     const gbk = { ...vsftpd.server.keys, Charset: 'gbk' };
-    const [first, middle, last] = [folderWith({ '\xd6\xd0/\xce\xc4': 1 }, gbk), folderEnd(), folderEnd(gbk)];
+    const [first, middle, last] = [folderWith({ '\xd6\xd0/\xce\xc4': 1 }, gbk), folderStore(), folderStore(gbk)];
     fs.utimesSync(Buffer.from(`${first.root}/\xd6\xd0/\xce\xc4`, 'latin1'), 1, 1_703_980_799);
-    expect((await new Copying(first, middle).run()).code).toBe(0);
+    expect((await new CopySite(first, middle).run()).code).toBe(0);
     expect(snapshot(middle.root)[utf8('中/文')]).toMatch(/@1703980799000000$/);
-    await new Copying(middle, last).run();
+    await new CopySite(middle, last).run();
     expect(snapshot(last.root)['\xd6\xd0/\xce\xc4']).toBe(snapshot(first.root)['\xd6\xd0/\xce\xc4']);
   });
 
   test('a listing that the server cuts short is a failure', async () => {
-    const { keys } = await forThisTest(startPureFtpd('-L', '10:5'));
-    const site = new Copying(folderWith(manyFiles(20, 1), keys), folderEnd());
+    const { keys } = await stopAfterTest(startPureFtpd('-L', '10:5'));
+    const site = new CopySite(folderWith(manyFiles(20, 1), keys), folderStore());
     expect((await site.run()).code).toBe(1);
-    expect(Object.values(site.causes)).toEqual([expect.stringContaining('cut the listing short')]);
+    expect(Object.values(site.failureCauses)).toEqual([expect.stringContaining('cut the listing short')]);
   });
 
-  test('a line that makes no sense, and a directory or file that is closed to the login, fail and hide no others', async () => {
+  test('a malformed line, and a directory or file that the user may not read, fail and hide no others', async () => {
     const source = folderWith({ 'odd/new\nline': 1, 'odd/good': 1, good: 1 }, vsftpd.server.keys);
-    const site = new Copying(source, folderEnd());
+    const site = new CopySite(source, folderStore());
     expect((await site.run()).code).toBe(1);
     expect((await site.stat()).files.transferred).toBe(2);
 
-    const closed = folderWith({ 'closed/inner': 1, secret: 1, good: 1 }, (await forThisTest(startPureFtpd())).keys);
+    const closed = folderWith({ 'closed/inner': 1, secret: 1, good: 1 }, (await stopAfterTest(startPureFtpd())).keys);
     for (const name of ['closed', 'secret']) fs.chmodSync(join(closed.root, name), 0);
-    const other = new Copying(closed, folderEnd());
+    const other = new CopySite(closed, folderStore());
     await other.run();
     expect((await other.stat()).files).toMatchObject({ transferred: 1, failed: 2, skipped: 0 });
   });
 
   test('a name that a command cannot carry fails, and forges no command', async () => {
-    const [commands, destination] = [[], folderEnd(vsftpd.server.keys)];
-    const site = new Copying(
+    const [commands, destination] = [[], folderStore(vsftpd.server.keys)];
+    const site = new CopySite(
       folderWith({ 'a\r\nDELE b': 1, 'blank ': 1, good: 1 }),
-      await behind(destination, {
+      await behindProxy(destination, {
         command: (line) => {
           commands.push(line);
           return line;
@@ -191,25 +201,28 @@ describe('FTP', () => {
       }),
     );
     await site.run();
-    expect(Object.values(site.causes)).toEqual(Array(2).fill(expect.stringContaining('FTP cannot carry')));
+    expect(Object.values(site.failureCauses)).toEqual(Array(2).fill(expect.stringContaining('FTP cannot carry')));
     expect([pathsIn(destination.root), commands.includes('DELE b')]).toEqual([['good'], false]);
   });
 
   test.each([1, 2])('a server that takes %d connections is enough', async (count) => {
-    const { keys } = await forThisTest(startVsftpd({ settings: [`max_clients=${count}`] }));
-    const [first, middle] = [folderWith(manyFiles(60, 20 * KIB, 10)), folderEnd(keys)];
-    await new Copying(first, middle, { taskObjectCountLimit: 10 }).succeeds();
-    await new Copying(middle, folderEnd(), { taskObjectCountLimit: 10 }).succeeds();
+    const { keys } = await stopAfterTest(startVsftpd({ settings: [`max_clients=${count}`] }));
+    const [first, middle] = [folderWith(manyFiles(60, 20 * KIB, 10)), folderStore(keys)];
+    await new CopySite(first, middle, { taskObjectCountLimit: 10 }).expectSuccess();
+    await new CopySite(middle, folderStore(), { taskObjectCountLimit: 10 }).expectSuccess();
   });
 
-  test('a silent port from EPSV leads to PASV, whose address is not believed', async () => {
+  test('a silent port from EPSV leads to PASV, whose address is not trusted', async () => {
     const closed = createServer();
     await once(closed.listen(0, '127.0.0.1'), 'listening');
     const { port } = closed.address();
     closed.close();
     const reply = (line) =>
       line.replace(/^229 .*/, `229 (|||${port}|)`).replace(/^(227 .*\()127,0,0,1/, '$1127,0,0,99');
-    await new Copying(await behind(folderWith(manyFiles(5, 1), vsftpd.server.keys), { reply }), folderEnd()).succeeds();
+    await new CopySite(
+      await behindProxy(folderWith(manyFiles(5, 1), vsftpd.server.keys), { reply }),
+      folderStore(),
+    ).expectSuccess();
   });
 
   test('a closing reply that never comes costs a download only time', async () => {
@@ -219,40 +232,40 @@ describe('FTP', () => {
       return line;
     };
     const reply = (line) => (isAfterRetr && line.startsWith('226') ? undefined : line);
-    await new Copying(
-      await behind(folderWith({ file: MIB }, vsftpd.server.keys), { command, reply }),
-      folderEnd(),
-    ).succeeds();
+    await new CopySite(
+      await behindProxy(folderWith({ file: MIB }, vsftpd.server.keys), { command, reply }),
+      folderStore(),
+    ).expectSuccess();
   });
 
   test('a server that refuses to rename fails the job at once, and leaves no temporary', async () => {
-    const destination = folderEnd((await forThisTest(startVsftpd({ settings: ['cmds_denied=RNFR'] }))).keys);
-    expect((await new Copying(folderWith({ file: 1 }), destination).run()).err).toMatch(
+    const destination = folderStore((await stopAfterTest(startVsftpd({ settings: ['cmds_denied=RNFR'] }))).keys);
+    expect((await new CopySite(folderWith({ file: 1 }), destination).run()).err).toMatch(
       /cannot rename .*Permission denied/,
     );
     expect(pathsIn(destination.root)).toEqual([]);
   });
 
-  test('a certificate that nobody vouches for is refused', async () => {
-    const { keys } = await forThisTest(startVsftpd({ hasTls: true }));
-    const site = new Copying(folderWith({ file: 20 * MIB }), folderEnd({ ...keys, CaFile: undefined }), {
+  test('an untrusted certificate is refused', async () => {
+    const { keys } = await stopAfterTest(startVsftpd({ hasTls: true }));
+    const site = new CopySite(folderWith({ file: 20 * MIB }), folderStore({ ...keys, CaFile: undefined }), {
       auditMode: 'detailed',
     });
     expect((await site.run()).err).toContain('name its authority in');
-    await site.succeeds(`destCaFile=${keys.CaFile}`);
+    await site.expectSuccess(`destCaFile=${keys.CaFile}`);
   });
 });
 
 describe('an HTTP list', () => {
-  function listed(end, text) {
-    fs.writeFileSync(end.jobKeys.httpListFilePath, text);
-    return end;
+  function withListText(store, text) {
+    fs.writeFileSync(store.jobKeys.httpListFilePath, text);
+    return store;
   }
 
   test('takes both formats as people save them; a URL that is wrong fails, and a later run copies what changed', async () => {
-    const end = listEnd(nginx.server);
-    end.put({ 'a/b.txt': 5000, [utf8('中 文')]: 2, other: 3, nothing: 0 });
-    const base = `${nginx.server.address}/files${end.root}/`;
+    const store = urlListStore(nginx.server);
+    store.put({ 'a/b.txt': 5000, [utf8('中 文')]: 2, other: 3, nothing: 0 });
+    const base = `${nginx.server.address}/files${store.root}/`;
     const lines = [
       `${base}   a/b.txt `,
       '',
@@ -262,21 +275,21 @@ describe('an HTTP list', () => {
       `${base} nothing`,
     ];
     const wrong = [`${base} missing`, `${nginx.server.address}/loop/ round`];
-    const folder = folderEnd();
-    const site = new Copying(listed(end, `\ufeff${[...lines, ...wrong].join('\r\n')}`), folder, {
+    const folder = folderStore();
+    const site = new CopySite(withListText(store, `\ufeff${[...lines, ...wrong].join('\r\n')}`), folder, {
       isIncremental: true,
     });
     await site.run();
-    const { other, ...same } = end.held();
-    expect(folder.held()).toEqual({ ...same, 'new name': other });
-    expect(site.causes).toEqual({
+    const { other, ...same } = store.readFiles();
+    expect(folder.readFiles()).toEqual({ ...same, 'new name': other });
+    expect(site.failureCauses).toEqual({
       missing: expect.stringContaining('HTTP 404'),
       round: expect.stringContaining('redirected more than'),
     });
 
-    end.put({ other: 'changed' });
-    listed(end, lines.join('\n'));
-    await site.must('run', site.cfg);
+    store.put({ other: 'changed' });
+    withListText(store, lines.join('\n'));
+    await site.must('run', site.jobFile);
     expect(await site.stat()).toMatchObject({ files: { transferred: 1 }, skips: { unchanged: 3 } });
     expect(site.log('fileStatusForSls_v1.log').join()).not.toContain('hunter2');
   });
@@ -286,7 +299,10 @@ describe('an HTTP list', () => {
     ['127.0.0.1:1/other/ a', ':2: an earlier line gives the name a to another URL'],
     ['ftp://127.0.0.1/ b', ':2: the URL is not one of http'],
   ])('the line %j stops the job before it begins', async (line, message) => {
-    const site = new Copying(listed(listEnd(nginx.server), `${nginx.server.address}/ a\n${line}\n`), folderEnd());
+    const site = new CopySite(
+      withListText(urlListStore(nginx.server), `${nginx.server.address}/ a\n${line}\n`),
+      folderStore(),
+    );
     expect((await site.run()).err).toContain(message);
   });
 
@@ -295,7 +311,7 @@ describe('an HTTP list', () => {
     ['whole', 1],
     ['chunked', 2],
   ])('a large file from /%s takes %d streams', async (location, streams) => {
-    const proxy = await forThisTest(
+    const proxy = await stopAfterTest(
       httpProxy(nginx.server.port, async (request, pass) => {
         request.url = request.url.replace('/chunked', '/whole');
         const reply = await pass();
@@ -303,9 +319,12 @@ describe('an HTTP list', () => {
         return reply;
       }),
     );
-    const end = listEnd(proxy, location);
-    end.put({ large: noise(5 * MIB) });
-    await new Copying(end, folderEnd(), { multipartUploadThreshold: '1m', multipartUploadPartSize: '1m' }).succeeds();
+    const store = urlListStore(proxy, location);
+    store.put({ large: seededBytes(5 * MIB) });
+    await new CopySite(store, folderStore(), {
+      multipartUploadThreshold: '1m',
+      multipartUploadPartSize: '1m',
+    }).expectSuccess();
     expect(proxy.requests.filter(({ headers }) => headers.range !== 'bytes=0-0')).toHaveLength(streams);
   });
 });

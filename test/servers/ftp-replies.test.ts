@@ -4,20 +4,29 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { startPureFtpd, startVsftpd } from '../../scripts/lab/servers.ts';
-import { folderWith, forThisTest, running } from '../support/ends.ts';
+import { folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
 import { ftpProxy } from '../support/ftp.ts';
-import { contentOf, destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../support/opened.ts';
+import {
+  contentOf,
+  entriesOf,
+  errorKindOf,
+  openAsDestination,
+  openAsSource,
+  signal,
+  writeTemporary,
+} from '../support/opened.ts';
 import { manyFiles } from '../support/trees.ts';
 
-const vsftpd = running(startVsftpd);
-const texts = (end) => Object.fromEntries(Object.entries(end.held()).map(([path, bytes]) => [path, String(bytes)]));
+const vsftpd = serverForFile(startVsftpd);
+const texts = (store) =>
+  Object.fromEntries(Object.entries(store.readFiles()).map(([path, bytes]) => [path, String(bytes)]));
 
-async function behind(files, changes, { port, keys } = vsftpd.server) {
-  return folderWith(files, { ...keys, Domain: (await forThisTest(ftpProxy(port, changes))).address });
+async function behindProxy(files, changes, { port, keys } = vsftpd.server) {
+  return folderWith(files, { ...keys, Domain: (await stopAfterTest(ftpProxy(port, changes))).address });
 }
 
 /** `replyTo(verb, argument)` gives the reply to a command that is not to reach the server. */
-const answering = (replyTo) => (line, answer) => {
+const interceptCommands = (replyTo) => (line, answer) => {
   const reply = replyTo(...line.split(/ (.*)/));
   return reply ? answer(reply) : line;
 };
@@ -25,8 +34,8 @@ const answering = (replyTo) => (line, answer) => {
 test('a listing that Pure-FTPd cuts short fails in any language', async () => {
   const reply = (line) =>
     line.replace(/Output truncated to (\d+) matches/, 'Nur $1 Namen').replace('matches total', 'Namen insgesamt');
-  const server = await forThisTest(startPureFtpd('-L', '10:5'));
-  const source = await sourceAt(await behind(manyFiles(20, 1), { reply }, server));
+  const server = await stopAfterTest(startPureFtpd('-L', '10:5'));
+  const source = await openAsSource(await behindProxy(manyFiles(20, 1), { reply }, server));
   expect(await entriesOf(source)).toHaveLength(1);
   await expect(entriesOf(source, 'd0')).rejects.toThrow('cut the listing short (226 Nur 10 Namen)');
 });
@@ -34,22 +43,22 @@ test('a listing that Pure-FTPd cuts short fails in any language', async () => {
 test('a directory is listed whatever its name, also by a server that takes -a for a name', async () => {
   const command = (line) => line.replace('LIST -a', 'LIST nothing');
   const reply = (line) => line.replace(/^226 .*/, '226 Sent "failed, truncated"');
-  const source = await sourceAt(await behind({ 'failed, truncated/file': 1 }, { command, reply }));
+  const source = await openAsSource(await behindProxy({ 'failed, truncated/file': 1 }, { command, reply }));
   expect(await entriesOf(source, 'failed, truncated')).toMatchObject([{ path: 'failed, truncated/file' }]);
 });
 
 test.each(['SIZE', 'MDTM'])('a file whose %s is refused has not vanished', async (refused) => {
-  const command = answering((verb) => verb === refused && '550 No.');
-  const source = await sourceAt(await behind({ file: 1 }, { command }));
-  const kinds = await Promise.all(['file', 'missing'].map((path) => kindOf(source.open({ path }, signal))));
+  const command = interceptCommands((verb) => verb === refused && '550 No.');
+  const source = await openAsSource(await behindProxy({ file: 1 }, { command }));
+  const kinds = await Promise.all(['file', 'missing'].map((path) => errorKindOf(source.open({ path }, signal))));
   expect(kinds).toEqual(['denied', 'not-found']);
 });
 
-test("a path's words are not the server's, and only a write finds the disk full", async () => {
+test('words in a path do not change the kind of an error, and only a write can report a full disk', async () => {
   let refusals = {};
-  const command = answering((verb, path) => refusals[verb]?.replace('PATH', path));
-  const end = await behind({ 'quotation.pdf': 1, 'permissions/': '' }, { command });
-  const [source, destination] = [await sourceAt(end), await destinationAt(end)];
+  const command = interceptCommands((verb, path) => refusals[verb]?.replace('PATH', path));
+  const store = await behindProxy({ 'quotation.pdf': 1, 'permissions/': '' }, { command });
+  const [source, destination] = [await openAsSource(store), await openAsDestination(store)];
   const read = () => contentOf(source, { path: 'quotation.pdf' });
   for (const [verb, reply, work, kind] of [
     ['SIZE', '550 PATH: not a plain file', () => source.stat('permissions', signal), 'no error'],
@@ -58,62 +67,62 @@ test("a path's words are not the server's, and only a write finds the disk full"
     ['RETR', '452 Download quota reached', read, 'io'],
     ['MKD', '550 PATH: cannot make it', () => destination.makeDirectory('quotas', signal), 'denied'],
     ['MKD', '550 PATH: Disk quota exceeded', () => destination.makeDirectory('quotas', signal), 'full'],
-    ['STOR', '451 Failure writing to local file.', () => staged(destination, 'file', 'new'), 'full'],
+    ['STOR', '451 Failure writing to local file.', () => writeTemporary(destination, 'file', 'new'), 'full'],
   ]) {
     refusals = { [verb]: reply };
-    expect(await kindOf(work()), reply).toBe(kind);
+    expect(await errorKindOf(work()), reply).toBe(kind);
   }
 });
 
 test('a temporary that is removed between two transfers does not come back with a hole', async () => {
-  const end = folderWith({}, vsftpd.server.keys);
-  const temporary = await (await destinationAt(end)).create({ path: 'file', tag: 'tag' }, 6, signal);
+  const store = folderWith({}, vsftpd.server.keys);
+  const temporary = await (await openAsDestination(store)).create({ path: 'file', tag: 'tag' }, 6, signal);
   await temporary.write(Buffer.from('abc'), 0);
   await temporary.sync();
-  fs.rmSync(join(end.root, '.ferry-tag.tmp'));
+  fs.rmSync(join(store.root, '.ferry-tag.tmp'));
   await expect(temporary.write(Buffer.from('def'), 3).then(() => temporary.sync())).rejects.toThrow('is gone');
-  expect(end.held()).toEqual({});
+  expect(store.readFiles()).toEqual({});
 });
 
 describe('a rename', () => {
   /** `mishap(count)` is about the renames that the server would carry out: their reply is `lost`, or they are `refused`. */
-  async function replacing(needsSwap, mishap) {
+  async function setUpReplacement(needsSwap, faultAt) {
     let count = 0;
     let isLost = false;
-    const command = answering((verb, path) => {
+    const command = interceptCommands((verb, path) => {
       if (verb !== 'RNTO') return undefined;
       if (needsSwap && fs.existsSync(path)) return '550 It exists.';
       count += 1;
-      isLost = mishap(count) === 'lost';
-      return mishap(count) === 'refused' && '550 No.';
+      isLost = faultAt(count) === 'lost';
+      return faultAt(count) === 'refused' && '550 No.';
     });
     const reply = (line) => {
       if (!isLost) return line;
       isLost = false;
       return '421 Closing.';
     };
-    const end = await behind({ file: 'old' }, { command, reply });
-    const destination = await destinationAt(end, { needsSwap });
-    return { end, destination, name: await staged(destination, 'file', 'new') };
+    const store = await behindProxy({ file: 'old' }, { command, reply });
+    const destination = await openAsDestination(store, { needsSwap });
+    return { store, destination, name: await writeTemporary(destination, 'file', 'new') };
   }
 
   test.each([false, true])('whose reply is lost has still published the file (with a swap: %s)', async (needsSwap) => {
-    const { end, destination, name } = await replacing(needsSwap, () => 'lost');
+    const { store, destination, name } = await setUpReplacement(needsSwap, () => 'lost');
     await destination.publish(name, signal);
-    expect(texts(end)).toEqual({ file: 'new' });
+    expect(texts(store)).toEqual({ file: 'new' });
   });
 
   test('that fails in the middle of a swap leaves the old file', async () => {
-    const { end, destination, name } = await replacing(true, (count) => (count === 2 ? 'refused' : 'lost'));
-    expect(await kindOf(destination.publish(name, signal))).toBe('denied');
+    const { store, destination, name } = await setUpReplacement(true, (count) => (count === 2 ? 'refused' : 'lost'));
+    expect(await errorKindOf(destination.publish(name, signal))).toBe('denied');
     await destination.discard(name, signal);
-    expect(texts(end)).toEqual({ file: 'old' });
+    expect(texts(store)).toEqual({ file: 'old' });
   });
 
   test('of a temporary that is gone fails, although the old file has its size and time', async () => {
-    const { end, destination, name } = await replacing(false, () => {});
-    fs.utimesSync(join(end.root, 'file'), 1e9, 1e9);
-    fs.rmSync(join(end.root, '.ferry-tag.tmp'));
-    expect(await kindOf(destination.publish(name, signal))).toBe('not-found');
+    const { store, destination, name } = await setUpReplacement(false, () => {});
+    fs.utimesSync(join(store.root, 'file'), 1e9, 1e9);
+    fs.rmSync(join(store.root, '.ferry-tag.tmp'));
+    expect(await errorKindOf(destination.publish(name, signal))).toBe('not-found');
   });
 });

@@ -4,13 +4,13 @@ import { Socket } from 'node:net';
 import tls from 'node:tls';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startVsftpd } from '../../scripts/lab/servers.ts';
-import { digestsOf, folderEnd, folderWith, forThisTest, running } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { digestsOf, folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import { until } from '../support/site.ts';
 import { KIB, MIB } from '../support/trees.ts';
 
-const vsftpd = running(startVsftpd);
+const vsftpd = serverForFile(startVsftpd);
 const expectSame = async (source, copy) => expect(await digestsOf(copy)).toEqual(await digestsOf(source));
 
 /** `changes` may be set later. `verbs` are the commands so far. */
@@ -22,12 +22,12 @@ async function behindProxy(files) {
     return changes.command ? changes.command(line, answer) : line;
   };
   const reply = (line) => (changes.reply ? changes.reply(line) : line);
-  const { address } = await forThisTest(ftpProxy(vsftpd.server.port, { command, reply }));
+  const { address } = await stopAfterTest(ftpProxy(vsftpd.server.port, { command, reply }));
   return { ...folderWith(files, { ...vsftpd.server.keys, Domain: address }), changes, verbs };
 }
 
 /** Gives what lets time pass at once, also for the timeouts of sockets. */
-function setClock() {
+function useFakeClock() {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'], shouldAdvanceTime: true });
   const timeouts = vi.spyOn(Socket.prototype, 'setTimeout');
   onTestFinished(() => {
@@ -41,24 +41,24 @@ function setClock() {
   };
 }
 
-describe.each(['up', 'down'])('a file on its way %s', (way) => {
-  async function copying(sizeBytes) {
-    const pass = setClock();
-    const server = await behindProxy(way === 'up' ? {} : { file: sizeBytes });
-    const ends = way === 'up' ? [folderWith({ file: sizeBytes }), server] : [server, folderEnd()];
-    const context = await copier(...ends);
+describe.each(['up', 'down'])('a file on its way %s', (direction) => {
+  async function setUpCopy(sizeBytes) {
+    const advanceClock = useFakeClock();
+    const server = await behindProxy(direction === 'up' ? {} : { file: sizeBytes });
+    const stores = direction === 'up' ? [folderWith({ file: sizeBytes }), server] : [server, folderStore()];
+    const context = await openCopyContext(...stores);
     server.verbs.length = 0;
     return {
-      pass,
+      advanceClock,
       server,
-      ends,
+      stores,
       context,
       transfers: () => server.verbs.filter((verb) => /STOR|RETR/.test(verb)).length,
     };
   }
 
-  test('is not given up while the limit holds it back', async () => {
-    const { pass, server, ends, context, transfers } = await copying(4 * MIB);
+  test('does not time out while it waits for the bandwidth limit', async () => {
+    const { advanceClock, server, stores, context, transfers } = await setUpCopy(4 * MIB);
     const sockets = vi.spyOn(Socket.prototype, 'pipe');
     onTestFinished(() => sockets.mockRestore());
     let takes = 0;
@@ -67,48 +67,48 @@ describe.each(['up', 'down'])('a file on its way %s', (way) => {
       hasBegun ||= line.startsWith('150');
       return line;
     };
-    const isAtRest = () =>
-      way === 'up'
-        ? hasBegun && Object.values(server.held())[0]?.length === KIB
+    const isStalled = () =>
+      direction === 'up'
+        ? hasBegun && Object.values(server.readFiles())[0]?.length === KIB
         : sockets.mock.contexts.some((socket) => socket.isPaused());
     context.byteLimiter = {
       isLimited: true,
       async take(bytes) {
-        if ((takes += 1) === 2) await until('the transfer to rest', isAtRest).then(() => pass(600_000));
+        if ((takes += 1) === 2) await until('the transfer to stall', isStalled).then(() => advanceClock(600_000));
         return takes === 1 ? KIB : bytes;
       },
     };
     context.saveCheckpoint = async () => void server.verbs.push('checkpoint');
     expect(await context.copy('file')).toMatchObject({ status: 'done', tries: 1 });
     expect([transfers() > 0, server.verbs.filter((verb) => verb === 'USER').length]).toEqual([true, 1]);
-    await expectSame(...ends);
+    await expectSame(...stores);
   });
 
   test('arrives although a firewall has dropped its control connection, which was kept alive', async () => {
     const keepAlive = vi.spyOn(Socket.prototype, 'setKeepAlive');
     onTestFinished(() => keepAlive.mockRestore());
-    const { pass, server, ends, context, transfers } = await copying(100 * KIB);
+    const { advanceClock, server, stores, context, transfers } = await setUpCopy(100 * KIB);
     let isDropped = false;
     server.changes.reply = (line) => (line.startsWith('226') && !isDropped ? void (isDropped = true) : line);
     const outcome = context.copy('file');
     await until('the reply to be lost', () => isDropped);
-    await until('a new login', () => server.verbs.filter((verb) => verb === 'USER').length > 1 || void pass(0));
+    await until('a new login', () => server.verbs.filter((verb) => verb === 'USER').length > 1 || void advanceClock(0));
     expect(await outcome).toMatchObject({ status: 'done' });
     // Only its closing reply confirms an upload.
-    expect(transfers()).toBe(way === 'up' ? 2 : 1);
+    expect(transfers()).toBe(direction === 'up' ? 2 : 1);
     expect(keepAlive).toHaveBeenCalledWith(true, 15_000);
-    await expectSame(...ends);
+    await expectSame(...stores);
   });
 });
 
-test('an upload over TLS 1.3 to a slow reader keeps its tail', async () => {
+test('an upload over TLS 1.3 to a slow reader loses no bytes at its end', async () => {
   const settings = ['anon_max_rate=1000000', 'strict_ssl_read_eof=YES'];
-  const { keys } = await forThisTest(startVsftpd({ hasTls: true, settings }));
+  const { keys } = await stopAfterTest(startVsftpd({ hasTls: true, settings }));
   const connections = vi.spyOn(tls, 'connect');
   onTestFinished(() => connections.mockRestore());
-  const ends = [folderWith({ file: 2 * MIB + 1 }), folderEnd(keys)];
-  const { copy } = await copier(...ends);
+  const stores = [folderWith({ file: 2 * MIB + 1 }), folderStore(keys)];
+  const { copy } = await openCopyContext(...stores);
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
   expect(connections.mock.results.map(({ value }) => value.getProtocol())).toContain('TLSv1.3');
-  await expectSame(...ends);
+  await expectSame(...stores);
 });

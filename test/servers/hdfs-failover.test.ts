@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { TestCluster } from '../support/hdfs.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, noise } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, seededBytes } from '../support/trees.ts';
 
 // Hadoop's own scanner would find, and replace, the replicas that a test spoils.
 const cluster = new TestCluster({ nameNodes: 2, dataNodes: 2, settings: { 'dfs.datanode.scan.period.hours': -1 } });
 
 /** The files on a DataNode's disk that hold this block. */
-function replicasOf(content, node) {
+function replicaOf(content, node) {
   const root = join(cluster.hadoop.directory, node);
   const blocks = filesIn(root).filter((path) => /blk_\d+$/.test(path));
   const found = blocks.map((path) => join(root, path)).filter((path) => fs.readFileSync(path).equals(content));
@@ -26,29 +26,31 @@ function flipByte(path, offset) {
 async function startSlowCopy() {
   const site = new Site({ ...manyFiles(100, 20 * KIB), large: 6 * MIB });
   const path = await cluster.put(site.source);
-  site.limit(100 * KIB);
+  site.limitBandwidth(100 * KIB);
   const running = site.ferry('run', site.job(cluster.keys(path)));
   await site.untilRun((run) => run.files.transferred > 0);
   const finish = async () => {
-    site.system({});
+    site.setSystemKeys({});
     expect((await running).code).toBe(0);
     await site.expectPerfectCopy({ prefix: path, times: false });
     expect(new Set(site.rows().map((row) => row[11]))).toEqual(new Set(['1']));
   };
-  const interruption = (cause) => until(`the console to say ${cause}`, () => cause.test(running.said()));
-  return { finish, interruption };
+  const untilInterrupted = (cause) => until(`the console to say ${cause}`, () => cause.test(running.outputSoFar()));
+  return { finish, untilInterrupted };
 }
 
 test('a bad replica is passed over, and a file with no good one fails by name', async () => {
-  const blocks = Object.fromEntries(['crossed', 'lost', 'tail'].map((name) => [name, noise(900 * KIB + 7, name)]));
+  const blocks = Object.fromEntries(
+    ['crossed', 'lost', 'tail'].map((name) => [name, seededBytes(900 * KIB + 7, name)]),
+  );
   const site = new Site(blocks);
   const path = await cluster.put(site.source);
   // Whichever replica comes first, it fails, and neither is whole.
-  flipByte(replicasOf(blocks.crossed, 'dn0'), 100 * KIB);
-  flipByte(replicasOf(blocks.crossed, 'dn1'), 800 * KIB);
+  flipByte(replicaOf(blocks.crossed, 'dn0'), 100 * KIB);
+  flipByte(replicaOf(blocks.crossed, 'dn1'), 800 * KIB);
   for (const node of ['dn0', 'dn1']) {
-    flipByte(replicasOf(blocks.lost, node), 500 * KIB);
-    flipByte(replicasOf(blocks.tail, node), 900 * KIB + 6);
+    flipByte(replicaOf(blocks.lost, node), 500 * KIB);
+    flipByte(replicaOf(blocks.tail, node), 900 * KIB + 6);
   }
 
   expect((await site.ferry('run', site.job({ ...cluster.keys(path), auditMode: 'simple' }))).code).toBe(1);
@@ -60,9 +62,9 @@ test('a bad replica is passed over, and a file with no good one fails by name', 
 });
 
 test('with no NameNode active the job waits, and goes on with the one that takes over', async () => {
-  const { finish, interruption } = await startSlowCopy();
+  const { finish, untilInterrupted } = await startSlowCopy();
   await cluster.hadoop.makeStandby('nn0');
-  await interruption(/interrupted.*on standby/);
+  await untilInterrupted(/interrupted.*on standby/);
   await cluster.hadoop.makeActive('nn1');
   await finish();
 });
@@ -76,9 +78,9 @@ test('a NameNode that is down is passed over', async () => {
 });
 
 test('with every DataNode dead the job waits, and one that comes back is enough', async () => {
-  const { finish, interruption } = await startSlowCopy();
+  const { finish, untilInterrupted } = await startSlowCopy();
   for (const node of ['dn0', 'dn1']) await cluster.hadoop.killNode(node);
-  await interruption(/interrupted.*DataNode/);
+  await untilInterrupted(/interrupted.*DataNode/);
   cluster.hadoop.startNode('dn1');
   await finish();
 });

@@ -7,8 +7,8 @@ import { sourceConformance } from '../stores/source-conformance.ts';
 import { BLOCK_BYTES, PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, ODD_NAMES, plant, scratch, snapshot } from '../support/trees.ts';
-import { tripwire } from '../support/tripwire.ts';
+import { filesIn, KIB, manyFiles, MIB, ODD_NAMES, scratchDirectory, snapshot, writeTree } from '../support/trees.ts';
+import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const cluster = new TestCluster({
   dataNodes: 3,
@@ -16,15 +16,15 @@ const cluster = new TestCluster({
   settings: { 'dfs.replication': 1, 'dfs.block.access.token.enable': true },
 });
 
-const causes = (site) =>
+const failureCausesOf = (site) =>
   Object.fromEntries(site.rows().flatMap((row) => (row[12] === 'failed' ? [[row[4], unescape(row[13])]] : [])));
 
 sourceConformance('HDFS', {
   names: ODD_NAMES,
   pagedCount: 3 * PAGE_ENTRIES + 1,
   async make(files) {
-    const folder = scratch();
-    plant(folder, files);
+    const folder = scratchDirectory();
+    writeTree(folder, files);
     const path = await cluster.put(folder);
     const reopen = async () => {
       const source = await openSource(settingsOf(cluster.keys(path)), {});
@@ -45,7 +45,9 @@ test('the runbook copies a tree with its times, and retry fetches the file that 
   await site.must('start');
   await site.must('submit', site.job({ ...cluster.keys(path), ...keys, auditMode: 'simple' }));
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  expect(causes(site)).toEqual({ [`${path}/d0/f7`]: expect.stringContaining('Permission denied: user=operator') });
+  expect(failureCausesOf(site)).toEqual({
+    [`${path}/d0/f7`]: expect.stringContaining('Permission denied: user=operator'),
+  });
 
   await cluster.rest('PUT', `${path}/d0/f7`, 'op=SETPERMISSION&permission=644');
   await site.must('retry', 'job');
@@ -77,19 +79,22 @@ test.each([
 test('kill -9 inside a listing and inside a large file costs nothing', async () => {
   const site = new Site({ ...manyFiles(1100, 0, 1100), 'z/large': 20 * MIB });
   const path = await cluster.put(site.source);
-  const wire = await tripwire(site, 'before insert on tasks when (select sum(file_count) from tasks) > 0');
-  site.limit(2 * MIB);
+  const breakpoint = await ledgerBreakpoint(
+    site,
+    'before insert on tasks when (select sum(file_count) from tasks) > 0',
+  );
+  site.limitBandwidth(2 * MIB);
   await site.must('submit', site.job({ ...cluster.keys(path), taskObjectCountLimit: 500 }));
   await site.must('start', 'master');
-  await wire.sprung();
+  await breakpoint.untilHit();
   await site.kill('master');
-  wire.remove();
+  breakpoint.remove();
   expect((await site.stat()).scanFinished).toBe(false);
 
   await site.must('start');
   await site.untilRun((run) => run.bytes.partial > 0);
   await site.kill('master', 'worker', 'tracker');
-  site.system({});
+  site.setSystemKeys({});
   await site.must('start');
   await site.must('wait', 'job');
   await site.expectPerfectCopy({ prefix: path, times: false });
@@ -109,7 +114,7 @@ test('erasure-coded, encrypted and open files fail by name with the remedy, and 
   await until('the file', () => cluster.rest('GET', `${path}/open`, 'op=GETFILESTATUS').catch(() => false));
 
   expect((await site.ferry('run', site.job(cluster.keys(path)))).code).toBe(1);
-  expect(causes(site)).toEqual({
+  expect(failureCausesOf(site)).toEqual({
     [`${path}/coded/plain`]: expect.stringMatching(/erasure-coded.*webhdfs/),
     [`${path}/zone/plain`]: expect.stringMatching(/encrypted.*webhdfs/),
     [`${path}/open`]: expect.stringMatching(/still being written; retry/),

@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { mountFuse } from '../support/mounts.ts';
 import { Site, until } from '../support/site.ts';
-import { KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
+import { KIB, manyFiles, MIB, snapshot, writeTree } from '../support/trees.ts';
 
 test('a hung mount stalls its own jobs only, is named, lets the daemons stop, and costs nothing', async () => {
   const site = new Site({ ...manyFiles(200, 4 * KIB), large: 20 * MIB });
   const elsewhere = (name) => ({ jobName: name, destPrefix: join(site.root, name) });
   const server = await mountFuse(site.destination);
-  site.system({ maxConcurrentTasks: 2 });
+  site.setSystemKeys({ maxConcurrentTasks: 2 });
   await site.must('start');
   await site.must('submit', site.job({ maxBandwidth: '2m', taskObjectCountLimit: 1000 }));
   await site.untilRun((run) => run.bytes.partial > 0);
@@ -43,11 +43,11 @@ test.each([true, false])(
   'a home on a network mount keeps its ledger on a local disk (ledgerDir: %s)',
   async (isSet) => {
     const site = new Site();
-    plant(site.source, manyFiles(20, KIB));
+    writeTree(site.source, manyFiles(20, KIB));
     const local = join(site.root, 'local');
     await mountFuse(site.home);
     site.environment = { HOME: local };
-    site.system(isSet ? { ledgerDir: local } : {});
+    site.setSystemKeys(isSet ? { ledgerDir: local } : {});
     await site.must('start');
     site.ledgerDirectory = isSet ? local : fs.readFileSync(join(site.workdir, 'ledger.location'), 'utf8').trim();
     await site.must('run', site.job());

@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, snapshot, writeTree } from '../support/trees.ts';
 
 test('a full destination interrupts the job, which goes on by itself once there is room', async () => {
   const site = new Site({ ...manyFiles(200, 20 * KIB), large: 8 * MIB });
   mountTmpfs(site.destination, '3m');
   const running = site.ferry('run', site.job());
-  await until('the interruption', () => /interrupted.*no space left/.test(running.said()));
+  await until('the interruption', () => /interrupted.*no space left/.test(running.outputSoFar()));
   expect(await site.stat()).toMatchObject({ state: 'running', files: { failed: 0 } });
 
   mount('-o', 'remount,size=32m', site.destination);
@@ -23,19 +23,19 @@ test.each(['source', 'destination'])('a %s that is unmounted is waited for, thou
   mountTmpfs(pool, '32m');
   fs.mkdirSync(site.destination);
   mount('--bind', pool, site[side]);
-  plant(site.source, manyFiles(300, 4 * KIB));
-  site.limit(50 * KIB);
+  writeTree(site.source, manyFiles(300, 4 * KIB));
+  site.limitBandwidth(50 * KIB);
   const running = site.ferry('run', site.job());
   await site.untilRun((run) => run.files.transferred > 0);
 
   unmount(site[side]);
-  await until('the interruption', () => /interrupted.*put the mount back/.test(running.said()));
+  await until('the interruption', () => /interrupted.*put the mount back/.test(running.outputSoFar()));
   expect(await site.stat()).toMatchObject({ state: 'running', files: { failed: 0, skipped: 0 } });
   expect(filesIn(site[side])).toEqual([]);
 
   mount('--bind', pool, site[side]);
   onTestFinished(() => unmount(site[side]));
-  site.system({});
+  site.setSystemKeys({});
   expect((await running).code).toBe(0);
   await site.expectPerfectCopy();
 });
@@ -53,14 +53,14 @@ test('a pool that is not mounted, or is full, is waited for and not written to',
   const pool = join(site.root, 'pool');
   fs.mkdirSync(pool);
   site.destination = join(pool, 'data');
-  site.system({ storagePools: pool, poolReserve: '25%' });
+  site.setSystemKeys({ storagePools: pool, poolReserve: '25%' });
   const running = site.ferry('run', site.job());
-  await until('the interruption', () => /interrupted.*is not mounted/.test(running.said()));
+  await until('the interruption', () => /interrupted.*is not mounted/.test(running.outputSoFar()));
   expect(await site.must('stat')).toContain(`Pool ${pool}/:not mounted`);
   expect(fs.readdirSync(pool)).toEqual([]);
 
   mountTmpfs(pool, '8m');
-  await until('the interruption', () => /interrupted.*is full.*reserve of 2.0 MiB/.test(running.said()));
+  await until('the interruption', () => /interrupted.*is full.*reserve of 2.0 MiB/.test(running.outputSoFar()));
   expect((await site.status()).pools).toMatchObject([{ totalBytes: 8 * MIB }]);
   // Each thread may be one write late in seeing the other's.
   expect(freeBytes(pool)).toBeGreaterThan(2 * MIB - 400 * KIB);
@@ -73,22 +73,22 @@ test('a source larger than its pool overflows, a file stays where it landed, and
   const site = new Site({ ...manyFiles(120, 100 * KIB, 10), large: 9 * MIB, 'empty/': '' });
   const pools = [poolIn(site, 'one', '8m'), poolIn(site, 'two', '8m'), poolIn(site, 'three', '32m')];
   const folders = pools.map((pool) => join(pool, 'data'));
-  site.system({ storagePools: pools.join(', '), poolReserve: '1m' });
+  site.setSystemKeys({ storagePools: pools.join(', '), poolReserve: '1m' });
   await site.must('start');
   await site.must('submit', site.job({ destPrefix: folders[0], destOverflowPrefix: folders[1], isIncremental: true }));
   await until('the interruption', async () => (await site.stat()).cause?.includes('add a destOverflowPrefix'));
   await site.must('update', 'job', '--set', `destOverflowPrefix=${folders[2]}`);
   await site.must('wait', 'job');
 
-  const held = () => folders.flatMap((folder) => filesIn(folder).map((path) => join(folder, path))).sort();
-  const landed = held();
+  const copyPaths = () => folders.flatMap((folder) => filesIn(folder).map((path) => join(folder, path))).sort();
+  const firstPaths = copyPaths();
   expect(folders.map((folder) => filesIn(folder).length > 0)).toEqual([true, true, true]);
   expect(
     site
       .rows()
       .map((row) => row[5])
       .sort(),
-  ).toEqual(landed);
+  ).toEqual(firstPaths);
   expect(Object.assign({}, ...folders.map((folder) => snapshot(folder)))).toEqual(snapshot(site.source));
   const report = (await site.must('report', 'job')).trim();
   const rows = fs
@@ -99,13 +99,13 @@ test('a source larger than its pool overflows, a file stays where it landed, and
       .slice(1, -1)
       .map((row) => row.split(',')[1])
       .sort(),
-  ).toEqual(landed);
+  ).toEqual(firstPaths);
 
   for (const pool of pools) mount('-o', 'remount,size=64m', pool);
-  plant(site.source, manyFiles(120, 99 * KIB, 10));
+  writeTree(site.source, manyFiles(120, 99 * KIB, 10));
   await site.must('finish', 'job');
   await site.must('wait', 'job');
-  expect(held()).toEqual(landed);
+  expect(copyPaths()).toEqual(firstPaths);
   const audit = site.job({
     jobName: 'audit',
     jobType: 'audit',

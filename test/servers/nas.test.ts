@@ -3,9 +3,9 @@
 import { expect, test } from 'vitest';
 import { runInNasGuest } from '../../scripts/lab/nas.ts';
 
-const PATIENCE_MS = 1_200_000;
+const TIMEOUT_MS = 1_200_000;
 
-test('the suites for NFSv3, NFSv4.2 and SMB pass', { timeout: PATIENCE_MS }, async ({ signal }) => {
+test('the suites for NFSv3, NFSv4.2 and SMB pass', { timeout: TIMEOUT_MS }, async ({ signal }) => {
   // The guest cannot write to this folder, where the usual loader and the cache would.
   const vitest = ['node_modules/.bin/vitest', 'run', '--project=nas', '--configLoader=runner', '--no-cache'];
   const { code, output } = await runInNasGuest([...vitest, '--maxWorkers=1'], signal);

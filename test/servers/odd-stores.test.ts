@@ -6,54 +6,62 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { installFromConda } from '../../scripts/lab/programs.ts';
 import { startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
-import { Copying } from '../support/copying.ts';
-import { folderEnd, folderWith, forThisTest, running } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { CopySite } from '../support/copying.ts';
+import { folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import { mountTmpfs, serveFuse } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, MIB, noise, scratch, utf8 } from '../support/trees.ts';
+import { filesIn, MIB, scratchDirectory, seededBytes, utf8 } from '../support/trees.ts';
 
-const [sshd, pureFtpd] = [startSshd, startPureFtpd].map(running);
-const TWINS = { README: 'upper', readme: 'lower', [utf8('\u00e9')]: 'composed', [utf8('e\u0301')]: 'decomposed' };
+const [sshd, pureFtpd] = [startSshd, startPureFtpd].map(serverForFile);
+const COLLIDING_FILES = {
+  README: 'upper',
+  readme: 'lower',
+  [utf8('\u00e9')]: 'composed',
+  [utf8('e\u0301')]: 'decomposed',
+};
 
 /** Of each pair, one arrives with its own content and the other fails. */
-async function expectOneOfEachTwin(end, held = () => end.held()) {
-  const site = new Copying(folderWith(TWINS), end, { preserve: 'none', auditMode: 'simple' });
+async function expectOneOfEachPair(store, readFiles = () => store.readFiles()) {
+  const site = new CopySite(folderWith(COLLIDING_FILES), store, { preserve: 'none', auditMode: 'simple' });
   expect(await site.run()).toMatchObject({ code: 1, err: expect.stringContaining('2 of 4 files failed') });
-  expect(Object.values(site.causes)).toEqual(Array(2).fill(expect.stringContaining('in another spelling')));
-  const copies = Object.entries(held()).map(([name, content]) => String(content) === TWINS[name]);
+  expect(Object.values(site.failureCauses)).toEqual(Array(2).fill(expect.stringContaining('in another spelling')));
+  const copies = Object.entries(readFiles()).map(([name, content]) => String(content) === COLLIDING_FILES[name]);
   expect(copies).toEqual([true, true]);
 }
 
-test.each(['a folder', 'an SFTP server'])('%s that folds letter case and Unicode form loses no twin', async (kind) => {
-  const [disk, end] = [folderEnd(), folderEnd()];
-  const options = ['--vfs-case-insensitive', '--attr-timeout=0s', '--config=', '--log-level=ERROR'];
-  // rclone asks for the helper of FUSE 3, and that of FUSE 2, which comes with bindfs, does as well.
-  const helpers = scratch();
-  fs.symlinkSync('/usr/bin/fusermount', join(helpers, 'fusermount3'));
-  await serveFuse(end.root, await installFromConda('rclone'), ['mount', disk.root, end.root, ...options], {
-    PATH: helpers,
-  });
-  // A server sees only the mounts that were there when it started.
-  const keys = kind === 'a folder' ? {} : (await forThisTest(startSshd())).keys;
-  await expectOneOfEachTwin({ ...end, keys: { ...end.keys, ...keys, Prefix: end.root } }, disk.held);
-});
+test.each(['a folder', 'an SFTP server'])(
+  '%s that folds letter case and Unicode form never overwrites a colliding name',
+  async (kind) => {
+    const [disk, store] = [folderStore(), folderStore()];
+    const options = ['--vfs-case-insensitive', '--attr-timeout=0s', '--config=', '--log-level=ERROR'];
+    // rclone asks for the helper of FUSE 3, and that of FUSE 2, which comes with bindfs, does as well.
+    const helpers = scratchDirectory();
+    fs.symlinkSync('/usr/bin/fusermount', join(helpers, 'fusermount3'));
+    await serveFuse(store.root, await installFromConda('rclone'), ['mount', disk.root, store.root, ...options], {
+      PATH: helpers,
+    });
+    // A server sees only the mounts that were there when it started.
+    const keys = kind === 'a folder' ? {} : (await stopAfterTest(startSshd())).keys;
+    await expectOneOfEachPair({ ...store, keys: { ...store.keys, ...keys, Prefix: store.root } }, disk.readFiles);
+  },
+);
 
-test('an FTP server that folds them loses no twin', async () => {
-  const end = folderEnd(pureFtpd.server.keys);
+test('an FTP server that folds letter case and Unicode form never overwrites a colliding name', async () => {
+  const store = folderStore(pureFtpd.server.keys);
   const folded = (name) => Buffer.from(name, 'latin1').toString().normalize().toLowerCase();
-  const asHeld = (name) => filesIn(end.root).find((held) => folded(held) === folded(name)) ?? name;
-  const command = (line) => line.replace(/(?<=\/)[^/]+$/, asHeld);
-  const proxy = await forThisTest(ftpProxy(pureFtpd.server.port, { command }));
-  await expectOneOfEachTwin({ ...end, keys: { ...end.keys, Domain: proxy.address } });
+  const storedNameOf = (name) => filesIn(store.root).find((readFiles) => folded(readFiles) === folded(name)) ?? name;
+  const command = (line) => line.replace(/(?<=\/)[^/]+$/, storedNameOf);
+  const proxy = await stopAfterTest(ftpProxy(pureFtpd.server.port, { command }));
+  await expectOneOfEachPair({ ...store, keys: { ...store.keys, Domain: proxy.address } });
 });
 
 test('a source that is rewritten behind an attribute cache is copied again, and no versions are mixed', async () => {
-  const [disk, source, destination] = [folderWith({ file: 4 * MIB }), folderEnd(), folderEnd()];
+  const [disk, source, destination] = [folderWith({ file: 4 * MIB }), folderStore(), folderStore()];
   await serveFuse(source.root, 'bindfs', ['-f', '-o', 'attr_timeout=600,noatime,direct_io', disk.root, source.root]);
-  const context = await copier(source, destination);
-  const rewritten = noise(4 * MIB, 'another');
+  const context = await openCopyContext(source, destination);
+  const rewritten = seededBytes(4 * MIB, 'another');
   let chunks = 0;
   context.yielder = {
     isDue: true,
@@ -63,18 +71,18 @@ test('a source that is rewritten behind an attribute cache is copied again, and 
     },
   };
   expect(await context.copy('file')).toMatchObject({ status: 'done', tries: 2 });
-  expect(destination.held().file.equals(rewritten)).toBe(true);
+  expect(destination.readFiles().file.equals(rewritten)).toBe(true);
 });
 
 test('links travel to and from SFTP, and fail by name at an FTP server until they are skipped', async () => {
-  const [first, middle, last] = [folderWith({ 'd/file': 1 }), folderEnd(sshd.server.keys), folderEnd()];
+  const [first, middle, last] = [folderWith({ 'd/file': 1 }), folderStore(sshd.server.keys), folderStore()];
   const links = { relative: 'd/file', 'd/absolute': '/nowhere', folder: 'd' };
   for (const [path, target] of Object.entries(links)) fs.symlinkSync(target, join(first.root, path));
-  for (const site of [new Copying(first, middle), new Copying(middle, last)]) await site.must('run', site.cfg);
+  for (const site of [new CopySite(first, middle), new CopySite(middle, last)]) await site.must('run', site.jobFile);
   expect(execFileSync('rsync', ['-nrlpci', `${first.root}/`, `${last.root}/`], { encoding: 'utf8' })).toBe('');
 
-  const site = new Copying(first, folderEnd(pureFtpd.server.keys));
-  expect(await site.ferry('check', site.cfg)).toMatchObject({
+  const site = new CopySite(first, folderStore(pureFtpd.server.keys));
+  expect(await site.ferry('check', site.jobFile)).toMatchObject({
     code: 1,
     err: expect.stringContaining('3 paths would fail'),
   });

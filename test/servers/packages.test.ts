@@ -19,8 +19,8 @@ test('the bundle copies with no Node on the PATH, and no network', async () => {
   for (const tool of ['bash', 'readlink', 'dirname', 'sleep', 'date'])
     fs.symlinkSync(`/bin/${tool}`, join(tools, tool));
 
-  const words = ['copy', site.source, site.destination, '--set', 'includeRegex=f', '--set', 'timeZone=UTC+8'];
-  await execute('unshare', ['--net', 'env', '-i', `PATH=${tools}`, 'bash', join(site.home, 'console.sh'), ...words]);
+  const args = ['copy', site.source, site.destination, '--set', 'includeRegex=f', '--set', 'timeZone=UTC+8'];
+  await execute('unshare', ['--net', 'env', '-i', `PATH=${tools}`, 'bash', join(site.home, 'console.sh'), ...args]);
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
 });
 
@@ -31,8 +31,8 @@ test("npm's tarball holds a ferry that needs no building", async () => {
   // Installing them again would take minutes of compiling.
   fs.symlinkSync(resolve('node_modules'), join(site.root, 'package', 'node_modules'));
   fs.symlinkSync(join(site.root, 'package', 'bin', 'ferry'), join(site.root, 'ferry'));
-  for (const words of [['init'], ['copy', site.source, site.destination]])
-    await execute(join(site.root, 'ferry'), words, { FERRY_HOME: site.home });
+  for (const args of [['init'], ['copy', site.source, site.destination]])
+    await execute(join(site.root, 'ferry'), args, { FERRY_HOME: site.home });
   expect(snapshot(site.destination)).toEqual(snapshot(site.source));
   expect(fs.readdirSync(join(site.home, 'conf'))).toEqual(fs.readdirSync('conf'));
 });

@@ -5,13 +5,13 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, snapshot, writeTree } from '../support/trees.ts';
 
 function siteWithPools(files, ...sizes) {
   const site = new Site(files);
   const pools = sizes.map((_, index) => join(site.root, `pool${index}`));
   pools.forEach((pool, index) => mountTmpfs(pool, sizes[index]));
-  site.system({ storagePools: pools.join(), poolReserve: '1m' });
+  site.setSystemKeys({ storagePools: pools.join(), poolReserve: '1m' });
   const folders = pools.map((pool) => join(pool, 'data'));
   const expectEachFileOnce = () => {
     expect(folders.flatMap(filesIn).sort()).toEqual(filesIn(site.source).sort());
@@ -24,7 +24,7 @@ function siteWithPools(files, ...sizes) {
 test('a file that has outgrown its pool moves to the next, and leaves the first', async () => {
   const { site, folders, keys, expectEachFileOnce } = siteWithPools({ 'd/grows': MIB, 'd/stays': MIB }, '4m', '32m');
   await site.firstRun({ ...keys, isIncremental: true });
-  plant(site.source, { 'd/grows': 5 * MIB });
+  writeTree(site.source, { 'd/grows': 5 * MIB });
   await site.nextRun('finish');
   expect(folders.map(filesIn)).toEqual([['d/stays'], ['d/grows']]);
   expectEachFileOnce();
@@ -57,7 +57,7 @@ test('one folder of two that is emptied gets its files again, also after the cat
   await site.firstRun({ ...keys, isIncremental: true });
   const lost = filesIn(folders[1]).length;
   fs.rmSync(join(folders[1], 'd0'), { recursive: true });
-  plant(folders[1], { 'lost+found/': '', '.snapshot/': '' });
+  writeTree(folders[1], { 'lost+found/': '', '.snapshot/': '' });
   await site.must('stop', 'worker');
   await site.must('trigger', 'job');
   await site.untilRun((run) => run.number === 2 && run.scanFinished);
@@ -65,7 +65,7 @@ test('one folder of two that is emptied gets its files again, also after the cat
   await site.must('stop');
 
   // The folder no longer looks empty, so only the ledger knows what happened.
-  plant(folders[1], { stranger: 1 });
+  writeTree(folders[1], { stranger: 1 });
   fs.rmSync(join(site.workdir, 'catalogues'), { recursive: true });
   await site.must('start');
   expect((await site.nextRun()).files).toMatchObject({ transferred: lost, skipped: 30 - lost });
@@ -77,7 +77,7 @@ test.each(['link', 'bind mount'])(
   'an overflow folder that is the first under another name, by a %s, is refused',
   async (way) => {
     const site = new Site({ file: 'new' });
-    plant(site.destination, { file: 'old' });
+    writeTree(site.destination, { file: 'old' });
     const alias = join(site.root, 'alias');
     if (way === 'link') {
       fs.symlinkSync(site.destination, alias);

@@ -44,7 +44,7 @@ test.each([
   ['maxBandwidth', '2m', { ...manyFiles(1500, 8 * KIB), large: 100 * MIB }],
   ['maxFilesPerSecond', '200', manyFiles(6000, 8 * KIB)],
 ])(
-  'after power cuts under %s, all that counts is on the disk, and no name stands for a part',
+  'after power cuts under %s, every counted file is on the disk, and no partial file has its real name',
   async (limit, rate, tree) => {
     const site = new Site(tree);
     const disks = [new Disk(join(site.root, 'pool.img'), join(site.root, 'pool'))];

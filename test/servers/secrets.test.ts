@@ -9,77 +9,88 @@ import { startPostgres } from '../../scripts/lab/postgres.ts';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
 import { JOB_KEYS } from '../../src/config/keys.ts';
 import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
-import { azuriteEnd, listEnd, minioEnd } from '../support/clouds.ts';
-import { folderEnd, forThisTest, from, ossEnd, running } from '../support/ends.ts';
+import { azuriteStore, minioStore, urlListStore } from '../support/clouds.ts';
+import { folderStore, ossStore, serverForFile, sourceKeys, stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { MockOss } from '../support/oss.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn } from '../support/trees.ts';
 
 const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, startSshd, startPureFtpd, startNginx].map(
-  running,
+  serverForFile,
 );
-const oss = running(() => new OssStandIn().start());
+const oss = serverForFile(() => new MockOss().start());
 const WRONG = 'd3Jvbmc+/w==';
 const TOKEN = 'a-token-7';
 const PROXY_PASSWORD = 'of-the-proxy';
 const URL_PASSWORD = 'in-the-url';
 
-const spellingsOf = (secret) => [secret, encodeURIComponent(secret), btoa(secret).replaceAll('=', '').slice(0, -1)];
+const encodingsOf = (secret) => [secret, encodeURIComponent(secret), btoa(secret).replaceAll('=', '').slice(0, -1)];
 
-async function jobs(site) {
+async function writeJobFiles(site) {
   const { keys, directory } = sshd.server;
   const SecretKey = fs.readFileSync(join(directory, 'guest.txt'), 'utf8').trim();
-  const ends = {
-    minio: await minioEnd(minio.server),
-    oss: ossEnd(oss.server),
-    azure: await azuriteEnd(azurite.server),
-    sftp: folderEnd({ ...keys, AccessKey: 'guest', PrivateKeyFile: undefined, SecretKey }),
-    ftp: folderEnd(pureFtpd.server.keys),
+  const stores = {
+    minio: await minioStore(minio.server),
+    oss: ossStore(oss.server),
+    azure: await azuriteStore(azurite.server),
+    sftp: folderStore({ ...keys, AccessKey: 'guest', PrivateKeyFile: undefined, SecretKey }),
+    ftp: folderStore(pureFtpd.server.keys),
   };
-  const list = listEnd(nginx.server);
-  for (const end of [list, ...Object.values(ends)]) await end.put({ file: 10 });
+  const list = urlListStore(nginx.server);
+  for (const store of [list, ...Object.values(stores)]) await store.put({ file: 10 });
   const url = `http://user:${URL_PASSWORD}@${nginx.server.address}/files${list.root}`;
   const lines = ['file', 'missing'].map((name) => `${url}/${name}?signature=${TOKEN}\t${name}`);
   fs.writeFileSync(list.jobKeys.httpListFilePath, lines.join('\n'));
-  const proxy = await forThisTest(httpProxy(minio.server.port, () => ({ status: 407 })));
+  const proxy = await stopAfterTest(httpProxy(minio.server.port, () => ({ status: 407 })));
   const all = {
-    ...Object.fromEntries(Object.entries(ends).map(([name, end]) => [name, from(end)])),
+    ...Object.fromEntries(Object.entries(stores).map(([name, store]) => [name, sourceKeys(store)])),
     ...Object.fromEntries(
-      Object.entries(ends).map(([name, end]) => [`wrong-${name}`, from(end, { SecretKey: WRONG })]),
+      Object.entries(stores).map(([name, store]) => [`wrong-${name}`, sourceKeys(store, { SecretKey: WRONG })]),
     ),
-    'wrong-token': from(ends.minio, { SessionToken: TOKEN }),
-    'wrong-proxy': from(ends.minio, { Proxy: `http://user:${PROXY_PASSWORD}@${proxy.address}` }),
-    'wrong-list': { ...from(list), ...list.jobKeys },
+    'wrong-token': sourceKeys(stores.minio, { SessionToken: TOKEN }),
+    'wrong-proxy': sourceKeys(stores.minio, { Proxy: `http://user:${PROXY_PASSWORD}@${proxy.address}` }),
+    'wrong-list': { ...sourceKeys(list), ...list.jobKeys },
   };
   return {
     files: Object.entries(all).map(([jobName, more]) => [
       jobName,
       site.job({ jobName, ...more, destPrefix: join(site.destination, jobName), logPush: 'all', reportPush: true }),
     ]),
-    secrets: [WRONG, TOKEN, PROXY_PASSWORD, URL_PASSWORD, ...Object.values(ends).map((end) => end.keys.SecretKey)],
+    secrets: [
+      WRONG,
+      TOKEN,
+      PROXY_PASSWORD,
+      URL_PASSWORD,
+      ...Object.values(stores).map((store) => store.keys.SecretKey),
+    ],
   };
 }
 
-test('no secret is in an answer, a log, a report or ps', async () => {
+test('no secret is in the output of a command, a log, a report or ps', async () => {
   const site = new Site();
-  const { files, secrets } = await jobs(site);
+  const { files, secrets } = await writeJobFiles(site);
   const outputs = {};
-  const ask = async (...words) => {
-    const { code, out, err } = await site.ferry(...words);
-    outputs[words.join(' ')] = out + err;
+  const runAndCapture = async (...args) => {
+    const { code, out, err } = await site.ferry(...args);
+    outputs[args.join(' ')] = out + err;
     return code;
   };
-  await ask('start');
-  await ask('submit', ...files.map(([, file]) => file));
+  await runAndCapture('start');
+  await runAndCapture('submit', ...files.map(([, file]) => file));
   outputs.ps = execFileSync('ps', ['-eww', '-o', 'args'], { encoding: 'utf8' });
   for (const [name, file] of files) {
-    expect(await ask('wait', name), name).toBe(name.startsWith('wrong') ? 1 : 0);
-    await Promise.all([ask('check', file), ask('errors', name), ask('history', name, '--json'), ask('report', name)]);
+    expect(await runAndCapture('wait', name), name).toBe(name.startsWith('wrong') ? 1 : 0);
+    await Promise.all([
+      runAndCapture('check', file),
+      runAndCapture('errors', name),
+      runAndCapture('history', name, '--json'),
+      runAndCapture('report', name),
+    ]);
   }
-  await Promise.all([ask('stat'), ask('stat', '--json')]);
-  await ask('stop');
+  await Promise.all([runAndCapture('stat'), runAndCapture('stat', '--json')]);
+  await runAndCapture('stop');
 
   for (const folder of [site.workdir, site.destination])
     for (const path of filesIn(folder)) {
@@ -87,7 +98,7 @@ test('no secret is in an answer, a log, a report or ps', async () => {
       else outputs[path] = fs.readFileSync(join(folder, path), 'latin1');
     }
   expect(outputs['logs/fileStatusForSls_v1.log']).toContain('missing');
-  const needles = [...secrets, `user:${PROXY_PASSWORD}`, `user:${URL_PASSWORD}`].flatMap(spellingsOf);
+  const needles = [...secrets, `user:${PROXY_PASSWORD}`, `user:${URL_PASSWORD}`].flatMap(encodingsOf);
   expect(Object.entries(outputs).filter(([, text]) => needles.some((needle) => text.includes(needle)))).toEqual([]);
 });
 
@@ -105,7 +116,7 @@ test('no key that the table marks as secret has its value in a shared ledger', a
   const site = new Site({}, { postgres });
   const [jobValues, systemValues] = [JOB_KEYS, SYSTEM_KEYS].map(markedValuesOf);
   site.ledgerSecret = systemValues.ledgerSecret;
-  site.system({ ...systemValues, ledgerUrl: site.database.url });
+  site.setSystemKeys({ ...systemValues, ledgerUrl: site.database.url });
   const ledger = await site.ledger();
 
   // The daemons store the fleet's settings, and stop before the job exists, so nothing contacts its stores.

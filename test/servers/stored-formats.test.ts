@@ -49,7 +49,7 @@ function openHome(engine) {
   if (engine === 'postgres') {
     restoreDatabase(postgres, site.database.name, join(MOUNT_POINT, engine, DUMP_NAME));
     site.ledgerSecret = LEDGER_SECRET;
-    site.system({});
+    site.setSystemKeys({});
   }
   return site;
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Disk, mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, modesIn, plant, snapshot } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, modesIn, snapshot, writeTree } from '../support/trees.ts';
 
 const INCREMENTAL = { isIncremental: true, excludeRegex: 'lost\\+found' };
 const copyTree = (from, to) => execFileSync('cp', ['-a', `${from}/.`, to]);
@@ -16,14 +16,14 @@ const differences = (from, to) =>
 test.each(['ext4', 'xfs'])("%s disks that come back on each other's devices need no operator", async (type) => {
   const site = new Site();
   const [source, pool] = [new Disk(type).mountAt(site.source), new Disk(type).mountAt(site.destination)];
-  plant(site.source, manyFiles(20, KIB));
-  site.system({ storagePools: site.destination });
+  writeTree(site.source, manyFiles(20, KIB));
+  site.setSystemKeys({ storagePools: site.destination });
   await site.firstRun(INCREMENTAL);
   await site.must('stop');
   for (const disk of [source, pool]) disk.unmount();
   pool.mountAt(site.destination);
   source.mountAt(site.source);
-  plant(site.source, { new: 1 });
+  writeTree(site.source, { new: 1 });
   await site.must('start');
   expect(await site.nextRun('finish')).toMatchObject({ state: 'succeed', files: { transferred: 1, skipped: 20 } });
 });
@@ -33,7 +33,7 @@ test.each(['source', 'destination'])(
   async (side) => {
     const site = new Site();
     const old = new Disk().mountAt(site[side]);
-    plant(site.source, { ...manyFiles(20, KIB), edited: 'old', 'empty/': '' });
+    writeTree(site.source, { ...manyFiles(20, KIB), edited: 'old', 'empty/': '' });
     await site.firstRun(INCREMENTAL);
     const [other, staging] = [new Disk(), join(site.root, 'staging')];
     other.mountAt(staging);
@@ -60,7 +60,7 @@ test.each(['source', 'destination'])(
 test('a pool that is swapped in mid-run gets no byte, and once accepted gets every file', async () => {
   const site = new Site(manyFiles(200, KIB));
   const old = new Disk().mountAt(site.destination);
-  site.system({ storagePools: site.destination });
+  site.setSystemKeys({ storagePools: site.destination });
   await site.must('start');
   await site.must('submit', site.job({ maxFilesPerSecond: 20 }));
   const waiting = site.ferry('wait', 'job');
@@ -82,9 +82,9 @@ test('a mount below the source that drops out interrupts the job, and fails an a
   const site = new Site({ top: 1 });
   const below = join(site.source, 'volume');
   const disk = new Disk().mountAt(below);
-  plant(below, { old: 1 });
+  writeTree(below, { old: 1 });
   await site.firstRun(INCREMENTAL);
-  plant(below, { new: 1 });
+  writeTree(below, { new: 1 });
   disk.unmount();
   await site.must('finish', 'job');
   await site.untilInterrupted(/holds volume, which .* put the mount back/);
@@ -100,7 +100,7 @@ test('a pool that is not mounted is known as such, though the folder above it is
   const pool = join(site.root, 'pools/one');
   mountTmpfs(join(site.root, 'pools'), '8m');
   const disk = new Disk().mountAt(pool);
-  site.system({ storagePools: pool });
+  site.setSystemKeys({ storagePools: pool });
   expect(await site.must('deploy')).toMatch(/Pool .*:ok, .*, volume ext4 \w+\n/);
   disk.unmount();
   expect((await site.status()).pools).toMatchObject([{ state: 'not mounted' }]);

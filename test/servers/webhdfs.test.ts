@@ -3,9 +3,9 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { neverLosesFiles } from '../stores/lost-at-destination.ts';
-import { webHdfsEnd } from '../support/clouds.ts';
-import { Copying } from '../support/copying.ts';
-import { conformsBothWays, folderEnd, folderWith, forThisTest } from '../support/ends.ts';
+import { webHdfsStore } from '../support/clouds.ts';
+import { CopySite } from '../support/copying.ts';
+import { conformsBothWays, folderStore, folderWith, stopAfterTest } from '../support/ends.ts';
 import { PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { until } from '../support/site.ts';
@@ -13,83 +13,85 @@ import { KIB, manyFiles, MIB, ODD_NAMES } from '../support/trees.ts';
 
 const cluster = new TestCluster({ nameNodes: 2, dataNodes: 3, keys: ['zone-key'], settings: { 'dfs.replication': 1 } });
 
-conformsBothWays('WebHDFS', () => webHdfsEnd(cluster), {
+conformsBothWays('WebHDFS', () => webHdfsStore(cluster), {
   names: [...ODD_NAMES, 'a;b', 'dt=1%3A2', 'a?b&c'],
   pagedCount: 3 * PAGE_ENTRIES + 1,
   lacks: ['far times'],
 });
 
-neverLosesFiles('WebHDFS', () => webHdfsEnd(cluster));
+neverLosesFiles('WebHDFS', () => webHdfsStore(cluster));
 
-async function behind(end, intercept, keys = {}) {
-  const proxy = await forThisTest(httpProxy(cluster.hadoop.nameNodes[0].http, intercept));
-  return { ...end, keys: { ...end.keys, Domain: `webhdfs://${proxy.address}`, ...keys }, requests: proxy.requests };
+async function behindProxy(store, intercept, keys = {}) {
+  const proxy = await stopAfterTest(httpProxy(cluster.hadoop.nameNodes[0].http, intercept));
+  return { ...store, keys: { ...store.keys, Domain: `webhdfs://${proxy.address}`, ...keys }, requests: proxy.requests };
 }
 
 async function hdfsWith(files) {
-  const end = await webHdfsEnd(cluster);
-  await end.put(files);
-  return end;
+  const store = await webHdfsStore(cluster);
+  await store.put(files);
+  return store;
 }
 
-const refusal = (status, exception, message = '') => ({
+const errorReply = (status, exception, message = '') => ({
   status,
   body: JSON.stringify({ RemoteException: { exception, message } }),
 });
 
 test('erasure-coded and encrypted files are written and read, with their modes', async () => {
-  const end = await hdfsWith({ 'coded/': '', 'zone/': '' });
+  const store = await hdfsWith({ 'coded/': '', 'zone/': '' });
   await cluster.rest('PUT', '/', 'op=ENABLEECPOLICY&ecpolicy=XOR-2-1-1024k');
-  await cluster.rest('PUT', `${end.root}/coded`, 'op=SETECPOLICY&ecpolicy=XOR-2-1-1024k');
+  await cluster.rest('PUT', `${store.root}/coded`, 'op=SETECPOLICY&ecpolicy=XOR-2-1-1024k');
   await cluster.hadoop.tool(
     'hdfs.tools.CryptoAdmin',
     '-createZone',
     '-keyName',
     'zone-key',
     '-path',
-    `${end.root}/zone`,
+    `${store.root}/zone`,
   );
-  const [first, last] = [folderWith({ 'coded/file': 7 * MIB, 'zone/file': 100 * KIB }), folderEnd()];
+  const [first, last] = [folderWith({ 'coded/file': 7 * MIB, 'zone/file': 100 * KIB }), folderStore()];
   fs.chmodSync(join(first.root, 'zone/file'), 0o640);
   // Slow enough for a checkpoint to be due, which such a file cannot have.
-  await new Copying(first, end, { maxBandwidth: '1m', preserve: 'mode' }).succeeds();
-  await new Copying(end, last, { preserve: 'mode' }).succeeds();
+  await new CopySite(first, store, { maxBandwidth: '1m', preserve: 'mode' }).expectSuccess();
+  await new CopySite(store, last, { preserve: 'mode' }).expectSuccess();
   // HDFS has another group, which gains nothing.
   expect(fs.statSync(join(last.root, 'zone/file')).mode & 0o777).toBe(0o600);
 });
 
 test('a large file goes on after a crash', async () => {
-  const end = await behind(await hdfsWith({}));
-  const site = new Copying(folderWith({ large: 20 * MIB }), end, { maxBandwidth: '2m', auditMode: 'detailed' });
+  const store = await behindProxy(await hdfsWith({}));
+  const site = new CopySite(folderWith({ large: 20 * MIB }), store, { maxBandwidth: '2m', auditMode: 'detailed' });
   await site.must('start');
-  await site.must('submit', site.cfg);
+  await site.must('submit', site.jobFile);
   await site.untilRun((run) => run.bytes.partial > 0);
   await site.kill('worker');
-  end.requests.length = 0;
+  store.requests.length = 0;
   await site.must('update', 'job', '--set', 'maxBandwidth=off');
-  await site.succeeds();
-  expect(end.requests.filter(({ url }) => url.includes('op=CREATE'))).toEqual([]);
+  await site.expectSuccess();
+  expect(store.requests.filter(({ url }) => url.includes('op=CREATE'))).toEqual([]);
 });
 
 test.each(['a NameNode', 'a gateway'])('a file that is being written fails by name at %s', async (kind) => {
-  const end = await hdfsWith({ good: 1 });
-  const url = `http://127.0.0.1:${cluster.hadoop.nameNodes[0].http}/webhdfs/v1${end.root}/open?user.name=hdfs&op=CREATE&noredirect=true`;
+  const store = await hdfsWith({ good: 1 });
+  const url = `http://127.0.0.1:${cluster.hadoop.nameNodes[0].http}/webhdfs/v1${store.root}/open?user.name=hdfs&op=CREATE&noredirect=true`;
   const writing = request((await (await fetch(url, { method: 'PUT' })).json()).Location, { method: 'PUT' }).on(
     'error',
     () => {},
   );
   onTestFinished(() => writing.destroy());
   writing.write(Buffer.alloc(MIB + 500 * KIB));
-  await until('some of it to be there', async () => (await end.held().catch(() => ({}))).open?.length > MIB, {
+  await until('some of it to be there', async () => (await store.readFiles().catch(() => ({}))).open?.length > MIB, {
     everyMs: 200,
   });
-  const isLacking = (path) => kind === 'a gateway' && /GET_BLOCK_LOCATIONS|LISTSTATUS_BATCH/.test(path);
-  const site = new Copying(
-    await behind(end, ({ url: path }, pass) => (isLacking(path) ? refusal(400, 'IllegalArgumentException') : pass())),
-    folderEnd(),
+  const isUnsupported = (path) => kind === 'a gateway' && /GET_BLOCK_LOCATIONS|LISTSTATUS_BATCH/.test(path);
+  const site = new CopySite(
+    await behindProxy(store, ({ url: path }, pass) =>
+      isUnsupported(path) ? errorReply(400, 'IllegalArgumentException') : pass(),
+    ),
+    folderStore(),
   );
   await site.run();
-  expect(site.causes).toEqual({ [`${end.root}/open`]: expect.stringContaining('still being written') });
+  expect(site.failureCauses).toEqual({ [`${store.root}/open`]: expect.stringContaining('still being written') });
   expect((await site.stat()).files.transferred).toBe(1);
 });
 
@@ -97,41 +99,44 @@ test('a delegation token goes with each call and into no log, and a DataNode can
   const intercept = async (sent, pass) => {
     if (!sent.url.includes('delegation=hunter2')) return { status: 401 };
     sent.url = sent.url.replace('delegation=hunter2', 'user.name=hdfs');
-    if (sent.url.includes('refused?op=OPEN')) return refusal(403, 'AccessControlException', 'not with hunter2');
+    if (sent.url.includes('refused?op=OPEN')) return errorReply(403, 'AccessControlException', 'not with hunter2');
     const reply = await pass();
     if (reply.headers.location) reply.headers.location = reply.headers.location.replace(/\/\/[^:]+/, '//dn1.invalid');
     return reply;
   };
-  const end = await behind(await hdfsWith({ file: 1, refused: 1 }), intercept, {
+  const store = await behindProxy(await hdfsWith({ file: 1, refused: 1 }), intercept, {
     SessionToken: 'hunter2',
     HostMap: 'dn1.invalid=127.0.0.1',
   });
-  const site = new Copying(end, folderEnd());
+  const site = new CopySite(store, folderStore());
   expect((await site.run('srcSessionToken=')).err).toContain('give a delegation token');
   await site.run();
-  expect(site.causes).toEqual({
-    [`${end.root}/refused`]: expect.stringContaining('AccessControlException: not with …'),
+  expect(site.failureCauses).toEqual({
+    [`${store.root}/refused`]: expect.stringContaining('AccessControlException: not with …'),
   });
-  await new Copying(folderWith({ file: 2, refused: 2 }), end).succeeds();
+  await new CopySite(folderWith({ file: 2, refused: 2 }), store).expectSuccess();
 });
 
-test("a DataNode's standby error leads to both hops again, and its 500 after the content is no success", async () => {
-  const faults = { GET: [refusal(403, 'StandbyException')], PUT: [] };
-  const dataNode = await forThisTest(httpProxy(0, ({ method }) => faults[method].shift()));
+test("a DataNode's standby error repeats the request from the NameNode, and its 500 after the content is no success", async () => {
+  const faults = { GET: [errorReply(403, 'StandbyException')], PUT: [] };
+  const dataNode = await stopAfterTest(httpProxy(0, ({ method }) => faults[method].shift()));
   const intercept = async ({ method, url }, pass) =>
     /op=(OPEN|CREATE)/.test(url) && !url.includes('probe') && faults[method].length > 0
       ? { status: 307, headers: { location: `http://${dataNode.address}/` } }
       : pass();
-  await new Copying(await behind(await hdfsWith({ file: 9 }), intercept), folderEnd()).succeeds();
+  await new CopySite(await behindProxy(await hdfsWith({ file: 9 }), intercept), folderStore()).expectSuccess();
   faults.PUT.push({ status: 500 });
-  const rows = await new Copying(folderWith({ file: 9 }), await behind(await hdfsWith({}), intercept)).succeeds();
+  const rows = await new CopySite(
+    folderWith({ file: 9 }),
+    await behindProxy(await hdfsWith({}), intercept),
+  ).expectSuccess();
   expect([dataNode.requests.length, rows[0][11]]).toEqual([2, '2']);
 });
 
 test('a job follows the active NameNode', async () => {
-  const site = new Copying(await hdfsWith(manyFiles(30, KIB)), await hdfsWith({}), { maxFilesPerSecond: 1 });
+  const site = new CopySite(await hdfsWith(manyFiles(30, KIB)), await hdfsWith({}), { maxFilesPerSecond: 1 });
   await site.must('start');
-  await site.must('submit', site.cfg);
+  await site.must('submit', site.jobFile);
   await site.untilRun((run) => run.files.transferred > 0);
   await cluster.hadoop.makeStandby('nn0');
   await cluster.hadoop.makeActive('nn1');

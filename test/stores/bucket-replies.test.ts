@@ -9,11 +9,11 @@ import { FerryError } from '../../src/model/ferry-error.ts';
 import { Backoff } from '../../src/stores/middleware/retry.ts';
 import { TransientError } from '../../src/stores/net/errors.ts';
 import { isPart, isRead } from '../support/buckets.ts';
-import { digestsOf, folderEnd, folderWith, forThisTest, ossEnd } from '../support/ends.ts';
-import { copier, walkRoot } from '../support/engine.ts';
-import { entriesOf, signal, sourceAt } from '../support/opened.ts';
-import { OssStandIn, refusal } from '../support/oss.ts';
-import { KIB, manyFiles, MIB, noise, utf8 } from '../support/trees.ts';
+import { digestsOf, folderStore, folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
+import { openCopyContext, walkRoot } from '../support/engine.ts';
+import { entriesOf, openAsSource, signal } from '../support/opened.ts';
+import { errorReply, MockOss } from '../support/oss.ts';
+import { KIB, manyFiles, MIB, seededBytes, utf8 } from '../support/trees.ts';
 
 const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartSize: '100k', uploadThreadNumPerLargeFile: 1 };
 const renamed = (headers = {}, old, own) =>
@@ -21,10 +21,10 @@ const renamed = (headers = {}, old, own) =>
 
 /** As S3, the stand-in has other names for its headers, and checks no signature. `answer` is the test's to replace. */
 async function bucketWith(files = {}, keys = {}) {
-  const oss = await forThisTest(new OssStandIn().start());
-  const end = ossEnd(oss);
-  await end.put(files);
-  const bucket = { ...end, keys: { ...end.keys, ...keys }, oss, answer: (_request, serve) => serve() };
+  const oss = await stopAfterTest(new MockOss().start());
+  const store = ossStore(oss);
+  await store.put(files);
+  const bucket = { ...store, keys: { ...store.keys, ...keys }, oss, answer: (_request, serve) => serve() };
   const asS3 = (request) => {
     const reply = oss.serve({ ...request, headers: renamed(request.headers, 'x-amz-', 'x-oss-') });
     return { ...reply, headers: renamed(reply.headers, 'x-oss-', 'x-amz-') };
@@ -34,7 +34,7 @@ async function bucketWith(files = {}, keys = {}) {
 }
 
 const S3 = { Type: 's3' };
-const pathsOf = async (bucket) => (await entriesOf(await sourceAt(bucket))).map(({ path }) => path);
+const pathsOf = async (bucket) => (await entriesOf(await openAsSource(bucket))).map(({ path }) => path);
 const expectSame = async (source, copy) => expect(await digestsOf(copy)).toEqual(await digestsOf(source));
 
 /** A name that ends with `/` is a prefix. */
@@ -47,7 +47,7 @@ function page(names, more = '') {
   return { body: `<ListBucketResult>${more}${rows.join('')}</ListBucketResult>` };
 }
 const TRUNCATED = '<IsTruncated>true</IsTruncated>';
-const goesOnAt = (token) => `${TRUNCATED}<NextContinuationToken>${token}</NextContinuationToken>`;
+const continuesAt = (token) => `${TRUNCATED}<NextContinuationToken>${token}</NextContinuationToken>`;
 
 describe.each(['s3', 'oss'])('a listing of %s', (Type) => {
   test('whose first page is an error is not empty', async () => {
@@ -56,10 +56,10 @@ describe.each(['s3', 'oss'])('a listing of %s', (Type) => {
     await expect(pathsOf(bucket)).rejects.toThrow('cannot list data/: HTTP 504');
   });
 
-  test("that is refused gives the first line of the store's words, as they were meant", async () => {
+  test("that is refused gives the first line of the store's message, with its XML entities decoded", async () => {
     const bucket = await bucketWith({}, { Type });
-    const words = 'Can&#39;t list &quot;R&amp;D&quot;&#xA;for the login hush';
-    bucket.answer = () => ({ status: 400, body: `<Error><Code>Odd</Code><Message>${words}</Message></Error>` });
+    const message = 'Can&#39;t list &quot;R&amp;D&quot;&#xA;for the login hush';
+    bucket.answer = () => ({ status: 400, body: `<Error><Code>Odd</Code><Message>${message}</Message></Error>` });
     await expect(pathsOf(bucket)).rejects.toThrow(/HTTP 400 Odd: Can't list "R&D"$/);
   });
 
@@ -67,15 +67,15 @@ describe.each(['s3', 'oss'])('a listing of %s', (Type) => {
     const pages = [['z', 'foo/'], [], ['😀', 'foo.conda'], ['～', 'a']];
     const bucket = await bucketWith({}, { Type });
     bucket.answer = ({ query }) => {
-      const at = Number(query['continuation-token'] ?? 0);
-      return page(pages[at], at < 3 ? goesOnAt(at + 1) : '');
+      const pageIndex = Number(query['continuation-token'] ?? 0);
+      return page(pages[pageIndex], pageIndex < 3 ? continuesAt(pageIndex + 1) : '');
     };
     expect((await pathsOf(bucket)).sort()).toEqual(['a', 'foo', 'foo.conda', 'z', '～', '😀'].map(utf8));
   });
 
   test.each([
-    ['repeats its token', () => goesOnAt('same')],
-    ['goes round two tokens', (token) => goesOnAt(token === 'one' ? 'two' : 'one')],
+    ['repeats its token', () => continuesAt('same')],
+    ['alternates between two tokens', (token) => continuesAt(token === 'one' ? 'two' : 'one')],
     ['gives no token and takes no marker', () => TRUNCATED],
   ])('that %s fails', async (_, more) => {
     const bucket = await bucketWith({}, { Type });
@@ -103,33 +103,33 @@ describe("S3's markers", () => {
   test('are not decoded where they are tokens', async () => {
     const bucket = await bucketWith({}, S3);
     bucket.answer = ({ query: { 'continuation-token': token } }) =>
-      token ? page([token]) : page([], `<EncodingType>url</EncodingType>${goesOnAt('a+b%20')}`);
+      token ? page([token]) : page([], `<EncodingType>url</EncodingType>${continuesAt('a+b%20')}`);
     expect(await pathsOf(bucket)).toEqual(['a+b%20']);
   });
 });
 
 test('a flat directory of two million keys is cut into tasks as it is listed, on a heap that does not grow', async () => {
   setFlagsFromString('--expose-gc');
-  const collect = runInNewContext('gc');
+  const collectGarbage = runInNewContext('gc');
   const bucket = await bucketWith({}, S3);
   const heapBytes = [];
   bucket.answer = ({ query }) => {
-    const at = Number(query['continuation-token'] ?? 0);
-    if (at === 10 || at === 40) {
-      collect();
+    const pageIndex = Number(query['continuation-token'] ?? 0);
+    if (pageIndex === 10 || pageIndex === 40) {
+      collectGarbage();
       heapBytes.push(getHeapStatistics().used_heap_size);
     }
     const names = Array.from({ length: Number(query['max-keys'] ?? 1000) }, (_, key) =>
-      `${at}-${key}`.padEnd(500, 'n'),
+      `${pageIndex}-${key}`.padEnd(500, 'n'),
     );
-    return page(names, at < 1999 ? goesOnAt(at + 1) : '');
+    return page(names, pageIndex < 1999 ? continuesAt(pageIndex + 1) : '');
   };
   let files = 0;
   const commit = ({ tasks }) => {
     for (const { entryCount } of tasks) files += entryCount;
     if (heapBytes.length === 2) throw new Error('enough');
   };
-  await expect(walkRoot(await sourceAt(bucket), commit)).rejects.toThrow('enough');
+  await expect(walkRoot(await openAsSource(bucket), commit)).rejects.toThrow('enough');
   expect(files).toBeGreaterThan(35_000);
   expect(files).toBeLessThan(45_000);
   // The names of those thirty pages alone take 15 MB.
@@ -138,7 +138,7 @@ test('a flat directory of two million keys is cut into tasks as it is listed, on
 
 describe('reading', () => {
   test('asks for no compression, and takes a whole body where it asked for a range', async () => {
-    const [bucket, folder] = [await bucketWith({ small: 100, large: 5 * MIB }, S3), folderEnd()];
+    const [bucket, folder] = [await bucketWith({ small: 100, large: 5 * MIB }, S3), folderStore()];
     bucket.answer = (request, serve) => {
       delete request.headers.range;
       const reply = serve();
@@ -146,7 +146,7 @@ describe('reading', () => {
       return { headers: { ...reply.headers, 'content-encoding': 'gzip' }, body: gzipSync(reply.body) };
     };
     bucket.objects.get('data/large')[0].etag = `"${'0'.repeat(32)}-2"`;
-    const { copy, itemFor } = await copier(bucket, folder, {
+    const { copy, itemFor } = await openCopyContext(bucket, folder, {
       multipartUploadThreshold: '1m',
       multipartUploadPartSize: '2m',
     });
@@ -157,22 +157,22 @@ describe('reading', () => {
 
   test('an archived object fails at once unless it is restored', async () => {
     const restores = { frozen: undefined, restoring: 'ongoing-request="true"', restored: 'ongoing-request="false"' };
-    const [bucket, folder] = [await bucketWith({ frozen: 1, restoring: 1, restored: 1 }, S3), folderEnd()];
+    const [bucket, folder] = [await bucketWith({ frozen: 1, restoring: 1, restored: 1 }, S3), folderStore()];
     bucket.answer = (request, serve) => {
-      if (isRead(request) && request.key !== 'data/restored') return refusal(403, 'InvalidObjectState');
+      if (isRead(request) && request.key !== 'data/restored') return errorReply(403, 'InvalidObjectState');
       const reply = serve();
       const archive = { 'x-amz-storage-class': 'GLACIER', 'x-amz-restore': restores[request.key.slice(5)] };
       return { ...reply, headers: { ...reply.headers, ...archive } };
     };
-    const { copy } = await copier(bucket, folder);
+    const { copy } = await openCopyContext(bucket, folder);
     const archived = { status: 'failed', reason: expect.stringContaining('it is archived') };
     expect(await Promise.all(Object.keys(restores).map(copy))).toMatchObject([archived, archived, { status: 'done' }]);
-    expect([Object.keys(folder.held()), bucket.oss.requests.filter(isRead).length]).toEqual([['restored'], 3]);
+    expect([Object.keys(folder.readFiles()), bucket.oss.requests.filter(isRead).length]).toEqual([['restored'], 3]);
   });
 
   test.each(['create', 'write'])('bodies that a failure to %s leaves unread give their sockets back', async (step) => {
-    const [bucket, folder] = [await bucketWith({ bad: 3 * MIB, good: 1 }, { MaxConnections: 4 }), folderEnd()];
-    const { copy, destination } = await copier(bucket, folder);
+    const [bucket, folder] = [await bucketWith({ bad: 3 * MIB, good: 1 }, { MaxConnections: 4 }), folderStore()];
+    const { copy, destination } = await openCopyContext(bucket, folder);
     const create = destination.create.bind(destination);
     const refuse = () => Promise.reject(new FerryError('denied', 'no'));
     destination.create = async (name, ...rest) => {
@@ -187,15 +187,19 @@ describe('reading', () => {
 describe('writing', () => {
   test('a login that may write but not list is refused, with the permission that it lacks', async () => {
     const bucket = await bucketWith();
-    bucket.answer = ({ method }, serve) => (/GET|HEAD/.test(method) ? refusal(403, 'AccessDenied') : serve());
-    await expect(copier(folderWith({ file: 1 }), bucket)).rejects.toThrow('lack the permission to list');
+    bucket.answer = ({ method }, serve) => (/GET|HEAD/.test(method) ? errorReply(403, 'AccessDenied') : serve());
+    await expect(openCopyContext(folderWith({ file: 1 }), bucket)).rejects.toThrow('lack the permission to list');
   });
 
   test.each([{ isSkipExistFile: true }, { overwriteMode: 'never' }])(
     'with %j, an archived copy is kept and not read',
     async (keys) => {
       const [folder, bucket] = [folderWith({ file: 100 }), await bucketWith()];
-      const { copy } = await copier(folder, bucket, { ...keys, storageClass: 'archive', auditMode: 'detailed' });
+      const { copy } = await openCopyContext(folder, bucket, {
+        ...keys,
+        storageClass: 'archive',
+        auditMode: 'detailed',
+      });
       expect(await copy('file')).toMatchObject({ status: 'done' });
       expect(bucket.objects.get('data/file')[0].headers['x-oss-storage-class']).toBe('Archive');
       bucket.oss.requests.length = 0;
@@ -206,12 +210,12 @@ describe('writing', () => {
 
   test('an ETag that only looks like an MD5 is not compared, and the copy is read back', async () => {
     const bucket = await bucketWith({}, S3);
-    const sealed = { etag: `"${randomBytes(16).toString('hex')}"`, 'x-amz-server-side-encryption': 'aws:kms' };
+    const kmsHeaders = { etag: `"${randomBytes(16).toString('hex')}"`, 'x-amz-server-side-encryption': 'aws:kms' };
     bucket.answer = (_, serve) => {
       const reply = serve();
-      return { ...reply, headers: { ...reply.headers, ...sealed } };
+      return { ...reply, headers: { ...reply.headers, ...kmsHeaders } };
     };
-    const { copy } = await copier(folderWith({ file: 100 }), bucket, { auditMode: 'detailed' });
+    const { copy } = await openCopyContext(folderWith({ file: 100 }), bucket, { auditMode: 'detailed' });
     expect(await copy('file')).toMatchObject({ status: 'done', tries: 1, verification: 'read-back' });
     expect(
       bucket.oss.requests.find(({ method, key }) => method === 'PUT' && key === 'data/file').headers,
@@ -226,16 +230,20 @@ describe('writing', () => {
     const [source, bucket] = [await bucketWith({ file: 8 * MIB }), await bucketWith({ file: 'old' })];
     source.answer = (request, serve) =>
       isRead(request) ? shorten(serve(), Math.max(0, 5 * MIB - /\d+/.exec(request.headers.range))) : serve();
-    const { copy, itemFor } = await copier(source, bucket, { ...IN_PARTS, multipartUploadThreshold: '8m', ...keys });
+    const { copy, itemFor } = await openCopyContext(source, bucket, {
+      ...IN_PARTS,
+      multipartUploadThreshold: '8m',
+      ...keys,
+    });
     expect(await copy(itemFor('file', 8 * MIB))).toMatchObject({ status: 'failed' });
-    expect([String((await bucket.held()).file), bucket.uploads()]).toEqual(['old', 0]);
+    expect([String((await bucket.readFiles()).file), bucket.uploads()]).toEqual(['old', 0]);
   });
 
-  test('an older object of the same size and time does not pass for a completion whose reply is lost', async () => {
+  test('an older object of the same size and time is not mistaken for a completion whose reply is lost', async () => {
     const [folder, bucket] = [folderWith({ file: 300 * KIB }), await bucketWith()];
-    const { copy, source } = await copier(folder, bucket, IN_PARTS);
+    const { copy, source } = await openCopyContext(folder, bucket, IN_PARTS);
     const seconds = ((await source.stat('file')).mtimeUs / 1e6).toFixed(6);
-    await bucket.put({ file: noise(300 * KIB, 'older') }, { 'x-oss-meta-mtime': seconds });
+    await bucket.put({ file: seededBytes(300 * KIB, 'older') }, { 'x-oss-meta-mtime': seconds });
     bucket.answer = ({ method, query }, serve) => {
       if (method !== 'POST' || !('uploadId' in query)) return serve();
       bucket.oss.buckets.get(bucket.keys.Bucket).uploads.clear();
@@ -246,27 +254,27 @@ describe('writing', () => {
     await expectSame(folder, bucket);
   });
 
-  test('a beginning whose reply is lost leaves no upload, of the probe or of a file', async () => {
+  test('a lost reply to the start of an upload leaves no upload, of the probe or of a file', async () => {
     const [folder, bucket, begun] = [folderWith({ file: 300 * KIB }), await bucketWith(), new Set()];
     bucket.answer = ({ method, key, query }, serve) => {
       const reply = serve();
       return method === 'POST' && 'uploads' in query && begun.size < begun.add(key).size ? { cutAt: 0 } : reply;
     };
-    const { copy } = await copier(folder, bucket, IN_PARTS);
+    const { copy } = await openCopyContext(folder, bucket, IN_PARTS);
     expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
     expect([begun.size, bucket.uploads()]).toEqual([2, 0]);
   });
 
   describe('an upload that is interrupted at its fourth part', () => {
-    async function interrupted(keys) {
+    async function interruptedUpload(keys) {
       const [source, bucket] = [await bucketWith({ file: 600 * KIB }), await bucketWith()];
-      const context = await copier(source, bucket, IN_PARTS);
+      const context = await openCopyContext(source, bucket, IN_PARTS);
       const item = context.itemFor('file');
-      bucket.answer = ({ query }, serve) => (query.partNumber === '4' ? refusal(403, 'ExpiredToken') : serve());
+      bucket.answer = ({ query }, serve) => (query.partNumber === '4' ? errorReply(403, 'ExpiredToken') : serve());
       await expect(context.copy(item)).rejects.toMatchObject({ kind: 'unavailable' });
       bucket.answer = (_, serve) => serve();
       bucket.oss.requests.length = 0;
-      const successor = await copier(source, bucket, { ...IN_PARTS, ...keys });
+      const successor = await openCopyContext(source, bucket, { ...IN_PARTS, ...keys });
       const partsSent = async () => {
         expect(await successor.copy(item)).toMatchObject({ status: 'done', tries: 1 });
         await expectSame(source, bucket);
@@ -276,16 +284,16 @@ describe('writing', () => {
       return { source, successor, partsSent };
     }
 
-    test('goes on from there', async () => expect(await (await interrupted()).partsSent()).toBe(3));
+    test('goes on from there', async () => expect(await (await interruptedUpload()).partsSent()).toBe(3));
 
     test('starts again if its source was replaced by one of the same size', async () => {
-      const { source, partsSent } = await interrupted();
-      await source.put({ file: noise(600 * KIB, 'new') });
+      const { source, partsSent } = await interruptedUpload();
+      await source.put({ file: seededBytes(600 * KIB, 'new') });
       expect(await partsSent()).toBe(6);
     });
 
     test('starts again if its parts are to have another size', async () =>
-      expect(await (await interrupted({ multipartUploadPartSize: '150k' })).partsSent()).toBe(4));
+      expect(await (await interruptedUpload({ multipartUploadPartSize: '150k' })).partsSent()).toBe(4));
   });
 });
 
@@ -293,7 +301,7 @@ describe('many requests at once', () => {
   async function copyAll(count, prepare) {
     const files = manyFiles(count, 10);
     const [folder, bucket] = [folderWith(files), await bucketWith()];
-    const { copy } = await copier(folder, bucket);
+    const { copy } = await openCopyContext(folder, bucket);
     const refused = [];
     const answer = prepare(bucket);
     bucket.answer = (request, serve) => {
@@ -319,7 +327,7 @@ describe('many requests at once', () => {
   test('fail nothing at a store that takes 20 a second', async () => {
     const servedMs = [];
     await copyAll(32, () => (serve) => {
-      if (servedMs.at(-20) > performance.now() - 1000) return refusal(503, 'SlowDown');
+      if (servedMs.at(-20) > performance.now() - 1000) return errorReply(503, 'SlowDown');
       servedMs.push(performance.now());
       return serve();
     });

@@ -1,12 +1,15 @@
 import { expect, test } from 'vitest';
 import { decodeOutcomes } from '../../src/ledger/codecs/batches.ts';
 import { folderWith } from '../support/ends.ts';
-import { copier, walkRoot } from '../support/engine.ts';
+import { openCopyContext, walkRoot } from '../support/engine.ts';
 
 test('a directory at the limit of depth is listed and copied, and one past it fails', async () => {
   const deepest = Array(1000).fill('d').join('/');
   const copies = folderWith({});
-  const { source, copy } = await copier(folderWith({ [`${deepest}/file`]: 1, [`${deepest}/d/file`]: 1 }), copies);
+  const { source, copy } = await openCopyContext(
+    folderWith({ [`${deepest}/file`]: 1, [`${deepest}/d/file`]: 1 }),
+    copies,
+  );
   const steps = [];
   for (const path of [deepest, `${deepest}/d`]) await walkRoot(source, (step) => steps.push(step), new Map(), path);
   expect(steps).toMatchObject([

@@ -2,7 +2,7 @@
 
 import { describe, expect, test } from 'vitest';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
-import { MIB, noise } from '../support/trees.ts';
+import { MIB, seededBytes } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();
 const TIME_US = 1_713_037_251_360_123;
@@ -12,7 +12,7 @@ const PART_BYTES = 5 * MIB;
 const isStaged = (destination) => destination.kind === 'staged';
 
 /** What the engine tells a bucket. The upload's state is kept in `name`. */
-function uploadOf(name, sizeBytes, mtimeUs = TIME_US) {
+function uploadOptionsOf(name, sizeBytes, mtimeUs = TIME_US) {
   return {
     original: { sizeBytes, mtimeUs },
     partBytes: PART_BYTES,
@@ -23,10 +23,10 @@ function uploadOf(name, sizeBytes, mtimeUs = TIME_US) {
 
 function begin(destination, name, sizeBytes, mtimeUs) {
   if (isStaged(destination)) return destination.create(name, sizeBytes, signal);
-  return destination.beginUpload(name.path, uploadOf(name, sizeBytes, mtimeUs), signal);
+  return destination.beginUpload(name.path, uploadOptionsOf(name, sizeBytes, mtimeUs), signal);
 }
 
-async function stage(destination, name, content, mtimeUs = TIME_US) {
+async function writeUnpublished(destination, name, content, mtimeUs = TIME_US) {
   const writer = await begin(destination, name, content.length, mtimeUs);
   await writer.write(Buffer.from(content), 0);
   const written = await writer.finish(mtimeUs);
@@ -47,36 +47,36 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
   describe(`${title} as a destination`, () => {
     for (const sizeBytes of takesConditions ? [10, MIB] : []) {
       test(`${sizeBytes} bytes replace an old object, but not one that came after the lease was last confirmed`, async () => {
-        const { destination, held } = await make({ file: 'old' });
+        const { destination, readFiles } = await make({ file: 'old' });
         const name = { path: 'file', tag: 'one' };
         const send = async (letter, confirmLease) => {
           const temporary = await destination.beginUpload(
             name.path,
-            { ...uploadOf(name, sizeBytes), confirmLease },
+            { ...uploadOptionsOf(name, sizeBytes), confirmLease },
             signal,
           );
           await temporary.write(Buffer.alloc(sizeBytes, letter), 0);
           await temporary.finish(TIME_US);
         };
         await send('a', async () => {});
-        expect((await held()).file[0]).toBe('a');
-        const answers = [() => stage(destination, name, 'newer'), () => Promise.reject(new Error('lost'))];
+        expect((await readFiles()).file[0]).toBe('a');
+        const answers = [() => writeUnpublished(destination, name, 'newer'), () => Promise.reject(new Error('lost'))];
         await expect(send('b', () => answers.shift()())).rejects.toThrow('lost');
-        expect((await held()).file).toBe('newer');
+        expect((await readFiles()).file).toBe('newer');
       });
     }
 
     test('a file has its name only once it is whole, and then replaces the old one', async () => {
-      const { destination, held } = await make({ 'a/b/file': 'old' });
+      const { destination, readFiles } = await make({ 'a/b/file': 'old' });
       const name = { path: 'a/b/file', tag: 'one' };
       const temporary = await begin(destination, name, 5);
       await temporary.write(Buffer.from('newer'), 0);
-      expect((await held())['a/b/file']).toBe('old');
+      expect((await readFiles())['a/b/file']).toBe('old');
       const stored = await temporary.finish(TIME_US);
       await temporary.close();
       if (isStaged(destination)) {
         await destination.syncFiles([name], signal);
-        expect((await held())['a/b/file']).toBe('old');
+        expect((await readFiles())['a/b/file']).toBe('old');
         expect(await destination.identityOf(name.path, signal)).not.toBe(stored.identity);
         await destination.publish(name, signal);
         await expect(destination.publish(name, signal)).rejects.toMatchObject({ kind: 'not-found' });
@@ -86,18 +86,18 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
         );
         expect(await destination.identityOf('missing', signal)).toBeUndefined();
       }
-      expect(await held()).toEqual({ 'a/b/file': 'newer' });
+      expect(await readFiles()).toEqual({ 'a/b/file': 'newer' });
       expect(await destination.stat('missing/deeper', signal)).toBeUndefined();
     });
 
     test('keeps names byte for byte, however long, and makes the directories above them', async () => {
-      const { destination, held } = await make({});
+      const { destination, readFiles } = await make({});
       const paths = [...names, 'n'.repeat(255)].map((name) => `${name}/${name}`);
       for (const path of paths) {
-        await stage(destination, { path, tag: 'tag' }, Buffer.from(path, 'latin1'));
+        await writeUnpublished(destination, { path, tag: 'tag' }, Buffer.from(path, 'latin1'));
         await publish(destination, { path, tag: 'tag' });
       }
-      expect(await held()).toEqual(Object.fromEntries(paths.map((path) => [path, path])));
+      expect(await readFiles()).toEqual(Object.fromEntries(paths.map((path) => [path, path])));
     });
 
     const farTimesUs = lacks.includes('far times') ? [] : [0, 4_102_444_800_999_999, -86_400_000_000];
@@ -106,7 +106,7 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       async (mtimeUs) => {
         const { destination } = await make({});
         const name = { path: 'd/file', tag: 'tag' };
-        const stored = await stage(destination, name, 'text', mtimeUs);
+        const stored = await writeUnpublished(destination, name, 'text', mtimeUs);
         await publish(destination, name);
         await destination[isStaged(destination) ? 'setDirectoryMetadata' : 'putDirectoryMarker']('d', mtimeUs, signal);
         const paths = lacks.includes('directory times') ? ['d/file'] : ['d/file', 'd'];
@@ -118,10 +118,10 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
 
     test('takes parts in any order that it allows, and reads back what it holds', async () => {
       const { destination } = await make({});
-      const content = noise(PART_BYTES + MIB + 3);
+      const content = seededBytes(PART_BYTES + MIB + 3);
       const temporary = await begin(destination, { path: 'file', tag: 'tag' }, content.length);
-      for (const at of destination.capabilities.isSequential ? [0, PART_BYTES] : [PART_BYTES, 0])
-        await temporary.write(content.subarray(at, at + PART_BYTES), at);
+      for (const offset of destination.capabilities.isSequential ? [0, PART_BYTES] : [PART_BYTES, 0])
+        await temporary.write(content.subarray(offset, offset + PART_BYTES), offset);
       expect((await temporary.finish(TIME_US)).sizeBytes).toBe(content.length);
       const chunks = [];
       for await (const chunk of temporary.readBack(signal)) chunks.push(Buffer.from(chunk));
@@ -129,9 +129,9 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       expect(Buffer.concat(chunks).equals(content)).toBe(true);
     });
 
-    test('a successor goes on with a temporary, which its first owner can then no longer publish', async () => {
-      const { destination, held } = await make({});
-      const content = noise(PART_BYTES + 9);
+    test('a later attempt continues a temporary, which the first attempt can then no longer publish', async () => {
+      const { destination, readFiles } = await make({});
+      const content = seededBytes(PART_BYTES + 9);
       const first = { path: 'file', tag: 'first' };
       const begun = await begin(destination, first, content.length);
       await begun.write(content.subarray(0, PART_BYTES), 0);
@@ -142,7 +142,7 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       const resume = (bytes) =>
         isStaged(destination)
           ? destination.resume(second, bytes, content.length - bytes, signal)
-          : destination.resumeUpload(second, bytes, uploadOf(second, content.length), signal);
+          : destination.resumeUpload(second, bytes, uploadOptionsOf(second, content.length), signal);
       if (isStaged(destination)) {
         expect(await destination.takeOver(first, second.tag, signal)).toBe(true);
         expect(await destination.takeOver(first, second.tag, signal)).toBe(false);
@@ -156,40 +156,40 @@ export function destinationConformance(title, { make, names, lacks = [], takesCo
       await resumed.finish(TIME_US);
       await resumed.close();
       await publish(destination, second);
-      expect(Object.entries(await held()).map(([path, text]) => [path, text === content.toString('latin1')])).toEqual([
-        ['file', true],
-      ]);
+      expect(
+        Object.entries(await readFiles()).map(([path, text]) => [path, text === content.toString('latin1')]),
+      ).toEqual([['file', true]]);
     });
 
     test('discarding may be repeated, and leaves the file of that name', async () => {
-      const { destination, held, uploads = () => 0 } = await make({ file: 'old' });
+      const { destination, readFiles, uploads = () => 0 } = await make({ file: 'old' });
       const name = { path: 'file', tag: 'tag' };
       const temporary = await begin(destination, name, PART_BYTES + 1);
-      await temporary.write(noise(PART_BYTES), 0);
+      await temporary.write(seededBytes(PART_BYTES), 0);
       await temporary.close();
       const discard = isStaged(destination) ? 'discard' : 'abortUpload';
       for (const each of [name, name, { ...name, path: 'no/such' }]) await destination[discard](each, signal);
-      expect([await held(), await uploads()]).toEqual([{ file: 'old' }, 0]);
+      expect([await readFiles(), await uploads()]).toEqual([{ file: 'old' }, 0]);
     });
 
     if (lacks.includes('directories')) return;
 
     test('a file and a directory never replace each other', async () => {
-      const { destination, held } = await make({ file: 'text', 'directory/inner': 'text' });
+      const { destination, readFiles } = await make({ file: 'text', 'directory/inner': 'text' });
       const conflict = { kind: 'conflict', retryable: false };
       await expect(begin(destination, { path: 'file/x', tag: 'tag' }, 0)).rejects.toMatchObject(conflict);
       await expect(destination.makeDirectory('file', signal)).rejects.toMatchObject(conflict);
       const name = { path: 'directory', tag: 'tag' };
-      await stage(destination, name, 'new');
+      await writeUnpublished(destination, name, 'new');
       await expect(destination.publish(name, signal)).rejects.toMatchObject(conflict);
       await destination.discard(name, signal);
-      expect(await held()).toEqual({ file: 'text', 'directory/inner': 'text' });
+      expect(await readFiles()).toEqual({ file: 'text', 'directory/inner': 'text' });
     });
 
     test.each(['../x', 'd/../../x', '/x', 'a//b', 'a/./b', 'e/', ''])('the key %j fails by name', async (path) => {
-      const { destination, held } = await make({});
+      const { destination, readFiles } = await make({});
       await expect(begin(destination, { path, tag: 'tag' }, 0)).rejects.toMatchObject({ kind: 'invalid-name' });
-      expect(await held()).toEqual({});
+      expect(await readFiles()).toEqual({});
     });
   });
 }

@@ -2,20 +2,20 @@
 
 import { expect, test, vi } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
-import { folderEnd, folderWith } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { folderStore, folderWith } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { pathsIn } from '../support/trees.ts';
 
 test.each([
   ['fails the file', new FerryError('invalid-name', 'the name is too long'), 'failed'],
-  ['meets every file', new FerryError('io', 'the connection was closed'), 'thrown'],
+  ['affects every file', new FerryError('io', 'the connection was closed'), 'thrown'],
   ['interrupts the job', new FerryError('full', 'the disk is full'), 'thrown'],
-])('no temporary stays after such an error that %s', async (_, error, ending) => {
-  const folder = folderEnd();
-  const { destination, copy } = await copier(folderWith({ file: 'abc' }), folder, {}, { isLocalDisk: false });
+])('no temporary stays after a failed create whose error %s', async (_, error, ending) => {
+  const folder = folderStore();
+  const { destination, copy } = await openCopyContext(folderWith({ file: 'abc' }), folder, {}, { isLocalDisk: false });
   const create = destination.create.bind(destination);
-  vi.spyOn(destination, 'create').mockImplementation(async (...given) => {
-    await (await create(...given)).close();
+  vi.spyOn(destination, 'create').mockImplementation(async (...args) => {
+    await (await create(...args)).close();
     throw error;
   });
   const { status } = await copy('file').catch(() => ({ status: 'thrown' }));

@@ -7,18 +7,18 @@ import { probeLocalDestination, probeLocalSource } from '../../src/stores/fs/loc
 import { openDestination, openSource } from '../../src/stores/open.ts';
 import { signal } from '../support/opened.ts';
 import { NO_POOLS, settingsOf } from '../support/settings.ts';
-import { bytesAt, filesIn, plant, scratch } from '../support/trees.ts';
+import { filesIn, pathBuffer, scratchDirectory, writeTree } from '../support/trees.ts';
 import { destinationConformance } from './destination-conformance.ts';
 import { sourceConformance } from './source-conformance.ts';
 
 /** `profileOverrides` overrides what the probe finds out about the folder, and so chooses the system calls that the store makes. */
-export function folderConformsAsSource(title, { makeRoot = scratch, profileOverrides, ...options }) {
+export function folderConformsAsSource(title, { makeRoot = scratchDirectory, profileOverrides, ...options }) {
   sourceConformance(title, {
     pagedCount: 1200,
     ...options,
     async make(files) {
       const root = makeRoot();
-      plant(root, files);
+      writeTree(root, files);
       const settings = settingsOf({ srcPrefix: root });
       const reopen = async () => {
         const source = await openSource(settings, {
@@ -28,18 +28,21 @@ export function folderConformsAsSource(title, { makeRoot = scratch, profileOverr
         onTestFinished(() => source.close());
         return source;
       };
-      const overwrite = (path, content) => fs.writeFileSync(bytesAt(root, path), content);
+      const overwrite = (path, content) => fs.writeFileSync(pathBuffer(root, path), content);
       return { source: await reopen(), reopen, overwrite };
     },
   });
 }
 
-export function folderConformsAsDestination(title, { makeRoot = scratch, profileOverrides, hasOverflow, ...options }) {
+export function folderConformsAsDestination(
+  title,
+  { makeRoot = scratchDirectory, profileOverrides, hasOverflow, ...options },
+) {
   destinationConformance(title, {
     ...options,
     async make(files) {
       const root = makeRoot();
-      plant(root, files);
+      writeTree(root, files);
       const settings = settingsOf({ destPrefix: root, destOverflowPrefix: hasOverflow ? makeRoot() : undefined });
       const probed = await Promise.all(
         destinationsOf(settings).map((location) => probeLocalDestination(location, { tag: 'probe' }, signal)),
@@ -47,8 +50,8 @@ export function folderConformsAsDestination(title, { makeRoot = scratch, profile
       const destinations = probed.map(({ profile }) => ({ ...profile, ...profileOverrides }));
       const destination = await openDestination({ settings, profiles: { destinations }, pools: NO_POOLS });
       onTestFinished(() => destination.close());
-      const textOf = (path) => [path, fs.readFileSync(bytesAt(root, path), 'latin1')];
-      return { destination, held: () => Object.fromEntries(filesIn(root).map(textOf)) };
+      const textOf = (path) => [path, fs.readFileSync(pathBuffer(root, path), 'latin1')];
+      return { destination, readFiles: () => Object.fromEntries(filesIn(root).map(textOf)) };
     },
   });
 }

@@ -5,12 +5,12 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:https';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { forThisTest } from '../support/ends.ts';
+import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { contentOf, destinationAt, entriesOf, kindOf, signal, sourceAt } from '../support/opened.ts';
-import { scratch } from '../support/trees.ts';
+import { contentOf, entriesOf, errorKindOf, openAsDestination, openAsSource, signal } from '../support/opened.ts';
+import { scratchDirectory } from '../support/trees.ts';
 
-const mockServer = (answer) => forThisTest(httpProxy(0, answer));
+const mockServer = (answer) => stopAfterTest(httpProxy(0, answer));
 
 describe('a URL of a list', () => {
   const EARLIER = 'Sun, 06 Nov 1994 08:49:36 GMT';
@@ -18,9 +18,9 @@ describe('a URL of a list', () => {
   const whole = { headers: { 'content-length': 3 }, body: 'abc' };
 
   async function listOf(address, keys) {
-    const httpListFilePath = `${scratch()}/list`;
+    const httpListFilePath = `${scratchDirectory()}/list`;
     fs.writeFileSync(httpListFilePath, `${address}/ file\n`);
-    const source = await sourceAt({ keys: { Type: 'http', Prefix: '', ...keys }, jobKeys: { httpListFilePath } });
+    const source = await openAsSource({ keys: { Type: 'http', Prefix: '', ...keys }, jobKeys: { httpListFilePath } });
     return [source, (await entriesOf(source))[0]];
   }
   const listServedBy = async (answer) => listOf((await mockServer(answer)).address);
@@ -35,7 +35,7 @@ describe('a URL of a list', () => {
   });
 
   test('that answers 416 to everything fails', async () => {
-    expect(await kindOf(contentOf(...(await listServedBy(() => ({ status: 416 })))))).toBe('unsupported');
+    expect(await errorKindOf(contentOf(...(await listServedBy(() => ({ status: 416 })))))).toBe('unsupported');
   });
 
   test.each([
@@ -51,10 +51,10 @@ describe('a URL of a list', () => {
     expect([file.isSequential, file.version === again.version]).toEqual([!canCombine, canCombine]);
     const readFirst = () => file.range(0, 1, signal).read(Buffer.alloc(1));
     await readFirst();
-    expect(await kindOf(readFirst())).toBe(canCombine ? 'no error' : 'changed');
+    expect(await errorKindOf(readFirst())).toBe(canCombine ? 'no error' : 'changed');
     expect(await contentOf(source, entry)).toBe('abc');
     headers.etag = 'W/"b"';
-    expect(await kindOf(again.requireUnchanged(signal))).toBe('changed');
+    expect(await errorKindOf(again.requireUnchanged(signal))).toBe('changed');
   });
 
   test('of unknown length is counted for an audit', async () => {
@@ -71,7 +71,7 @@ describe('a URL of a list', () => {
 
   test('is not followed from https to http', async () => {
     const plain = await mockServer(() => whole);
-    const CaFile = `${scratch()}/tls.pem`;
+    const CaFile = `${scratchDirectory()}/tls.pem`;
     const request = 'req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=lab -addext subjectAltName=IP:127.0.0.1';
     const pem = execFileSync('openssl', request.split(' '), { stdio: 'pipe' });
     fs.writeFileSync(CaFile, pem);
@@ -99,22 +99,24 @@ describe('WebHDFS', () => {
   }
 
   test('a gateway that would rename a file into a directory is not asked to', async () => {
-    const end = await gateway((op) => (op === 'RENAME' ? json({ boolean: true }) : statusOf('DIRECTORY')));
-    expect(await kindOf((await destinationAt(end, { needsSwap: true })).publish(name, signal))).toBe('conflict');
-    expect(end.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
+    const store = await gateway((op) => (op === 'RENAME' ? json({ boolean: true }) : statusOf('DIRECTORY')));
+    expect(await errorKindOf((await openAsDestination(store, { needsSwap: true })).publish(name, signal))).toBe(
+      'conflict',
+    );
+    expect(store.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
   });
 
   test.each([{ status: 302 }, { status: 307 }, { status: 204 }, { status: 200 }, json({})])(
     'the reply %j does not mean that a file is absent',
     async (reply) => {
-      const source = await sourceAt(await gateway(() => reply));
-      expect(await kindOf(source.stat('file', signal))).toMatch(/^(io|unavailable)$/);
+      const source = await openAsSource(await gateway(() => reply));
+      expect(await errorKindOf(source.stat('file', signal))).toMatch(/^(io|unavailable)$/);
     },
   );
 
   test('a redirect is no rename', async () => {
-    const end = await gateway((op) => (op === 'RENAME' ? { status: 302 } : statusOf('FILE')));
-    await expect((await destinationAt(end)).publish(name, signal)).rejects.toThrow('HTTP 302');
+    const store = await gateway((op) => (op === 'RENAME' ? { status: 302 } : statusOf('FILE')));
+    await expect((await openAsDestination(store)).publish(name, signal)).rejects.toThrow('HTTP 302');
   });
 
   test.each([
@@ -123,8 +125,8 @@ describe('WebHDFS', () => {
     [redirect(302, '/?login'), { body: 'abc' }, 'io'],
     [{ status: 307, body: 'abc' }, undefined, 'io'],
   ])('only a 200 after a 307 is content (%#)', async (first, second, kind) => {
-    const end = await gateway((op) => (op === 'OPEN' ? first : op === undefined ? second : statusOf('FILE')));
-    expect(await kindOf(contentOf(await sourceAt(end), name))).toBe(kind);
+    const store = await gateway((op) => (op === 'OPEN' ? first : op === undefined ? second : statusOf('FILE')));
+    expect(await errorKindOf(contentOf(await openAsSource(store), name))).toBe(kind);
   });
 
   test.each([
@@ -133,14 +135,14 @@ describe('WebHDFS', () => {
     ['it is not a directory', 'AccessControlException', 'Denied: inode=/data/it is not a directory', 'denied'],
     ['a', 'DSQuotaExceededException', 'The DiskSpace quota of /data is exceeded', 'full'],
   ])('the path %j does not change the kind of an error', async (path, exception, message, kind) => {
-    const source = await sourceAt(await gateway(() => remoteException(exception, message)));
-    expect(await kindOf(source.stat(path, signal))).toBe(kind);
+    const source = await openAsSource(await gateway(() => remoteException(exception, message)));
+    expect(await errorKindOf(source.stat(path, signal))).toBe(kind);
   });
 
   test('a server that is busy is asked more than three times', async () => {
     const statAfter = async (busy) => {
       const replies = [busy, busy, busy, statusOf('FILE')];
-      return (await (await sourceAt(await gateway(() => replies.shift()))).stat('file', signal)).kind;
+      return (await (await openAsSource(await gateway(() => replies.shift()))).stat('file', signal)).kind;
     };
     const kinds = await Promise.all(
       [{ status: 429 }, { status: 503 }, remoteException('RetriableException', 'wait')].map(statAfter),

@@ -5,41 +5,41 @@ import { FerryError } from '../../src/model/ferry-error.ts';
 import { injectFaults } from '../../src/stores/middleware/fault-injection.ts';
 import { interceptDestination } from '../../src/stores/middleware/intercept.ts';
 import { digestsOf, folderWith } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
 import { KIB } from '../support/trees.ts';
 
 const FILES = { 'd/small': 10, 'd/large': 600 * KIB };
 const ENTRIES = Object.entries(FILES).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
 
-export function neverLosesFiles(title, makeEnd, { keys = () => ({}), profileChanges } = {}) {
+export function neverLosesFiles(title, makeStore, { keys = () => ({}), profileChanges } = {}) {
   /** Resolves with the names of the calls that were made. `isStruck` gets a call's name, and its number from 0. */
-  async function copyWith(isStruck, isForGood) {
-    const [source, end] = [folderWith(FILES), await makeEnd()];
-    const context = await copier(source, end, { isSkipExistFile: true, ...keys() }, profileChanges);
+  async function copyWith(shouldFail, isPermanent) {
+    const [source, store] = [folderWith(FILES), await makeStore()];
+    const context = await openCopyContext(source, store, { isSkipExistFile: true, ...keys() }, profileChanges);
     const calls = [];
     const faults = injectFaults((method, callNumber) => {
       calls.push(method);
-      return isStruck(method, callNumber) ? new FerryError('not-found', 'no such file') : undefined;
+      return shouldFail(method, callNumber) ? new FerryError('not-found', 'no such file') : undefined;
     });
     const destination = interceptDestination(context.destination, faults);
     const { outcomes } = await runTask({ ...context, destination }, ENTRIES);
-    const [originals, copies] = [await digestsOf(source), await digestsOf(end)];
+    const [originals, copies] = [await digestsOf(source), await digestsOf(store)];
     for (const [index, { path }] of ENTRIES.entries()) {
       // No outcome means that the job is interrupted.
       const outcome = outcomes[index];
-      if (isForGood && (outcome === undefined || outcome.status === 'failed')) continue;
+      if (isPermanent && (outcome === undefined || outcome.status === 'failed')) continue;
       expect([outcome?.status, outcome?.reason, copies[path]], calls.join()).toEqual(['done', '', originals[path]]);
     }
     return calls;
   }
 
-  test(`${title}: "not found" in each call in turn costs a try, and for good never makes a file vanished`, async () => {
+  test(`${title}: "not found" in each call in turn costs a try, and a permanent one never makes a file count as vanished`, async () => {
     const calls = await copyWith(() => false);
     expect(calls).toEqual(
       expect.arrayContaining(['stat', expect.stringMatching(/^(create|beginUpload)$/), 'write', 'finish']),
     );
-    for (const struck of calls.keys()) await copyWith((_, number) => number === struck);
-    for (const struck of new Set(calls)) await copyWith((name) => name === struck, true);
+    for (const failingCall of calls.keys()) await copyWith((_, number) => number === failingCall);
+    for (const failingCall of new Set(calls)) await copyWith((name) => name === failingCall, true);
   });
 }

@@ -5,17 +5,17 @@ import { constants } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { POOLED_CALLS } from '../../src/stores/fs/local/file-calls.ts';
-import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
-import { copier, walkRoot } from '../support/engine.ts';
+import { digestsOf, folderStore, folderWith } from '../support/ends.ts';
+import { openCopyContext, walkRoot } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
-import { filesIn, pathsIn, scratch } from '../support/trees.ts';
+import { filesIn, pathsIn, scratchDirectory } from '../support/trees.ts';
 
 const REAL = { ...POOLED_CALLS };
 /** Node has no name for it. */
 const ESTALE = Object.assign(new Error('Unknown system error -116'), { errno: -116, code: 'UNKNOWN' });
 const ENOSPC = Object.assign(new Error('no space left on device'), { errno: -28, code: 'ENOSPC' });
 
-const onMounts = (source, destination) => copier(source, destination, {}, { isLocalDisk: false });
+const onMounts = (source, destination) => openCopyContext(source, destination, {}, { isLocalDisk: false });
 
 function spyOn(call) {
   const spy = vi.spyOn(POOLED_CALLS, call);
@@ -25,7 +25,7 @@ function spyOn(call) {
 
 describe('a stale handle', () => {
   test.each(['open', 'fstat', 'read', 'write'])('at %s costs a try, and is never a file that is gone', async (call) => {
-    const [source, destination] = [folderWith({ once: 100, always: 100 }), folderEnd()];
+    const [source, destination] = [folderWith({ once: 100, always: 100 }), folderStore()];
     const { copy } = await onMounts(source, destination);
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
     expect(await copy('once')).toMatchObject({ status: 'done', tries: 2 });
@@ -36,11 +36,11 @@ describe('a stale handle', () => {
       call === 'write' ? 'unavailable' : 'failed',
       expect.stringContaining('(ESTALE)'),
     ]);
-    expect(destination.held()).toEqual({ once: source.held().once });
+    expect(destination.readFiles()).toEqual({ once: source.readFiles().once });
   });
 
   test.each(['opendir', 'readdir'])('at %s has the directory listed again, and in the end fails it', async (call) => {
-    const { source } = await onMounts(folderWith({ a: 1, b: 1 }), folderEnd());
+    const { source } = await onMounts(folderWith({ a: 1, b: 1 }), folderStore());
     const steps = [];
     const walk = (earlier) => walkRoot(source, (step) => void steps.push(step), earlier);
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
@@ -58,9 +58,9 @@ describe('a stale handle', () => {
 test.each(['write', 'close'])('a disk that is full at %s interrupts the job, and the old file stays', async (call) => {
   const [source, destination] = [folderWith({ file: 'new' }), folderWith({ file: 'old' })];
   const { copy } = await onMounts(source, destination);
-  spyOn(call).mockImplementationOnce((...given) => REAL[call](...given).then(() => Promise.reject(ENOSPC)));
+  spyOn(call).mockImplementationOnce((...args) => REAL[call](...args).then(() => Promise.reject(ENOSPC)));
   await expect(copy('file')).rejects.toMatchObject({ kind: 'full' });
-  expect([pathsIn(destination.root), String(destination.held().file)]).toEqual([['file'], 'old']);
+  expect([pathsIn(destination.root), String(destination.readFiles().file)]).toEqual([['file'], 'old']);
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
 });
 
@@ -68,7 +68,7 @@ test.each([
   [1, { status: 'done', tries: 2 }],
   [Infinity, { status: 'failed', tries: 3, reason: expect.stringContaining('it changed') }],
 ])('a time that shifts by itself %d times costs at most three tries', async (shifts, outcome) => {
-  const [source, destination] = [folderWith({ file: 100 }), folderEnd()];
+  const [source, destination] = [folderWith({ file: 100 }), folderStore()];
   const { copy } = await onMounts(source, destination);
   const { ino } = await REAL.lstat(`${source.root}/file`);
   let statCount = 0;
@@ -87,7 +87,7 @@ const ENTRY = { path: 'file', kind: 'file', sizeBytes: 3, mtimeUs: 0 };
 test.each(['EACCES', 'EIO'])(
   'a share that answers every write with %s interrupts the job, and fails no file',
   async (code) => {
-    const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
+    const context = await onMounts(folderWith({ file: 'new' }), folderStore());
     spyOn('write').mockRejectedValue(errorOf(code));
     const { outcomes, outages } = await runTask(context, [ENTRY]);
     expect([outcomes, outages[0]]).toEqual([[undefined], expect.stringContaining('refuses every write')]);
@@ -95,7 +95,7 @@ test.each(['EACCES', 'EIO'])(
 );
 
 test('a rename that is answered with EBUSY is tried again', async () => {
-  const context = await onMounts(folderWith({ file: 'new' }), folderEnd());
+  const context = await onMounts(folderWith({ file: 'new' }), folderStore());
   spyOn('rename').mockRejectedValueOnce(errorOf('EBUSY'));
   expect(await runTask(context, [ENTRY])).toMatchObject({
     outcomes: [{ status: 'done', tries: 1 }],
@@ -109,23 +109,23 @@ test.each([
 ])('a share that refuses to set times, under auditMode=%s', async (auditMode, outcome) => {
   const source = folderWith({ file: 'new' });
   fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
-  const { copy } = await copier(source, folderEnd(), { auditMode }, { isLocalDisk: false });
+  const { copy } = await openCopyContext(source, folderStore(), { auditMode }, { isLocalDisk: false });
   spyOn('futimes').mockRejectedValue(errorOf('EPERM'));
   expect(await copy('file')).toMatchObject(outcome);
 });
 
-test('a file that meets a quota goes to the next folder, at the cost of no attempt', async () => {
-  const [first, second] = [folderEnd(), scratch()];
+test('a file that exceeds a quota goes to the next folder, at the cost of no attempt', async () => {
+  const [first, second] = [folderStore(), scratchDirectory()];
   const keys = { destOverflowPrefix: second };
-  const { copy } = await copier(folderWith({ file: 'new' }), first, keys, { isLocalDisk: false });
+  const { copy } = await openCopyContext(folderWith({ file: 'new' }), first, keys, { isLocalDisk: false });
   spyOn('write').mockRejectedValueOnce(errorOf('EDQUOT'));
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 1, details: { destinationIndex: 1 } });
   expect([first.root, second].map(filesIn)).toEqual([[], ['file']]);
 });
 
 test('a destination that is only read is still called the destination when it goes away', async () => {
-  const destination = folderEnd();
-  const [reader] = await (await onMounts(folderEnd(), destination)).destinationReaders();
+  const destination = folderStore();
+  const [reader] = await (await onMounts(folderStore(), destination)).destinationReaders();
   fs.rmdirSync(destination.root);
   await expect(reader.check()).rejects.toThrow(`cannot reach the destination ${destination.root}`);
 });

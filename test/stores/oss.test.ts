@@ -1,10 +1,10 @@
-import { BUCKET, conformsBothWays, ossEnd, running } from '../support/ends.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { BUCKET, conformsBothWays, ossStore, serverForFile } from '../support/ends.ts';
+import { MockOss } from '../support/oss.ts';
 import { ODD_NAMES } from '../support/trees.ts';
 
-const oss = running(() => Object.assign(new OssStandIn(), { pageKeys: 10, token: 'sts-token' }).start());
+const oss = serverForFile(() => Object.assign(new MockOss(), { pageKeys: 10, token: 'sts-token' }).start());
 
-conformsBothWays('the stand-in for OSS', () => ossEnd(oss.server), {
+conformsBothWays('the mock OSS server', () => ossStore(oss.server), {
   ...BUCKET,
   names: [...ODD_NAMES, 'a?b', 'a%25b', 'control\x03\r'],
   pagedCount: 31,

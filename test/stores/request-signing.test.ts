@@ -1,17 +1,17 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { instanceRole } from '../../src/stores/object/s3/instance-role.ts';
-import { folderWith, forThisTest, ossEnd } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { OssStandIn } from '../support/oss.ts';
+import { MockOss } from '../support/oss.ts';
 import { manyFiles } from '../support/trees.ts';
 
 /** The mock OSS server rejects a signature that is older than 15 minutes. */
 const WAIT_MS = 20 * 60_000;
 
 async function setUpUpload(files, keys) {
-  const oss = await forThisTest(new OssStandIn().start());
-  const context = await copier(folderWith(files), ossEnd(oss), keys);
+  const oss = await stopAfterTest(new MockOss().start());
+  const context = await openCopyContext(folderWith(files), ossStore(oss), keys);
   vi.useFakeTimers({ toFake: ['Date'] });
   onTestFinished(() => vi.useRealTimers());
   oss.requests.length = 0;
@@ -50,7 +50,7 @@ describe('the credentials of an instance role', () => {
   /** Starts a mock metadata service on loopback, and makes it the SDK's endpoint. Each key is the number of its fetch. */
   async function mockMetadataService(lifetimeMs) {
     const service = { fetches: 0, isDown: false };
-    const { address } = await forThisTest(
+    const { address } = await stopAfterTest(
       httpProxy(0, ({ url }) => {
         if (service.isDown) return { status: 500 };
         if (!url.endsWith('/role')) return { body: 'role' };

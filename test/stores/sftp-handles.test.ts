@@ -5,16 +5,16 @@ import { once } from 'node:events';
 import { posix } from 'node:path';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test } from 'vitest';
-import { folderEnd } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
-import { destinationAt, entriesOf, signal, sourceAt } from '../support/opened.ts';
+import { folderStore } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
+import { entriesOf, openAsDestination, openAsSource, signal } from '../support/opened.ts';
 import { until } from '../support/site.ts';
-import { KIB, MIB, noise } from '../support/trees.ts';
+import { KIB, MIB, seededBytes } from '../support/trees.ts';
 
 const [OK, EOF, NO_SUCH_FILE, FAILURE] = [0, 1, 2, 4];
 
 /** `onData(answer, sftp)` decides when a READ or a WRITE is answered. */
-async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity, onData = (answer) => answer() } = {}) {
+async function serverWith(files, { maxHandles = Infinity, readBytes = Infinity, onData = (answer) => answer() } = {}) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const hostKey = privateKey.export({ type: 'sec1', format: 'pem' });
   const seen = { channels: 0, handles: 0, refusals: 0 };
@@ -29,7 +29,7 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
     const unlisted = Object.keys(files);
     let handles = 0;
     const open = (id, path) => {
-      if (handles === mostHandles) {
+      if (handles === maxHandles) {
         seen.refusals += 1;
         return sftp.status(id, FAILURE);
       }
@@ -77,26 +77,26 @@ async function serverWith(files, { mostHandles = Infinity, readBytes = Infinity,
 }
 
 const filesOf = (count, sizeBytes) =>
-  Object.fromEntries(Array.from({ length: count }, (_, index) => [`f${index}`, noise(sizeBytes, String(index))]));
+  Object.fromEntries(Array.from({ length: count }, (_, index) => [`f${index}`, seededBytes(sizeBytes, String(index))]));
 
 async function expectCopied(files, server, tries = 1, keys = {}) {
-  const folder = folderEnd();
-  const { copy } = await copier(server, folder, keys);
+  const folder = folderStore();
+  const { copy } = await openCopyContext(server, folder, keys);
   for (const outcome of await Promise.all(Object.keys(files).map(copy)))
     expect(outcome).toMatchObject({ status: 'done', tries });
-  const held = folder.held();
-  expect(Object.keys(files).filter((name) => !held[name].equals(files[name]))).toEqual([]);
+  const copies = folder.readFiles();
+  expect(Object.keys(files).filter((name) => !copies[name].equals(files[name]))).toEqual([]);
 }
 
 /** Answers nothing until eight requests wait. From then on it answers those that came together, the last one first. */
-function backwards() {
+function answerInReverse() {
   const waiting = [];
   const answerAll = () => waiting.splice(0).reduceRight((_, answer) => answer(), undefined);
   const state = {
-    most: 0,
+    maxWaiting: 0,
     onData(answer) {
-      state.most = Math.max(state.most, waiting.push(answer));
-      if (state.most >= 8) setImmediate(answerAll);
+      state.maxWaiting = Math.max(state.maxWaiting, waiting.push(answer));
+      if (state.maxWaiting >= 8) setImmediate(answerAll);
     },
   };
   return state;
@@ -104,7 +104,7 @@ function backwards() {
 
 test('reads are in flight together, and short answers out of order land in their places', async () => {
   const files = filesOf(1, MIB);
-  await expectCopied(files, await serverWith(files, { readBytes: 20_000, onData: backwards().onData }));
+  await expectCopied(files, await serverWith(files, { readBytes: 20_000, onData: answerInReverse().onData }));
 });
 
 test.each(['reads', 'writes'])('the %s of a large file are in flight together, but not all of them', async (kind) => {
@@ -114,13 +114,13 @@ test.each(['reads', 'writes'])('the %s of a large file are in flight together, b
     { file: content },
     { onData: (answer) => (isHolding ? waiting.push(answer) : answer()) },
   );
-  const [source, destination] = [await sourceAt(server), await destinationAt(server)];
+  const [source, destination] = [await openAsSource(server), await openAsDestination(server)];
   const stop = new AbortController();
-  const moving =
+  const transfer =
     kind === 'reads'
       ? (await source.open({ path: 'file' }, signal)).range(0, content.length, stop.signal).read(content)
       : (await destination.create({ path: 'copy', tag: 'tag' }, content.length, signal)).write(content, 0);
-  moving.catch(() => {});
+  transfer.catch(() => {});
   await until('eight requests', () => waiting.length >= 8);
   // It is answered after all that was sent before it.
   await (kind === 'reads' ? source : destination).check(signal);
@@ -140,7 +140,7 @@ test('many files share a few channels, and leave no handle open', async () => {
 
 test('a server that allows one open file on a connection is never asked for two', async () => {
   const files = filesOf(20, 100);
-  const server = await serverWith(files, { mostHandles: 1 });
+  const server = await serverWith(files, { maxHandles: 1 });
   await expectCopied(files, server, 1, { srcMaxOpenFiles: 1 });
   expect(server.seen.refusals).toBe(0);
 });
@@ -156,5 +156,5 @@ test('a channel that ends with reads pending, on a connection that stays, costs 
 });
 
 test('a directory is read to its end, however few names each answer holds', async () => {
-  expect(await entriesOf(await sourceAt(await serverWith(filesOf(450, 0))))).toHaveLength(450);
+  expect(await entriesOf(await openAsSource(await serverWith(filesOf(450, 0))))).toHaveLength(450);
 });

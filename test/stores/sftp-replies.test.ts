@@ -6,7 +6,7 @@ import { posix } from 'node:path';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { RESPONSE_TIMEOUT_MS } from '../../src/stores/net/errors.ts';
-import { destinationAt, entriesOf, kindOf, signal, sourceAt, staged } from '../support/opened.ts';
+import { entriesOf, errorKindOf, openAsDestination, openAsSource, signal, writeTemporary } from '../support/opened.ts';
 
 const OK = 0;
 const EOF = 1;
@@ -54,7 +54,9 @@ test('attributes that a listing lacks are asked for, and what stays unknown fail
   known.sizeless = { ...FILE, size: undefined };
   const pages = [];
   const withoutAttributes = (...names) => names.map((filename) => ({ filename, longname: filename, attrs: {} }));
-  const source = await sourceAt(await serverWith({ READDIR: () => pages.pop() ?? EOF, LSTAT: (name) => known[name] }));
+  const source = await openAsSource(
+    await serverWith({ READDIR: () => pages.pop() ?? EOF, LSTAT: (name) => known[name] }),
+  );
 
   pages.push(withoutAttributes('file', 'directory', 'timeless', 'sizeless'));
   expect(await entriesOf(source)).toMatchObject([
@@ -63,15 +65,18 @@ test('attributes that a listing lacks are asked for, and what stays unknown fail
     { path: 'timeless', kind: 'file', lacksAttributes: true },
     { path: 'sizeless', kind: 'file', lacksAttributes: true },
   ]);
-  for (const path of ['timeless', 'sizeless']) expect(await kindOf(source.open({ path }, signal))).toBe('unsupported');
+  for (const path of ['timeless', 'sizeless'])
+    expect(await errorKindOf(source.open({ path }, signal))).toBe('unsupported');
   pages.push(withoutAttributes('riddle'));
   await expect(entriesOf(source)).rejects.toThrow('does not say what riddle is');
 });
 
 test.each(['WRITE', 'CLOSE', 'RENAME'])('"end of file" in answer to %s is a failure', async (request) => {
   const LSTAT = (name) => (name === 'file' ? NO_SUCH_FILE : FILE);
-  const destination = await destinationAt(await serverWith({ LSTAT, RENAME: () => OK, [request]: () => EOF }));
-  expect(await kindOf(staged(destination, 'file', 'new').then((name) => destination.publish(name, signal)))).toBe('io');
+  const destination = await openAsDestination(await serverWith({ LSTAT, RENAME: () => OK, [request]: () => EOF }));
+  expect(
+    await errorKindOf(writeTemporary(destination, 'file', 'new').then((name) => destination.publish(name, signal))),
+  ).toBe('io');
 });
 
 test('a rename that is refused twice is not taken for one whose reply was lost', async () => {
@@ -79,8 +84,10 @@ test('a rename that is refused twice is not taken for one whose reply was lost',
   // The old file has the size and the time of the new one, and the temporary has been removed.
   const LSTAT = (name) => ({ file: FILE, data: directory() })[name] ?? NO_SUCH_FILE;
   const server = await serverWith({ LSTAT, STAT: directory, RENAME: () => PERMISSION_DENIED });
-  const destination = await destinationAt(server, { ownsTop: true });
-  expect(await kindOf(destination.publish(await staged(destination, 'file', 'new'), signal))).toBe('not-found');
+  const destination = await openAsDestination(server, { ownsTop: true });
+  expect(await errorKindOf(destination.publish(await writeTemporary(destination, 'file', 'new'), signal))).toBe(
+    'not-found',
+  );
 });
 
 test('a temporary whose OPEN was never answered is not in the way', async () => {
@@ -95,7 +102,7 @@ test('a temporary whose OPEN was never answered is not in the way', async () => 
   const REMOVE = () => {
     exists = false;
   };
-  await staged(await destinationAt(await serverWith({ OPEN, REMOVE })), 'file', 'new');
+  await writeTemporary(await openAsDestination(await serverWith({ OPEN, REMOVE })), 'file', 'new');
   expect([opens, exists]).toEqual([2, true]);
 });
 
@@ -108,6 +115,6 @@ test('a server that falls silent between the login and the channel is tried agai
     if (sessions === 1) vi.advanceTimersByTime(RESPONSE_TIMEOUT_MS);
     else open();
   });
-  expect(await (await sourceAt(server)).stat('file', signal)).toMatchObject({ sizeBytes: 3 });
+  expect(await (await openAsSource(server)).stat('file', signal)).toMatchObject({ sizeBytes: 3 });
   expect(sessions).toBe(2);
 });

@@ -3,11 +3,11 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
 import { CRC32C } from '../../src/util/crc.ts';
-import { KIB, MIB, noise } from '../support/trees.ts';
+import { KIB, MIB, seededBytes } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();
 
-async function listed(source, directory, cursor) {
+async function listPages(source, directory, cursor) {
   const pages = [];
   for await (const page of source.list(directory, cursor, signal)) pages.push(page);
   return pages;
@@ -17,11 +17,11 @@ const pathsOf = (pages) => pages.flatMap((page) => page.entries.map((entry) => e
 
 /** As a scan would have found it. */
 async function entryFor(source, path) {
-  const entries = (await listed(source, '')).flatMap((page) => page.entries);
+  const entries = (await listPages(source, '')).flatMap((page) => page.entries);
   return { path, sizeBytes: 0, mtimeUs: 0, ...entries.find((entry) => entry.path === path), kind: 'file' };
 }
 
-async function opened(source, path) {
+async function openFile(source, path) {
   const file = await source.open(await entryFor(source, path), signal);
   onTestFinished(() => file.close());
   return file;
@@ -32,8 +32,8 @@ async function read(file, offsetBytes = 0, lengthBytes = file.sizeBytes) {
   const reader = file.range(offsetBytes, lengthBytes, signal);
   const content = Buffer.alloc(lengthBytes);
   try {
-    for (let at = 0; at < lengthBytes; at += 100_003) {
-      const piece = content.subarray(at, at + 100_003);
+    for (let offset = 0; offset < lengthBytes; offset += 100_003) {
+      const piece = content.subarray(offset, offset + 100_003);
       const crc32c = await reader.read(piece);
       if (crc32c !== undefined) expect(crc32c).toBe(CRC32C.of(piece));
     }
@@ -52,7 +52,7 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
   describe(`${title} as a source`, () => {
     test('lists one directory with kinds and sizes, as stat gives them', async () => {
       const { source } = await make({ file: 10, nothing: 0, 'full/inner': 3, 'empty/': '' });
-      const entries = (await listed(source, '')).flatMap((page) => page.entries);
+      const entries = (await listPages(source, '')).flatMap((page) => page.entries);
       const rest = shape === 'list' ? ['full/inner file 3'] : ['empty directory 0', 'full directory 0'];
       expect(entries.map(({ path, kind, sizeBytes }) => `${path} ${kind} ${sizeBytes}`).sort()).toEqual(
         ['file file 10', 'nothing file 0', ...rest].sort(),
@@ -63,45 +63,45 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
       }
       await source.check(signal);
       if (shape === 'list') return;
-      expect(pathsOf(await listed(source, 'full'))).toEqual(['full/inner']);
-      expect(pathsOf(await listed(source, 'empty'))).toEqual([]);
+      expect(pathsOf(await listPages(source, 'full'))).toEqual(['full/inner']);
+      expect(pathsOf(await listPages(source, 'empty'))).toEqual([]);
     });
 
     test('lists a long directory in pages, each name once, and a cursor gives exactly the rest', async () => {
-      const paths = Array.from({ length: pagedCount }, (_, at) => `d/f${at}`).sort();
+      const paths = Array.from({ length: pagedCount }, (_, offset) => `d/f${offset}`).sort();
       const { source, reopen } = await make(Object.fromEntries(paths.map((path) => [path, 0])));
       const directory = shape === 'list' ? '' : 'd';
-      const pages = await listed(source, directory);
+      const pages = await listPages(source, directory);
       expect(pages.length).toBeGreaterThan(2);
       expect(pathsOf(pages)).toEqual(paths);
       const { cursor } = pages[0];
-      expect(pathsOf(await listed(await reopen(), directory, cursor))).toEqual(
+      expect(pathsOf(await listPages(await reopen(), directory, cursor))).toEqual(
         cursor ? pathsOf(pages.slice(1)) : paths,
       );
     });
 
     test('keeps names byte for byte, and apart', async () => {
       const { source } = await make(Object.fromEntries(names.map((name) => [name, Buffer.from(name, 'latin1')])));
-      expect(pathsOf(await listed(source, ''))).toEqual(names.toSorted());
-      for (const name of names) expect((await read(await opened(source, name))).toString('latin1')).toBe(name);
+      expect(pathsOf(await listPages(source, ''))).toEqual(names.toSorted());
+      for (const name of names) expect((await read(await openFile(source, name))).toString('latin1')).toBe(name);
     });
 
     test('tells what is absent from what is empty, or of another kind', async () => {
       const { source } = await make({ file: 1, 'directory/': '' });
       expect(await source.stat('missing', signal)).toBeUndefined();
       expect(await source.stat('missing/deeper', signal)).toBeUndefined();
-      await expect(listed(source, 'missing')).rejects.toMatchObject({ kind: 'not-found' });
+      await expect(listPages(source, 'missing')).rejects.toMatchObject({ kind: 'not-found' });
       if (shape === 'list') return;
       await expect(source.open(await entryFor(source, 'missing'), signal)).rejects.toMatchObject({ kind: 'not-found' });
       const kind = shape === 'keys' ? 'not-found' : 'conflict';
-      await expect(listed(source, 'file')).rejects.toMatchObject({ kind });
+      await expect(listPages(source, 'file')).rejects.toMatchObject({ kind });
       await expect(source.open(await entryFor(source, 'directory'), signal)).rejects.toMatchObject({ kind });
     });
 
-    test('reads any range, several at once, and a reader that is dropped spoils none', async () => {
-      const content = noise(3 * MIB + 77);
+    test('reads any range, several at once, and a reader that is closed early affects no other', async () => {
+      const content = seededBytes(3 * MIB + 77);
       const { source } = await make({ large: content, nothing: 0 });
-      const file = await opened(source, 'large');
+      const file = await openFile(source, 'large');
       const dropped = file.range(0, content.length, signal);
       await dropped.read(Buffer.alloc(10));
       dropped.close();
@@ -114,18 +114,18 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
       };
       await Promise.all(ranges.map(check));
       await file.requireUnchanged(signal);
-      expect(await read(await opened(source, 'nothing'))).toHaveLength(0);
+      expect(await read(await openFile(source, 'nothing'))).toHaveLength(0);
     });
 
     test('notices new content of the same size, now and in another process', async () => {
-      const { source, reopen, overwrite } = await make({ file: noise(2 * MIB, 'old') });
-      const file = await opened(source, 'file');
-      expect((await opened(await reopen(), 'file')).version).toBe(file.version);
-      await overwrite('file', noise(2 * MIB, 'new'));
+      const { source, reopen, overwrite } = await make({ file: seededBytes(2 * MIB, 'old') });
+      const file = await openFile(source, 'file');
+      expect((await openFile(await reopen(), 'file')).version).toBe(file.version);
+      await overwrite('file', seededBytes(2 * MIB, 'new'));
       await expect(file.requireUnchanged(signal)).rejects.toMatchObject({ kind: 'changed', retryable: true });
-      const again = await opened(await reopen(), 'file');
+      const again = await openFile(await reopen(), 'file');
       expect(again.version).not.toBe(file.version);
-      expect((await read(again)).equals(noise(2 * MIB, 'new'))).toBe(true);
+      expect((await read(again)).equals(seededBytes(2 * MIB, 'new'))).toBe(true);
     });
 
     test('stops at its signal', async () => {
@@ -133,7 +133,7 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
       const stopped = AbortSignal.abort(new Error('stopped'));
       await expect(source.list('', undefined, stopped).next()).rejects.toThrow('stopped');
       await expect(source.open(await entryFor(source, 'file'), stopped)).rejects.toThrow('stopped');
-      const reader = (await opened(source, 'file')).range(0, 10, stopped);
+      const reader = (await openFile(source, 'file')).range(0, 10, stopped);
       await expect(reader.read(Buffer.alloc(10))).rejects.toThrow('stopped');
       reader.close();
     });

@@ -5,17 +5,17 @@ import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { CHUNK_BYTES } from '../../src/execute/context.ts';
-import { digestsOf, folderEnd, folderWith } from '../support/ends.ts';
-import { copier } from '../support/engine.ts';
+import { digestsOf, folderStore, folderWith } from '../support/ends.ts';
+import { openCopyContext } from '../support/engine.ts';
 import { pathsIn } from '../support/trees.ts';
 
 const REAL = { ...fs };
 const ENOSPC = Object.assign(new Error('no space left on device'), { errno: -28, code: 'ENOSPC' });
 
-const onDisks = (source, destination) => copier(source, destination, {}, { isLocalDisk: true });
+const onDisks = (source, destination) => openCopyContext(source, destination, {}, { isLocalDisk: true });
 
-function atNext(call, act) {
-  const spy = vi.spyOn(fs, call).mockImplementationOnce(act);
+function mockNextCall(call, implementation) {
+  const spy = vi.spyOn(fs, call).mockImplementationOnce(implementation);
   syncBuiltinESMExports();
   onTestFinished(() => {
     spy.mockRestore();
@@ -24,63 +24,63 @@ function atNext(call, act) {
 }
 
 test.each([0, 1, CHUNK_BYTES, CHUNK_BYTES + 1])('%d bytes get the outcome that a copy in steps gets', async (bytes) => {
-  const [source, whole, stepped] = [folderWith({ 'a/file': bytes }), folderEnd(), folderEnd()];
+  const [source, whole, stepped] = [folderWith({ 'a/file': bytes }), folderStore(), folderStore()];
   const context = await onDisks(source, whole);
   const open = vi.spyOn(context.source, 'open');
   // The scan saw it empty.
   const { status, sizeBytes, mtimeUs, verification, checksum } = await context.copy('a/file');
   expect(open).toHaveBeenCalledTimes(bytes > CHUNK_BYTES ? 1 : 0);
-  const { copy } = await copier(source, stepped, {}, { isLocalDisk: false });
+  const { copy } = await openCopyContext(source, stepped, {}, { isLocalDisk: false });
   expect(await copy('a/file')).toMatchObject({ status, sizeBytes, mtimeUs, verification, checksum });
   expect([status, await digestsOf(whole)]).toEqual(['done', await digestsOf(source)]);
 });
 
-test('a file that is rewritten under the read is read again', async () => {
-  const [source, destination] = [folderWith({ file: 'old' }), folderEnd()];
+test('a file that is rewritten during the read is read again', async () => {
+  const [source, destination] = [folderWith({ file: 'old' }), folderStore()];
   const { copy } = await onDisks(source, destination);
-  atNext('readSync', (...given) => {
-    const bytes = REAL.readSync(...given);
+  mockNextCall('readSync', (...args) => {
+    const bytes = REAL.readSync(...args);
     fs.writeFileSync(`${source.root}/file`, 'new');
     fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
     return bytes;
   });
   expect(await copy('file')).toMatchObject({ status: 'done', mtimeUs: 1e15 });
-  expect(String(destination.held().file)).toBe('new');
+  expect(String(destination.readFiles().file)).toBe('new');
 });
 
 test.each([
   ['readSync', (fd, into) => REAL.readSync(fd, into, 0, 2, 0)],
   ['writeSync', (fd, data) => REAL.writeSync(fd, data, 0, 2)],
-])('a short %s loses nothing', async (call, act) => {
-  const [source, destination] = [folderWith({ file: 'content' }), folderEnd()];
+])('a short %s loses nothing', async (call, implementation) => {
+  const [source, destination] = [folderWith({ file: 'content' }), folderStore()];
   const { copy } = await onDisks(source, destination);
-  atNext(call, act);
+  mockNextCall(call, implementation);
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 1 });
-  expect(String(destination.held().file)).toBe('content');
+  expect(String(destination.readFiles().file)).toBe('content');
 });
 
 test('a full disk interrupts the job, and leaves the old file alone', async () => {
   const [source, destination] = [folderWith({ file: 'new' }), folderWith({ file: 'old' })];
   const { copy } = await onDisks(source, destination);
-  atNext('writeSync', () => {
+  mockNextCall('writeSync', () => {
     throw ENOSPC;
   });
   await expect(copy('file')).rejects.toMatchObject({ kind: 'full' });
-  expect([pathsIn(destination.root), String(destination.held().file)]).toEqual([['file'], 'old']);
+  expect([pathsIn(destination.root), String(destination.readFiles().file)]).toEqual([['file'], 'old']);
 });
 
-test('a time that does not stick fails the verification', async () => {
-  const [source, destination] = [folderWith({ file: 1 }), folderEnd()];
+test('a time that the destination does not keep fails verification', async () => {
+  const [source, destination] = [folderWith({ file: 1 }), folderStore()];
   fs.utimesSync(`${source.root}/file`, 1e9, 1e9);
   const { copy } = await onDisks(source, destination);
-  atNext('futimesSync', () => {});
+  mockNextCall('futimesSync', () => {});
   expect(await copy('file')).toMatchObject({ status: 'done', tries: 2 });
   const mtimeUs = fs.statSync(`${destination.root}/file`, { bigint: true }).mtimeNs / 1000n;
   expect([pathsIn(destination.root), mtimeUs]).toEqual([['file'], 10n ** 15n]);
 });
 
 test("what has taken a file's name since the scan is not copied", async () => {
-  const [source, destination] = [folderWith({ file: 1 }), folderEnd()];
+  const [source, destination] = [folderWith({ file: 1 }), folderStore()];
   execFileSync('mkfifo', [`${source.root}/pipe`]);
   fs.symlinkSync('file', `${source.root}/link`);
   const { copy } = await onDisks(source, destination);

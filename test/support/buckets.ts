@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { forThisTest, ossEnd } from './ends.ts';
-import { OssStandIn } from './oss.ts';
+import { ossStore, stopAfterTest } from './ends.ts';
+import { MockOss } from './oss.ts';
 
 export const ODD_KEYS = {
   'a//b': 1,
@@ -21,17 +21,17 @@ export const isPart = ({ method, query }) => method === 'PUT' && 'partNumber' in
 export const isCompletion = ({ method, query }) => method === 'POST' && 'uploadId' in query;
 
 export async function bucketWith(files = {}, isVersioned = false) {
-  const oss = await forThisTest(new OssStandIn().start());
-  const end = ossEnd(oss, isVersioned);
-  await end.put(files);
-  return { oss, end };
+  const oss = await stopAfterTest(new MockOss().start());
+  const store = ossStore(oss, isVersioned);
+  await store.put(files);
+  return { oss, store };
 }
 
 /** Answers the first `count` requests of a kind with `reply(serve)`. */
-export function spoil(oss, isOfKind, count, reply) {
+export function injectReply(oss, matches, count, reply) {
   const earlier = oss.intercept;
-  let left = count;
+  let remaining = count;
   oss.intercept = (request, serve) =>
-    isOfKind(request) && (left -= 1) >= 0 ? reply(serve, request) : earlier(request, serve);
-  return () => expect(left, 'faults that were never met').toBeLessThanOrEqual(0);
+    matches(request) && (remaining -= 1) >= 0 ? reply(serve, request) : earlier(request, serve);
+  return () => expect(remaining, 'injected replies that were never sent').toBeLessThanOrEqual(0);
 }

@@ -4,15 +4,16 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import * as sdk from '@aws-sdk/client-s3';
 import { BlobServiceClient, StorageSharedKeyCredential } from '@azure/storage-blob';
-import { bucketEnd, folderEnd, textOf } from './ends.ts';
-import { filesIn, plant, scratch, utf8 } from './trees.ts';
+import { bucketStore, folderStore, textOf } from './ends.ts';
+import { filesIn, scratchDirectory, utf8, writeTree } from './trees.ts';
 
-let made = 0;
-const newName = () => `end-${(made += 1)}`;
-const encoded = (path) => path.replace(/[^\w./-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
+let storeCount = 0;
+const newName = () => `end-${(storeCount += 1)}`;
+const percentEncode = (path) =>
+  path.replace(/[^\w./-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
 /** It also has `call(NAME, input)`, for any other command of the SDK. */
-export async function minioEnd({ keys }, isVersioned = false) {
+export async function minioStore({ keys }, isVersioned = false) {
   const credentials = { accessKeyId: keys.AccessKey, secretAccessKey: keys.SecretKey };
   const client = new sdk.S3({
     endpoint: keys.Domain,
@@ -35,10 +36,10 @@ export async function minioEnd({ keys }, isVersioned = false) {
   };
   const write = (Key, Body, extra) => call('putObject', { Key, Body, ...extra });
   const uploads = async () => (await call('listMultipartUploads')).Uploads?.length ?? 0;
-  return { ...bucketEnd({ ...keys, Bucket }, { write, read, uploads }), call };
+  return { ...bucketStore({ ...keys, Bucket }, { write, read, uploads }), call };
 }
 
-export async function azuriteEnd({ keys }) {
+export async function azuriteStore({ keys }) {
   const service = new BlobServiceClient(
     `${keys.Domain}/${keys.AccessKey}`,
     new StorageSharedKeyCredential(keys.AccessKey, keys.SecretKey),
@@ -52,44 +53,47 @@ export async function azuriteEnd({ keys }) {
     return blobs;
   };
   const write = (name, content, extra) => container.uploadBlockBlob(name, content, content.length, extra);
-  return { ...bucketEnd({ ...keys, Bucket: container.containerName }, { write, read }), container };
+  return { ...bucketStore({ ...keys, Bucket: container.containerName }, { write, read }), container };
 }
 
-export async function webHdfsEnd(cluster) {
+export async function webHdfsStore(cluster) {
   const root = `/${newName()}`;
-  const rest = (method, path, query, body) => cluster.rest(method, `${root}/${encoded(path)}`, query, body);
+  const rest = (method, path, query, body) => cluster.rest(method, `${root}/${percentEncode(path)}`, query, body);
   await rest('PUT', '', 'op=MKDIRS');
   const put = async (files) => {
-    const folder = scratch();
-    plant(folder, files);
+    const folder = scratchDirectory();
+    writeTree(folder, files);
     for (const path of Object.keys(files)) {
       if (path.endsWith('/')) await rest('PUT', path, 'op=MKDIRS');
       else await rest('PUT', path, 'op=CREATE&overwrite=true', fs.readFileSync(join(folder, textOf(path))));
     }
   };
-  const held = async (directory = '') => {
+  const readFiles = async (directory = '') => {
     const files = {};
     for (const { pathSuffix, type } of (await rest('GET', directory, 'op=LISTSTATUS')).FileStatuses.FileStatus) {
       const path = directory + utf8(pathSuffix);
-      Object.assign(files, type === 'FILE' ? { [path]: await rest('GET', path, 'op=OPEN') } : await held(`${path}/`));
+      Object.assign(
+        files,
+        type === 'FILE' ? { [path]: await rest('GET', path, 'op=OPEN') } : await readFiles(`${path}/`),
+      );
     }
     return files;
   };
-  return { root, keys: { ...cluster.webKeys, Prefix: root }, put, held };
+  return { root, keys: { ...cluster.webKeys, Prefix: root }, put, readFiles };
 }
 
 /** A list of all that is put there. `location` is one of nginx's. */
-export function listEnd(nginx, location = 'files') {
-  const { root, put, held } = folderEnd();
+export function urlListStore(nginx, location = 'files') {
+  const { root, put, readFiles } = folderStore();
   const httpListFilePath = `${root}.list`;
   const putAndList = (files) => {
     put(files);
     fs.writeFileSync(
       httpListFilePath,
       filesIn(root)
-        .map((path) => `${nginx.address}/${location}${root}/ ${encoded(path)}\n`)
+        .map((path) => `${nginx.address}/${location}${root}/ ${percentEncode(path)}\n`)
         .join(''),
     );
   };
-  return { root, keys: { Type: 'http', Prefix: '' }, jobKeys: { httpListFilePath }, put: putAndList, held };
+  return { root, keys: { Type: 'http', Prefix: '' }, jobKeys: { httpListFilePath }, put: putAndList, readFiles };
 }

@@ -10,7 +10,7 @@ export const TOKEN = 'the-token-of-the-dashboard';
 export async function dashboardOf(site, keys = { httpToken: TOKEN }) {
   const [port] = await freePorts(1);
   const url = `http://127.0.0.1:${port}/`;
-  const configure = (more = {}) => site.system({ httpListen: port, ...keys, ...more });
+  const configure = (more = {}) => site.setSystemKeys({ httpListen: port, ...keys, ...more });
   configure();
   const callApi = async (line, body, extraHeaders = keys.httpToken ? { authorization: `Bearer ${TOKEN}` } : {}) => {
     const [method, path] = line.split(' ');

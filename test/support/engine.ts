@@ -15,7 +15,7 @@ import { AbsenceProver } from '../../src/stores/absence.ts';
 import { openSource } from '../../src/stores/open.ts';
 import { probeStores } from '../../src/stores/probe.ts';
 import { writeProbeOf } from '../../src/stores/temporary-name.ts';
-import { from, to } from './ends.ts';
+import { destinationKeys, sourceKeys } from './ends.ts';
 import { signal } from './opened.ts';
 import { NO_POOLS, settingsOf } from './settings.ts';
 
@@ -23,8 +23,13 @@ import { NO_POOLS, settingsOf } from './settings.ts';
  * The context of a copying thread. `copy(path)` resolves with the file's outcome, and rejects where a job would be
  * interrupted. `profileChanges` overrides what the probe finds on both sides.
  */
-export async function copier(sourceEnd, destinationEnd, keys = {}, profileChanges = {}) {
-  const settings = settingsOf({ ...from(sourceEnd), ...sourceEnd.jobKeys, ...to(destinationEnd), ...keys });
+export async function openCopyContext(sourceStore, destinationStore, keys = {}, profileChanges = {}) {
+  const settings = settingsOf({
+    ...sourceKeys(sourceStore),
+    ...sourceStore.jobKeys,
+    ...destinationKeys(destinationStore),
+    ...keys,
+  });
   const { profiles } = await probeStores({ settings, pools: NO_POOLS, probeTag: 'probe' }, signal);
   const destinations = profiles.destinations.map((profile) => ({ ...profile, ...profileChanges }));
   const resources = await openThreadResources(

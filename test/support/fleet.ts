@@ -4,13 +4,13 @@ import { groupOf } from '../../scripts/chaos/operator.ts';
 import { Site, until } from './site.ts';
 
 /** Another home on the same ledger, whose machine has the daemons of these roles. */
-export async function beside(site, roles, { keys = {}, environment = {}, launcher } = {}) {
+export async function addMachine(site, roles, { keys = {}, environment = {}, launcher } = {}) {
   const other = Object.assign(
     new Site({}, { postgres: site.postgres, database: site.database }),
     { environment },
     launcher && { launcher },
   );
-  other.system(keys);
+  other.setSystemKeys(keys);
   for (const role of roles) await other.must('start', role);
   return other;
 }

@@ -20,8 +20,8 @@ export class TestCluster {
     afterAll(() => this.hadoop?.stop());
   }
 
-  shell(...words) {
-    return this.hadoop.tool('fs.FsShell', ...words);
+  shell(...args) {
+    return this.hadoop.tool('fs.FsShell', ...args);
   }
 
   /** Loads a local folder with Hadoop's own client, and resolves with its new path. */

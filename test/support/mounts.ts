@@ -2,9 +2,9 @@ import { execFileSync, spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
 import { until } from './site.ts';
-import { MIB, scratch } from './trees.ts';
+import { MIB, scratchDirectory } from './trees.ts';
 
-export const mount = (...words) => execFileSync('mount', words);
+export const mount = (...args) => execFileSync('mount', args);
 export const unmount = (path) => execFileSync('umount', ['--lazy', path]);
 
 export function mountTmpfs(path, size) {
@@ -19,10 +19,10 @@ export function mountFuse(path) {
 }
 
 /** Runs a program that mounts something at `path`, until the test ends. */
-export async function serveFuse(path, program, parameters, env = process.env) {
+export async function serveFuse(path, program, args, env = process.env) {
   fs.mkdirSync(path, { recursive: true });
   const { dev } = fs.statSync(path);
-  const server = spawn(program, parameters, { env, stdio: 'inherit' });
+  const server = spawn(program, args, { env, stdio: 'inherit' });
   onTestFinished(() => {
     server.kill('SIGKILL');
     unmount(path);
@@ -33,17 +33,17 @@ export async function serveFuse(path, program, parameters, env = process.env) {
 
 /** What a test mounts and unmounts as it goes. It is unmounted when the test ends. */
 export class Mountable {
-  #words;
+  #args;
   #mountPoint;
 
   /** `words` are those of `mount`, less the mount point. */
-  constructor(words) {
-    this.#words = words;
+  constructor(args) {
+    this.#args = args;
   }
 
   mountAt(path) {
     fs.mkdirSync(path, { recursive: true });
-    mount(...this.#words, path);
+    mount(...this.#args, path);
     this.#mountPoint = path;
     onTestFinished(() => this.unmount());
     return this;
@@ -58,7 +58,7 @@ export class Mountable {
 /** A disk with a new file system. */
 export class Disk extends Mountable {
   constructor(type = 'ext4') {
-    const image = `${scratch()}/image`;
+    const image = `${scratchDirectory()}/image`;
     fs.writeFileSync(image, '');
     fs.truncateSync(image, (type === 'xfs' ? 300 : 32) * MIB);
     execFileSync(`mkfs.${type}`, ['-q', image]);

@@ -3,24 +3,27 @@
 import { onTestFinished } from 'vitest';
 import { openDestination, openSource } from '../../src/stores/open.ts';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
-import { from, to } from './ends.ts';
+import { destinationKeys, sourceKeys } from './ends.ts';
 import { settingsOf } from './settings.ts';
 
 export const { signal } = sharedAbortController();
-export const kindOf = (work) =>
+export const errorKindOf = (work) =>
   work.then(
     () => 'no error',
     (error) => error.kind ?? error,
   );
 
-function closing(store) {
+function closeAfterTest(store) {
   onTestFinished(() => store.close());
   return store;
 }
 
-export const sourceAt = async (end) => closing(await openSource(settingsOf({ ...from(end), ...end.jobKeys }), {}));
-export const destinationAt = async (end, profile = {}) =>
-  closing(await openDestination({ settings: settingsOf(to(end)), profiles: { destinations: [profile] } }));
+export const openAsSource = async (store) =>
+  closeAfterTest(await openSource(settingsOf({ ...sourceKeys(store), ...store.jobKeys }), {}));
+export const openAsDestination = async (store, profile = {}) =>
+  closeAfterTest(
+    await openDestination({ settings: settingsOf(destinationKeys(store)), profiles: { destinations: [profile] } }),
+  );
 
 export async function entriesOf(source, directory = '') {
   const entries = [];
@@ -41,7 +44,7 @@ export async function contentOf(source, entry) {
 }
 
 /** Resolves with the name of a finished temporary. */
-export async function staged(destination, path, content) {
+export async function writeTemporary(destination, path, content) {
   const name = { path, tag: 'tag' };
   const temporary = await destination.create(name, content.length, signal);
   try {

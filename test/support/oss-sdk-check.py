@@ -1,4 +1,4 @@
-"""Uses the stand-in through Alibaba's own SDK, which checks each CRC64. Takes endpoint, bucket, secret and token."""
+"""Tests the mock OSS server with Alibaba's own SDK, which checks each CRC64. Takes endpoint, bucket, secret and token."""
 
 import os
 import sys

@@ -44,9 +44,9 @@ function crc64(bytes) {
   return String((BigInt(~high >>> 0) << 32n) | BigInt(~low >>> 0));
 }
 
-export const refusal = (status, Code) => ({ status, body: xml('Error', { Code, Message: Code }) });
+export const errorReply = (status, Code) => ({ status, body: xml('Error', { Code, Message: Code }) });
 
-export class OssStandIn {
+export class MockOss {
   secret = 'stand-in-secret';
   token;
   pageKeys = 1000;
@@ -142,10 +142,10 @@ export class OssStandIn {
         headers.authorization,
       ) ?? [];
     const time = headers['x-oss-date'] ?? '';
-    if (id !== 'id') return refusal(403, 'InvalidAccessKeyId');
-    if (headers['x-oss-security-token'] !== this.token) return refusal(403, 'SecurityTokenExpired');
+    if (id !== 'id') return errorReply(403, 'InvalidAccessKeyId');
+    if (headers['x-oss-security-token'] !== this.token) return errorReply(403, 'SecurityTokenExpired');
     const signedMs = Date.parse(time.replace(/(....)(..)(..T..)(..)/, '$1-$2-$3:$4:'));
-    if (!(Math.abs(signedMs - Date.now() - this.skewMs) < 900_000)) return refusal(403, 'RequestTimeTooSkewed');
+    if (!(Math.abs(signedMs - Date.now() - this.skewMs) < 900_000)) return errorReply(403, 'RequestTimeTooSkewed');
 
     const isSigned = (name) =>
       /^(content-type|content-md5|x-oss-.*)$/.test(name) || additional.split(';').includes(name);
@@ -177,29 +177,30 @@ export class OssStandIn {
     );
     return scope === steps.join('/') && signature === wanted.toString('hex')
       ? undefined
-      : refusal(403, 'SignatureDoesNotMatch');
+      : errorReply(403, 'SignatureDoesNotMatch');
   }
 
   /** With no look at the login. */
   serve(request) {
     const { method, key, query, headers, body } = request;
     const bucket = this.buckets.get(request.bucket);
-    if (bucket === undefined) return refusal(404, 'NoSuchBucket');
-    if ((headers['content-md5'] ?? md5(body, 'base64')) !== md5(body, 'base64')) return refusal(400, 'InvalidDigest');
+    if (bucket === undefined) return errorReply(404, 'NoSuchBucket');
+    if ((headers['content-md5'] ?? md5(body, 'base64')) !== md5(body, 'base64'))
+      return errorReply(400, 'InvalidDigest');
     if ('uploads' in query || 'uploadId' in query) return this.#multipart(bucket, request);
     if ('versioning' in query)
       return { body: xml('VersioningConfiguration', { Status: bucket.isVersioned ? 'Enabled' : undefined }) };
     if (key === '') return this.#list(bucket, query);
     if (headers['x-oss-forbid-overwrite'] === 'true' && !bucket.isVersioned && bucket.objects.has(key))
-      return refusal(409, 'FileAlreadyExists');
+      return errorReply(409, 'FileAlreadyExists');
     if (method === 'PUT') return { headers: headersOf(this.put(request.bucket, key, body, headers)) };
     if (method === 'DELETE') return { status: 204, headers: { 'x-oss-version-id': this.put(request.bucket, key).id } };
 
     const version = bucket.objects.get(key)?.findLast(({ id }) => (query.versionId ?? id) === id);
-    if (!version?.content) return refusal(404, 'NoSuchKey');
+    if (!version?.content) return errorReply(404, 'NoSuchKey');
     if (method === 'GET' && /Archive/.test(version.headers['x-oss-storage-class']) && !version.isRestored)
-      return refusal(403, 'InvalidObjectState');
-    if ((headers['if-match'] ?? version.etag) !== version.etag) return refusal(412, 'PreconditionFailed');
+      return errorReply(403, 'InvalidObjectState');
+    if ((headers['if-match'] ?? version.etag) !== version.etag) return errorReply(412, 'PreconditionFailed');
     const { content } = version;
     const all = {
       'content-type': 'application/octet-stream',
@@ -220,7 +221,7 @@ export class OssStandIn {
   #list({ objects }, query) {
     const { prefix = '', delimiter } = query;
     const hasVersions = 'versions' in query;
-    const shown = query['encoding-type'] === 'url' ? encode : String;
+    const encodeKey = query['encoding-type'] === 'url' ? encode : String;
     const rows = [];
     for (const key of [...objects.keys()].filter((each) => each.startsWith(prefix)).sort(byBytes)) {
       const versions = objects
@@ -239,11 +240,11 @@ export class OssStandIn {
       : Number(query['continuation-token']?.replace('a+/', '') || 0);
     const page = rows.slice(start, start + Math.min(this.pageKeys, Number(query['max-keys'] ?? 100)));
     const IsTruncated = start + page.length < rows.length;
-    const described = (isWanted) =>
+    const listEntries = (isWanted) =>
       page
         .filter(({ version }) => version && isWanted(version))
         .map(({ key, version: { content, etag, at, id }, isLatest }) => ({
-          Key: shown(key),
+          Key: encodeKey(key),
           LastModified: at.toISOString(),
           ETag: etag,
           Type: 'Normal',
@@ -251,12 +252,12 @@ export class OssStandIn {
           StorageClass: 'Standard',
           ...(hasVersions && { VersionId: id, IsLatest: isLatest, Owner: { ID: '1', DisplayName: '1' } }),
         }));
-    const CommonPrefixes = page.filter(({ version }) => !version).map(({ key }) => ({ Prefix: shown(key) }));
+    const CommonPrefixes = page.filter(({ version }) => !version).map(({ key }) => ({ Prefix: encodeKey(key) }));
     const common = {
       Name: 'bucket',
-      Prefix: shown(prefix),
+      Prefix: encodeKey(prefix),
       MaxKeys: this.pageKeys,
-      Delimiter: shown(delimiter ?? ''),
+      Delimiter: encodeKey(delimiter ?? ''),
       EncodingType: query['encoding-type'],
       IsTruncated,
       CommonPrefixes,
@@ -265,15 +266,15 @@ export class OssStandIn {
       return {
         body: xml('ListBucketResult', {
           ...common,
-          NextContinuationToken: IsTruncated ? shown(`a+/${start + page.length}`) : undefined,
-          Contents: described(Boolean),
+          NextContinuationToken: IsTruncated ? encodeKey(`a+/${start + page.length}`) : undefined,
+          Contents: listEntries(Boolean),
         }),
       };
     const next = IsTruncated && {
-      NextKeyMarker: shown(page.at(-1).key),
+      NextKeyMarker: encodeKey(page.at(-1).key),
       NextVersionIdMarker: page.at(-1).version?.id ?? '',
     };
-    const [Version, DeleteMarker] = [described(({ content }) => content), described(({ content }) => !content)];
+    const [Version, DeleteMarker] = [listEntries(({ content }) => content), listEntries(({ content }) => !content)];
     return {
       body: xml('ListVersionsResult', {
         ...common,
@@ -306,7 +307,7 @@ export class OssStandIn {
       return { body: xml('InitiateMultipartUploadResult', { UploadId }) };
     }
     const upload = uploads.get(query.uploadId);
-    if (upload?.key !== key) return refusal(404, 'NoSuchUpload');
+    if (upload?.key !== key) return errorReply(404, 'NoSuchUpload');
     if (method === 'DELETE') return uploads.delete(query.uploadId) && { status: 204 };
     if (method === 'PUT') {
       upload.parts[Number(query.partNumber)] = {
@@ -336,8 +337,8 @@ export class OssStandIn {
     const parts = named.map(
       ([, number, etag]) => upload.parts[number]?.etag === `"${etag}"` && upload.parts[number].content,
     );
-    if (parts.length === 0 || parts.includes(false)) return refusal(400, 'InvalidPart');
-    if (parts.slice(0, -1).some((part) => part.length < 102_400)) return refusal(400, 'EntityTooSmall');
+    if (parts.length === 0 || parts.includes(false)) return errorReply(400, 'InvalidPart');
+    if (parts.slice(0, -1).some((part) => part.length < 102_400)) return errorReply(400, 'EntityTooSmall');
     uploads.delete(query.uploadId);
     const version = this.put(
       bucket,

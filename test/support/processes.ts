@@ -16,15 +16,15 @@ export const UNPRIVILEGED = process.getuid() === 0 ? ['setpriv', '--bounding-set
  * Resolves with the exit code and the output. The promise also has the `child`, and what it has `said` so far.
  * `launcher` is a command that is put before the console.
  */
-export function runConsole(words, { home, cwd, launcher = UNPRIVILEGED, environment = {} }) {
-  const [program, ...before] = [...launcher, process.execPath, join(inject('build'), 'console.js')];
+export function runConsole(args, { home, cwd, launcher = UNPRIVILEGED, environment = {} }) {
+  const [program, ...leadingArgs] = [...launcher, process.execPath, join(inject('build'), 'console.js')];
   const env = { ...process.env, ...PLAIN_NODE, FERRY_HOME: home, ...environment };
-  const child = spawn(program, [...before, ...words], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(program, [...leadingArgs, ...args], { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
   const output = { out: '', err: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.out += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (output.err += text));
   const ended = new Promise((resolve) => child.on('close', (code) => resolve({ code, ...output })));
-  return Object.assign(ended, { child, said: () => output.out });
+  return Object.assign(ended, { child, outputSoFar: () => output.out });
 }
 
 export function livingDaemons(ledgerDirectory, roles) {

@@ -12,7 +12,7 @@ import { openStatus } from '../../src/app/status/stat.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { ROLES } from '../../src/model/member.ts';
 import { statusJson } from '../../src/output/status/status-json.ts';
-import { Copying } from './copying.ts';
+import { CopySite } from './copying.ts';
 import { killDaemons, livingDaemons, runConsole } from './processes.ts';
 import { LEDGER_SECRET, Site, writeSystemFile } from './site.ts';
 
@@ -42,8 +42,8 @@ class SharedHome {
     return this.#lendTo(new Site(files, { sharedHome: this }));
   }
 
-  copying(source, destination, keys) {
-    return this.#lendTo(new Copying(source, destination, keys, { sharedHome: this }));
+  copySite(source, destination, keys) {
+    return this.#lendTo(new CopySite(source, destination, keys, { sharedHome: this }));
   }
 
   earlierLineCount(logName) {

@@ -1,4 +1,4 @@
-"""An SFTP subsystem that passes on to OpenSSH's, but offers no extensions and answers each read with at most 5,000 bytes."""
+"""An SFTP subsystem that forwards to OpenSSH's, but offers no extensions and answers each read with at most 5,000 bytes."""
 
 import os
 import struct

@@ -6,7 +6,7 @@ import { newDatabase, psql } from '../../scripts/lab/postgres.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { killDaemons, livingDaemons, runConsole, UNPRIVILEGED } from './processes.ts';
 import { properties } from './settings.ts';
-import { filesIn, plant, scratch, snapshot } from './trees.ts';
+import { filesIn, scratchDirectory, snapshot, writeTree } from './trees.ts';
 
 export { until };
 
@@ -20,7 +20,7 @@ export function writeSystemFile(home, database, ledgerSecret, keys = {}) {
 
 /** A home, a source and a destination, used as an operator would. All is stopped and removed after the test. */
 export class Site {
-  root = scratch();
+  root = scratchDirectory();
   source = join(this.root, 'source');
   destination = join(this.root, 'destination');
   environment = {};
@@ -42,10 +42,10 @@ export class Site {
     this.ledgerDirectory = this.workdir;
     this.postgres = postgres;
     this.database = database ?? sharedHome?.database ?? (postgres ? newDatabase(postgres) : undefined);
-    plant(this.source, files);
+    writeTree(this.source, files);
     if (sharedHome === undefined) {
       fs.mkdirSync(join(this.home, 'conf'), { recursive: true });
-      if (this.database) this.system({});
+      if (this.database) this.setSystemKeys({});
     }
     onTestFinished(async () => {
       for (const child of this.#consoles) child.kill('SIGKILL');
@@ -62,28 +62,28 @@ export class Site {
     return path;
   }
 
-  system(keys) {
+  setSystemKeys(keys) {
     expect(this.#sharedHome, 'a test that changes sys.properties needs a home of its own').toBeUndefined();
     writeSystemFile(this.home, this.database, this.ledgerSecret, keys);
   }
 
   /** Limits the whole machine at all hours. 0 holds transfers. */
-  limit(bytesPerSecond) {
-    this.system({ jobNetFlowLimiter: `worker-level-netflow-policy,000000:235959:${bytesPerSecond}` });
+  limitBandwidth(bytesPerSecond) {
+    this.setSystemKeys({ jobNetFlowLimiter: `worker-level-netflow-policy,000000:235959:${bytesPerSecond}` });
   }
 
   /** Runs the console. See `runConsole` for the result. */
-  ferry(...words) {
+  ferry(...args) {
     const { home, root, launcher, environment } = this;
-    const running = runConsole(words, { home, cwd: root, launcher, environment });
+    const running = runConsole(args, { home, cwd: root, launcher, environment });
     this.#consoles.push(running.child);
     return running;
   }
 
   /** A command that must exit with 0. Resolves with what it printed. */
-  async must(...words) {
-    const { code, out, err } = await this.ferry(...words);
-    expect(code, `ferry ${words.join(' ')}\n${out}${err}`).toBe(0);
+  async must(...args) {
+    const { code, out, err } = await this.ferry(...args);
+    expect(code, `ferry ${args.join(' ')}\n${out}${err}`).toBe(0);
     return out;
   }
 
@@ -138,10 +138,10 @@ export class Site {
   }
 
   /** Watches the ledger itself, which is quicker than asking `stat` again and again. */
-  untilRun(isThere, name = 'job') {
-    return until(`job ${name} to reach ${isThere}`, async () => {
+  untilRun(condition, name = 'job') {
+    return until(`job ${name} to reach ${condition}`, async () => {
       const [run] = await (await this.ledger()).runs.latest(name);
-      return run !== undefined && isThere(run) && run;
+      return run !== undefined && condition(run) && run;
     });
   }
 

@@ -16,7 +16,7 @@ const LogGroup = protobuf
   )
   .root.lookupType('LogGroup');
 
-export async function slsStandIn(keyId, secret) {
+export async function startMockSls(keyId, secret) {
   const service = { projects: {}, isDown: false, refusals: 0, endpoint: '' };
   const answer = ({ method, url, headers }, body) => {
     const signed = Object.keys(headers)

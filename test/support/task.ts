@@ -4,13 +4,13 @@ import { TaskShard } from '../../src/execute/task-shard.ts';
 import { encodeTask, currentOutcomes } from '../../src/ledger/codecs/task-records.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { scanStepOf } from './scan-step.ts';
-import { scratch } from './trees.ts';
+import { scratchDirectory } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;
 
 /** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's outage. */
 export async function runTask(context, entries) {
-  const ledger = await Ledger.open({ directory: scratch() });
+  const ledger = await Ledger.open({ directory: scratchDirectory() });
   try {
     const [{ id: runId }] = await ledger.runs.latest(await ledger.jobs.submit(context.settings, 0));
     await ledger.scans.commit(runId, scanStepOf({ tasks: [encodeTask(entries)] }), 'master');

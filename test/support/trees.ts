@@ -9,7 +9,7 @@ import { onTestFinished } from 'vitest';
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-export const bytesAt = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
+export const pathBuffer = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
 export const utf8 = (text) => Buffer.from(text).toString('latin1');
 
 /** Names that tools have been known to damage. */
@@ -19,36 +19,36 @@ export const ODD_NAMES = [
 ];
 export const NOT_UTF8_NAMES = ['\xd6\xd0\xce\xc4', 'a\xff', 'a\xfe'];
 
-export function noise(sizeBytes, seed = '') {
+export function seededBytes(sizeBytes, seed = '') {
   const key = createHash('sha256').update(seed).digest();
   return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(sizeBytes));
 }
 
-export function scratch() {
+export function scratchDirectory() {
   const directory = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'ferry-test-')));
   onTestFinished(() => fs.rmSync(directory, { recursive: true, force: true }));
   return directory;
 }
 
 /** A value is a file's content, or its size. A path that ends with `/` is a directory. */
-export function plant(root, files) {
+export function writeTree(root, files) {
   fs.mkdirSync(root, { recursive: true });
   for (const [path, content] of Object.entries(files)) {
-    fs.mkdirSync(bytesAt(root, path.endsWith('/') ? path : dirname(path)), { recursive: true });
+    fs.mkdirSync(pathBuffer(root, path.endsWith('/') ? path : dirname(path)), { recursive: true });
     if (path.endsWith('/')) continue;
-    fs.writeFileSync(bytesAt(root, path), typeof content === 'number' ? noise(content, path) : content);
+    fs.writeFileSync(pathBuffer(root, path), typeof content === 'number' ? seededBytes(content, path) : content);
   }
 }
 
 export function manyFiles(count, sizeBytes, perDirectory = 100) {
   return Object.fromEntries(
-    Array.from({ length: count }, (_, at) => [`d${Math.floor(at / perDirectory)}/f${at}`, sizeBytes]),
+    Array.from({ length: count }, (_, index) => [`d${Math.floor(index / perDirectory)}/f${index}`, sizeBytes]),
   );
 }
 
 export function pathsIn(root, directory = '') {
   if (!fs.existsSync(root)) return [];
-  const found = fs.readdirSync(bytesAt(root, directory), { encoding: 'buffer', withFileTypes: true });
+  const found = fs.readdirSync(pathBuffer(root, directory), { encoding: 'buffer', withFileTypes: true });
   return found.flatMap((entry) => {
     const path = directory + entry.name.toString('latin1');
     return entry.isDirectory() ? [`${path}/`, ...pathsIn(root, `${path}/`)] : [path];
@@ -61,10 +61,10 @@ export const temporariesIn = (root) => pathsIn(root).filter((path) => /(^|\/)\.f
 /** Every path with its content's hash and, unless `times` is false, its time in microseconds. */
 export function snapshot(root, { times = true } = {}) {
   const describe = (path) => {
-    const stats = fs.lstatSync(bytesAt(root, path), { bigint: true });
+    const stats = fs.lstatSync(pathBuffer(root, path), { bigint: true });
     const content = stats.isFile()
       ? createHash('md5')
-          .update(fs.readFileSync(bytesAt(root, path)))
+          .update(fs.readFileSync(pathBuffer(root, path)))
           .digest('hex')
       : '';
     return times ? `${content}@${stats.mtimeNs / 1000n}` : content;
@@ -75,5 +75,5 @@ export function snapshot(root, { times = true } = {}) {
 /** Every path with its mode in octal and its owner, such as `640 0:0`. */
 export function modesIn(root) {
   const describe = ({ mode, uid, gid }) => `${(mode & 0o7777).toString(8)} ${uid}:${gid}`;
-  return Object.fromEntries(pathsIn(root).map((path) => [path, describe(fs.lstatSync(bytesAt(root, path)))]));
+  return Object.fromEntries(pathsIn(root).map((path) => [path, describe(fs.lstatSync(pathBuffer(root, path)))]));
 }

@@ -19,11 +19,11 @@ import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
 import { FerryError } from '../../src/model/ferry-error.ts';
 import { linesOf } from '../../src/stores/http-list/list-file.ts';
 import { forAll, forAllAsync } from '../support/seeded.ts';
-import { plant, scratch, utf8 } from '../support/trees.ts';
+import { scratchDirectory, utf8, writeTree } from '../support/trees.ts';
 
 const GBK_COMMENT = '# \xd6\xd0\xce\xc4';
 const oneOf = fc.constantFrom;
-const soup = (...pieces) => fc.string({ unit: oneOf(...pieces), maxLength: 12 });
+const textFrom = (...pieces) => fc.string({ unit: oneOf(...pieces), maxLength: 12 });
 const fullWidth = (text) => text.replace(/[!-~]/g, (letter) => String.fromCharCode(letter.charCodeAt(0) + 0xfee0));
 const blank = oneOf('', ' ', '\t', '\u00a0', '\u3000');
 const quotes = oneOf(['', ''], ['"', '"'], ["'", "'"], ['“', '”']);
@@ -57,7 +57,7 @@ const cleanFile = (...groups) =>
     .join('\n');
 
 function writer(name) {
-  const path = join(scratch(), name);
+  const path = join(scratchDirectory(), name);
   return (bytes) => {
     fs.writeFileSync(path, bytes);
     return path;
@@ -105,9 +105,9 @@ test('sys.properties means the same however it is typed', async () => {
 });
 
 test('conf/workers means the same however it is typed', async () => {
-  const directory = scratch();
+  const directory = scratchDirectory();
   const names = ['localhost', '127.0.0.2', '::1'];
-  plant(directory, { 'conf/sys.properties': 'ledgerUrl=postgres://db/ferry' });
+  writeTree(directory, { 'conf/sys.properties': 'ledgerUrl=postgres://db/ferry' });
   const home = await Home.load(directory);
   const line = (name) =>
     fc
@@ -158,8 +158,9 @@ describe('a list of URLs', () => {
 
   test('of any text gives lines or a message', async () => {
     const write = writer('list');
-    await forAllAsync([soup('http://', 'h', '/', ' ', '\t', '\n', '\r', '%', '%u', '?', '#', ':', '[', '中')], (text) =>
-      read(write(text)).catch((error) => expect(error).toMatchObject({ kind: 'usage' })),
+    await forAllAsync(
+      [textFrom('http://', 'h', '/', ' ', '\t', '\n', '\r', '%', '%u', '?', '#', ':', '[', '中')],
+      (text) => read(write(text)).catch((error) => expect(error).toMatchObject({ kind: 'usage' })),
     );
   });
 });
@@ -201,7 +202,7 @@ test('any windows come back from their text', () => {
 });
 
 test('a wildcard matches any name that it was made from', () => {
-  const name = soup(...'a.+(){}^$|\\中\n').map((text) => `a${text}a`);
+  const name = textFrom(...'a.+(){}^$|\\中\n').map((text) => `a${text}a`);
   forAll([name, fc.nat(), fc.nat()], (text, offset, length) => {
     const start = offset % text.length;
     for (const wildcard of [text, `${text.slice(0, start)}*${text.slice(start + (length % 4))}`.replace(/\n$/, '?')])
@@ -210,9 +211,9 @@ test('a wildcard matches any name that it was made from', () => {
   });
 });
 
-describe('of any text, a value or a message comes from', () => {
+describe('any text gives a value or an error message, as the input of', () => {
   const NUMBERS = ['0', '1', '12', '31', '60', '2024', '99999999999999999999'];
-  const survives = (arbitrary, read, runs) => {
+  const countParsed = (arbitrary, read, runs) => {
     let values = 0;
     const check = (text) => {
       try {
@@ -227,16 +228,16 @@ describe('of any text, a value or a message comes from', () => {
   };
 
   test('each key', () => {
-    const text = soup(...NUMBERS, ...'-+:,;/. *?%mk\\([', 'UTC', 'daily', '${', '}');
+    const text = textFrom(...NUMBERS, ...'-+:,;/. *?%mk\\([', 'UTC', 'daily', '${', '}');
     const parsers = new Set([JOB_KEYS, SYSTEM_KEYS].flatMap(Object.values).map(({ parse }) => parse));
-    for (const parse of parsers) survives(text.map((each) => each.trim()).filter(Boolean), parse);
+    for (const parse of parsers) countParsed(text.map((each) => each.trim()).filter(Boolean), parse);
   });
 
   test('a schedule', () => {
-    const field = soup(...NUMBERS.slice(0, 4), ...'*?/,-L#W', 'MON').map((text) => text.slice(0, 4) || '*');
+    const field = textFrom(...NUMBERS.slice(0, 4), ...'*?/,-L#W', 'MON').map((text) => text.slice(0, 4) || '*');
     const fields = fc.array(fc.oneof(fc.constant('*'), field), { minLength: 4, maxLength: 4 });
     expect(
-      survives(
+      countParsed(
         fields.map((all) => `0 0 ${all.join(' ')}`),
         JOB_KEYS.schedule.parse,
       ),
@@ -244,19 +245,19 @@ describe('of any text, a value or a message comes from', () => {
   });
 
   test('a macro', () => {
-    const inside = soup(...NUMBERS, ...",-'() ", 'yyyy', 'MM', 'DAY', 'YEAR', 'dateformat(');
+    const inside = textFrom(...NUMBERS, ...",-'() ", 'yyyy', 'MM', 'DAY', 'YEAR', 'dateformat(');
     const macro = fc.tuple(oneOf('dateformat', 'timestamp'), inside).map(([name, text]) => `\${${name}(${text})}`);
-    expect(survives(macro, (text) => expandMacros(text, 0, 'UTC'), 1000)).toBeGreaterThan(0);
+    expect(countParsed(macro, (text) => expandMacros(text, 0, 'UTC'), 1000)).toBeGreaterThan(0);
   });
 
   test('a time', () => {
-    const time = soup(...NUMBERS, ...'-/:. TZ+', 'May', '2024-05-01').filter(Boolean);
-    expect(survives(time, (text) => momentOf(text, 'UTC'), 1000)).toBeGreaterThan(0);
+    const time = textFrom(...NUMBERS, ...'-/:. TZ+', 'May', '2024-05-01').filter(Boolean);
+    expect(countParsed(time, (text) => momentOf(text, 'UTC'), 1000)).toBeGreaterThan(0);
   });
 
   test('a filter', () => {
-    const pattern = soup(...'a*?[]!^-/\\,(');
+    const pattern = textFrom(...'a*?[]!^-/\\,(');
     for (const type of ['wildcard', 'regex'])
-      expect(survives(pattern, (text) => directoryMatcher(text, type, '/a/').admits('a'))).toBeGreaterThan(0);
+      expect(countParsed(pattern, (text) => directoryMatcher(text, type, '/a/').admits('a'))).toBeGreaterThan(0);
   });
 });

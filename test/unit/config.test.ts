@@ -9,7 +9,7 @@ import { LIVE_FIELDS, LIVE_KEYS } from '../../src/config/live-keys.ts';
 import { readSettingsText } from '../../src/config/read-text.ts';
 import { parseSystemFile } from '../../src/config/system-file.ts';
 import { forAll } from '../support/seeded.ts';
-import { MIB, scratch } from '../support/trees.ts';
+import { MIB, scratchDirectory } from '../support/trees.ts';
 
 const LOCAL = ['jobName=job', 'srcType=local', 'srcPrefix=/from/', 'destPrefix=/to/'];
 const HDFS = [...LOCAL, 'srcType=hdfs', 'srcDomain=hdfs://nn:8020'].filter((line) => line !== 'srcType=local');
@@ -19,14 +19,14 @@ function parse(lines, overrides = []) {
   return parseJobFile('job.cfg', [lines].flat().join('\n'), caller);
 }
 
-async function saved(bytes) {
-  const path = join(scratch(), 'job.cfg');
+async function saveAndRead(bytes) {
+  const path = join(scratchDirectory(), 'job.cfg');
   fs.writeFileSync(path, bytes);
   return readSettingsText(path);
 }
 
 describe('a job file', () => {
-  test('has defaults, and its folders become whole', () => {
+  test('has defaults, and its folders become absolute paths', () => {
     expect(
       parse(['jobName=job', 'srcType=local', 'srcPrefix=in', 'destPrefix=../out;1#2', 'auditMode=']),
     ).toMatchObject({
@@ -51,7 +51,7 @@ describe('a job file', () => {
 
   test('may have a BOM and GBK comments, but no GBK values', async () => {
     const gbk = Buffer.of(0xd6, 0xd0, 0xce, 0xc4);
-    const file = (...parts) => saved(Buffer.concat(parts.map((part) => Buffer.from(part))));
+    const file = (...parts) => saveAndRead(Buffer.concat(parts.map((part) => Buffer.from(part))));
     expect(parse(await file('\ufeff', LOCAL.join('\n'), '\n#', gbk))).toEqual(parse(LOCAL));
     expect(parse(await file(LOCAL.join('\n'), gbk)).errors).toEqual([
       expect.stringContaining('save the file as UTF-8'),
@@ -59,8 +59,8 @@ describe('a job file', () => {
   });
 
   test('in UTF-16, or past the limit, is refused', async () => {
-    await expect(saved(Buffer.from(LOCAL.join('\n'), 'utf16le'))).rejects.toThrow('save it as UTF-8');
-    await expect(saved('#'.repeat(MIB + 1))).rejects.toThrow('over 1.0 MiB');
+    await expect(saveAndRead(Buffer.from(LOCAL.join('\n'), 'utf16le'))).rejects.toThrow('save it as UTF-8');
+    await expect(saveAndRead('#'.repeat(MIB + 1))).rejects.toThrow('over 1.0 MiB');
   });
 
   test.each([
@@ -76,7 +76,7 @@ describe('a job file', () => {
     expect(parse([...LOCAL, 'a,b\n'.repeat(10_000)]).errors).toHaveLength(50);
   });
 
-  test('has all its mistakes reported at once, each with its line', () => {
+  test('has all its errors reported at once, each with its line', () => {
     expect(parse([...LOCAL, 'auditMod=simple', 'isSkipExistFile=yes', 'taskObjectCountLimit=1,000']).errors).toEqual([
       'job.cfg:5: unknown key auditMod; did you mean auditMode?',
       'job.cfg:6: isSkipExistFile: "yes" is not a choice; use true, false',
@@ -171,13 +171,13 @@ describe('a job file', () => {
       fc.constantFrom('', ...Object.keys(JOB_KEYS).map((key) => `${key}=`)),
       fc.string({ unit: 'grapheme' }),
     );
-    const soup = fc.string({ unit: fc.constantFrom(...'\\u0aF=: \n#${}/') });
+    const junk = fc.string({ unit: fc.constantFrom(...'\\u0aF=: \n#${}/') });
     forAll(
       [
         fc.array(
           fc.oneof(
             line.map((parts) => parts.join('')),
-            soup,
+            junk,
           ),
         ),
       ],
@@ -219,7 +219,7 @@ test('each live key is a field of the settings, or belongs to a store', () => {
 
 const examples = fs.readdirSync('conf').filter((name) => !name.endsWith('.list'));
 
-test.each(examples)('conf/%s has no mistake and no warning', (name) => {
+test.each(examples)('conf/%s has no error and no warning', (name) => {
   const content = fs.readFileSync(join('conf', name), 'utf8').replace(/env:\w+/g, 'env:WHO');
   const { errors, warnings } = name.endsWith('.cfg') ? parse(content) : parseSystemFile(name, content);
   expect([...errors, ...warnings]).toEqual([]);

@@ -26,7 +26,7 @@ test('the bottom of a tree with 87,381 directories is reached within the first 5
   expect(depths.indexOf(8)).toBeLessThan(500);
 });
 
-test('threads of any pace list each directory of any tree once, and all of them end', async () => {
+test('threads of any speed list each directory of any tree once, and all of them end', async () => {
   const childCounts = fc.array(fc.nat(4), { maxLength: 60 });
   const paces = fc.array(fc.nat(5), { minLength: 1, maxLength: 4 });
   const property = fc.asyncProperty(childCounts, paces, async (children, turns) => {

@@ -5,7 +5,7 @@ import { escapeColumn, escapeLine } from '../../src/model/escape.ts';
 import { PacketChecker } from '../../src/stores/fs/hdfs/packet-checker.ts';
 import { CRC32, CRC32C } from '../../src/util/crc.ts';
 import { forAll } from '../support/seeded.ts';
-import { noise } from '../support/trees.ts';
+import { seededBytes } from '../support/trees.ts';
 
 const bytes = fc.uint8Array().map((array) => Buffer.from(array));
 const text = fc.string({ unit: fc.constantFrom(...'a%,"\n\r\0=+-@中😀\u2028\u0085') }).map((each) => Buffer.from(each));
@@ -39,7 +39,7 @@ test.each([
   ['CRC32C', CRC32C, 0xe3069283],
 ])('the %s of joined data follows from those of its pieces', (_, crc, checkValue) => {
   expect(crc.of(Buffer.from('123456789'))).toBe(checkValue);
-  forAll([bytes, fc.nat(70_000).map((size) => noise(size))], (first, second) => {
+  forAll([bytes, fc.nat(70_000).map((size) => seededBytes(size))], (first, second) => {
     expect(crc.join(crc.of(first), crc.of(second), second.length)).toBe(crc.of(Buffer.concat([first, second])));
   });
 });
@@ -49,7 +49,7 @@ test('one flipped bit in an HDFS packet or its checksums is caught', () => {
   forAll(
     [fc.integer({ min: 1, max: 5000 }), fc.constantFrom(100, 512), fc.nat(), fc.nat(7)],
     (size, chunk, position, bit) => {
-      const data = noise(size);
+      const data = seededBytes(size);
       const checksums = Buffer.alloc(4 * Math.ceil(size / chunk));
       for (let start = 0; start < size; start += chunk) {
         checksums.writeUInt32BE(CRC32C.of(data.subarray(start, start + chunk)), (4 * start) / chunk);

@@ -14,7 +14,7 @@ import { RemoteError, RpcConnection } from '../../src/stores/fs/hdfs/rpc-connect
 import { SocketReader, ConnectionError } from '../../src/stores/fs/hdfs/socket-reader.ts';
 import { CRC32C } from '../../src/util/crc.ts';
 import { forAllAsync } from '../support/seeded.ts';
-import { noise } from '../support/trees.ts';
+import { seededBytes } from '../support/trees.ts';
 
 const CHUNK_BYTES = 512;
 const cuts = fc.array(fc.nat(), { maxLength: 6 });
@@ -46,8 +46,8 @@ async function startServer() {
   onTestFinished(() => server.close());
   await once(server.listen(0, LOOPBACK), 'listening');
   return (bytes, cutOffsets = []) => {
-    const ends = [...cutOffsets.map((position) => position % (bytes.length + 1)), bytes.length].sort((a, b) => a - b);
-    pieces = ends.map((end, index) => bytes.subarray(ends[index - 1] ?? 0, end));
+    const stores = [...cutOffsets.map((position) => position % (bytes.length + 1)), bytes.length].sort((a, b) => a - b);
+    pieces = stores.map((end, index) => bytes.subarray(stores[index - 1] ?? 0, end));
     return { host: LOOPBACK, port: server.address().port };
   };
 }
@@ -97,7 +97,7 @@ function blockReply(block, offset, length, chunksInPacket) {
 const range = fc
   .tuple(fc.nat(2000), fc.integer({ min: 1, max: 3000 }), fc.nat(600), fc.integer({ min: 1, max: 4 }))
   .map(([offset, length, extraBytes, chunks]) => {
-    const block = noise(offset + length + extraBytes);
+    const block = seededBytes(offset + length + extraBytes);
     return {
       offset,
       length,
@@ -126,7 +126,7 @@ test('exact amounts are read however the bytes arrive, and then the end is an er
   const serve = await startServer();
   const lengths = fc.array(fc.oneof(fc.nat(9), fc.nat(700_000)), { maxLength: 5 });
   await forAllAsync([lengths, cuts], async (all, cutOffsets) => {
-    const parts = all.map((length, index) => noise(length, String(index)));
+    const parts = all.map((length, index) => seededBytes(length, String(index)));
     const reader = new SocketReader(serve(Buffer.concat(parts), cutOffsets));
     for (const part of parts) expect((await reader.readExactly(part.length)).equals(part)).toBe(true);
     await expect(reader.readExactly(1)).rejects.toBeInstanceOf(ConnectionError);
@@ -145,7 +145,7 @@ test('a refusal is read although the NameNode resets the connection after the he
 
 test('each call gets its own reply, in whatever order they come', async () => {
   const serve = await startServer();
-  const bodies = [0, 1, 200, 70_000].map((length) => noise(length));
+  const bodies = [0, 1, 200, 70_000].map((length) => seededBytes(length));
   await forAllAsync([fc.shuffledSubarray([0, 1, 2, 3], { minLength: 4 }), cuts], async (order, cutOffsets) => {
     const connection = new RpcConnection(
       serve(Buffer.concat(order.map((index) => rpcReply(index + 1, bodies[index]))), cutOffsets),
@@ -161,7 +161,7 @@ test('a damaged reply leaves no call waiting', async () => {
   const serve = await startServer();
   await forAllAsync([damage], async (applyDamage) => {
     const connection = new RpcConnection(
-      serve(applyDamage(Buffer.concat([1, 2].map((id) => rpcReply(id, noise(3)))))),
+      serve(applyDamage(Buffer.concat([1, 2].map((id) => rpcReply(id, seededBytes(3)))))),
       'me',
     );
     const results = await Promise.allSettled([1, 2].map(() => connection.call('any', Buffer.of(0))));

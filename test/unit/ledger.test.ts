@@ -13,10 +13,10 @@ import { compressParts } from '../../src/output/logs/log-parts.ts';
 import { scanStepOf } from '../support/scan-step.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site } from '../support/site.ts';
-import { scratch } from '../support/trees.ts';
+import { scratchDirectory } from '../support/trees.ts';
 
 const ENTRIES = ['a', 'b', 'c', 'd'].map((path) => ({ path, kind: 'file', sizeBytes: 10, mtimeUs: 0 }));
-const FORM = { cursorKey: 'file-log', linesOf: fileLogLines };
+const LOG_FORMAT = { cursorKey: 'file-log', linesOf: fileLogLines };
 
 const transferred = (...indices) =>
   encodeWithCounts(
@@ -25,7 +25,7 @@ const transferred = (...indices) =>
   );
 
 /** A ledger with one task, which a worker has claimed. */
-async function claimed() {
+async function ledgerWithClaimedTask() {
   const site = new Site();
   const directory = site.workdir;
   const ledger = await site.ledger();
@@ -36,8 +36,8 @@ async function claimed() {
   return { site, location: { directory, url: site.database?.url }, directory, ledger, runId, lease };
 }
 
-test('whatever comes with a lost lease is refused, and changes nothing', async () => {
-  const { ledger, runId, lease } = await claimed();
+test('every write with a lost lease is refused, and changes nothing', async () => {
+  const { ledger, runId, lease } = await ledgerWithClaimedTask();
   await ledger.attempts.record(lease, transferred(0));
   expect(await ledger.attempts.claim(lease.taskId, 'second')).toBeUndefined();
   await ledger.attempts.releaseUnknown(lease.taskId, 'first');
@@ -58,14 +58,14 @@ test('whatever comes with a lost lease is refused, and changes nothing', async (
 });
 
 test('a task cannot have more outcomes than entries', async () => {
-  const { ledger, runId, lease } = await claimed();
+  const { ledger, runId, lease } = await ledgerWithClaimedTask();
   await ledger.attempts.record(lease, transferred(0, 1, 2));
   await expect(ledger.attempts.record(lease, transferred(2, 3))).rejects.toThrow('more outcomes than entries');
   expect((await ledger.runs.get(runId)).files.transferred).toBe(3);
 });
 
 test('a phase waits for the tasks of the phase before it, and for a deferred one too', async () => {
-  const { ledger, runId, lease } = await claimed();
+  const { ledger, runId, lease } = await ledgerWithClaimedTask();
   const [top] = await ledger.scans.pendingDirectories(runId, { afterId: 0, lastId: 100 }, 1);
   const entry = { path: 'folder', kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
   const found = [{ parentId: top.id, entry, needsMetadata: true, isListed: true }];
@@ -84,14 +84,14 @@ test('a phase waits for the tasks of the phase before it, and for a deferred one
 });
 
 test('a lease ends with its run', async () => {
-  const { ledger, runId, lease } = await claimed();
+  const { ledger, runId, lease } = await ledgerWithClaimedTask();
   await ledger.runs.fail(runId, 'cancelled');
   await ledger.jobControl.endRun(runId, 0);
   await expect(ledger.attempts.record(lease, transferred(0))).rejects.toMatchObject({ kind: 'refused' });
 });
 
 test('a ledger of a newer format is refused', async () => {
-  const { site, location } = await claimed();
+  const { site, location } = await ledgerWithClaimedTask();
   const newer = 'insert into formats values (999)';
   if (site.database) site.sql(newer);
   else new Sqlite(join(location.directory, 'ledger.sqlite')).exec(newer).close();
@@ -99,7 +99,7 @@ test('a ledger of a newer format is refused', async () => {
 });
 
 test('the queue hands each task to one worker, oldest first, until it comes back', async () => {
-  const { location, ledger } = await claimed();
+  const { location, ledger } = await ledgerWithClaimedTask();
   const queue = await openQueue(location, ledger);
   onTestFinished(() => queue.close());
   const take = () => queue.take(1, 'worker');
@@ -131,28 +131,28 @@ describe('the file log', () => {
     ['half a line', (lines) => lines.subarray(0, 30)],
     ['whole lines', (lines) => lines],
     ['the zeros of a power cut', (lines) => Buffer.concat([lines.subarray(0, 30), Buffer.alloc(4096)])],
-  ])('completes a batch of which a crash left %s', async (_, tear) => {
-    const { directory, ledger, lease } = await claimed();
+  ])('completes a batch of which a crash left %s', async (_, leftByCrash) => {
+    const { directory, ledger, lease } = await ledgerWithClaimedTask();
     const path = join(directory, 'files.log');
     await ledger.attempts.record(lease, transferred(0));
-    await new FileLog(path, ledger, FORM).catchUp();
+    await new FileLog(path, ledger, LOG_FORMAT).catchUp();
     const cursor = await ledger.keyValues.get('file-log');
     await ledger.attempts.record(lease, transferred(1, 2));
-    await new FileLog(path, ledger, FORM).catchUp();
+    await new FileLog(path, ledger, LOG_FORMAT).catchUp();
     const whole = fs.readFileSync(path);
     expect(pathsIn(whole)).toBe('/from/a /from/b /from/c');
 
     await ledger.keyValues.set('file-log', cursor);
     fs.truncateSync(path, cursor.offsetBytes);
-    fs.appendFileSync(path, tear(whole.subarray(cursor.offsetBytes)));
-    await new FileLog(path, ledger, FORM).catchUp();
+    fs.appendFileSync(path, leftByCrash(whole.subarray(cursor.offsetBytes)));
+    await new FileLog(path, ledger, LOG_FORMAT).catchUp();
     expect(fs.readFileSync(path, 'utf8')).toBe(String(whole));
   });
 
   test('keeps every line in compressed parts that sort by age', async () => {
-    const { ledger, lease } = await claimed();
-    const logs = scratch();
-    const log = new FileLog(join(logs, 'files.log'), ledger, FORM, 1);
+    const { ledger, lease } = await ledgerWithClaimedTask();
+    const logs = scratchDirectory();
+    const log = new FileLog(join(logs, 'files.log'), ledger, LOG_FORMAT, 1);
     for (const index of [0, 1, 2, 3]) {
       await ledger.attempts.record(lease, transferred(index));
       expect(await log.catchUp()).toBe(true);
@@ -166,12 +166,12 @@ describe('the file log', () => {
   });
 
   test('goes on in a log that someone has emptied', async () => {
-    const { directory, ledger, lease } = await claimed();
+    const { directory, ledger, lease } = await ledgerWithClaimedTask();
     const path = join(directory, 'files.log');
     for (const index of [0, 1]) {
       fs.writeFileSync(path, '');
       await ledger.attempts.record(lease, transferred(index));
-      await new FileLog(path, ledger, FORM).catchUp();
+      await new FileLog(path, ledger, LOG_FORMAT).catchUp();
     }
     expect(pathsIn(fs.readFileSync(path))).toBe('/from/b');
   });

@@ -2,10 +2,10 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ListWriter } from '../../src/output/reports/list-writer.ts';
-import { scratch } from '../support/trees.ts';
+import { scratchDirectory } from '../support/trees.ts';
 
 test('a long list goes on in further parts, each with a header', async () => {
-  const folder = scratch();
+  const folder = scratchDirectory();
   const writer = new ListWriter(folder, 'total_list', 'stem', 2);
   for (const names of ['abc', 'de']) await writer.add([...names].map((name) => [name]));
   const parts = await writer.close();

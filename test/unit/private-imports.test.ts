@@ -16,7 +16,7 @@ import { SftpInternals } from '../../src/stores/fs/sftp/ssh2-internals.ts';
 import { Agent, buildConnector, ProxyAgent } from '../../src/stores/net/undici-internals.ts';
 import { OssInternals } from '../../src/stores/object/oss/ali-oss-internals.ts';
 import { createRelayedClient, relayOptions } from '../../src/stores/object/s3/aws-sdk-internals.ts';
-import { forThisTest } from '../support/ends.ts';
+import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 
 const VERSIONING_RESPONSE = {
@@ -90,7 +90,7 @@ test('basic-ftp has its transfer functions', () => {
 
 describe('ali-oss', () => {
   test("signs a request, and sends through ferry's transport only", async () => {
-    const server = await forThisTest(httpProxy(0, () => ({ status: 400 })));
+    const server = await stopAfterTest(httpProxy(0, () => ({ status: 400 })));
     const options = { accessKeyId: 'id', accessKeySecret: 'secret', region: 'oss-test', bucket: 'bucket' };
     const library = new OssInternals(new OssClient({ ...options, endpoint: `http://${server.address}`, cname: true }));
     const parts = { headers: { 'x-oss-date': '20250101T000000Z' }, queries: {} };

@@ -6,7 +6,7 @@ import { metadataOf, formatSeconds } from '../../src/stores/object/object-header
 import { CRC64 } from '../../src/util/crc64.ts';
 import { forAll } from '../support/seeded.ts';
 import { settingsOf } from '../support/settings.ts';
-import { MIB, noise } from '../support/trees.ts';
+import { MIB, seededBytes } from '../support/trees.ts';
 
 const BUCKET = { destType: 's3', destBucket: 'box', destPrefix: 'in/', destAccessKey: 'id', destSecretKey: 'hush' };
 const SFTP = { destType: 'sftp', destDomain: 'host', destAccessKey: 'me', destSecretKey: 'hush' };
@@ -67,7 +67,7 @@ test("an upload of up to 5 TiB keeps within the store's limits, whatever part si
 
 test('the CRC64 of joined data follows from those of its pieces', () => {
   expect(CRC64.of(Buffer.from('123456789'))).toBe('995dc9bbdf1939fa');
-  forAll([fc.uint8Array(), fc.nat(70_000).map((size) => noise(size))], (first, second) => {
+  forAll([fc.uint8Array(), fc.nat(70_000).map((size) => seededBytes(size))], (first, second) => {
     expect(CRC64.join(CRC64.of(first), CRC64.of(second), second.length)).toBe(CRC64.of(Buffer.concat([first, second])));
   });
 });
@@ -118,7 +118,7 @@ describe("a line of an FTP server's listing", () => {
     expect(parseListLine('12-31-24  11:59PM  <DIR>  a')).toEqual({ name: 'a', kind: 'directory', sizeBytes: 0 });
   });
 
-  test('is told apart as no entry or as nonsense', () => {
+  test('gives null if it is no entry, and undefined if it is malformed', () => {
     expect(['type=cdir; /pub', 'size=1; a', 'a'].map(parseMlsdLine)).toEqual([null, undefined, undefined]);
     const dot = 'drwxr-xr-x    2 0        0            4096 Dec 31 23:59 .';
     expect(['total 8', dot, 'a'].map(parseListLine)).toEqual([null, null, undefined]);

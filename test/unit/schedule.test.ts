@@ -7,10 +7,10 @@ import { Ledger } from '../../src/ledger/ledger.ts';
 import { isActive, jobStateOf, phaseOf } from '../../src/model/run.ts';
 import { newScheduleState } from '../../src/model/schedule-state.ts';
 import { settingsOf } from '../support/settings.ts';
-import { scratch } from '../support/trees.ts';
+import { scratchDirectory } from '../support/trees.ts';
 
 const utc = (text) => Date.parse(`${text}Z`);
-const shown = (timeMs) => timeMs && new Date(timeMs).toISOString().slice(0, 16);
+const formatMinute = (timeMs) => timeMs && new Date(timeMs).toISOString().slice(0, 16);
 
 test.each([
   ['hourly', '2026-05-01T08:05', '2026-05-01T09:00 2026-05-01T10:00'],
@@ -27,7 +27,9 @@ test.each([
 ])('%s from %s starts at %s', (schedule, from, starts) => {
   const wanted = starts.split(' ');
   expect(
-    upcomingStarts(settingsOf({ schedule, timeZone: 'UTC' }), newScheduleState(utc(from)), wanted.length).map(shown),
+    upcomingStarts(settingsOf({ schedule, timeZone: 'UTC' }), newScheduleState(utc(from)), wanted.length).map(
+      formatMinute,
+    ),
   ).toEqual(wanted);
 });
 
@@ -41,8 +43,8 @@ test.each([
     newScheduleState(utc(`${day}T00:00`)),
     3,
   );
-  const days = [0, 1, 2].map((later) => shown(utc(`${day}T00:00`) + later * 86_400_000).slice(0, 10));
-  expect(starts.map(shown)).toEqual(times.split(' ').map((time, index) => `${days[index]}T${time}`));
+  const days = [0, 1, 2].map((later) => formatMinute(utc(`${day}T00:00`) + later * 86_400_000).slice(0, 10));
+  expect(starts.map(formatMinute)).toEqual(times.split(' ').map((time, index) => `${days[index]}T${time}`));
 });
 
 test.each(['2025-10-25T22:00', '2026-03-28T22:00'])(
@@ -104,7 +106,7 @@ test.each([
 
 /** A job in a real ledger, which is opened anew for each step, as after a restart. Times are hours of one May. */
 async function jobAt(submittedAt, keys) {
-  const directory = scratch();
+  const directory = scratchDirectory();
   const at = (time) => utc(`2026-05-${time}`);
   let ledger = await Ledger.open({ directory });
   onTestFinished(() => ledger.close());
@@ -117,7 +119,7 @@ async function jobAt(submittedAt, keys) {
   return {
     at,
     latest,
-    next: () => latest().then(({ job }) => shown(nextStartMs(job.settings, job.scheduleState))?.slice(8)),
+    next: () => latest().then(({ job }) => formatMinute(nextStartMs(job.settings, job.scheduleState))?.slice(8)),
     /** Resolves with the run that is under way, if any. */
     async tick(time) {
       await ledger.jobControl.beginDueRun(id, at(time));
@@ -175,7 +177,7 @@ describe('on a set clock,', () => {
 
   test('startAt and maxRuns bound a schedule', () => {
     const settings = settingsOf({ schedule: 'daily 10', startAt: '2026-06-01 10:00:00', maxRuns: 2, timeZone: 'UTC' });
-    expect(upcomingStarts(settings, newScheduleState(utc('2026-05-01T00:00')), 5).map(shown)).toEqual([
+    expect(upcomingStarts(settings, newScheduleState(utc('2026-05-01T00:00')), 5).map(formatMinute)).toEqual([
       '2026-06-01T10:00',
       '2026-06-02T10:00',
     ]);
