@@ -1,4 +1,4 @@
-// A copy is never open to more people than its source.
+// Tests that a copy is never accessible to more people than its source.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';

@@ -1,4 +1,4 @@
-// What a bucket may do wrong, and what is odd about its keys. The stand-in can be told to do any of it.
+// Tests faulty replies of a bucket, and unusual keys. The bucket is the mock OSS server, which can inject any reply.
 
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';

@@ -1,4 +1,5 @@
-// What the ledger keeps of a job with a bucket, over retries, crashes and runs. The bucket is the stand-in.
+// Tests what the ledger remembers about a job with a bucket, across retries, crashes and runs. The bucket is the mock
+// OSS server.
 
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';

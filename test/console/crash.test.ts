@@ -25,7 +25,7 @@ async function expectRecovery(site) {
 
 describe('kill -9', () => {
   test.each(VICTIMS)('of %j during the scan', async (victims) => {
-    // The first step ends inside the first directory, which has no cursor to go on from.
+    // The scan's first step ends inside the first directory, which has no cursor from which the listing could continue.
     const site = new Site(manyFiles(2600, 10, 1300));
     const hangs = victims.includes('master');
     const breakpoint = await ledgerBreakpoint(
@@ -60,7 +60,7 @@ describe('kill -9', () => {
     await site.untilRun((run) => run.bytes.partial > 0);
     await site.kill(...victims);
     expect(fs.existsSync(join(site.destination, 'large'))).toBe(false);
-    // Holding it open keeps its inode number from being given out again.
+    // Keep the temporary open, so that the file system cannot give its inode number to another file.
     const temporary = fs.openSync(join(site.destination, temporariesIn(site.destination)[0]), 'r');
     site.setSystemKeys({});
     await expectRecovery(site);

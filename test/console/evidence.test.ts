@@ -103,7 +103,7 @@ test('history, errors, retry --run and report --full follow a job over its runs,
 
   fs.rmSync(join(site.destination, 'clash'), { recursive: true });
   await site.must('retry', 'job', '--run', '1');
-  // It waits for the retry, and the job's result is still that of its newest run.
+  // `wait` waits for the retry of run 1, but the job's result is still that of its newest run.
   expect((await site.ferry('wait', 'job')).code).toBe(1);
   expect((await site.must('history', 'job')).split('\n').slice(1, -1)).toEqual([
     expect.stringMatching(/^1 .* succeed +7 +1 +0 /),

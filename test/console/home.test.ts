@@ -1,4 +1,4 @@
-// What happens when the working directory is damaged.
+// Tests what ferry does when its working directory is damaged.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

@@ -11,7 +11,7 @@ const home = sharedHome();
 
 const firstRun = (site, keys) => site.firstRun({ isIncremental: true, ...keys });
 
-/** Resolves with the paths that the run logged. */
+/** Makes one more run, and resolves with the paths that this run wrote to the file log. */
 async function nextRun(site, command = 'trigger') {
   await site.must(command, 'job');
   await site.must('wait', 'job');
@@ -22,7 +22,7 @@ async function nextRun(site, command = 'trigger') {
     .sort();
 }
 
-/** With `touch`, which keeps the nanoseconds. */
+/** Changes a file's content and restores its modification time. It uses `touch`, which keeps the nanoseconds. */
 function editKeepingTime(path, text) {
   execFileSync('touch', ['-r', path, `${path}.time`]);
   fs.writeFileSync(path, text);
@@ -184,7 +184,7 @@ test('a directory that is swapped between scan and copy, and back, is copied aga
 test('the last run compares a file that was copied soon after its last change, which mmap may have changed unseen', async () => {
   const site = home.site({ differs: 'new', same: 'same' });
   await firstRun(site);
-  // Changing the copy has the same effect, and works on any file system.
+  // Changing the copy has the same effect as a write to the source through mmap, and works on any file system.
   editKeepingTime(join(site.destination, 'differs'), 'old');
   expect(await nextRun(site)).toEqual([]);
   expect(await nextRun(site, 'finish')).toEqual(['differs']);

@@ -3,7 +3,8 @@ import { expect, test } from 'vitest';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
-// A slow machine only makes these take longer. How closely the rate follows a limit is for the benchmark.
+// These tests assert only a minimum duration, so a slow machine cannot fail them. The benchmark measures how closely
+// the rate follows a limit.
 test.each([
   [
     'small files under a device window',

@@ -1,4 +1,4 @@
-// A job's one result, over all of its runs.
+// Tests how the results of all of a job's runs combine into the result of the job.
 
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -12,7 +12,10 @@ const home = sharedHome();
 const DAY = '${dateformat(yyyyMMdd,0,DAY)}';
 const NEVER = '0 0 2 29 2 *';
 
-/** Three nights of a job that then ends: a file fails in the first, the second has no folder, and the third succeeds. */
+/**
+ * Makes three daily runs of a job, and then finishes the job. A file fails in the first run, the source folder of the
+ * second is missing, and the third succeeds.
+ */
 async function afterThreeDailyRuns() {
   const site = new Site({ '20240501/closed': 1, '20240501/open': 1, '20240503/file': 1 });
   fs.chmodSync(join(site.source, '20240501/closed'), 0);

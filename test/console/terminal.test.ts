@@ -84,7 +84,7 @@ test.each(['scan', 'source', 'destination'])('stat names the %s when it is the b
         : sourceKeys(bucket, viaProxy),
     ),
   );
-  // The top folder's page makes a task, and until a worker has taken that, the scan holds nothing up.
+  // The listing of the top folder creates a task. The scan is not the bottleneck until a worker has taken that task.
   await site.untilRun((run) => (slow === 'scan' ? run.tasks.succeed > 0 : run.scanFinished && run.bottleneck));
   expect(await site.must('stat')).toContain(`WaitsFor:the ${slow}\n`);
 });

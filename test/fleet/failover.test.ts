@@ -34,7 +34,7 @@ test('a machine that was frozen, and whose clock is an hour ahead, comes back an
   expect(warnings).toEqual([expect.stringMatching(/clock of .* ahead of the ledger's/)]);
 
   const thaw = await freeze(first, 'master', 'worker', 'tracker');
-  // The frozen worker holds the temporary open that its successor goes on with.
+  // The frozen worker still has the temporary open, while the next worker continues to write it.
   site.setSystemKeys({ 'workerMaxThroughput(KB/s)': 500_000 });
   await site.must('wait', 'job');
   const before = [snapshot(site.destination), await site.stat()];
@@ -51,7 +51,8 @@ test('a master that freezes in the middle of a write blocks no other daemon, and
   const site = new Site(manyFiles(2600, 10, 1300));
   const first = await addMachine(site, ['master']);
   await site.must('start');
-  // The statement that it waits in ends while it is frozen, which leaves it the lock.
+  // The trigger delays one statement of the master. That statement ends while the master is frozen, so the frozen
+  // master keeps the lock.
   site.sql(`create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return new; end $$;
     create trigger slow before update of files_total on runs for each row when (new.files_total between 1501 and 2600 and old.files_total <= 1500)
     execute function slow()`);

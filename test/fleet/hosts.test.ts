@@ -1,4 +1,5 @@
-// Three hosts in namespaces, each with its own sshd, and a PostgreSQL that they reach over their network.
+// Tests a fleet of three hosts in Linux namespaces. Each host has its own sshd, and reaches PostgreSQL over their
+// network.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

@@ -18,13 +18,13 @@ test("a job's limits hold for all workers together, and the master's file for ea
   const site = new Site(manyFiles(400, 16 * KIB));
   site.limitBandwidth(0);
   await site.must('start');
-  // Its own file would not hold it.
+  // The other machines have no limit in their own `sys.properties`, so only the master's limit can stop their workers.
   const others = await Promise.all([addMachine(site, ['worker']), addMachine(site, ['worker'])]);
   await site.must('submit', site.job({ taskObjectCountLimit: 20, maxBandwidth: '512k' }));
   await site.untilRun((run) => run.scanFinished);
   expect(await site.stat()).toMatchObject({ files: { transferred: 0 }, limitBytesPerSecond: 0 });
 
-  /** A limit gives a least time, which no slow machine can break. */
+  /** Asserts only an upper bound on the rate, so a slow machine cannot fail the test. */
   const expectAtMost = async (filesPerSecond, change) => {
     const sinceMs = performance.now();
     await change();
@@ -37,7 +37,7 @@ test("a job's limits hold for all workers together, and the master's file for ea
   await site.must('update', 'job', '--set', 'maxBandwidth=off', '--set', 'maxFilesPerSecond=25');
   await expectAtMost(25, () => site.must('resume', 'job'));
 
-  // On a slow machine, the job could otherwise end before the update.
+  // Stop the transfers, because on a slow machine the job could otherwise end before the update.
   site.limitBandwidth(0);
   await others[0].must('stop');
   await site.must('update', 'job', '--set', 'maxFilesPerSecond=off');
@@ -78,7 +78,7 @@ test('a worker that has another folder under the same path says so, and takes no
   site.limitBandwidth(0);
   await site.must('start');
   fs.mkdirSync(site.destination);
-  // The folder is on the same disk, so nothing but its identity tells the two apart.
+  // This folder is on the same disk as the destination, so only the folder's identity shows that they differ.
   const own = join(site.root, 'own');
   fs.mkdirSync(own);
   const script = `hostname other && mount --bind ${own} ${site.destination} && exec "$@"`;

@@ -3,7 +3,7 @@ import { PROTOCOLS, Share } from '../support/shares.ts';
 import { NOT_UTF8_NAMES, ODD_NAMES, scratchDirectory } from '../support/trees.ts';
 
 for (const protocol of Object.keys(PROTOCOLS)) {
-  // SMB has Unicode names, which hold no backslash.
+  // SMB names must be Unicode, and cannot contain a backslash.
   const names =
     protocol === 'SMB' ? ODD_NAMES.filter((name) => !name.includes('\\')) : [...ODD_NAMES, ...NOT_UTF8_NAMES];
   const makeRoot = () => {
@@ -13,6 +13,6 @@ for (const protocol of Object.keys(PROTOCOLS)) {
   };
   const options = { names, makeRoot };
   folderConformsAsSource(protocol, { ...options, pagedCount: 1001 });
-  // NFSv3 has no times before 1970.
+  // NFSv3 cannot store a time before 1970.
   folderConformsAsDestination(protocol, { ...options, lacks: protocol === 'NFSv3' ? ['far times'] : [] });
 }

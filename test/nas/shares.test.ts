@@ -32,7 +32,7 @@ test.each(Object.keys(PROTOCOLS))(
     destination.mountAt(site.destination);
     await site.must('wait', 'job');
 
-    // As after a reboot, each comes back with another device number.
+    // Mount each share again with a different device number, as happens after a reboot.
     const { dev } = fs.statSync(site.source);
     for (const share of [source, destination]) share.unmount();
     for (const name of ['one', 'two']) mountTmpfs(join(site.root, name), '1m');

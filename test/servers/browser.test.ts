@@ -1,4 +1,4 @@
-// The dashboard, in Chromium.
+// Tests the dashboard in Chromium.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

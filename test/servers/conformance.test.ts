@@ -1,4 +1,4 @@
-// The one suite, against each real server that has no test file of its own for it.
+// Runs the conformance suites against each real server that does not run them in a test file of its own.
 
 import {
   startAzurite,

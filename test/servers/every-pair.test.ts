@@ -1,4 +1,4 @@
-// Each store to each other, through the console.
+// Copies from each kind of store to each other kind, through the console.
 
 import { expect, test } from 'vitest';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';

@@ -39,7 +39,8 @@ describe.each([
     await site.must('submit', site.jobFile);
     await site.untilRun((run) => run.bytes.partial > SIZE / 2);
     await site.kill('worker');
-    // If the start were sent again, the audit would find no fault.
+    // Damage the start of the temporary. If the next attempt sent the start again, verification would pass at the first
+    // try.
     const temporary = fs.openSync(join(stores[1].root, temporariesIn(stores[1].root)[0]), 'r+');
     fs.writeSync(temporary, Buffer.alloc(9), 0, 9, 0);
     await site.must('update', 'job', '--set', 'maxBandwidth=off');

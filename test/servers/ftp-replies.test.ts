@@ -1,4 +1,4 @@
-// Real FTP servers, behind a proxy that changes or loses what they say.
+// Tests real FTP servers behind a proxy that changes or drops their replies.
 
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -25,7 +25,10 @@ async function behindProxy(files, changes, { port, keys } = vsftpd.server) {
   return folderWith(files, { ...keys, Domain: (await stopAfterTest(ftpProxy(port, changes))).address });
 }
 
-/** `replyTo(verb, argument)` gives the reply to a command that is not to reach the server. */
+/**
+ * Returns a command handler for `ftpProxy`. If `replyTo(verb, argument)` returns a reply, the client gets that reply
+ * and the server never sees the command.
+ */
 const interceptCommands = (replyTo) => (line, answer) => {
   const reply = replyTo(...line.split(/ (.*)/));
   return reply ? answer(reply) : line;
@@ -85,7 +88,10 @@ test('a temporary that is removed between two transfers does not come back with 
 });
 
 describe('a rename', () => {
-  /** `mishap(count)` is about the renames that the server would carry out: their reply is `lost`, or they are `refused`. */
+  /**
+   * Writes a temporary that is to replace an old file. `faultAt(count)` is called for each rename that the server would
+   * carry out. It returns `lost` to drop the reply, or `refused` to refuse the rename.
+   */
   async function setUpReplacement(needsSwap, faultAt) {
     let count = 0;
     let isLost = false;

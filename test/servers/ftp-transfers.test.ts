@@ -1,4 +1,5 @@
-// FTP's two connections, when one of them is silent. The clock is moved on, so that no timeout is waited for.
+// Tests FTP transfers in which the control connection or the data connection is silent. The tests advance a fake clock,
+// so that they do not wait for real timeouts.
 
 import { Socket } from 'node:net';
 import tls from 'node:tls';
@@ -13,7 +14,10 @@ import { KIB, MIB } from '../support/trees.ts';
 const vsftpd = serverForFile(startVsftpd);
 const expectSame = async (source, copy) => expect(await digestsOf(copy)).toEqual(await digestsOf(source));
 
-/** `changes` may be set later. `verbs` are the commands so far. */
+/**
+ * Returns a test store behind an FTP proxy. A test may set `changes.command` and `changes.reply` later. `verbs` lists
+ * the commands that the client has sent so far.
+ */
 async function behindProxy(files) {
   const changes = {};
   const verbs = [];
@@ -26,7 +30,9 @@ async function behindProxy(files) {
   return { ...folderWith(files, { ...vsftpd.server.keys, Domain: address }), changes, verbs };
 }
 
-/** Gives what lets time pass at once, also for the timeouts of sockets. */
+/**
+ * Installs fake timers, and returns a function that advances them. That function also fires the timeouts of sockets.
+ */
 function useFakeClock() {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'], shouldAdvanceTime: true });
   const timeouts = vi.spyOn(Socket.prototype, 'setTimeout');
@@ -94,7 +100,7 @@ describe.each(['up', 'down'])('a file on its way %s', (direction) => {
     await until('the reply to be lost', () => isDropped);
     await until('a new login', () => server.verbs.filter((verb) => verb === 'USER').length > 1 || void advanceClock(0));
     expect(await outcome).toMatchObject({ status: 'done' });
-    // Only its closing reply confirms an upload.
+    // Only the server's closing reply confirms an upload, so an upload is sent again and a download is not.
     expect(transfers()).toBe(direction === 'up' ? 2 : 1);
     expect(keepAlive).toHaveBeenCalledWith(true, 15_000);
     await expectSame(...stores);

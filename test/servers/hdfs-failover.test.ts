@@ -5,10 +5,10 @@ import { TestCluster } from '../support/hdfs.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, seededBytes } from '../support/trees.ts';
 
-// Hadoop's own scanner would find, and replace, the replicas that a test spoils.
+// Hadoop's block scanner is off, because it would find and replace the replicas that a test corrupts.
 const cluster = new TestCluster({ nameNodes: 2, dataNodes: 2, settings: { 'dfs.datanode.scan.period.hours': -1 } });
 
-/** The files on a DataNode's disk that hold this block. */
+/** Returns the path of the one file on a DataNode's disk that holds a block with this content. */
 function replicaOf(content, node) {
   const root = join(cluster.hadoop.directory, node);
   const blocks = filesIn(root).filter((path) => /blk_\d+$/.test(path));
@@ -45,7 +45,8 @@ test('a bad replica is passed over, and a file with no good one fails by name', 
   );
   const site = new Site(blocks);
   const path = await cluster.put(site.source);
-  // Whichever replica comes first, it fails, and neither is whole.
+  // Both replicas of `crossed` are damaged, at different offsets. So the read must switch replicas, whichever it starts
+  // with.
   flipByte(replicaOf(blocks.crossed, 'dn0'), 100 * KIB);
   flipByte(replicaOf(blocks.crossed, 'dn1'), 800 * KIB);
   for (const node of ['dn0', 'dn1']) {

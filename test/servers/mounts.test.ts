@@ -62,7 +62,7 @@ test('a pool that is not mounted, or is full, is waited for and not written to',
   mountTmpfs(pool, '8m');
   await until('the interruption', () => /interrupted.*is full.*reserve of 2.0 MiB/.test(running.outputSoFar()));
   expect((await site.status()).pools).toMatchObject([{ totalBytes: 8 * MIB }]);
-  // Each thread may be one write late in seeing the other's.
+  // The pool may dip below its reserve, because each thread may notice another thread's write one write too late.
   expect(freeBytes(pool)).toBeGreaterThan(2 * MIB - 400 * KIB);
   mount('-o', 'remount,size=32m', pool);
   expect((await running).code).toBe(0);

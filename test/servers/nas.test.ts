@@ -6,7 +6,8 @@ import { runInNasGuest } from '../../scripts/lab/nas.ts';
 const TIMEOUT_MS = 1_200_000;
 
 test('the suites for NFSv3, NFSv4.2 and SMB pass', { timeout: TIMEOUT_MS }, async ({ signal }) => {
-  // The guest cannot write to this folder, where the usual loader and the cache would.
+  // The guest cannot write to the checkout, so avoid vitest's default config loader and its cache, which both write
+  // there.
   const vitest = ['node_modules/.bin/vitest', 'run', '--project=nas', '--configLoader=runner', '--no-cache'];
   const { code, output } = await runInNasGuest([...vitest, '--maxWorkers=1'], signal);
   expect(code, output).toBe(0);

@@ -1,4 +1,4 @@
-// Stores that fold names, cache attributes, or hold links and times that others cannot.
+// Tests stores that treat different names as equal, cache attributes, or hold links and times that other stores cannot.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -22,7 +22,7 @@ const COLLIDING_FILES = {
   [utf8('e\u0301')]: 'decomposed',
 };
 
-/** Of each pair, one arrives with its own content and the other fails. */
+/** Expects that one file of each colliding pair arrives with its own content, and that the other fails. */
 async function expectOneOfEachPair(store, readFiles = () => store.readFiles()) {
   const site = new CopySite(folderWith(COLLIDING_FILES), store, { preserve: 'none', auditMode: 'simple' });
   expect(await site.run()).toMatchObject({ code: 1, err: expect.stringContaining('2 of 4 files failed') });
@@ -36,13 +36,13 @@ test.each(['a folder', 'an SFTP server'])(
   async (kind) => {
     const [disk, store] = [folderStore(), folderStore()];
     const options = ['--vfs-case-insensitive', '--attr-timeout=0s', '--config=', '--log-level=ERROR'];
-    // rclone asks for the helper of FUSE 3, and that of FUSE 2, which comes with bindfs, does as well.
+    // rclone looks for `fusermount3` of FUSE 3. The `fusermount` of FUSE 2, which comes with bindfs, works as well.
     const helpers = scratchDirectory();
     fs.symlinkSync('/usr/bin/fusermount', join(helpers, 'fusermount3'));
     await serveFuse(store.root, await installFromConda('rclone'), ['mount', disk.root, store.root, ...options], {
       PATH: helpers,
     });
-    // A server sees only the mounts that were there when it started.
+    // Start a new sshd, because a server sees only the mounts that existed when it started.
     const keys = kind === 'a folder' ? {} : (await stopAfterTest(startSshd())).keys;
     await expectOneOfEachPair({ ...store, keys: { ...store.keys, ...keys, Prefix: store.root } }, disk.readFiles);
   },

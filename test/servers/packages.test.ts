@@ -1,4 +1,4 @@
-// What is shipped runs outside the checkout.
+// Tests that the release packages run outside the checkout.
 
 import fs from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -28,7 +28,7 @@ test("npm's tarball holds a ferry that needs no building", async () => {
   const site = new Site(manyFiles(10, KIB));
   const tarball = lastLineOf(await execute('npm', ['pack', '--silent', '--pack-destination', site.root]));
   await execute('tar', ['-x', '-f', join(site.root, tarball), '-C', site.root]);
-  // Installing them again would take minutes of compiling.
+  // Link the dependencies, because installing them again would take minutes of compiling.
   fs.symlinkSync(resolve('node_modules'), join(site.root, 'package', 'node_modules'));
   fs.symlinkSync(join(site.root, 'package', 'bin', 'ferry'), join(site.root, 'ferry'));
   for (const args of [['init'], ['copy', site.source, site.destination]])

@@ -1,4 +1,4 @@
-// Which of a destination's folders a file lands in when room runs out.
+// Tests which destination folder receives a file when a pool runs out of space.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

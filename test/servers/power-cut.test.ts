@@ -1,4 +1,5 @@
-// A loop device's file holds only what its file system has written out. A copy of it is that disk after a power cut.
+// Simulates power cuts. The image file of a loop device holds only what its file system has written out, so a copy of
+// the image is what that disk would hold after a power cut.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -18,7 +19,10 @@ class Disk {
     onTestFinished(() => unmount(path));
   }
 
-  /** Without the timer and the guesswork by which ext4 covers for programs that do not sync. */
+  /**
+   * The mount options turn off ext4's periodic commit and its heuristics, which both protect programs that do not
+   * fsync.
+   */
   mount() {
     mount('-o', 'loop,commit=3600,noauto_da_alloc', this.image, this.path);
   }
@@ -39,7 +43,7 @@ const isStopped = (pid) =>
     .readdirSync(`/proc/${pid}/task`)
     .every((thread) => /\) [TZ]/.test(fs.readFileSync(`/proc/${pid}/task/${thread}/stat`, 'utf8')));
 
-// With no limit on bandwidth, a small file is copied in one step.
+// The second case has no bandwidth limit, because only then is a small file copied in one step.
 test.each([
   ['maxBandwidth', '2m', { ...manyFiles(1500, 8 * KIB), large: 100 * MIB }],
   ['maxFilesPerSecond', '200', manyFiles(6000, 8 * KIB)],

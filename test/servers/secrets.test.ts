@@ -1,5 +1,5 @@
-// Each kind of credentials, right and wrong, goes through every command. Then all that ferry printed or wrote is
-// searched for them. A second test searches a shared ledger.
+// Runs the commands with right and wrong credentials of each kind, and then searches all that ferry printed or wrote
+// for those credentials. A second test searches a shared ledger.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';

@@ -1,4 +1,5 @@
-// What a release stored opens, whole, in every later one. scripts/fixtures/make.ts says how the fixture was made.
+// Tests that this version can open all that an earlier release stored. scripts/fixtures/make.ts shows how the fixture
+// was made.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

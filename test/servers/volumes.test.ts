@@ -1,4 +1,4 @@
-// A job knows its folders by their volumes.
+// Tests that a job recognises its folders by their volumes.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';

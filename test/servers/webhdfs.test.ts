@@ -51,10 +51,10 @@ test('erasure-coded and encrypted files are written and read, with their modes',
   );
   const [first, last] = [folderWith({ 'coded/file': 7 * MIB, 'zone/file': 100 * KIB }), folderStore()];
   fs.chmodSync(join(first.root, 'zone/file'), 0o640);
-  // Slow enough for a checkpoint to be due, which such a file cannot have.
+  // The copy is slow enough for a checkpoint to become due, although an erasure-coded file cannot have one.
   await new CopySite(first, store, { maxBandwidth: '1m', preserve: 'mode' }).expectSuccess();
   await new CopySite(store, last, { preserve: 'mode' }).expectSuccess();
-  // HDFS has another group, which gains nothing.
+  // The file has a different group in HDFS, so the copy gives that group no permissions.
   expect(fs.statSync(join(last.root, 'zone/file')).mode & 0o777).toBe(0o600);
 });
 

@@ -1,4 +1,4 @@
-// What it takes for a file to count as vanished.
+// Tests what ferry must observe before it counts a file as vanished.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

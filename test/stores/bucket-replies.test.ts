@@ -1,4 +1,5 @@
-// Replies that S3, OSS and their likenesses give, from the stand-in, to one thread's listings and copies.
+// Tests how one thread's listings and copies handle the replies of S3, OSS and compatible stores. The mock OSS server
+// sends the replies.
 
 import { randomBytes } from 'node:crypto';
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
@@ -19,7 +20,10 @@ const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartSize: '1
 const renamed = (headers = {}, old, own) =>
   Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.replace(old, own), value]));
 
-/** As S3, the stand-in has other names for its headers, and checks no signature. `answer` is the test's to replace. */
+/**
+ * Returns a test store on a new mock server. With `Type: 's3'`, the mock uses S3's header names and checks no
+ * signature. A test may replace `answer` to change the replies.
+ */
 async function bucketWith(files = {}, keys = {}) {
   const oss = await stopAfterTest(new MockOss().start());
   const store = ossStore(oss);
@@ -37,7 +41,7 @@ const S3 = { Type: 's3' };
 const pathsOf = async (bucket) => (await entriesOf(await openAsSource(bucket))).map(({ path }) => path);
 const expectSame = async (source, copy) => expect(await digestsOf(copy)).toEqual(await digestsOf(source));
 
-/** A name that ends with `/` is a prefix. */
+/** Builds one page of a listing. A name that ends with `/` becomes a common prefix. */
 function page(names, more = '') {
   const rows = names.map((name) =>
     name.endsWith('/')
@@ -132,7 +136,7 @@ test('a flat directory of two million keys is cut into tasks as it is listed, on
   await expect(walkRoot(await openAsSource(bucket), commit)).rejects.toThrow('enough');
   expect(files).toBeGreaterThan(35_000);
   expect(files).toBeLessThan(45_000);
-  // The names of those thirty pages alone take 15 MB.
+  // Thirty pages lie between the two measurements, and their names alone would take 15 MB.
   expect(heapBytes[1] - heapBytes[0]).toBeLessThan(7 * MIB);
 });
 

@@ -1,4 +1,5 @@
-// What every destination must do. Each store's own test file calls this with a way to make one.
+// The conformance suite that every destination must pass. Each store's test file calls it with a function that makes
+// such a destination.
 
 import { describe, expect, test } from 'vitest';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
@@ -6,12 +7,14 @@ import { MIB, seededBytes } from '../support/trees.ts';
 
 const { signal } = sharedAbortController();
 const TIME_US = 1_713_037_251_360_123;
-/** S3's least. */
+/** This is the smallest part size that S3 accepts. */
 const PART_BYTES = 5 * MIB;
 
 const isStaged = (destination) => destination.kind === 'staged';
 
-/** What the engine tells a bucket. The upload's state is kept in `name`. */
+/**
+ * Returns the options that the engine passes to a bucket for an upload. The upload's state is saved in `name.state`.
+ */
 function uploadOptionsOf(name, sizeBytes, mtimeUs = TIME_US) {
   return {
     original: { sizeBytes, mtimeUs },
@@ -40,8 +43,9 @@ async function publish(destination, name) {
 }
 
 /**
- * `make(files)` resolves with a `destination` that holds the files, and `held()`: each file's text, read past ferry. A
- * bucket also gives `uploads()`, the number of unfinished ones. `lacks` names what the store cannot keep.
+ * `make(files)` resolves with a `destination` that holds the files, and with `readFiles()`, which reads each file's
+ * text without using ferry. A bucket also gives `uploads()`, which counts its unfinished uploads. `lacks` names what
+ * the store cannot keep.
  */
 export function destinationConformance(title, { make, names, lacks = [], takesConditions }) {
   describe(`${title} as a destination`, () => {

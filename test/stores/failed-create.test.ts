@@ -1,4 +1,4 @@
-// A store may have made a temporary although the call that asked for it fails, as when its reply is lost.
+// A store may have created a temporary although the call to create it fails, for example when the reply is lost.
 
 import { expect, test, vi } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';

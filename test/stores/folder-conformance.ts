@@ -1,4 +1,4 @@
-// Both conformance suites for a folder of this machine.
+// Runs the source and destination conformance suites on a local folder.
 
 import fs from 'node:fs';
 import { onTestFinished } from 'vitest';
@@ -11,7 +11,10 @@ import { filesIn, pathBuffer, scratchDirectory, writeTree } from '../support/tre
 import { destinationConformance } from './destination-conformance.ts';
 import { sourceConformance } from './source-conformance.ts';
 
-/** `profileOverrides` overrides what the probe finds out about the folder, and so chooses the system calls that the store makes. */
+/**
+ * `profileOverrides` replaces what the probe finds out about the folder, and so chooses the system calls that the store
+ * makes.
+ */
 export function folderConformsAsSource(title, { makeRoot = scratchDirectory, profileOverrides, ...options }) {
   sourceConformance(title, {
     pagedCount: 1200,

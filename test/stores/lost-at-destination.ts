@@ -1,4 +1,4 @@
-// "Not found" from a destination says nothing about the source.
+// Tests that a "not found" error from a destination never makes a source file count as vanished.
 
 import { expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
@@ -13,7 +13,10 @@ const FILES = { 'd/small': 10, 'd/large': 600 * KIB };
 const ENTRIES = Object.entries(FILES).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
 
 export function neverLosesFiles(title, makeStore, { keys = () => ({}), profileChanges } = {}) {
-  /** Resolves with the names of the calls that were made. `isStruck` gets a call's name, and its number from 0. */
+  /**
+   * Copies the files, and resolves with the names of the destination's methods that were called. A call fails if
+   * `shouldFail(method, callNumber)` is true. Calls are numbered from 0.
+   */
   async function copyWith(shouldFail, isPermanent) {
     const [source, store] = [folderWith(FILES), await makeStore()];
     const context = await openCopyContext(source, store, { isSkipExistFile: true, ...keys() }, profileChanges);
@@ -26,7 +29,7 @@ export function neverLosesFiles(title, makeStore, { keys = () => ({}), profileCh
     const { outcomes } = await runTask({ ...context, destination }, ENTRIES);
     const [originals, copies] = [await digestsOf(source), await digestsOf(store)];
     for (const [index, { path }] of ENTRIES.entries()) {
-      // No outcome means that the job is interrupted.
+      // An entry has no outcome if the job is interrupted.
       const outcome = outcomes[index];
       if (isPermanent && (outcome === undefined || outcome.status === 'failed')) continue;
       expect([outcome?.status, outcome?.reason, copies[path]], calls.join()).toEqual(['done', '', originals[path]]);

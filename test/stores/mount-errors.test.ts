@@ -1,4 +1,4 @@
-// What a network mount may answer, put into the calls that the local store makes.
+// Injects the errors of a network mount into the system calls that the local store makes.
 
 import fs from 'node:fs';
 import { constants } from 'node:os';
@@ -11,7 +11,7 @@ import { runTask } from '../support/task.ts';
 import { filesIn, pathsIn, scratchDirectory } from '../support/trees.ts';
 
 const REAL = { ...POOLED_CALLS };
-/** Node has no name for it. */
+/** Node has no name for ESTALE, and reports it as an unknown error. */
 const ESTALE = Object.assign(new Error('Unknown system error -116'), { errno: -116, code: 'UNKNOWN' });
 const ENOSPC = Object.assign(new Error('no space left on device'), { errno: -28, code: 'ENOSPC' });
 
@@ -30,7 +30,7 @@ describe('a stale handle', () => {
     const spy = spyOn(call).mockRejectedValueOnce(ESTALE);
     expect(await copy('once')).toMatchObject({ status: 'done', tries: 2 });
     spy.mockRejectedValue(ESTALE);
-    // A destination that takes no write at all interrupts the job.
+    // A destination that refuses every write interrupts the job.
     const { status, reason } = await copy('always').catch(({ kind, message }) => ({ status: kind, reason: message }));
     expect([status, reason]).toEqual([
       call === 'write' ? 'unavailable' : 'failed',

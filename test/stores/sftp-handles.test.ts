@@ -1,4 +1,4 @@
-// Open files and the requests in flight on them, against a stand-in that keeps its files in memory.
+// Tests SFTP file handles and the requests in flight on them, with a mock server that keeps its files in memory.
 
 import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
@@ -13,7 +13,7 @@ import { KIB, MIB, seededBytes } from '../support/trees.ts';
 
 const [OK, EOF, NO_SUCH_FILE, FAILURE] = [0, 1, 2, 4];
 
-/** `onData(answer, sftp)` decides when a READ or a WRITE is answered. */
+/** Starts a mock SFTP server. `onData(answer, sftp)` decides when a READ or a WRITE is answered. */
 async function serverWith(files, { maxHandles = Infinity, readBytes = Infinity, onData = (answer) => answer() } = {}) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const hostKey = privateKey.export({ type: 'sec1', format: 'pem' });
@@ -88,7 +88,10 @@ async function expectCopied(files, server, tries = 1, keys = {}) {
   expect(Object.keys(files).filter((name) => !copies[name].equals(files[name]))).toEqual([]);
 }
 
-/** Answers nothing until eight requests wait. From then on it answers those that came together, the last one first. */
+/**
+ * Returns an `onData` that answers nothing until eight requests wait. From then on, it answers the requests that
+ * arrived together in reverse order.
+ */
 function answerInReverse() {
   const waiting = [];
   const answerAll = () => waiting.splice(0).reduceRight((_, answer) => answer(), undefined);
@@ -122,7 +125,7 @@ test.each(['reads', 'writes'])('the %s of a large file are in flight together, b
       : (await destination.create({ path: 'copy', tag: 'tag' }, content.length, signal)).write(content, 0);
   transfer.catch(() => {});
   await until('eight requests', () => waiting.length >= 8);
-  // It is answered after all that was sent before it.
+  // The server answers this check only after it has received all earlier requests.
   await (kind === 'reads' ? source : destination).check(signal);
   expect(waiting.length * 32 * KIB).toBeLessThan(5 * MIB);
   isHolding = false;
@@ -134,7 +137,7 @@ test('many files share a few channels, and leave no handle open', async () => {
   const server = await serverWith(files);
   await expectCopied(files, server);
   await until('the handles to close', () => server.seen.handles === 0);
-  // Up to four were the run's first contact.
+  // Up to four of the channels were opened by the probe.
   expect(server.seen.channels).toBeLessThanOrEqual(8);
 });
 

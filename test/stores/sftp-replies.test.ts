@@ -16,7 +16,10 @@ const FAILURE = 4;
 const FILE = { mode: 0o100644, size: 3, atime: 1e9, mtime: 1e9 };
 const HANDLE = Buffer.from('handle');
 
-/** Each answer is a status, a handle, names, attributes, or `cut` to disconnect. A request without one succeeds. */
+/**
+ * Starts a mock SFTP server. Each function in `answers` returns a status, a handle, names, attributes, or `cut` to
+ * disconnect. A request without such a function succeeds.
+ */
 async function serverWith(answers, onSession = (open) => open()) {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const hostKey = privateKey.export({ type: 'sec1', format: 'pem' });

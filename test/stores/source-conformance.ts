@@ -1,4 +1,5 @@
-// What every source must do. Each store's own test file calls these with a way to make one.
+// The conformance suite that every source must pass. Each store's test file calls it with a function that makes such a
+// source.
 
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
@@ -15,7 +16,7 @@ async function listPages(source, directory, cursor) {
 
 const pathsOf = (pages) => pages.flatMap((page) => page.entries.map((entry) => entry.path)).sort();
 
-/** As a scan would have found it. */
+/** Returns the entry of a file as a scan would have listed it. */
 async function entryFor(source, path) {
   const entries = (await listPages(source, '')).flatMap((page) => page.entries);
   return { path, sizeBytes: 0, mtimeUs: 0, ...entries.find((entry) => entry.path === path), kind: 'file' };
@@ -27,7 +28,7 @@ async function openFile(source, path) {
   return file;
 }
 
-/** Reads in pieces whose edges meet no chunk's or block's. */
+/** Reads a range in pieces of an odd size, so that no piece ends at the boundary of a chunk or a block. */
 async function read(file, offsetBytes = 0, lengthBytes = file.sizeBytes) {
   const reader = file.range(offsetBytes, lengthBytes, signal);
   const content = Buffer.alloc(lengthBytes);
@@ -44,9 +45,10 @@ async function read(file, offsetBytes = 0, lengthBytes = file.sizeBytes) {
 }
 
 /**
- * `make(files)` resolves with a `source` that holds the files, a way to `reopen` it as another process would, and a
- * way to `overwrite` a file. `names` are those that the store can hold, and `pagedCount` files need several pages.
- * In a `shape` of `keys` a file and a directory may share a name, and a `list` has no directories.
+ * `make(files)` resolves with a `source` that holds the files, with `reopen`, which opens it as another process would,
+ * and with `overwrite`, which changes a file. `names` are file names that the store can hold. `pagedCount` is a number
+ * of files whose listing needs several pages. With the `shape` `keys`, a file and a directory may share a name. With
+ * the `shape` `list`, there are no directories.
  */
 export function sourceConformance(title, { make, names, pagedCount, shape = 'tree' }) {
   describe(`${title} as a source`, () => {

@@ -1,4 +1,4 @@
-// The second hop of WebHDFS, with stand-ins for two NameNodes and a DataNode.
+// Tests the redirect of WebHDFS from a NameNode to a DataNode, with mocks of two NameNodes and one DataNode.
 
 import dns from 'node:dns';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -18,7 +18,10 @@ function parseRequest({ url }) {
   };
 }
 
-/** As in Hadoop, a standby redirects reads and writes, and it is the DataNode that learns of its state. */
+/**
+ * Starts the mock servers. As in Hadoop, a standby NameNode still redirects reads and writes, and the DataNode then
+ * reports that it is on standby.
+ */
 async function mockCluster(files = {}) {
   const state = {
     files,

@@ -1,4 +1,4 @@
-// Small files between two local disks, which are read and written in one step each.
+// Tests copies of small files between two local disks. Such a file is read in one step and written in one step.
 
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
@@ -27,7 +27,7 @@ test.each([0, 1, CHUNK_BYTES, CHUNK_BYTES + 1])('%d bytes get the outcome that a
   const [source, whole, stepped] = [folderWith({ 'a/file': bytes }), folderStore(), folderStore()];
   const context = await onDisks(source, whole);
   const open = vi.spyOn(context.source, 'open');
-  // The scan saw it empty.
+  // The entry says that the file has 0 bytes, as if the scan had seen it empty.
   const { status, sizeBytes, mtimeUs, verification, checksum } = await context.copy('a/file');
   expect(open).toHaveBeenCalledTimes(bytes > CHUNK_BYTES ? 1 : 0);
   const { copy } = await openCopyContext(source, stepped, {}, { isLocalDisk: false });

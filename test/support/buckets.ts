@@ -27,7 +27,10 @@ export async function bucketWith(files = {}, isVersioned = false) {
   return { oss, store };
 }
 
-/** Answers the first `count` requests of a kind with `reply(serve)`. */
+/**
+ * Makes the mock server answer the next `count` requests that satisfy `matches` with `reply(serve, request)`. Returns a
+ * function that asserts that all of these replies were sent.
+ */
 export function injectReply(oss, matches, count, reply) {
   const earlier = oss.intercept;
   let remaining = count;

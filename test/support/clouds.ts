@@ -1,4 +1,5 @@
-// Ends on the real servers that are not folders of this machine, through their vendors' own clients.
+// Test stores on MinIO, Azurite, WebHDFS and nginx. They reach a bucket through its vendor's own client, and not
+// through ferry.
 
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -12,7 +13,10 @@ const newName = () => `end-${(storeCount += 1)}`;
 const percentEncode = (path) =>
   path.replace(/[^\w./-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
-/** It also has `call(NAME, input)`, for any other command of the SDK. */
+/**
+ * Returns a test store in a new MinIO bucket. It also has `call(name, input)`, which sends any other command of the
+ * SDK.
+ */
 export async function minioStore({ keys }, isVersioned = false) {
   const credentials = { accessKeyId: keys.AccessKey, secretAccessKey: keys.SecretKey };
   const client = new sdk.S3({
@@ -82,7 +86,10 @@ export async function webHdfsStore(cluster) {
   return { root, keys: { ...cluster.webKeys, Prefix: root }, put, readFiles };
 }
 
-/** A list of all that is put there. `location` is one of nginx's. */
+/**
+ * Returns a test store whose URL list names every file that `put` has written. `location` is a location in nginx's
+ * configuration.
+ */
 export function urlListStore(nginx, location = 'files') {
   const { root, put, readFiles } = folderStore();
   const httpListFilePath = `${root}.list`;

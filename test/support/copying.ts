@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { destinationKeys, digestsOf, sourceKeys } from './ends.ts';
 import { Site } from './site.ts';
 
-/** A site whose job copies from one end to another. */
+/** A site whose job copies from one test store to another. */
 export class CopySite extends Site {
   constructor(source, destination, keys = {}, options = {}) {
     super({}, options);
@@ -14,7 +14,10 @@ export class CopySite extends Site {
     return this.ferry('run', this.jobFile, ...more.flatMap((key) => ['--set', key]));
   }
 
-  /** Runs the job, and resolves with its rows of the file log once both ends are seen to hold the same. */
+  /**
+   * Runs the job, and expects it to succeed and both stores to hold the same files. Resolves with the rows of the file
+   * log.
+   */
   async expectSuccess(...more) {
     await this.must('run', this.jobFile, ...more.flatMap((key) => ['--set', key]));
     return this.expectSame();
@@ -27,7 +30,7 @@ export class CopySite extends Site {
     return this.rows();
   }
 
-  /** By source path. */
+  /** Maps the source path of each failed file to the cause in the file log. */
   get failureCauses() {
     return Object.fromEntries(
       this.rows().flatMap((row) => (row[12] === 'failed' ? [[unescape(row[4]), unescape(row[13])]] : [])),

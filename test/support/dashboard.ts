@@ -6,7 +6,10 @@ import { until } from './site.ts';
 
 export const TOKEN = 'the-token-of-the-dashboard';
 
-/** Starts a site's daemons with the dashboard on. `callApi` sends the token, if there is one, unless it is given headers. */
+/**
+ * Starts a site's daemons with the dashboard on. The returned `callApi` sends the token, if there is one, unless the
+ * caller passes its own headers.
+ */
 export async function dashboardOf(site, keys = { httpToken: TOKEN }) {
   const [port] = await freePorts(1);
   const url = `http://127.0.0.1:${port}/`;

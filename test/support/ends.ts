@@ -1,7 +1,7 @@
-// One end of a job on any store: its keys, and a way to write and read it that owes nothing to ferry.
+// A test store is the source or the destination of a job, which a test can write and read without using ferry's code.
 //
-// An end has `keys` (less `src` or `dest`), `put(files)` with files as `plant` takes them, and `held()`, which resolves
-// with each file's bytes.
+// Each test store has `keys`, `put(files)` and `readFiles()`. The keys are those of a job file, without `src` or `dest`
+// in front. `put` takes files in the same form as `writeTree`. `readFiles` gives each file's bytes by path.
 
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -22,7 +22,10 @@ const withSidePrefix = (side, keys) =>
 export const sourceKeys = (store, more) => withSidePrefix('src', { ...store.keys, ...more });
 export const destinationKeys = (store, more) => withSidePrefix('dest', { ...store.keys, ...more });
 
-/** For the tests of a file. `.server` is there once they begin. */
+/**
+ * Starts a server before the first test of a file, and stops it after the last. The result's `server` is set once the
+ * tests begin.
+ */
 export function serverForFile(start) {
   const holder = {};
   beforeAll(async () => void (holder.server = await start()));
@@ -30,14 +33,17 @@ export function serverForFile(start) {
   return holder;
 }
 
-/** For one test. */
+/** Resolves with the server once it has started, and stops it when the current test ends. */
 export async function stopAfterTest(starting) {
   const server = await starting;
   onTestFinished(() => (server.stop ?? server.close).call(server));
   return server;
 }
 
-/** A folder of this machine, which a file server shows under the same path. */
+/**
+ * Returns a test store in a new local folder. With the `keys` of a file server, ferry reaches the same path through
+ * that server.
+ */
 export function folderStore(keys = { Type: 'local' }) {
   const root = `${scratchDirectory()}/folder`;
   fs.chmodSync(dirname(root), 0o755);
@@ -45,7 +51,8 @@ export function folderStore(keys = { Type: 'local' }) {
   const put = (files) => {
     writeTree(root, files);
     writes += 1;
-    // Servers give whole seconds, and a test does not wait for the next.
+    // File servers report times in whole seconds. Give rewritten files a new time, so that a test need not wait for the
+    // next second.
     if (writes > 2)
       for (const path of Object.keys(files)) fs.utimesSync(pathBuffer(root, path), 1e9 + writes, 1e9 + writes);
     if (keys.AccessKey === 'guest') execFileSync('chown', ['-R', `${GUEST_ID}:${GUEST_ID}`, root]);
@@ -62,7 +69,10 @@ export function folderWith(files, keys) {
   return store;
 }
 
-/** `write(key, content, extra)` puts an object, and `read()` resolves with all of them by key. */
+/**
+ * Builds a test store from a bucket's operations. `write(key, content, extra)` puts an object, and `read()` resolves
+ * with all objects by key.
+ */
 export function bucketStore(keys, { write, read, uploads }) {
   const put = async (files, extra) => {
     const entries = Object.entries(files);
@@ -94,7 +104,7 @@ export function ossStore(oss, isVersioned) {
   return { ...bucketStore({ ...oss.keys, Bucket }, operations), objects };
 }
 
-/** Each file's SHA-1, so that a failure shows which differ. */
+/** Resolves with each file's SHA-1 by path, so that a failed comparison shows which files differ. */
 export async function digestsOf(store) {
   return Object.fromEntries(
     Object.entries(await store.readFiles()).map(([path, content]) => [

@@ -1,4 +1,4 @@
-// The scan and the copy of a run, in this process and with no ledger.
+// Runs ferry's scan and copy code in the test's own process, without a ledger.
 
 import { onTestFinished } from 'vitest';
 import { Selector } from '../../src/config/selection/selector.ts';
@@ -20,8 +20,8 @@ import { signal } from './opened.ts';
 import { NO_POOLS, settingsOf } from './settings.ts';
 
 /**
- * The context of a copying thread. `copy(path)` resolves with the file's outcome, and rejects where a job would be
- * interrupted. `profileChanges` overrides what the probe finds on both sides.
+ * Opens both stores, and resolves with the context of a copying thread. Its `copy(path)` resolves with the file's
+ * outcome, and rejects where a job would be interrupted. `profileChanges` overrides what the probe finds on both sides.
  */
 export async function openCopyContext(sourceStore, destinationStore, keys = {}, profileChanges = {}) {
   const settings = settingsOf({
@@ -78,7 +78,10 @@ export async function openCopyContext(sourceStore, destinationStore, keys = {}, 
   return context;
 }
 
-/** One walk over the root alone, or over `path`. Resolves with the failed listings that are to be tried again. */
+/**
+ * Lists the root, or the directory `path`, once and without its subdirectories. Resolves with the failed listings that
+ * are to be tried again.
+ */
 export function walkRoot(source, commit, earlierFailures = new Map(), path = '') {
   const settings = settingsOf();
   const pending = [{ id: 1, path, mtimeUs: 0 }];

@@ -3,7 +3,10 @@ import { join } from 'node:path';
 import { groupOf } from '../../scripts/chaos/operator.ts';
 import { Site, until } from './site.ts';
 
-/** Another home on the same ledger, whose machine has the daemons of these roles. */
+/**
+ * Simulates another machine of the fleet: creates a home on the site's ledger, and starts the daemons of these roles in
+ * it.
+ */
 export async function addMachine(site, roles, { keys = {}, environment = {}, launcher } = {}) {
   const other = Object.assign(
     new Site({}, { postgres: site.postgres, database: site.database }),
@@ -26,7 +29,10 @@ export async function untilCopying(site, name = 'job') {
   return `${host}:${pid}`;
 }
 
-/** Stops daemons and their children where they are, as a machine that hangs would. Resolves with what lets them go on. */
+/**
+ * Stops daemons and their children with SIGSTOP, as if their machine hung. Resolves with a function that lets them
+ * continue.
+ */
 export async function freeze(site, ...roles) {
   const groups = (await site.daemons(...roles)).map(({ pid }) => groupOf(pid));
   const signal = (name) => groups.forEach((group) => process.kill(group, name));
@@ -34,7 +40,7 @@ export async function freeze(site, ...roles) {
   return () => signal('SIGCONT');
 }
 
-/** The text of all the code that the processes loaded which ran with this folder as their NODE_V8_COVERAGE. */
+/** Returns the text of all code that was loaded by processes whose NODE_V8_COVERAGE was this folder. */
 export function codeLoadedIn(folder) {
   const scripts = fs.readdirSync(folder).flatMap((name) => JSON.parse(fs.readFileSync(join(folder, name))).result);
   const urls = new Set(scripts.map(({ url }) => url).filter((url) => url.startsWith('file:')));

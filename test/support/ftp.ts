@@ -2,7 +2,10 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 
-/** Stands before an FTP server's control port. `command(line, answer)` and `reply(line)` give the line to pass on, if any. */
+/**
+ * Starts a proxy for an FTP server's control connection. `command(line, answer)` and `reply(line)` return the line to
+ * forward, or undefined to drop it. `answer(line)` replies to the client directly.
+ */
 export async function ftpProxy(port, { command = (line) => line, reply = (line) => line }) {
   const sockets = [];
   const server = createServer((client) => {

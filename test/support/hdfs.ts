@@ -5,11 +5,11 @@ import { afterAll, beforeAll } from 'vitest';
 import { Hadoop, HDFS_USER } from '../../scripts/lab/hadoop.ts';
 import { MIB } from './trees.ts';
 
-/** Small, so that a few files are enough for several pages and blocks. */
+/** Pages and blocks are small, so that a few small files are enough to fill several of them. */
 export const PAGE_ENTRIES = 10;
 export const BLOCK_BYTES = MIB;
 
-/** One cluster for the tests of a file. `.hadoop` is there once they begin. */
+/** A Hadoop cluster that all tests of a file share. `hadoop` is set once the tests begin. */
 export class TestCluster {
   hadoop;
   #folders = 0;
@@ -24,30 +24,33 @@ export class TestCluster {
     return this.hadoop.tool('fs.FsShell', ...args);
   }
 
-  /** Loads a local folder with Hadoop's own client, and resolves with its new path. */
+  /** Uploads a local folder with Hadoop's own client, and resolves with its path in HDFS. */
   async put(folder, ...options) {
     const path = `/data-${(this.#folders += 1)}`;
     await this.shell(...options, '-put', '-d', '-t', '4', folder, path);
     return path;
   }
 
-  /** The keys of a job that reads this path. */
+  /** Returns the keys of a job that reads this path over Hadoop's RPC protocol. */
   keys(srcPrefix) {
     return { srcType: 'hdfs', srcDomain: this.hadoop.domain, srcAccessKey: HDFS_USER, srcPrefix };
   }
 
-  /** The same over WebHDFS, less `src` or `dest`. */
+  /** The keys that reach the cluster over WebHDFS, without `src` or `dest` in front. */
   get webKeys() {
     return { Type: 'hdfs', Domain: this.hadoop.webDomain, AccessKey: HDFS_USER };
   }
 
-  /** Calls the first NameNode's own REST interface, which needs no JVM. `fetch` refuses a DataNode's unasked 100 Continue. */
+  /**
+   * Calls the first NameNode's REST interface, which needs no JVM. It avoids `fetch`, which refuses the 100 Continue
+   * that a DataNode sends without being asked.
+   */
   async rest(method, path, query, body) {
     const url = `http://127.0.0.1:${this.hadoop.nameNodes[0].http}/webhdfs/v1${path}?user.name=${HDFS_USER}&${query}`;
     const send = async (to, content) => (await once(request(to, { method }).end(content), 'response'))[0];
     let reply = await send(url);
     if (reply.statusCode === 307) {
-      // The redirect's own path is in NFC, whatever was asked for.
+      // Keep the original path, because Hadoop normalises the path in its redirect to Unicode NFC.
       const { origin, search } = new URL(reply.resume().headers.location);
       reply = await send(`${origin}/webhdfs/v1${path}${search}`, body);
     }

@@ -3,8 +3,9 @@ import { createServer, request as forward } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 
 /**
- * Stands before a server on loopback, and leaves the Host header alone, so that signatures hold. `intercept(request,
- * pass)` may change the `{ method, url, headers, body }` on its way, and the `{ status, headers, body }` on its way back.
+ * Starts a proxy for a server on loopback. It keeps the Host header, so that signatures stay valid. `intercept(request,
+ * pass)` may change the request's `{ method, url, headers, body }` before it calls `pass`, and the reply's `{ status,
+ * headers, body }` afterwards. If it never calls `pass`, the proxy is a mock server.
  */
 export async function httpProxy(port, intercept = (_request, pass) => pass()) {
   const requests = [];
@@ -28,7 +29,7 @@ export async function httpProxy(port, intercept = (_request, pass) => pass()) {
     try {
       answer = await intercept(request, pass);
     } catch (error) {
-      // The server behind it has been stopped.
+      // These two errors mean that the server behind the proxy has been stopped.
       if (!['ECONNRESET', 'ECONNREFUSED'].includes(error.code)) throw error;
       return void response.destroy();
     }

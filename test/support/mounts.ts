@@ -13,7 +13,9 @@ export function mountTmpfs(path, size) {
   onTestFinished(() => unmount(path));
 }
 
-/** Shows a folder's own content over it, through FUSE. Resolves with the server, which SIGSTOP makes a hung one. */
+/**
+ * Mounts a folder over itself through FUSE. Resolves with the FUSE process. Sending it SIGSTOP makes the mount hang.
+ */
 export function mountFuse(path) {
   return serveFuse(path, 'bindfs', ['-f', '-o', 'nonempty', path, path]);
 }
@@ -31,12 +33,12 @@ export async function serveFuse(path, program, args, env = process.env) {
   return server;
 }
 
-/** What a test mounts and unmounts as it goes. It is unmounted when the test ends. */
+/** A file system that a test may mount and unmount several times. It is unmounted when the test ends. */
 export class Mountable {
   #args;
   #mountPoint;
 
-  /** `words` are those of `mount`, less the mount point. */
+  /** `args` are the arguments of `mount`, without the mount point. */
   constructor(args) {
     this.#args = args;
   }
@@ -55,7 +57,7 @@ export class Mountable {
   }
 }
 
-/** A disk with a new file system. */
+/** A loop device with a new, empty file system. */
 export class Disk extends Mountable {
   constructor(type = 'ext4') {
     const image = `${scratchDirectory()}/image`;

@@ -1,4 +1,4 @@
-// A store opened as a run would, for tests that need no console.
+// Opens and uses a store as a run does, for tests that need no console.
 
 import { onTestFinished } from 'vitest';
 import { openDestination, openSource } from '../../src/stores/open.ts';
@@ -43,7 +43,7 @@ export async function contentOf(source, entry) {
   }
 }
 
-/** Resolves with the name of a finished temporary. */
+/** Writes and finishes a temporary without publishing it, and resolves with its name. */
 export async function writeTemporary(destination, path, content) {
   const name = { path, tag: 'tag' };
   const temporary = await destination.create(name, content.length, signal);

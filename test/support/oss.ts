@@ -1,5 +1,5 @@
-// A stand-in for Alibaba's OSS, from its API reference. It shares no code with ferry or with any SDK, and checks V4
-// signatures itself. Its keys may be anything, which also makes it the place to try those that MinIO cannot hold.
+// A mock of Alibaba's OSS, written from its API reference. It shares no code with ferry or with any SDK, and checks V4
+// signatures itself. It accepts any object key, so tests also use it for keys that MinIO cannot hold.
 
 import { createHash, createHmac, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -50,12 +50,18 @@ export class MockOss {
   secret = 'stand-in-secret';
   token;
   pageKeys = 1000;
-  /** How far its clock is ahead. */
+  /** The server's clock is ahead of the real time by this much. */
   skewMs = 0;
-  /** By name: `{ objects, uploads, isVersioned }`. An object is its versions, oldest first. */
+  /**
+   * Maps each bucket's name to `{ objects, uploads, isVersioned }`. An object is an array of its versions, oldest
+   * first.
+   */
   buckets = new Map();
   requests = [];
-  /** `(request, serve) => reply`. A reply is `{ status, headers, body }`; with `cutAt`, its connection ends at that byte. */
+  /**
+   * A test replaces this function to change replies. A reply is `{ status, headers, body }`. With `cutAt`, the
+   * connection closes after that many bytes of the body. With `stalls` as well, it stays open and silent instead.
+   */
   intercept = (_request, serve) => serve();
   #server = createServer((request, response) => this.#answer(request, response).catch(() => response.destroy()));
 
@@ -80,7 +86,7 @@ export class MockOss {
     return name;
   }
 
-  /** With no content, it puts a delete marker. */
+  /** Stores a new version of an object. Without `content`, it stores a delete marker. */
   put(name, key, content, headers = {}, etag = content && md5(content, 'hex').toUpperCase()) {
     const { objects, isVersioned } = this.buckets.get(name);
     const kept = Object.fromEntries(Object.entries(headers).filter(([header]) => STORED_HEADERS.test(header)));
@@ -96,7 +102,7 @@ export class MockOss {
     return version;
   }
 
-  /** The content of each key that no delete marker hides. */
+  /** Returns the content of each key that no delete marker hides. */
   contents(name) {
     return Object.fromEntries(
       [...this.buckets.get(name).objects].flatMap(([key, versions]) =>
@@ -180,7 +186,7 @@ export class MockOss {
       : errorReply(403, 'SignatureDoesNotMatch');
   }
 
-  /** With no look at the login. */
+  /** Answers a request without checking its credentials or its signature. */
   serve(request) {
     const { method, key, query, headers, body } = request;
     const bucket = this.buckets.get(request.bucket);
@@ -209,7 +215,7 @@ export class MockOss {
       'last-modified': version.at.toUTCString(),
     };
     const [, first, last] = /^bytes=(\d+)-(\d+)$/.exec(headers.range) ?? [];
-    // A range that does not fit is ignored.
+    // The server ignores a range that does not fit the object, and sends the whole object.
     if (!(Number(last) < content.length)) return { headers: all, body: content };
     return {
       status: 206,

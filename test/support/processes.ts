@@ -9,12 +9,15 @@ import { PLAIN_NODE } from '../../scripts/lab/programs.ts';
 import { Processes } from '../../src/ledger/sqlite/processes.ts';
 import { isAlive } from '../../src/system/process-identity.ts';
 
-/** Root may read any file, so it gives that power up: permissions then work as they do for anyone else. */
+/**
+ * Under root, this command prefix drops the capability to read any file, so that permissions work as for any other
+ * user.
+ */
 export const UNPRIVILEGED = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override,-dac_read_search'] : [];
 
 /**
- * Resolves with the exit code and the output. The promise also has the `child`, and what it has `said` so far.
- * `launcher` is a command that is put before the console.
+ * Runs the console, and resolves with its exit code and output. The promise also has the `child` process, and
+ * `outputSoFar()`, which returns the standard output up to now. `launcher` is a command prefix for the console.
  */
 export function runConsole(args, { home, cwd, launcher = UNPRIVILEGED, environment = {} }) {
   const [program, ...leadingArgs] = [...launcher, process.execPath, join(inject('build'), 'console.js')];

@@ -1,4 +1,4 @@
-/** A step of the scan that has only these fields set. */
+/** Returns a step of the scan that is empty except for the given fields. */
 export function scanStepOf(changes) {
   const nothing = {
     tasks: [],

@@ -7,7 +7,7 @@ export function forAllAsync(arbitraries, check, numRuns = 100) {
   );
 }
 
-/** The same cases on every run. */
+/** Checks a property with fast-check. The seed is fixed, so that every test run tries the same cases. */
 export function forAll(arbitraries, check, numRuns = 200) {
   fc.assert(
     fc.property(...arbitraries, (...values) => void check(...values)),

@@ -1,6 +1,8 @@
 import { parseJobFile } from '../../src/config/job-file.ts';
 
-/** A job's settings from the keys that differ from a plain local copy's. An array gives the key once for each value. */
+/**
+ * Returns the settings of a plain local copy, with these keys changed. An array repeats its key once for each value.
+ */
 export function settingsOf(keys = {}) {
   const all = { jobName: 'job', srcType: 'local', srcPrefix: '/from/', destPrefix: '/to/', ...keys };
   const { settings, errors } = parseJobFile('job.cfg', properties(all), {

@@ -1,5 +1,5 @@
-// Starting three daemons costs more than most tests' jobs do. So the tests of one file can take turns in one home, whose
-// daemons keep running.
+// Starting three daemons takes longer than the jobs of most tests. So the tests of one file can use the same home, one
+// after another, while its daemons keep running.
 
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -17,8 +17,8 @@ import { killDaemons, livingDaemons, runConsole } from './processes.ts';
 import { LEDGER_SECRET, Site, writeSystemFile } from './site.ts';
 
 /**
- * Call it once in a test file. A test may use the home if it neither stops a daemon, nor changes `sys.properties` or
- * the daemons' environment.
+ * Creates the shared home of a test file, which must call this only once. A test may use the home if it neither stops a
+ * daemon, nor changes `sys.properties` or the daemons' environment.
  */
 export function sharedHome() {
   const home = new SharedHome();
@@ -31,11 +31,11 @@ class SharedHome {
   directory;
   database;
   ledger;
-  /** What the use cases of `app/` take. */
+  /** The context that the use cases in `src/app/` take as their first argument. */
   #context;
   #daemons;
   #site;
-  /** How many lines each log had when the current test began. */
+  /** Maps each log's name to its number of lines when the current test began. */
   #earlierLineCounts = new Map();
 
   site(files) {

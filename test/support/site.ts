@@ -18,22 +18,25 @@ export function writeSystemFile(home, database, ledgerSecret, keys = {}) {
   fs.writeFileSync(join(home, 'conf', 'sys.properties'), properties({ ...ledgerKeys, ...keys }));
 }
 
-/** A home, a source and a destination, used as an operator would. All is stopped and removed after the test. */
+/**
+ * A site is a home, a source folder and a destination folder, which a test uses as an operator would. Its processes are
+ * stopped and its files are removed when the test ends.
+ */
 export class Site {
   root = scratchDirectory();
   source = join(this.root, 'source');
   destination = join(this.root, 'destination');
   environment = {};
   ledgerSecret = LEDGER_SECRET;
-  /** Put before each call of the console. */
+  /** The command prefix with which the console is started. */
   launcher = UNPRIVILEGED;
   #consoles = [];
   #sharedHome;
   #ledger;
 
   /**
-   * With `postgres`, the ledger is a new database there, unless `database` names one. Only `shared-home.ts` passes
-   * `sharedHome`.
+   * Writes `files` to the source. With `postgres`, the ledger is a new database on that server, unless `database` names
+   * an existing one. Only `shared-home.ts` passes `sharedHome`.
    */
   constructor(files = {}, { postgres = inject('postgres'), database, sharedHome } = {}) {
     this.#sharedHome = sharedHome;
@@ -54,7 +57,7 @@ export class Site {
     });
   }
 
-  /** Writes a job file, and returns its path. An array gives its key once for each value. */
+  /** Writes a job file, and returns its path. An array repeats its key once for each value. */
   job(keys = {}) {
     const all = { jobName: 'job', srcType: 'local', srcPrefix: this.source, destPrefix: this.destination, ...keys };
     const path = join(this.home, 'conf', `${all.jobName}.cfg`);
@@ -67,7 +70,10 @@ export class Site {
     writeSystemFile(this.home, this.database, this.ledgerSecret, keys);
   }
 
-  /** Limits the whole machine at all hours. 0 holds transfers. */
+  /**
+   * Replaces `sys.properties` with a bandwidth limit for the whole machine at all hours. A limit of 0 stops all
+   * transfers.
+   */
   limitBandwidth(bytesPerSecond) {
     this.setSystemKeys({ jobNetFlowLimiter: `worker-level-netflow-policy,000000:235959:${bytesPerSecond}` });
   }
@@ -80,21 +86,24 @@ export class Site {
     return running;
   }
 
-  /** A command that must exit with 0. Resolves with what it printed. */
+  /** Runs the console, and expects the exit code 0. Resolves with the standard output. */
   async must(...args) {
     const { code, out, err } = await this.ferry(...args);
     expect(code, `ferry ${args.join(' ')}\n${out}${err}`).toBe(0);
     return out;
   }
 
-  /** Has the job make one more run, and resolves with its status once that has succeeded. */
+  /** Starts one more run of the job, and resolves with the job's status once that run has succeeded. */
   async nextRun(command = 'trigger') {
     await this.must(command, 'job');
     await this.must('wait', 'job');
     return this.stat();
   }
 
-  /** Runs a job with daemons that stay up afterwards, and resolves with what the console says of its first run. */
+  /**
+   * Runs a job with daemons that keep running afterwards. Resolves with the console's exit code and output for the
+   * first run.
+   */
   async firstRun(keys) {
     if (this.#sharedHome === undefined) await this.must('start');
     return this.ferry('run', this.job(keys));
@@ -128,7 +137,7 @@ export class Site {
     }));
   }
 
-  /** On a shared ledger. */
+  /** Runs SQL statements in the site's ledger, which must be on PostgreSQL. */
   sql(statements) {
     return psql(this.postgres, this.database.name, `set search_path = ferry; ${statements}`);
   }
@@ -137,7 +146,10 @@ export class Site {
     return livingDaemons(this.ledgerDirectory, roles);
   }
 
-  /** Watches the ledger itself, which is quicker than asking `stat` again and again. */
+  /**
+   * Resolves with the job's latest run once it meets the condition. It polls the ledger, which is faster than running
+   * `stat`.
+   */
   untilRun(condition, name = 'job') {
     return until(`job ${name} to reach ${condition}`, async () => {
       const [run] = await (await this.ledger()).runs.latest(name);
@@ -156,12 +168,18 @@ export class Site {
     return fs.existsSync(path) ? fs.readFileSync(path, 'utf8').split('\n').slice(firstLine, -1) : [];
   }
 
-  /** A comma-separated log. Each row is indexed from 1, as `cut -f` is. */
+  /**
+   * Returns the rows of a comma-separated log. Columns are numbered from 1, as in `cut -f`, and index 0 is the whole
+   * line.
+   */
   rows(name = 'fileStatusForSls_v1.log') {
     return this.log(name).map((line) => [line, ...line.split(',')]);
   }
 
-  /** The copy is identical, the counts are exact, each file has one log line, and nothing else is left. */
+  /**
+   * Expects that the copy equals the source, that the counts are exact, that each file has one log line, and that the
+   * destination holds nothing else.
+   */
   async expectPerfectCopy({ name = 'job', prefix = this.source, times = true } = {}) {
     expect(snapshot(this.destination, { times })).toEqual(snapshot(this.source, { times }));
     const files = filesIn(this.source);

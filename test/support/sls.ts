@@ -1,4 +1,4 @@
-// A stand-in for the Simple Log Service, with the few calls that ferry makes. It checks each signature itself.
+// A mock of Alibaba's Simple Log Service, with the few calls that ferry makes. It checks each signature itself.
 
 import { createHash, createHmac } from 'node:crypto';
 import { once } from 'node:events';

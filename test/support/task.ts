@@ -1,4 +1,4 @@
-// One task, from its first attempt to its last, in this process and with a real ledger.
+// Runs one task from its first attempt to its last, in the test's own process and with a real ledger.
 
 import { TaskShard } from '../../src/execute/task-shard.ts';
 import { encodeTask, currentOutcomes } from '../../src/ledger/codecs/task-records.ts';
@@ -8,7 +8,10 @@ import { scratchDirectory } from './trees.ts';
 
 const MAX_ATTEMPTS = 5;
 
-/** `context` is from `copier`. Resolves with the outcomes in the order of the entries, and each attempt's outage. */
+/**
+ * `context` comes from `openCopyContext`. Resolves with the outcomes in the order of the entries, and with the outages
+ * that ended attempts.
+ */
 export async function runTask(context, entries) {
   const ledger = await Ledger.open({ directory: scratchDirectory() });
   try {

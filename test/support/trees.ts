@@ -1,4 +1,4 @@
-// Makes and reads trees of files, with none of ferry's own code. Paths are latin1 text: one character a byte.
+// Writes and reads trees of files without using ferry's code. Paths are latin1 strings, so each character is one byte.
 
 import { createCipheriv, createHash } from 'node:crypto';
 import fs from 'node:fs';
@@ -12,7 +12,7 @@ export const MIB = 1024 * KIB;
 export const pathBuffer = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
 export const utf8 = (text) => Buffer.from(text).toString('latin1');
 
-/** Names that tools have been known to damage. */
+/** These file names are ones that copying tools have been known to damage. */
 export const ODD_NAMES = [
   ...['a b', 'a,b', 'a%20b', 'a#b', 'a+b', '"quoted"', '=formula', '-dash', 'back\\slash', 'new\nline', ' blank '],
   ...['\u00e9', 'e\u0301', '中文', 'full／width？', '😀'].map(utf8),
@@ -30,7 +30,10 @@ export function scratchDirectory() {
   return directory;
 }
 
-/** A value is a file's content, or its size. A path that ends with `/` is a directory. */
+/**
+ * Creates files below `root`. `files` maps each path to its content, or to a size in bytes. A path that ends with `/`
+ * is a directory.
+ */
 export function writeTree(root, files) {
   fs.mkdirSync(root, { recursive: true });
   for (const [path, content] of Object.entries(files)) {
@@ -58,7 +61,7 @@ export function pathsIn(root, directory = '') {
 export const filesIn = (root) => pathsIn(root).filter((path) => !path.endsWith('/'));
 export const temporariesIn = (root) => pathsIn(root).filter((path) => /(^|\/)\.ferry-/.test(path));
 
-/** Every path with its content's hash and, unless `times` is false, its time in microseconds. */
+/** Maps every path to the hash of its content and, unless `times` is false, its modification time in microseconds. */
 export function snapshot(root, { times = true } = {}) {
   const describe = (path) => {
     const stats = fs.lstatSync(pathBuffer(root, path), { bigint: true });
@@ -72,7 +75,7 @@ export function snapshot(root, { times = true } = {}) {
   return Object.fromEntries(pathsIn(root).map((path) => [path, describe(path)]));
 }
 
-/** Every path with its mode in octal and its owner, such as `640 0:0`. */
+/** Maps every path to its mode in octal and its owner, such as `640 0:0`. */
 export function modesIn(root) {
   const describe = ({ mode, uid, gid }) => `${(mode & 0o7777).toString(8)} ${uid}:${gid}`;
   return Object.fromEntries(pathsIn(root).map((path) => [path, describe(fs.lstatSync(pathBuffer(root, path)))]));

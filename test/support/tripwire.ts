@@ -6,8 +6,9 @@ import { until } from './site.ts';
 const FOR_EVER = 'select count(*) from (with recursive n(x) as (select 1 union all select 1 from n) select x from n)';
 
 /**
- * Stops a daemon at an exact write to the ledger, with no hook in the product: a trigger on `event` either never
- * returns, so that the daemon can be killed in mid-transaction, or refuses the write.
+ * Stops a daemon at an exact write to the ledger, without any hook in the product. It creates a database trigger on
+ * `event`. With `hangs`, the trigger never returns, so that a test can kill the daemon in the middle of a transaction.
+ * Otherwise the trigger refuses the write.
  */
 export async function ledgerBreakpoint(site, event, { hangs = true } = {}) {
   await site.ledger();

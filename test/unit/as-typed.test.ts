@@ -1,5 +1,5 @@
-// Each file that an operator writes means the same however it was typed and saved, and no text makes a reader throw
-// anything but a message.
+// Tests that each file that an operator writes means the same however it was typed and saved. Also tests that a parser
+// answers any text with a value or an error message, and never crashes.
 
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -28,7 +28,7 @@ const fullWidth = (text) => text.replace(/[!-~]/g, (letter) => String.fromCharCo
 const blank = oneOf('', ' ', '\t', '\u00a0', '\u3000');
 const quotes = oneOf(['', ''], ['"', '"'], ["'", "'"], ['“', '”']);
 
-/** The bytes of a file with these lines, as one editor or another saves it. */
+/** Generates the bytes of a file with these lines, as different editors would save it. */
 function savedFile(lines) {
   const between = oneOf([], [''], [GBK_COMMENT], [utf8('＃ 注释')]);
   const each = fc.tuple(...lines.map((line) => fc.tuple(between, line)));
@@ -38,7 +38,10 @@ function savedFile(lines) {
   });
 }
 
-/** `words` are choices, numbers and similar values, in which letter case and full-width forms make no difference. */
+/**
+ * Generates a settings file. `words` are choices, numbers and similar values, in which letter case and full-width forms
+ * make no difference.
+ */
 function settingsFile(texts, words) {
   const line = (key, value) =>
     fc

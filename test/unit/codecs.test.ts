@@ -1,4 +1,4 @@
-// The literals here are the stored format. A test that fails after a rename means that a codec must change, not the test.
+// The literals here are the stored format. If a test fails after a rename, change the codec and not the test.
 
 import { scryptSync } from 'node:crypto';
 import { deflateSync, inflateSync } from 'node:zlib';

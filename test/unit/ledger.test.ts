@@ -24,7 +24,7 @@ const transferred = (...indices) =>
     indices.map((index) => basicOutcome(index, ENTRIES[index], 'done', '', 0)),
   );
 
-/** A ledger with one task, which a worker has claimed. */
+/** Creates a ledger with one task, which a worker has claimed. */
 async function ledgerWithClaimedTask() {
   const site = new Site();
   const directory = site.workdir;

@@ -1,4 +1,4 @@
-// The private parts of libraries that the `*-internals.ts` modules use. A failure here means that an upgrade has
+// Tests the private parts of libraries that the `*-internals.ts` modules use. A failure here means that an upgrade has
 // removed or changed one.
 
 import { generateKeyPairSync } from 'node:crypto';

@@ -104,7 +104,10 @@ test.each([
   expect(momentOf(text, 'Asia/Shanghai').startMs).toBe(utc('2024-05-01T00:00')),
 );
 
-/** A job in a real ledger, which is opened anew for each step, as after a restart. Times are hours of one May. */
+/**
+ * Submits a job to a real ledger, which is opened again for each step, as after a restart. A time such as `01T08:00` is
+ * a day and an hour of May 2026.
+ */
 async function jobAt(submittedAt, keys) {
   const directory = scratchDirectory();
   const at = (time) => utc(`2026-05-${time}`);
@@ -120,7 +123,7 @@ async function jobAt(submittedAt, keys) {
     at,
     latest,
     next: () => latest().then(({ job }) => formatMinute(nextStartMs(job.settings, job.scheduleState))?.slice(8)),
-    /** Resolves with the run that is under way, if any. */
+    /** Starts a run if one is due at this time. Resolves with the run that is in progress, if any. */
     async tick(time) {
       await ledger.jobControl.beginDueRun(id, at(time));
       return latest().then((run) => (run.state === 'running' ? run : undefined));

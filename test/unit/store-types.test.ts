@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { FILE_SERVER_NAMES, PROVIDERS } from '../../src/model/store-types.ts';
 
-// The type checker cannot follow these imports, since their paths come from the table.
+// The type checker cannot follow these imports, because their paths come from the table of store types.
 
 test.each([...FILE_SERVER_NAMES, 'webhdfs'])('the file server %s has a folder that opens it', async (name) => {
   expect((await import(`../../src/stores/fs/${name}/open-server.ts`)).openServer).toBeTypeOf('function');
