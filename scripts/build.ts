@@ -26,14 +26,15 @@ const PROGRAM_OPTIONS: BuildOptions = {
   entryNames: '[name]',
   bundle: true,
   splitting: true,
-  // Less to parse and to keep, in every thread. Names stay for stack traces, and Node quotes a whole line with a crash.
+  // Minified code is less to parse and to keep in memory, in every thread. Names are kept for stack traces. Lines are
+  // kept short, because Node prints the whole source line of a crash.
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  // What a package has in ES modules can be left out where it is not used.
+  // Prefer a package's ES modules, because their unused code can be left out.
   mainFields: ['module', 'main'],
   alias: { bullmq: 'bullmq/dist/esm/index.js' },
   external: [
@@ -44,7 +45,7 @@ const PROGRAM_OPTIONS: BuildOptions = {
     'ssh2-sftp-client',
     'webhdfs',
     '@azure/storage-blob',
-    // What pg, BullMQ and ali-oss can use, and ferry does not.
+    // These are optional dependencies of pg, BullMQ and ali-oss, which ferry does not use.
     'pg-native',
     'ioredis',
     'msgpackr-extract',
@@ -59,7 +60,7 @@ const PROGRAM_OPTIONS: BuildOptions = {
 const programs = readdirSync('src/bin').map((name) => build({ ...PROGRAM_OPTIONS, entryPoints: [`src/bin/${name}`] }));
 await Promise.all([page, ...programs]).catch(() => process.exit(1));
 
-// `deploy` tells by it whether a host has this build.
+// `deploy` uses the hash in the file `id` to tell whether a host already has this build.
 const hash = createHash('sha256').update(readFileSync('package.json'));
 for (const name of readdirSync(outdir).sort()) hash.update(readFileSync(join(outdir, name)));
 writeFileSync(join(outdir, 'id'), hash.digest('hex').slice(0, 12));

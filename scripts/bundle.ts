@@ -1,5 +1,5 @@
-// Makes an archive of ferry that needs no installed Node and no network, and prints its path. The argument is the folder
-// to write it to.
+// Makes an archive of ferry that needs no installed Node and no network, and prints its path. The argument is the
+// folder to write it to.
 
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';

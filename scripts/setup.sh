@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs the packages and builds the source, if either has changed, and prints the folder of the build.
 #
-# Each build has its own folder, named for its source. Daemons start further programs as they work, and must find
-# those of their own build, also after the source has changed under them.
+# Each build has its own folder, named after a checksum of its source. Daemons start further programs as they work, and
+# must find the programs of their own build, even after the source has changed.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -17,7 +17,7 @@ checksum() {
   cksum | cut -d ' ' -f 1
 }
 
-# Runs a slow step with its output in a log, and shows every 20 s that it is still at work.
+# Runs a slow step with its output in a log, and prints a progress message every 20 s.
 step() {
   local what=$1 log pid since=$SECONDS shown=$SECONDS
   shift
@@ -49,7 +49,8 @@ install_packages() {
   ((major < 22)) ||
     step "installing RE2 for this Node (once)" npm install --include=dev --no-save --ignore-scripts --no-audit re2@1.24.1 ||
     fail "RE2 could not be installed; can npm reach its registry?"
-  # With Node's own headers at hand, compiling needs no download. Some builds keep libuv's beside them.
+  # If Node's own headers are installed, compiling needs no download. Some builds of Node keep libuv's headers beside
+  # them, so CPATH is set too.
   prefix=$(node -p 'path.resolve(process.execPath, "../..")')
   if [[ -f $prefix/include/node/node.h ]]; then export npm_config_nodedir=$prefix CPATH=$prefix/include; fi
   for module in better-sqlite3 re2; do
@@ -57,7 +58,7 @@ install_packages() {
       env JOBS=max npm rebuild "$module" --ignore-scripts=false ||
       fail "$module could not be compiled; that needs python3, make, g++ and Node's headers"
   done
-  # Without its native ciphers, ssh2 only runs slower.
+  # This step may fail: without its native ciphers, ssh2 still works, but more slowly.
   step "compiling ssh2's ciphers (once)" npm rebuild ssh2 --ignore-scripts=false || true
   echo "$packages" >node_modules/.ferry-installed
 }
@@ -83,7 +84,7 @@ build="dist/$(find src scripts/build.ts package.json package-lock.json -type f -
 
 if ! is_installed || [[ ! -d $build ]]; then
   { mkdir -p dist 2>/dev/null && [[ -w dist ]]; } || fail "ferry must first be built, by a user who can write to $PWD"
-  # Another console may be doing the same.
+  # Take a lock, because another console may be installing or building at the same time.
   exec 9>dist/.lock
   flock -n 9 || { echo "ferry: waiting for another set-up to end" >&2 && flock 9; }
   is_installed || install_packages

@@ -10,11 +10,14 @@ export interface NameNodePorts {
 
 const NAME_SERVICE = 'lab';
 
-/** What every process of a cluster shares. With two NameNodes, a folder takes the place of the JournalNodes. */
+/**
+ * Returns the settings that all processes of a cluster share. Two NameNodes share their edit log through a folder, so
+ * no JournalNodes are needed.
+ */
 export function clusterSettings(directory: string, nameNodes: readonly NameNodePorts[], dataNodes: number): Settings {
-  const ids = nameNodes.map((_, at) => `nn${at}`);
-  const addresses = nameNodes.flatMap(({ rpc, http }, at) => {
-    const suffix = nameNodes.length > 1 ? `.${NAME_SERVICE}.${ids[at]}` : '';
+  const ids = nameNodes.map((_, index) => `nn${index}`);
+  const addresses = nameNodes.flatMap(({ rpc, http }, index) => {
+    const suffix = nameNodes.length > 1 ? `.${NAME_SERVICE}.${ids[index]}` : '';
     return [
       [`dfs.namenode.rpc-address${suffix}`, `${LOOPBACK}:${rpc}`],
       [`dfs.namenode.http-address${suffix}`, `${LOOPBACK}:${http}`],
@@ -43,7 +46,7 @@ export function clusterSettings(directory: string, nameNodes: readonly NameNodeP
     'dfs.namenode.safemode.extension': 0,
     'dfs.namenode.fs-limits.min-block-size': 0,
     'dfs.heartbeat.interval': '1s',
-    // A writer otherwise sleeps 400 ms whenever it closes a file before its block is reported.
+    // By default, a writer sleeps 400 ms whenever it closes a file before its block is reported.
     'dfs.client.block.write.locateFollowingBlock.initial.delay.ms': 5,
     'dfs.client.block.write.locateFollowingBlock.retries': 12,
   };

@@ -10,23 +10,26 @@ import { execute, installHadoop } from './programs.ts';
 export const HDFS_USER = 'hdfs';
 const ENVIRONMENT = { LC_ALL: 'C.UTF-8', HADOOP_USER_NAME: HDFS_USER };
 const NAME_NODE = 'hdfs.server.namenode.NameNode';
-const QUICK_START = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC'];
+const QUICK_START_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC'];
 
-export interface ClusterPlan {
+export interface ClusterOptions {
   readonly nameNodes?: 1 | 2;
   readonly dataNodes?: number;
   readonly settings?: Settings;
-  /** Starts a KDC too, and makes the NameNode ask for tickets. Such a cluster has no DataNode. */
+  /** If true, a KDC is started too, and the NameNode requires Kerberos tickets. Such a cluster has no DataNode. */
   readonly kerberos?: boolean;
-  /** Keys for encryption zones. */
+  /** The names of the keys to create for encryption zones. */
   readonly keys?: readonly string[];
-  /** Where its scratch folder goes. */
+  /** The folder in which the cluster's scratch folder is made. */
   readonly parent?: string;
-  /** Its JVMs compile for speed, and not for a quick start. */
+  /** If true, the JVMs are tuned for speed, as a benchmark needs, and not for a quick start. */
   readonly isTimed?: boolean;
 }
 
-/** A real HDFS cluster on loopback, with free ports and a scratch folder. Its nodes are `nn0`, `nn1`, `dn0` and so on. */
+/**
+ * A real HDFS cluster on loopback, with free ports and a scratch folder. Its nodes are called `nn0`, `nn1`, `dn0` and
+ * so on.
+ */
 export class Hadoop {
   readonly directory: string;
   readonly nameNodes: readonly NameNodePorts[];
@@ -35,24 +38,34 @@ export class Hadoop {
   readonly #processes = new Map<string, ChildProcess>();
   readonly #killAll = (): void => this.#processes.forEach((child) => child.kill('SIGKILL'));
 
-  private constructor(directory: string, nameNodes: readonly NameNodePorts[], jars: string, { isTimed }: ClusterPlan) {
+  private constructor(
+    directory: string,
+    nameNodes: readonly NameNodePorts[],
+    jars: string,
+    { isTimed }: ClusterOptions,
+  ) {
     this.directory = directory;
     this.nameNodes = nameNodes;
     this.#jars = jars;
-    this.#flags = isTimed ? [] : QUICK_START;
+    this.#flags = isTimed ? [] : QUICK_START_FLAGS;
     process.on('exit', this.#killAll);
   }
 
-  static async start(plan: ClusterPlan = {}): Promise<Hadoop> {
+  static async start(options: ClusterOptions = {}): Promise<Hadoop> {
     const jars = await installHadoop();
     const ports = await freePorts(4);
-    const nameNodes = Array.from({ length: plan.nameNodes ?? 1 }, (_, at) => ({
-      rpc: ports[at]!,
-      http: ports[at + 2]!,
+    const nameNodes = Array.from({ length: options.nameNodes ?? 1 }, (_, index) => ({
+      rpc: ports[index]!,
+      http: ports[index + 2]!,
     }));
-    const cluster = new Hadoop(mkdtempSync(join(plan.parent ?? tmpdir(), 'ferry-hadoop-')), nameNodes, jars, plan);
+    const cluster = new Hadoop(
+      mkdtempSync(join(options.parent ?? tmpdir(), 'ferry-hadoop-')),
+      nameNodes,
+      jars,
+      options,
+    );
     try {
-      await cluster.#bringUp(plan);
+      await cluster.#startNodes(options);
       return cluster;
     } catch (error) {
       await cluster.stop();
@@ -60,7 +73,7 @@ export class Hadoop {
     }
   }
 
-  /** The value of `srcDomain`. */
+  /** The value of `srcDomain` that names this cluster. */
   get domain(): string {
     return `hdfs://${this.nameNodes.map(({ rpc }) => `${LOOPBACK}:${rpc}`).join(',')}`;
   }
@@ -69,12 +82,12 @@ export class Hadoop {
     return `webhdfs://${this.nameNodes.map(({ http }) => `${LOOPBACK}:${http}`).join(',')}`;
   }
 
-  /** Runs a class below `org.apache.hadoop`, such as `fs.FsShell`, to its end. */
+  /** Runs a class of the package `org.apache.hadoop`, such as `fs.FsShell`, and resolves with its output. */
   tool(className: string, ...parameters: string[]): Promise<string> {
     return execute('java', this.#java('client', className, parameters), ENVIRONMENT);
   }
 
-  /** Starts a node, or starts it again. */
+  /** Starts a node for the first time, or again after it was killed. */
   startNode(node: string): void {
     this.#spawn(node, node.startsWith('nn') ? NAME_NODE : 'hdfs.server.datanode.DataNode');
   }
@@ -93,13 +106,14 @@ export class Hadoop {
     await this.tool('hdfs.tools.DFSHAAdmin', '-transitionToStandby', node);
   }
 
-  /** Until a NameNode has left safe mode, and knows this many DataNodes. */
-  async awaitNameNode(at: number, dataNodes: number): Promise<void> {
-    const url = `http://${LOOPBACK}:${this.nameNodes[at]?.http}/jmx?qry=Hadoop:service=NameNode,name=`;
+  /** Waits until a NameNode has left safe mode, and knows at least `dataNodes` live DataNodes. */
+  async awaitNameNode(index: number, dataNodes: number): Promise<void> {
+    const url = `http://${LOOPBACK}:${this.nameNodes[index]?.http}/jmx?qry=Hadoop:service=NameNode,name=`;
     const bean = async (name: string): Promise<Record<string, unknown> | undefined> =>
       ((await (await fetch(url + name)).json()) as { beans: Record<string, unknown>[] }).beans[0];
     const isReady = async (): Promise<boolean> => {
-      const [state, status] = [await bean('FSNamesystemState'), await bean('NameNodeStatus')];
+      const state = await bean('FSNamesystemState');
+      const status = await bean('NameNodeStatus');
       const hasStorage = dataNodes === 0 || Number(state?.CapacityTotal) > 0;
       return (
         status !== undefined &&
@@ -108,7 +122,7 @@ export class Hadoop {
         hasStorage
       );
     };
-    await this.#await(`nn${at}`, () => isReady().catch(() => false));
+    await this.#waitFor(`nn${index}`, () => isReady().catch(() => false));
   }
 
   async stop(): Promise<void> {
@@ -117,27 +131,27 @@ export class Hadoop {
     rmSync(this.directory, { recursive: true, force: true });
   }
 
-  async #bringUp({
+  async #startNodes({
     kerberos = false,
     dataNodes = kerberos ? 0 : 1,
     settings = {},
     keys = [],
-  }: ClusterPlan): Promise<void> {
+  }: ClusterOptions): Promise<void> {
     for (const folder of ['conf', 'edits']) mkdirSync(join(this.directory, folder));
     writeFileSync(join(this.directory, 'conf', 'log4j.properties'), LOG4J_PROPERTIES);
     const security = kerberos ? await this.#startKdc() : {};
-    const all = {
+    const allSettings = {
       ...clusterSettings(this.directory, this.nameNodes, Math.max(1, dataNodes)),
       ...security,
       ...settings,
     };
     for (const file of ['core-site.xml', 'hdfs-site.xml'])
-      writeFileSync(join(this.directory, 'conf', file), siteXml(all));
+      writeFileSync(join(this.directory, 'conf', file), siteXml(allSettings));
     for (const key of keys) await this.tool('crypto.key.KeyShell', 'create', key);
 
     await execute('java', this.#java('nn0', NAME_NODE, ['-format', '-nonInteractive']), ENVIRONMENT);
     this.startNode('nn0');
-    for (let at = 0; at < dataNodes; at += 1) this.startNode(`dn${at}`);
+    for (let index = 0; index < dataNodes; index += 1) this.startNode(`dn${index}`);
     await this.awaitNameNode(0, dataNodes);
     if (this.nameNodes.length === 1) return;
     await execute('java', this.#java('nn1', NAME_NODE, ['-bootstrapStandby', '-nonInteractive']), ENVIRONMENT);
@@ -147,12 +161,13 @@ export class Hadoop {
   }
 
   async #startKdc(): Promise<Settings> {
-    const [folder, keytab] = [join(this.directory, 'kdc'), join(this.directory, 'hdfs.keytab')];
+    const folder = join(this.directory, 'kdc');
+    const keytab = join(this.directory, 'hdfs.keytab');
     const principal = `${HDFS_USER}/localhost`;
     mkdirSync(folder);
     writeFileSync(join(folder, 'kdc.properties'), `kdc.bind.address=${LOOPBACK}\n`);
     this.#spawn('kdc', 'minikdc.MiniKdc', [folder, join(folder, 'kdc.properties'), keytab, principal]);
-    await this.#await('kdc', async () => existsSync(keytab) && this.#logOf('kdc').includes('CTRL-C'));
+    await this.#waitFor('kdc', async () => existsSync(keytab) && this.#logOf('kdc').includes('CTRL-C'));
     return {
       'hadoop.security.authentication': 'kerberos',
       'dfs.namenode.keytab.file': keytab,
@@ -161,14 +176,14 @@ export class Hadoop {
     };
   }
 
-  async #await(node: string, isReady: () => Promise<boolean>): Promise<void> {
-    const ask = (): Promise<boolean> => {
+  async #waitFor(node: string, isReady: () => Promise<boolean>): Promise<void> {
+    const check = (): Promise<boolean> => {
       for (const [name, child] of this.#processes) {
         if (child.exitCode !== null) throw new Error(`${name} has ended:\n${this.#logOf(name).slice(-3000)}`);
       }
       return isReady();
     };
-    await until(`Hadoop's ${node}`, ask, { everyMs: 200 });
+    await until(`Hadoop's ${node}`, check, { everyMs: 200 });
   }
 
   #logOf(node: string): string {
@@ -177,10 +192,10 @@ export class Hadoop {
 
   #spawn(node: string, className: string, parameters: readonly string[] = []): void {
     const log = openSync(join(this.directory, `${node}.log`), 'a');
-    const options = { env: { ...process.env, ...ENVIRONMENT }, cwd: this.directory };
+    const spawnOptions = { env: { ...process.env, ...ENVIRONMENT }, cwd: this.directory };
     this.#processes.set(
       node,
-      spawn('java', this.#java(node, className, parameters), { ...options, stdio: ['ignore', log, log] }),
+      spawn('java', this.#java(node, className, parameters), { ...spawnOptions, stdio: ['ignore', log, log] }),
     );
     closeSync(log);
   }
@@ -188,9 +203,13 @@ export class Hadoop {
   #java(node: string, className: string, parameters: readonly string[]): string[] {
     return [
       ...this.#flags,
-      ...['-Xmx1g', '-cp', `${join(this.directory, 'conf')}:${this.#jars}/*`, `-Dlab.node=${node}`],
+      '-Xmx1g',
+      '-cp',
+      `${join(this.directory, 'conf')}:${this.#jars}/*`,
+      `-Dlab.node=${node}`,
       `-Djava.security.krb5.conf=${join(this.directory, 'kdc', 'krb5.conf')}`,
-      ...[`org.apache.hadoop.${className}`, ...parameters],
+      `org.apache.hadoop.${className}`,
+      ...parameters,
     ];
   }
 }

@@ -5,12 +5,13 @@ import { LOOPBACK } from './loopback.ts';
 
 const IN_FLIGHT_CHUNKS = 1024;
 
-/** A way to a port on loopback that takes its time, counts its bytes, and can be cut. */
+/** A TCP proxy to a port on loopback. It can add latency, count the bytes and cut the connections. */
 export class Link {
   bytes = 0;
+  /** The bytes that each connection has carried, in the order in which the connections were opened. */
   readonly bytesEach: number[] = [];
   mostConnections = 0;
-  /** Every connection is cut each time that this many more bytes have passed. */
+  /** All connections are cut each time that this many more bytes have passed. */
   cutEveryBytes = Infinity;
   cuts = 0;
   readonly #clients = new Set<Socket>();
@@ -18,7 +19,7 @@ export class Link {
 
   static async to(port: number, roundTripMs = 0): Promise<Link> {
     const link = new Link();
-    link.#server.on('connection', (client) => link.#carry(client, port, roundTripMs / 2));
+    link.#server.on('connection', (client) => link.#relay(client, port, roundTripMs / 2));
     await once(link.#server.listen(0, LOOPBACK), 'listening');
     return link;
   }
@@ -36,24 +37,28 @@ export class Link {
     for (const client of this.#clients) client.destroy();
   }
 
-  #carry(client: Socket, port: number, delayMs: number): void {
+  #relay(client: Socket, port: number, delayMs: number): void {
     const server = connect({ port, host: LOOPBACK, noDelay: true, allowHalfOpen: true });
-    const at = this.bytesEach.push(0) - 1;
-    this.mostConnections = Math.max(this.mostConnections, this.#clients.add(client).size);
+    const index = this.bytesEach.length;
+    this.bytesEach.push(0);
+    this.#clients.add(client);
+    this.mostConnections = Math.max(this.mostConnections, this.#clients.size);
     client
       .on('end', () => this.#clients.delete(client))
-      .on('close', () => this.#clients.delete(client) && server.destroy());
+      .on('close', () => {
+        if (this.#clients.delete(client)) server.destroy();
+      });
     for (const [from, to] of [
       [client, server],
       [server, client],
     ] as const) {
-      from.on('error', () => to.destroy()).on('data', (chunk) => this.#count(at, chunk.length));
+      from.on('error', () => to.destroy()).on('data', (chunk) => this.#count(index, chunk.length));
       (delayMs === 0 ? from : from.pipe(delayed(delayMs))).pipe(to);
     }
   }
 
-  #count(at: number, bytes: number): void {
-    this.bytesEach[at]! += bytes;
+  #count(index: number, bytes: number): void {
+    this.bytesEach[index]! += bytes;
     this.bytes += bytes;
     if (this.bytes < (this.cuts + 1) * this.cutEveryBytes) return;
     this.cuts += 1;
@@ -61,7 +66,10 @@ export class Link {
   }
 }
 
-/** Timers of one length fire in the order in which they were set. */
+/**
+ * Returns a stream that delays each chunk. The order is kept, because timers of equal length fire in the order in which
+ * they were set.
+ */
 function delayed(delayMs: number): Transform {
   return new Transform({
     highWaterMark: IN_FLIGHT_CHUNKS,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export const LOOPBACK = '127.0.0.1';
 
-/** All are held until the last is found, so that they differ. */
+/** Returns free ports on loopback. Each port stays bound until the last is found, so that they all differ. */
 export async function freePorts(count: number): Promise<number[]> {
   const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
   await Promise.all(servers.map((server) => once(server, 'listening')));
@@ -13,15 +13,20 @@ export async function freePorts(count: number): Promise<number[]> {
   return ports;
 }
 
-/** Asks until the answer is neither false nor undefined. The timeout only keeps a fault from hanging the caller. */
-export async function until<Answer>(
+/**
+ * Polls `check` until its result is neither false nor undefined, and returns that result. The timeout only keeps a
+ * failure from hanging the caller.
+ */
+export async function until<Result>(
   what: string,
-  ask: () => Promise<Answer | false | undefined> | Answer | false | undefined,
+  check: () => Promise<Result | false | undefined> | Result | false | undefined,
   { everyMs = 20, timeoutMs = 120_000 } = {},
-): Promise<Answer> {
-  for (const sinceMs = performance.now(); performance.now() - sinceMs < timeoutMs; await sleep(everyMs)) {
-    const answer = await ask();
-    if (answer !== false && answer !== undefined) return answer;
+): Promise<Result> {
+  const startMs = performance.now();
+  while (performance.now() - startMs < timeoutMs) {
+    const result = await check();
+    if (result !== false && result !== undefined) return result;
+    await sleep(everyMs);
   }
   throw new Error(`gave up waiting for ${what}`);
 }

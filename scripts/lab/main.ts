@@ -47,20 +47,20 @@ program
   .command('nas')
   .description('run a command in a guest that serves NFS and SMB, and print its output when it ends')
   .argument('<words...>', 'the command, after --')
-  .action(async (words: string[]) => {
-    const { code, output } = await runInNasGuest(words, interruption());
+  .action(async (command: string[]) => {
+    const { code, output } = await runInNasGuest(command, interruption());
     console.log(output);
     process.exitCode = code ?? 1;
   });
 
-const OTHERS = {
+const SIMPLE_SERVERS = {
   minio: startMinio,
   azurite: startAzurite,
   sshd: startSshd,
   vsftpd: startVsftpd,
   'pure-ftpd': startPureFtpd,
 };
-for (const [name, start] of Object.entries(OTHERS)) {
+for (const [name, start] of Object.entries(SIMPLE_SERVERS)) {
   program
     .command(name)
     .description('start one, and stop and delete it at Ctrl-C')

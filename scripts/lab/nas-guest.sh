@@ -1,6 +1,6 @@
 #!/bin/bash
-# The first process of the guest that nas.ts boots. It serves NFS and SMB on the guest's own loopback, runs the script
-# that $FERRY_NAS_SCRIPT names, and powers off. The host's files are all there, read-only.
+# This script is the first process of the guest that nas.ts boots. It serves NFS and SMB on the guest's own loopback,
+# runs the script that $FERRY_NAS_SCRIPT names, and powers off. The guest sees all of the host's files, read-only.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
 prepare_system() {

@@ -1,5 +1,5 @@
-// Several hosts on one machine. Each has its own network, name, processes, mounts and sshd, and all share the disk.
-// Their switch is a namespace too, so no packet can leave.
+// Simulates several hosts on one machine. Each host has its own network, host name, processes, mounts and sshd, and
+// all share the disk. The bridge between them is in a namespace too, so no packet can leave the machine.
 
 import { spawn, type ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
@@ -12,7 +12,7 @@ import { execute } from './programs.ts';
 import { GUEST_ID } from './servers.ts';
 import { Server } from './server.ts';
 
-/** Reserved for documentation. */
+/** This subnet is reserved for documentation, so no real host uses it. */
 const SUBNET = '192.0.2';
 
 class Namespace {
@@ -26,17 +26,20 @@ class Namespace {
     this.pid = pid;
   }
 
-  /** It lasts as long as this process keeps its input open. */
-  static async start(address: string, kinds: readonly string[], script: string): Promise<Namespace> {
-    const words = [...kinds, '--fork', '--kill-child', 'sh', '-ec', `${script}; echo up; read -r _`];
-    const child = spawn('unshare', words);
+  /**
+   * Creates a namespace and runs `script` in it. The namespace lasts as long as this process keeps the standard input
+   * of the namespace's shell open.
+   */
+  static async start(address: string, unshareFlags: readonly string[], script: string): Promise<Namespace> {
+    const args = [...unshareFlags, '--fork', '--kill-child', 'sh', '-ec', `${script}; echo up; read -r _`];
+    const child = spawn('unshare', args);
     const errors = text(child.stderr);
     const hasEnded = await Promise.race([once(child.stdout, 'data').then(() => false), errors.then(() => true)]);
     if (hasEnded) throw new Error(`cannot make a namespace: ${await errors}`);
     return new Namespace(address, child, Number(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8')));
   }
 
-  /** Put before a command, it runs that there. */
+  /** The prefix that makes a command run inside this namespace. */
   get enter(): string[] {
     return ['nsenter', '--target', String(this.pid), '--all'];
   }
@@ -45,7 +48,7 @@ class Namespace {
     return execute('nsenter', [...this.enter.slice(1), 'sh', '-ec', script]);
   }
 
-  /** With every process in it, as a power cut would. */
+  /** Kills the namespace with every process in it, as a power cut would. */
   async kill(): Promise<void> {
     if (this.#child.exitCode !== null || this.#child.signalCode !== null) return;
     process.kill(this.pid, 'SIGKILL');
@@ -56,7 +59,7 @@ class Namespace {
 export class Network {
   readonly hosts: Namespace[] = [];
   readonly password = randomBytes(12).toString('hex');
-  /** For a server that all hosts are to reach. */
+  /** The namespace of the bridge. A server that all hosts must reach runs here. */
   readonly hub: Namespace;
   readonly #files: Server;
 
@@ -65,13 +68,14 @@ export class Network {
     this.#files = files;
   }
 
-  /** `root` logs in to each host with `password`, or with the key in `keyFile`. */
+  /** Starts one host for each name. `root` logs in to each host with `password`, or with the key in `keyFile`. */
   static async start(names: readonly string[]): Promise<Network> {
-    // Left alone, a bridge changes its address as ports join, and the first hosts go on sending to the old one.
+    // The bridge gets a fixed MAC address. Otherwise its address changes as ports join, and the first hosts keep
+    // sending to the old one.
     const bridge = `ip link add hub address 02:00:00:00:00:01 type bridge; ip address add ${SUBNET}.1/24 dev hub; ip link set hub up; ip link set lo up`;
     const network = new Network(await Namespace.start(`${SUBNET}.1`, ['--net'], bridge), await Server.prepare());
-    await network.#makeLogins();
-    for (const name of names) await network.#add(name);
+    await network.#createCredentials();
+    for (const name of names) await network.#addHost(name);
     return network;
   }
 
@@ -79,11 +83,12 @@ export class Network {
     return join(this.#files.directory, 'user');
   }
 
-  /** Without a word to either side. */
+  /** Disconnects a host from the bridge. Its packets are dropped, and neither side is told. */
   cut(host: Namespace): Promise<string> {
     return this.hub.shell(`ip link set port${this.hosts.indexOf(host)} nomaster`);
   }
 
+  /** Connects a host again after `cut`. */
   mend(host: Namespace): Promise<string> {
     return this.hub.shell(`ip link set port${this.hosts.indexOf(host)} master hub`);
   }
@@ -93,7 +98,7 @@ export class Network {
     await this.#files.stop();
   }
 
-  async #makeLogins(): Promise<void> {
+  async #createCredentials(): Promise<void> {
     for (const key of ['host', 'user'])
       await execute('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', join(this.#files.directory, key)]);
     const hash = (await execute('openssl', ['passwd', '-6', this.password])).trim();
@@ -101,14 +106,19 @@ export class Network {
     this.#files.write('passwd', [`root:x:0:0::${home}:/bin/sh`, `sshd:*:${GUEST_ID}:${GUEST_ID}::/:/bin/false`]);
     this.#files.write('shadow', [`root:${hash}:19000::::::`]);
     this.#files.write('sshd.conf', [
-      ...[`HostKey ${home}/host`, `AuthorizedKeysFile ${home}/user.pub`, 'PidFile none'],
-      ...['PermitRootLogin yes', 'StrictModes no', 'UsePAM no'],
+      `HostKey ${home}/host`,
+      `AuthorizedKeysFile ${home}/user.pub`,
+      'PidFile none',
+      'PermitRootLogin yes',
+      'StrictModes no',
+      'UsePAM no',
     ]);
     mkdirSync('/run/sshd', { recursive: true });
   }
 
-  async #add(name: string): Promise<void> {
-    const [port, files] = [`port${this.hosts.length}`, this.#files.directory];
+  async #addHost(name: string): Promise<void> {
+    const port = `port${this.hosts.length}`;
+    const files = this.#files.directory;
     const host = await Namespace.start(
       `${SUBNET}.${this.hosts.length + 11}`,
       ['--net', '--uts', '--pid', '--mount-proc'],

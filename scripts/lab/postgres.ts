@@ -7,17 +7,17 @@ import { execute } from './programs.ts';
 import { GUEST_ID } from './servers.ts';
 import { Server } from './server.ts';
 
-const VERSIONS = '/usr/lib/postgresql';
-/** It refuses to run as root. */
-const AS_GUEST =
+const VERSIONS_FOLDER = '/usr/lib/postgresql';
+/** PostgreSQL refuses to run as root, so root runs it as `nobody` with this command prefix. */
+const AS_UNPRIVILEGED_USER =
   process.getuid?.() === 0 ? ['setpriv', `--reuid=${GUEST_ID}`, `--regid=${GUEST_ID}`, '--clear-groups'] : ['env'];
 
-/** All that it takes to use a running server, from any process. */
+/** Everything that any process needs to connect to a running server. */
 export interface PostgresAccess {
   readonly host: string;
   readonly port: number;
   readonly password: string;
-  /** Its socket's folder, which is within reach from any network namespace. */
+  /** The folder of the server's Unix socket, which can be reached from any network namespace. */
   readonly directory: string;
 }
 
@@ -29,7 +29,7 @@ export interface PostgresOptions {
 }
 
 function programOf(name: string): string {
-  return join(VERSIONS, readdirSync(VERSIONS).sort().at(-1)!, 'bin', name);
+  return join(VERSIONS_FOLDER, readdirSync(VERSIONS_FOLDER).sort().at(-1)!, 'bin', name);
 }
 
 export async function startPostgres({ parent, settings = [], within }: PostgresOptions = {}): Promise<
@@ -38,37 +38,47 @@ export async function startPostgres({ parent, settings = [], within }: PostgresO
   const server = await Server.prepare(parent);
   const { directory, port } = server;
   const access = { host: within?.address ?? LOOPBACK, port, password: randomBytes(12).toString('hex'), directory };
-  const [data, passwordFile] = [join(directory, 'data'), server.write('password', [access.password])];
+  const data = join(directory, 'data');
+  const passwordFile = server.write('password', [access.password]);
   if (process.getuid?.() === 0) for (const path of [directory, passwordFile]) chownSync(path, GUEST_ID, GUEST_ID);
-  const making = ['-D', data, '-U', 'ferry', '--pwfile', passwordFile, '-E', 'UTF8', '--no-locale', '--no-sync'];
-  await execute('env', ['-C', '/', ...AS_GUEST, programOf('initdb'), ...making, '--auth-local=trust']);
-  const logins = server.write('logins', ['local all all trust', 'host all all all scram-sha-256']);
-  if (process.getuid?.() === 0) chownSync(logins, GUEST_ID, GUEST_ID);
-  const all = [
+  const initdbArgs = ['-D', data, '-U', 'ferry', '--pwfile', passwordFile, '-E', 'UTF8', '--no-locale', '--no-sync'];
+  await execute('env', ['-C', '/', ...AS_UNPRIVILEGED_USER, programOf('initdb'), ...initdbArgs, '--auth-local=trust']);
+  const hbaFile = server.write('logins', ['local all all trust', 'host all all all scram-sha-256']);
+  if (process.getuid?.() === 0) chownSync(hbaFile, GUEST_ID, GUEST_ID);
+  const allSettings = [
     `listen_addresses=${access.host}`,
     `port=${port}`,
     `unix_socket_directories=${directory}`,
-    `hba_file=${logins}`,
+    `hba_file=${hbaFile}`,
     ...settings,
   ];
   server.isUp = () =>
     execute(programOf('pg_isready'), ['-h', directory, '-p', String(port), '-U', 'ferry']).then(Boolean, () => false);
-  // Without a fork, signals reach the server itself.
-  const command = [...(within ? [...within.enter, '--no-fork'] : []), ...AS_GUEST, programOf('postgres'), '-D', data];
-  await server.launch('env', ['-C', '/', ...command, ...all.flatMap((setting) => ['-c', setting])]);
+  // With `--no-fork`, the child process is PostgreSQL itself and not `nsenter`, so signals reach it.
+  const command = [
+    ...(within ? [...within.enter, '--no-fork'] : []),
+    ...AS_UNPRIVILEGED_USER,
+    programOf('postgres'),
+    '-D',
+    data,
+  ];
+  await server.launch('env', ['-C', '/', ...command, ...allSettings.flatMap((setting) => ['-c', setting])]);
   return [server, access];
 }
 
-/** Ends it as a crash would, and resolves once none of its processes is left. Each has a process group of its own. */
+/**
+ * Ends PostgreSQL as a crash would, and resolves once none of its processes is left. Killing the process group would
+ * not be enough, because each process has its own group.
+ */
 export async function crashPostgres(server: Server): Promise<void> {
   server.signal('SIGQUIT');
   await until('PostgreSQL to end', () => !server.isRunning);
 }
 
-/** Runs statements, and returns the rows of the last as text. */
+/** Runs SQL statements, and returns the rows of the last one as text. */
 export function psql({ directory, port }: PostgresAccess, database: string, statements: string): string {
-  const words = ['-h', directory, '-p', String(port), '-U', 'ferry', '-d', database, '-XAtq', '-c', statements];
-  return execFileSync(programOf('psql'), words, { encoding: 'utf8', maxBuffer: 2 ** 28 }).trim();
+  const args = ['-h', directory, '-p', String(port), '-U', 'ferry', '-d', database, '-XAtq', '-c', statements];
+  return execFileSync(programOf('psql'), args, { encoding: 'utf8', maxBuffer: 2 ** 28 }).trim();
 }
 
 /** Makes an empty database. `localUrl` reaches it through the socket. */
@@ -79,14 +89,14 @@ export function newDatabase(access: PostgresAccess): { name: string; url: string
   return { name, url, localUrl: `${url}?host=${access.directory}` };
 }
 
-/** Resolves with the statements that make the database again. */
+/** Resolves with the SQL statements that recreate the database. */
 export async function dumpDatabase({ directory, port }: PostgresAccess, database: string): Promise<string> {
-  const words = ['-h', directory, '-p', String(port), '-U', 'ferry', '--inserts', '--no-owner', database];
-  // Lines that start with a backslash are commands of psql, which not every version of it knows.
-  return (await execute(programOf('pg_dump'), words)).replace(/^\\.*\n/gm, '');
+  const args = ['-h', directory, '-p', String(port), '-U', 'ferry', '--inserts', '--no-owner', database];
+  // Lines that start with a backslash are removed. They are psql commands, which not every version of psql knows.
+  return (await execute(programOf('pg_dump'), args)).replace(/^\\.*\n/gm, '');
 }
 
 export function restoreDatabase({ directory, port }: PostgresAccess, database: string, dumpPath: string): void {
-  const words = ['-h', directory, '-p', String(port), '-U', 'ferry', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', dumpPath];
-  execFileSync(programOf('psql'), [...words, database]);
+  const args = ['-h', directory, '-p', String(port), '-U', 'ferry', '-Xq', '-v', 'ON_ERROR_STOP=1', '-f', dumpPath];
+  execFileSync(programOf('psql'), [...args, database]);
 }

@@ -1,4 +1,4 @@
-// Running other people's programs, and installing those that the lab needs.
+// Runs external programs, and installs those that the lab needs.
 
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -11,7 +11,10 @@ import { codeOf } from '../../src/model/ferry-error.ts';
 const TOOLS = process.env.FERRY_LAB_TOOLS ?? join(homedir(), '.cache', 'ferry-lab');
 const POM = fileURLToPath(new URL('pom.xml', import.meta.url));
 
-/** Loopback needs no further authorities, and with any, each Node process takes twice as long to start. */
+/**
+ * These variables start Node without extra CA certificates. Loopback needs none, and with any, each Node process takes
+ * twice as long to start.
+ */
 export const PLAIN_NODE = { NODE_EXTRA_CA_CERTS: undefined };
 
 /** Resolves with the program's standard output, and rejects unless it exits with 0. */
@@ -31,55 +34,58 @@ export function execute(
   });
 }
 
-/** Fills a folder of this name once, and resolves with its path. */
-async function installed(name: string, fill: (folder: string) => Promise<unknown>): Promise<string> {
+/** Runs `install` on the folder `name` in the tools cache, unless that was done before. Resolves with its path. */
+async function installOnce(name: string, install: (folder: string) => Promise<unknown>): Promise<string> {
   const folder = join(TOOLS, name);
   if (existsSync(`${folder}.done`)) return folder;
   console.error(`lab: fetching ${name} into ${TOOLS}`);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(TOOLS, { recursive: true });
-  await fill(folder);
+  await install(folder);
   writeFileSync(`${folder}.done`, '');
   return folder;
 }
 
-/** The folder of Hadoop's jars, from Maven. */
+/** Fetches Hadoop's jars with Maven, and resolves with their folder. */
 export function installHadoop(): Promise<string> {
-  return installed(`hadoop-${createHash('sha256').update(readFileSync(POM)).digest('hex').slice(0, 8)}`, (jars) => {
+  return installOnce(`hadoop-${createHash('sha256').update(readFileSync(POM)).digest('hex').slice(0, 8)}`, (jars) => {
     const folders = [`-DoutputDirectory=${jars}`, `-DmarkersDirectory=${jars}`];
     return execute('mvn', ['--batch-mode', '--quiet', '--file', POM, 'dependency:copy-dependencies', ...folders]);
   });
 }
 
-/** The program's path: that in its variable, such as `$RCLONE`, or else conda-forge's build. */
+/**
+ * Resolves with the program's path. An environment variable such as `$RCLONE` may give it. Otherwise conda-forge's
+ * build is installed.
+ */
 export async function installFromConda(program: 'rclone' | 's5cmd' | 'minio'): Promise<string> {
   const name = program === 'minio' ? 'minio-server' : program;
-  const fill = (prefix: string): Promise<string> =>
+  const install = (prefix: string): Promise<string> =>
     execute('micromamba', ['create', '--yes', '--prefix', prefix, '--channel', 'conda-forge', name]);
-  return process.env[program.toUpperCase()] ?? join(await installed(name, fill), 'bin', program);
+  return process.env[program.toUpperCase()] ?? join(await installOnce(name, install), 'bin', program);
 }
 
-/** The last release that runs on Node 20. */
+/** Installs the last release of Azurite that runs on Node 20, and resolves with the path of its blob server. */
 export async function installAzurite(): Promise<string> {
-  const fill = (prefix: string): Promise<string> =>
+  const install = (prefix: string): Promise<string> =>
     execute('npm', ['install', '--prefix', prefix, '--ignore-scripts', '--no-audit', 'azurite@3.35.0']);
-  return join(await installed('azurite-3.35.0', fill), 'node_modules/.bin/azurite-blob');
+  return join(await installOnce('azurite-3.35.0', install), 'node_modules/.bin/azurite-blob');
 }
 
-/** The root of Debian's package, unpacked: installing it would remove vsftpd. */
+/** Unpacks Debian's Pure-FTPd packages, and resolves with their root folder. Installing them would remove vsftpd. */
 export function installPureFtpd(): Promise<string> {
   const unpack =
     'mkdir "$0" && cd "$0" && apt-get download pure-ftpd pure-ftpd-common && for each in *.deb; do dpkg -x "$each" .; done';
-  return installed('pure-ftpd', (root) => execute('sh', ['-c', unpack, root]));
+  return installOnce('pure-ftpd', (root) => execute('sh', ['-c', unpack, root]));
 }
 
-/** A Python that has Alibaba's own SDK for OSS. */
+/** Installs Alibaba's own SDK for OSS, and resolves with the path of a Python that can import it. */
 export async function installOssSdk(): Promise<string> {
-  const fill = async (root: string): Promise<void> => {
+  const install = async (root: string): Promise<void> => {
     await execute('python3', ['-m', 'venv', root]);
     await execute(join(root, 'bin/pip'), ['install', '--quiet', 'oss2==2.19.1']);
   };
-  return join(await installed('oss2', fill), 'bin/python');
+  return join(await installOnce('oss2', install), 'bin/python');
 }
 
 export async function installAll(): Promise<void> {

@@ -11,7 +11,7 @@ import { execute } from './programs.ts';
 export class Server {
   readonly port: number;
   readonly directory: string;
-  /** Those of a job that name it, less `src` or `dest`. */
+  /** The keys of a job file that name this server, without the prefix `src` or `dest`. */
   keys: Record<string, string> = {};
   isUp = (): Promise<boolean> => {
     const socket = connect(this.port, LOOPBACK);
@@ -22,8 +22,10 @@ export class Server {
   };
   #command: [program: string, parameters: readonly string[], environment: NodeJS.ProcessEnv] | undefined;
   #child: ChildProcess | undefined;
-  /** With the children that it has for its connections. */
-  readonly #killGroup = (): void => void (this.isRunning && process.kill(-this.#child!.pid!, 'SIGKILL'));
+  /** Kills the server together with the child processes that serve its connections. */
+  readonly #killGroup = (): void => {
+    if (this.isRunning) process.kill(-this.#child!.pid!, 'SIGKILL');
+  };
 
   private constructor(port: number, directory: string) {
     this.port = port;
@@ -48,13 +50,13 @@ export class Server {
     return readFileSync(join(this.directory, 'log'), 'utf8');
   }
 
-  /** Returns the file's path. */
+  /** Writes a file in the server's scratch folder, and returns its path. */
   write(name: string, lines: readonly string[]): string {
     writeFileSync(join(this.directory, name), `${lines.join('\n')}\n`, { mode: 0o600 });
     return join(this.directory, name);
   }
 
-  /** Resolves with a file that holds a key and its own certificate for loopback. */
+  /** Creates a PEM file with a key and a self-signed certificate for loopback, and resolves with its path. */
   async certify(): Promise<string> {
     const path = join(this.directory, 'tls.pem');
     const subject = ['-subj', '/CN=lab', '-addext', `subjectAltName=IP:${LOOPBACK}`];
@@ -68,7 +70,7 @@ export class Server {
     return this.restart();
   }
 
-  /** Resolves once it is up. */
+  /** Runs the command that was given to `launch`, and resolves once the server is up. */
   async restart(): Promise<this> {
     const [program, parameters, environment] = this.#command!;
     const log = openSync(join(this.directory, 'log'), 'a');

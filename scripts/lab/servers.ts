@@ -1,4 +1,5 @@
-// A recipe for each real server but Hadoop. The file servers serve this machine's own tree, by its real paths.
+// Starts each real server except Hadoop and PostgreSQL. The file servers serve this machine's own files, under their
+// real paths.
 
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync } from 'node:fs';
@@ -7,20 +8,25 @@ import { LOOPBACK, until } from './loopback.ts';
 import { execute, installAzurite, installFromConda, installPureFtpd } from './programs.ts';
 import { Server } from './server.ts';
 
-/** The user and group `nobody`. */
+/** The id of the user and the group `nobody`. */
 export const GUEST_ID = 65_534;
 
-const secret = (): string => randomBytes(12).toString('hex');
+const randomSecret = (): string => randomBytes(12).toString('hex');
 
-/** It has no bucket yet. */
+/** Starts MinIO, without any bucket. */
 export async function startMinio(parent?: string, settings: NodeJS.ProcessEnv = {}): Promise<Server> {
-  const [program, server, password] = [await installFromConda('minio'), await Server.prepare(parent), secret()];
+  const program = await installFromConda('minio');
+  const server = await Server.prepare(parent);
+  const password = randomSecret();
   server.keys = { Type: 's3', Domain: `http://${server.address}`, AccessKey: 'ferry', SecretKey: password };
   await server.launch(
     program,
     ['server', '--quiet', '--address', server.address, '--certs-dir', server.directory, join(server.directory, 'data')],
     {
-      ...{ MINIO_ROOT_USER: 'ferry', MINIO_ROOT_PASSWORD: password, MINIO_UPDATE: 'off', MINIO_BROWSER: 'off' },
+      MINIO_ROOT_USER: 'ferry',
+      MINIO_ROOT_PASSWORD: password,
+      MINIO_UPDATE: 'off',
+      MINIO_BROWSER: 'off',
       ...settings,
       MINIO_KMS_SECRET_KEY: `lab:${randomBytes(32).toString('base64')}`,
     },
@@ -30,7 +36,9 @@ export async function startMinio(parent?: string, settings: NodeJS.ProcessEnv = 
 }
 
 export async function startAzurite(): Promise<Server> {
-  const [program, server, key] = [await installAzurite(), await Server.prepare(), btoa(secret())];
+  const program = await installAzurite();
+  const server = await Server.prepare();
+  const key = btoa(randomSecret());
   server.keys = { Type: 'azure', Domain: `http://${server.address}`, AccessKey: 'ferry', SecretKey: key };
   const options = [
     '--blobHost',
@@ -45,15 +53,20 @@ export async function startAzurite(): Promise<Server> {
   return server.launch(program, options, { AZURITE_ACCOUNTS: `ferry:${key}` });
 }
 
-/** `root` logs in with a key, and `guest` with the password in `guest.txt`. Only the server's own mount namespace has that user. */
+/**
+ * Starts sshd. `root` logs in with a key, and `guest` with the password in `guest.txt`. The user `guest` exists only in
+ * the server's own mount namespace.
+ */
 export async function startSshd({
   settings = [] as string[],
   subsystem = 'internal-sftp',
   parent = undefined as string | undefined,
   isTimed = false,
 } = {}): Promise<Server> {
-  const [server, password] = [await Server.prepare(parent), secret()];
-  const [hostKey, userKey] = ['host', 'user'].map((name) => join(server.directory, name)) as [string, string];
+  const server = await Server.prepare(parent);
+  const password = randomSecret();
+  const hostKey = join(server.directory, 'host');
+  const userKey = join(server.directory, 'user');
   for (const key of [hostKey, userKey]) await execute('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', key]);
   server.write('guest.txt', [password]);
   const hash = (await execute('openssl', ['passwd', '-6', password])).trim();
@@ -65,8 +78,13 @@ export async function startSshd({
   const mounts = `chmod 644 "$1" && mount --bind "$1" /etc/passwd && mount --bind "$2" /etc/shadow`;
   const config = server.write('sshd.conf', [
     ...settings,
-    ...[`ListenAddress ${server.address}`, `HostKey ${hostKey}`, `AuthorizedKeysFile ${userKey}.pub`, 'PidFile none'],
-    ...['StrictModes no', 'UsePAM no', `Subsystem sftp ${subsystem}`],
+    `ListenAddress ${server.address}`,
+    `HostKey ${hostKey}`,
+    `AuthorizedKeysFile ${userKey}.pub`,
+    'PidFile none',
+    'StrictModes no',
+    'UsePAM no',
+    `Subsystem sftp ${subsystem}`,
   ]);
   mkdirSync('/run/sshd', { recursive: true });
   server.keys = {
@@ -79,7 +97,8 @@ export async function startSshd({
   return server.launch('unshare', [
     '--mount',
     '--propagation=slave',
-    // As process 1 it inherits the sessions of connections that were cut, and so the CPU time that they used.
+    // As process 1 of its namespace, sshd inherits the sessions of connections that were cut. Their CPU time is then
+    // counted as its own.
     ...(isTimed ? ['--pid', '--fork'] : []),
     'sh',
     '-c',
@@ -90,11 +109,11 @@ export async function startSshd({
   ]);
 }
 
-/** It lists with LIST alone. */
+/** Starts vsftpd, which lists directories only with LIST and has no MLSD. */
 export async function startVsftpd({ hasTls = false, settings = [] as string[] } = {}): Promise<Server> {
   const server = await Server.prepare();
   const pem = hasTls ? await server.certify() : undefined;
-  const yes = [
+  const enabled = [
     'listen',
     'run_as_launching_user',
     'anonymous_enable',
@@ -103,18 +122,15 @@ export async function startVsftpd({ hasTls = false, settings = [] as string[] } 
     'anon_mkdir_write_enable',
     'anon_other_write_enable',
   ];
+  if (pem) enabled.push('ssl_enable', 'allow_anon_ssl', 'force_anon_data_ssl', 'force_anon_logins_ssl');
   const config = server.write('vsftpd.conf', [
-    ...[...yes, ...(pem ? ['ssl_enable', 'allow_anon_ssl', 'force_anon_data_ssl', 'force_anon_logins_ssl'] : [])].map(
-      (name) => `${name}=YES`,
-    ),
-    ...[
-      `listen_address=${LOOPBACK}`,
-      `listen_port=${server.port}`,
-      'anon_root=/',
-      'anon_umask=022',
-      'anon_world_readable_only=NO',
-      'seccomp_sandbox=NO',
-    ],
+    ...enabled.map((name) => `${name}=YES`),
+    `listen_address=${LOOPBACK}`,
+    `listen_port=${server.port}`,
+    'anon_root=/',
+    'anon_umask=022',
+    'anon_world_readable_only=NO',
+    'seccomp_sandbox=NO',
     ...(pem ? [`rsa_cert_file=${pem}`] : []),
     ...settings,
   ]);
@@ -122,14 +138,16 @@ export async function startVsftpd({ hasTls = false, settings = [] as string[] } 
   return server.launch('/usr/sbin/vsftpd', [config]);
 }
 
-/** It has MLSD, and works as `nobody`. */
+/** Starts Pure-FTPd, which supports MLSD and accesses files as `nobody`. */
 export async function startPureFtpd(...options: string[]): Promise<Server> {
-  const [root, server, password] = [await installPureFtpd(), await Server.prepare(), secret()];
+  const root = await installPureFtpd();
+  const server = await Server.prepare();
+  const password = randomSecret();
   const hash = (await execute('openssl', ['passwd', '-6', password])).trim();
   const users = server.write('users', [`guest:${hash}:${GUEST_ID}:${GUEST_ID}::/./::::::::::::`]);
   await execute(join(root, 'usr/bin/pure-pw'), ['mkdb', `${users}.pdb`, '-f', users]);
   server.keys = { Type: 'ftp', Domain: server.address, AccessKey: 'guest', SecretKey: password };
-  const fixed = [
+  const baseOptions = [
     '-S',
     `${LOOPBACK},${server.port}`,
     '-l',
@@ -141,10 +159,13 @@ export async function startPureFtpd(...options: string[]): Promise<Server> {
     '-g',
     join(server.directory, 'pid'),
   ];
-  return server.launch(join(root, 'usr/sbin/pure-ftpd'), [...fixed, ...options]);
+  return server.launch(join(root, 'usr/sbin/pure-ftpd'), [...baseOptions, ...options]);
 }
 
-/** `/files/PATH` serves a file, `/whole/PATH` ignores `Range`, and `/moved/PATH` redirects. It compresses for whoever allows that. */
+/**
+ * Starts nginx. `/files/PATH` serves a file, `/whole/PATH` ignores `Range`, and `/moved/PATH` redirects. Responses are
+ * compressed for every client that accepts gzip.
+ */
 export async function startNginx(): Promise<Server> {
   const server = await Server.prepare();
   const config = server.write('nginx.conf', [
