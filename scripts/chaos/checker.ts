@@ -1,16 +1,16 @@
-// Compares both ends with ferry's counters, file log and report. It shares no code with ferry, and knows the formats
-// only from the manual. Paths have one character for each byte.
+// Compares the source and the destination with ferry's counters, file log and report. The checker shares no code with
+// ferry, and knows the formats only from the manual. Paths are Latin-1 strings, with one character for each byte.
 
 import { createHash } from 'node:crypto';
 
-/** What a file held at some time. */
+/** The size and hash of the content that a file had at one time. */
 export interface Version {
   readonly size: number;
   readonly hash: string;
 }
 
-export interface Original {
-  /** Oldest first. */
+export interface FileHistory {
+  /** Every version that the source file has had, oldest first. */
   readonly versions: Version[];
   isDeleted: boolean;
 }
@@ -21,113 +21,119 @@ interface Counts {
   readonly bytes: { readonly transferred: number };
 }
 
-/** All that is known once `wait` has returned. */
-export interface Evidence {
-  readonly source: Map<string, Original>;
+/** The state of both stores, and what ferry reports, after `wait` has returned. */
+export interface Snapshot {
+  readonly source: Map<string, FileHistory>;
   readonly destination: Map<string, Version>;
-  /** Empty directories of the source that the destination lacks. */
+  /** The empty directories of the source that the destination lacks. */
   readonly missingDirectories: string[];
-  /** Unfinished uploads, and files in the folder for temporary ones. */
+  /** The unfinished multipart uploads, and the files that remain in ferry's `TMPDIR`. */
   readonly leftovers: string[];
   exitCode: number;
   stat: Counts & { readonly cause: string | null };
   summary: Counts;
-  /** Without the header. */
+  /** The lines of the report's `total_list`, without the header lines. */
   reportLines: string[];
   logLines: string[];
 }
 
-/** Both ends of a trial lie in a folder of this name. */
-export const TOP = 'data/';
+/** The source and the destination of a trial are each a folder of this name. */
+export const DATA_FOLDER = 'data/';
 
 export function versionOf(content: Uint8Array): Version {
   return { size: content.length, hash: createHash('sha256').update(content).digest('hex') };
 }
 
-/** Empty if all agrees. */
-export function complaintsAbout(evidence: Evidence): string[] {
-  const rows = evidence.reportLines.map(rowOf);
-  return [...aboutFiles(evidence, rows), ...aboutCounts(evidence, rows), ...aboutLog(evidence, rows)];
+/** Returns one message for each disagreement between the stores and ferry's reports. */
+export function findViolations(snapshot: Snapshot): string[] {
+  const rows = snapshot.reportLines.map(parseReportRow);
+  return [...checkFiles(snapshot, rows), ...checkCounts(snapshot, rows), ...checkLog(snapshot, rows)];
 }
 
-interface Row {
+interface ReportRow {
   readonly path: string;
   readonly size: number;
   readonly status: string;
   readonly reason: string;
 }
 
-function rowOf(line: string): Row {
-  // No column before the reason can hold a comma.
+function parseReportRow(line: string): ReportRow {
+  // A plain split is enough, because no column before the reason can contain a comma.
   const columns = line.split(',');
-  return { path: pathOf(columns[0]), size: Number(columns[2]), status: columns[14] ?? '', reason: columns[15] ?? '' };
+  return {
+    path: decodePath(columns[0]),
+    size: Number(columns[2]),
+    status: columns[14] ?? '',
+    reason: columns[15] ?? '',
+  };
 }
 
-function pathOf(encoded = ''): string {
-  const whole = encoded.replace(/%([\dA-F]{2})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-  return whole.slice(whole.indexOf(TOP) + TOP.length);
+function decodePath(encoded = ''): string {
+  const fullPath = encoded.replace(/%([\dA-F]{2})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+  return fullPath.slice(fullPath.indexOf(DATA_FOLDER) + DATA_FOLDER.length);
 }
 
-function* aboutFiles(evidence: Evidence, rows: readonly Row[]): Generator<string> {
-  const { source, destination, stat } = evidence;
-  const booked = new Map(rows.map((row) => [row.path, row]));
-  const named = (path: string): string => JSON.stringify(path);
-  const isWhole = (path: string): boolean =>
+function* checkFiles(snapshot: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+  const { source, destination, stat } = snapshot;
+  const rowsByPath = new Map(rows.map((row) => [row.path, row]));
+  const quote = (path: string): string => JSON.stringify(path);
+  const isIntact = (path: string): boolean =>
     source.get(path)?.versions.some(({ hash }) => hash === destination.get(path)?.hash) === true;
-  if (booked.size < rows.length) yield 'the report has a file twice';
+  if (rowsByPath.size < rows.length) yield 'the report has a file twice';
   for (const { path, size, status, reason } of rows) {
-    if (status === 'transferred' && !(isWhole(path) && destination.get(path)?.size === size))
-      yield `${named(path)} counts as transferred, and its copy is wrong or missing`;
+    if (status === 'transferred' && !(isIntact(path) && destination.get(path)?.size === size))
+      yield `${quote(path)} counts as transferred, and its copy is wrong or missing`;
     if (status === 'skipped' && !(reason === 'vanished' && source.get(path)?.isDeleted))
-      yield `${named(path)} was skipped as ${reason}`;
+      yield `${quote(path)} was skipped as ${reason}`;
   }
-  for (const path of destination.keys()) if (!isWhole(path)) yield `${named(path)} is a leftover, or not whole`;
-  for (const leftover of evidence.leftovers) yield `${leftover} was left behind`;
+  for (const path of destination.keys()) if (!isIntact(path)) yield `${quote(path)} is a leftover, or not whole`;
+  for (const leftover of snapshot.leftovers) yield `${leftover} was left behind`;
 
-  // Only a run that says that it could not begin, or could not list a directory, may know nothing of a file.
+  // A source file may be missing from the report only if the run reports that it could not start, or that it could not
+  // list a directory above the file.
   const isUnlisted = (path: string): boolean =>
     rows.some((row) => row.status === 'failed' && (row.path === '' || path.startsWith(`${row.path}/`)));
   if (stat.state === 'failed' && stat.files.total === 0) return;
   for (const [path, { isDeleted }] of source)
-    if (!booked.has(path) && !isDeleted && !isUnlisted(path)) yield `${named(path)} is missing from the counts`;
-  if (stat.state === 'succeed') for (const path of evidence.missingDirectories) yield `${named(path)} was not made`;
+    if (!rowsByPath.has(path) && !isDeleted && !isUnlisted(path)) yield `${quote(path)} is missing from the counts`;
+  if (stat.state === 'succeed') for (const path of snapshot.missingDirectories) yield `${quote(path)} was not made`;
 }
 
-function* aboutCounts({ stat, summary, exitCode }: Evidence, rows: readonly Row[]): Generator<string> {
-  const having = (status: string): Row[] => rows.filter((row) => row.status === status);
+function* checkCounts({ stat, summary, exitCode }: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+  const rowsWith = (status: string): ReportRow[] => rows.filter((row) => row.status === status);
   const counted = [
     rows.length,
-    ...['transferred', 'skipped', 'failed'].map((status) => having(status).length),
-    having('transferred').reduce((sum, { size }) => sum + size, 0),
+    ...['transferred', 'skipped', 'failed'].map((status) => rowsWith(status).length),
+    rowsWith('transferred').reduce((sum, { size }) => sum + size, 0),
   ].join();
   for (const [name, { files, bytes, state }] of Object.entries({ stat, summary })) {
     const claimed = [files.total, files.transferred, files.skipped, files.failed, bytes.transferred].join();
     if (claimed !== counted) yield `${name} counts ${claimed}, and the report's rows ${counted}`;
     if (state !== ['succeed', 'failed'][exitCode]) yield `${name} says ${state}, and wait exited with ${exitCode}`;
   }
-  if (exitCode === 0 && having('failed').length > 0) yield 'it succeeded with failed files';
+  if (exitCode === 0 && rowsWith('failed').length > 0) yield 'it succeeded with failed files';
   if (exitCode !== 0 && !stat.cause) yield 'it failed without a cause';
 }
 
-function* aboutLog({ logLines }: Evidence, rows: readonly Row[]): Generator<string> {
-  const verdicts = new Map<string, string[]>();
+function* checkLog({ logLines }: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+  const statusesByPath = new Map<string, string[]>();
   for (const columns of logLines.map((line) => line.split(','))) {
     if (columns.length !== 16) yield `a log line has ${columns.length} columns`;
-    const path = pathOf(columns[3]);
-    verdicts.set(path, [...(verdicts.get(path) ?? []), `${columns[11]} `]);
+    const path = decodePath(columns[3]);
+    statusesByPath.set(path, [...(statusesByPath.get(path) ?? []), `${columns[11]} `]);
   }
-  // A retry adds a line, and a skip has none.
-  const FORMS: Record<string, RegExp> = {
+  // Each retry of a file adds a line to the file log. A skip adds no line.
+  const LOG_PATTERNS: Record<string, RegExp> = {
     transferred: /^(failed )*succeed $/,
     failed: /^(failed )+$/,
     skipped: /^(failed )*$/,
   };
   for (const { path, status } of rows) {
-    const logged = verdicts.get(path)?.join('') ?? '';
-    if (!FORMS[status]?.test(logged)) yield `${JSON.stringify(path)} is ${status}, and was logged as: ${logged}`;
-    verdicts.delete(path);
+    const logged = statusesByPath.get(path)?.join('') ?? '';
+    if (!LOG_PATTERNS[status]?.test(logged)) yield `${JSON.stringify(path)} is ${status}, and was logged as: ${logged}`;
+    statusesByPath.delete(path);
   }
-  // A directory that a retry has listed leaves the report.
-  for (const [path, logged] of verdicts)
+  // A path may be logged as failed and have no row: a failed directory leaves the report once a retry has listed it.
+  for (const [path, logged] of statusesByPath)
     if (logged.includes('succeed ')) yield `${JSON.stringify(path)} is in the log and not in the report`;
 }

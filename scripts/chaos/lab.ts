@@ -6,10 +6,10 @@ import { execute } from '../lab/programs.ts';
 import { startMinio, startSshd, startVsftpd } from '../lab/servers.ts';
 import type { Lab } from './trial.ts';
 
-/** The servers that all trials share. */
+/** Starts the servers that all trials share. */
 export async function startLab(build: string): Promise<Lab & { stop(): Promise<void> }> {
   const directory = mkdtempSync(join(tmpdir(), 'ferry-chaos-'));
-  // So that what trials mount there shows in sshd's own namespace.
+  // The mount is shared, so that the trials' mounts below it also appear in sshd's own mount namespace.
   await execute('mount', ['--bind', '--make-shared', directory, directory]);
   const [s3, sftp, ftp, [database, postgres]] = await Promise.all([
     startMinio(),

@@ -5,17 +5,20 @@ import { execute } from '../lab/programs.ts';
 import { startLab } from './lab.ts';
 import { Trial } from './trial.ts';
 
-async function chaos(named: string[], { count, atOnce }: { count: number; atOnce: number }): Promise<void> {
-  const seeds = named.length > 0 ? named.map(integer(0)) : Array.from({ length: count }, (_, at) => at + 1);
+async function chaos(seedArguments: string[], { count, atOnce }: { count: number; atOnce: number }): Promise<void> {
+  const seeds =
+    seedArguments.length > 0 ? seedArguments.map(integer(0)) : Array.from({ length: count }, (_, index) => index + 1);
   const lab = await startLab((await execute('bash', ['scripts/setup.sh'])).trim());
-  const verdicts = await pLimit(atOnce).map(seeds, async (seed) => {
-    const { story, complaints } = await new Trial(seed, lab).run();
-    console.log([`${seed} ${complaints.length > 0 ? 'WRONG' : 'ok'}: ${story.join('; ')}`, ...complaints].join('\n  '));
-    return complaints.length === 0;
+  const passed = await pLimit(atOnce).map(seeds, async (seed) => {
+    const { events, violations } = await new Trial(seed, lab).run();
+    console.log(
+      [`${seed} ${violations.length > 0 ? 'WRONG' : 'ok'}: ${events.join('; ')}`, ...violations].join('\n  '),
+    );
+    return violations.length === 0;
   });
   await lab.stop();
-  console.log(`${verdicts.filter(Boolean).length} of ${seeds.length} ended well`);
-  process.exit(verdicts.every(Boolean) ? 0 : 1);
+  console.log(`${passed.filter(Boolean).length} of ${seeds.length} ended well`);
+  process.exit(passed.every(Boolean) ? 0 : 1);
 }
 
 await new Command('npm run chaos --')

@@ -3,16 +3,16 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PLAIN_NODE } from '../lab/programs.ts';
 
-/** No command has this much to do, so one that takes longer hangs. */
-export const PATIENCE_SECONDS = 150;
+/** No command of a trial needs this long, so a command that takes longer is considered to hang. */
+export const HANG_TIMEOUT_SECONDS = 150;
 
-export interface Answer {
+export interface CommandResult {
   readonly code: number;
   readonly output: string;
   readonly errors: string;
 }
 
-/** Someone at the console of one home. */
+/** Runs console commands in one home, and finds the processes of that home. */
 export class Operator {
   readonly home: string;
   readonly #build: string;
@@ -26,26 +26,28 @@ export class Operator {
     writeFileSync(join(home, 'conf', 'sys.properties'), settings.join('\n'));
   }
 
-  try(...words: string[]): Promise<Answer> {
+  /** Runs a command, and resolves whatever its exit code is. Rejects if the command hangs. */
+  try(...args: string[]): Promise<CommandResult> {
     const env = { ...process.env, ...PLAIN_NODE, FERRY_HOME: this.home, TMPDIR: this.#temporaryFolder };
-    const options = { env, timeout: 1200 * PATIENCE_SECONDS, killSignal: 'SIGKILL' } as const;
+    const options = { env, timeout: 1200 * HANG_TIMEOUT_SECONDS, killSignal: 'SIGKILL' } as const;
     return new Promise((resolve, reject) =>
-      execFile(process.execPath, [join(this.#build, 'console.js'), ...words], options, (error, output, errors) => {
-        if (error?.killed) reject(new Error(`${words[0]} hangs: ${output}${errors}`));
+      execFile(process.execPath, [join(this.#build, 'console.js'), ...args], options, (error, output, errors) => {
+        if (error?.killed) reject(new Error(`${args[0]} hangs: ${output}${errors}`));
         else resolve({ code: Number(error?.code ?? 0), output, errors });
       }),
     );
   }
 
-  async must(...words: string[]): Promise<string> {
-    const { code, output, errors } = await this.try(...words);
-    if (code !== 0) throw new Error(`${words.join(' ')} exited with ${code}: ${output}${errors}`);
+  /** Runs a command, and resolves with its output. Rejects unless the command exits with 0. */
+  async must(...args: string[]): Promise<string> {
+    const { code, output, errors } = await this.try(...args);
+    if (code !== 0) throw new Error(`${args.join(' ')} exited with ${code}: ${output}${errors}`);
     return output;
   }
 
-  /** Those of this home whose name in `ps` starts so. */
+  /** Returns the ids of this home's processes whose name in `ps` starts with `title`. */
   pids(title = 'ferry-'): number[] {
-    const isMeant = (pid: string): boolean => {
+    const matches = (pid: string): boolean => {
       try {
         const [name, environment] = ['cmdline', 'environ'].map((file) =>
           readFileSync(`/proc/${pid}/${file}`, 'latin1'),
@@ -55,11 +57,11 @@ export class Operator {
         return false;
       }
     };
-    return readdirSync('/proc').filter(isMeant).map(Number);
+    return readdirSync('/proc').filter(matches).map(Number);
   }
 }
 
-/** The process may have ended by itself. */
+/** Sends a signal to each process, and ignores the processes that have already ended. */
 export function signal(pids: readonly number[], name: NodeJS.Signals): void {
   for (const pid of pids) {
     try {
@@ -70,7 +72,10 @@ export function signal(pids: readonly number[], name: NodeJS.Signals): void {
   }
 }
 
-/** A daemon's process group, which holds its supervisor and its children. It is negative, as `process.kill` takes one. */
+/**
+ * Returns a daemon's process group, which also contains its supervisor and its children. The id is negative, because
+ * that is how `process.kill` takes a group.
+ */
 export function groupOf(pid: number): number {
   return -Number(/\) \w \d+ (\d+)[^)]*$/.exec(readFileSync(`/proc/${pid}/stat`, 'latin1'))?.[1]);
 }

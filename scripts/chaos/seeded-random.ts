@@ -1,7 +1,7 @@
 import { createCipheriv, createHash, type Cipher } from 'node:crypto';
 
-/** The same throws for the same seed. */
-export class Dice {
+/** A random generator that gives the same sequence for the same seed. */
+export class SeededRandom {
   readonly #stream: Cipher;
 
   constructor(seed: string) {
@@ -12,7 +12,7 @@ export class Dice {
     return this.#stream.update(Buffer.alloc(count));
   }
 
-  /** From 0 to below `bound`. */
+  /** Returns an integer that is at least 0 and less than `bound`. */
   below(bound: number): number {
     return this.bytes(6).readUIntBE(0, 6) % bound;
   }
