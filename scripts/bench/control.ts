@@ -1,21 +1,22 @@
-// How soon commands take hold in the middle of a large file, and how jobs share a limit, by what arrives on the disk.
+// Measures how soon commands take effect in the middle of a large file, and how jobs share a bandwidth limit. The rates
+// come from the bytes that arrive on the disk.
 
 import { mkdirSync, mkdtempSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MIB } from '../../src/model/units.ts';
-import { callFerry, jobFileOf } from './contenders.ts';
+import { callFerry, writeJobFile } from './tools.ts';
 import { filesIn } from './limits.ts';
-import { localPlace } from './stages.ts';
+import { localFolder } from './testbed.ts';
 
 const DEVICE_BYTES_PER_SECOND = 40 * MIB;
 const LOWERED_BYTES_PER_SECOND = 4 * MIB;
-const SETTLE_MS = 2000;
-const WINDOW_MS = 5000;
+const WARM_UP_MS = 2000;
+const MEASURE_MS = 5000;
 
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 
-/** Resolves with the lines of a table. */
+/** Resolves with the lines of a Markdown table of the results. */
 export async function measureControl(directory: string): Promise<string[]> {
   const scratch = mkdtempSync(join(directory, 'control-'));
   const path = join(scratch, 'source');
@@ -24,17 +25,18 @@ export async function measureControl(directory: string): Promise<string[]> {
   truncateSync(join(path, 'large'), 4096 * MIB);
   writeFileSync(join(scratch, 'conf/sys.properties'), `workerMaxThroughput(KB/s)=${DEVICE_BYTES_PER_SECOND / 1024}`);
 
-  const call = (...words: string[]): Promise<string> => callFerry(scratch, ...words);
+  const call = (...args: string[]): Promise<string> => callFerry(scratch, ...args);
   const submit = (name: string): Promise<string> => {
-    const heat = { source: localPlace(path), destination: localPlace(join(scratch, name)), scratch };
-    return call('submit', jobFileOf(heat), '--set', `jobName=${name}`);
+    const setup = { source: localFolder(path), destination: localFolder(join(scratch, name)), scratch };
+    return call('submit', writeJobFile(setup), '--set', `jobName=${name}`);
   };
   const bytesOf = (name: string): number => filesIn(join(scratch, name)).reduce((sum, { size }) => sum + size, 0);
-  /** Of the job `one`, from two seconds after the command was typed. */
+  /** Returns the bytes per second of the job `one`, measured from two seconds after the command was started. */
   const rateAfter = async (command: Promise<unknown>): Promise<number> => {
-    await Promise.all([command, sleep(SETTLE_MS)]);
-    const [startMs, startBytes] = [performance.now(), bytesOf('one')];
-    await sleep(WINDOW_MS);
+    await Promise.all([command, sleep(WARM_UP_MS)]);
+    const startMs = performance.now();
+    const startBytes = bytesOf('one');
+    await sleep(MEASURE_MS);
     return ((bytesOf('one') - startBytes) * 1000) / (performance.now() - startMs);
   };
   const update = (key: string): Promise<string> => call('update', 'one', '--set', key);

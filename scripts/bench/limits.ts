@@ -1,12 +1,13 @@
-// How closely a copy follows a bandwidth limit, by what arrives at the destination and not by ferry's own counts.
+// Measures how closely a copy follows a bandwidth limit. The rates come from what arrives at the destination, and not
+// from ferry's own counters.
 
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync, type Stats } from 'node:fs';
 import { join } from 'node:path';
 import { DEVICE_POLICY } from '../../src/limits/windows.ts';
 import { formatBytes, KIB, MIB } from '../../src/model/units.ts';
-import { ferry } from './contenders.ts';
+import { ferry } from './tools.ts';
 import { makeData } from './data.ts';
-import { localPlace } from './stages.ts';
+import { localFolder } from './testbed.ts';
 
 const WINDOW_MS = 10_000;
 const COPY_SECONDS = 16;
@@ -28,17 +29,17 @@ export function filesIn(folder: string): Stats[] {
   const paths = existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: 'utf8' }) : [];
   return paths
     .flatMap((path) => statSync(join(folder, path), { throwIfNoEntry: false }) ?? [])
-    .filter((s) => s.isFile());
+    .filter((stats) => stats.isFile());
 }
 
-/** Small files are too many to watch, and each one's time of birth says when it arrived. */
-function byBirth(folder: string): Sample[] {
+/** Builds samples after the copy, from each file's birth time. Small files are too many to watch while they arrive. */
+function samplesFromBirthTimes(folder: string): Sample[] {
   const files = filesIn(folder).sort((a, b) => a.birthtimeMs - b.birthtimeMs);
-  return files.map(({ birthtimeMs, size }, before) => ({ atMs: birthtimeMs, bytes: before * size }));
+  return files.map(({ birthtimeMs, size }, index) => ({ atMs: birthtimeMs, bytes: index * size }));
 }
 
-export async function bySize(folder: string, copying: Promise<unknown>, totalBytes: number): Promise<Sample[]> {
-  // By inode, since a file may change its name between the listing and the look at it.
+export async function sampleSizes(folder: string, copying: Promise<unknown>, totalBytes: number): Promise<Sample[]> {
+  // Sizes are kept by inode, because a file may be renamed between the listing and the `stat` call.
   const sizes = new Map<number, number>();
   const samples: Sample[] = [];
   const timer = setInterval(() => {
@@ -49,7 +50,7 @@ export async function bySize(folder: string, copying: Promise<unknown>, totalByt
   return samples.filter(({ bytes }) => bytes > 0 && bytes < totalBytes);
 }
 
-/** The rate of every ten seconds that start at a sample. */
+/** Returns the bytes per second of each ten-second period that starts at a sample. */
 function ratesOf(samples: readonly Sample[]): number[] {
   let end = 0;
   return samples.flatMap((first) => {
@@ -59,19 +60,20 @@ function ratesOf(samples: readonly Sample[]): number[] {
   });
 }
 
-/** The slowest and the fastest ten seconds, in percent of the limit. */
+/** Returns the rates of the slowest and the fastest ten seconds, as percentages of the limit. */
 export function extremesOf(samples: readonly Sample[], bytesPerSecond: number): string[] {
   const rates = ratesOf(samples).sort((a, b) => a - b);
   if (rates.length === 0) throw new Error('the copy took under 10 s, so the limit did not hold');
   return [rates[0]!, rates.at(-1)!].map((rate) => `${((100 * rate) / bytesPerSecond).toFixed(1)}%`);
 }
 
-/** Resolves with the lines of a table. */
+/** Resolves with the lines of a Markdown table of the results. */
 export async function measureLimits(directory: string, auditMode: string): Promise<string[]> {
   const rows = ['| Files | Limit | Slowest 10 s | Fastest 10 s |', '|---|---|---|---|'];
   for (const { fileBytes, bytesPerSecond } of CASES) {
     const scratch = mkdtempSync(join(directory, 'limit-'));
-    const [path, destination] = [join(scratch, 'source'), join(scratch, 'copy')];
+    const path = join(scratch, 'source');
+    const destination = join(scratch, 'copy');
     const totalBytes = COPY_SECONDS * bytesPerSecond;
     makeData(path, { files: totalBytes / fileBytes, fileBytes }, 'limits');
     mkdirSync(join(scratch, 'conf'));
@@ -79,13 +81,13 @@ export async function measureLimits(directory: string, auditMode: string): Promi
     writeFileSync(join(scratch, 'conf', 'sys.properties'), limit);
 
     const copying = ferry([`auditMode=${auditMode}`])[1].copy({
-      source: localPlace(path),
-      destination: localPlace(destination),
+      source: localFolder(path),
+      destination: localFolder(destination),
       scratch,
     });
     const samples = await (fileBytes < MIB
-      ? copying.then(() => byBirth(destination))
-      : bySize(destination, copying, totalBytes));
+      ? copying.then(() => samplesFromBirthTimes(destination))
+      : sampleSizes(destination, copying, totalBytes));
     const percents = extremesOf(samples, bytesPerSecond);
     rows.push(`| ${formatBytes(fileBytes)} | ${formatBytes(bytesPerSecond)}/s | ${percents.join(' | ')} |`);
     rmSync(scratch, { recursive: true });

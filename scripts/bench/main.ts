@@ -8,15 +8,15 @@ import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
 import { TMPFS } from '../../src/system/file-system-types.ts';
 import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
-import { cp, distCp, ferry, rclone, rsync, s5cmd, type Contender } from './contenders.ts';
+import { cp, distCp, ferry, rclone, rsync, s5cmd, type Tool } from './tools.ts';
 import { measureControl } from './control.ts';
 import { makeData } from './data.ts';
 import { measureFleet } from './fleet.ts';
 import { measureLimits } from './limits.ts';
-import { race, tableOf } from './race.ts';
+import { timeTools, timingTable } from './timing.ts';
 import { measureScale } from './scale.ts';
 import { measureSoak } from './soak.ts';
-import { startStage, type Stage } from './stages.ts';
+import { startTestbed, type Testbed } from './testbed.ts';
 import { WORKLOADS, type Peer, type Workload } from './workloads.ts';
 
 interface Options {
@@ -27,8 +27,8 @@ interface Options {
   readonly others: boolean;
 }
 
-/** What is measured apart from the races. Each resolves with the lines of its tables. */
-const OTHERS: Readonly<Record<string, (directory: string, options: Options) => Promise<string[]>>> = {
+/** The measurements that are not in `WORKLOADS`. Each resolves with the lines of its Markdown tables. */
+const MEASUREMENTS: Readonly<Record<string, (directory: string, options: Options) => Promise<string[]>>> = {
   'catch-up': (directory, { runs, shrink }) => measureCatchUp(directory, runs, shrink),
   'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', shrink),
   'scale-deep': (directory, { shrink }) => measureScale(directory, 'deep', shrink),
@@ -37,16 +37,16 @@ const OTHERS: Readonly<Record<string, (directory: string, options: Options) => P
   fleet: (directory, { shrink }) => measureFleet(directory, shrink),
   soak: (directory, { shrink }) => measureSoak(directory, shrink),
 };
-const CHOICES = [...Object.keys(WORKLOADS), ...Object.keys(OTHERS)];
+const CHOICES = [...Object.keys(WORKLOADS), ...Object.keys(MEASUREMENTS)];
 
-async function contendersOf(
+async function toolsFor(
   { auditMode, keys = [], peers = ['rclone'], rcloneFlags = [] }: Workload,
-  { cluster }: Stage,
+  { cluster }: Testbed,
   options: Options,
-): Promise<Contender[]> {
+): Promise<Tool[]> {
   const program = await installFromConda('rclone');
   const [warm, cold] = ferry([`auditMode=${auditMode ?? options.auditMode}`, ...keys]);
-  const all: Record<Peer, Contender> = {
+  const all: Record<Peer, Tool> = {
     rclone: rclone('rclone', program, rcloneFlags),
     s5cmd: s5cmd(await installFromConda('s5cmd')),
     rsync: rsync('rsync', ['--inplace']),
@@ -60,32 +60,32 @@ async function contendersOf(
 async function measure(name: string, directory: string, options: Options): Promise<string[]> {
   const full = WORKLOADS[name]!;
   const isLarge = full.fileBytes > MIB;
-  const shrunk = isLarge ? 'fileBytes' : 'files';
-  const workload: Workload = { ...full, [shrunk]: Math.ceil(full[shrunk] / options.shrink) };
+  const shrunkField = isLarge ? 'fileBytes' : 'files';
+  const workload: Workload = { ...full, [shrunkField]: Math.ceil(full[shrunkField] / options.shrink) };
   const { store, isUpload, roundTripMs, tree } = workload;
-  const way = `${isUpload ? `local to ${store}` : `${store} to local`}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`;
+  const route = `${isUpload ? `local to ${store}` : `${store} to local`}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`;
   const files = tree ? (await execute('find', [tree, '-type', 'f', '-printf', '.'])).length : workload.files;
-  const title = `${formatNumber(files)} ${tree ? `files in ${tree}` : `× ${formatBytes(workload.fileBytes)}`}, ${way}`;
+  const title = `${formatNumber(files)} ${tree ? `files in ${tree}` : `× ${formatBytes(workload.fileBytes)}`}, ${route}`;
   console.error(title);
   const original = tree ?? join(directory, name);
   if (!tree) makeData(original, workload, name);
 
-  const stage = await startStage(workload, original, directory);
+  const testbed = await startTestbed(workload, original, directory);
   try {
-    const contenders = await contendersOf(workload, stage, options);
-    const times = await race({ stage, directory, keepsCopies: !isLarge }, contenders, options.runs);
-    return tableOf(title, times, files);
+    const tools = await toolsFor(workload, testbed, options);
+    const times = await timeTools({ testbed, directory, keepsCopies: !isLarge }, tools, options.runs);
+    return timingTable(title, times, files);
   } finally {
-    await stage.stop();
+    await testbed.stop();
     if (isLarge && !tree) rmSync(original, { recursive: true });
   }
 }
 
-async function bench(named: string[], options: Options): Promise<void> {
+async function bench(requested: string[], options: Options): Promise<void> {
   if (statfsSync(options.directory).type === TMPFS) {
     throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
   }
-  const names = named.length > 0 ? named : CHOICES;
+  const names = requested.length > 0 ? requested : CHOICES;
   const rclonePath = await installFromConda('rclone');
   const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
   console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
@@ -94,11 +94,11 @@ async function bench(named: string[], options: Options): Promise<void> {
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
   try {
     for (const name of names) {
-      const lines = await (OTHERS[name]?.(directory, options) ?? measure(name, directory, options));
+      const lines = await (MEASUREMENTS[name]?.(directory, options) ?? measure(name, directory, options));
       console.log(['', ...lines].join('\n'));
     }
   } finally {
-    // Over millions of files, Node's own takes many times as long.
+    // For millions of files, `rm` is many times faster than Node's `rmSync`.
     await execute('rm', ['-rf', directory]);
   }
 }

@@ -1,4 +1,5 @@
-// One-off jobs of two sizes and one shape: what grows with the number of files, and how soon ferry answers meanwhile.
+// Runs one-off jobs of two sizes on one shape of tree. It measures what grows with the number of files, and how soon
+// ferry answers while it copies.
 
 import { closeSync, linkSync, mkdirSync, mkdtempSync, opendirSync, openSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,21 +9,24 @@ import { formatBytes, formatNumber } from '../../src/model/units.ts';
 import type { JobJson } from '../../src/output/status/json-types.ts';
 import { until } from '../lab/loopback.ts';
 import { execute } from '../lab/programs.ts';
-import { callFerry, jobFileOf, secondsOfCall } from './contenders.ts';
+import { callFerry, writeJobFile, timeFerryCall } from './tools.ts';
 import { processTimes } from './cpu.ts';
-import { peakBytesOf, pidsOf } from './memory.ts';
-import { secondsOf } from './race.ts';
-import { localPlace } from './stages.ts';
+import { measurePeakBytes, pidsOf } from './memory.ts';
+import { measureSeconds } from './timing.ts';
+import { localFolder } from './testbed.ts';
 
 const SIZES = [500_000, 5_000_000];
-const NAMES_PER_FILE = 1000;
+const LINKS_PER_FILE = 1000;
 const STAT_EVERY_MS = 5000;
-const SETTLE_MS = 20_000;
-/** Long enough that one collection of a heap does not decide the figure. */
+const IDLE_DELAY_MS = 20_000;
+/** Idle CPU use is measured for this long, so that a single garbage collection does not decide the figure. */
 const IDLE_MS = 60_000;
 const SAMPLE_MS = 500;
 
-/** The folder of each file. The deep tree has eight levels of four folders, with 100 files in each of the lowest. */
+/**
+ * Each function maps a file's number to its directory. The deep tree has eight levels of four directories, with 100
+ * files in each directory of the lowest level.
+ */
 const SHAPES = {
   flat: (): string => '',
   deep: (file: number): string =>
@@ -34,27 +38,39 @@ const SHAPES = {
 
 type Shape = keyof typeof SHAPES;
 
-/** Hard links to empty files, which are several times quicker to make. Each becomes a file of its own in the copy. */
+/**
+ * Makes a tree of hard links to empty files, which is several times faster than making files. Each link becomes a
+ * separate file in the copy.
+ */
 function makeTree(root: string, shape: Shape, files: number): void {
-  let [made, original] = ['', ''];
+  let lastFolder = '';
+  let linkTarget = '';
   for (let file = 0; file < files; file += 1) {
     const folder = join(root, SHAPES[shape](file));
-    if (folder !== made) mkdirSync((made = folder), { recursive: true });
+    if (folder !== lastFolder) {
+      mkdirSync(folder, { recursive: true });
+      lastFolder = folder;
+    }
     const path = `${folder}/file-${file}.bin`;
-    if (file % NAMES_PER_FILE === 0) closeSync(openSync((original = path), 'w'));
-    else linkSync(original, path);
+    if (file % LINKS_PER_FILE === 0) {
+      closeSync(openSync(path, 'w'));
+      linkTarget = path;
+    } else {
+      linkSync(linkTarget, path);
+    }
   }
 }
 
-/** Stops at the first, so that looking costs the job little. */
-function holdsFile(folder: string): boolean {
+/** Returns true as soon as it finds one copied file, so that the search hardly slows down the job. */
+function containsFile(folder: string): boolean {
   let directory;
   try {
     directory = opendirSync(folder);
-    for (let found; (found = directory.readSync());) {
-      if (found.isDirectory() ? holdsFile(join(folder, found.name)) : found.name.startsWith('file-')) return true;
+    while (true) {
+      const entry = directory.readSync();
+      if (entry === null) return false;
+      if (entry.isDirectory() ? containsFile(join(folder, entry.name)) : entry.name.startsWith('file-')) return true;
     }
-    return false;
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return false;
     throw error;
@@ -71,11 +87,11 @@ class Job {
   constructor(directory: string, source: string) {
     this.home = mkdtempSync(join(directory, 'scale-'));
     this.copy = join(this.home, 'copy');
-    this.#file = jobFileOf({ source: localPlace(source), destination: localPlace(this.copy), scratch: this.home });
+    this.#file = writeJobFile({ source: localFolder(source), destination: localFolder(this.copy), scratch: this.home });
   }
 
-  call(...words: string[]): Promise<string> {
-    return callFerry(this.home, ...words);
+  call(...args: string[]): Promise<string> {
+    return callFerry(this.home, ...args);
   }
 
   submit(): Promise<string> {
@@ -95,36 +111,52 @@ class Job {
   }
 }
 
-/** Resolves with the cells of a row. */
-async function undisturbed(job: Job, files: number): Promise<string[]> {
-  const stats: number[] = [];
-  let [seconds, firstSeconds, isOver] = [0, 0, false];
+/** Measures a copy that runs without faults, and resolves with the cells of its table row. */
+async function measureCopy(job: Job, files: number): Promise<string[]> {
+  const statSeconds: number[] = [];
+  let seconds = 0;
+  let firstFileSeconds = 0;
+  let isOver = false;
   const poll = async (): Promise<void> => {
-    while (await sleep(STAT_EVERY_MS).then(() => !isOver)) stats.push(await secondsOfCall(job.home, 'stat'));
+    while (await sleep(STAT_EVERY_MS).then(() => !isOver)) statSeconds.push(await timeFerryCall(job.home, 'stat'));
   };
   const copy = async (): Promise<void> => {
-    firstSeconds = await secondsOf(() => job.submit().then(() => until('the first file', () => holdsFile(job.copy))));
+    firstFileSeconds = await measureSeconds(() =>
+      job.submit().then(() => until('the first file', () => containsFile(job.copy))),
+    );
     await job.call('wait', 'bench');
   };
   await job.call('start');
   const polling = poll();
-  const peakBytes = await peakBytesOf(job.home, async () => (seconds = await secondsOf(copy)), SAMPLE_MS).finally(
-    () => {
-      isOver = true;
-      return polling.then(() => job.call('stop'));
-    },
-  );
+  const timeCopy = async (): Promise<void> => {
+    seconds = await measureSeconds(copy);
+  };
+  const peakBytes = await measurePeakBytes(job.home, timeCopy, SAMPLE_MS).finally(() => {
+    isOver = true;
+    return polling.then(() => job.call('stop'));
+  });
   await job.check(files);
   const workdir = join(job.home, 'workdir');
   const ledger = readdirSync(workdir).filter((name) => name.startsWith('ledger.sqlite'));
   const ledgerBytes = ledger.reduce((sum, name) => sum + statSync(join(workdir, name)).size, 0);
-  stats.sort((a, b) => a - b);
-  const stat = [stats[stats.length >> 1], stats.at(-1)].map((each) => each?.toFixed(2) ?? '–').join(', ');
-  return [seconds.toFixed(1), formatBytes(peakBytes), firstSeconds.toFixed(2), (ledgerBytes / files).toFixed(0), stat];
+  statSeconds.sort((a, b) => a - b);
+  const stat = [statSeconds[statSeconds.length >> 1], statSeconds.at(-1)]
+    .map((each) => each?.toFixed(2) ?? '–')
+    .join(', ');
+  return [
+    seconds.toFixed(1),
+    formatBytes(peakBytes),
+    firstFileSeconds.toFixed(2),
+    (ledgerBytes / files).toFixed(0),
+    stat,
+  ];
 }
 
-/** Resolves with the cells of a row. */
-async function killedThenIdle(job: Job, files: number, isFinished: boolean): Promise<string[]> {
+/**
+ * Kills ferry after a quarter of the files and times its recovery. Then measures its idle CPU use, after the job has
+ * ended or been cancelled. Resolves with the cells of a table row.
+ */
+async function measureCrashAndIdle(job: Job, files: number, runsToEnd: boolean): Promise<string[]> {
   await job.call('start');
   try {
     await job.submit();
@@ -133,27 +165,27 @@ async function killedThenIdle(job: Job, files: number, isFinished: boolean): Pro
     await execute('sh', ['-c', `kill -9 ${pids.join(' ')} || true`]);
     await until('the processes to end', () => pidsOf(job.home).length === 0);
     const before = await job.transferred();
-    const resumed = await secondsOf(async () => {
+    const resumeSeconds = await measureSeconds(async () => {
       await job.call('start');
       await until('a file to be recorded', async () => (await job.transferred()) > before);
     });
-    if (isFinished) await job.call('wait', 'bench').then(() => job.check(files));
+    if (runsToEnd) await job.call('wait', 'bench').then(() => job.check(files));
     else await job.call('cancel', 'bench');
 
     const usedSeconds = (): number => {
       const own = new Set(pidsOf(job.home));
       return processTimes().reduce((sum, { pid, seconds }) => sum + (own.has(pid) ? seconds : 0), 0);
     };
-    await sleep(SETTLE_MS);
+    await sleep(IDLE_DELAY_MS);
     const usedBefore = usedSeconds();
-    const idleSeconds = await secondsOf(() => sleep(IDLE_MS));
-    return [resumed.toFixed(1), `${((100 * (usedSeconds() - usedBefore)) / idleSeconds).toFixed(2)}%`];
+    const idleSeconds = await measureSeconds(() => sleep(IDLE_MS));
+    return [resumeSeconds.toFixed(1), `${((100 * (usedSeconds() - usedBefore)) / idleSeconds).toFixed(2)}%`];
   } finally {
     await job.call('stop');
   }
 }
 
-/** Resolves with the lines of two tables. */
+/** Resolves with the lines of two Markdown tables: one for the plain copies, and one for the crashes. */
 export async function measureScale(directory: string, shape: Shape, shrink: number): Promise<string[]> {
   const growth = [
     '| Files | Seconds | Peak memory | First file, s | Ledger, bytes a file | `stat`: median, slowest, s |',
@@ -163,16 +195,17 @@ export async function measureScale(directory: string, shape: Shape, shrink: numb
   for (const size of SIZES) {
     const files = Math.ceil(size / shrink);
     const source = join(directory, `${shape}-${size}`);
-    const rowOf = async (measure: typeof undisturbed): Promise<string> => {
+    const rowOf = async (measure: typeof measureCopy): Promise<string> => {
       await execute('sync', ['-f', directory]);
-      const row = `| ${[`${formatNumber(files)}, ${shape}`, ...(await measure(new Job(directory, source), files))].join(' | ')} |`;
+      const cells = await measure(new Job(directory, source), files);
+      const row = `| ${[`${formatNumber(files)}, ${shape}`, ...cells].join(' | ')} |`;
       console.error(row);
       return row;
     };
     makeTree(source, shape, files);
-    growth.push(await rowOf(undisturbed));
-    // A second whole copy of the large tree would need nearly four million inodes more.
-    crash.push(await rowOf((job) => killedThenIdle(job, files, size === SIZES[0])));
+    growth.push(await rowOf(measureCopy));
+    // Only the small job runs to its end. Finishing the large one again would need nearly four million more inodes.
+    crash.push(await rowOf((job) => measureCrashAndIdle(job, files, size === SIZES[0])));
   }
   return [...growth, '', ...crash];
 }

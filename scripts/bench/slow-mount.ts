@@ -8,23 +8,21 @@ const SHIM = fileURLToPath(new URL('slow-replies.c', import.meta.url));
 
 export interface SlowMount {
   readonly path: string;
-  /** The same files, with no delay. */
-  readonly behind: string;
+  /** The folder behind the mount, which has the same files without the delay. */
+  readonly backingPath: string;
   stop(): Promise<void>;
 }
 
-/** A FUSE mount that takes any number of calls at once, and so long over each. */
+/** Starts a FUSE mount that serves any number of calls at once, and delays each call by `delayMs`. */
 export async function startSlowMount(parent: string, delayMs: number): Promise<SlowMount> {
   const server = await Server.prepare(parent);
-  const [path, behind, library] = ['mount', 'behind', 'slow.so'].map((name) => join(server.directory, name)) as [
-    string,
-    string,
-    string,
-  ];
-  for (const folder of [path, behind]) mkdirSync(folder);
-  writeFileSync(join(behind, 'up'), '');
+  const path = join(server.directory, 'mount');
+  const backingPath = join(server.directory, 'backing');
+  const library = join(server.directory, 'slow.so');
+  for (const folder of [path, backingPath]) mkdirSync(folder);
+  writeFileSync(join(backingPath, 'up'), '');
   await execute('cc', ['-shared', '-fPIC', `-DDELAY_US=${delayMs * 1000}`, '-o', library, SHIM]);
   server.isUp = async () => existsSync(join(path, 'up'));
-  await server.launch('bindfs', ['-f', '--multithreaded', behind, path], { LD_PRELOAD: library });
-  return { path, behind, stop: () => execute('umount', [path]).then(() => server.stop()) };
+  await server.launch('bindfs', ['-f', '--multithreaded', backingPath, path], { LD_PRELOAD: library });
+  return { path, backingPath, stop: () => execute('umount', [path]).then(() => server.stop()) };
 }

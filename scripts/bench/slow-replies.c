@@ -1,4 +1,5 @@
-// Preloaded into a FUSE server, which answers each call of the kernel with one writev, this delays every answer.
+// This library delays every reply of a FUSE server that preloads it. Such a server sends each reply to the kernel with
+// one call of writev.
 
 #include <sys/syscall.h>
 #include <sys/uio.h>

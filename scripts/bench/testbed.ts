@@ -1,4 +1,5 @@
-// The store at the far end of a workload, with the data in it if it is the source.
+// A testbed is the source and the destination of a workload, with any server or mount that they need. The source
+// already holds the workload's data.
 
 import { rmSync } from 'node:fs';
 import { basename } from 'node:path';
@@ -10,43 +11,43 @@ import { startMinio, startSshd } from '../lab/servers.ts';
 import { startSlowMount } from './slow-mount.ts';
 import type { Workload } from './workloads.ts';
 
-/** No client may look for a cloud's metadata service. */
-export const NO_CLOUD = { AWS_EC2_METADATA_DISABLED: 'true', AWS_CA_BUNDLE: '' };
+/** These variables stop S3 clients from looking for a cloud's metadata service. */
+export const NO_CLOUD_METADATA = { AWS_EC2_METADATA_DISABLED: 'true', AWS_CA_BUNDLE: '' };
 
-/** A folder in a store, as each tool names it. */
-export interface Place {
+/** A folder in a store, in the form that each tool needs. */
+export interface StoreFolder {
   readonly path: string;
-  /** A job's, less `src` or `dest`. */
+  /** The keys of a job file that name the store, without the prefix `src` or `dest`. */
   readonly keys: Readonly<Record<string, string>>;
   readonly rclone: string;
 }
 
-export interface Stage {
-  readonly source: Place;
-  /** Where the source's bytes lie on this machine. */
-  readonly stored: string;
+export interface Testbed {
+  readonly source: StoreFolder;
+  /** The local folder that holds the source's bytes. It is read to fill the page cache. */
+  readonly sourceDataPath: string;
   readonly cluster?: Hadoop;
-  /** For the copy that a heat with this scratch folder makes. */
-  destination(scratch: string): Place;
-  /** Throws unless it is the same as the original. */
-  check(copy: Place): Promise<unknown>;
-  remove(copy: Place): Promise<unknown>;
+  /** Returns the destination for the copy that uses this scratch folder. */
+  destination(scratch: string): StoreFolder;
+  /** Rejects unless the copy is the same as the original data. */
+  check(copy: StoreFolder): Promise<unknown>;
+  remove(copy: StoreFolder): Promise<unknown>;
   stop(): Promise<unknown>;
 }
 
-export function localPlace(path: string): Place {
+export function localFolder(path: string): StoreFolder {
   return { path, keys: { Type: 'local' }, rclone: path };
 }
 
-export async function startStage(
+export async function startTestbed(
   { store, isUpload, roundTripMs, fileBytes }: Workload,
   original: string,
   parent: string,
-): Promise<Stage> {
-  const local: Stage = {
-    source: localPlace(original),
-    stored: original,
-    destination: (scratch) => localPlace(`${scratch}/copy`),
+): Promise<Testbed> {
+  const local: Testbed = {
+    source: localFolder(original),
+    sourceDataPath: original,
+    destination: (scratch) => localFolder(`${scratch}/copy`),
     check: ({ path }) => execute('diff', ['--recursive', '--brief', '--no-dereference', original, path]),
     remove: async ({ path }) => rmSync(path, { recursive: true }),
     stop: async () => {},
@@ -57,8 +58,8 @@ export async function startStage(
     const mount = await startSlowMount(parent, roundTripMs ?? 0);
     return {
       ...local,
-      destination: (scratch) => localPlace(`${mount.path}/${basename(scratch)}`),
-      check: ({ path }) => local.check(localPlace(`${mount.behind}/${basename(path)}`)),
+      destination: (scratch) => localFolder(`${mount.path}/${basename(scratch)}`),
+      check: ({ path }) => local.check(localFolder(`${mount.backingPath}/${basename(path)}`)),
       stop: mount.stop,
     };
   }
@@ -71,7 +72,7 @@ export async function startStage(
     return {
       ...local,
       source: { path: '/data', keys, rclone },
-      stored: cluster.directory,
+      sourceDataPath: cluster.directory,
       cluster,
       stop: () => cluster.stop(),
     };
@@ -82,27 +83,27 @@ export async function startStage(
     const link = roundTripMs === undefined ? undefined : await Link.to(server.port, roundTripMs);
     const { port, address } = link ?? server;
     const remote = `:sftp,host=${LOOPBACK},port=${port},user=root,key_file='${server.keys.PrivateKeyFile}',shell_type=none:`;
-    const placeOf = (path: string): Place => ({
+    const folderAt = (path: string): StoreFolder => ({
       path,
       keys: { ...server.keys, Domain: address },
       rclone: remote + path,
     });
     const stop = (): Promise<void> => server.stop().then(() => link?.close());
     return isUpload
-      ? { ...local, destination: (scratch) => placeOf(`${scratch}/copy`), stop }
-      : { ...local, source: placeOf(original), stop };
+      ? { ...local, destination: (scratch) => folderAt(`${scratch}/copy`), stop }
+      : { ...local, source: folderAt(original), stop };
   }
 
   const server = await startMinio(parent);
   const { Domain, AccessKey, SecretKey } = server.keys;
   const remote = `:s3,provider=Minio,endpoint='${Domain}',access_key_id=${AccessKey},secret_access_key=${SecretKey}:bench`;
-  const placeOf = (name: string): Place => ({
+  const folderAt = (name: string): StoreFolder => ({
     path: `${name}/`,
     keys: { ...server.keys, Bucket: 'bench' },
     rclone: `${remote}/${name}`,
   });
-  const rclone = async (...words: string[]): Promise<string> =>
-    execute(await installFromConda('rclone'), ['--config=', ...words], NO_CLOUD);
+  const rclone = async (...args: string[]): Promise<string> =>
+    execute(await installFromConda('rclone'), ['--config=', ...args], NO_CLOUD_METADATA);
   const stop = (): Promise<void> => server.stop();
   await rclone('mkdir', remote);
   if (!isUpload) {
@@ -113,14 +114,14 @@ export async function startStage(
       '--s3-no-head',
       '--s3-no-check-bucket',
       original,
-      placeOf('data').rclone,
+      folderAt('data').rclone,
     );
-    return { ...local, source: placeOf('data'), stored: server.directory, stop };
+    return { ...local, source: folderAt('data'), sourceDataPath: server.directory, stop };
   }
   return {
     ...local,
-    destination: (scratch) => placeOf(basename(scratch)),
-    // The ETag of an object in parts is no MD5.
+    destination: (scratch) => folderAt(basename(scratch)),
+    // Large objects are downloaded for the check, because the ETag of a multipart upload is not an MD5.
     check: (copy) => rclone('check', ...(fileBytes > 5_000_000 ? ['--download'] : []), original, copy.rclone),
     remove: (copy) => rclone('delete', copy.rclone),
     stop,
