@@ -4,8 +4,8 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dashboardOf, TOKEN } from '../support/dashboard.ts';
-import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 

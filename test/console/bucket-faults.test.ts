@@ -13,11 +13,12 @@ import {
   isWrite,
   ODD_KEYS,
 } from '../support/buckets.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderStore, folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
-import { errorReply } from '../support/oss.ts';
+import { CopySite } from '../support/copy-site.ts';
+import { errorReply } from '../support/mock-oss.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { until } from '../support/site.ts';
+import { folderStore, folderWith, ossStore } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, pathsIn, seededBytes } from '../support/trees.ts';
 
 const home = sharedHome();

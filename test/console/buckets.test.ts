@@ -6,13 +6,13 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bucketWith, IN_PARTS, injectReply, isListing, isPart, isWrite, ODD_KEYS } from '../support/buckets.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderStore, folderWith, ossStore } from '../support/ends.ts';
-import { errorReply } from '../support/oss.ts';
+import { CopySite } from '../support/copy-site.ts';
+import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
+import { errorReply } from '../support/mock-oss.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { until } from '../support/site.ts';
+import { folderStore, folderWith, ossStore } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, seededBytes } from '../support/trees.ts';
-import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const home = sharedHome();
 

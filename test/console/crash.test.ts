@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, temporariesIn } from '../support/trees.ts';
-import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const ALL_ROLES = ['master', 'worker', 'tracker'];
 const VICTIMS = [[['master']], [['worker']], [['tracker']], [ALL_ROLES]];

@@ -1,10 +1,10 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, manyFiles, MIB, pathsIn, snapshot, temporariesIn, writeTree } from '../support/trees.ts';
-import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const home = sharedHome();
 

@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { destinationKeys, folderWith, ossStore, sourceKeys, stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { Site, until } from '../support/site.ts';
+import { destinationKeys, folderWith, ossStore, sourceKeys } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
 test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the last lines say what was done', async () => {

@@ -1,11 +1,12 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CopySite } from '../support/copying.ts';
-import { folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { addMachine, freeze } from '../support/fleet.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { Site, until } from '../support/site.ts';
+import { folderWith, ossStore } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
 
 const untilLogged = (site, role, text) =>

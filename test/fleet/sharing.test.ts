@@ -5,11 +5,12 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { addMachine, codeLoadedIn, untilCopying } from '../support/fleet.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { Site, until } from '../support/site.ts';
+import { folderWith, ossStore } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB } from '../support/trees.ts';
 
 const workersIn = (site) => new Set(site.rows().map((row) => row[2]));

@@ -9,8 +9,9 @@ import {
   startVsftpd,
 } from '../../scripts/lab/servers.ts';
 import { neverLosesFiles } from '../stores/lost-at-destination.ts';
-import { azuriteStore, minioStore, urlListStore } from '../support/clouds.ts';
-import { BUCKET, conformsAsSource, conformsBothWays, folderStore, serverForFile } from '../support/ends.ts';
+import { serverForFile } from '../support/server-lifetime.ts';
+import { azuriteStore, minioStore, urlListStore } from '../support/server-stores.ts';
+import { BUCKET, conformsAsSource, conformsBothWays, folderStore } from '../support/test-stores.ts';
 import { NOT_UTF8_NAMES, ODD_NAMES } from '../support/trees.ts';
 
 const [minio, azurite, sshd, vsftpd, pureFtpd, nginx] = [

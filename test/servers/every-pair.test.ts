@@ -2,11 +2,12 @@
 
 import { expect, test } from 'vitest';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
-import { azuriteStore, minioStore, urlListStore, webHdfsStore } from '../support/clouds.ts';
-import { destinationKeys, digestsOf, folderStore, ossStore, serverForFile, sourceKeys } from '../support/ends.ts';
 import { TestCluster } from '../support/hdfs.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { serverForFile } from '../support/server-lifetime.ts';
+import { azuriteStore, minioStore, urlListStore, webHdfsStore } from '../support/server-stores.ts';
 import { Site } from '../support/site.ts';
+import { destinationKeys, digestsOf, folderStore, ossStore, sourceKeys } from '../support/test-stores.ts';
 import { KIB, MIB, utf8 } from '../support/trees.ts';
 
 const cluster = new TestCluster();

@@ -6,11 +6,12 @@ import { join, resolve } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Link } from '../../scripts/lab/link.ts';
 import { startNginx, startPureFtpd, startSshd, startVsftpd } from '../../scripts/lab/servers.ts';
-import { urlListStore } from '../support/clouds.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import { httpProxy } from '../support/http-proxy.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
+import { urlListStore } from '../support/server-stores.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, pathsIn, seededBytes, snapshot, temporariesIn, utf8 } from '../support/trees.ts';
 
 const [sshd, vsftpd, nginx] = [startSshd, startVsftpd, startNginx].map(serverForFile);

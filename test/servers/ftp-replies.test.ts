@@ -4,7 +4,6 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { startPureFtpd, startVsftpd } from '../../scripts/lab/servers.ts';
-import { folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import {
   contentOf,
@@ -14,7 +13,9 @@ import {
   openAsSource,
   signal,
   writeTemporary,
-} from '../support/opened.ts';
+} from '../support/open-store.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
+import { folderWith } from '../support/test-stores.ts';
 import { manyFiles } from '../support/trees.ts';
 
 const vsftpd = serverForFile(startVsftpd);

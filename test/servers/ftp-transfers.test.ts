@@ -5,10 +5,11 @@ import { Socket } from 'node:net';
 import tls from 'node:tls';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startVsftpd } from '../../scripts/lab/servers.ts';
-import { digestsOf, folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
 import { ftpProxy } from '../support/ftp.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
 import { until } from '../support/site.ts';
+import { digestsOf, folderStore, folderWith } from '../support/test-stores.ts';
 import { KIB, MIB } from '../support/trees.ts';
 
 const vsftpd = serverForFile(startVsftpd);

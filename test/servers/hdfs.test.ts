@@ -5,10 +5,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openSource } from '../../src/stores/open.ts';
 import { sourceConformance } from '../stores/source-conformance.ts';
 import { BLOCK_BYTES, PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
+import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, ODD_NAMES, scratchDirectory, snapshot, writeTree } from '../support/trees.ts';
-import { ledgerBreakpoint } from '../support/tripwire.ts';
 
 const cluster = new TestCluster({
   dataNodes: 3,

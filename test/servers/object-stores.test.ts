@@ -5,12 +5,13 @@ import { describe, expect, test } from 'vitest';
 import { Link } from '../../scripts/lab/link.ts';
 import { execute, installFromConda, installOssSdk } from '../../scripts/lab/programs.ts';
 import { startAzurite, startMinio } from '../../scripts/lab/servers.ts';
-import { azuriteStore, minioStore } from '../support/clouds.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
+import { azuriteStore, minioStore } from '../support/server-stores.ts';
 import { until } from '../support/site.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, seededBytes, snapshot, utf8 } from '../support/trees.ts';
 
 const [minio, azurite] = [startMinio, startAzurite].map(serverForFile);

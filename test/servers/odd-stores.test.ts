@@ -6,12 +6,13 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { installFromConda } from '../../scripts/lab/programs.ts';
 import { startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
-import { CopySite } from '../support/copying.ts';
-import { folderStore, folderWith, serverForFile, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { openCopyContext } from '../support/engine.ts';
 import { ftpProxy } from '../support/ftp.ts';
 import { mountTmpfs, serveFuse } from '../support/mounts.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
 import { Site } from '../support/site.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 import { filesIn, MIB, scratchDirectory, seededBytes, utf8 } from '../support/trees.ts';
 
 const [sshd, pureFtpd] = [startSshd, startPureFtpd].map(serverForFile);
@@ -51,7 +52,7 @@ test.each(['a folder', 'an SFTP server'])(
 test('an FTP server that folds letter case and Unicode form never overwrites a colliding name', async () => {
   const store = folderStore(pureFtpd.server.keys);
   const folded = (name) => Buffer.from(name, 'latin1').toString().normalize().toLowerCase();
-  const storedNameOf = (name) => filesIn(store.root).find((readFiles) => folded(readFiles) === folded(name)) ?? name;
+  const storedNameOf = (name) => filesIn(store.root).find((stored) => folded(stored) === folded(name)) ?? name;
   const command = (line) => line.replace(/(?<=\/)[^/]+$/, storedNameOf);
   const proxy = await stopAfterTest(ftpProxy(pureFtpd.server.port, { command }));
   await expectOneOfEachPair({ ...store, keys: { ...store.keys, Domain: proxy.address } });

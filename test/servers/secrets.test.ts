@@ -9,12 +9,13 @@ import { startPostgres } from '../../scripts/lab/postgres.ts';
 import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '../../scripts/lab/servers.ts';
 import { JOB_KEYS } from '../../src/config/keys.ts';
 import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
-import { azuriteStore, minioStore, urlListStore } from '../support/clouds.ts';
-import { folderStore, ossStore, serverForFile, sourceKeys, stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
+import { azuriteStore, minioStore, urlListStore } from '../support/server-stores.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
+import { folderStore, ossStore, sourceKeys } from '../support/test-stores.ts';
 import { filesIn } from '../support/trees.ts';
 
 const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, startSshd, startPureFtpd, startNginx].map(

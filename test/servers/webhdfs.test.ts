@@ -3,12 +3,13 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { neverLosesFiles } from '../stores/lost-at-destination.ts';
-import { webHdfsStore } from '../support/clouds.ts';
-import { CopySite } from '../support/copying.ts';
-import { conformsBothWays, folderStore, folderWith, stopAfterTest } from '../support/ends.ts';
+import { CopySite } from '../support/copy-site.ts';
 import { PAGE_ENTRIES, TestCluster } from '../support/hdfs.ts';
 import { httpProxy } from '../support/http-proxy.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
+import { webHdfsStore } from '../support/server-stores.ts';
 import { until } from '../support/site.ts';
+import { conformsBothWays, folderStore, folderWith } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, ODD_NAMES } from '../support/trees.ts';
 
 const cluster = new TestCluster({ nameNodes: 2, dataNodes: 3, keys: ['zone-key'], settings: { 'dfs.replication': 1 } });

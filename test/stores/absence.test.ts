@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
 import { bucketWith } from '../support/buckets.ts';
-import { folderStore, folderWith } from '../support/ends.ts';
 import { openCopyContext, walkRoot } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 import { scratchDirectory, temporariesIn } from '../support/trees.ts';
 import { neverLosesFiles } from './lost-at-destination.ts';
 

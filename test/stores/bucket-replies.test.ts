@@ -10,10 +10,11 @@ import { FerryError } from '../../src/model/ferry-error.ts';
 import { Backoff } from '../../src/stores/middleware/retry.ts';
 import { TransientError } from '../../src/stores/net/errors.ts';
 import { isPart, isRead } from '../support/buckets.ts';
-import { digestsOf, folderStore, folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
 import { openCopyContext, walkRoot } from '../support/engine.ts';
-import { entriesOf, openAsSource, signal } from '../support/opened.ts';
-import { errorReply, MockOss } from '../support/oss.ts';
+import { errorReply, MockOss } from '../support/mock-oss.ts';
+import { entriesOf, openAsSource, signal } from '../support/open-store.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
+import { digestsOf, folderStore, folderWith, ossStore } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, seededBytes, utf8 } from '../support/trees.ts';
 
 const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartSize: '100k', uploadThreadNumPerLargeFile: 1 };

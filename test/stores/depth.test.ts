@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { decodeOutcomes } from '../../src/ledger/codecs/batches.ts';
-import { folderWith } from '../support/ends.ts';
 import { openCopyContext, walkRoot } from '../support/engine.ts';
+import { folderWith } from '../support/test-stores.ts';
 
 test('a directory at the limit of depth is listed and copied, and one past it fails', async () => {
   const deepest = Array(1000).fill('d').join('/');

@@ -2,8 +2,8 @@
 
 import { expect, test, vi } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
-import { folderStore, folderWith } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 import { pathsIn } from '../support/trees.ts';
 
 test.each([

@@ -5,7 +5,7 @@ import { onTestFinished } from 'vitest';
 import { destinationsOf } from '../../src/model/job.ts';
 import { probeLocalDestination, probeLocalSource } from '../../src/stores/fs/local/probe.ts';
 import { openDestination, openSource } from '../../src/stores/open.ts';
-import { signal } from '../support/opened.ts';
+import { signal } from '../support/open-store.ts';
 import { NO_POOLS, settingsOf } from '../support/settings.ts';
 import { filesIn, pathBuffer, scratchDirectory, writeTree } from '../support/trees.ts';
 import { destinationConformance } from './destination-conformance.ts';

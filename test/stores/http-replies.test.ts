@@ -5,9 +5,9 @@ import { once } from 'node:events';
 import fs from 'node:fs';
 import { createServer } from 'node:https';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { contentOf, entriesOf, errorKindOf, openAsDestination, openAsSource, signal } from '../support/opened.ts';
+import { contentOf, entriesOf, errorKindOf, openAsDestination, openAsSource, signal } from '../support/open-store.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 import { scratchDirectory } from '../support/trees.ts';
 
 const mockServer = (answer) => stopAfterTest(httpProxy(0, answer));

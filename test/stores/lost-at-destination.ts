@@ -4,9 +4,9 @@ import { expect, test } from 'vitest';
 import { FerryError } from '../../src/model/ferry-error.ts';
 import { injectFaults } from '../../src/stores/middleware/fault-injection.ts';
 import { interceptDestination } from '../../src/stores/middleware/intercept.ts';
-import { digestsOf, folderWith } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
+import { digestsOf, folderWith } from '../support/test-stores.ts';
 import { KIB } from '../support/trees.ts';
 
 const FILES = { 'd/small': 10, 'd/large': 600 * KIB };

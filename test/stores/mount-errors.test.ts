@@ -5,9 +5,9 @@ import { constants } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { POOLED_CALLS } from '../../src/stores/fs/local/file-calls.ts';
-import { digestsOf, folderStore, folderWith } from '../support/ends.ts';
 import { openCopyContext, walkRoot } from '../support/engine.ts';
 import { runTask } from '../support/task.ts';
+import { digestsOf, folderStore, folderWith } from '../support/test-stores.ts';
 import { filesIn, pathsIn, scratchDirectory } from '../support/trees.ts';
 
 const REAL = { ...POOLED_CALLS };

@@ -1,5 +1,6 @@
-import { BUCKET, conformsBothWays, ossStore, serverForFile } from '../support/ends.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { serverForFile } from '../support/server-lifetime.ts';
+import { BUCKET, conformsBothWays, ossStore } from '../support/test-stores.ts';
 import { ODD_NAMES } from '../support/trees.ts';
 
 const oss = serverForFile(() => Object.assign(new MockOss(), { pageKeys: 10, token: 'sts-token' }).start());

@@ -1,9 +1,10 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { instanceRole } from '../../src/stores/object/s3/instance-role.ts';
-import { folderWith, ossStore, stopAfterTest } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
 import { httpProxy } from '../support/http-proxy.ts';
-import { MockOss } from '../support/oss.ts';
+import { MockOss } from '../support/mock-oss.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
+import { folderWith, ossStore } from '../support/test-stores.ts';
 import { manyFiles } from '../support/trees.ts';
 
 /** The mock OSS server rejects a signature that is older than 15 minutes. */
@@ -47,7 +48,10 @@ test('a request is signed after its wait for a connection', async () => {
 describe('the credentials of an instance role', () => {
   const MINUTE_MS = 60_000;
 
-  /** Starts a mock metadata service on loopback, and makes it the SDK's endpoint. Each key is the number of its fetch. */
+  /**
+   * Starts a mock metadata service on loopback, and makes it the SDK's endpoint. Each access key that it returns is
+   * the number of that fetch.
+   */
   async function mockMetadataService(lifetimeMs) {
     const service = { fetches: 0, isDown: false };
     const { address } = await stopAfterTest(

@@ -5,10 +5,10 @@ import { once } from 'node:events';
 import { posix } from 'node:path';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test } from 'vitest';
-import { folderStore } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
-import { entriesOf, openAsDestination, openAsSource, signal } from '../support/opened.ts';
+import { entriesOf, openAsDestination, openAsSource, signal } from '../support/open-store.ts';
 import { until } from '../support/site.ts';
+import { folderStore } from '../support/test-stores.ts';
 import { KIB, MIB, seededBytes } from '../support/trees.ts';
 
 const [OK, EOF, NO_SUCH_FILE, FAILURE] = [0, 1, 2, 4];

@@ -6,7 +6,14 @@ import { posix } from 'node:path';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { RESPONSE_TIMEOUT_MS } from '../../src/stores/net/errors.ts';
-import { entriesOf, errorKindOf, openAsDestination, openAsSource, signal, writeTemporary } from '../support/opened.ts';
+import {
+  entriesOf,
+  errorKindOf,
+  openAsDestination,
+  openAsSource,
+  signal,
+  writeTemporary,
+} from '../support/open-store.ts';
 
 const OK = 0;
 const EOF = 1;

@@ -70,7 +70,7 @@ export function sourceConformance(title, { make, names, pagedCount, shape = 'tre
     });
 
     test('lists a long directory in pages, each name once, and a cursor gives exactly the rest', async () => {
-      const paths = Array.from({ length: pagedCount }, (_, offset) => `d/f${offset}`).sort();
+      const paths = Array.from({ length: pagedCount }, (_, index) => `d/f${index}`).sort();
       const { source, reopen } = await make(Object.fromEntries(paths.map((path) => [path, 0])));
       const directory = shape === 'list' ? '' : 'd';
       const pages = await listPages(source, directory);

@@ -2,9 +2,10 @@
 
 import dns from 'node:dns';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { folderStore, folderWith, stopAfterTest } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
 import { httpProxy } from '../support/http-proxy.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
+import { folderStore, folderWith } from '../support/test-stores.ts';
 
 const json = (value, status = 200) => ({ status, body: JSON.stringify(value) });
 const errorReply = (exception, status = 403) => json({ RemoteException: { exception, message: '' } }, status);

@@ -5,8 +5,8 @@ import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { CHUNK_BYTES } from '../../src/execute/context.ts';
-import { digestsOf, folderStore, folderWith } from '../support/ends.ts';
 import { openCopyContext } from '../support/engine.ts';
+import { digestsOf, folderStore, folderWith } from '../support/test-stores.ts';
 import { pathsIn } from '../support/trees.ts';
 
 const REAL = { ...fs };

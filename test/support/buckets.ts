@@ -1,6 +1,7 @@
 import { expect } from 'vitest';
-import { ossStore, stopAfterTest } from './ends.ts';
-import { MockOss } from './oss.ts';
+import { MockOss } from './mock-oss.ts';
+import { stopAfterTest } from './server-lifetime.ts';
+import { ossStore } from './test-stores.ts';
 
 export const ODD_KEYS = {
   'a//b': 1,

@@ -15,9 +15,9 @@ import { AbsenceProver } from '../../src/stores/absence.ts';
 import { openSource } from '../../src/stores/open.ts';
 import { probeStores } from '../../src/stores/probe.ts';
 import { writeProbeOf } from '../../src/stores/temporary-name.ts';
-import { destinationKeys, sourceKeys } from './ends.ts';
-import { signal } from './opened.ts';
+import { signal } from './open-store.ts';
 import { NO_POOLS, settingsOf } from './settings.ts';
+import { destinationKeys, sourceKeys } from './test-stores.ts';
 
 /**
  * Opens both stores, and resolves with the context of a copying thread. Its `copy(path)` resolves with the file's

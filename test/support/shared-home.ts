@@ -12,7 +12,7 @@ import { openStatus } from '../../src/app/status/stat.ts';
 import { Ledger } from '../../src/ledger/ledger.ts';
 import { ROLES } from '../../src/model/member.ts';
 import { statusJson } from '../../src/output/status/status-json.ts';
-import { CopySite } from './copying.ts';
+import { CopySite } from './copy-site.ts';
 import { killDaemons, livingDaemons, runConsole } from './processes.ts';
 import { LEDGER_SECRET, Site, writeSystemFile } from './site.ts';
 

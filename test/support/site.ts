@@ -65,6 +65,7 @@ export class Site {
     return path;
   }
 
+  /** Writes `sys.properties` again, with only these keys and those of the ledger. */
   setSystemKeys(keys) {
     expect(this.#sharedHome, 'a test that changes sys.properties needs a home of its own').toBeUndefined();
     writeSystemFile(this.home, this.database, this.ledgerSecret, keys);

@@ -10,6 +10,7 @@ export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
 export const pathBuffer = (root, path) => Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
+/** Converts text to the latin1 string of its UTF-8 bytes, which is the form of a path here. */
 export const utf8 = (text) => Buffer.from(text).toString('latin1');
 
 /** These file names are ones that copying tools have been known to damage. */
@@ -19,11 +20,13 @@ export const ODD_NAMES = [
 ];
 export const NOT_UTF8_NAMES = ['\xd6\xd0\xce\xc4', 'a\xff', 'a\xfe'];
 
+/** Returns bytes that look random, and are the same for the same seed. */
 export function seededBytes(sizeBytes, seed = '') {
   const key = createHash('sha256').update(seed).digest();
   return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(sizeBytes));
 }
 
+/** Creates an empty directory, which is removed when the test ends. */
 export function scratchDirectory() {
   const directory = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'ferry-test-')));
   onTestFinished(() => fs.rmSync(directory, { recursive: true, force: true }));

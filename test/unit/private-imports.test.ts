@@ -16,8 +16,8 @@ import { SftpInternals } from '../../src/stores/fs/sftp/ssh2-internals.ts';
 import { Agent, buildConnector, ProxyAgent } from '../../src/stores/net/undici-internals.ts';
 import { OssInternals } from '../../src/stores/object/oss/ali-oss-internals.ts';
 import { createRelayedClient, relayOptions } from '../../src/stores/object/s3/aws-sdk-internals.ts';
-import { stopAfterTest } from '../support/ends.ts';
 import { httpProxy } from '../support/http-proxy.ts';
+import { stopAfterTest } from '../support/server-lifetime.ts';
 
 const VERSIONING_RESPONSE = {
   status: 200,

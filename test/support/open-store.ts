@@ -3,8 +3,8 @@
 import { onTestFinished } from 'vitest';
 import { openDestination, openSource } from '../../src/stores/open.ts';
 import { sharedAbortController } from '../../src/util/concurrency.ts';
-import { destinationKeys, sourceKeys } from './ends.ts';
 import { settingsOf } from './settings.ts';
+import { destinationKeys, sourceKeys } from './test-stores.ts';
 
 export const { signal } = sharedAbortController();
 export const errorKindOf = (work) =>

@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import * as sdk from '@aws-sdk/client-s3';
 import { BlobServiceClient, StorageSharedKeyCredential } from '@azure/storage-blob';
-import { bucketStore, folderStore, textOf } from './ends.ts';
+import { bucketStore, folderStore, textOf } from './test-stores.ts';
 import { filesIn, scratchDirectory, utf8, writeTree } from './trees.ts';
 
 let storeCount = 0;

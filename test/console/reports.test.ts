@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { startMockSls } from '../support/mock-sls.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { startMockSls } from '../support/sls.ts';
 import {
   filesIn,
   KIB,

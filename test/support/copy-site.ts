@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { destinationKeys, digestsOf, sourceKeys } from './ends.ts';
 import { Site } from './site.ts';
+import { destinationKeys, digestsOf, sourceKeys } from './test-stores.ts';
 
 /** A site whose job copies from one test store to another. */
 export class CopySite extends Site {
