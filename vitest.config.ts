@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 // The timeouts only end a test that hangs. No test asserts that something is fast.
-const patience = { testTimeout: 180_000, hookTimeout: 300_000 };
+const timeouts = { testTimeout: 180_000, hookTimeout: 300_000 };
 // Files that run in the same process load each module only once. So a test must undo what it mocks or stubs.
 const sharedModules = { isolate: false };
 
@@ -12,7 +12,7 @@ export default defineConfig({
     reporters: ['default', './test/support/no-skips.ts'],
     maxWorkers: 4,
     projects: [
-      { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...patience, ...sharedModules } },
+      { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...timeouts, ...sharedModules } },
       {
         test: {
           name: 'shared',
@@ -20,13 +20,13 @@ export default defineConfig({
           // These ask nothing of the ledger that the others do not.
           exclude: ['test/console/{bucket-faults,copy,selection,terminal}.test.ts'],
           globalSetup: 'test/support/postgres.ts',
-          ...patience,
+          ...timeouts,
           ...sharedModules,
         },
       },
-      { test: { name: 'servers', include: ['test/servers/**/*.test.ts'], ...patience } },
+      { test: { name: 'servers', include: ['test/servers/**/*.test.ts'], ...timeouts } },
       // Only inside the guest that test/servers/nas.test.ts boots.
-      { test: { name: 'nas', include: ['test/nas/**/*.test.ts'], ...patience, testTimeout: 600_000 } },
+      { test: { name: 'nas', include: ['test/nas/**/*.test.ts'], ...timeouts, testTimeout: 600_000 } },
     ],
   },
 });

@@ -2,7 +2,7 @@ import { expect, inject, test } from 'vitest';
 import { findViolations } from '../../scripts/chaos/checker.ts';
 import { startLab } from '../../scripts/chaos/lab.ts';
 import { Trial } from '../../scripts/chaos/trial.ts';
-import { serverForFile } from '../support/ends.ts';
+import { serverForFile } from '../support/server-lifetime.ts';
 
 const lab = serverForFile(() => startLab(inject('build')));
 

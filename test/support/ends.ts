@@ -1,3 +1,0 @@
-// Only test/servers/chaos.test.ts imports `serverForFile` from this path.
-
-export { serverForFile } from './server-lifetime.ts';
