@@ -84,7 +84,8 @@ describe('kill -9', () => {
     const site = new Site(manyFiles(200, KIB));
     const breakpoint = await ledgerBreakpoint(site, 'before insert on outcomes when exists (select 1 from intents)');
     await startAndSubmit(site, { isSkipExistFile: true });
-    await until('a name', () => fs.existsSync(join(site.destination, 'd0/f0')));
+    // The worker hangs after its first group of files, which can hold any of them.
+    await until('a file with its real name', () => filesIn(site.destination).some((path) => !path.includes('.ferry-')));
     await breakpoint.untilHit();
     await site.kill('worker');
     expect((await site.stat()).files.transferred).toBe(0);
