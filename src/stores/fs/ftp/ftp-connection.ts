@@ -5,7 +5,7 @@ import { PassThrough, Readable, type Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { Client, enterPassiveModeIPv6, FTPError, type FTPResponse } from 'basic-ftp';
 import { escapeLine } from '../../../model/escape.ts';
-import { codeOf, FerryError, messageOf } from '../../../model/ferry-error.ts';
+import { FerryError } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { resolveCredentials, trustedCertificates } from '../../net/credentials.ts';
@@ -235,7 +235,10 @@ function errorFromReply(error: FTPError, command: string, operation: Operation):
   return storeError([530, 550, 553].includes(error.code) ? 'denied' : 'unsupported', detail, operation);
 }
 
-/** A server with too many connections may close a new one without a reply. basic-ftp gives that error no code. */
+/**
+ * A server with too many connections may close a new one without a reply. basic-ftp gives that error no code of its own,
+ * so the text decides. `networkCause` describes a system error by its code, and so leaves the server's name out.
+ */
 function isClosedByServer(error: unknown): boolean {
-  return codeOf(error) === 'EPIPE' || /FIN|reset|closed/i.test(messageOf(error));
+  return /FIN|reset|closed/i.test(networkCause(error));
 }
