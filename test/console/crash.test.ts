@@ -6,7 +6,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { Site, until } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, temporariesIn } from '../support/trees.ts';
+import { filesIn, isTemporary, KIB, manyFiles, MIB, temporariesIn } from '../support/trees.ts';
 
 const ALL_ROLES = ['master', 'worker', 'tracker'];
 const VICTIMS = [[['master']], [['worker']], [['tracker']], [ALL_ROLES]];
@@ -85,7 +85,7 @@ describe('kill -9', () => {
     const breakpoint = await ledgerBreakpoint(site, 'before insert on outcomes when exists (select 1 from intents)');
     await startAndSubmit(site, { isSkipExistFile: true });
     // The worker hangs after its first group of files, which can hold any of them.
-    await until('a file with its real name', () => filesIn(site.destination).some((path) => !path.includes('.ferry-')));
+    await until('a file with its real name', () => filesIn(site.destination).some((path) => !isTemporary(path)));
     await breakpoint.untilHit();
     await site.kill('worker');
     expect((await site.stat()).files.transferred).toBe(0);

@@ -35,8 +35,6 @@ class SharedHome {
   #context;
   #daemons;
   #site;
-  /** Maps each log's name to its number of lines when the current test began. */
-  #earlierLineCounts = new Map();
 
   site(files) {
     return this.#lendTo(new Site(files, { sharedHome: this }));
@@ -44,10 +42,6 @@ class SharedHome {
 
   copySite(source, destination, keys) {
     return this.#lendTo(new CopySite(source, destination, keys, { sharedHome: this }));
-  }
-
-  earlierLineCount(logName) {
-    return this.#earlierLineCounts.get(logName) ?? 0;
   }
 
   /** Returns what `stat JOB --json` would print, without the cost of a process. */
@@ -81,9 +75,6 @@ class SharedHome {
   #lendTo(site) {
     expect(this.#site, 'a test can have only one site in the shared home').toBeUndefined();
     this.#site = site;
-    const logs = fs.readdirSync(join(this.#workdir, 'logs'));
-    const lineCountOf = (name) => fs.readFileSync(join(this.#workdir, 'logs', name), 'latin1').split('\n').length - 1;
-    this.#earlierLineCounts = new Map(logs.map((name) => [name, lineCountOf(name)]));
     onTestFinished(async ({ task }) => {
       let isReusable = false;
       try {

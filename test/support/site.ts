@@ -33,6 +33,8 @@ export class Site {
   #consoles = [];
   #sharedHome;
   #ledger;
+  /** Maps each log of a shared home to the number of lines that earlier tests wrote to it. */
+  #earlierLineCounts = new Map();
 
   /**
    * Writes `files` to the source. With `postgres`, the ledger is a new database on that server, unless `database` names
@@ -49,6 +51,9 @@ export class Site {
     if (sharedHome === undefined) {
       fs.mkdirSync(join(this.home, 'conf'), { recursive: true });
       if (this.database) this.setSystemKeys({});
+    } else {
+      const logNames = fs.readdirSync(join(this.workdir, 'logs'));
+      this.#earlierLineCounts = new Map(logNames.map((name) => [name, this.log(name).length]));
     }
     onTestFinished(async () => {
       for (const child of this.#consoles) child.kill('SIGKILL');
@@ -165,7 +170,7 @@ export class Site {
   /** Returns the lines of a log. In a shared home, it leaves out those of earlier tests. */
   log(name) {
     const path = join(this.workdir, 'logs', name);
-    const firstLine = this.#sharedHome?.earlierLineCount(name) ?? 0;
+    const firstLine = this.#earlierLineCounts.get(name) ?? 0;
     return fs.existsSync(path) ? fs.readFileSync(path, 'utf8').split('\n').slice(firstLine, -1) : [];
   }
 

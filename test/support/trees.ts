@@ -62,7 +62,8 @@ export function pathsIn(root, directory = '') {
 }
 
 export const filesIn = (root) => pathsIn(root).filter((path) => !path.endsWith('/'));
-export const temporariesIn = (root) => pathsIn(root).filter((path) => /(^|\/)\.ferry-/.test(path));
+export const isTemporary = (path) => /(^|\/)\.ferry-/.test(path);
+export const temporariesIn = (root) => pathsIn(root).filter(isTemporary);
 
 /** Maps every path to the hash of its content and, unless `times` is false, its modification time in microseconds. */
 export function snapshot(root, { times = true } = {}) {
