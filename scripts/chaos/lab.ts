@@ -1,10 +1,17 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { crashPostgres, startPostgres } from '../lab/postgres.ts';
+import { crashPostgres, startPostgres, type PostgresAccess } from '../lab/postgres.ts';
 import { execute } from '../lab/programs.ts';
 import { startMinio, startSshd, startVsftpd } from '../lab/servers.ts';
-import type { Lab } from './trial.ts';
+import type { Servers } from './trial-store.ts';
+
+export interface Lab {
+  readonly build: string;
+  readonly directory: string;
+  readonly servers: Servers;
+  readonly postgres: PostgresAccess;
+}
 
 /** Starts the servers that all trials share. */
 export async function startLab(build: string): Promise<Lab & { stop(): Promise<void> }> {

@@ -1,16 +1,19 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import pLimit from 'p-limit';
 import { integer } from '../../src/config/values.ts';
 import { execute } from '../lab/programs.ts';
 import { startLab } from './lab.ts';
-import { Trial } from './trial.ts';
+import type { TrialPlan } from './testbed.ts';
+import { runTrial } from './trial.ts';
 
-async function chaos(seedArguments: string[], { count, atOnce }: { count: number; atOnce: number }): Promise<void> {
+type Options = Partial<TrialPlan> & { count: number; atOnce: number };
+
+async function chaos(seedArguments: string[], { count, atOnce, ...fixed }: Options): Promise<void> {
   const seeds =
     seedArguments.length > 0 ? seedArguments.map(integer(0)) : Array.from({ length: count }, (_, index) => index + 1);
   const lab = await startLab((await execute('bash', ['scripts/setup.sh'])).trim());
   const passed = await pLimit(atOnce).map(seeds, async (seed) => {
-    const { events, violations } = await new Trial(seed, lab).run();
+    const { events, violations } = await runTrial(seed, lab, fixed);
     console.log(
       [`${seed} ${violations.length > 0 ? 'WRONG' : 'ok'}: ${events.join('; ')}`, ...violations].join('\n  '),
     );
@@ -26,5 +29,8 @@ await new Command('npm run chaos --')
   .argument('[seed...]', 'a seed fixes the tree, the stores and the faults, but not where they strike')
   .option('--count <seeds>', 'if none is named', integer(1), 20)
   .option('--at-once <trials>', 'they mostly wait', integer(1), 6)
+  .addOption(new Option('--kind <kind>', 'for all trials').choices(['one-off', 'recurring']))
+  .option('--stores <source,destination>', 'for all trials, such as sftp,ftp', (text) => text.split(','))
+  .option('--workers <count>', 'for all trials', integer(1))
   .action(chaos)
   .parseAsync();

@@ -1,73 +1,90 @@
 // Direct access to the source and the destination of a trial, without ferry. Paths are Latin-1 strings, with one
-// character for each byte.
+// character for each byte. A directory's path ends with `/`.
 
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
-import { S3 } from '@aws-sdk/client-s3';
+import { NoSuchKey, S3 } from '@aws-sdk/client-s3';
 import { LOOPBACK } from '../lab/loopback.ts';
 import type { Server } from '../lab/server.ts';
-import { DATA_FOLDER } from './checker.ts';
 import type { FaultProxy } from './fault-proxy.ts';
+import { DATA_FOLDER } from './file-tree.ts';
+import type { Volume } from './volume.ts';
 
 export const STORE_TYPES = ['local', 's3', 'sftp', 'ftp'] as const;
 export type StoreType = (typeof STORE_TYPES)[number];
 export type Servers = Readonly<Record<Exclude<StoreType, 'local'>, Server>>;
 
-/** New files get an old modification time, so that a change shows even where times are in whole seconds. */
-const INITIAL_MTIME_SECONDS = 1_500_000_000;
+/** Each new file gets an old time of its own, so that a change or a swap shows even where times are in whole seconds. */
+const FIRST_MTIME_SECONDS = 1_500_000_000;
 
 export interface TrialStore {
   /** The keys of a job file that name this store, without the prefix `src` or `dest`. */
   readonly keys: Readonly<Record<string, string>>;
-  /** Creates a file, or a directory if the path ends with `/`. */
   put(path: string, content: Buffer): Promise<void>;
   /**
    * Changes a file, in place if the store allows that. The new content must have the same length as the old content, or
    * be a prefix of it.
    */
   change(path: string, content: Buffer): Promise<void>;
+  /** These two take a file, or a directory with all that is in it. */
+  rename(from: string, to: string): Promise<void>;
   remove(path: string): Promise<void>;
-  /** Returns the content of every entry by its path. A directory's path ends with `/`. */
+  /** Returns the content of every entry by its path. It leaves out an entry that is removed while it reads. */
   read(): Promise<Map<string, Buffer>>;
   unfinishedUploads(): Promise<string[]>;
 }
 
-/** Creates the store in `folder`, or for S3 as a bucket called `name`. ferry reaches a server through `proxy`. */
+/** Creates the store on `volume`, or for S3 as a bucket called `name`. ferry reaches a server through `proxy`. */
 export async function createTrialStore(
   type: StoreType,
-  { folder, name }: { folder: string; name: string },
+  { volume, name }: { volume: Volume; name: string },
   servers: Servers,
   proxy: FaultProxy,
 ): Promise<TrialStore> {
-  if (type === 'local') return folderStore(folder, { Type: 'local' });
+  if (type === 'local') return folderStore(volume, { Type: 'local' });
   const { keys, address, port } = servers[type];
   const proxied = { ...keys, Domain: keys.Domain!.replace(address, `${LOOPBACK}:${await proxy.forwardTo(port)}`) };
-  return type === 's3' ? bucketStore(servers.s3, name, proxied) : folderStore(folder, proxied);
+  return type === 's3' ? bucketStore(servers.s3, name, proxied) : folderStore(volume, proxied);
 }
 
-function folderStore(folder: string, keys: TrialStore['keys']): TrialStore {
-  const root = join(folder, DATA_FOLDER);
-  const fullPath = (path: string): Buffer => Buffer.from(root + path, 'latin1');
+/** Returns undefined if ferry has renamed or removed the entry just before. */
+export function unlessGone<Result>(use: () => Result): Result | undefined {
+  try {
+    return use();
+  } catch (error) {
+    if (!['ENOENT', 'ENOTDIR', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    return undefined;
+  }
+}
+
+function folderStore(volume: Volume, keys: TrialStore['keys']): TrialStore {
+  const fullPath = (path: string): Buffer => Buffer.from(volume.directPath + path, 'latin1');
+  const readEntry = (path: string): [string, Buffer][] => {
+    if (!fs.lstatSync(fullPath(path)).isDirectory()) return [[path, fs.readFileSync(fullPath(path))]];
+    return [[`${path}/`, Buffer.alloc(0)], ...walk(`${path}/`)];
+  };
   const walk = (directory: string): [string, Buffer][] =>
-    fs.readdirSync(fullPath(directory), 'latin1').flatMap((name): [string, Buffer][] => {
-      const path = directory + name;
-      if (!fs.lstatSync(fullPath(path)).isDirectory()) return [[path, fs.readFileSync(fullPath(path))]];
-      return [[`${path}/`, Buffer.alloc(0)], ...walk(`${path}/`)];
-    });
-  fs.mkdirSync(root, { recursive: true });
+    fs
+      .readdirSync(fullPath(directory), 'latin1')
+      .flatMap((name) => unlessGone(() => readEntry(directory + name)) ?? []);
+  let mtimeSeconds = FIRST_MTIME_SECONDS;
   return {
-    keys: { ...keys, Prefix: root },
+    keys: { ...keys, Prefix: join(volume.mountPoint, DATA_FOLDER) },
     async put(path, content) {
       fs.mkdirSync(fullPath(path.endsWith('/') ? path : dirname(path)), { recursive: true });
       if (path.endsWith('/')) return;
       fs.writeFileSync(fullPath(path), content);
-      fs.utimesSync(fullPath(path), INITIAL_MTIME_SECONDS, INITIAL_MTIME_SECONDS);
+      mtimeSeconds += 10;
+      fs.utimesSync(fullPath(path), mtimeSeconds, mtimeSeconds);
     },
     async change(path, content) {
-      if (content.length < fs.statSync(fullPath(path)).size) fs.truncateSync(fullPath(path), content.length);
-      else fs.writeFileSync(fullPath(path), content, { flag: 'r+' });
+      unlessGone(() => {
+        if (content.length < fs.statSync(fullPath(path)).size) fs.truncateSync(fullPath(path), content.length);
+        else fs.writeFileSync(fullPath(path), content, { flag: 'r+' });
+      });
     },
-    remove: async (path) => fs.rmSync(fullPath(path)),
+    rename: async (from, to) => fs.renameSync(fullPath(from), fullPath(to)),
+    remove: async (path) => fs.rmSync(fullPath(path), { recursive: path.endsWith('/'), force: true }),
     read: async () => new Map(walk('')),
     unfinishedUploads: async () => [],
   };
@@ -81,24 +98,41 @@ async function bucketStore(server: Server, Bucket: string, keys: TrialStore['key
     Bucket,
     Key: DATA_FOLDER + Buffer.from(path, 'latin1').toString(),
   });
-  const uploadKeys = async (Prefix?: string): Promise<string[]> =>
-    ((await s3.listMultipartUploads({ Bucket, Prefix })).Uploads ?? []).map(({ Key = '' }) => Key);
+  const list = async (): Promise<string[]> => {
+    const { Contents = [], IsTruncated } = await s3.listObjectsV2({ Bucket, EncodingType: 'url' });
+    if (IsTruncated) throw new Error('the bucket holds more than a page');
+    return Contents.map(({ Key = '' }) => unescape(Key.replaceAll('+', ' ')).slice(DATA_FOLDER.length)).filter(Boolean);
+  };
+  const pathsAt = async (path: string): Promise<string[]> =>
+    path.endsWith('/') ? (await list()).filter((each) => each.startsWith(path)) : [path];
+  const get = async (path: string): Promise<Buffer> =>
+    Buffer.from(await (await s3.getObject(objectAt(path))).Body!.transformToByteArray());
   const put = async (path: string, Body: Buffer): Promise<void> =>
     void (await s3.putObject({ ...objectAt(path), Body }));
+  const uploadKeys = async (Prefix?: string): Promise<string[]> =>
+    ((await s3.listMultipartUploads({ Bucket, Prefix })).Uploads ?? []).map(({ Key = '' }) => Key);
   await s3.createBucket({ Bucket });
   return {
     keys: { ...keys, Bucket, Prefix: DATA_FOLDER },
     put,
     change: put,
-    remove: async (path) => void (await s3.deleteObject(objectAt(path))),
+    async rename(from, to) {
+      for (const path of await pathsAt(from)) {
+        await put(to + path.slice(from.length), await get(path));
+        await s3.deleteObject(objectAt(path));
+      }
+    },
+    async remove(path) {
+      for (const each of await pathsAt(path)) await s3.deleteObject(objectAt(each));
+    },
     async read() {
-      const { Contents = [], IsTruncated } = await s3.listObjectsV2({ Bucket, EncodingType: 'url' });
-      if (IsTruncated) throw new Error('the bucket holds more than a page');
       const contents = new Map<string, Buffer>();
-      for (const { Key = '' } of Contents) {
-        const path = unescape(Key.replaceAll('+', ' ')).slice(DATA_FOLDER.length);
-        const { Body } = await s3.getObject(objectAt(path));
-        if (path !== '') contents.set(path, Buffer.from(await Body!.transformToByteArray()));
+      for (const path of await list()) {
+        try {
+          contents.set(path, await get(path));
+        } catch (error) {
+          if (!(error instanceof NoSuchKey)) throw error;
+        }
       }
       return contents;
     },

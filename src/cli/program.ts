@@ -13,6 +13,7 @@ import { deploy, init, start, stop } from './commands/lifecycle.ts';
 import { report } from './commands/report.ts';
 import { copy, run, wait } from './commands/run.ts';
 import { stat } from './commands/stat.ts';
+import { trash } from './commands/trash.ts';
 import { EXIT, print, type ExitCode } from './output.ts';
 
 const VERSION = `ferry ${manifest.version}`;
@@ -94,7 +95,7 @@ export function buildProgram(): Command {
   withJobList(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
   withJobList(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
     '--accept',
-    "accept what the job's cause names: another volume, or failed runs of a job with date macros",
+    "accept what the job's cause names: deletions, another volume, or failed runs of a job with date macros",
   );
   withJobList(command('cancel', 'end jobs as failed', 'cancel example_job', cancel), 'every unfinished job');
   withJobList(
@@ -102,9 +103,9 @@ export function buildProgram(): Command {
     'every unfinished job',
   ).option('--at <time>', 'its planned start, from which macros count');
   withJobList(
-    command('finish', 'end recurring jobs with one last run', 'finish example_job', finish),
+    command('finish', 'end jobs with one last run, and a verdict', 'finish example_job', finish),
     'every unfinished job',
-  );
+  ).option('--set <KEY=VALUE>', 'change a live key first; may be repeated', append);
   withJobList(
     command('update', 'change live jobs', 'update example_job --set maxBandwidth=50m', update),
     'every unfinished job',
@@ -127,6 +128,17 @@ export function buildProgram(): Command {
     .argument(...JOB)
     .option(...RUN)
     .option('--full', "every file's latest outcome, over all runs");
+  command(
+    'trash',
+    "show what a job's trash holds, put it back, or empty it",
+    'trash example_job --empty --run 3',
+    trash,
+  )
+    .argument('<job>', 'a name or an id, or a destination folder')
+    .option('--restore', 'put the files back, and replace nothing')
+    .option('--empty', 'delete the files for good')
+    .option('--run <number>', 'only what this run moved there')
+    .option(...JSON_OUTPUT);
   withJobList(
     command('clean', 'cancel and forget jobs, and remove their temporary files', 'clean example_job', clean),
     'every job',

@@ -4,6 +4,7 @@ import type { DaemonStatus, PoolStatus } from '../output/status/json-types.ts';
 import { bytesText, filesText, nextRunText, secondsLeft } from '../output/status/run-text.ts';
 import { BOTTLENECKS, notKeptText, skipsText } from '../output/status/shared-text.ts';
 import type { JobStatus, Status } from '../output/status/status-json.ts';
+import { closingCheckText, verdictText } from '../output/status/verdict-text.ts';
 
 export const NO_JOBS = 'no jobs is running or finished.';
 const STATE_NAMES = { running: 'Running', succeed: 'Succeed', failed: 'Failed' } as const;
@@ -53,6 +54,8 @@ function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }:
     Priority: run.job.settings.priority,
     Phase: phaseOf(run, Date.now()),
     Cause: causeOf(run, Date.now()),
+    ClosingCheck: closingCheckText(run),
+    Verdict: jobStateOf(run) === 'running' ? undefined : verdictText(run),
     Files: `${formatNumber(run.files.total)} total, ${filesText(run)}`,
     Skips: skipsText(run) || undefined,
     NotKept: notKeptText(run) || undefined,

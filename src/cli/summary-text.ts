@@ -1,18 +1,25 @@
-// The last lines of `run`, `copy` and `wait`: the run's result, and what to do next.
+// The last lines of `run`, `copy` and `wait`: the run's result, what to do next, and the verdict of a job that has ended.
 
 import type { RunSummary } from '../app/jobs/wait.ts';
 import { hasMacros } from '../config/schedule/run-settings.ts';
 import { destinationsOf, isAudit } from '../model/job.ts';
 import { formatLocation } from '../model/location.ts';
-import { currentResultOf, isOutstanding, type Run } from '../model/run.ts';
+import { currentResultOf, isOutstanding, jobStateOf, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
 import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
 import { commandLine } from '../output/commands/command-line.ts';
 import { filesText, nextRunText, warningsOf } from '../output/status/run-text.ts';
 import { notKeptText, skipsText, verificationsText } from '../output/status/shared-text.ts';
+import { verdictText } from '../output/status/verdict-text.ts';
 import { EXIT, print, printError, printWarnings, type ExitCode } from './output.ts';
 
 export function printSummary(summary: RunSummary): ExitCode {
+  const exitCode = printResult(summary);
+  if (jobStateOf(summary.run) !== 'running') print(`Verdict: ${verdictText(summary.run)}`);
+  return exitCode;
+}
+
+function printResult(summary: RunSummary): ExitCode {
   const { run, firstFailure } = summary;
   const { name } = run.settings;
   const { state, cause } = currentResultOf(run);
@@ -58,6 +65,8 @@ function successAdvice(run: Run): string {
 
 function failureAdvice({ run, failedTasksDirectory }: RunSummary): string[] {
   const { name } = run.settings;
+  if (run.files.failed === 0 && run.otherOutstandingRuns === 0 && run.pass.counts.stale > 0)
+    return [`The stale files are in the extra_list of: ${commandLine(`report ${name}`)}`];
   const lines = isOutstanding(run) ? [`Each is named with its cause under ${failedTasksDirectory}/`] : [];
   lines.push(`By cause, with what to do: ${commandLine(`errors ${name}`)}`, retryAdvice(name));
   if (hasMacros(run.job.settings)) lines.push(`To do without what failed: ${commandLine(`resume ${name} --accept`)}`);

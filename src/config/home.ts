@@ -70,6 +70,11 @@ export class Home {
     return join(this.workingDirectory, 'master', 'jobs', jobName);
   }
 
+  /** The list of the files whose move to the trash waits for `resume --accept`. */
+  heldDeletionsPath(jobName: string): string {
+    return join(this.jobDirectory(jobName), 'held_deletions.list');
+  }
+
   failedTasksDirectory(jobName: string): string {
     return join(this.jobDirectory(jobName), 'failed_tasks');
   }

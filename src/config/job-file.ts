@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
-import type { Filters, JobSettings } from '../model/job.ts';
+import { trashes, type Filters, type JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
 import { featuresOf, isFileServerName } from '../model/store-types.ts';
 import type { Caller } from './caller.ts';
@@ -10,6 +10,7 @@ import { JOB_KEYS, type JobFile } from './keys.ts';
 import { destinationOf, keysOf, overflowOf, sourceOf } from './locations.ts';
 import { expandMacros } from './schedule/macros.ts';
 import { momentOf } from './schedule/moments.ts';
+import { hasMacros } from './schedule/run-settings.ts';
 import { directoryMatcher, nameMatcher } from './selection/patterns.ts';
 import { SettingsFile } from './settings-file.ts';
 
@@ -22,6 +23,10 @@ const PLAIN_KEYS = [
   'lastModify',
   'isSkipExistFile',
   'overwriteMode',
+  'onSourceDelete',
+  'onExtra',
+  'maxDeletePercent',
+  'closingCheck',
   'reportPush',
   'logPush',
   'isIncremental',
@@ -99,8 +104,24 @@ function settingsOf(file: JobFile, caller: Caller): ParsedJob {
   };
   checkCombinations(file);
   if (source !== undefined && destination !== undefined) checkStoreSupport(file, source, destination, rest);
-  const isValid = name !== undefined && source !== undefined && destination !== undefined && errors.length === 0;
-  return { settings: isValid ? { name, source, destination, ...rest } : undefined, errors, warnings };
+  const settings = name !== undefined && source && destination ? { name, source, destination, ...rest } : undefined;
+  if (settings !== undefined) checkTrash(file, settings);
+  return { settings: errors.length === 0 ? settings : undefined, errors, warnings };
+}
+
+/** A file may go to the trash as extra only if the job sees the whole source, and the destination's prefix is a folder. */
+function checkTrash(file: JobFile, settings: JobSettings): void {
+  const { source, destination } = settings;
+  if (source.type === 'http' && trashes(settings, 'stale'))
+    file.warn('onSourceDelete', 'has no effect: a line that has left a list does not show that its file was deleted');
+  if (!trashes(settings, 'extra')) return;
+  if (source.type === 'http') file.refuse('onExtra', 'a list of URLs does not say which files the source lacks');
+  if (hasMacros(settings)) file.refuse('onExtra', 'with date macros, it would trash what earlier runs have copied');
+  if (!/(^|\/)$/.test(destination.prefix))
+    file.refuse(
+      'onExtra',
+      `destPrefix has no final /, so it would trash every key that starts with ${destination.prefix}`,
+    );
 }
 
 function filtersOf(file: JobFile): Filters {
@@ -189,6 +210,6 @@ function checkStoreSupport(
     file.warn('migrateVersions', 'is for buckets; this source has one version of each file');
   if (migrateVersions && types.some((type) => type !== 's3' && type !== 'oss'))
     file.refuse('migrateVersions', 'needs an S3 or OSS bucket on each side');
-  if (migrateVersions && values.overwriteMode !== 'always')
+  if (migrateVersions && (values.overwriteMode ?? 'always') !== 'always')
     file.refuse('migrateVersions', 'adds versions and replaces none, so overwriteMode must be always');
 }

@@ -2,7 +2,7 @@
 // keys of each store are in store-keys.ts, and those of `sys.properties` are in system-keys.ts.
 
 import { PRESERVE_VALUES } from '../model/access.ts';
-import { PRIORITIES } from '../model/job.ts';
+import { CUT_OVER_DEFAULTS, PRIORITIES } from '../model/job.ts';
 import { STORES } from '../model/store-types.ts';
 import { KIB } from '../model/units.ts';
 import { inert, key, live, repeated, sameRow, type KeyTable } from './key.ts';
@@ -21,6 +21,7 @@ import {
   jobName,
   label,
   listOf,
+  percentage,
   size,
   timeZone,
   unixSeconds,
@@ -100,11 +101,44 @@ export const JOB_KEYS = {
     '0',
   ),
   isSkipExistFile: key(flag, 'Skips a file whose copy has the same size and is not older.', 'false'),
-  overwriteMode: key(
-    choice('always', 'never', 'ifNewer'),
-    'When an existing file is replaced: `always`, `never` or `ifNewer`. `ifNewer` replaces it if the source is ' +
-      'newer, or is equally old but has another size or Content-Type.',
-    'always',
+  overwriteMode: live(
+    key(
+      choice('always', 'never', 'ifNewer'),
+      'When an existing file is replaced: `always`, `never` or `ifNewer`. `ifNewer` replaces it if the source is ' +
+        'newer, or is equally old but has another size or Content-Type. If unset, it is like `always`, but a copy ' +
+        'that someone has changed goes to the trash first, and a file of another job is not replaced.',
+    ),
+  ),
+  onSourceDelete: live(
+    key(
+      choice('ask', 'keep', 'trash'),
+      'What to do with a copy that the source no longer has. `trash` moves it to the trash, and follows renames. ' +
+        "`keep` leaves it. `ask` leaves it, and makes the job's last run fail.",
+      CUT_OVER_DEFAULTS.onSourceDelete,
+    ),
+  ),
+  onExtra: live(
+    key(
+      choice('keep', 'trash'),
+      'What to do with any other file that only the destination has: `keep` or `trash`.',
+      CUT_OVER_DEFAULTS.onExtra,
+    ),
+  ),
+  maxDeletePercent: live(
+    key(
+      percentage,
+      "A run waits for `resume --accept` if it would trash more than this share of the job's files and more than " +
+        '100 files, or all of them.',
+      String(CUT_OVER_DEFAULTS.maxDeletePercent),
+    ),
+  ),
+  closingCheck: live(
+    key(
+      flag,
+      "Ends the job's last run with a comparison of both sides. Set it to `false` if a reader takes files away " +
+        'from the destination.',
+      String(CUT_OVER_DEFAULTS.closingCheck),
+    ),
   ),
   symlinks: live(
     key(

@@ -49,6 +49,12 @@ export function integer(minimum: number): Parse<number> {
   };
 }
 
+export const percentage: Parse<number> = (value) => {
+  const number = Number(/^(\d+(?:\.\d+)?)\s*%?$/.exec(value.normalize('NFKC'))?.[1]);
+  if (number <= 100) return number;
+  throw usageError(`${JSON.stringify(value)} is not a percentage from 0 to 100`);
+};
+
 export function size(minimumBytes: number): Parse<number> {
   return (value) => {
     const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(?:i?b)?|b)?$/i.exec(value.normalize('NFKC')) ?? [];

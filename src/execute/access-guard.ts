@@ -4,6 +4,7 @@ import {
   excessBits,
   findNotKept,
   formatMode,
+  modeForOwner,
   requirePreserved,
   targetAccessFor,
   type Access,
@@ -86,6 +87,15 @@ export class AccessGuard {
     // It is called for its check: a destination with a fixed mode would accept the change, and ignore it.
     this.targetForFile(path, original.access);
     await this.#stores.destination.setFileMode?.(path, copy.access.mode & ~excess, this.#signal);
+  }
+
+  /** Gives an existing copy the mode that a new one would get. */
+  async restoreMode(path: RelativePath, original: FileStat, copy: FileStat): Promise<void> {
+    const { destination } = this.#stores;
+    const target = copy.kind === 'file' ? this.targetForFile(path, original.access) : undefined;
+    if (target === undefined || copy.access === undefined || destination.capabilities.fixedAccess?.length) return;
+    const mode = modeForOwner(copy.access.owner, target);
+    if (mode !== copy.access.mode) await destination.setFileMode?.(path, mode, this.#signal);
   }
 
   async #restrictDirectory(path: RelativePath): Promise<void> {

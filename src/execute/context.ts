@@ -4,8 +4,9 @@ import type { ThreadRateLimiter } from '../limits/thread-rate-limiter.ts';
 import type { Action } from '../model/action.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
-import type { Outcome } from '../model/outcome.ts';
-import type { Checkpoint } from '../model/task.ts';
+import type { Outcome, TrashedFile } from '../model/outcome.ts';
+import type { RelativePath } from '../model/relative-path.ts';
+import type { Checkpoint, NameClaim } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { AbsenceProver } from '../stores/absence.ts';
 import type { Destination, Source, TemporaryName } from '../stores/contract.ts';
@@ -49,7 +50,13 @@ export interface ThreadResources extends ThreadControls {
 export interface ShardContext extends ThreadResources {
   readonly settings: JobSettings;
   readonly absence: AbsenceProver;
+  /** Proves that the source lacks what is to go to the trash, or what a move starts from. */
+  readonly deletions: AbsenceProver;
   readonly access: AccessGuard;
+  /** The run's folder in the trash, as `JOBID/RUN`. */
+  readonly trashFolder: string;
+  /** Another job copies from another source into the same folder, and this job must not replace its files. */
+  readonly hasRivals: boolean;
   /** The temporary that tests whether the destination takes any write at all. */
   readonly probeName: TemporaryName;
   readonly recordsMd5: boolean;
@@ -59,8 +66,8 @@ export interface ShardContext extends ThreadResources {
   readonly signal: AbortSignal;
   /** Stores a large file's progress in the ledger, or with undefined removes it. */
   saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
-  /** Stores a batch of intents in the ledger. */
-  storeIntents(batch: Buffer): Promise<void>;
+  /** Stores a batch of intents in the ledger. With `hasRivals`, it returns their claims on these names. */
+  storeIntents(batch: Buffer): Promise<readonly NameClaim[]>;
   /** Notes that a temporary could not be removed, so that a later attempt or `clean` tries again. */
   noteOrphanedTemporary(): void;
 }
@@ -72,6 +79,8 @@ export interface WorkItem {
   readonly entry: Entry;
   readonly action: Action;
   readonly temporary: TemporaryName;
+  /** `retry` has reopened the task. */
+  readonly isRetry: boolean;
   /** How often earlier attempts at the task have stored an intent for this entry. */
   readonly intentCount: number;
   /** A crash or a lost reply may have left an unrecorded copy, which must not be taken for a file that was there before. */
@@ -82,6 +91,11 @@ export interface WorkItem {
   isWritten: boolean;
   /** The checkpoint as the ledger has it. While there is one, the temporary or the upload is kept. */
   checkpoint: Checkpoint | undefined;
+  claim?: NameClaim;
+  /** A changed copy has gone to the trash, to make way for the new one. */
+  trashed?: TrashedFile;
+  /** The paths that the action has renamed a file from and to. Their directories are still to be synced. */
+  renamed?: readonly RelativePath[];
 }
 
 /** The fields of an outcome that describe a copy which has been written. */

@@ -3,12 +3,17 @@
 import type { Attributes } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { SkipReason } from '../model/outcome.ts';
-import { compareTimes, PRECISIONS_US } from '../model/time.ts';
+import { compareTimes, precisionShownBy } from '../model/time.ts';
 import type { FileStat, Source } from '../stores/contract.ts';
 
 /** Whether the policy ever keeps a file that is at the destination. If it does not, there is no need to look for one. */
 export function mayKeepCopy({ isSkipExistFile, overwriteMode }: JobSettings): boolean {
-  return isSkipExistFile || overwriteMode !== 'always';
+  return isSkipExistFile || (overwriteMode ?? 'always') !== 'always';
+}
+
+/** Whether the policy protects a copy that someone has changed, and the files of other jobs. */
+export function protectsOthersWork({ overwriteMode }: JobSettings): boolean {
+  return overwriteMode === undefined;
 }
 
 /** Whether a copy may get its name only if no other file has that name. */
@@ -45,8 +50,7 @@ export function reasonToKeep(
 
 /** An audit job and `check` cannot write a test file to learn the destination's precision, so they infer it from the copy's time. */
 export function apparentPrecisionUs(source: Source, copy: Attributes): number {
-  const copyPrecisionUs = PRECISIONS_US.findLast((stepUs) => copy.mtimeUs % stepUs === 0) ?? 1;
-  return Math.max(source.capabilities.timePrecisionUs, copyPrecisionUs);
+  return Math.max(source.capabilities.timePrecisionUs, precisionShownBy(copy.mtimeUs));
 }
 
 /** It is true also if either store keeps no content type. */

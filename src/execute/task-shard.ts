@@ -8,7 +8,7 @@ import type { Entry } from '../model/entry.ts';
 import { hasKind, messageOf } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
 import { entryAt } from '../model/outcome.ts';
-import type { Attempt, Checkpoint, CleanupResult, EncodedOutcomes, RunPhase } from '../model/task.ts';
+import type { Attempt, Checkpoint, CleanupResult, EncodedOutcomes, NameClaim, RunPhase } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import { actionPolicyOf, planAction, type ActionPolicy } from '../scan/plan-action.ts';
 import { AbsenceProver } from '../stores/absence.ts';
@@ -30,6 +30,7 @@ const SMALL_FILE_BYTES = 64 * KIB;
 export interface ShardRequest {
   readonly settings: JobSettings;
   readonly jobId: string;
+  readonly runNumber: number;
   readonly attempt: Attempt;
   /** The attempt is divided into `shardCount` shards, and this is the one with `shardIndex`. */
   readonly shardIndex: number;
@@ -38,6 +39,8 @@ export interface ShardRequest {
   readonly maxConcurrency: number;
   readonly recordsMd5: boolean;
   readonly isLedgerShared: boolean;
+  /** See `ShardContext.hasRivals`. */
+  readonly hasRivals: boolean;
 }
 
 export interface ShardResult extends CleanupResult {
@@ -49,7 +52,7 @@ export interface ShardResult extends CleanupResult {
 
 /** The shard's writes to the ledger. Each throws `refused` if the attempt's lease has been lost. */
 export interface TaskJournal {
-  storeIntents(batch: Buffer): Promise<void>;
+  storeIntents(batch: Buffer): Promise<readonly NameClaim[]>;
   record(outcomes: EncodedOutcomes): Promise<void>;
   saveCheckpoint(index: number, checkpoint: Checkpoint | undefined): Promise<void>;
 }
@@ -80,6 +83,13 @@ export class TaskShard {
       settings,
       signal,
       absence: new AbsenceProver(resources.source, this.#entries),
+      deletions: new AbsenceProver(
+        resources.source,
+        this.#entries.map((entry) => entry.details?.origin ?? entry),
+        { allowsOtherKind: true },
+      ),
+      trashFolder: `${jobId}/${request.runNumber}`,
+      hasRivals: request.hasRivals,
       access: new AccessGuard(resources, settings, signal),
       probeName: writeProbeOf(jobId, attempt.lease.taskId),
       recordsMd5: request.recordsMd5,
@@ -92,7 +102,10 @@ export class TaskShard {
     };
     this.#context = { ...context, strategy: commitStrategyFor(context) };
     this.#group = new GroupCommit(this.#context, {
-      record: (outcomes, batch) => journal.record(encodeWithCounts(this.#entries, outcomes, batch)),
+      record: (outcomes, batch) => {
+        const committedMs = resources.destination.capabilities.hasLocalClock ? Date.now() : undefined;
+        return journal.record({ ...encodeWithCounts(this.#entries, outcomes, batch), committedMs });
+      },
       onFailure: (error) => this.#fail(error),
     });
   }
@@ -169,11 +182,13 @@ export class TaskShard {
     const { jobId, attempt } = this.#request;
     const entry = entryAt(this.#entries, index);
     const intentCount = this.#intentCounts.get(index) ?? 0;
+    const isRetry = attempt.round > 0;
     return {
       index,
       entry,
+      isRetry,
       // No worker is ever given an `unlisted` task.
-      action: planAction(entry, attempt.kind as RunPhase, this.#policy),
+      action: planAction(entry, attempt.kind as RunPhase, this.#policy, isRetry),
       temporary: temporaryOf(jobId, attempt.lease, this.#entries, index),
       intentCount,
       isInDoubt: intentCount > 0,

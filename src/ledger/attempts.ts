@@ -4,15 +4,16 @@ import {
   type Attempt,
   type Checkpoint,
   type Lease,
+  type NameClaim,
   type EncodedOutcomes,
   type CleanupResult,
 } from '../model/task.ts';
 import { decodeOutcomes } from './codecs/batches.ts';
 import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
 import { toJson } from './codecs/codec.ts';
-import { addOutcomes, adjustCounts, type TaskRow } from './run-counters.ts';
-import type { Database } from './schema.ts';
-import { recoveryStateOf, recordOf } from './tasks.ts';
+import { addOutcomes, adjustCounts } from './run-counters.ts';
+import type { Database, TaskRow } from './schema.ts';
+import { recoveryStateOf, recordOf } from './task-record.ts';
 
 /** The most tasks that all workers together may hold: over all runs, and of the run that the task belongs to. */
 export interface TaskCaps {
@@ -66,10 +67,18 @@ export class Attempts {
     });
   }
 
-  /** Stores the intents of files that are about to be published or uploaded. */
-  storeIntent(lease: Lease, batch: Buffer): Promise<void> {
+  /**
+   * Stores the intents of files that are about to be published or uploaded. `findClaims` runs in the same transaction, so
+   * of two jobs that want one name, exactly the second sees the other.
+   */
+  storeIntent(
+    lease: Lease,
+    batch: Buffer,
+    findClaims?: (transaction: Database) => Promise<NameClaim[]>,
+  ): Promise<NameClaim[]> {
     return this.#withLease(lease, async (transaction) => {
       await transaction.insertInto('intents').values({ task_id: lease.taskId, epoch: lease.epoch, batch }).execute();
+      return findClaims?.(transaction) ?? [];
     });
   }
 

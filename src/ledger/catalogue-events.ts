@@ -1,5 +1,6 @@
 import type { CatalogueEvent, CatalogueUpdate } from '../model/catalogue-update.ts';
-import { catalogueScopeOf } from './codecs/catalogue-scope.ts';
+import { isAudit } from '../model/job.ts';
+import { catalogueScopeOf, catalogueVariantOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { Outcomes } from './outcomes.ts';
@@ -9,7 +10,7 @@ import { reserve } from './sequences.ts';
 
 const UPDATES_PER_FETCH = 16;
 
-/** Stores the updates if the run is incremental. It runs in the caller's transaction. */
+/** Stores the updates. It runs in the caller's transaction. */
 export async function addCatalogueUpdates(
   transaction: Database,
   codecs: RunCodecs,
@@ -17,7 +18,7 @@ export async function addCatalogueUpdates(
   updates: readonly CatalogueUpdate[],
 ): Promise<void> {
   const run = updates.length === 0 ? undefined : await new Runs(transaction, codecs).get(runId);
-  if (!run?.settings.isIncremental) return;
+  if (run === undefined || isAudit(run.settings)) return;
   const first = await reserve(transaction, 'outcome', updates.length);
   const rows = updates.map((update, index) => ({
     sequence: first + index,
@@ -84,10 +85,11 @@ export class CatalogueEvents {
 
   async #outcomesAfter(jobId: string, after: number): Promise<CatalogueEvent[]> {
     const events: CatalogueEvent[] = [];
-    for (const batch of await new Outcomes(this.#database).after(after, { jobId })) {
+    for (const batch of await new Outcomes(this.#database).after(after, { jobIds: [jobId] })) {
       const run = await new Runs(this.#database, this.#codecs).get(batch.runId);
       // If the run has been pruned in the meantime, the empty scope makes the batch apply to no entry.
-      events.push({ ...batch, scope: run === undefined ? '' : catalogueScopeOf(run.settings) });
+      const scope = run === undefined ? '' : catalogueScopeOf(run.settings);
+      events.push({ ...batch, scope, variant: run === undefined ? '' : catalogueVariantOf(run.settings) });
     }
     return events;
   }

@@ -2,11 +2,21 @@ import { dueRun, type DueRun } from '../config/schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
-import { isOutstanding, requireUnfinished, resultOf, type Run, storesForNextRun } from '../model/run.ts';
+import { firstPass } from '../model/pass.ts';
+import {
+  isOutstanding,
+  isSourceScanned,
+  requireUnfinished,
+  resultOf,
+  type Run,
+  storesForNextRun,
+} from '../model/run.ts';
 import { hasRunsLeft, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
 import { toJson } from './codecs/codec.ts';
+import { PASS_CODEC } from './codecs/pass.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
+import { addRootDirectory } from './directories.ts';
 import { reopenRun } from './retries.ts';
 import { endLeases } from './run-counters.ts';
 import { Runs } from './runs.ts';
@@ -124,11 +134,12 @@ async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): P
 }
 
 /** Returns the job as it will be after this run has ended. */
-export function jobAfter({ job, scanFinished }: Run, nowMs: number): Job {
+export function jobAfter(run: Run, nowMs: number): Job {
+  const { job } = run;
   return withScheduleState(job, {
     hold: hasRunsLeft(job.settings, job.scheduleState) ? job.scheduleState.hold : undefined,
     lastEndedMs: nowMs,
-    hasScanned: job.scheduleState.hasScanned || scanFinished,
+    hasScanned: job.scheduleState.hasScanned || isSourceScanned(run),
   });
 }
 
@@ -163,18 +174,14 @@ export async function beginDueRun(
   if (due === undefined) return;
   const settings = settingsForRun(job.settings, due);
   const runId = await addRun(transaction, codecs, { job, settings, due, earlier, nowMs });
-  const id = await reserve(transaction, 'directory', 1);
-  await transaction
-    .insertInto('directories')
-    .values({ id, run_id: runId, parent_id: 0, path: Buffer.alloc(0), mtime_us: 0, state: 'pending' })
-    .execute();
+  await addRootDirectory(transaction, runId);
 }
 
 interface NewRun {
   readonly job: Job;
   /** The job's settings with the macros expanded for this run. */
   readonly settings: JobSettings;
-  readonly due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'scheduleState' | 'accepted'>;
+  readonly due: Pick<DueRun, 'plannedMs' | 'isTriggered' | 'isCatchUp' | 'scheduleState' | 'accepted'>;
   /** The run whose stores the new run expects to find. */
   readonly earlier: Run | undefined;
   readonly nowMs: number;
@@ -204,6 +211,7 @@ export async function addRun(
       state: 'running',
       known: previousStores && toJson(codecs.previousStores, previousStores),
       accepted: JSON.stringify(due.accepted ?? []),
+      pass: toJson(PASS_CODEC, firstPass(due.isCatchUp === true)),
       warnings: '[]',
       skips: '{}',
       planned_ms: due.plannedMs,

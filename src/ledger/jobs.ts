@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LIVE_FIELDS } from '../config/live-keys.ts';
 import { settingsForRun } from '../config/schedule/run-settings.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import type { Job, JobSettings } from '../model/job.ts';
+import { usesTrash, type Job, type JobSettings } from '../model/job.ts';
 import { describeLocation } from '../model/location.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { newScheduleState, type ScheduleState } from '../model/schedule-state.ts';
@@ -83,8 +83,9 @@ export class Jobs {
           ? await addJob(transaction, this.#codecs, settings, scheduleState)
           : { ...latest.job, settings, scheduleState };
       await saveJob(transaction, this.#codecs, job);
-      // An incremental job keeps its catalogue, which is true only of the stores of its earlier runs.
-      await beginDueRun(transaction, this.#codecs, job, settings.isIncremental ? latest : undefined, nowMs);
+      // What earlier runs have copied is true only of their volumes. A job that acts on it must find the same ones.
+      const actsOnEarlierRuns = settings.isIncremental || usesTrash(settings);
+      await beginDueRun(transaction, this.#codecs, job, actsOnEarlierRuns ? latest : undefined, nowMs);
       return { jobId: job.id, isResumed: false };
     });
   }
@@ -165,7 +166,7 @@ export class Jobs {
         await transaction.deleteFrom('tasks').where('id', 'in', ids).execute();
         return false;
       }
-      for (const table of ['directories', 'rations'] as const)
+      for (const table of ['directories', 'findings', 'rations'] as const)
         await transaction.deleteFrom(table).where('run_id', 'in', runIds).execute();
       for (const table of ['catalogue_notes', 'runs'] as const)
         await transaction.deleteFrom(table).where('job_id', '=', jobId).execute();

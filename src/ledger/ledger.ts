@@ -11,8 +11,10 @@ import { JobControl } from './job-control.ts';
 import { Jobs } from './jobs.ts';
 import { KeyValueStore } from './key-value.ts';
 import { Members } from './members.ts';
+import { Neighbours } from './neighbours.ts';
 import { Outcomes } from './outcomes.ts';
 import { supersedeEarlierRuns } from './outstanding.ts';
+import { Passes } from './passes.ts';
 import { QueueTable } from './queue/queue-table.ts';
 import { Remedies } from './remedies.ts';
 import { Runs } from './runs.ts';
@@ -32,6 +34,7 @@ export class Ledger {
   readonly catalogueEvents: CatalogueEvents;
   readonly runs: Runs;
   readonly scans: Scans;
+  readonly passes: Passes;
   readonly tasks: Tasks;
   readonly attempts: Attempts;
   readonly outcomes: Outcomes;
@@ -57,6 +60,7 @@ export class Ledger {
     this.catalogueEvents = new CatalogueEvents(database, codecs);
     this.runs = new Runs(database, codecs);
     this.scans = new Scans(database, codecs);
+    this.passes = new Passes(database, codecs);
     this.tasks = new Tasks(database);
     this.attempts = new Attempts(database);
     this.outcomes = new Outcomes(database);
@@ -80,6 +84,11 @@ export class Ledger {
 
   supersedeEarlierRuns(run: Run): Promise<void> {
     return supersedeEarlierRuns(this.#engine.database, this.#codecs, run);
+  }
+
+  /** The caller must close the result. */
+  async neighboursOf(run: Run): Promise<Neighbours> {
+    return new Neighbours(this.#engine.database, run, await this.runs.ofOtherJobs(run.job.id));
   }
 
   /** Whether a living worker holds any of the run's tasks. */

@@ -1,7 +1,7 @@
-import type { TaskKind, TaskRecord } from '../model/task.ts';
+import type { TaskKind, TaskRecord, TaskState } from '../model/task.ts';
 import { type StoredTaskKind, TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { Database } from './schema.ts';
-import { recordOf } from './tasks.ts';
+import { recordOf } from './task-record.ts';
 
 const BATCHES_PER_FETCH = 16;
 
@@ -15,13 +15,16 @@ export interface OutcomeBatch {
   readonly worker: string;
   readonly entries: Buffer;
   readonly outcomes: Buffer;
+  readonly committedMs: number | undefined;
 }
 
-/** Selects the batches of one job or, with `pushed`, the batches of runs that have `logPush`. */
+/** Selects the batches of these jobs or, with `pushed`, the batches of runs that have `logPush`. */
 interface BatchFilter {
-  readonly jobId?: string;
+  readonly jobIds?: readonly string[];
   readonly pushed?: boolean;
 }
+
+type BatchRow = Omit<OutcomeBatch, 'kind' | 'committedMs'> & { kind: StoredTaskKind; committed_ms: number | null };
 
 export interface EndedTask extends TaskRecord {
   readonly id: number;
@@ -55,7 +58,7 @@ export class Outcomes {
   async *newestFirst(jobId: string): AsyncGenerator<OutcomeBatch> {
     let before = Number.MAX_SAFE_INTEGER;
     while (true) {
-      const batches = await this.#batches({ jobId })
+      const batches = await this.#batches({ jobIds: [jobId] })
         .where('sequence', '<', before)
         .orderBy('sequence', 'desc')
         .execute();
@@ -106,8 +109,11 @@ export class Outcomes {
   }
 
   /** Yields a run's tasks one at a time, so that memory does not grow with their number. */
-  async *tasksOf(runId: number, state?: 'failed'): AsyncGenerator<EndedTask> {
-    const ofRun = this.#tasks().where('run_id', '=', runId).orderBy('id');
+  async *tasksOf(runId: number, state?: TaskState, kind?: TaskKind): AsyncGenerator<EndedTask> {
+    const ofRun = this.#tasks()
+      .where('run_id', '=', runId)
+      .$if(kind !== undefined, (tasks) => tasks.where('kind', '=', TASK_KIND_CODEC.encode(kind as TaskKind)))
+      .orderBy('id');
     const query = state === undefined ? ofRun : ofRun.where('state', '=', state);
     let afterId = 0;
     while (true) {
@@ -118,23 +124,26 @@ export class Outcomes {
     }
   }
 
-  #batches({ jobId, pushed }: BatchFilter) {
+  #batches({ jobIds, pushed }: BatchFilter) {
     return this.#database
       .selectFrom('outcomes')
       .innerJoin('tasks', 'tasks.id', 'outcomes.task_id')
       .innerJoin('task_entries', 'task_entries.task_id', 'outcomes.task_id')
-      .select(['sequence', 'run_id as runId', 'tasks.id as taskId', 'kind', 'listed_ms as listedMs'])
+      .select(['sequence', 'run_id as runId', 'tasks.id as taskId', 'kind', 'listed_ms as listedMs', 'committed_ms'])
       .select(['outcomes.round', 'outcomes.worker', 'task_entries.batch as entries', 'outcomes.batch as outcomes'])
       .where((eb) => {
         const run = eb.selectFrom('runs').select('runs.id').whereRef('runs.id', '=', 'tasks.run_id');
-        const ofJob = jobId === undefined ? run : run.where('job_id', '=', jobId);
+        const ofJob = jobIds === undefined ? run : run.where('job_id', 'in', jobIds);
         return eb.exists(pushed ? ofJob.where('pushes_logs', '=', 1) : ofJob);
       })
       .limit(BATCHES_PER_FETCH);
   }
 
   #tasks() {
-    return this.#database.selectFrom('tasks').select(['id', 'run_id as runId', 'kind', 'round', 'superseded']).limit(1);
+    return this.#database
+      .selectFrom('tasks')
+      .select(['id', 'run_id as runId', 'kind', 'round', 'superseded', 'replaced'])
+      .limit(1);
   }
 
   async #withRecord(
@@ -144,6 +153,6 @@ export class Outcomes {
   }
 }
 
-function toOutcomeBatch(row: Omit<OutcomeBatch, 'kind'> & { kind: StoredTaskKind }): OutcomeBatch {
-  return { ...row, kind: TASK_KIND_CODEC.decode(row.kind) };
+function toOutcomeBatch({ committed_ms: committedMs, kind, ...row }: BatchRow): OutcomeBatch {
+  return { ...row, kind: TASK_KIND_CODEC.decode(kind), committedMs: committedMs ?? undefined };
 }

@@ -9,6 +9,7 @@ import { isVolumeChange } from '../model/volume.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { changeJob, saveJob, withScheduleState } from './job-control.ts';
 import { resolveRun } from './outstanding.ts';
+import { acceptHeldDeletions } from './passes.ts';
 import { hasFailures, reopenRun } from './retries.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -65,8 +66,8 @@ export class Remedies {
   }
 
   /**
-   * Accepts the changed volume that interrupts the job. If there is none and the job has date macros, it dismisses the
-   * job's failed runs.
+   * Accepts the changed volume or the deletions that interrupt the job. If there is no such cause and the job has date
+   * macros, it dismisses the job's failed runs.
    */
   async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
@@ -76,6 +77,12 @@ export class Remedies {
       if (cause !== undefined) {
         acceptance = { cause };
         return acceptVolume(transaction, this.#codecs, latest, cause);
+      }
+      const { hold } = latest.pass.trash;
+      if (hold !== undefined && outages.includes(hold.cause)) {
+        acceptance = { cause: hold.cause };
+        await acceptHeldDeletions(transaction, latest);
+        return undefined;
       }
       // A repeated call that was meant for a volume must not dismiss any failure.
       if (latest.state === 'running' || !hasMacros(latest.job.settings)) return undefined;
@@ -100,7 +107,12 @@ async function acceptVolume(transaction: Database, codecs: RunCodecs, run: Run, 
   await runs.abort(run.id, 'replaced');
   const { plannedMs, isTriggered, settings, job } = run;
   const isLast = settings.filters.minAge === 0;
-  const successor: Trigger = { plannedMs, isLast, replaces: { accepted: [cause], isTriggered } };
+  const successor: Trigger = {
+    plannedMs,
+    isLast,
+    isCatchUp: run.pass.isCatchUp,
+    replaces: { accepted: [cause], isTriggered },
+  };
   return withScheduleState(job, { triggers: [successor, ...job.scheduleState.triggers] });
 }
 

@@ -6,7 +6,8 @@ import { nearestCalendarUs } from '../model/time.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import { encodeTask, failuresOf, isRepeatedWhole } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
-import { addTasks, adjustCounts } from './run-counters.ts';
+import { savePass } from './passes.ts';
+import { addTasks, adjustCounts, forgetMissingEntries } from './run-counters.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
@@ -15,9 +16,9 @@ const REPEATS_ALL = RUN_PHASES.filter(isRepeatedWhole).map(TASK_KIND_CODEC.encod
 const REPEATS_FAILURES = RUN_PHASES.filter((phase) => !isRepeatedWhole(phase)).map(TASK_KIND_CODEC.encode);
 const UNLISTED = TASK_KIND_CODEC.encode('unlisted');
 
-/** Whether `retry` would find anything to do in a run. */
-export function hasFailures({ tasks, failure }: Run): boolean {
-  return tasks.failed > 0 || failure !== undefined;
+/** Whether `retry` would find anything to do in a run. One that has failed only for its stale files is checked again. */
+export function hasFailures({ tasks, failure, state, pass }: Run): boolean {
+  return tasks.failed > 0 || failure !== undefined || (state === 'failed' && pass.check > 0);
 }
 
 /**
@@ -26,6 +27,8 @@ export function hasFailures({ tasks, failure }: Run): boolean {
  */
 export async function reopenRun(transaction: Database, run: Run): Promise<number> {
   const failures = await reopenTasks(transaction, run.id);
+  await forgetMissingEntries(transaction, run.id);
+  await savePass(transaction, run.id, { ...run.pass, isOutdated: true });
   const relisted = await transaction
     .updateTable('directories')
     .set({ state: 'pending' })
@@ -51,9 +54,7 @@ export async function reopenRun(transaction: Database, run: Run): Promise<number
 export async function adoptFailures(transaction: Database, fromRunId: number, runId: number): Promise<number> {
   let count = 0;
   for await (const task of new Outcomes(transaction).tasksOf(fromRunId, 'failed')) {
-    const entries = failuresOf(task).map(({ entry, outcome }): Entry =>
-      outcome.details?.hasBadCopy ? { ...entry, mark: 'bad-copy' } : entry,
-    );
+    const entries = failuresOf(task).map(forChildJob);
     count += entries.length;
     if (task.kind === 'unlisted') {
       for (const { path, mtimeUs } of entries) {
@@ -77,6 +78,13 @@ export async function adoptFailures(transaction: Database, fromRunId: number, ru
     if (parentEntries.length > 0) await addTasks(transaction, runId, 'directory-metadata', [encodeTask(parentEntries)]);
   }
   return count;
+}
+
+function forChildJob({ entry, outcome }: ReturnType<typeof failuresOf>[number]): Entry {
+  const mark = entry.mark === 'unrepaired' ? 'unverified' : entry.mark;
+  // The parent's earlier outcomes are not the child's to replace.
+  const details = entry.details && { ...entry.details, replaces: undefined };
+  return { ...entry, mark: outcome.details?.hasBadCopy ? 'bad-copy' : mark, details };
 }
 
 /** Begins a new round of each task that has something to repeat. Returns the number of failures that it resets. */

@@ -1,13 +1,17 @@
 // The only code that changes a run's counts. Each function runs in its caller's transaction.
 
-import { sql, type Selectable } from 'kysely';
-import type { ScanCounts } from '../model/scan.ts';
+import { sql } from 'kysely';
+import type { OutcomeReference } from '../model/entry.ts';
+import { countOutcomes, type OutcomeCounts } from '../model/outcome-counts.ts';
 import type { EncodedOutcomes, EncodedTask, TaskKind } from '../model/task.ts';
+import { decodeEntries } from './codecs/batches.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
-import type { Database, Schema } from './schema.ts';
+import { currentOutcomes } from './codecs/task-records.ts';
+import type { Database, Schema, TaskRow } from './schema.ts';
 import { reserve } from './sequences.ts';
+import { recordOf } from './task-record.ts';
 
-export type TaskRow = Selectable<Schema['tasks']>;
+type JsonColumn = 'skips' | 'verifications' | 'not_kept' | 'tallies';
 type Count = Extract<keyof Schema['runs'], `${'tasks' | 'files' | 'bytes'}_${string}`>;
 
 /** This size keeps the parameters of a statement well below the limit of either database. */
@@ -66,45 +70,80 @@ export async function addOutcomes(
   transaction: Database,
   task: TaskRow,
   worker: string,
-  { batch, counts }: EncodedOutcomes,
+  { batch, counts, committedMs }: EncodedOutcomes,
 ): Promise<void> {
   const sums = {
     settled_count: task.settled_count + counts.recordedCount,
     settled_files: task.settled_files + counts.recordedFiles,
     settled_bytes: task.settled_bytes + counts.recordedBytes,
     failed_files: task.failed_files + counts.failedFiles,
-    failed_directories: task.failed_directories + counts.failedDirectories,
+    failed_directories: task.failed_directories + counts.failedAddedFiles,
     failed_bytes: task.failed_bytes + counts.failedBytes,
   };
   if (sums.settled_count > task.entry_count) throw new RangeError(`task ${task.id} has more outcomes than entries`);
   const sequence = await reserve(transaction, 'outcome', 1);
   await transaction
     .insertInto('outcomes')
-    .values({ sequence, task_id: task.id, round: task.round, worker, batch })
+    .values({ sequence, task_id: task.id, round: task.round, worker, batch, committed_ms: committedMs })
     .execute();
   await transaction.updateTable('tasks').set(sums).where('id', '=', task.id).execute();
-  await adjustCounts(transaction, task.run_id, {
-    files_total: counts.failedDirectories + counts.skippedDirectories,
-    files_transferred: counts.transferredFiles,
-    files_failed: counts.failedFiles + counts.failedDirectories,
-    files_extra: counts.extraFiles,
-    bytes_total: counts.grownBytes,
-    bytes_transferred: counts.transferredBytes,
-  });
-  await addToJsonCounts(transaction, task.run_id, 'skips', counts.skips);
-  await addToJsonCounts(transaction, task.run_id, 'verifications', counts.verifications);
-  await addToJsonCounts(transaction, task.run_id, 'not_kept', counts.notKept);
+  await addToRunCounts(transaction, task.run_id, counts, 1);
+  await addToJsonCounts(transaction, task.run_id, 'tallies', counts.tallies);
+  await retractOutcomes(transaction, task.run_id, counts.replaced);
   if (sums.settled_count === task.entry_count) await endTask(transaction, { ...task, ...sums });
 }
 
-export async function addScanCounts(
+/** Counts files as skipped that have no task. A negative number takes such files out again. */
+export async function addUnchangedFiles(transaction: Database, runId: number, change: number): Promise<void> {
+  if (change === 0) return;
+  await adjustCounts(transaction, runId, { files_total: change });
+  await addToJsonCounts(transaction, runId, 'skips', { unchanged: change });
+  await addToJsonCounts(transaction, runId, 'tallies', { unchangedFiles: change });
+}
+
+/** `retry` calls this, because every failure is then counted afresh. */
+export async function forgetMissingEntries(transaction: Database, runId: number): Promise<void> {
+  const { missingEntries = 0 } = await jsonCountsOf(transaction, runId, 'tallies');
+  await addToJsonCounts(transaction, runId, 'tallies', { missingEntries }, -1);
+}
+
+/** Takes outcomes out of the run's counts, so that a file which a later pass has copied again counts only once. */
+async function retractOutcomes(
   transaction: Database,
   runId: number,
-  { filtered, unchanged }: ScanCounts,
+  references: readonly OutcomeReference[],
 ): Promise<void> {
-  if (filtered + unchanged > 0)
-    await adjustCounts(transaction, runId, { files_filtered: filtered, files_total: unchanged });
-  if (unchanged > 0) await addToJsonCounts(transaction, runId, 'skips', { unchanged });
+  for (const taskId of new Set(references.map(([id]) => id))) {
+    const row = await transaction.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
+    const record = await recordOf(transaction, row);
+    const current = currentOutcomes(record);
+    for (const index of record.replaced) current.delete(index);
+    const outcomes = references.flatMap(([id, index]) => (id === taskId && current.get(index)) || []);
+    const counts = countOutcomes(decodeEntries(record.entries), outcomes);
+    await addToRunCounts(transaction, runId, counts, -1);
+    await adjustCounts(transaction, runId, { files_total: -counts.recordedFiles, bytes_total: -counts.recordedBytes });
+    const replaced = JSON.stringify([...record.replaced, ...outcomes.map(({ index }) => index)]);
+    await transaction.updateTable('tasks').set({ replaced }).where('id', '=', taskId).execute();
+  }
+}
+
+async function addToRunCounts(
+  transaction: Database,
+  runId: number,
+  counts: OutcomeCounts,
+  sign: 1 | -1,
+): Promise<void> {
+  await adjustCounts(transaction, runId, {
+    files_total: sign * counts.addedFiles,
+    files_transferred: sign * counts.transferredFiles,
+    files_failed: sign * (counts.failedFiles + counts.failedAddedFiles),
+    files_extra: sign * counts.extraFiles,
+    bytes_total: sign * counts.addedBytes,
+    bytes_transferred: sign * counts.transferredBytes,
+  });
+  await addToJsonCounts(transaction, runId, 'skips', counts.skips, sign);
+  await addToJsonCounts(transaction, runId, 'verifications', counts.verifications, sign);
+  await addToJsonCounts(transaction, runId, 'not_kept', counts.notKept, sign);
 }
 
 /** Ends the leases of a run that is over, so that a worker that was unreachable cannot add to its counts later. */
@@ -117,16 +156,24 @@ export async function endLeases(transaction: Database, runId: number): Promise<v
     .execute();
 }
 
+async function jsonCountsOf(transaction: Database, runId: number, column: JsonColumn): Promise<Record<string, number>> {
+  const run = await transaction.selectFrom('runs').select(column).where('id', '=', runId).executeTakeFirstOrThrow();
+  return JSON.parse(run[column]) as Record<string, number>;
+}
+
 async function addToJsonCounts(
   transaction: Database,
   runId: number,
-  column: 'skips' | 'verifications' | 'not_kept',
+  column: JsonColumn,
   added: Readonly<Record<string, number>>,
+  sign = 1,
 ): Promise<void> {
   if (Object.keys(added).length === 0) return;
-  const run = await transaction.selectFrom('runs').select(column).where('id', '=', runId).executeTakeFirstOrThrow();
-  const counts = JSON.parse(run[column]) as Record<string, number>;
-  for (const [kind, count] of Object.entries(added)) counts[kind] = (counts[kind] ?? 0) + count;
+  const counts = await jsonCountsOf(transaction, runId, column);
+  for (const [kind, count] of Object.entries(added)) {
+    counts[kind] = (counts[kind] ?? 0) + sign * count;
+    if (counts[kind] === 0) delete counts[kind];
+  }
   await transaction.updateTable('runs').set(column, JSON.stringify(counts)).where('id', '=', runId).execute();
 }
 

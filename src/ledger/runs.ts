@@ -4,6 +4,7 @@ import { ABORT_MESSAGES, type AbortReason, type Bottleneck, type Run, type RunSt
 import type { StoreProfiles } from '../model/store-profile.ts';
 import { fromJson, toJson } from './codecs/codec.ts';
 import { abortReasonIn, STORED_ABORT_REASONS } from './codecs/enums.ts';
+import { decodePass } from './codecs/pass.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
 import type { Database, Schema } from './schema.ts';
@@ -57,6 +58,18 @@ export class Runs {
     return rows.map((row) => toRun(row, this.#codecs)).filter((run) => run.state !== 'running');
   }
 
+  /** The id of the newest run of any job, or 0. */
+  async lastId(): Promise<number> {
+    const row = await this.#database.selectFrom('runs').select('id').orderBy('id', 'desc').limit(1).executeTakeFirst();
+    return row?.id ?? 0;
+  }
+
+  /** Returns the runs of all jobs except one, oldest first. Those of cleaned jobs are left out. */
+  async ofOtherJobs(jobId: string): Promise<Run[]> {
+    const rows = await this.#select().where('job_id', '!=', jobId).where('life', '!=', 'forgotten').execute();
+    return rows.map((row) => toRun(row, this.#codecs));
+  }
+
   /** Returns the job's runs, oldest first. */
   async ofJob(jobId: string): Promise<Run[]> {
     return (await this.#select().where('job_id', '=', jobId).execute()).map((row) => toRun(row, this.#codecs));
@@ -75,10 +88,10 @@ export class Runs {
     return this.#set(runId, { settings: toJson(this.#codecs.settings, settings) });
   }
 
-  /** Adds the warnings that the run does not have yet. */
-  async addWarnings(runId: number, added: readonly string[]): Promise<void> {
-    if (added.length === 0) return;
-    const earlier = (await this.get(runId))?.warnings ?? [];
+  /** Adds the warnings that the run does not have yet, after it has removed the `outdated` ones. */
+  async addWarnings(runId: number, added: readonly string[], outdated: readonly string[] = []): Promise<void> {
+    if (added.length + outdated.length === 0) return;
+    const earlier = (await this.get(runId))?.warnings.filter((warning) => !outdated.includes(warning)) ?? [];
     await this.#set(runId, { warnings: JSON.stringify([...new Set([...earlier, ...added])]) });
   }
 
@@ -174,6 +187,8 @@ function toRun(row: RunRow, codecs: RunCodecs): Run {
     scheduleState: fromJson(SCHEDULE_STATE_CODEC, row.plan),
   };
   const skips = JSON.parse(row.skips ?? '{}') as Run['skips'];
+  const tallies = JSON.parse(row.tallies ?? '{}') as Run['tallies'];
+  const pass = decodePass(row.pass);
   const abortReason = abortReasonIn(row.failure);
   return {
     id: row.id ?? 0,
@@ -187,12 +202,13 @@ function toRun(row: RunRow, codecs: RunCodecs): Run {
     profiles: row.anchors === null ? undefined : fromJson(codecs.profiles, row.anchors),
     previousStores: row.known === null ? undefined : fromJson(codecs.previousStores, row.known),
     accepted: JSON.parse(row.accepted ?? '[]') as string[],
+    pass,
     scanFinished: row.scan_finished === 1,
     failure: abortReason === undefined ? (row.failure ?? undefined) : ABORT_MESSAGES[abortReason],
     abortReason,
     resolution: row.resolution ?? undefined,
     otherOutstandingRuns: row.other_outstanding_runs ?? 0,
-    scanOutage: row.scan_trouble ?? undefined,
+    scanOutage: row.scan_trouble ?? (row.state === 'running' ? pass.trash.hold?.cause : undefined),
     copyOutage: row.copy_trouble ?? undefined,
     warnings: JSON.parse(row.warnings ?? '[]') as string[],
     startedMs: row.started_ms ?? job.scheduleState.fromMs,
@@ -212,7 +228,10 @@ function toRun(row: RunRow, codecs: RunCodecs): Run {
       failed: row.files_failed ?? 0,
       filtered: row.files_filtered ?? 0,
       extra: row.files_extra ?? 0,
+      moved: skips.moved ?? 0,
+      trashed: tallies.trashedFiles ?? 0,
     },
+    tallies,
     skips,
     verifications: JSON.parse(row.verifications ?? '{}') as Run['verifications'],
     notKept: JSON.parse(row.not_kept ?? '{}') as Run['notKept'],

@@ -1,15 +1,18 @@
 import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
-import { bytesOf, pathFrom, type RelativePath } from '../model/relative-path.ts';
+import { addToPassCounts } from '../model/pass.ts';
+import { pathFrom, type RelativePath } from '../model/relative-path.ts';
+import type { Run } from '../model/run.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
 import type { StoreProfiles } from '../model/store-profile.ts';
-import { DEFAULT_TASK_ENTRIES } from '../model/task.ts';
-import { nearestCalendarUs } from '../model/time.ts';
+import { DEFAULT_TASK_ENTRIES, WRITE_PHASES } from '../model/task.ts';
 import { addCatalogueUpdates } from './catalogue-events.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask } from './codecs/task-records.ts';
-import { addOutcomes, addScanCounts, addTasks, inChunks } from './run-counters.ts';
+import { addDirectories } from './directories.ts';
+import { readPass, savePass } from './passes.ts';
+import { addOutcomes, addTasks, addUnchangedFiles, adjustCounts, inChunks } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
@@ -56,17 +59,26 @@ export class Scans {
       .limit(count)
       .execute();
     return rows.map(
-      ({ id, path, mtime_us: mtimeUs, cursor, first_task_id: firstTaskId, last_task_id: lastTaskId }) => ({
+      ({
+        id,
+        path,
+        mtime_us: mtimeUs,
+        is_dropped: isDropped,
+        cursor,
+        first_task_id: firstTaskId,
+        last_task_id: lastTaskId,
+      }) => ({
         id,
         path: pathFrom(path),
         mtimeUs,
+        isDropped: isDropped === 1,
         cursor: cursor ?? undefined,
         recordedIn: firstTaskId === null || lastTaskId === null ? undefined : { firstTaskId, lastTaskId },
       }),
     );
   }
 
-  /** Returns the entries of the first few `copy` tasks of the run in a range of ids. */
+  /** Returns the entries of the first few tasks that the scan has made for the run in a range of ids. */
   entryBatches(runId: number, range: TaskRange): Promise<{ id: number; batch: Buffer }[]> {
     return this.#database
       .selectFrom('task_entries')
@@ -75,7 +87,7 @@ export class Scans {
       .where('task_id', '>=', range.firstTaskId)
       .where('task_id', '<=', range.lastTaskId)
       .where('run_id', '=', runId)
-      .where('kind', '=', TASK_KIND_CODEC.encode('copy'))
+      .where('kind', 'in', WRITE_PHASES.map(TASK_KIND_CODEC.encode))
       .orderBy('task_id')
       .limit(BATCHES_PER_FETCH)
       .execute();
@@ -104,13 +116,14 @@ export class Scans {
         .returning('id')
         .executeTakeFirstOrThrow();
       const firstTaskId = await addTasks(transaction, runId, 'copy', step.tasks);
+      if (step.moves.length > 0) await addTasks(transaction, runId, 'move', step.moves);
       for (const { id, cursor } of step.advanced) {
         await transaction
           .updateTable('directories')
           .set((eb) => ({
             cursor: cursor ?? null,
             first_task_id: eb.fn.coalesce('first_task_id', eb.val(firstTaskId)),
-            last_task_id: firstTaskId + step.tasks.length - 1,
+            last_task_id: firstTaskId + step.tasks.length + step.moves.length - 1,
           }))
           .where('id', '=', id)
           .execute();
@@ -119,10 +132,12 @@ export class Scans {
         await transaction.updateTable('directories').set({ state: 'listed' }).where('id', 'in', ids).execute();
       }
       await markModified(transaction, step.modifiedIds);
-      await addScanCounts(transaction, runId, step.counts);
+      await addFindings(transaction, runId, step.findings);
       await addCatalogueUpdates(transaction, this.#codecs, runId, step.catalogueUpdates);
-      await addDirectories(transaction, runId, step.found);
+      const failedEarlier = await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
+      const failedNow = step.unlisted.filter(({ outcome }) => outcome.counts.failedAddedFiles > 0).length;
+      await addCounts(transaction, runId, { ...step.counts, missing: step.counts.missing + failedEarlier + failedNow });
     });
   }
 
@@ -149,6 +164,7 @@ export class Scans {
         (profile) => profile.ownsTop === true,
       );
       const entries = listed
+        .filter((row) => row.is_dropped === 0)
         .filter((row) =>
           row.path.length === 0 ? ownsTop && (topNeedsMetadata || modified.has(row.id)) : modified.has(row.id),
         )
@@ -167,18 +183,26 @@ export class Scans {
       }
       if (listed.length === DEFAULT_TASK_ENTRIES) return true;
 
-      const run = await transaction
-        .updateTable('runs')
-        .set({ scan_finished: 1, scan_trouble: null })
-        .where('id', '=', runId)
-        .returningAll()
-        .executeTakeFirstOrThrow();
-      if (run.files_total === 0)
-        await new Runs(transaction, this.#codecs).addWarnings(runId, [
-          run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE,
-        ]);
+      await this.#markFinished(transaction, runId);
       return false;
     });
+  }
+
+  async #markFinished(transaction: Database, runId: number): Promise<void> {
+    const runs = new Runs(transaction, this.#codecs);
+    const { pass, tallies } = (await runs.get(runId)) as Run;
+    const { number, counts } = pass;
+    if (number > 0) await addUnchangedFiles(transaction, runId, counts.unchanged - (tallies.unchangedFiles ?? 0));
+    const run = await transaction
+      .updateTable('runs')
+      .set({ scan_finished: 1, scan_trouble: null })
+      .$if(number > 0, (update) => update.set({ files_filtered: counts.filtered }))
+      .where('id', '=', runId)
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    const isEmpty = run.files_total === 0 && counts.postponed === 0;
+    const warnings = isEmpty ? [run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE] : [];
+    await runs.addWarnings(runId, warnings, [ALL_FILTERED, EMPTY_SOURCE]);
   }
 }
 
@@ -192,21 +216,30 @@ async function markModified(transaction: Database, directoryIds: readonly number
   }
 }
 
-async function addDirectories(transaction: Database, runId: number, found: ScanStep['found']): Promise<void> {
-  if (found.length === 0) return;
-  const firstId = await reserve(transaction, 'directory', found.length);
-  const rows = found.map(({ parentId, entry: { path, mtimeUs, version }, needsMetadata, isListed }, index) => ({
+async function addCounts(transaction: Database, runId: number, added: ScanStep['counts']): Promise<void> {
+  const pass = await readPass(transaction, runId);
+  addToPassCounts(pass.counts, added);
+  // After a `retry`, a pass whose deletions have been approved may find more.
+  const trash = added.removable > 0 ? { ...pass.trash, isApproved: false, hold: undefined } : pass.trash;
+  await savePass(transaction, runId, { ...pass, trash });
+  // A later pass counts the same files again, so its counts replace the run's only when its scan has finished.
+  if (pass.number > 0) return;
+  if (added.filtered > 0) await adjustCounts(transaction, runId, { files_filtered: added.filtered });
+  await addUnchangedFiles(transaction, runId, added.unchanged);
+}
+
+async function addFindings(transaction: Database, runId: number, findings: ScanStep['findings']): Promise<void> {
+  if (findings.length === 0) return;
+  for (const ids of inChunks(findings.flatMap(({ directoryId, isFirst }) => (isFirst ? directoryId : []))))
+    await transaction.deleteFrom('findings').where('directory_id', 'in', ids).execute();
+  const firstId = await reserve(transaction, 'finding', findings.length);
+  const rows = findings.map(({ directoryId, batch }, index) => ({
     id: firstId + index,
     run_id: runId,
-    path: bytesOf(path),
-    // A negative id refers to a directory of the same step: -1 is the first.
-    parent_id: parentId < 0 ? firstId - 1 - parentId : parentId,
-    mtime_us: nearestCalendarUs(mtimeUs),
-    version,
-    is_touched: needsMetadata ? (1 as const) : (0 as const),
-    state: isListed ? ('listed' as const) : ('pending' as const),
+    directory_id: directoryId,
+    batch,
   }));
-  for (const chunk of inChunks(rows)) await transaction.insertInto('directories').values(chunk).execute();
+  for (const chunk of inChunks(rows)) await transaction.insertInto('findings').values(chunk).execute();
 }
 
 async function addUnlisted(
@@ -218,6 +251,6 @@ async function addUnlisted(
   const taskId = await addTasks(transaction, runId, 'unlisted', [task]);
   const row = await transaction.selectFrom('tasks').selectAll().where('id', '=', taskId).executeTakeFirstOrThrow();
   await addOutcomes(transaction, row, master, outcome);
-  const state = outcome.counts.failedDirectories > 0 ? 'failed' : 'done';
+  const state = outcome.counts.failedAddedFiles > 0 ? 'failed' : 'done';
   await transaction.updateTable('directories').set({ state }).where('id', '=', id).execute();
 }

@@ -1,4 +1,4 @@
-import type { Generated, Kysely } from 'kysely';
+import type { Generated, Kysely, Selectable } from 'kysely';
 import type { JobLifecycle } from '../model/job.ts';
 import type { MemberState, Role } from '../model/member.ts';
 import type { Bottleneck, Resolution, RunState } from '../model/run.ts';
@@ -69,6 +69,9 @@ export interface Schema {
     resolution: Resolution | null;
     /** The number of entries whose metadata could not be kept, by kind of metadata. */
     not_kept: Generated<Json>;
+    /** The run's current pass. */
+    pass: Json | null;
+    tallies: Generated<Json>;
     scan_finished: Generated<Flag>;
     failure: string | null;
     /** The outage that interrupts the probe or the scan. */
@@ -107,6 +110,8 @@ export interface Schema {
     version: number | null;
     /** The directory needs the action that sets its metadata, because the run creates it or writes below it. */
     is_touched: Generated<Flag>;
+    /** Only the destination has the directory. */
+    is_dropped: Generated<Flag>;
     state: 'pending' | 'listed' | 'failed' | 'done';
     cursor: string | null;
     /** The range of tasks that holds the entries recorded so far from an unfinished listing. */
@@ -127,6 +132,8 @@ export interface Schema {
     deferrals: Generated<number>;
     /** The indices of the failed entries that a later run has dealt with. */
     superseded: Generated<Json>;
+    /** The indices of the entries that a later pass of the run has given a new outcome. */
+    replaced: Generated<Json>;
     /** The worker that holds the lease, or null if no attempt is in progress. */
     worker: string | null;
     entry_count: number;
@@ -139,6 +146,7 @@ export interface Schema {
     /** The total size of those entries. */
     settled_bytes: Generated<number>;
     failed_files: Generated<number>;
+    /** The failed entries that the scan did not count as files, such as directories. */
     failed_directories: Generated<number>;
     failed_bytes: Generated<number>;
     /** The task's `error.list` is out of date, and the tracker must write it again. */
@@ -146,7 +154,16 @@ export interface Schema {
   };
   /** The entries are kept apart from `tasks`, so that updating a count does not write the batch again. */
   task_entries: { task_id: number; batch: Buffer };
-  outcomes: { sequence: number; task_id: number; round: number; worker: string; batch: Buffer };
+  outcomes: {
+    sequence: number;
+    task_id: number;
+    round: number;
+    worker: string;
+    batch: Buffer;
+    committed_ms: number | null;
+  };
+  /** The findings of each run's current pass, as batches of entries. */
+  findings: { id: number; run_id: number; directory_id: number; batch: Buffer };
   /** Catalogue updates. They share one sequence of numbers with `outcomes`. */
   catalogue_notes: {
     sequence: number;
@@ -172,3 +189,5 @@ export interface Schema {
 
 /** A connection or a transaction. */
 export type Database = Kysely<Schema>;
+
+export type TaskRow = Selectable<Schema['tasks']>;

@@ -6,7 +6,7 @@ import type { Database } from './schema.ts';
  */
 export async function reserve(
   transaction: Database,
-  name: 'job' | 'run' | 'directory' | 'task' | 'outcome' | 'member',
+  name: 'job' | 'run' | 'directory' | 'task' | 'outcome' | 'finding' | 'member',
   count: number,
 ): Promise<number> {
   const { value } = await transaction

@@ -1,9 +1,10 @@
-import { RUN_PHASES, type RecoveryState, type RunPhase, type TaskRecord, type UncleanTask } from '../model/task.ts';
-import { CHECKPOINT_CODEC } from './codecs/checkpoint.ts';
-import { fromJson } from './codecs/codec.ts';
+import { awaitsTrashApproval } from '../model/pass.ts';
+import { RUN_PHASES, WRITE_PHASES, type RunPhase, type UncleanTask } from '../model/task.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
-import { adjustCounts, type TaskRow } from './run-counters.ts';
-import type { Database } from './schema.ts';
+import { decodePass } from './codecs/pass.ts';
+import { adjustCounts } from './run-counters.ts';
+import type { Database, TaskRow } from './schema.ts';
+import { recoveryStateOf } from './task-record.ts';
 
 const TASKS_PER_FETCH = 16;
 
@@ -65,6 +66,21 @@ export class Tasks {
     }));
   }
 
+  /** Returns how many tasks of the run have yet to write files, and how many bytes those files have. */
+  async unwritten(runId: number): Promise<{ tasks: number; bytes: number }> {
+    const { tasks, bytes } = await this.#database
+      .selectFrom('tasks')
+      .select((eb) => [
+        eb.fn.countAll<number>().as('tasks'),
+        eb.fn.sum<number | null>(eb('size_bytes', '-', eb.ref('settled_bytes'))).as('bytes'),
+      ])
+      .where('run_id', '=', runId)
+      .where('state', 'in', ['pending', 'dispatched'])
+      .where('kind', 'in', WRITE_PHASES.map(TASK_KIND_CODEC.encode))
+      .executeTakeFirstOrThrow();
+    return { tasks, bytes: bytes ?? 0 };
+  }
+
   /** Returns the next few tasks that may have temporaries at the destination. */
   async unclean(runId: number, afterId: number): Promise<UncleanTask[]> {
     const rows = await this.#database
@@ -74,7 +90,7 @@ export class Tasks {
       .select('batch')
       .where('run_id', '=', runId)
       .where('state', 'in', ['pending', 'dispatched', 'failed'])
-      .where('kind', '=', TASK_KIND_CODEC.encode('copy'))
+      .where('kind', 'in', WRITE_PHASES.map(TASK_KIND_CODEC.encode))
       .where('id', '>', afterId)
       .where((eb) => eb('untidy_epochs', '!=', '[]').or('id', 'in', eb.selectFrom('checkpoints').select('task_id')))
       .orderBy('id')
@@ -104,8 +120,7 @@ async function planDispatch(
   const count = limit - dispatched.length;
   if (count <= 0) return { dispatchedIds, nextIds: [] };
 
-  for (const [index, phase] of RUN_PHASES.entries()) {
-    if (index > 0 && !(await isScanFinished(database, runId))) break;
+  for (const phase of await openPhases(database, runId)) {
     const ofPhase = dispatched.filter((task) => task.kind === TASK_KIND_CODEC.encode(phase));
     const nextIds = await nextOfPhase(database, runId, phase, ofPhase, count);
     if (nextIds.length > 0 || ofPhase.length > 0) return { dispatchedIds, nextIds };
@@ -139,45 +154,12 @@ function tasksIn(database: Database, runId: number, state: 'pending' | 'dispatch
     .where('state', '=', state);
 }
 
-async function isScanFinished(database: Database, runId: number): Promise<boolean> {
-  const run = await database.selectFrom('runs').select('scan_finished').where('id', '=', runId).executeTakeFirst();
-  return run?.scan_finished === 1;
-}
-
-export async function recordOf(
-  database: Database,
-  task: Pick<TaskRow, 'id' | 'kind' | 'round' | 'superseded'>,
-): Promise<TaskRecord> {
-  const { batch } = await database
-    .selectFrom('task_entries')
-    .select('batch')
-    .where('task_id', '=', task.id)
-    .executeTakeFirstOrThrow();
-  const recorded = await database
-    .selectFrom('outcomes')
-    .select(['round', 'batch'])
-    .where('task_id', '=', task.id)
-    .orderBy('sequence')
-    .execute();
-  const superseded = JSON.parse(task.superseded) as number[];
-  return { kind: TASK_KIND_CODEC.decode(task.kind), round: task.round, entries: batch, recorded, superseded };
-}
-
-export async function recoveryStateOf(database: Database, task: TaskRow): Promise<RecoveryState> {
-  const intents = await database
-    .selectFrom('intents')
-    .select(['epoch', 'batch'])
-    .where('task_id', '=', task.id)
-    .orderBy('epoch')
-    .execute();
-  const checkpoints = await database.selectFrom('checkpoints').selectAll().where('task_id', '=', task.id).execute();
-  return {
-    uncleanEpochs: JSON.parse(task.untidy_epochs) as number[],
-    intents,
-    checkpoints: checkpoints.map((row) => ({
-      epoch: row.epoch,
-      index: row.entry_index,
-      checkpoint: fromJson(CHECKPOINT_CODEC, row.state),
-    })),
-  };
+async function openPhases(database: Database, runId: number): Promise<readonly RunPhase[]> {
+  const run = await database
+    .selectFrom('runs')
+    .select(['scan_finished', 'pass'])
+    .where('id', '=', runId)
+    .executeTakeFirst();
+  if (run?.scan_finished !== 1) return RUN_PHASES.slice(0, 1);
+  return awaitsTrashApproval(decodePass(run.pass)) ? WRITE_PHASES : RUN_PHASES;
 }

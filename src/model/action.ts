@@ -4,6 +4,14 @@ export type Action =
   | 'copy'
   /** Check that the destination has the same as the source, and write nothing. */
   | 'compare'
+  /** Rename a copy as its source was renamed. If that is not provably right, copy the file instead. */
+  | 'move'
+  /** Move a file that the source does not have to the trash. */
+  | 'trash'
+  /** Remove a directory that the source does not have, if it is empty. */
+  | 'remove-directory'
+  /** Record as failed a copy that the closing check could not repair. */
+  | 'fail'
   /** Make a directory, so that an empty one shows while the job is still running. */
   | 'make-directory'
   /** Give a directory the time and access of its source. */
@@ -13,7 +21,9 @@ export type Action =
   /** Do nothing in this phase, because a later phase deals with the entry. */
   | 'pass';
 
+const READ_ONLY_ACTIONS: readonly Action[] = ['compare', 'fail', 'skip', 'pass'];
+
 /** Whether the action changes the destination. */
 export function isWriting(action: Action): boolean {
-  return action === 'copy' || action === 'make-directory' || action === 'set-metadata';
+  return !READ_ONLY_ACTIONS.includes(action);
 }

@@ -1,4 +1,4 @@
-// The events that an incremental job's catalogue is built from. The ledger keeps them all, so that a catalogue which is
+// The events that a job's catalogue is built from. The ledger keeps them all, so that a catalogue which is
 // lost or damaged can be built again.
 
 import type { TaskKind } from './task.ts';
@@ -14,9 +14,15 @@ export type CatalogueUpdate =
 
 /** A batch of outcomes, with the entries of its task. */
 export interface RecordedOutcomes {
+  readonly runId: number;
+  readonly taskId: number;
   readonly kind: TaskKind;
   readonly entries: Buffer;
   readonly outcomes: Buffer;
+  /** See `EncodedOutcomes.committedMs`. */
+  readonly committedMs: number | undefined;
+  /** The run's `catalogueVariantOf`. */
+  readonly variant: string;
 }
 
 /** One step of a job's history. It applies to the entries of one `catalogueScopeOf`. */

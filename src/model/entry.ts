@@ -1,3 +1,4 @@
+import type { RecordedCopy } from './recorded-copy.ts';
 import type { RelativePath } from './relative-path.ts';
 
 export type EntryKind = 'file' | 'directory' | 'symlink' | 'special';
@@ -17,10 +18,66 @@ export interface Entry extends Attributes {
   readonly version?: number;
   /** What the source needs besides the path in order to find the file: a URL, or the id of a version. */
   readonly locator?: string;
+  /** The inode or the HDFS file id, which a rename keeps. */
+  readonly fileId?: string;
+  readonly mark?: EntryMark;
+  readonly details?: EntryDetails;
+
+  // Only a listing has the remaining fields. The ledger does not store them.
+
   /** The name was listed but its attributes could not be read, so the size and time here mean nothing. */
   readonly lacksAttributes?: boolean;
-  readonly mark?: EntryMark;
+  /** The listing cannot show whether the entry has changed, as for a symbolic link in an OSS bucket. */
+  readonly isOpaque?: boolean;
+  /** The object has versions, but a delete marker hides them. */
+  readonly isDeleted?: boolean;
+  readonly etag?: string;
 }
+
+/** What the planner adds to some entries, kept in one object so that the usual entry stays small. */
+export interface EntryDetails {
+  /** The copy that the job has made or found at this path before. */
+  readonly recordedCopy?: RecordedCopy;
+  /** The file seems to have been renamed from here. */
+  readonly origin?: MoveOrigin;
+  /** The destination folder that is to take the file, or that holds it. */
+  readonly destinationIndex?: number;
+  /** A pass after the run's first has found that the entry needs work. */
+  readonly isRepair?: true;
+  /** The run has an outcome for this path already. The new outcome takes its place in the counts and the report. */
+  readonly replaces?: OutcomeReference;
+  /** How the closing check's listing showed a copy that it doubts. */
+  readonly listedCopy?: RecordedCopy;
+  readonly finding?: Finding;
+  /** The filter that left the entry out, or the reason why it is `unrepaired`. */
+  readonly cause?: string;
+}
+
+export type OutcomeReference = readonly [taskId: number, index: number];
+
+export interface MoveOrigin {
+  readonly path: RelativePath;
+  readonly copy: RecordedCopy;
+  /** The checksum that was recorded with the copy, as `ALGORITHM:HEX`. It is empty if none was. */
+  readonly checksum: string;
+  /** The copy could not be given the owner of its source. */
+  readonly lacksOwner: boolean;
+  /** The listing does not prove that the content is the same, so the source must be read to show that. */
+  readonly needsChecksum: boolean;
+  /** The copy was made so soon after the file's last change that the job's last run must compare the two. */
+  readonly isRecent: boolean;
+}
+
+/** Something that a pass has noticed, and that is no work for the `copy` phase. Reports list these. */
+export type Finding =
+  /** The job has copied the entry or found it equal, and the source no longer has it. */
+  | 'stale'
+  /** Any other entry that only the destination has. */
+  | 'extra'
+  /** The source was still changing at the last closing check. */
+  | 'changing'
+  /** A filter leaves the entry out. */
+  | 'left-out';
 
 /** What the scan knows about an entry's copy. */
 export type EntryMark =
@@ -31,7 +88,13 @@ export type EntryMark =
   /** An audit job found the entry at the destination only. */
   | 'extra'
   /** The copy may be right, but only comparing the contents can show that. */
-  | 'unverified';
+  | 'unverified'
+  /** The overwrite policy has kept a file that the job did not write. It is to be compared, and never replaced. */
+  | 'kept'
+  /** The last closing check still found the copy missing or different. */
+  | 'unrepaired'
+  /** The entry is at the destination only, and is to go to the trash. */
+  | 'trash';
 
 /** The fields of a listing that show whether a file has changed. */
 export type Signature = Pick<Entry, 'sizeBytes' | 'mtimeUs' | 'version'>;
@@ -40,7 +103,22 @@ export function isSameSignature(a: Signature, b: Signature): boolean {
   return a.sizeBytes === b.sizeBytes && a.mtimeUs === b.mtimeUs && (a.version ?? 0) === (b.version ?? 0);
 }
 
-/** Whether the entry counts toward the run's total of files. Links and special files do. */
-export function isCountedFile({ kind, mark }: Entry): boolean {
-  return kind !== 'directory' && mark !== 'extra';
+/** Whether the entry adds to the run's total of files when it gets a task. Links and special files do. */
+export function isCountedFile({ kind, mark, details }: Entry): boolean {
+  return kind !== 'directory' && mark !== 'extra' && mark !== 'trash' && details?.replaces === undefined;
+}
+
+export type PathAndKind = Pick<Entry, 'path' | 'kind'>;
+
+/** In a bucket, a file and a directory may have the same path. No path ends with this suffix, so it tells them apart. */
+export const DIRECTORY_SUFFIX = '//';
+
+/** The entry's path, in a form that differs between a file and a directory. */
+export function pathKeyOf({ path, kind }: PathAndKind): RelativePath {
+  return (kind === 'directory' ? path + DIRECTORY_SUFFIX : path) as RelativePath;
+}
+
+/** The same path as a directory if the entry is none, and otherwise as a file. */
+export function asOtherKind({ path, kind }: PathAndKind): PathAndKind {
+  return { path, kind: kind === 'directory' ? 'file' : 'directory' };
 }

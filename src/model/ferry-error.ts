@@ -18,11 +18,14 @@ export type ErrorKind =
   | 'conflict'
   /** A file was to be written only if its name was free, and the name is taken. */
   | 'name-taken'
+  /** Another job has copied a file of this name from another source. */
+  | 'claimed'
   | 'invalid-name'
   /** The source changed while it was read. */
   | 'changed'
   | 'corrupt'
-  /** An audit job found that the destination lacks the file, or holds different content. */
+  /** A comparison found that the destination lacks the file, or holds different content. */
+  | 'missing'
   | 'different'
   | 'unsupported'
   | 'io'

@@ -1,5 +1,6 @@
 import type { Preserve } from './access.ts';
 import type { DailySpan } from './daily-span.ts';
+import type { Finding } from './entry.ts';
 import type { DestinationLocation, LocalLocation, Location } from './location.ts';
 import type { ScheduleState } from './schedule-state.ts';
 import { featuresOf } from './store-types.ts';
@@ -27,6 +28,14 @@ export interface Filters {
   readonly minAge: number;
 }
 
+/** The defaults of the keys that ledger format 3 did not have. */
+export const CUT_OVER_DEFAULTS = {
+  onSourceDelete: 'ask',
+  onExtra: 'keep',
+  maxDeletePercent: 25,
+  closingCheck: true,
+} as const satisfies Partial<JobSettings>;
+
 /** A job file that has been checked. Most fields have the name of their key; `config/keys.ts` says what each means. */
 export interface JobSettings {
   readonly name: string;
@@ -42,7 +51,12 @@ export interface JobSettings {
   /** Files that changed after this time, in Unix seconds, have only their size verified. 0 turns that off. */
   readonly lastModify: number;
   readonly isSkipExistFile: boolean;
-  readonly overwriteMode: 'always' | 'never' | 'ifNewer';
+  /** Unset acts as `always`, except that it protects a copy that someone has changed, and the files of other jobs. */
+  readonly overwriteMode?: 'always' | 'never' | 'ifNewer';
+  readonly onSourceDelete: 'ask' | 'keep' | 'trash';
+  readonly onExtra: 'keep' | 'trash';
+  readonly maxDeletePercent: number;
+  readonly closingCheck: boolean;
   readonly symlinks: 'skip' | 'follow' | 'preserve';
   readonly preserve: Preserve;
   readonly storageClass?: string;
@@ -113,8 +127,32 @@ export function priorityRankOf({ priority }: JobSettings): number {
 }
 
 /** The live settings that a scanner or a copier reads. When `update` changes this key, those processes start again. */
-export function restartKeyOf({ source, destination, destOverflowPrefix, preserve, symlinks }: JobSettings): string {
-  return JSON.stringify([source, destination, destOverflowPrefix, preserve, symlinks]);
+export function restartKeyOf(settings: JobSettings): string {
+  const { source, destination, destOverflowPrefix, preserve, symlinks, overwriteMode } = settings;
+  return JSON.stringify([
+    source,
+    destination,
+    destOverflowPrefix,
+    preserve,
+    symlinks,
+    overwriteMode,
+    trashKeyOf(settings),
+  ]);
+}
+
+/** The settings that decide what goes to the trash. */
+export function trashKeyOf({ onSourceDelete, onExtra, maxDeletePercent }: JobSettings): string {
+  return `${onSourceDelete} ${onExtra} ${maxDeletePercent}`;
+}
+
+/** Whether the job moves a stale or an extra file to the trash. */
+export function trashes({ jobType, onSourceDelete, onExtra }: JobSettings, finding: Finding | undefined): boolean {
+  const policy = finding === 'stale' ? onSourceDelete : finding === 'extra' && onExtra;
+  return jobType === 'import' && policy === 'trash';
+}
+
+export function usesTrash(settings: JobSettings): boolean {
+  return trashes(settings, 'stale') || trashes(settings, 'extra');
 }
 
 export function isLocalToLocal({ source, destination }: JobSettings): boolean {

@@ -117,6 +117,11 @@ export function locationKey(location: Location): string {
   return JSON.stringify(describeLocation(location));
 }
 
+/** Two locations have the same key if they are in the same store, whatever their prefixes are. */
+export function storeKey(location: Location): string {
+  return locationKey({ ...location, prefix: '' });
+}
+
 /** Formats a location for messages and reports. */
 export function formatLocation(location: Location): string {
   if (location.type === 'http') return location.httpListFilePath;

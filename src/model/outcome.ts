@@ -1,14 +1,42 @@
 import type { NotKept } from './access.ts';
-import { type Entry, isCountedFile, type Signature } from './entry.ts';
+import type { Entry, Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
+import type { RelativePath } from './relative-path.ts';
 
 /** `done` means that the entry's action was carried out: the file was copied, or was compared and found equal. */
 export type OutcomeStatus = 'done' | 'skipped' | 'failed';
-export type SkipReason = 'unchanged' | 'exists' | 'exists-different' | 'vanished' | 'symlink' | 'special';
+export type SkipReason =
+  | 'unchanged'
+  | 'exists'
+  | 'exists-different'
+  | 'vanished'
+  | 'symlink'
+  | 'special'
+  /** The copy was renamed at the destination, so no bytes were sent. */
+  | 'moved'
+  /** The file changed each time that the closing check tried to copy it again. */
+  | 'changing';
+
+/** The reasons for skips that are neither counted nor reported. Only the catalogue needs them. */
+export const SILENT_SKIPS = {
+  /** A comparison has shown that the run's earlier outcome for this path still holds. */
+  confirmed: 'confirmed',
+  /** What was to go to the trash is no longer at the destination. */
+  absent: 'absent',
+  /** What was to go to the trash stays, for example because the source has it again. */
+  spared: 'spared',
+} as const;
+
 export type Verification = 'size' | 'size+time' | 'md5' | 'crc64' | 'crc32c' | 'read-back' | 'compared' | 'link-target';
 
 /** After a skip for one of these reasons, the destination lacks something that the source has or had. */
-export const LOSSY_SKIP_REASONS: readonly SkipReason[] = ['exists-different', 'vanished', 'symlink', 'special'];
+export const LOSSY_SKIP_REASONS: readonly SkipReason[] = [
+  'exists-different',
+  'vanished',
+  'symlink',
+  'special',
+  'changing',
+];
 
 /** The recorded result for one entry. */
 export interface Outcome {
@@ -46,6 +74,16 @@ export interface OutcomeDetails {
   readonly notKept?: readonly NotKept[];
   /** The signature of the file that was read, if the file changed after the scan listed it. */
   readonly signature?: Signature;
+  /** The file that had this name at the destination has gone to the trash. */
+  readonly trashed?: TrashedFile;
+}
+
+export interface TrashedFile {
+  /** Its path below the destination folder. It is absent if a delete marker hides the file instead. */
+  readonly path?: RelativePath;
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  readonly destinationIndex?: number;
 }
 
 /** The outcome of an entry that has no content to copy, or whose content was not copied. */
@@ -77,74 +115,14 @@ export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs
   return { ...basicOutcome(index, entry, 'failed', messageOf(error), nowMs), details: { errorSummary } };
 }
 
-/** Whether counters and logs include the outcome. They leave out directories that went well, and extra entries. */
-export function isCounted(entry: Entry, outcome: Outcome): boolean {
-  return entry.mark !== 'extra' && (entry.kind !== 'directory' || outcome.status !== 'done');
-}
-
-/** What a batch of outcomes adds to the counters of its task and its run. */
-export interface OutcomeCounts {
-  /** How many entries of any kind the batch has. */
-  recordedCount: number;
-  /** How many of them are counted as files, and their size as scanned. */
-  recordedFiles: number;
-  recordedBytes: number;
-  transferredFiles: number;
-  transferredBytes: number;
-  /** How much larger the transferred files were than the scan said. */
-  grownBytes: number;
-  failedFiles: number;
-  failedBytes: number;
-  /** The scan does not count directories, so one that fails or vanishes is added to the run's total with its outcome. */
-  failedDirectories: number;
-  skippedDirectories: number;
-  extraFiles: number;
-  skips: Partial<Record<SkipReason, number>>;
-  verifications: Partial<Record<Verification, number>>;
-  notKept: Partial<Record<NotKept, number>>;
-}
-
-export function countOutcomes(entries: readonly Entry[], outcomes: readonly Outcome[]): OutcomeCounts {
-  const sum: OutcomeCounts = {
-    recordedCount: outcomes.length,
-    recordedFiles: 0,
-    recordedBytes: 0,
-    transferredFiles: 0,
-    transferredBytes: 0,
-    grownBytes: 0,
-    failedFiles: 0,
-    failedBytes: 0,
-    failedDirectories: 0,
-    skippedDirectories: 0,
-    extraFiles: 0,
-    skips: {},
-    verifications: {},
-    notKept: {},
-  };
-  for (const outcome of outcomes) {
-    const entry = entryAt(entries, outcome.index);
-    const isDirectory = entry.kind === 'directory';
-    sum.recordedBytes += entry.sizeBytes;
-    if (isCountedFile(entry)) sum.recordedFiles += 1;
-    if (entry.mark === 'extra') {
-      if (!isDirectory) sum.extraFiles += 1;
-    } else if (outcome.status === 'failed') {
-      sum[isDirectory ? 'failedDirectories' : 'failedFiles'] += 1;
-      sum.failedBytes += entry.sizeBytes;
-    } else if (outcome.status === 'skipped') {
-      const reason = outcome.reason as SkipReason;
-      sum.skips[reason] = (sum.skips[reason] ?? 0) + 1;
-      if (isDirectory) sum.skippedDirectories += 1;
-    } else if (!isDirectory) {
-      const verification = outcome.verification as Verification;
-      sum.verifications[verification] = (sum.verifications[verification] ?? 0) + 1;
-      for (const kind of outcome.details?.notKept ?? []) sum.notKept[kind] = (sum.notKept[kind] ?? 0) + 1;
-      sum.transferredFiles += 1;
-      sum.transferredBytes += outcome.sizeBytes;
-      sum.grownBytes += outcome.sizeBytes - entry.sizeBytes;
-    }
-  }
-  return sum;
+/**
+ * Whether the outcome is one of the run's files in counters, logs and `total_list`. These leave out directories that
+ * went well, and what only the destination has, unless moving it to the trash failed.
+ */
+export function isCounted({ kind, mark }: Entry, { status, reason }: Outcome): boolean {
+  if (mark === 'extra' || reason === SILENT_SKIPS.confirmed) return false;
+  if (mark === 'trash') return status === 'failed';
+  return kind !== 'directory' || status !== 'done';
 }
 
 export function entryAt(entries: readonly Entry[], index: number): Entry {

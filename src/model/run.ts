@@ -3,11 +3,14 @@
 import type { NotKept } from './access.ts';
 import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
 import { FerryError } from './ferry-error.ts';
-import { type Job, type JobSettings, destinationsOf } from './job.ts';
+import { type Job, type JobSettings, destinationsOf, isAudit } from './job.ts';
 import { locationKey } from './location.ts';
 import type { SkipReason, Verification } from './outcome.ts';
+import type { Tally } from './outcome-counts.ts';
+import { awaitsTrashApproval, isConclusive, MAX_CHECKS, type Pass } from './pass.ts';
 import { hasRunsLeft } from './schedule-state.ts';
 import type { StoreProfile, StoreProfiles, PreviousStores } from './store-profile.ts';
+import { formatCount } from './units.ts';
 
 /** The tracker changes a run from `running` to its result. `retry` changes a failed run back to `running`. */
 export type RunState = 'running' | 'succeed' | 'failed';
@@ -48,6 +51,8 @@ export interface Run {
   readonly previousStores: PreviousStores | undefined;
   /** Causes that the operator has accepted with `resume --accept`. */
   readonly accepted: readonly string[];
+  readonly pass: Pass;
+  /** The scan of the current pass has listed everything. */
   readonly scanFinished: boolean;
   /** Why the run could not begin, or was cut short. */
   readonly failure: string | undefined;
@@ -65,8 +70,14 @@ export interface Run {
   /** The bottleneck that a worker measured last. */
   readonly bottleneck: Bottleneck | undefined;
   readonly tasks: Readonly<Record<'pending' | 'dispatched' | 'succeed' | 'failed', number>>;
-  /** `total` includes neither the `filtered` files nor the `extra` files that an audit job found at the destination. */
-  readonly files: Readonly<Record<'total' | 'transferred' | 'skipped' | 'failed' | 'filtered' | 'extra', number>>;
+  /**
+   * `total` is the sum of `transferred`, `skipped` and `failed`. The `moved` files are among the skipped ones. Only an
+   * audit job counts `extra` files here.
+   */
+  readonly files: Readonly<
+    Record<'total' | 'transferred' | 'skipped' | 'failed' | 'filtered' | 'extra' | 'moved' | 'trashed', number>
+  >;
+  readonly tallies: Readonly<Partial<Record<Tally, number>>>;
   readonly skips: Readonly<Partial<Record<SkipReason, number>>>;
   readonly verifications: Readonly<Partial<Record<Verification, number>>>;
   readonly notKept: Readonly<Partial<Record<NotKept, number>>>;
@@ -162,8 +173,27 @@ export function causeOf(run: Run, nowMs: number): string | undefined {
 export function failureOf(run: Run): string | undefined {
   if (run.state !== 'failed') return undefined;
   if (run.failure !== undefined) return run.failure;
-  if (run.files.failed > 0) return `${run.files.failed} of ${run.files.total} files failed`;
-  return `the counts do not add up: ${run.files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
+  const { files } = run;
+  if (files.failed > 0) {
+    const failed = `${files.failed} of ${files.total} files failed`;
+    return asksAboutStaleFiles(run) ? `${failed}; ${staleFilesText(run)}` : failed;
+  }
+  if (filesWithOutcome(run) === files.total) return staleFilesText(run);
+  return `the counts do not add up: ${files.total} files were selected, but ${filesWithOutcome(run)} have an outcome`;
+}
+
+/** Whether the run is the job's last, and has found stale files that the operator has not decided about. */
+export function asksAboutStaleFiles({ settings, pass, job }: Run): boolean {
+  const isLastRun = pass.check > 0 || !hasRunsLeft(job.settings, job.scheduleState);
+  return settings.onSourceDelete === 'ask' && isLastRun && pass.counts.stale > 0;
+}
+
+function staleFilesText({ settings: { name }, pass }: Run): string {
+  const command = (value: string): string => `finish ${name} --set onSourceDelete=${value}`;
+  return (
+    `the destination has ${formatCount(pass.counts.stale, 'stale file')} that the source no longer has, and these may be ` +
+    `the only copies; move them to the trash with ${command('trash')}, or keep them with ${command('keep')}`
+  );
 }
 
 function outstandingFailureOf(run: Run): string | undefined {
@@ -177,7 +207,29 @@ function jobFailureOf(run: Run): string | undefined {
 
 /** Returns the logs' `Is Scan Finished`. It is always false for an incremental job, as ossimport's scripts expect. */
 export function scanFlagOf(run: Run): boolean {
-  return run.scanFinished && !run.settings.isIncremental;
+  return isSourceScanned(run) && !run.settings.isIncremental;
+}
+
+/** Whether the run's first pass has listed the whole source. */
+export function isSourceScanned({ scanFinished, pass }: Run): boolean {
+  return scanFinished || pass.number > 0;
+}
+
+/** For a run whose pass has done all its tasks. Returns the `check` of the next pass, or undefined if there is none. */
+export function nextPassOf({ pass, settings, job, tallies }: Run): number | undefined {
+  if (isAudit(settings)) return undefined;
+  if (pass.check > 0) {
+    if (pass.isOutdated) return 1;
+    return pass.check === MAX_CHECKS || isConclusive(pass, tallies.removedDirectories ?? 0)
+      ? undefined
+      : pass.check + 1;
+  }
+  if (settings.closingCheck && !hasRunsLeft(job.settings, job.scheduleState)) return 1;
+  return pass.counts.postponed > 0 ? 0 : undefined;
+}
+
+export function isPassDone({ scanFinished, tasks, pass }: Run): boolean {
+  return scanFinished && tasks.pending + tasks.dispatched === 0 && !awaitsTrashApproval(pass);
 }
 
 /** Whether the run has work to do, and may do it now if the master admits it. */
@@ -192,13 +244,14 @@ export function isActive(run: Run, nowMs: number): boolean {
 }
 
 /**
- * Returns the result of the run, or undefined while it still has work. A run succeeds only if no file has failed and
- * every selected file has an outcome.
+ * Returns the result of the run, or undefined while it still has work. A run succeeds only if no file has failed,
+ * every selected file has an outcome, and no stale file waits for a decision.
  */
 export function resultOf(run: Run): Exclude<RunState, 'running'> | undefined {
   if (run.failure !== undefined) return 'failed';
-  if (!run.scanFinished || run.tasks.pending + run.tasks.dispatched > 0) return undefined;
-  return run.files.failed === 0 && filesWithOutcome(run) === run.files.total ? 'succeed' : 'failed';
+  if (!isPassDone(run) || nextPassOf(run) !== undefined) return undefined;
+  const isAccountedFor = run.files.failed === 0 && filesWithOutcome(run) === run.files.total;
+  return isAccountedFor && !asksAboutStaleFiles(run) ? 'succeed' : 'failed';
 }
 
 export function filesWithOutcome({ files }: Run): number {

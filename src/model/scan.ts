@@ -2,6 +2,7 @@
 
 import type { CatalogueUpdate } from './catalogue-update.ts';
 import type { Entry } from './entry.ts';
+import { addToPassCounts, emptyPassCounts, type PassCounts } from './pass.ts';
 import type { RelativePath } from './relative-path.ts';
 import type { EncodedOutcomes, EncodedTask } from './task.ts';
 
@@ -10,6 +11,8 @@ export interface PendingDirectory {
   readonly id: number;
   readonly path: RelativePath;
   readonly mtimeUs: number;
+  /** Only the destination has the directory. */
+  readonly isDropped?: boolean;
   /** Where the listing continues, in a store that has cursors. */
   readonly cursor: string | undefined;
   /** The tasks that already hold some of the directory's entries have ids in this range. */
@@ -27,27 +30,32 @@ export interface FoundDirectory {
   readonly entry: Entry;
   /** The run makes the directory or writes in it, so the last phase must set its metadata. */
   readonly needsMetadata: boolean;
+  readonly isDropped?: boolean;
   /** The same step holds the directory's whole listing. */
   readonly isListed?: boolean;
 }
 
-/** Files that the scan only counts. They are in no task. */
-export interface ScanCounts {
-  filtered: number;
-  /** The same files, by the first rule that left each one out. Only `check` shows these. */
+export interface ScanCounts extends PassCounts {
+  /** The `filtered` files, by the first rule that left each one out. Only `check` shows these. */
   filteredByRule: Record<string, number>;
-  unchanged: number;
 }
 
 export function emptyScanCounts(): ScanCounts {
-  return { filtered: 0, filteredByRule: {}, unchanged: 0 };
+  return { ...emptyPassCounts(), filteredByRule: {} };
 }
 
 export function addToScanCounts(sum: ScanCounts, added: ScanCounts): void {
-  sum.filtered += added.filtered;
-  sum.unchanged += added.unchanged;
+  addToPassCounts(sum, added);
   for (const [rule, count] of Object.entries(added.filteredByRule))
     sum.filteredByRule[rule] = (sum.filteredByRule[rule] ?? 0) + count;
+}
+
+/** Some of one directory's findings, as a batch of entries. */
+export interface FindingBatch {
+  readonly directoryId: number;
+  /** The directory's listing has begun again, so the findings that were stored for it before are dropped. */
+  readonly isFirst: boolean;
+  readonly batch: Buffer;
 }
 
 /** A directory that could not be listed, with the task and the outcome that record this. */
@@ -59,7 +67,10 @@ export interface UnlistedDirectory {
 
 /** What the scan has learned since its last step. The ledger commits a step in one transaction. */
 export interface ScanStep {
+  /** The tasks of the `copy` phase, and of the `move` phase. */
   readonly tasks: readonly EncodedTask[];
+  readonly moves: readonly EncodedTask[];
+  readonly findings: readonly FindingBatch[];
   readonly found: readonly FoundDirectory[];
   /** The directories that have entries in `tasks`. */
   readonly modifiedIds: readonly number[];

@@ -5,6 +5,8 @@ export interface Trigger {
   readonly plannedMs: number;
   /** It is the final run before the cut-over, so it leaves no file for later. */
   readonly isLast: boolean;
+  /** The run trusts what earlier runs have copied, even if the job is not incremental. */
+  readonly isCatchUp?: boolean;
   /** Present if it takes the place of a run that `resume --accept` ended. */
   readonly replaces?: { readonly accepted: readonly string[]; readonly isTriggered: boolean };
 }

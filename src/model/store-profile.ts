@@ -2,7 +2,7 @@
 // opens the store in the same way and can tell whether the path still leads to the same volume.
 
 import type { Access } from './access.ts';
-import type { RelativePath } from './relative-path.ts';
+import { ROOT, type RelativePath } from './relative-path.ts';
 import type { Volume } from './volume.ts';
 
 /** Each kind of store fills in the fields that apply to it. */
@@ -82,4 +82,15 @@ export interface PreviousStore {
 export interface PreviousStores {
   readonly source: PreviousStore;
   readonly destinations: readonly PreviousStore[];
+}
+
+/** The folder itself, as the empty path, and the mount points below it. A rename cannot lead from one into another. */
+export function mountPointsOf({ volumes }: StoreProfile): RelativePath[] {
+  return [ROOT, ...(Object.keys(volumes?.below ?? {}) as RelativePath[])];
+}
+
+/** Returns the innermost of the mount points that lies above the path. */
+export function mountPointAbove(path: RelativePath, mountPoints: readonly RelativePath[]): RelativePath {
+  const above = mountPoints.filter((mountPoint) => path.startsWith(`${mountPoint}/`));
+  return above.sort().at(-1) ?? ROOT;
 }

@@ -1,19 +1,27 @@
 // A run's work is divided into tasks. This file says what a task is, and what one attempt at it needs and leaves.
 
-import type { OutcomeCounts } from './outcome.ts';
+import type { OutcomeCounts } from './outcome-counts.ts';
 
 export const DEFAULT_TASK_ENTRIES = 2000;
 
 /**
- * The phases of a run, in order. The first starts during the scan. Each later one starts only when the scan and all
+ * The phases of each pass of a run, in order. The first starts during the scan. Each later one starts only when the scan and all
  * tasks of earlier phases have ended.
  *
  * - `copy` copies files and makes directories.
+ * - `move` renames the copies of files that the source has renamed.
+ * - `trash` moves to the trash what the source does not have. Its tasks are made only when the moves are done, and
+ *   wait until `maxDeletePercent` or the operator has approved them.
+ * - `remove-directory` removes the directories that the source does not have, now that they are empty.
  * - `directory-metadata` sets the time and access of directories. It must come last, because every new file changes
  *   the time of its directory, and a directory without write permission takes no files.
  */
-export const RUN_PHASES = ['copy', 'directory-metadata'] as const;
+export const RUN_PHASES = ['copy', 'move', 'trash', 'remove-directory', 'directory-metadata'] as const;
 export type RunPhase = (typeof RUN_PHASES)[number];
+
+/** The phases whose tasks write the source's files to the destination. */
+export const WRITE_PHASES: readonly RunPhase[] = ['copy', 'move'];
+export const TRASH_PHASES: readonly RunPhase[] = ['trash', 'remove-directory'];
 
 /**
  * A task belongs to one phase. The exception is an `unlisted` task, which records a directory that the scan could not
@@ -39,6 +47,17 @@ export interface EncodedTask {
 export interface EncodedOutcomes {
   readonly batch: Buffer;
   readonly counts: OutcomeCounts;
+  /** Present if the destination is a local disk. A file there with a later change time has been touched since. */
+  readonly committedMs?: number;
+}
+
+/** Another job has copied a file from another source to the name that an entry is to get. */
+export interface NameClaim {
+  /** The entry's index in its task. */
+  readonly index: number;
+  readonly jobName: string;
+  /** The other job is writing the file just now, so it may not be visible yet. */
+  readonly isInFlight: boolean;
 }
 
 /** The right to work on a task. The ledger refuses any write that comes with an older epoch. */
@@ -106,6 +125,8 @@ export interface TaskRecord {
   readonly recorded: readonly RecordedBatch[];
   /** The indices of the failed entries that a later run has dealt with. */
   readonly superseded: readonly number[];
+  /** The indices of the entries that a later pass of the same run has given a new outcome. */
+  readonly replaced: readonly number[];
 }
 
 /** Everything that a worker needs for one attempt at a task. */

@@ -4,6 +4,9 @@ export type Clock = () => number;
 /** The precisions with which file systems store times, from the finest to the coarsest. */
 export const PRECISIONS_US = [1, 1000, 10_000, 1_000_000, 2_000_000];
 
+/** The coarsest precision of any store's clock. */
+export const CLOCK_TICK_US = 2_000_000;
+
 const FIRST_CALENDAR_US = Date.parse('0001-01-01T00:00:00Z') * 1000;
 const LAST_CALENDAR_US = Date.parse('9999-12-31T23:59:59Z') * 1000;
 
@@ -14,6 +17,11 @@ const LAST_CALENDAR_US = Date.parse('9999-12-31T23:59:59Z') * 1000;
 export function compareTimes(aUs: number, bUs: number, precisionUs: number): number {
   // A time before 1970 may differ by one microsecond, because versions of Node round it differently when they set it.
   return Math.abs(aUs - bUs) < Math.max(precisionUs, aUs < 0 ? 2 : 1) ? 0 : aUs - bUs;
+}
+
+/** The coarsest precision that a store can have if it holds this time. */
+export function precisionShownBy(timeUs: number): number {
+  return PRECISIONS_US.findLast((stepUs) => timeUs % stepUs === 0) ?? 1;
 }
 
 /** Returns `yyyy-MM-dd HH:mm:ss` in this machine's time zone. */

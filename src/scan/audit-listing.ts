@@ -6,7 +6,7 @@ import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import type { ListingPage, Source } from '../stores/contract.ts';
-import type { TreeLister } from './remaining-pages.ts';
+import type { TreeLister } from './listing.ts';
 
 /** At most this many names of one directory are kept in memory. Beyond that, the stores are asked about each name. */
 const MAX_REMEMBERED_NAMES = 100_000;

@@ -1,79 +1,95 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
-import type { CatalogueEvent, CatalogueUpdate, RecordedOutcomes } from '../model/catalogue-update.ts';
-import type { Entry } from '../model/entry.ts';
+import type { CatalogueEvent } from '../model/catalogue-update.ts';
+import { type Entry, type MoveOrigin, type OutcomeReference, type PathAndKind } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
-import { entryAt } from '../model/outcome.ts';
-import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import {
-  IN_DOUBT,
-  EXCLUDED,
-  signatureAfter,
-  signatureOf,
-  BAD_COPY,
-  statusOfDiffering,
-  UNVERIFIED,
-  type CatalogueStatus,
-} from './signatures.ts';
+import type { RecordedCopy } from '../model/recorded-copy.ts';
+import { childOf, parentOf, type RelativePath } from '../model/relative-path.ts';
+import { IN_SCOPE, IS_DIRECTORY, migrateCatalogue, storedNameOf, type RecordState } from './catalogue-schema.ts';
+import { CatalogueWriter } from './catalogue-writer.ts';
+import { signatureOf } from './signatures.ts';
 
-/** A catalogue's `user_version` is the number of these migrations that have been applied to it. */
-const MIGRATIONS = [
-  `create table if not exists directories (id integer primary key, name text not null unique);
-   create table if not exists entries (directory integer, name text, signature text, primary key (directory, name)) without rowid;
-   create table if not exists cursor (id integer primary key, sequence integer not null)`,
-  // The column `place` holds an entry's destination index. To fill it, the events up to `replay_until` are applied again.
-  `alter table entries add column place integer;
-   create table places (scope text, place integer, primary key (scope, place)) without rowid;
-   alter table cursor add column replay_until integer not null default 0;
-   update cursor set replay_until = sequence, sequence = 0;
-   update or replace directories set name = replace(name, '},"preserve",[', '},"skip",[')`,
-];
-
-/** An SQL condition for the entries of `@scope`, except those that were excluded. A directory's name starts with its scope. */
-const OF_SCOPE = `directory in (select id from directories where name >= @scope and name < @scope || char(0x100))
-  and substr(signature, 1, 1) != '${EXCLUDED}'`;
+const NAMES_PER_FETCH = 2000;
+/** A file with many hard links has as many records. A few are enough to find one whose name has gone. */
+const MAX_RECORDS_PER_FILE_ID = 8;
+const RECORD_COLUMNS = 'signature, state, run, task, entry, place, copy_size, copy_mtime, copy_id, copy_committed';
 
 export function removeCatalogue(path: string): void {
   for (const suffix of ['-wal', '-shm', '']) rmSync(path + suffix, { force: true });
 }
 
-/** `place` is the destination index. It is null for a directory, and for a file that has no copy. */
-type Row = { directory: number; name: string; signature: string; place: number | null };
+/** What the catalogue knows about one path. */
+export interface CatalogueRecord {
+  readonly signature: string;
+  readonly state: RecordState;
+  /** The latest outcome for the path, and its run. */
+  readonly runId: number;
+  readonly outcome: OutcomeReference;
+  readonly destinationIndex: number;
+  /** The copy that the job has made or found equal. It may be older than the latest outcome. */
+  readonly copy: RecordedCopy | undefined;
+}
+
+/** The first item says which of the entries asked for the row belongs to. */
+type RecordRow<Key> = [
+  key: Key,
+  signature: string,
+  state: RecordState | null,
+  run: number | null,
+  task: number,
+  entry: number,
+  place: number | null,
+  copySize: number | null,
+  copyMtime: number,
+  copyId: string | null,
+  copyCommitted: number | null,
+];
+
+type FileIdRow = [...RecordRow<string>, checksum: string, lacksOwner: number | null, directory: string];
+
+/** A record with what a rename needs besides. */
+export interface RenameCandidate extends Pick<MoveOrigin, 'path' | 'checksum' | 'lacksOwner'> {
+  readonly record: CatalogueRecord;
+}
 
 /**
- * What an incremental job has copied, by path, in an SQLite file of its own. It is only an index of what the ledger
- * holds, so a catalogue that is lost or damaged is built again.
+ * What a job has copied, by path, in an SQLite file of its own. It is only an index of what the ledger holds, so a
+ * catalogue that is lost or damaged is built again.
  */
 export class Catalogue {
   readonly #database: Sqlite.Database;
   readonly #findDirectory: Sqlite.Statement<[string], number>;
-  readonly #addDirectory: Sqlite.Statement<[string]>;
-  readonly #put: Sqlite.Statement<[Row]>;
-  readonly #refresh: Sqlite.Statement<[Row]>;
-  readonly #differing: Sqlite.Statement<[string, number], [name: string, signature: string | null]>;
+  readonly #records: Sqlite.Statement<[string, number], RecordRow<number>>;
+  readonly #differing: Sqlite.Statement<[string, number, number], string>;
+  readonly #copiedNames: Sqlite.Statement<[number, string], string>;
+  #byFileId: Sqlite.Statement<[{ scope: string; fileId: string }], FileIdRow> | undefined;
 
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(path, '', { flag: 'a', mode: 0o600 });
     const database = new Sqlite(path);
     database.exec('pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192');
-    migrate(database);
+    migrateCatalogue(database);
     this.#database = database;
     this.#findDirectory = database.prepare<[string], number>('select id from directories where name = ?').pluck();
-    this.#addDirectory = database.prepare('insert into directories (name) values (?)');
-    this.#put = database.prepare('insert or replace into entries values (@directory, @name, @signature, @place)');
-    this.#refresh = database.prepare(
-      `update entries set signature = @signature, place = @place
-       where directory = @directory and name = @name and substr(signature, 1, 1) != '${EXCLUDED}'`,
-    );
-    this.#differing = database
-      .prepare<[string, number], [string, string | null]>(
-        `select key, signature from json_each(?) left join entries on directory = ? and name = key
-         where signature is not value`,
+    this.#records = database
+      .prepare<[string, number], RecordRow<number>>(
+        `select key, ${RECORD_COLUMNS} from json_each(?) cross join entries on directory = ? and name = value`,
       )
       .raw();
+    this.#differing = database
+      .prepare<[string, number, number], string>(
+        `select key from json_each(?) left join entries on directory = ? and name = key
+         where signature is not value or run = ?`,
+      )
+      .pluck();
+    this.#copiedNames = database
+      .prepare<[number, string], string>(
+        `select name from entries where directory = ? and name > ? and copy_size is not null
+         order by name limit ${NAMES_PER_FETCH}`,
+      )
+      .pluck();
   }
 
   static isCorruption(error: unknown): boolean {
@@ -86,15 +102,12 @@ export class Catalogue {
   }
 
   apply(events: readonly CatalogueEvent[]): void {
-    const database = this.#database;
-    database.transaction(() => {
-      const replayUntil = database.prepare<[], number>('select replay_until from cursor').pluck().get() ?? 0;
-      for (const event of events) {
-        if ('update' in event) this.#applyUpdate(event.scope, event.update);
-        else this.#applyOutcomes(event, event.sequence <= replayUntil ? this.#refresh : this.#put);
-        database.prepare('insert or replace into cursor values (1, ?, ?)').run(event.sequence, replayUntil);
-      }
-    })();
+    new CatalogueWriter(this.#database).apply(events);
+  }
+
+  /** Makes `recordsWithFileId` fast. Only a job that follows renames pays for this index. */
+  indexFileIds(): void {
+    this.#database.exec('create index if not exists entries_by_file_id on entries (file_id) where file_id is not null');
   }
 
   /** The indices of the destination folders that the catalogue has entries for. */
@@ -102,96 +115,115 @@ export class Catalogue {
     return this.#database.prepare<[string], number>('select place from places where scope = ?').pluck().all(scope);
   }
 
-  /** Looks up each directory's entries in a single query, since a query for each entry would take longer than the scan. */
-  statusesOf(scope: string, entries: readonly Entry[]): (entry: Entry) => CatalogueStatus {
-    const groups = new Map<RelativePath, Entry[]>();
-    for (const entry of entries) {
-      const directory = parentOf(entry.path);
-      const group = groups.get(directory);
-      if (group === undefined) groups.set(directory, [entry]);
-      else group.push(entry);
+  /**
+   * Returns each entry's record, in their order. It makes a single query for each directory, since a query for each
+   * entry would take longer than the scan.
+   */
+  recordsOf(scope: string, entries: readonly PathAndKind[]): (CatalogueRecord | undefined)[] {
+    const records = Array.from<CatalogueRecord | undefined>({ length: entries.length });
+    for (const [directory, indices] of groupByDirectory(entries)) {
+      const id = this.#findDirectory.get(scope + directory);
+      if (id === undefined) continue;
+      const names = indices.map((index) => storedNameOf(entries[index] as PathAndKind));
+      for (const row of this.#records.all(JSON.stringify(names), id))
+        records[indices[row[0]] as number] = toRecord(row);
     }
-    const differing = new Map<RelativePath, string | null>();
-    for (const [directory, group] of groups) {
-      const id = this.#findDirectory.get(scope + directory) ?? 0;
-      const pairs = group.map((entry) => `${JSON.stringify(keyOf(entry))}:"${signatureOf(entry)}"`);
-      for (const [name, stored] of this.#differing.all(`{${pairs.join()}}`, id))
-        differing.set(childOf(directory, name as RelativePath), stored);
+    return records;
+  }
+
+  /**
+   * Returns the entries that no run before `runId` has recorded just as they are now. In a catch-up run those are few, and
+   * this is much quicker than reading all records.
+   */
+  unsettledAmong(scope: string, variant: string, runId: number, entries: readonly Entry[]): Entry[] {
+    return [...groupByDirectory(entries)].flatMap(([directory, indices]) => {
+      const group = indices.map((index) => entries[index] as Entry);
+      const id = this.#findDirectory.get(scope + directory);
+      if (id === undefined) return group;
+      const pairs = group.map((entry) => `${JSON.stringify(storedNameOf(entry))}:"${signatureOf(entry, variant)}"`);
+      const names = new Set(this.#differing.all(`{${pairs.join()}}`, id, runId));
+      return names.size === 0 ? [] : group.filter((entry) => names.has(storedNameOf(entry)));
+    });
+  }
+
+  /** Yields the `pathKeyOf` each entry in a directory of which the job has a copy. */
+  *copiesIn(scope: string, directory: RelativePath): Generator<string> {
+    const id = this.#findDirectory.get(scope + directory);
+    let names = id === undefined ? [] : this.#copiedNames.all(id, '');
+    while (names.length > 0) {
+      for (const name of names) yield childOf(directory, name as RelativePath);
+      names = names.length < NAMES_PER_FETCH ? [] : this.#copiedNames.all(id as number, names.at(-1) as string);
     }
-    return (entry) => {
-      const stored = differing.size === 0 ? undefined : differing.get(childOf(parentOf(entry.path), keyOf(entry)));
-      return stored === undefined ? 'unchanged' : statusOfDiffering(entry, stored);
-    };
+  }
+
+  /** The records of the files whose source had this id. */
+  recordsWithFileId(scope: string, fileId: string): RenameCandidate[] {
+    this.#byFileId ??= this.#database
+      .prepare<[{ scope: string; fileId: string }], FileIdRow>(
+        `select entries.name, ${RECORD_COLUMNS}, checksum, copy_lacks_owner, substr(directories.name, length(@scope) + 1)
+         from entries cross join directories on directories.id = directory
+         where file_id = @fileId and substr(directories.name, 1, length(@scope)) = @scope
+         limit ${MAX_RECORDS_PER_FILE_ID}`,
+      )
+      .raw();
+    return this.#byFileId.all({ scope, fileId }).map((row) => ({
+      path: childOf(row[13] as RelativePath, row[0] as RelativePath),
+      checksum: row[11],
+      lacksOwner: row[12] === 1,
+      record: toRecord(row),
+    }));
+  }
+
+  /** The destination folder that holds a file of this directory, if any does. */
+  folderOfFilesIn(scope: string, directory: RelativePath): number | undefined {
+    return this.#database
+      .prepare<[number], number>(
+        'select place from entries where directory = ? and place is not null order by run desc limit 1',
+      )
+      .pluck()
+      .get(this.#findDirectory.get(scope + directory) ?? 0);
+  }
+
+  /** Counts the copies of files that the job had before a run. If it had none, it counts those that the run has made. */
+  countCopiesBefore(scope: string, runId: number): number {
+    const [earlier, all] = this.#database
+      .prepare<[{ scope: string; runId: number }], [number, number]>(
+        `select total(added_run is not @runId), count(*) from entries
+         where ${IN_SCOPE} and copy_size is not null and not ${IS_DIRECTORY}`,
+      )
+      .raw()
+      .get({ scope, runId }) as [number, number];
+    return earlier || all;
   }
 
   close(): void {
     this.#database.close();
   }
-
-  #applyOutcomes(event: RecordedOutcomes & { scope: string }, statement: Sqlite.Statement<[Row]>): void {
-    const { scope, kind } = event;
-    const entries = decodeEntries(event.entries);
-    const put = this.#writerFor(scope, statement);
-    const isLocalSource = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
-    const destinations = new Set<number>();
-    for (const outcome of decodeOutcomes(event.outcomes)) {
-      const entry = entryAt(entries, outcome.index);
-      // No directory fails in the copy phase. Only its outcome in the last phase says whether it is there.
-      if (entry.path === '' || (entry.kind === 'directory' && kind === 'copy')) continue;
-      const signature = signatureAfter(entry, outcome, isLocalSource);
-      const destinationIndex = outcome.details?.destinationIndex ?? 0;
-      put(entry, signature, entry.kind === 'directory' || signature === IN_DOUBT ? null : destinationIndex);
-      if (signature !== IN_DOUBT) destinations.add(destinationIndex);
-    }
-    const addDestination = this.#database.prepare('insert or ignore into places values (?, ?)');
-    for (const destinationIndex of destinations) addDestination.run(scope, destinationIndex);
-  }
-
-  #applyUpdate(scope: string, update: CatalogueUpdate): void {
-    if (update.kind === 'excluded') {
-      const put = this.#writerFor(scope, this.#put);
-      for (const entry of decodeEntries(update.entries)) put(entry, EXCLUDED + signatureOf(entry), null);
-      return;
-    }
-    const run = (sql: string): unknown =>
-      this.#database.prepare(sql).run({ scope, place: update.destinationIndex ?? null });
-    // A directory may exist in any destination folder, so it is included whichever folder has changed.
-    const inDestination = `${OF_SCOPE} and (@place is null or place = @place or name like '%//')`;
-    if (update.kind === 'replaced') {
-      run(`update entries set signature = '${UNVERIFIED}' where ${inDestination} and signature != '${BAD_COPY}'`);
-    } else {
-      run(`delete from entries where ${inDestination}`);
-      run('delete from places where scope = @scope and place = @place');
-    }
-  }
-
-  #writerFor(
-    scope: string,
-    statement: Sqlite.Statement<[Row]>,
-  ): (entry: Entry, signature: string, place: Row['place']) => void {
-    let last: { directory: RelativePath; id: number } | undefined;
-    return (entry, signature, place) => {
-      const directory = parentOf(entry.path);
-      if (last?.directory !== directory) {
-        const name = scope + directory;
-        last = { directory, id: this.#findDirectory.get(name) ?? Number(this.#addDirectory.run(name).lastInsertRowid) };
-      }
-      statement.run({ directory: last.id, name: keyOf(entry), signature, place });
-    };
-  }
 }
 
-/** A directory's key ends with `//`, because in a bucket a file and a directory may have the same name. */
-function keyOf({ path, kind }: Entry): RelativePath {
-  return (kind === 'directory' ? `${nameOf(path)}//` : nameOf(path)) as RelativePath;
+function toRecord(row: readonly [...RecordRow<unknown>, ...unknown[]]): CatalogueRecord {
+  const sizeBytes = row[7];
+  return {
+    signature: row[1],
+    state: row[2] ?? 'none',
+    runId: row[3] ?? 0,
+    outcome: [row[4], row[5]],
+    destinationIndex: row[6] ?? 0,
+    copy:
+      sizeBytes === null
+        ? undefined
+        : { sizeBytes, mtimeUs: row[8], id: row[9] ?? undefined, committedMs: row[10] ?? undefined },
+  };
 }
 
-function migrate(database: Sqlite.Database): void {
-  const appliedCount = (): number => database.pragma('user_version', { simple: true }) as number;
-  if (appliedCount() >= MIGRATIONS.length) return;
-  const migrateAll = database.transaction(() => {
-    for (const migration of MIGRATIONS.slice(appliedCount())) database.exec(migration);
-    database.pragma(`user_version = ${MIGRATIONS.length}`);
-  });
-  migrateAll.immediate();
+/** Returns the indices of the entries, by the directory that holds them. */
+function groupByDirectory(entries: readonly PathAndKind[]): Map<RelativePath, number[]> {
+  const groups = new Map<RelativePath, number[]>();
+  for (const [index, { path }] of entries.entries()) {
+    const directory = parentOf(path);
+    const group = groups.get(directory);
+    if (group === undefined) groups.set(directory, [index]);
+    else group.push(index);
+  }
+  return groups;
 }

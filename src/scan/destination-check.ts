@@ -4,14 +4,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
-import { PUSHED_REPORTS } from '../model/reserved-names.ts';
+import { isReserved } from '../model/reserved-names.ts';
 import { compareTimes } from '../model/time.ts';
 import type { FileStat, Source } from '../stores/contract.ts';
 import { openDestination, openDestinationReaders, openSource, type StoreConfig } from '../stores/open.ts';
 import { isTemporaryName } from '../stores/temporary-name.ts';
-
-/** Names that a file system or ferry puts in a folder by itself. A folder that has only these counts as empty. */
-const NOT_COPIES = ['lost+found', '.snapshot', '.snapshots', '~snapshot', '.zfs', PUSHED_REPORTS];
 
 export interface DestinationCheck {
   /** The indices of the destination folders that hold no copy, although the catalogue says that they do. */
@@ -56,10 +53,11 @@ function hasSameMetadata(original: FileStat | undefined, copy: FileStat | undefi
   return hasSameAccess && compareTimes(original.mtimeUs, copy.mtimeUs, precisionUs) === 0;
 }
 
+/** Names that a file system or ferry puts in a folder by itself do not count. */
 async function isEmpty(folder: Source, signal: AbortSignal): Promise<boolean> {
   try {
     for await (const { entries } of folder.list(ROOT, undefined, signal)) {
-      if (entries.some(({ path }) => !NOT_COPIES.includes(path) && !isTemporaryName(path))) return false;
+      if (entries.some(({ path }) => !isReserved(path) && !isTemporaryName(path))) return false;
     }
     return true;
   } catch (error) {

@@ -12,12 +12,10 @@ import type { RunPhase } from '../model/task.ts';
 export interface ActionPolicy {
   readonly file: Action;
   readonly symlink: Action;
-  /** A directory is in a task of every phase. Any other entry is only in the first phase. */
-  readonly directory: Readonly<Record<RunPhase, Action>>;
+  /** A directory of the source is in a task of the first phase, and in one of the last. */
+  readonly newDirectory: Action;
+  readonly finishedDirectory: Action;
 }
-
-const IMPORT_DIRECTORIES: ActionPolicy['directory'] = { copy: 'make-directory', 'directory-metadata': 'set-metadata' };
-const AUDIT_DIRECTORIES: ActionPolicy['directory'] = { copy: 'pass', 'directory-metadata': 'compare' };
 
 export function actionPolicyOf(settings: JobSettings): ActionPolicy {
   const file = isAudit(settings) ? 'compare' : 'copy';
@@ -25,12 +23,18 @@ export function actionPolicyOf(settings: JobSettings): ActionPolicy {
     file,
     // With `symlinks=follow` the source lists a link as its target, so only a link that it cannot follow is left to skip.
     symlink: settings.symlinks === 'preserve' ? file : 'skip',
-    directory: isAudit(settings) ? AUDIT_DIRECTORIES : IMPORT_DIRECTORIES,
+    // Of several destination folders, only the one that takes a directory's files is to get that directory.
+    newDirectory: isAudit(settings) || settings.destOverflowPrefix.length > 0 ? 'pass' : 'make-directory',
+    finishedDirectory: isAudit(settings) ? 'compare' : 'set-metadata',
   };
 }
 
-export function planAction({ kind, mark }: Entry, phase: RunPhase, policy: ActionPolicy): Action {
+/** `isRetry` says that `retry` has reopened the task. */
+export function planAction({ kind, mark }: Entry, phase: RunPhase, policy: ActionPolicy, isRetry = false): Action {
+  if (phase === 'trash' || phase === 'remove-directory') return phase;
   if (mark === 'extra') return 'compare';
-  if (kind === 'directory') return policy.directory[phase];
-  return kind === 'special' ? 'skip' : policy[kind];
+  if (mark === 'unrepaired' && !isRetry) return 'fail';
+  if (kind === 'directory') return phase === 'copy' ? policy.newDirectory : policy.finishedDirectory;
+  const action = kind === 'special' ? 'skip' : policy[kind];
+  return phase === 'move' && action === 'copy' ? 'move' : action;
 }

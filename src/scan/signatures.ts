@@ -1,8 +1,9 @@
-// What the catalogue stores for each entry: its signature as text, a signature with a prefix, or a marker in its place.
-// These spellings are the catalogue's stored format.
+// What the catalogue stores about an entry's source: its signature as text, a signature with a prefix, or a marker in its
+// place. These spellings are the catalogue's stored format.
 
 import type { Entry } from '../model/entry.ts';
-import type { Outcome } from '../model/outcome.ts';
+import { SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
+import { CLOCK_TICK_US, nearestCalendarUs } from '../model/time.ts';
 
 /** A marker that matches no file, so the next run copies the entry. */
 export const IN_DOUBT = '';
@@ -14,44 +15,73 @@ export const UNVERIFIED = '?';
 export const EXCLUDED = '-';
 /** The prefix for a file that was copied soon after its last change. */
 const RECENT = '~';
+/** The prefix for a file that was copied in the tick of its last change. On a coarse clock, it can change again unseen. */
+const RACY = '^';
+/** The prefix for a file whose copy differs, and was kept by the overwrite policy. */
+const DIFFERENT = '#';
 
-/** The coarsest precision of any store's clock. */
-const CLOCK_TICK_US = 2_000_000;
 /** A write through `mmap` changes no time while its page is still dirty. Linux writes a page back within this long. */
 const WRITEBACK_US = 35_000_000;
 
-/** What the catalogue says about a listed entry. */
-export type CatalogueStatus = 'unchanged' | 'recent' | 'excluded' | 'changed' | 'bad-copy' | 'unverified' | 'new';
+/** After a skip for one of these reasons, the destination has a file that stands for the source as it was listed. */
+const SETTLING_SKIPS: readonly string[] = ['unchanged', 'exists', 'exists-different', 'moved', SILENT_SKIPS.confirmed];
 
-export function signatureOf({ kind, sizeBytes, mtimeUs, version = 0 }: Entry): string {
-  return `${kind[0]}${sizeBytes}:${base36(mtimeUs)}:${base36(version)}`;
+/** What the catalogue says about a listed entry. The first four mean that the listing shows no change. */
+export type CatalogueStatus =
+  'unchanged' | 'recent' | 'racy' | 'different' | 'excluded' | 'changed' | 'bad-copy' | 'unverified' | 'new';
+
+const STATUS_BY_PREFIX: Readonly<Record<string, CatalogueStatus>> = {
+  [RECENT]: 'recent',
+  [RACY]: 'racy',
+  [DIFFERENT]: 'different',
+};
+
+/** `variant` is the run's `catalogueVariantOf`. */
+export function signatureOf(entry: Entry, variant: string): string {
+  return `${sizeAndTimeOf(entry)}${base36(entry.version ?? 0)}${variant}`;
 }
 
 /** What to store for an entry after this outcome. */
-export function signatureAfter(
-  listed: Entry,
-  { status, reason, startMs, details }: Outcome,
-  isLocalSource: boolean,
-): string {
+export function signatureAfter(listed: Entry, outcome: Outcome, variant: string, isLocalSource: boolean): string {
+  const { status, reason, details } = outcome;
   if (details?.hasBadCopy) return BAD_COPY;
-  if (status !== 'done' && reason !== 'unchanged' && reason !== 'exists') return IN_DOUBT;
+  if (status !== 'done' && !(status === 'skipped' && SETTLING_SKIPS.includes(reason))) return IN_DOUBT;
   const entry = details?.signature === undefined ? listed : { ...listed, version: undefined, ...details.signature };
-  const { kind, mtimeUs, version = 0 } = entry;
-  // On a coarse clock, a file that is copied in the tick of its last change can change again and keep its times.
-  const isRacy = mtimeUs % 1_000_000 === 0 && Math.abs(startMs * 1000 - mtimeUs) < CLOCK_TICK_US;
-  if (isRacy && version % 1_000_000 === 0) return IN_DOUBT;
-  // A local file's version is its change time.
-  const isRecent = isLocalSource && kind === 'file' && Math.abs(startMs * 1000 - version) < WRITEBACK_US;
-  return (isRecent ? RECENT : '') + signatureOf(entry);
+  return prefixAfter(entry, outcome, isLocalSource) + signatureOf(entry, variant);
 }
 
-/** Call it only for an entry whose signature differs from what is stored. `stored` is null if nothing is. */
-export function statusOfDiffering(entry: Entry, stored: string | null): CatalogueStatus {
-  if (stored === null) return 'new';
+function prefixAfter(entry: Entry, { reason, startMs }: Outcome, isLocalSource: boolean): string {
+  const { kind, mtimeUs, version = 0, details } = entry;
+  if (reason === 'exists-different') return DIFFERENT;
+  const isCoarse = mtimeUs % 1_000_000 === 0 && version % 1_000_000 === 0;
+  if (isCoarse && Math.abs(startMs * 1000 - mtimeUs) < CLOCK_TICK_US) return RACY;
+  if (reason === 'moved' && details?.origin?.isRecent && !details.origin.needsChecksum) return RECENT;
+  // A local file's version is its change time.
+  return isLocalSource && kind === 'file' && Math.abs(startMs * 1000 - version) < WRITEBACK_US ? RECENT : '';
+}
+
+export function statusOf(entry: Entry, stored: string, variant: string): CatalogueStatus {
   if (stored === BAD_COPY) return 'bad-copy';
   if (stored === UNVERIFIED) return 'unverified';
-  if (stored === RECENT + signatureOf(entry)) return 'recent';
-  return stored === EXCLUDED + signatureOf(entry) ? 'excluded' : 'changed';
+  if (stored.startsWith(EXCLUDED)) return stored === EXCLUDED + signatureOf(entry, '') ? 'excluded' : 'changed';
+  const status = STATUS_BY_PREFIX[stored.charAt(0)];
+  const isSame = (status === undefined ? stored : stored.slice(1)) === signatureOf(entry, variant);
+  return isSame ? (status ?? 'unchanged') : 'changed';
+}
+
+/** Whether the stored signature is that of a file with the entry's kind, size and time, of which the copy is sound. */
+export function hasSameSizeAndTime(entry: Entry, stored: string, variant: string): boolean {
+  const signature = isRecent(stored) ? stored.slice(1) : stored;
+  return signature.startsWith(sizeAndTimeOf(entry)) && signature.replace(/^[^+]*/, '') === variant;
+}
+
+export function isRecent(stored: string): boolean {
+  return stored.startsWith(RECENT);
+}
+
+/** The scan's queue keeps a directory's time within the calendar, so its signature must too. */
+function sizeAndTimeOf({ kind, sizeBytes, mtimeUs }: Entry): string {
+  return `${kind[0]}${sizeBytes}:${base36(kind === 'directory' ? nearestCalendarUs(mtimeUs) : mtimeUs)}:`;
 }
 
 /** Two small integers in base 36 are shorter, and far quicker to format, than one large number in decimal. */

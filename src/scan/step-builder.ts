@@ -3,10 +3,10 @@ import { encodeTask, encodeWithCounts } from '../ledger/codecs/task-records.ts';
 import type { Entry } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { Outcome } from '../model/outcome.ts';
-import type { RelativePath } from '../model/relative-path.ts';
 import {
   addToScanCounts,
   emptyScanCounts,
+  type FindingBatch,
   type FoundDirectory,
   type PendingDirectory,
   type ScanCounts,
@@ -15,7 +15,8 @@ import {
 } from '../model/scan.ts';
 import { DEFAULT_TASK_ENTRIES, type EncodedTask } from '../model/task.ts';
 import { MIB } from '../model/units.ts';
-import type { PlannedPage } from './planner.ts';
+import type { ListedDirectory } from './listing.ts';
+import type { PlannedPage } from './planned-page.ts';
 
 /** Several processes hold a whole task in memory at once, so no setting makes one larger than this. */
 const MAX_TASK_ENTRIES = 10_000;
@@ -28,6 +29,8 @@ export class StepBuilder {
   readonly #entries: Entry[] = [];
   readonly #found: FoundDirectory[] = [];
   readonly #excluded: Entry[] = [];
+  readonly #findings: FindingBatch[] = [];
+  #findingCount = 0;
   readonly #modifiedIds = new Set<number>();
   readonly #counts = emptyScanCounts();
   readonly #cursors = new Map<number, string | undefined>();
@@ -41,34 +44,45 @@ export class StepBuilder {
   }
 
   get isEmpty(): boolean {
-    const lists = [this.#entries, this.#found, this.#excluded, this.#listedIds, this.#unlisted];
+    const lists = [this.#entries, this.#found, this.#excluded, this.#findings, this.#listedIds, this.#unlisted];
     return this.#cursors.size === 0 && lists.every((list) => list.length === 0);
   }
 
   /** A step holds whole pages. Committing it before a page that would overflow its task avoids tiny leftover tasks. */
-  hasRoomFor({ entries, found, excluded }: PlannedPage): boolean {
+  hasRoomFor({ entries, found, excluded, findings }: PlannedPage): boolean {
     const count = Math.max(
       this.#entries.length + entries.length,
       this.#found.length + found.length,
       this.#excluded.length + excluded.length,
+      this.#findingCount + findings.length,
     );
     return count <= Math.max(this.#maxTaskEntries, DEFAULT_TASK_ENTRIES / 2);
   }
 
-  addPage({ id }: PendingDirectory, page: PlannedPage, cursor: string | undefined): void {
+  /** `hasEarlierFindings` says that an earlier page of the same listing had findings. */
+  addPage({ id }: PendingDirectory, page: PlannedPage, cursor: string | undefined, hasEarlierFindings: boolean): void {
     this.#append(page);
+    if (page.findings.length > 0) {
+      this.#findings.push({ directoryId: id, isFirst: !hasEarlierFindings, batch: encodeEntries(page.findings) });
+      this.#findingCount += page.findings.length;
+    }
     if (modifiesDirectory(page)) this.#modifiedIds.add(id);
     if (page.entries.length + page.found.length > 0 || cursor !== undefined) this.#cursors.set(id, cursor);
   }
 
   /** Returns the directories that the step has found since the last call. Their ids are valid only within this step. */
-  takeFound(): { id: number; path: RelativePath }[] {
+  takeFound(): ListedDirectory[] {
     const first = this.#takenCount;
     this.#takenCount = this.#found.length;
-    return this.#found.slice(first).map(({ entry }, index) => ({ id: -1 - (first + index), path: entry.path }));
+    return this.#found.slice(first).map(({ entry: { path, mtimeUs }, isDropped }, index) => ({
+      id: -1 - (first + index),
+      path,
+      mtimeUs,
+      isDropped,
+    }));
   }
 
-  /** Adds the whole listing of a directory that `takeFound` returned. */
+  /** Adds the whole listing of a directory that `takeFound` returned. It must have no findings. */
   addWholeListing(id: number, listing: PlannedPage): void {
     const directory = this.#found[-1 - id] as FoundDirectory;
     const needsMetadata = directory.needsMetadata || modifiesDirectory(listing);
@@ -93,7 +107,9 @@ export class StepBuilder {
 
   build(): ScanStep {
     return {
-      tasks: this.#buildTasks(),
+      tasks: this.#buildTasks(this.#entries.filter((entry) => entry.details?.origin === undefined)),
+      moves: this.#buildTasks(this.#entries.filter((entry) => entry.details?.origin !== undefined)),
+      findings: this.#findings,
       found: this.#found,
       modifiedIds: [...this.#modifiedIds],
       counts: this.#counts,
@@ -105,18 +121,19 @@ export class StepBuilder {
     };
   }
 
-  #append({ entries, found, excluded }: PlannedPage): void {
+  #append({ entries, found, excluded, taskCounts }: PlannedPage): void {
+    this.addCounts(taskCounts);
     for (const entry of entries) this.#entries.push(entry);
     for (const directory of found) this.#found.push(directory);
     for (const entry of excluded) this.#excluded.push(entry);
   }
 
   /** A file that fills a task by itself gets its own, so that large files spread over threads and small ones stay together. */
-  #buildTasks(): EncodedTask[] {
+  #buildTasks(entries: readonly Entry[]): EncodedTask[] {
     const tasks: Entry[][] = [];
     let current: Entry[] | undefined;
     let currentBytes = 0;
-    for (const entry of this.#entries) {
+    for (const entry of entries) {
       if (entry.sizeBytes >= this.#maxTaskBytes) {
         tasks.push([entry]);
         continue;
@@ -138,6 +155,6 @@ export class StepBuilder {
 }
 
 /** Whether the run will work in the directory that the page lists. */
-function modifiesDirectory({ entries }: PlannedPage): boolean {
-  return entries.some((entry) => entry.mark !== 'extra');
+function modifiesDirectory({ entries, findings }: PlannedPage): boolean {
+  return entries.some(({ mark }) => mark !== 'extra') || findings.some(({ mark }) => mark === 'trash');
 }

@@ -9,8 +9,10 @@ import type { RelativePath } from '../model/relative-path.ts';
 import { addToScanCounts, emptyScanCounts, type PendingDirectory } from '../model/scan.ts';
 import { absenceNotProvenError, AbsenceProver } from '../stores/absence.ts';
 import { forEachConcurrently } from '../util/concurrency.ts';
+import type { ListedDirectory, ScanPage, TreeLister } from './listing.ts';
+import { emptyPlan, joinPlans, type PlannedPage } from './planned-page.ts';
 import type { Planner } from './planner.ts';
-import { remainingPages, type TreeLister } from './remaining-pages.ts';
+import { remainingPages } from './remaining-pages.ts';
 import type { ScanJournal } from './scan-journal.ts';
 import { StepBuilder } from './step-builder.ts';
 
@@ -32,6 +34,8 @@ export interface WalkOptions {
   readonly planner: Planner;
   readonly journal: ScanJournal;
   readonly signal: AbortSignal;
+  /** In a job with several destination folders, this chooses the folder for the new files of a page. */
+  readonly place?: (directory: RelativePath, page: PlannedPage) => Promise<void>;
   /** How often a directory is tried before it fails. */
   readonly maxTries?: number;
 }
@@ -76,25 +80,30 @@ export class TreeWalker {
       const level = this.#step.takeFound();
       const isDeep = level.every(({ path }) => depthOf(path) >= NARROW_LEVEL.minDepth && depthOf(path) <= MAX_DEPTH);
       if (level.length === 0 || level.length > NARROW_LEVEL.maxDirectories || !isDeep) break;
-      await forEachConcurrently(level, this.#concurrency, async ({ id, path }) => {
-        const entries = await this.#listIfSmall(path);
-        const listing = entries && this.#options.planner.plan(id, entries);
-        if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWholeListing(id, listing);
+      await forEachConcurrently(level, this.#concurrency, async (directory) => {
+        const listing = await this.#planIfSmall(directory);
+        if (listing !== undefined && this.#step.hasRoomFor(listing)) this.#step.addWholeListing(directory.id, listing);
       });
     }
     await this.#commit();
   }
 
-  /** Returns undefined if the directory is large or cannot be listed. It then stays pending, and is listed in the usual way. */
-  async #listIfSmall(path: RelativePath): Promise<Entry[] | undefined> {
+  /**
+   * Returns undefined if the directory is large, has findings or cannot be listed. It then stays pending, and is listed in
+   * the usual way.
+   */
+  async #planIfSmall(directory: ListedDirectory): Promise<PlannedPage | undefined> {
     const { source, signal } = this.#options;
-    const entries: Entry[] = [];
+    let whole = emptyPlan();
+    let entryCount = 0;
     try {
-      for await (const page of source.list(path, undefined, signal)) {
-        entries.push(...page.entries);
-        if (entries.length > NARROW_LEVEL.maxEntries) return undefined;
+      for await (const page of source.listBothSides?.(directory, signal) ??
+        source.list(directory.path, undefined, signal)) {
+        entryCount += page.entries.length;
+        whole = joinPlans(whole, await this.#plan(directory, page));
+        if (entryCount > NARROW_LEVEL.maxEntries || whole.findings.length > 0) return undefined;
       }
-      return entries;
+      return whole;
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error)) throw error;
       return undefined;
@@ -123,22 +132,31 @@ export class TreeWalker {
   }
 
   async #list(directory: PendingDirectory): Promise<void> {
-    const { source, planner, journal, signal } = this.#options;
+    const { source, journal, signal } = this.#options;
     if (depthOf(directory.path) > MAX_DEPTH)
       throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
     // A listing without a cursor starts again if it is cut short. Its counts wait for its end, or they would be added twice.
     const countsAtEnd = emptyScanCounts();
-    for await (const { entries, cursor } of remainingPages(source, directory, journal, signal)) {
+    let hasFindings = false;
+    for await (const listed of remainingPages(source, directory, journal, signal)) {
+      const { entries, cursor } = listed;
       this.#hasSeenFile ||= entries.some(({ kind }) => kind === 'file');
-      const page = planner.plan(directory.id, entries);
+      const page = await this.#plan(directory, listed);
       while (!this.#step.isEmpty && !this.#step.hasRoomFor(page)) await this.#commit();
-      this.#step.addPage(directory, page, cursor);
+      this.#step.addPage(directory, page, cursor, hasFindings);
+      hasFindings ||= page.findings.length > 0;
       if (cursor === undefined) addToScanCounts(countsAtEnd, page.counts);
       else this.#step.addCounts(page.counts);
       if (performance.now() - this.#stepStartMs > STEP_MS) await this.#commit();
     }
     this.#step.addCounts(countsAtEnd);
     this.#step.addListed(directory);
+  }
+
+  async #plan(directory: ListedDirectory, listed: ScanPage): Promise<PlannedPage> {
+    const page = this.#options.planner.plan(directory, listed);
+    await this.#options.place?.(directory.path, page);
+    return page;
   }
 
   /** Leaves a directory that could not be listed for the next walk, or gives it its outcome. */

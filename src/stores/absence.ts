@@ -1,7 +1,7 @@
 // Proves that a file is gone from the source. One failed `open` is no proof: a mount may be lost, or a server may
 // garble the name. The only proof is a complete listing of the file's directory, on the same volume as before.
 
-import type { Entry } from '../model/entry.ts';
+import type { Entry, PathAndKind } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { parentOf, ROOT, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Source } from './contract.ts';
@@ -20,10 +20,15 @@ export class AbsenceProver {
   readonly #source: Lister;
   readonly #entries: readonly Pick<Entry, 'path'>[];
   readonly #listings = new Map<RelativePath, Listing>();
+  readonly #allowsOtherKind: boolean;
   #candidates: ReadonlySet<RelativePath> | undefined;
 
-  /** It can be asked only about `entries`. To keep memory flat, it remembers no other name of a listing. */
-  constructor(source: Lister, entries: readonly Pick<Entry, 'path'>[]) {
+  /**
+   * It can be asked only about `entries`. To keep memory flat, it remembers no other name of a listing. With
+   * `allowsOtherKind`, a file is gone also if a directory has its name, and the reverse.
+   */
+  constructor(source: Lister, entries: readonly Pick<Entry, 'path'>[], { allowsOtherKind = false } = {}) {
+    this.#allowsOtherKind = allowsOtherKind;
     this.#source = source;
     this.#entries = entries;
   }
@@ -32,19 +37,26 @@ export class AbsenceProver {
   async isGone(entry: Entry, signal: AbortSignal): Promise<boolean> {
     if (entry.path === ROOT) return false;
     const isGone = await (this.#source.isListed === undefined
-      ? this.#isUnlisted(entry.path, signal)
+      ? this.#isUnlisted(entry, signal)
       : this.#source.isListed(entry, signal).then((isListed) => !isListed, rethrowIfOutage));
     if (isGone) await this.#source.check(signal);
     return isGone === true;
   }
 
-  async #isUnlisted(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+  async #isUnlisted({ path, kind }: PathAndKind, signal: AbortSignal): Promise<boolean> {
     if (path === ROOT) return false;
+    const lacksIt = (shown: Awaited<Listing['shown']>): boolean => {
+      const listed = shown?.get(path);
+      if (listed === undefined) return shown !== undefined;
+      return (
+        this.#allowsOtherKind && !listed.lacksAttributes && (listed.kind === 'directory') !== (kind === 'directory')
+      );
+    };
     const directory = parentOf(path);
     const earlier = this.#listings.get(directory);
     if (earlier !== undefined) {
       const shown = await earlier.shown;
-      if (shown?.has(path) === false) return true;
+      if (lacksIt(shown)) return true;
       // Listing a large directory again for each name that the file system shows and cannot open would take hours.
       if (earlier.count > 1 && shown?.get(path)?.lacksAttributes) return false;
     }
@@ -54,7 +66,7 @@ export class AbsenceProver {
       listing = { count: (earlier?.count ?? 0) + 1, shown: this.#list(directory, signal) };
       this.#listings.set(directory, listing);
     }
-    return (await listing.shown)?.has(path) === false;
+    return lacksIt(await listing.shown);
   }
 
   async #list(directory: RelativePath, signal: AbortSignal): Listing['shown'] {
@@ -66,8 +78,9 @@ export class AbsenceProver {
       }
       return shown;
     } catch (error) {
-      if (!hasKind(error, 'not-found')) return rethrowIfOutage(error);
-      return (await this.#isUnlisted(directory, signal)) ? new Map() : undefined;
+      const mayBeGone = hasKind(error, 'not-found') || (this.#allowsOtherKind && hasKind(error, 'conflict'));
+      if (!mayBeGone) return rethrowIfOutage(error);
+      return (await this.#isUnlisted({ path: directory, kind: 'directory' }, signal)) ? new Map() : undefined;
     }
   }
 }

@@ -5,6 +5,7 @@
 import type { Access, Owner, TargetAccess } from '../model/access.ts';
 import type { Attributes, Entry, Signature } from '../model/entry.ts';
 import type { ObjectHeaders } from '../model/headers.ts';
+import type { TrashedFile } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { FixedAccess, StoreProfile } from '../model/store-profile.ts';
 
@@ -32,6 +33,10 @@ export interface Capabilities {
 export interface FileStat extends Attributes {
   readonly access?: Access;
   readonly headers?: ObjectHeaders;
+  /** As in `WriteResult`, if the store can tell files apart. */
+  readonly identity?: string;
+  /** The change time of a local file. */
+  readonly changedUs?: number;
   /** Which destination folder holds the file, if the job has several. */
   readonly destinationIndex?: number;
 }
@@ -58,6 +63,8 @@ export interface Source extends Store {
   readonly capabilities: SourceCapabilities;
   /** Lists every entry of one directory, in any order. It ends without an error only if the listing is complete. */
   list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<ListingPage>;
+  /** A flat source whose `list` costs a request for each file has this. Its entries are opaque. */
+  listNames?(signal: AbortSignal): AsyncIterable<ListingPage>;
   /** Opens the file as it is now, which may differ from how it was listed. */
   open(listed: Entry, signal: AbortSignal): Promise<SourceFile>;
   /** Reads a small file in one step. Returns undefined if it does not fit or anything is wrong; `open` then says what. */
@@ -121,6 +128,22 @@ export interface WholeFile extends Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'a
 
 export type Destination = StagedDestination | ObjectDestination;
 
+/** What both kinds of destination do with the files that they hold. None of it destroys a file. */
+export interface Relocations {
+  /**
+   * Gives a file another path, and makes the directories above that. It replaces a file only with `mayReplace`. After an
+   * error, the file is at one of the two paths, or at both.
+   */
+  move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void>;
+  /**
+   * `runFolder` is `JOBID/RUN`. If the file is in that part of the trash already, this only describes it. Returns
+   * undefined if it is in neither place.
+   */
+  moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined>;
+  /** Removes a directory if it is empty. Returns false if it is still there. */
+  removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean>;
+}
+
 export interface DestinationCapabilities extends Capabilities {
   /** How many parts of one large file are worth writing at once. */
   readonly partConcurrency?: number;
@@ -130,6 +153,8 @@ export interface DestinationCapabilities extends Capabilities {
   readonly isSequential?: boolean;
   /** Large files are written with direct I/O. */
   readonly writesPastCache?: boolean;
+  /** The change times of its files come from this machine's clock. */
+  readonly hasLocalClock?: boolean;
   /** One item for each destination folder that gives every file the same permissions. */
   readonly fixedAccess?: readonly FixedAccess[];
 }
@@ -155,6 +180,8 @@ export interface WriteResult {
   readonly identity: string;
   readonly access?: Access;
   readonly destinationIndex?: number;
+  /** The file takes less space than its size, as it does if someone has cut it while it was being written. */
+  readonly hasHoles?: boolean;
   readonly headers?: ObjectHeaders;
   readonly versionId?: string;
   /** The store computed this checksum of everything that it received, and it was equal to ferry's. */
@@ -165,7 +192,7 @@ export interface WriteResult {
 }
 
 /** A file system. A file is written under a temporary name, and gets its real name once it is complete and synced. */
-export interface StagedDestination extends Store {
+export interface StagedDestination extends Store, Relocations {
   readonly kind: 'staged';
   readonly capabilities: DestinationCapabilities;
   /** Creates an empty temporary for a file of this size, and the directories above it. */
@@ -218,6 +245,8 @@ export interface TemporaryName {
   readonly isLink?: boolean;
   /** If the job has several destination folders, the temporary goes to the one that this other path would go to. */
   readonly placedAs?: RelativePath;
+  /** The destination folder that the scan has chosen for a new file. */
+  readonly plannedFolder?: number;
 }
 
 export interface SymbolicLink {
@@ -227,7 +256,7 @@ export interface SymbolicLink {
 }
 
 /** A bucket. An object appears, whole and durable, at the moment when its upload finishes. */
-export interface ObjectDestination extends Store {
+export interface ObjectDestination extends Store, Relocations {
   readonly kind: 'object';
   readonly capabilities: DestinationCapabilities;
   readonly uploadLimits: UploadLimits;

@@ -2,7 +2,13 @@
 
 import { FerryError } from '../model/ferry-error.ts';
 import { destinationFoldersOf, destinationsOf, keepsModes, type JobSettings } from '../model/job.ts';
-import { hasEncryptedCredentials, isBucket, type LocalLocation, type Location } from '../model/location.ts';
+import {
+  hasEncryptedCredentials,
+  isBucket,
+  type DestinationLocation,
+  type LocalLocation,
+  type Location,
+} from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
 import { Prefix } from '../model/relative-path.ts';
 import type { StoreProfile, StoreProfiles } from '../model/store-profile.ts';
@@ -18,6 +24,7 @@ import {
 import { FreeSpaceGuard } from './pools/free-space-guard.ts';
 import type { DestinationFolder } from './pools/placement.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';
+import type { TrashHolder } from './trash.ts';
 
 /** Everything that is needed to open a run's stores. */
 export interface StoreConfig {
@@ -47,12 +54,25 @@ export async function openDestination(config: StoreConfig): Promise<Destination>
 export function openDestinationReaders({ settings, profiles }: Omit<StoreConfig, 'pools'>): Promise<Source[]> {
   const probed = destinationsOf(settings).slice(0, profiles.destinations.length);
   return Promise.all(
-    probed.map((location, index) =>
-      location.type === 'local'
-        ? openLocalDestinationReader(location, profiles.destinations[index] as StoreProfile)
-        : openRemoteSource(location, { side: 'dest', profile: {}, hasVersions: false }),
-    ),
+    probed.map((location, index) => openDestinationReader(location, profiles.destinations[index] as StoreProfile)),
   );
+}
+
+export async function openDestinationReader(location: DestinationLocation, profile: StoreProfile): Promise<Source> {
+  if (location.type === 'local') return openLocalDestinationReader(location, profile);
+  return openRemoteSource(location, { side: 'dest', profile: {}, hasVersions: false });
+}
+
+/** Opens one destination folder or bucket for the command `trash`. */
+export async function openTrashHolder(
+  location: DestinationLocation,
+  profile: StoreProfile,
+  hasModes: boolean,
+): Promise<TrashHolder> {
+  if (location.type === 'local') return openLocalDestination(location, profile, hasModes);
+  requireReadableCredentials(location);
+  if (isBucket(location)) return (await import('./object/open.ts')).openObjectMover(location, false);
+  return openServerDestination(location, profile, hasModes);
 }
 
 /** Throws if the credentials are still encrypted, because this machine has another `ledgerSecret`. */

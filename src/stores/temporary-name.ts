@@ -28,8 +28,13 @@ export function temporaryOf(
   entries: readonly Entry[],
   index: number,
 ): TemporaryName {
-  const { path, kind } = entryAt(entries, index);
-  return { path, tag: temporaryTag(jobId, lease, index), isLink: kind === 'symlink' };
+  const { path, kind, details } = entryAt(entries, index);
+  return {
+    path,
+    tag: temporaryTag(jobId, lease, index),
+    isLink: kind === 'symlink',
+    plannedFolder: details?.destinationIndex,
+  };
 }
 
 /** The temporary with which a task tests whether its destination can be written to at all. */

@@ -64,6 +64,7 @@ test('isSkipExistFile skips only a copy of equal size that is not older, and log
   const site = home.site({ same: 'new', older: 'new', longer: 'new', missing: 'new' });
   writeTree(site.destination, { same: 'old', older: 'old', longer: 'old!', stranger: 'kept' });
   setTime(join(site.destination, 'older'), '2001-01-01');
+  setTime(join(site.source, 'same'), '2001-01-01');
   await site.must('run', site.job({ isSkipExistFile: true }));
 
   const contents = filesIn(site.destination).map((name) => [
@@ -77,7 +78,12 @@ test('isSkipExistFile skips only a copy of equal size that is not older, and log
     missing: 'new',
     stranger: 'kept',
   });
-  expect(await site.stat()).toMatchObject({ files: { total: 4, transferred: 3, skipped: 1 }, skips: { unchanged: 1 } });
+  // The closing check has compared the copy that was skipped, because its time is not that of its source.
+  expect(await site.stat()).toMatchObject({
+    files: { total: 4, transferred: 3, skipped: 1 },
+    skips: { 'exists-different': 1 },
+    verdict: 'differs',
+  });
   expect(site.rows()).toHaveLength(3);
 });
 

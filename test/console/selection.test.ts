@@ -47,9 +47,9 @@ test('a scan that is killed counts each filtered file, and walks each directory,
 });
 
 test.each([
-  [{ overwriteMode: 'never' }, ['absent'], { exists: 3, 'exists-different': 2 }],
-  [{ overwriteMode: 'ifNewer' }, ['absent', 'older', 'as-old-longer'], { exists: 2, 'exists-different': 1 }],
-  [{ overwriteMode: 'never', isSkipExistFile: true }, ['absent'], { unchanged: 2, exists: 1, 'exists-different': 2 }],
+  [{ overwriteMode: 'never' }, ['absent'], { exists: 1, 'exists-different': 4 }],
+  [{ overwriteMode: 'ifNewer' }, ['absent', 'older', 'as-old-longer'], { exists: 1, 'exists-different': 2 }],
+  [{ overwriteMode: 'never', isSkipExistFile: true }, ['absent'], { unchanged: 1, 'exists-different': 4 }],
 ])('%j copies %j', async (keys, copied, skips) => {
   const existing = {
     older: ['old', 1],
@@ -67,7 +67,7 @@ test.each([
   }
   const { err } = await site.ferry('run', site.job(keys));
   expect(names.filter((name) => textOf(site.destination, name) === 'new')).toEqual(copied);
-  expect(await site.stat()).toMatchObject({ state: 'succeed', skips });
+  expect(await site.stat()).toMatchObject({ state: 'succeed', skips, verdict: 'differs' });
   expect(err).toMatch(/lacks.*exists-different/);
 });
 

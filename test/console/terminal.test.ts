@@ -34,7 +34,7 @@ test('copy draws a bar on a terminal, Ctrl-C leaves a job that resumes, and the 
   expect([code, err]).toEqual([0, expect.stringContaining('lacks entries that were skipped: 1 special')]);
   expect(out).toMatch(/goes on from where it stopped\n/);
   expect(out).toMatch(
-    / {2}Skipped: 1 special\n {2}Verified: 201 by size and time\nFor a list of every file: ferry report copy-\w{8}\n$/,
+    / {2}Skipped: 1 special\n {2}Verified: 201 by size and time\nFor a list of every file: ferry report copy-\w{8}\nVerdict: identical.*left out: 1 special file.*\n$/,
   );
   expect(out).not.toContain('\u001b');
   fs.rmSync(join(site.source, 'pipe'));

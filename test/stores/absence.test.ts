@@ -51,8 +51,8 @@ test.each([
 });
 
 test.each([
-  ['gone', { skippedDirectories: 1 }],
-  ['listed', { failedDirectories: 1 }],
+  ['gone', { addedFiles: 1, skips: { vanished: 1 } }],
+  ['listed', { failedAddedFiles: 1 }],
 ])('the scan asks the parent of a directory that it cannot find, which is %s', async (path, counts) => {
   const { source } = await openCopyContext(folderWith({ 'listed/': '' }), folderStore());
   const list = (directory, ...rest) => {

@@ -51,7 +51,7 @@ describe('a stale handle', () => {
 
     spy.mockRejectedValue(ESTALE);
     await walk(await walk(await walk()));
-    expect(steps).toMatchObject([{ listedIds: [], unlisted: [{ outcome: { counts: { failedDirectories: 1 } } }] }]);
+    expect(steps).toMatchObject([{ listedIds: [], unlisted: [{ outcome: { counts: { failedAddedFiles: 1 } } }] }]);
   });
 });
 

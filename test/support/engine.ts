@@ -9,6 +9,7 @@ import { LeaseGuard } from '../../src/execute/lease-guard.ts';
 import { openThreadResources } from '../../src/execute/thread-resources.ts';
 import { WaitTimes } from '../../src/execute/wait-times.ts';
 import { ThreadRateLimiter } from '../../src/limits/thread-rate-limiter.ts';
+import { actionPolicyOf } from '../../src/scan/plan-action.ts';
 import { Planner } from '../../src/scan/planner.ts';
 import { TreeWalker } from '../../src/scan/tree-walker.ts';
 import { AbsenceProver } from '../../src/stores/absence.ts';
@@ -59,7 +60,7 @@ export async function openCopyContext(sourceStore, destinationStore, keys = {}, 
     access: new AccessGuard(resources, settings, signal),
     probeName: writeProbeOf('job', 1),
     saveCheckpoint: async () => {},
-    storeIntents: async () => {},
+    storeIntents: async () => [],
     noteOrphanedTemporary: () => {},
     itemFor: (path, sizeBytes = 0) => ({
       index: 0,
@@ -86,6 +87,6 @@ export function walkRoot(source, commit, earlierFailures = new Map(), path = '')
   const settings = settingsOf();
   const pending = [{ id: 1, path, mtimeUs: 0 }];
   const journal = { commit: async (step) => commit(step), takeDirectories: async () => pending.splice(0) };
-  const planner = new Planner(new Selector(settings, Date.now));
+  const planner = new Planner(new Selector(settings, Date.now), actionPolicyOf(settings));
   return new TreeWalker({ settings, source, planner, journal, signal }).walk(earlierFailures);
 }

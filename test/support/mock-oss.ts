@@ -9,6 +9,7 @@ import { buffer } from 'node:stream/consumers';
 const REGION = 'cn-test';
 const STORED_HEADERS =
   /^(content-(type|encoding|language|disposition)|cache-control|expires|x-oss-(meta-.*|storage-class|server-side-encryption))$/;
+const STORAGE_HEADERS = /^x-oss-(storage-class|server-side-encryption)$/;
 
 const encode = (text) =>
   encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
@@ -199,8 +200,9 @@ export class MockOss {
     if (key === '') return this.#list(bucket, query);
     if (headers['x-oss-forbid-overwrite'] === 'true' && !bucket.isVersioned && bucket.objects.has(key))
       return errorReply(409, 'FileAlreadyExists');
+    if (method === 'PUT' && 'x-oss-copy-source' in headers) return this.#copy(request);
     if (method === 'PUT') return { headers: headersOf(this.put(request.bucket, key, body, headers)) };
-    if (method === 'DELETE') return { status: 204, headers: { 'x-oss-version-id': this.put(request.bucket, key).id } };
+    if (method === 'DELETE') return this.#delete(bucket, request);
 
     const version = bucket.objects.get(key)?.findLast(({ id }) => (query.versionId ?? id) === id);
     if (!version?.content) return errorReply(404, 'NoSuchKey');
@@ -222,6 +224,28 @@ export class MockOss {
       headers: { ...all, 'content-range': `bytes ${first}-${last}/${content.length}` },
       body: content.subarray(Number(first), Number(last) + 1),
     };
+  }
+
+  /** The copy has the metadata of the original. Its storage class and encryption come from the request alone. */
+  #copy({ bucket, key, headers }) {
+    const [, fromBucket, fromKey] = /^\/([^/]+)\/(.*)$/.exec(headers['x-oss-copy-source']);
+    const original = this.buckets.get(fromBucket).objects.get(decodeURIComponent(fromKey))?.at(-1);
+    if (!original?.content) return errorReply(404, 'NoSuchKey');
+    if ((headers['x-oss-copy-source-if-match'] ?? original.etag) !== original.etag)
+      return errorReply(412, 'PreconditionFailed');
+    const pick = (from, isStorage) => Object.entries(from).filter(([name]) => STORAGE_HEADERS.test(name) === isStorage);
+    const kept = Object.fromEntries([...pick(original.headers, false), ...pick(headers, true)]);
+    const copy = this.put(bucket, key, original.content, kept, original.etag.slice(1, -1));
+    return { headers: headersOf(copy), body: xml('CopyObjectResult', { ETag: copy.etag }) };
+  }
+
+  #delete({ objects, isVersioned }, { bucket, key, query: { versionId } }) {
+    if (isVersioned && versionId === undefined)
+      return { status: 204, headers: { 'x-oss-version-id': this.put(bucket, key).id } };
+    const rest = objects.get(key)?.filter(({ id }) => id !== versionId) ?? [];
+    if (rest.length === 0) objects.delete(key);
+    else objects.set(key, rest);
+    return { status: 204 };
   }
 
   #list({ objects }, query) {

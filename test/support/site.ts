@@ -124,6 +124,21 @@ export class Site {
     return JSON.parse(fs.readFileSync(join(folder, 'summary.json'), 'utf8'));
   }
 
+  /** Writes the report, and resolves with the rows of one of its lists. Columns are numbered as in `rows`. */
+  async reportRows(list, ...options) {
+    const folder = join((await this.must('report', 'job', ...options)).trim(), list);
+    const lines = filesIn(folder).flatMap((name) =>
+      fs.readFileSync(join(folder, name), 'utf8').split('\n').slice(1, -1),
+    );
+    return lines.map((line) => [line, ...line.split(',')]);
+  }
+
+  /** Expects that the destination equals the source, in times too, apart from ferry's own folder. */
+  expectMirror() {
+    const copies = Object.entries(snapshot(this.destination)).filter(([path]) => !path.startsWith('.ferry/'));
+    expect(Object.fromEntries(copies)).toEqual(snapshot(this.source));
+  }
+
   async status() {
     return JSON.parse(await this.must('stat', '--json'));
   }

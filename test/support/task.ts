@@ -31,6 +31,7 @@ export async function runTask(context, entries) {
       const request = {
         settings: context.settings,
         jobId: 'job',
+        runNumber: 1,
         attempt,
         shardIndex: 0,
         shardCount: 1,

@@ -84,3 +84,15 @@ export function modesIn(root) {
   const describe = ({ mode, uid, gid }) => `${(mode & 0o7777).toString(8)} ${uid}:${gid}`;
   return Object.fromEntries(pathsIn(root).map((path) => [path, describe(fs.lstatSync(pathBuffer(root, path)))]));
 }
+
+/** Maps each file to its content as text. ferry's own folder is left out. */
+export function textsIn(root) {
+  const paths = filesIn(root).filter((path) => !path.startsWith('.ferry/'));
+  return Object.fromEntries(paths.map((path) => [path, fs.readFileSync(pathBuffer(root, path), 'utf8')]));
+}
+
+/** Maps each file in the trash of a destination folder, as `RUN/PATH`, to its content as text. */
+export function trashIn(root) {
+  const texts = Object.entries(textsIn(`${root}/.ferry/trash`));
+  return Object.fromEntries(texts.map(([path, text]) => [path.slice(path.indexOf('/') + 1), text]));
+}

@@ -58,7 +58,7 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
     source,
     readers.map((reader) => interceptSource(reader, beatOnEachCall(heartbeat))),
   );
-  const planner = new Planner(new Selector(settings, Date.now));
+  const planner = new Planner(new Selector(settings, Date.now), actionPolicyOf(settings));
   // A second try at a directory would need its first pages, which this journal does not keep.
   await new TreeWalker({ settings, source, planner, journal, signal, maxTries: 1 }).walk(new Map());
   const { copied, skipped, examples, trouble } = journal;

@@ -13,6 +13,9 @@ export function serveHelper(): void {
       (await import('./remove-temporaries.ts')).removeTemporaries(jobId, config, task),
     push: async (config, files) => (await import('./push-files.ts')).pushFiles(config, files, heartbeat),
     dryRun: async (request) => (await import('./dry-run.ts')).dryRun(request, heartbeat),
+    trash: async (place, request) => (await import('./trash.ts')).visitTrash(place, request, heartbeat),
+    hiddenVersions: async (place, paths, restores) =>
+      (await import('./trash.ts')).visitHiddenVersions(place, paths, restores, heartbeat),
     statFolder: spaceAt,
     readPoolState,
   } satisfies HelperApi);

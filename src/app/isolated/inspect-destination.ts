@@ -3,8 +3,8 @@
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { excessBits, formatMode, targetAccessFor } from '../../model/access.ts';
-import { destinationFoldersOf, hasModes, isAudit, keepsModes, type JobSettings } from '../../model/job.ts';
-import type { LocalLocation } from '../../model/location.ts';
+import { destinationFoldersOf, hasModes, isAudit, keepsModes, usesTrash, type JobSettings } from '../../model/job.ts';
+import { isBucket, type BucketLocation, type LocalLocation } from '../../model/location.ts';
 import { reservedBytes } from '../../model/pools.ts';
 import { ROOT } from '../../model/relative-path.ts';
 import type { FileStat, Source } from '../../stores/contract.ts';
@@ -53,7 +53,14 @@ async function inspectRemote(
   if (tooOpen !== undefined && !(await isEmpty(reader, signal))) warnings.push(tooOpen);
   if (hasModes(source) && !hasModes(destination) && !preserve.includes('none'))
     warnings.push('the destination keeps no modes or owners, so its own access rules say who can read the copies');
+  if (isBucket(destination) && usesTrash(settings) && (await losesTrash(destination, signal)))
+    warnings.push("the bucket's old versions serve as the trash, and a lifecycle rule deletes them in time");
   return { readers: copies, roomBytes: null, warnings };
+}
+
+async function losesTrash(location: BucketLocation, signal: AbortSignal): Promise<boolean> {
+  const bucket = await (await import('../../stores/object/open.ts')).openObjectMover(location, false);
+  return bucket.losesTrash(signal).finally(() => bucket.close());
 }
 
 async function inspectFolders(

@@ -80,6 +80,7 @@ async function pushFile(
     sizeBytes,
     recorded: [],
     superseded: [],
+    replaced: [],
     lease: { taskId: 0, epoch: EPOCH },
     isDeferred: false,
     recovery: { uncleanEpochs: [], intents: [], checkpoints: [] },
@@ -95,6 +96,8 @@ async function pushFile(
     maxConcurrency: 1,
     recordsMd5: false,
     isLedgerShared: false,
+    runNumber: 0,
+    hasRivals: false,
   };
   const journal = new MemoryJournal();
   const { outage, shortage } = await new TaskShard(request, resources, journal).run();
@@ -130,7 +133,9 @@ class MemoryJournal implements TaskJournal {
   #checkpoint: Checkpoint | undefined;
 
   /** Intents serve only a later attempt, and a push makes none. */
-  async storeIntents(): Promise<void> {}
+  async storeIntents(): Promise<[]> {
+    return [];
+  }
 
   async record({ batch }: { batch: Buffer }): Promise<void> {
     [this.outcome] = decodeOutcomes(batch);

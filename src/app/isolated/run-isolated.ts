@@ -1,4 +1,5 @@
 import type { PoolState, Pools } from '../../model/pools.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
 import type { UncleanTask } from '../../model/task.ts';
 import { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
@@ -6,12 +7,19 @@ import type { StoreConfig } from '../../stores/open.ts';
 import type { DryRunResult } from './dry-run.ts';
 import type { DryRunRequest } from './inspect-destination.ts';
 import type { PushedFile } from './push-files.ts';
+import type { TrashLocation, TrashPart, TrashRequest } from './trash.ts';
 
 /** What the helper process does for the console and the daemons. */
 export interface HelperApi {
   removeTemporaries(jobId: string, stores: StoreConfig, task: UncleanTask): Promise<void>;
   push(stores: StoreConfig, files: readonly PushedFile[]): Promise<void>;
   dryRun(request: DryRunRequest): Promise<DryRunResult>;
+  trash(place: TrashLocation, request: TrashRequest): Promise<TrashPart[]>;
+  hiddenVersions(
+    place: TrashLocation,
+    paths: readonly RelativePath[],
+    restores: boolean,
+  ): Promise<Pick<TrashPart, 'files' | 'bytes'>>;
   /** Returns or throws only when the folder's file system has responded. The call is never served from a cache. */
   statFolder(folder: string): unknown;
   readPoolState(pool: string, pools: Pools): PoolState;

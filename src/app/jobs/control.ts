@@ -3,14 +3,16 @@
 import { momentOf } from '../../config/schedule/moments.ts';
 import type { Acceptance } from '../../ledger/remedies.ts';
 import { FerryError, usageError } from '../../model/ferry-error.ts';
-import { requireUnfinished, type Run } from '../../model/run.ts';
+import { asksAboutStaleFiles, requireUnfinished, type Run } from '../../model/run.ts';
 import type { Trigger } from '../../model/schedule-state.ts';
 import { commandLine } from '../../output/commands/command-line.ts';
 import type { ControlResult } from '../../output/commands/job-messages.ts';
 import type { LedgerContext } from '../context.ts';
 import { readMissingRoles } from '../status/daemon-status.ts';
+import type { Overrides } from './job-files.ts';
 import { isUnfinished, latestRunOf } from './lookup.ts';
 import { removeTemporariesOf, waitForTasksReleased } from './stop-transfers.ts';
+import { updatedSettings } from './update.ts';
 
 export type { Acceptance };
 
@@ -24,11 +26,13 @@ export async function pauseJob(context: LedgerContext, nameOrId: string): Promis
   return { action: 'pause', name: run.settings.name, hasChanged };
 }
 
+/** If deletions are held, the run looks at the source again, in case the operator has put files back. */
 export async function resumeJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
   const { ledger } = context;
   const run = await latestRunOf(ledger, nameOrId);
   requireUnfinished(run);
-  const hasChanged = await ledger.jobControl.resume(run.job.id, Date.now());
+  const wasPaused = await ledger.jobControl.resume(run.job.id, Date.now());
+  const hasChanged = (run.pass.trash.hold !== undefined && (await ledger.passes.repeatHeld(run.id))) || wasPaused;
   notifyEveryone(context);
   return { action: 'resume', name: run.settings.name, hasChanged, missingRoles: await readMissingRoles(ledger) };
 }
@@ -76,10 +80,20 @@ export async function triggerJob(context: LedgerContext, nameOrId: string, plann
   return addTrigger(context, run, { plannedMs, isLast: false });
 }
 
-/** Ends a recurring job with one last run. */
-export async function finishJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
-  const run = await latestRunOf(context.ledger, nameOrId);
-  return addTrigger(context, run, { plannedMs: Date.now(), isLast: true });
+/** Ends a job with one last run, and changes its live keys first. In a job that has ended, the run copies only changes. */
+export async function finishJob(
+  context: LedgerContext,
+  nameOrId: string,
+  overrides: Overrides = [],
+): Promise<ControlResult> {
+  const { ledger } = context;
+  const run = await latestRunOf(ledger, nameOrId);
+  if (overrides.length > 0)
+    await ledger.jobControl.update(run.job.id, (latest) => updatedSettings(context, latest, overrides), Date.now());
+  const isCatchUp = !isUnfinished(run);
+  // With date macros, only a run with the same planned start sees the same stale files.
+  const plannedMs = isCatchUp && asksAboutStaleFiles(run) ? run.plannedMs : Date.now();
+  return addTrigger(context, run, { plannedMs, isLast: true, isCatchUp });
 }
 
 async function addTrigger(context: LedgerContext, run: Run, trigger: Trigger): Promise<ControlResult> {

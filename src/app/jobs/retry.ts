@@ -52,6 +52,9 @@ async function submitChild(context: LedgerContext, parent: Run, name: string, ov
     isIncremental: false,
     schedule: undefined,
     startAt: undefined,
+    // The child's run covers only the failures, so it cannot judge the whole destination.
+    closingCheck: false,
+    onExtra: 'keep' as const,
     parentName: settings.parentName ?? settings.name,
   };
   const child = applyOverrides(context, inherited, [...overrides, `jobName=${name}`]).settings;
@@ -59,5 +62,7 @@ async function submitChild(context: LedgerContext, parent: Run, name: string, ov
     throw usageError("a child job retries its parent's files, so srcPrefix stays");
   if (child.isIncremental || child.schedule !== undefined || child.startAt !== undefined)
     throw usageError('a child job makes one run, at once');
+  if (child.closingCheck || child.onExtra === 'trash')
+    throw usageError("a child job sees only its parent's failures, so it takes neither closingCheck nor onExtra");
   return context.ledger.jobs.submitChild(child, parent, Date.now());
 }

@@ -17,7 +17,12 @@ export async function updateJob(context: LedgerContext, nameOrId: string, overri
   requireOverrides(overrides);
   const { ledger } = context;
   const { job } = await latestRunOf(ledger, nameOrId);
-  await ledger.jobControl.update(job.id, (latest) => updatedSettings(context, latest, overrides), Date.now());
+  const amend = (latest: Run): JobSettings => {
+    const settings = updatedSettings(context, latest, overrides);
+    if (jobStateOf(latest) === 'succeed') throw new FerryError('refused', `the job ${settings.name} has finished`);
+    return settings;
+  };
+  await ledger.jobControl.update(job.id, amend, Date.now());
   ledger.wakeup.notify('master', 'worker', 'tracker');
   return { name: job.settings.name };
 }
@@ -35,7 +40,6 @@ export function updatedSettings(context: Context, latest: Run, overrides: Overri
       `${fixedKeys.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and credentials`,
     );
   }
-  if (jobStateOf(latest) === 'succeed') throw new FerryError('refused', `the job ${before.name} has finished`);
   if (isRecurring(before) && !isRecurring(settings))
     throw usageError('without its schedule, the job would end; use finish or cancel');
 

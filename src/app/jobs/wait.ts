@@ -129,6 +129,7 @@ async function blockedReasonOf(
   const missingRoles = await readMissingRoles(ledger);
   if (missingRoles.length > 0) return `waits for ${missingDaemonsText(missingRoles)}`;
   const phase = phaseOf(run, nowMs);
+  if (phase === 'interrupted' && run.pass.trash.hold !== undefined) return `is interrupted: ${causeOf(run, nowMs)}`;
   if (phase === 'interrupted') return `is interrupted, and will go on by itself: ${causeOf(run, nowMs)}`;
   if (phase === 'paused' || run.job.scheduleState.hold !== undefined) return `waits, since ${causeOf(run, nowMs)}`;
   if (run.state !== 'running')

@@ -18,11 +18,13 @@ const DEFAULT_REMEDY = 'look at the disk, the mount or the server; the error may
 const REMEDIES: Partial<Record<ErrorKind, string>> = {
   'not-found': 'check how the name is spelled at each end, and the character set of a mount',
   denied: "give the daemons' user access, or give other credentials in srcAccessKey or destAccessKey",
-  conflict: 'move aside what has the name at the destination',
+  conflict: 'move aside what has the name at the destination; onSourceDelete=trash does so with a stale copy',
   'invalid-name': 'rename it at the source, or copy it to another file system',
   changed: 'wait until nothing writes to it; minAge leaves such files for a later run',
   corrupt: 'check the disks and the network of the end that the cause names',
+  missing: 'copy it again with an import job',
   different: 'copy it again with an import job',
+  claimed: 'do as the cause says',
   unsupported: 'do as the cause says',
 };
 

@@ -38,8 +38,11 @@ export function trigger(jobs: readonly string[], options: BulkOptions & { at?: s
   );
 }
 
-export function finish(jobs: readonly string[], options: BulkOptions): Promise<ExitCode> {
-  return forEachJob('finish', jobs, options, (context, job) => finishJob(context, job).then(controlMessages));
+export function finish(jobs: readonly string[], options: BulkOptions & OverrideOptions): Promise<ExitCode> {
+  const overrides = overridesOf(options);
+  return forEachJob('finish', jobs, options, (context, job) =>
+    finishJob(context, job, overrides).then(controlMessages),
+  );
 }
 
 export function update(jobs: readonly string[], options: BulkOptions & OverrideOptions): Promise<ExitCode> {

@@ -1,8 +1,9 @@
-import { causeOf, filesWithOutcome, phaseOf } from '../../model/run.ts';
+import { causeOf, filesWithOutcome, isSourceScanned, phaseOf } from '../../model/run.ts';
 import { formatCount, formatDuration, formatNumber, formatRate } from '../../model/units.ts';
 import { bytesText, secondsLeft } from '../../output/status/run-text.ts';
 import { BOTTLENECKS, fractionDone } from '../../output/status/shared-text.ts';
 import type { JobStatus } from '../../output/status/status-json.ts';
+import { closingCheckText } from '../../output/status/verdict-text.ts';
 
 const BAR_COLUMNS = 24;
 
@@ -20,7 +21,7 @@ export function barLines(job: JobStatus): string[] {
 function amountsText({ run }: JobStatus): string {
   const parts = [`${formatNumber(filesWithOutcome(run))} of ${formatCount(run.files.total, 'file')}`, bytesText(run)];
   if (run.files.failed > 0) parts.push(`${formatNumber(run.files.failed)} failed`);
-  if (run.state === 'running' && !run.scanFinished) parts.push('still scanning');
+  if (run.state === 'running' && !isSourceScanned(run)) parts.push('still scanning');
   return parts.join(', ');
 }
 
@@ -32,6 +33,8 @@ function activityText({ run, limitBytesPerSecond, waitsFor }: JobStatus): string
     const cause = causeOf(run, Date.now());
     return cause === undefined ? title : `${title}, ${cause}`;
   }
+  const check = closingCheckText(run);
+  if (check !== undefined) return check;
   const parts = [
     formatRate(run.bytesPerSecond),
     limitBytesPerSecond === Infinity ? 'no limit' : `limit ${formatRate(limitBytesPerSecond)}`,

@@ -21,6 +21,7 @@ export function nextStartMs(settings: JobSettings, state: ScheduleState): number
 
 export interface DueRun extends RunTiming {
   readonly isTriggered: boolean;
+  readonly isCatchUp?: boolean;
   readonly accepted?: readonly string[];
   /** The schedule state after this run has begun. */
   readonly scheduleState: ScheduleState;

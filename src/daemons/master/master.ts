@@ -9,7 +9,7 @@ import { SpareProcess } from '../../process/spare-process.ts';
 import type { Activity, DaemonLoop } from '../daemon-loop.ts';
 import type { Daemon } from '../daemon.ts';
 import { admissible } from './admission.ts';
-import { needsScan, RunScan } from './run-scan.ts';
+import { RunScan } from './run-scan.ts';
 import type { ScannerApi } from './scanner-api.ts';
 
 /** The master dispatches twice as many tasks as a worker copies at once, so that the worker never waits for it. */
@@ -42,7 +42,7 @@ export class Master implements DaemonLoop {
 
     const runs = unfinished.filter((run) => isActive(run, Date.now()));
     for (const scan of this.#scans.values()) {
-      if (runs.some((run) => scan.matches(run))) scan.checkMounts();
+      if (runs.some((run) => scan.matches(run))) scan.poll();
       else scan.stop();
     }
     if (runs.length === 0) return unfinished.length + betweenRuns.length === 0 ? 'idle' : 'busy';
@@ -53,7 +53,7 @@ export class Master implements DaemonLoop {
       this.#daemon.system.settings.maxConcurrentTasks ?? 0,
     );
     for (const run of runs) {
-      if (needsScan(run) && !this.#scans.has(run.id)) {
+      if (!this.#scans.has(run.id)) {
         this.#scans.set(run.id, new RunScan(this.#daemon, run, this.#spare));
       }
       const runLimit = Math.min(dispatchLimit, run.settings.concurrentTasks ?? Infinity);

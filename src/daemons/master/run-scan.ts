@@ -3,30 +3,34 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MountWatch } from '../../app/isolated/mount-watch.ts';
 import { poolsOf } from '../../config/system-file.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { restartKeyOf } from '../../model/job.ts';
-import { needsProbe, type Run } from '../../model/run.ts';
+import { isAudit, restartKeyOf } from '../../model/job.ts';
+import { awaitsTrashApproval } from '../../model/pass.ts';
+import { isPassDone, needsProbe, resultOf, type Run } from '../../model/run.ts';
 import { hasRunsLeft } from '../../model/schedule-state.ts';
 import type { StoreProfiles } from '../../model/store-profile.ts';
 import type { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
 import type { SpareProcess } from '../../process/spare-process.ts';
 import { DirectoryQueue, type PendingDirectories } from '../../scan/directory-queue.ts';
+import { FolderSpace } from '../../scan/folder-plan.ts';
 import type { FailedListings } from '../../scan/tree-walker.ts';
 import { outageRetryDelayMs } from '../../util/concurrency.ts';
 import type { Daemon } from '../daemon.ts';
 import { shouldRetry, probeRun } from './run-probe.ts';
 import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
+import { TrashGate } from './trash-gate.ts';
 
 const CATALOGUE_UPDATE_MS = 500;
 const PAUSE_BETWEEN_WALKS_MS = 200;
 const MAX_THREADS = 4;
 
-/** Whether a run has stores to probe or directories to list. */
-export function needsScan(run: Run): boolean {
-  return !run.scanFinished || needsProbe(run);
-}
+/** A closing check of fewer files than this ends before a further thread has started. */
+const MIN_FILES_FOR_THREADS = 5000;
 
-/** The master's side of one run's scan. It starts the scanner, stores what that finds, and starts it again after an outage. */
+/**
+ * The master's side of one run. It starts the scanner, stores what that finds, leads the run from one pass to the next,
+ * and starts the scanner again after an outage.
+ */
 export class RunScan {
   readonly #daemon: Daemon;
   readonly #run: Run;
@@ -37,6 +41,8 @@ export class RunScan {
   #failuresInARow = 0;
   #process: IsolatedProcess<ScannerApi> | undefined;
   #directoryQueue: DirectoryQueue | undefined;
+  #folderSpace: FolderSpace | undefined;
+  #wake = (): void => {};
   #isOver = false;
 
   constructor(daemon: Daemon, run: Run, spare: SpareProcess<ScannerApi>) {
@@ -62,13 +68,16 @@ export class RunScan {
     return id === this.#run.id && hasSameStores && accepted.length === this.#run.accepted.length;
   }
 
-  checkMounts(): void {
+  /** The master calls this in each iteration, and so whenever a task has ended. */
+  poll(): void {
     this.#mountWatch.check(this.#process?.silentMs ?? 0);
+    this.#wake();
   }
 
   stop(): void {
     this.#stopping.abort();
     this.#process?.kill();
+    this.#wake();
   }
 
   async #scanUntilDone(): Promise<void> {
@@ -88,27 +97,76 @@ export class RunScan {
   }
 
   async #scanWith(process: IsolatedProcess<ScannerApi>): Promise<void> {
-    const { home, ledger, system } = this.#daemon;
-    const { id, job, settings } = this.#run;
+    const { ledger } = this.#daemon;
     const scanner = process.addThread();
+    const threads = [scanner];
+    const trashGate = new TrashGate(this.#daemon, scanner);
+    let updatedAtMs = performance.now();
     // A step of the previous scanner may still be on its way to the ledger. If it landed after this scanner had read the
     // pending directories, its entries would be listed twice.
     await ledger.awaitPendingWrites();
-    const run = (await ledger.runs.get(id)) ?? this.#run;
-    const profiles = needsProbe(run) ? await this.#probe(run, scanner, process) : run.profiles;
-    if (profiles === undefined) return;
-
-    const cataloguePath = settings.isIncremental ? home.cataloguePath(job.id) : undefined;
-    if (!run.scanFinished) {
-      const isLastRun = !hasRunsLeft(run.job.settings, run.job.scheduleState);
-      const request = { settings, profiles, pools: poolsOf(system.settings), cataloguePath, isLastRun };
-      const check =
-        cataloguePath === undefined ? undefined : await scanner.call('prepareCatalogue', request, cataloguePath);
-      const moreThreads = Array.from({ length: threadCountFor(run) - 1 }, () => process.addThread());
-      await this.#walkUntilListed([scanner, ...moreThreads], request);
-      await this.#finishScan(check?.topNeedsMetadata ?? true);
+    while (!this.#stopping.signal.aborted) {
+      const polled = new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      const run = await ledger.runs.get(this.#run.id);
+      if (run === undefined || resultOf(run) !== undefined) return;
+      const profiles = needsProbe(run) ? await this.#probe(run, scanner, process) : run.profiles;
+      if (profiles === undefined) return;
+      const request = this.#requestFor(run, profiles);
+      if (!run.scanFinished) {
+        while (threads.length < threadCountFor(run)) threads.push(process.addThread());
+        await this.#scanPass(threads, request);
+      } else if (await this.#advance(run, request, trashGate)) {
+        this.#announce();
+      } else {
+        // Outcomes are applied while the copy continues, so that the next pass or run has little to catch up on.
+        if (!isAudit(run.settings) && performance.now() - updatedAtMs >= CATALOGUE_UPDATE_MS) {
+          await scanner.call('updateCatalogue', request.cataloguePath);
+          updatedAtMs = performance.now();
+        }
+        await this.#setOutage(undefined);
+        await polled;
+      }
     }
-    if (cataloguePath !== undefined) await this.#keepCatalogueCurrent(scanner, cataloguePath);
+  }
+
+  #requestFor({ id, job, settings, pass }: Run, profiles: StoreProfiles): ScanRequest {
+    const { home, system } = this.#daemon;
+    return {
+      settings,
+      profiles,
+      pools: poolsOf(system.settings),
+      cataloguePath: home.cataloguePath(job.id),
+      runId: id,
+      pass,
+      isLastRun: !hasRunsLeft(job.settings, job.scheduleState),
+    };
+  }
+
+  async #scanPass(threads: readonly RpcChannel<ScannerApi>[], request: ScanRequest): Promise<void> {
+    const { topNeedsMetadata, spareBytes } = await (threads[0] as RpcChannel<ScannerApi>).call('prepare', request);
+    if (spareBytes.length > 0)
+      this.#folderSpace = new FolderSpace(spareBytes, (await this.#daemon.ledger.tasks.unwritten(request.runId)).bytes);
+    await this.#walkUntilListed(threads, request);
+    await this.#finishScan(topNeedsMetadata, request.pass.check);
+  }
+
+  /** Takes the next step of a pass whose scan has finished. Returns false if the run must wait for something else. */
+  async #advance(run: Run, request: ScanRequest, trashGate: TrashGate): Promise<boolean> {
+    const { passes, tasks } = this.#daemon.ledger;
+    if (run.pass.trash.hold !== undefined) {
+      if (await trashGate.isHoldOutdated(run, request)) return passes.repeatHeld(run.id);
+      return false;
+    }
+    if (awaitsTrashApproval(run.pass)) {
+      if ((await tasks.unwritten(run.id)).tasks > 0) return false;
+      await trashGate.plan(run, request);
+    } else {
+      if (!isPassDone(run)) return false;
+      await passes.beginNext(run.id);
+    }
+    return true;
   }
 
   /** Returns undefined if the run has been failed, because waiting would not help. */
@@ -145,27 +203,17 @@ export class RunScan {
   }
 
   /** Creates the tasks of the directory-metadata phase. It pauses between transactions, so that other runs are served. */
-  async #finishScan(topNeedsMetadata: boolean): Promise<void> {
+  async #finishScan(topNeedsMetadata: boolean, check: number): Promise<void> {
     const { ledger, log } = this.#daemon;
     while (!this.#stopping.signal.aborted && (await ledger.scans.finishSome(this.#run.id, topNeedsMetadata)))
       await sleep(0);
-    log.info(`job ${this.#run.settings.name} is scanned`);
+    log.info(`job ${this.#run.settings.name} ${check === 0 ? 'is scanned' : `has made closing check ${check}`}`);
     this.#announce();
-  }
-
-  /** Applies outcomes while the copy continues, so that the catalogue has little to catch up on when the next run starts. */
-  async #keepCatalogueCurrent(scanner: RpcChannel<ScannerApi>, cataloguePath: string): Promise<void> {
-    for (;;) {
-      const run = await this.#daemon.ledger.runs.get(this.#run.id);
-      if (run === undefined || needsScan(run)) return;
-      await scanner.call('updateCatalogue', cataloguePath);
-      await sleep(CATALOGUE_UPDATE_MS, undefined, { signal: this.#stopping.signal });
-    }
   }
 
   async #setOutage(cause: string | undefined): Promise<void> {
     const { ledger, log } = this.#daemon;
-    this.#failuresInARow += 1;
+    this.#failuresInARow = cause === undefined ? 0 : this.#failuresInARow + 1;
     if (cause === this.#outage) return;
     this.#outage = cause;
     if (cause !== undefined) log.error(`the scan of job ${this.#run.settings.name} is interrupted: ${cause}`);
@@ -187,6 +235,7 @@ export class RunScan {
       entryBatches: (range) => ledger.scans.entryBatches(runId, range),
       eventsAfter: (sequence) => ledger.catalogueEvents.after(this.#run.job.id, sequence),
       addUpdates: (updates) => ledger.catalogueEvents.addUpdates(runId, updates),
+      chooseFolders: async (sizes, preferredIndex) => (this.#folderSpace as FolderSpace).choose(sizes, preferredIndex),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);
         this.#outage = undefined;
@@ -197,9 +246,10 @@ export class RunScan {
   }
 }
 
-/** A later run of an incremental job is nearly all scan, and gets several threads. In any other run, copying needs the cores. */
-function threadCountFor({ settings, job }: Run): number {
+/** A catch-up run or a closing check is nearly all scan, and gets several threads. Otherwise copying needs the cores. */
+function threadCountFor({ settings, job, pass, files }: Run): number {
   const isTuned = (settings.scanThreadCount ?? settings.maxMultiThreadScanDepth) !== undefined;
-  const isCatchUp = settings.isIncremental && job.scheduleState.hasScanned;
-  return isCatchUp && !isTuned ? Math.min(MAX_THREADS, availableParallelism()) : 1;
+  const isMostlyScan =
+    pass.number > 0 ? files.total >= MIN_FILES_FOR_THREADS : settings.isIncremental && job.scheduleState.hasScanned;
+  return isMostlyScan && !isTuned ? Math.min(MAX_THREADS, availableParallelism()) : 1;
 }

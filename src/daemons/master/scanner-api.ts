@@ -1,27 +1,40 @@
 // The calls between the master and the threads of a scanner process.
 
 import type { CatalogueEvent, CatalogueUpdate } from '../../model/catalogue-update.ts';
-import type { DestinationCheck } from '../../scan/destination-check.ts';
+import type { Entry } from '../../model/entry.ts';
+import type { PassRequest } from '../../scan/catalogue-view.ts';
+import type { FolderChooser } from '../../scan/folder-plan.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
 import type { FailedListings } from '../../scan/tree-walker.ts';
 import type { StoreConfig } from '../../stores/open.ts';
 import type { ProbedStores, ProbeRequest } from '../../stores/probe.ts';
 
-export interface ScanRequest extends StoreConfig {
-  /** Only an incremental job has a catalogue. */
-  readonly cataloguePath: string | undefined;
-  readonly isLastRun: boolean;
+export interface ScanRequest extends StoreConfig, PassRequest {
+  /** An audit job has no catalogue, and makes no use of this. */
+  readonly cataloguePath: string;
+}
+
+export interface PreparedPass {
+  /** The top folder gets its metadata even if nothing below it changes. */
+  readonly topNeedsMetadata: boolean;
+  /** The free space above the reserve in each destination folder, if the job has several. */
+  readonly spareBytes: readonly number[];
 }
 
 /** What the master asks of a scanner. */
 export interface ScannerApi {
   probe(request: ProbeRequest): Promise<ProbedStores>;
   /** Brings the catalogue up to date, and makes it forget the files of each destination folder that has been emptied. */
-  prepareCatalogue(config: StoreConfig, cataloguePath: string): Promise<DestinationCheck>;
+  prepare(request: ScanRequest): Promise<PreparedPass>;
   /** Tries each pending directory once. It throws only for an outage of a store or of the ledger. */
   walk(request: ScanRequest, earlierFailures: FailedListings): Promise<FailedListings>;
   /** Applies the job's new outcomes to its catalogue. */
   updateCatalogue(cataloguePath: string): Promise<void>;
+  /** The next two read the catalogue as `updateCatalogue` has left it. */
+  withoutMoved(request: ScanRequest, findings: readonly Entry[]): Promise<Entry[]>;
+  countEarlierCopies(request: ScanRequest): Promise<number>;
+  /** Whether the source has any of these entries. */
+  hasAny(request: ScanRequest, entries: readonly Entry[]): Promise<boolean>;
 }
 
 /** What a scanner asks of the master. It has no other access to the ledger. */
@@ -29,4 +42,5 @@ export interface MasterApi extends ScanJournal {
   /** The next few events of the job, from any of its runs. */
   eventsAfter(sequence: number): Promise<CatalogueEvent[]>;
   addUpdates(updates: readonly CatalogueUpdate[]): Promise<void>;
+  chooseFolders: FolderChooser;
 }

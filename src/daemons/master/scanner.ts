@@ -2,19 +2,29 @@
 
 import { Selector } from '../../config/selection/selector.ts';
 import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
-import { isAudit } from '../../model/job.ts';
+import type { Entry } from '../../model/entry.ts';
+import { isStoreWide } from '../../model/ferry-error.ts';
+import { destinationFoldersOf, isAudit, trashes } from '../../model/job.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
+import { CatalogueView } from '../../scan/catalogue-view.ts';
 import { Catalogue, removeCatalogue } from '../../scan/catalogue.ts';
-import { checkDestination, type DestinationCheck } from '../../scan/destination-check.ts';
-import { Planner, type CatalogueView } from '../../scan/planner.ts';
+import { comparingLister } from '../../scan/comparing-lister.ts';
+import { checkDestination } from '../../scan/destination-check.ts';
+import { placeFiles, withWholeDirectories } from '../../scan/folder-plan.ts';
+import { actionPolicyOf } from '../../scan/plan-action.ts';
+import { Planner } from '../../scan/planner.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
-import { TreeWalker, type FailedListings } from '../../scan/tree-walker.ts';
-import { openDestinationReaders, openSource, type StoreConfig } from '../../stores/open.ts';
+import { withoutMoved } from '../../scan/trash-planner.ts';
+import { TreeWalker, type FailedListings, type WalkOptions } from '../../scan/tree-walker.ts';
+import type { Source } from '../../stores/contract.ts';
+import { openDestinationReaders, openSource } from '../../stores/open.ts';
+import { refusingOwnFolders } from '../../stores/own-folder.ts';
+import { FreeSpaceGuard } from '../../stores/pools/free-space-guard.ts';
 import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/probe.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
-import type { MasterApi, ScannerApi, ScanRequest } from './scanner-api.ts';
+import type { MasterApi, PreparedPass, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 export function serveScanner(): ScannerApi {
   return new Scanner();
@@ -28,28 +38,26 @@ class Scanner implements ScannerApi {
     return probeStores(request, NEVER_ABORTED);
   }
 
-  prepareCatalogue(config: StoreConfig, cataloguePath: string): Promise<DestinationCheck> {
-    return withCatalogue(cataloguePath, async (catalogue) => {
+  async prepare(request: ScanRequest): Promise<PreparedPass> {
+    const { settings, pools, profiles, pass } = request;
+    if (isAudit(settings)) return { topNeedsMetadata: true, spareBytes: [] };
+    return withCatalogue(request.cataloguePath, async (catalogue) => {
       await this.#applyNewEvents(catalogue);
-      const check = await checkDestination(
-        config,
-        catalogue.destinationsIn(catalogueScopeOf(config.settings)),
-        NEVER_ABORTED,
-      );
-      if (check.emptied.length > 0) {
-        const updates = check.emptied.map((destinationIndex) => ({ kind: 'emptied' as const, destinationIndex }));
-        await this.#master.call('addUpdates', updates);
-        await this.#applyNewEvents(catalogue);
-      }
-      return check;
+      if (trashes(settings, 'stale')) catalogue.indexFileIds();
+      const { trustsEarlierRuns } = new CatalogueView(catalogue, request);
+      const topNeedsMetadata =
+        pass.number === 0 && !trustsEarlierRuns ? true : await this.#checkDestination(request, catalogue);
+      const folders = destinationFoldersOf(settings).slice(0, profiles.destinations.length);
+      const spareBytes =
+        folders.length > 1 ? folders.map(({ prefix }) => new FreeSpaceGuard(prefix, pools).spareBytes) : [];
+      return { topNeedsMetadata, spareBytes };
     });
   }
 
   walk(request: ScanRequest, earlierFailures: FailedListings): Promise<FailedListings> {
-    const { cataloguePath, settings, isLastRun } = request;
-    if (cataloguePath === undefined) return this.#walk(request, undefined, earlierFailures);
-    return withCatalogue(cataloguePath, (catalogue) =>
-      this.#walk(request, { catalogue, scope: catalogueScopeOf(settings), isLastRun }, earlierFailures),
+    if (isAudit(request.settings)) return this.#walk(request, undefined, earlierFailures);
+    return withCatalogue(request.cataloguePath, (catalogue) =>
+      this.#walk(request, new CatalogueView(catalogue, request), earlierFailures),
     );
   }
 
@@ -57,26 +65,96 @@ class Scanner implements ScannerApi {
     return withCatalogue(cataloguePath, (catalogue) => this.#applyNewEvents(catalogue));
   }
 
+  withoutMoved({ cataloguePath, settings }: ScanRequest, findings: readonly Entry[]): Promise<Entry[]> {
+    return withCatalogue(cataloguePath, async (catalogue) =>
+      withoutMoved(catalogue, catalogueScopeOf(settings), findings),
+    );
+  }
+
+  countEarlierCopies({ cataloguePath, settings, runId }: ScanRequest): Promise<number> {
+    return withCatalogue(cataloguePath, async (catalogue) =>
+      catalogue.countCopiesBefore(catalogueScopeOf(settings), runId),
+    );
+  }
+
+  async hasAny({ settings, profiles }: ScanRequest, entries: readonly Entry[]): Promise<boolean> {
+    const source = await openSource(settings, profiles.source);
+    try {
+      await source.check(NEVER_ABORTED);
+      for (const entry of entries) {
+        const status = await source.stat(entry.path, NEVER_ABORTED, entry).catch((error: unknown) => {
+          if (isStoreWide(error)) throw error;
+        });
+        if (status?.kind === entry.kind) return true;
+      }
+      return false;
+    } finally {
+      source.close();
+    }
+  }
+
+  /** Returns whether the top folder needs its metadata. A later pass finds the copies of an emptied folder missing. */
+  async #checkDestination(request: ScanRequest, catalogue: Catalogue): Promise<boolean> {
+    const { settings, profiles, pass } = request;
+    const catalogued = pass.number === 0 ? catalogue.destinationsIn(catalogueScopeOf(settings)) : [];
+    if (pass.number > 0 && !profiles.destinations.some(({ ownsTop }) => ownsTop)) return false;
+    const { emptied, topNeedsMetadata } = await checkDestination(request, catalogued, NEVER_ABORTED);
+    if (emptied.length > 0) {
+      await this.#master.call(
+        'addUpdates',
+        emptied.map((destinationIndex) => ({ kind: 'emptied' as const, destinationIndex })),
+      );
+      await this.#applyNewEvents(catalogue);
+    }
+    return topNeedsMetadata;
+  }
+
   async #walk(
-    config: StoreConfig,
+    request: ScanRequest,
     view: CatalogueView | undefined,
     earlierFailures: FailedListings,
   ): Promise<FailedListings> {
-    const { settings, profiles } = config;
+    const { settings, profiles } = request;
     const source = await openSource(settings, profiles.source);
+    let opening: Promise<Source[]> | undefined;
+    const destinations = (): Promise<Source[]> => (opening ??= openDestinationReaders(request));
     try {
       const walker = new TreeWalker({
         settings,
-        source: isAudit(settings) ? auditListing(source, await openDestinationReaders(config)) : source,
-        planner: new Planner(new Selector(settings, Date.now), view),
+        ...(view === undefined
+          ? { source: auditListing(source, await destinations()) }
+          : await this.#importOptions(request, view, source, destinations)),
+        planner: new Planner(new Selector(settings, Date.now), actionPolicyOf(settings), view),
         journal: this.#journal(),
         signal: NEVER_ABORTED,
       });
       setHeapGrowthFor('scanning');
       return await walker.walk(earlierFailures);
     } finally {
-      source.close();
+      for (const store of [source, ...((await opening?.catch(() => [])) ?? [])]) store.close();
     }
+  }
+
+  async #importOptions(
+    { profiles }: ScanRequest,
+    view: CatalogueView,
+    opened: Source,
+    destinations: () => Promise<Source[]>,
+  ): Promise<Pick<WalkOptions, 'source' | 'place'>> {
+    const hasSeveralFolders = profiles.destinations.length > 1;
+    const source = refusingOwnFolders(hasSeveralFolders ? withWholeDirectories(opened) : opened, destinations);
+    const isComparing = view.listsDestination || view.findsStale;
+    return {
+      source: isComparing ? comparingLister({ source, destinations: await destinations(), profiles }, view) : source,
+      place: hasSeveralFolders
+        ? (directory, page) =>
+            placeFiles(
+              page,
+              () => view.folderOfFilesIn(directory),
+              (sizes, preferredIndex) => this.#master.call('chooseFolders', sizes, preferredIndex),
+            )
+        : undefined,
+    };
   }
 
   #journal(): ScanJournal {

@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
-import { entryAt } from '../../model/outcome.ts';
+import { entryAt, SILENT_SKIPS } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { isOutstanding, type Run } from '../../model/run.ts';
 import { NameSet } from '../../util/name-set.ts';
@@ -53,12 +53,22 @@ async function neededRunIds(
         return new Set([...needed, ...(await ledger.outcomes.runIdsUpTo(jobId, sequence))]);
       }
       const entries = decodeEntries(batch.entries);
-      for (const { index } of decodeOutcomes(batch.outcomes)) {
+      for (const { index, reason } of decodeOutcomes(batch.outcomes)) {
         const entry = entryAt(entries, index);
         const isDirectory = entry.kind === 'directory';
         // An outcome replaces an older one for the same path only if they also agree in all of these.
-        const category = [scopeIds.get(runId), kind, isDirectory, isDirectory && round > 0, entry.mark === 'extra'];
+        const category = [
+          scopeIds.get(runId),
+          kind,
+          isDirectory,
+          isDirectory && round > 0,
+          entry.mark === 'extra',
+          reason in SILENT_SKIPS && reason,
+        ];
         if (seen.add(`${category.join()} ${entry.path}` as RelativePath)) needed.add(runId);
+        // A move also says that its origin is gone.
+        const origin = entry.details?.origin?.path;
+        if (origin !== undefined && seen.add(`${category.join()} from ${origin}` as RelativePath)) needed.add(runId);
         count += 1;
       }
       await nextTurn();

@@ -18,6 +18,7 @@ import type { CopierApi, WorkerApi } from './copier-api.ts';
 import { CopierPool } from './copier-pool.ts';
 import { countWithoutOutage, OutageTracker } from './outage-tracker.ts';
 import { reclaim } from './reclaim.ts';
+import { RivalWatch } from './rival-watch.ts';
 import { RunRateLimiter, type WorkerRateLimiters } from './run-rate-limiter.ts';
 
 /** A task gets one more shard for each so many bytes. */
@@ -43,10 +44,13 @@ export class RunExecutor {
   readonly #rateLimiter: RunRateLimiter;
   readonly #pool: CopierPool;
   readonly #mountWatch: MountWatch;
+  readonly #rivals: RivalWatch;
   readonly #bottleneck = new BottleneckTracker();
   /** The attempts in progress, each with the id of its task. */
   readonly #attempts = new Map<Promise<void>, number>();
   #share: Share | undefined;
+  /** The pass in which the copier was started. */
+  #passNumber: number;
   /** In a fleet, a worker checks the stores from its own machine before it takes a task that another could do. */
   #storeCheck: 'due' | 'running' | 'passed';
   /** Shards are stopping after an outage. What they still record does not show that the outage is over. */
@@ -66,6 +70,8 @@ export class RunExecutor {
     this.#storeConfig = storeConfig;
     this.#rateLimiter = new RunRateLimiter(run.id, limiters, daemon.ledger.rateLimits);
     this.#pool = new CopierPool(() => spare.take(run.settings.name, this.#api()));
+    this.#rivals = new RivalWatch(daemon.ledger);
+    this.#passNumber = run.pass.number;
     this.outage = new OutageTracker(daemon, run);
     this.#mountWatch = new MountWatch(run.settings, (cause) =>
       cause ? this.outage.addFailure(cause) : this.#clearOutage(),
@@ -98,11 +104,17 @@ export class RunExecutor {
     // An attempt that has recorded its last outcome is still in the map, but no longer among the dispatched tasks.
     const hasTooManyTasks =
       Math.min(this.#attempts.size, run.tasks.dispatched) > (run.scanFinished ? maxTasks : share.tasks);
-    if (isHeld || hasTooManyTasks || hasShrunk(previousShare ?? share, share)) this.#pool.stopShards();
+    const hasNewRivals = await this.#rivals.refresh(run);
+    if (isHeld || hasTooManyTasks || hasNewRivals || hasShrunk(previousShare ?? share, share)) this.#pool.stopShards();
     if (this.#isBackingOff && this.#attempts.size === 0) {
       // The next try gets a new process, with no connection, cached state or failed sync from before the outage.
       this.#pool.kill();
       this.#isBackingOff = false;
+    }
+    if (run.pass.number !== this.#passNumber && this.#attempts.size === 0 && this.#storeCheck !== 'running') {
+      // A repair must not rely on what the copier has cached about either side.
+      this.#pool.kill();
+      this.#passNumber = run.pass.number;
     }
 
     await this.outage.record(run, peers);
@@ -129,6 +141,7 @@ export class RunExecutor {
     this.#pool.stopShards();
     this.#pool.kill();
     await Promise.all(this.#attempts.keys());
+    this.#rivals.close();
   }
 
   /** During an outage, one task at a time tests whether it is over. */
@@ -183,6 +196,8 @@ export class RunExecutor {
     const request = {
       ...this.#storeConfig,
       jobId: this.#run.job.id,
+      runNumber: this.#run.number,
+      hasRivals: this.#rivals.hasRivals,
       attempt,
       shardCount,
       maxConcurrency: share.maxConcurrency,
@@ -238,7 +253,7 @@ export class RunExecutor {
     return {
       grant: (kind) => this.#rateLimiter.grant(kind),
       leaseRemainingMs: () => this.#daemon.membership.leaseRemainingMs(),
-      storeIntents: (lease, batch) => writeLedger(() => attempts.storeIntent(lease, batch)),
+      storeIntents: (lease, batch) => writeLedger(() => this.#rivals.storeIntents(lease, batch)),
       record: (lease, outcomes, waited) =>
         writeLedger(async () => {
           this.#bottleneck.addWaitTimes(waited);
@@ -272,14 +287,14 @@ function hasShrunk(before: Share, now: Share): boolean {
 }
 
 /** Logging in to a distant server takes as long as the scan's first listing. A later run may find nothing to copy. */
-function gainsFromWarmUp({ settings, job, tasks }: Run): boolean {
-  return !isLocalToLocal(settings) && !job.scheduleState.hasScanned && tasks.dispatched === 0;
+function gainsFromWarmUp({ settings, job, tasks, pass }: Run): boolean {
+  return pass.number === 0 && !isLocalToLocal(settings) && !job.scheduleState.hasScanned && tasks.dispatched === 0;
 }
 
 /** A ledger that cannot be written is an outage. It must not fail the file that happened to need the write. */
-async function writeLedger(change: () => Promise<void>): Promise<void> {
+async function writeLedger<Result>(change: () => Promise<Result>): Promise<Result> {
   try {
-    await change();
+    return await change();
   } catch (error) {
     if (error instanceof FerryError) throw error;
     throw new FerryError('unavailable', `cannot write the ledger: ${messageOf(error)}`, { cause: error });

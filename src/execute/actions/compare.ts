@@ -10,7 +10,13 @@ import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
 import { apparentPrecisionUs } from '../overwrite-policy.ts';
 import { withRetries } from '../retries.ts';
-import { compareContents, compareLinks, differenceError, type Evidence } from '../stream/content-comparison.ts';
+import {
+  compareContents,
+  compareLinks,
+  differenceError,
+  missingCopyError,
+  type Evidence,
+} from '../stream/content-comparison.ts';
 
 const KIND_NAMES = { file: 'a file', directory: 'a directory', symlink: 'a symbolic link', special: 'a special file' };
 
@@ -30,7 +36,7 @@ export async function compare(context: ActionContext, item: WorkItem): Promise<O
 
     const original = await source.stat(entry.path, signal, entry);
     if (original === undefined) throw missingAtSourceError();
-    if (reader === undefined || copy === undefined) throw differenceError('it is missing at the destination');
+    if (reader === undefined || copy === undefined) throw missingCopyError();
     const evidence = await requireEqual(context, entry, original, reader, copy);
     const { sizeBytes, mtimeUs } = original;
     return { ...basicOutcome(index, entry, 'done', '', startMs), ...evidence, sizeBytes, mtimeUs, endMs: Date.now() };

@@ -1,7 +1,7 @@
 // The part of `copy` that handles a name which is already taken at the destination by a file that is to stay.
 
 import type { Entry } from '../../model/entry.ts';
-import { FerryError } from '../../model/ferry-error.ts';
+import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { basicOutcome, type Outcome, type SkipReason } from '../../model/outcome.ts';
 import { compareTimes } from '../../model/time.ts';
 import type { FileStat, Source } from '../../stores/contract.ts';
@@ -11,6 +11,12 @@ import { throwIfOutage } from '../outage.ts';
 import { hasSameKindAndSize, mayKeepCopy, mustBeNew, reasonToKeep } from '../overwrite-policy.ts';
 import { compareContents, compareLinks, type Evidence } from '../stream/content-comparison.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';
+
+interface Skip {
+  readonly reason: SkipReason;
+  /** Present if the contents were compared, and are equal. */
+  readonly evidence: Evidence | undefined;
+}
 
 interface Pair {
   readonly original: FileStat;
@@ -23,16 +29,20 @@ export async function outcomeForKeptCopy(context: ActionContext, item: WorkItem)
   const { entry } = item;
   if (settings.migrateVersions || item.hasBadCopy) return undefined;
   if (item.isInDoubt) return mustBeNew(settings, false) ? outcomeForTakenName(context, item) : undefined;
-  if (!mayKeepCopy(settings) && entry.mark !== 'unverified') return undefined;
+  if (!mayKeepCopy(settings) && !isDoubted(entry)) return undefined;
 
   const pair = await statBothSides(context, entry);
-  const reason = pair && (await skipReasonFor(context, entry, pair));
-  if (pair === undefined || reason === undefined) return undefined;
-  // Permissions are narrowed only on a file that counts as the job's copy. For an entry with a mark, `exists` means that
-  // the contents were compared and are equal.
-  const countsAsCopy = reason === 'unchanged' || (reason === 'exists' && entry.mark !== undefined);
-  if (countsAsCopy) await context.access.restrictFile(entry.path, pair.original, pair.copy);
-  return skippedOutcome(context, item, pair, reason);
+  const skip = pair && (await skipFor(context, entry, pair));
+  if (pair === undefined || skip === undefined) return undefined;
+  // Permissions are changed only on a file that counts as the job's copy.
+  if (skip.reason === 'unchanged' && entry.details?.listedCopy !== undefined)
+    await context.access.restoreMode(entry.path, pair.original, pair.copy);
+  else if (
+    skip.reason === 'unchanged' ||
+    (skip.evidence !== undefined && entry.mark !== undefined && entry.mark !== 'kept')
+  )
+    await context.access.restrictFile(entry.path, pair.original, pair.copy);
+  return { ...skippedOutcome(context, item, pair, skip.reason), ...skip.evidence };
 }
 
 /**
@@ -44,23 +54,33 @@ export async function outcomeForTakenName(context: ActionContext, item: WorkItem
   if (pair === undefined || pair.copy.kind === 'directory') return undefined;
   const evidence = await proveEqual(context, item.entry, pair);
   if (evidence === undefined) return skippedOutcome(context, item, pair, 'exists-different');
-  const outcome = skippedOutcome(context, item, pair, 'exists');
-  return context.strategy.mayHavePublished(item) ? { ...outcome, ...evidence, status: 'done', reason: '' } : outcome;
+  const outcome = { ...skippedOutcome(context, item, pair, 'exists'), ...evidence };
+  return context.strategy.mayHavePublished(item) ? { ...outcome, status: 'done', reason: '' } : outcome;
 }
 
-async function skipReasonFor(context: ActionContext, entry: Entry, pair: Pair): Promise<SkipReason | undefined> {
+/** Whether only comparing the contents can show if the copy is right. */
+function isDoubted({ mark }: Entry): boolean {
+  return mark === 'unverified' || mark === 'unrepaired' || mark === 'kept';
+}
+
+/** Returns undefined if the copy is to be replaced. */
+async function skipFor(context: ActionContext, entry: Entry, pair: Pair): Promise<Skip | undefined> {
   const { original, copy } = pair;
   const precisionUs = coarserPrecisionUs(context);
-  const isEqual = async (): Promise<boolean> => (await proveEqual(context, entry, pair)) !== undefined;
   // Every link has the size 0, so only reading both targets can show a difference.
-  const isComparedFirst = entry.mark === 'unverified' || original.kind === 'symlink';
-  const isChanged = isComparedFirst ? !(await isEqual()) : entry.mark === 'changed';
+  const isComparedFirst = isDoubted(entry) || original.kind === 'symlink';
+  let evidence = isComparedFirst ? await proveEqual(context, entry, pair) : undefined;
+  if (entry.mark === 'kept' && copy.kind !== 'directory')
+    return { reason: evidence === undefined ? 'exists-different' : 'exists', evidence };
+  const isChanged = isComparedFirst ? evidence === undefined : entry.mark === 'changed';
   const hasSameTime = original.kind === 'symlink' || compareTimes(original.mtimeUs, copy.mtimeUs, precisionUs) === 0;
-  if (entry.mark === 'unverified' && !isChanged && hasSameTime) return 'unchanged';
+  if (isDoubted(entry) && !isChanged && hasSameTime) return { reason: 'unchanged', evidence };
 
   const reason = reasonToKeep(context.settings, { ...original, isChanged }, copy, precisionUs);
+  if (reason !== 'exists-different' || isComparedFirst) return reason && { reason, evidence };
   // The catalogue also marks a file as changed if only its mode or owner has, so the contents may still be equal.
-  return reason === 'exists-different' && !isComparedFirst && (await isEqual()) ? 'exists' : reason;
+  evidence = await proveEqual(context, entry, pair);
+  return { reason: evidence === undefined ? reason : 'exists', evidence };
 }
 
 /** The source is read again because the scan may be days old. Returns undefined if either side lacks the file. */
@@ -84,7 +104,7 @@ async function proveEqual(
     return await compare(context, entry, reader);
   } catch (error) {
     if (!(error instanceof FerryError) || error.side === 'source') throw error;
-    if (error.kind !== 'different') await throwIfOutage(context, error);
+    if (!hasKind(error, 'different', 'missing')) await throwIfOutage(context, error);
     return undefined;
   }
 }
@@ -101,6 +121,7 @@ function skippedOutcome(
     settings.source.type === 'local' && (sizeBytes !== entry.sizeBytes || mtimeUs !== entry.mtimeUs);
   return {
     ...basicOutcome(index, { ...entry, sizeBytes, mtimeUs }, 'skipped', reason, Date.now()),
+    identity: copy.identity ?? '',
     details: {
       destinationIndex: copy.destinationIndex,
       copyAttributes: [copy.sizeBytes, copy.mtimeUs],

@@ -1,18 +1,19 @@
 import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Outcome } from '../../model/outcome.ts';
+import type { NameClaim } from '../../model/task.ts';
 
 /** Stores the intents of uploads. Those that arrive while one write to the ledger is in progress share the next write. */
 export class IntentBatcher {
-  readonly #store: (batch: Buffer) => Promise<void>;
-  #next: { intents: Outcome[]; stored: Promise<void> } | undefined;
+  readonly #store: (batch: Buffer) => Promise<readonly NameClaim[]>;
+  #next: { intents: Outcome[]; stored: Promise<readonly NameClaim[]> } | undefined;
   #lastWrite: Promise<unknown> = Promise.resolve();
 
-  constructor(store: (batch: Buffer) => Promise<void>) {
+  constructor(store: (batch: Buffer) => Promise<readonly NameClaim[]>) {
     this.#store = store;
   }
 
-  /** Resolves once the intent is in the ledger. */
-  add(intent: Outcome): Promise<void> {
+  /** Resolves once the intent is in the ledger, with another job's claim on the name if there is one. */
+  async add(intent: Outcome): Promise<NameClaim | undefined> {
     if (this.#next === undefined) {
       const intents: Outcome[] = [];
       const stored = this.#lastWrite.then(() => {
@@ -23,6 +24,6 @@ export class IntentBatcher {
       this.#lastWrite = stored.catch(() => {});
     }
     this.#next.intents.push(intent);
-    return this.#next.stored;
+    return (await this.#next.stored).find(({ index }) => index === intent.index);
   }
 }

@@ -16,6 +16,7 @@ import { linksUnsupportedError } from '../stream/link-copy.ts';
 import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';
 import { copyVersions } from '../stream/versions.ts';
 import { IntentBatcher } from './intent-batcher.ts';
+import { makeWay, needsGuard } from './replacement-guard.ts';
 import type { CommitStrategy, Recovered, RecoveryRequest } from './strategy.ts';
 
 export class ObjectStrategy implements CommitStrategy, WriteTarget {
@@ -42,10 +43,12 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   }
 
   async write(item: WorkItem): Promise<CopyResult | undefined> {
-    const { settings, source } = this.#context;
+    const { settings, source, hasRivals } = this.#context;
     if (item.entry.kind === 'symlink') throw linksUnsupportedError(source);
-    // Without an intent, the attempt after a crash would skip ferry's own copy as a file that was there before.
-    if ((mayKeepCopy(settings) || settings.migrateVersions) && !item.isInDoubt) await this.#storeIntent(item);
+    // Without an intent, the attempt after a crash would take ferry's own copy for a file that someone else put there.
+    const mayBeMistaken =
+      mayKeepCopy(settings) || settings.migrateVersions || item.entry.details?.recordedCopy !== undefined;
+    if (hasRivals || (mayBeMistaken && !item.isInDoubt)) await this.#storeIntent(item);
     if (!settings.migrateVersions) return this.#upload(item);
     return copyVersions(this.#context, this.#destination, item, (version) => this.#upload(version));
   }
@@ -69,6 +72,10 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
       this.#optionsFor(item, file),
       this.#context.signal,
     );
+  }
+
+  async beforeFinish(item: WorkItem, file: SourceFile): Promise<void> {
+    if (needsGuard(this.#context, item)) await makeWay(this.#context, item, file, this.#context.signal);
   }
 
   onErrorAfterFinish(item: WorkItem, error: unknown, hasFinished: boolean): void {
@@ -137,8 +144,8 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
     };
   }
 
-  #storeIntent({ index, entry }: WorkItem): Promise<void> {
-    return this.#intents.add(basicOutcome(index, entry, 'done', '', Date.now()));
+  async #storeIntent(item: WorkItem): Promise<void> {
+    item.claim = await this.#intents.add(basicOutcome(item.index, item.entry, 'done', '', Date.now()));
   }
 }
 

@@ -8,7 +8,7 @@ import { temporaryOf, writeProbeOf } from '../../stores/temporary-name.ts';
 import { forEachConcurrently } from '../../util/concurrency.ts';
 import type { ShardContext } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
-import { mustBeNew } from '../overwrite-policy.ts';
+import { mustBeNew, protectsOthersWork } from '../overwrite-policy.ts';
 import { NOTHING_RECOVERED, type Recovered, type RecoveryRequest } from './strategy.ts';
 
 /**
@@ -36,7 +36,9 @@ export async function recoverTemporaries(
 
   const adopt = async (index: number, epoch: number, outcome: Outcome): Promise<void> => {
     // The rename usually fails because the earlier attempt has done it already. The identity shows whether it has.
-    await destination.publish(temporaryIn(epoch, index), signal, mustBeNew(settings, false)).catch(() => {});
+    // A file that the policy may protect is not replaced here. The entry is then copied again, in the usual way.
+    const needsFreeName = mustBeNew(settings, false) || protectsOthersWork(settings);
+    await destination.publish(temporaryIn(epoch, index), signal, needsFreeName).catch(() => {});
     const identity = await destination.identityOf(entryAt(entries, index).path, signal);
     if (identity === outcome.identity) adopted.set(index, outcome);
   };

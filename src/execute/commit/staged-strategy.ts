@@ -17,6 +17,7 @@ import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-cop
 import { copyLink } from '../stream/link-copy.ts';
 import { stagedLayout, type PartLayout } from '../stream/part-layout.ts';
 import { copySmallFile, isSmallFileCopy } from '../stream/small-file-copy.ts';
+import { makeWay, needsGuard, withTrashed } from './replacement-guard.ts';
 import { recoverTemporaries } from './staged-recovery.ts';
 import type { CommitStrategy, PendingOutcome, PublishErrorHandler, Recovered, RecoveryRequest } from './strategy.ts';
 import { requireWritable } from './write-probe.ts';
@@ -79,7 +80,8 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
       );
       const intents = written.map(({ outcome }) => outcome as Outcome);
       const batch = encodeOutcomes(intents);
-      await this.#context.storeIntents(batch);
+      const claims = new Map((await this.#context.storeIntents(batch)).map((claim) => [claim.index, claim]));
+      for (const { item } of claims.size > 0 ? written : []) item.claim = claims.get(item.index);
       await forEachConcurrently(written, destination.capabilities.concurrency, (pending) =>
         this.#publish(pending, onPublishError),
       );
@@ -112,6 +114,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   async #publish(pending: PendingOutcome, onPublishError: PublishErrorHandler): Promise<void> {
     const { item } = pending;
     try {
+      if (needsGuard(this.#context, item)) await this.#makeWay(pending);
       await this.#destination.publish(
         item.temporary,
         NEVER_ABORTED,
@@ -123,11 +126,22 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     item.isWritten = false;
   }
 
+  /** A changed copy must be safe in the trash before its name is given away. */
+  async #makeWay(pending: PendingOutcome): Promise<void> {
+    const { item } = pending;
+    await makeWay(this.#context, item, pending.outcome as Outcome, NEVER_ABORTED);
+    if (item.trashed?.path !== undefined)
+      await this.#destination.syncDirectories([parentOf(item.trashed.path)], NEVER_ABORTED);
+    pending.outcome = withTrashed(pending.outcome as Outcome, item);
+  }
+
   async #changedDirectories(writes: readonly PendingOutcome[]): Promise<Set<RelativePath>> {
     const directories = new Set<RelativePath>();
     for (const { item, outcome } of writes) {
       const { path, kind } = item.entry;
-      if (outcome?.status !== 'done') continue;
+      for (const renamed of item.renamed ?? []) directories.add(parentOf(renamed));
+      // A directory that has lost a subdirectory is synced when it gets its metadata.
+      if (outcome?.status !== 'done' || item.entry.mark === 'trash') continue;
       if (kind !== 'directory') directories.add(parentOf(path));
       else if (await this.#isDirectory(path)) directories.add(path);
     }

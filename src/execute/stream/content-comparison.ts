@@ -1,4 +1,4 @@
-// Reads a file or a link on both sides, and throws `different` unless the two are equal.
+// Reads a file or a link on both sides, and throws `different` or `missing` unless the two are equal.
 
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
@@ -14,6 +14,10 @@ export type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
 
 export function differenceError(detail: string): FerryError {
   return new FerryError('different', detail);
+}
+
+export function missingCopyError(): FerryError {
+  return new FerryError('missing', 'it is missing at the destination');
 }
 
 export async function compareLinks(
@@ -32,7 +36,7 @@ export async function compareContents(context: ShardContext, entry: Entry, reade
   const original = await context.source.open(entry, context.signal);
   try {
     const copy = await reader.open({ ...entry, locator: undefined }, context.signal).catch((error: unknown) => {
-      throw hasKind(error, 'not-found') ? differenceError('it is missing at the destination') : error;
+      throw hasKind(error, 'not-found') ? missingCopyError() : error;
     });
     try {
       return await compareBytes(context, original, copy);

@@ -19,7 +19,9 @@ export interface WriteTarget {
   resume(item: WorkItem, file: SourceFile, checkpoint: Checkpoint): Promise<FileWriter>;
   /** Removes what has been written, and then the checkpoint. No new temporary may be made before both are gone. */
   abandon(item: WorkItem): Promise<void>;
-  /** For a target whose files are visible once `finish` is called. It hears of an error from that call or after it. */
+  /** The last two are for a target whose files are visible once `finish` is called. */
+  beforeFinish?(item: WorkItem, file: SourceFile): Promise<void>;
+  /** It hears of an error from that call or after it. */
   onErrorAfterFinish?(item: WorkItem, error: unknown, hasFinished: boolean): void;
 }
 
@@ -113,6 +115,7 @@ async function writeAndVerify(
     verifySourceChecksums(file, digest);
 
     if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+    await target.beforeFinish?.(item, file);
     isFinishCalled = true;
     written = await writer.finish(file.mtimeUs, access);
     const notKept = context.access.verify(item.entry.path, written.access, access);
@@ -128,7 +131,7 @@ async function writeAndVerify(
         crc64: digest.crc64 ?? written.crc64,
       }),
       identity: written.identity,
-      details: outcomeDetailsOf(context.settings, item.entry, file, written, notKept),
+      details: outcomeDetailsOf(item.entry, file, written, notKept),
     };
   } catch (error) {
     if (isFinishCalled) target.onErrorAfterFinish?.(item, error, written !== undefined);

@@ -34,7 +34,7 @@ export async function copyLink(
       verification: 'link-target',
       checksum: '',
       identity: written.identity,
-      details: outcomeDetailsOf(context.settings, item.entry, original, written, isOwnerLost ? ['owner'] : []),
+      details: outcomeDetailsOf(item.entry, original, written, isOwnerLost ? ['owner'] : []),
     };
   } catch (error) {
     await writeTarget.abandon(item);

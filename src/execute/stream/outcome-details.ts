@@ -1,12 +1,10 @@
 import type { NotKept } from '../../model/access.ts';
 import { isSameSignature, type Entry } from '../../model/entry.ts';
-import type { JobSettings } from '../../model/job.ts';
 import type { OutcomeDetails } from '../../model/outcome.ts';
 import type { SourceFile, WriteResult } from '../../stores/contract.ts';
 
 /** The optional details of a new copy. Most copies have none, and get undefined. */
 export function outcomeDetailsOf(
-  settings: JobSettings,
   listed: Entry,
   original: Pick<SourceFile, 'mtimeUs' | 'versionId' | 'signature'>,
   { destinationIndex, sizeBytes, mtimeUs, versionId }: WriteResult,
@@ -16,8 +14,7 @@ export function outcomeDetailsOf(
   const hasVersion = Boolean(original.versionId ?? versionId);
   const versionIds = hasVersion ? ([original.versionId ?? '', versionId ?? ''] as const) : undefined;
   const notKept = lostAccess.length > 0 ? lostAccess : undefined;
-  // Only the catalogue needs to know that the file which was read is not the one that was listed.
-  const opened = settings.isIncremental ? original.signature : undefined;
+  const opened = original.signature;
   const signature = opened === undefined || isSameSignature(opened, listed) ? undefined : opened;
   const hasAny = destinationIndex || copyAttributes || versionIds || notKept || signature;
   return hasAny ? { destinationIndex, copyAttributes, versionIds, notKept, signature } : undefined;

@@ -49,7 +49,7 @@ export async function copySmallFile(
       verification,
       checksum: formatDigest(digest),
       identity: written.identity,
-      details: outcomeDetailsOf(context.settings, item.entry, file, written, notKept),
+      details: outcomeDetailsOf(item.entry, file, written, notKept),
     };
   } catch (error) {
     await target.abandon(item);

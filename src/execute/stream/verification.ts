@@ -47,7 +47,10 @@ export function verifyWriteResult(
   return written.verifiedChecksum ?? 'size+time';
 }
 
-/** Does `verifyWriteResult`. With `auditMode=detailed`, it also reads the copy back unless the store verified a checksum. */
+/**
+ * Does `verifyWriteResult`. It also reads the copy back if that has holes, or with `auditMode=detailed` unless the store
+ * verified a checksum.
+ */
 export async function verifyCopy(
   context: ShardContext,
   file: SourceFile,
@@ -58,7 +61,7 @@ export async function verifyCopy(
   const verification = verifyWriteResult(context, file, digest, written);
   const needsReadBack =
     written.verifiedChecksum === undefined && verificationModeFor(context.settings, file.mtimeUs) === 'detailed';
-  if (!needsReadBack) return verification;
+  if (!needsReadBack && !written.hasHoles) return verification;
   let crc32c = 0;
   for await (const chunk of writer.readBack(context.signal)) {
     crc32c = CRC32C.of(chunk, crc32c);

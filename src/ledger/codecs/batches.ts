@@ -1,7 +1,8 @@
 import { deflateSync, inflateSync } from 'node:zlib';
-import type { Entry } from '../../model/entry.ts';
+import type { Entry, EntryDetails, MoveOrigin } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { Outcome, OutcomeDetails } from '../../model/outcome.ts';
+import type { Outcome, OutcomeDetails, TrashedFile } from '../../model/outcome.ts';
+import type { RecordedCopy } from '../../model/recorded-copy.ts';
 import { objectCodec } from './codec.ts';
 import { MARK_CODEC, STATUS_CODEC } from './enums.ts';
 
@@ -17,7 +18,9 @@ type EntryRow = [
   mtimeUs: number,
   version?: number | null,
   mark?: string | null,
-  locator?: string,
+  locator?: string | null,
+  fileId?: string | null,
+  details?: unknown,
 ];
 type OutcomeRow = [
   index: number,
@@ -42,15 +45,48 @@ const DETAILS = objectCodec<OutcomeDetails>({
   hasBadCopy: 'isSpoilt',
   notKept: 'notKept',
   signature: ['signature', objectCodec({ sizeBytes: 'sizeBytes', mtimeUs: 'mtimeUs', version: 'version' })],
+  trashed: [
+    'trashed',
+    objectCodec<TrashedFile>({ path: 'path', sizeBytes: 'sizeBytes', mtimeUs: 'mtimeUs', destinationIndex: 'place' }),
+  ],
+});
+
+const RECORDED_COPY = objectCodec<RecordedCopy>({
+  sizeBytes: 'sizeBytes',
+  mtimeUs: 'mtimeUs',
+  id: 'id',
+  committedMs: 'committedMs',
+});
+
+const ORIGIN = objectCodec<MoveOrigin>({
+  path: 'path',
+  copy: ['copy', RECORDED_COPY],
+  checksum: 'checksum',
+  lacksOwner: 'lacksOwner',
+  needsChecksum: 'needsChecksum',
+  isRecent: 'isRecent',
+});
+
+const ENTRY_DETAILS = objectCodec<EntryDetails>({
+  recordedCopy: ['recordedCopy', RECORDED_COPY],
+  origin: ['origin', ORIGIN],
+  destinationIndex: 'place',
+  isRepair: 'isRepair',
+  replaces: 'replaces',
+  listedCopy: ['listedCopy', RECORDED_COPY],
+  finding: 'finding',
+  cause: 'cause',
 });
 
 export function encodeEntries(entries: readonly Entry[]): Buffer {
   return encodeRows(
-    entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark, locator }): EntryRow => {
-      const storedMark = mark === undefined ? null : MARK_CODEC.encode(mark);
-      if (locator !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? null, storedMark, locator];
-      if (mark !== undefined) return [path, kind, sizeBytes, mtimeUs, version ?? 0, storedMark];
-      return version === undefined ? [path, kind, sizeBytes, mtimeUs] : [path, kind, sizeBytes, mtimeUs, version];
+    entries.map(({ path, kind, sizeBytes, mtimeUs, version, mark, locator, fileId, details }): EntryRow => {
+      const storedMark = mark && MARK_CODEC.encode(mark);
+      const storedDetails = details && ENTRY_DETAILS.encode(details);
+      // JSON writes an undefined item as null. Those at the end of the row are left out.
+      const row: EntryRow = [path, kind, sizeBytes, mtimeUs, version, storedMark, locator, fileId, storedDetails];
+      while (row.at(-1) === undefined) row.pop();
+      return row;
     }),
   );
 }
@@ -63,7 +99,9 @@ export function decodeEntries(batch: Uint8Array): Entry[] {
     mtimeUs: row[3],
     version: row[4] ?? undefined,
     mark: row[5] ? MARK_CODEC.decode(row[5]) : undefined,
-    locator: row[6],
+    locator: row[6] ?? undefined,
+    fileId: row[7] ?? undefined,
+    details: row[8] ? ENTRY_DETAILS.decode(row[8]) : undefined,
   }));
 }
 

@@ -1,13 +1,18 @@
+// The catalogue and the ledger store the results of both functions, so their forms must not change.
+
 import type { JobSettings } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
 
+/** Names the two sides that a catalogue entry is true of. A copy that was made in one scope does not count in another. */
+export function catalogueScopeOf({ source, destination, jobType }: JobSettings): string {
+  return JSON.stringify([jobType, describeLocation(source), describeLocation(destination)]);
+}
+
 /**
- * Identifies the settings that a catalogue entry is true of. A copy that was made in one scope does not count in
- * another. `symlinks=preserve` and `skip` have the same scope, and so have an unset `preserve` and `none`, so that
- * changing between them copies no file again. The result is stored, so its format must not change.
+ * Names the settings that shape a copy. A file is copied again if they change. `symlinks=preserve` and `skip` are the
+ * same here, and so are an unset `preserve` and `none`, so that changing between them copies no file again.
  */
-export function catalogueScopeOf({ source, destination, jobType, symlinks, preserve }: JobSettings): string {
-  const links = symlinks === 'follow' ? 'follow' : 'skip';
-  const preserved = preserve.filter((kind) => kind !== 'none');
-  return JSON.stringify([jobType, describeLocation(source), describeLocation(destination), links, preserved]);
+export function catalogueVariantOf({ symlinks, preserve }: JobSettings): string {
+  const words = [...(symlinks === 'follow' ? ['follow'] : []), ...preserve.filter((kind) => kind !== 'none')];
+  return words.map((word) => `+${word}`).join('');
 }

@@ -10,17 +10,23 @@ import { enumCodec } from './codec.ts';
 
 export const TASK_KIND_CODEC = enumCodec<TaskKind, StoredTaskKind>({
   copy: 'copy',
+  move: 'move',
+  trash: 'trash',
+  'remove-directory': 'remove-directory',
   'directory-metadata': 'stamp',
   unlisted: 'unlisted',
 });
 
-export type StoredTaskKind = 'copy' | 'stamp' | 'unlisted';
+export type StoredTaskKind = 'copy' | 'move' | 'trash' | 'remove-directory' | 'stamp' | 'unlisted';
 
 export const MARK_CODEC = enumCodec<EntryMark>({
   changed: 'changed',
   'bad-copy': 'spoilt',
   extra: 'extra',
   unverified: 'unverified',
+  kept: 'kept',
+  unrepaired: 'unrepaired',
+  trash: 'trash',
 });
 
 export const STATUS_CODEC = enumCodec<OutcomeStatus>({

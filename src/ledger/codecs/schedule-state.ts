@@ -6,6 +6,7 @@ import { listCodec, objectCodec } from './codec.ts';
 const TRIGGER = objectCodec<Trigger>({
   plannedMs: 'plannedMs',
   isLast: 'isLast',
+  isCatchUp: 'isCatchUp',
   replaces: ['replaces', objectCodec({ accepted: 'accepted', isTriggered: 'isTriggered' })],
 });
 

@@ -2,7 +2,7 @@
 
 import { SECRET_FIELDS } from '../../config/secret-fields.ts';
 import type { DailySpan } from '../../model/daily-span.ts';
-import type { Filters, JobSettings } from '../../model/job.ts';
+import { CUT_OVER_DEFAULTS, type Filters, type JobSettings } from '../../model/job.ts';
 import type { Address, DestinationLocation, Location, Credentials, ConnectionOptions } from '../../model/location.ts';
 import type { Cipher } from './cipher.ts';
 import { listCodec, objectCodec, type Codec, type Fields } from './codec.ts';
@@ -79,6 +79,10 @@ function jobSettingsCodec(protect: Protect): Codec<JobSettings> {
     lastModify: 'lastModify',
     isSkipExistFile: 'isSkipExistFile',
     overwriteMode: 'overwriteMode',
+    onSourceDelete: 'onSourceDelete',
+    onExtra: 'onExtra',
+    maxDeletePercent: 'maxDeletePercent',
+    closingCheck: 'closingCheck',
     symlinks: 'symlinks',
     preserve: 'preserve',
     storageClass: 'storageClass',
@@ -125,5 +129,5 @@ export function settingsCodec(cipher: Cipher, secretFields = SECRET_FIELDS): Cod
   };
   const codec = jobSettingsCodec(protect);
   if (unprotected.size > 0) throw new TypeError(`no stored field encrypts the secret ${[...unprotected].join(', ')}`);
-  return codec;
+  return { encode: codec.encode, decode: (stored) => ({ ...CUT_OVER_DEFAULTS, ...codec.decode(stored) }) };
 }

@@ -1,7 +1,8 @@
 // Builds a task's batches, and reads what its recorded batches add up to.
 
 import { isCountedFile, type Entry } from '../../model/entry.ts';
-import { entryAt, countOutcomes, type Outcome } from '../../model/outcome.ts';
+import { countOutcomes } from '../../model/outcome-counts.ts';
+import { entryAt, type Outcome } from '../../model/outcome.ts';
 import type { EncodedOutcomes, EncodedTask, TaskKind, TaskRecord } from '../../model/task.ts';
 import { encodeEntries, encodeOutcomes, decodeEntries, decodeOutcomes } from './batches.ts';
 

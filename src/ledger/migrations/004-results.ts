@@ -30,8 +30,18 @@ interface Tables {
     anchors: string | null;
     known: string | null;
     resolution: string | null;
+    files_total: number;
+    skips: string;
+    tallies: string;
   };
-  tasks: { run_id: number; state: string; evidence_due: number };
+  tasks: {
+    run_id: number;
+    kind: string;
+    state: string;
+    evidence_due: number;
+    file_count: number;
+    failed_directories: number;
+  };
 }
 
 const required = (column: ColumnDefinitionBuilder): ColumnDefinitionBuilder => column.notNull();
@@ -45,9 +55,22 @@ export async function results(untyped: Pick<Kysely<unknown>, 'schema'>): Promise
     schema.alterTable('runs').addColumn('accepted', 'text', withDefault('[]')),
     schema.alterTable('runs').addColumn('not_kept', 'text', withDefault('{}')),
     schema.alterTable('runs').addColumn('resolution', 'text'),
+    schema.alterTable('runs').addColumn('pass', 'text'),
+    schema.alterTable('runs').addColumn('tallies', 'text', withDefault('{}')),
     schema.createIndex('runs_by_result').on('runs').columns(['job_id', 'state', 'resolution']),
     schema.alterTable('tasks').addColumn('deferrals', 'bigint', withDefault(0)),
     schema.alterTable('tasks').addColumn('superseded', 'text', withDefault('[]')),
+    schema.alterTable('tasks').addColumn('replaced', 'text', withDefault('[]')),
+    schema.alterTable('outcomes').addColumn('committed_ms', 'bigint'),
+    schema.alterTable('directories').addColumn('is_dropped', 'integer', withDefault(0)),
+    schema
+      .createTable('findings')
+      .addColumn('id', 'bigint', (column) => column.primaryKey())
+      .addColumn('run_id', 'bigint', required)
+      .addColumn('directory_id', 'bigint', required)
+      .addColumn('batch', 'bytea', required),
+    schema.createIndex('findings_by_run').on('findings').columns(['run_id', 'id']),
+    schema.createIndex('findings_by_directory').on('findings').columns(['directory_id']),
     schema
       .createTable('catalogue_notes')
       .addColumn('sequence', 'bigint', (column) => column.primaryKey())
@@ -80,10 +103,35 @@ async function convertRuns(database: Kysely<Tables>): Promise<void> {
       const known = withLocations(settings, JSON.parse(run.anchors));
       await update.set({ anchors: null, known: JSON.stringify(known) }).execute();
     }
+    if (run.state !== 'succeed') await update.set({ tallies: await talliesOf(database, run) }).execute();
     if (run.state !== 'running' && run.scan_finished === 1 && run.failure === null) scanned.add(selection);
   }
   // Format 3 removed a failed task's lists when the next run began.
   await database.updateTable('tasks').set({ evidence_due: 1 }).where('state', '=', 'failed').execute();
+}
+
+/** A closing check counts again the files that are unchanged and have no task, so it must know how many there were. */
+async function talliesOf(database: Kysely<Tables>, run: Tables['runs']): Promise<string> {
+  const { unchanged = 0 } = JSON.parse(run.skips) as { unchanged?: number };
+  if (unchanged === 0) return '{}';
+  const groups = await database
+    .selectFrom('tasks')
+    .select(({ fn }) => [
+      'kind',
+      'state',
+      fn.countAll<number>().as('tasks'),
+      fn.sum<number>('file_count').as('files'),
+      fn.sum<number>('failed_directories').as('failedDirectories'),
+    ])
+    .where('run_id', '=', run.id)
+    .groupBy(['kind', 'state'])
+    .execute();
+  let withoutTask = run.files_total;
+  for (const { kind, state, tasks, files, failedDirectories } of groups) {
+    const vanishedDirectories = kind === 'unlisted' && state === 'succeed' ? tasks : 0;
+    withoutTask -= files + failedDirectories + vanishedDirectories;
+  }
+  return JSON.stringify({ unchangedFiles: Math.min(unchanged, withoutTask) });
 }
 
 /** Turns the value of `runs.anchors` into that of `runs.known`, which also says where each store is. */

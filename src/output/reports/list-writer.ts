@@ -59,6 +59,10 @@ export class ListWriter {
     this.#rowsPerPart = rowsPerPart;
   }
 
+  get isEmpty(): boolean {
+    return this.#currentPart === undefined && this.#parts.length === 0;
+  }
+
   async add(rows: readonly Row[]): Promise<void> {
     let start = 0;
     while (start < rows.length) {

@@ -1,6 +1,15 @@
 // The names and spellings that reports use.
 
-export const LIST_KINDS = ['total_list', 'failed_list', 'skipped_list', 'extra_list'] as const;
+export const LIST_KINDS = [
+  'total_list',
+  'failed_list',
+  'skipped_list',
+  'extra_list',
+  'moved_list',
+  'trash_list',
+  'changing_list',
+  'left_out_list',
+] as const;
 export type ListKind = (typeof LIST_KINDS)[number];
 
 export const SUMMARY = 'summary.json';

@@ -7,9 +7,10 @@ import { codeOf } from '../../model/ferry-error.ts';
 import { isAudit } from '../../model/job.ts';
 import type { Run } from '../../model/run.ts';
 import { syncDirectory } from '../../system/sync-directory.ts';
+import { findingLines } from './finding-rows.ts';
 import { ListWriter, type ListPart } from './list-writer.ts';
 import { LIST_KINDS, SUMMARY, type ListKind } from './names.ts';
-import { latestLines, linesOfRun, type ReportLine } from './rows.ts';
+import { latestLines, linesOfRun } from './rows.ts';
 import { summaryOf, Totals } from './summary.ts';
 
 export interface Report {
@@ -25,12 +26,8 @@ export interface ReportRequest {
   readonly uid: string;
 }
 
-const LIST_FILTERS: Readonly<Record<ListKind, (line: ReportLine) => boolean>> = {
-  total_list: ({ isExtra }) => !isExtra,
-  failed_list: ({ isExtra, outcome }) => !isExtra && outcome.status === 'failed',
-  skipped_list: ({ isExtra, outcome }) => !isExtra && outcome.status === 'skipped',
-  extra_list: ({ isExtra }) => isExtra,
-};
+/** Any other list is written only if it has rows. */
+const STANDING_LISTS: readonly ListKind[] = ['total_list', 'failed_list', 'skipped_list'];
 
 /** Writes a report into a temporary folder and then renames that, so a folder with a summary is always complete. */
 export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportRequest): Promise<Report> {
@@ -44,28 +41,30 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
   await mkdir(dirname(folder), { recursive: true });
   for (const path of [temporary, `${temporary}.old`]) await rm(path, { recursive: true, force: true });
 
-  const kinds = LIST_KINDS.filter((kind) => kind !== 'extra_list' || isAudit(settings));
-  const writers = kinds.map((kind) => ({
+  const standing = isAudit(settings) ? [...STANDING_LISTS, 'extra_list'] : STANDING_LISTS;
+  const writers = LIST_KINDS.map((kind) => ({
     kind,
     writer: new ListWriter(temporary, kind, `${uid}@${job.id}@${label}`),
   }));
   const totals = new Totals();
   const lists: ListPart[] = [];
   try {
-    for await (const lines of allRuns === undefined ? linesOfRun(ledger, run) : latestLines(ledger, allRuns)) {
-      for (const { outcome, isExtra } of lines) {
-        if (isExtra) totals.files.extra += 1;
-        else totals.add(outcome);
+    const outcomeLines = allRuns === undefined ? linesOfRun(ledger, run) : latestLines(ledger, allRuns);
+    for (const chunks of [outcomeLines, findingLines(ledger, run)]) {
+      for await (const lines of chunks) {
+        for (const line of lines) totals.add(line);
+        for (const { kind, writer } of writers)
+          await writer.add(lines.filter((line) => line.lists.includes(kind)).map(({ row }) => row));
       }
-      for (const { kind, writer } of writers) await writer.add(lines.filter(LIST_FILTERS[kind]).map(({ row }) => row));
     }
-    for (const { writer } of writers) lists.push(...(await writer.close()));
+    const written = writers.filter(({ kind, writer }) => standing.includes(kind) || !writer.isEmpty);
+    for (const { writer } of written) lists.push(...(await writer.close()));
     await writeFile(
       join(temporary, SUMMARY),
       `${JSON.stringify(summaryOf({ run, isCurrent, allRuns }, totals, lists), undefined, 2)}\n`,
       { flush: true },
     );
-    for (const kind of [...kinds, '.']) await syncDirectory(join(temporary, kind));
+    for (const kind of [...written.map((list) => list.kind), '.']) await syncDirectory(join(temporary, kind));
     await replaceFolder(temporary, folder);
     await syncDirectory(dirname(folder));
   } catch (error) {

@@ -5,15 +5,15 @@ import { currentOutcomes } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeMessage } from '../../model/escape.ts';
-import { entryAt, isCounted, type Outcome } from '../../model/outcome.ts';
+import { entryAt, isCounted, SILENT_SKIPS, type Outcome } from '../../model/outcome.ts';
 import { pathFrom, type RelativePath } from '../../model/relative-path.ts';
 import type { Run } from '../../model/run.ts';
 import type { TaskKind } from '../../model/task.ts';
-import { formatTime } from '../../model/time.ts';
 import { NameSet } from '../../util/name-set.ts';
-import type { Row } from './list-writer.ts';
-import { STATUS_WORDS } from './names.ts';
-import { sidesFor } from './sides.ts';
+import { trashLine } from './finding-rows.ts';
+import { STATUS_WORDS, type ListKind } from './names.ts';
+import { rowOf, type ReportLine } from './row.ts';
+import { FullNames, sidesFor } from './sides.ts';
 
 /** A small chunk of lines is written before the garbage collector has to move it, which keeps the heap small. */
 const LINES_PER_CHUNK = 100;
@@ -25,19 +25,22 @@ const LINES_PER_CHUNK = 100;
 const LISTED_SUFFIX = '\0listed';
 const CREATED_SUFFIX = '\0created';
 
-export interface ReportLine {
-  readonly outcome: Outcome;
-  readonly isExtra: boolean;
-  readonly row: Row;
-}
+const LISTS_BY_STATUS: Readonly<Record<Outcome['status'], readonly ListKind[]>> = {
+  done: ['total_list'],
+  skipped: ['total_list', 'skipped_list'],
+  failed: ['total_list', 'failed_list'],
+};
 
 /** Yields a run's lines, in the order of its tasks. */
 export async function* linesOfRun(ledger: Ledger, run: Run): AsyncGenerator<ReportLine[]> {
-  const lineOf = lineFactory(run);
+  const linesOf = lineFactory(run);
   for await (const task of ledger.outcomes.tasksOf(run.id)) {
     const entries = decodeEntries(task.entries);
     const outcomes = [...currentOutcomes(task).values()].sort((a, b) => a.index - b.index);
-    yield* inChunks(outcomes, (outcome) => lineOf(entryAt(entries, outcome.index), outcome));
+    const replaced = new Set(task.replaced);
+    yield* inChunks(outcomes, (outcome) =>
+      linesOf(entryAt(entries, outcome.index), outcome, !replaced.has(outcome.index)),
+    );
   }
 }
 
@@ -51,20 +54,22 @@ export async function* latestLines(ledger: Ledger, runs: readonly Run[]): AsyncG
     for await (const batch of ledger.outcomes.newestFirst(runs[0]?.job.id ?? '')) {
       const run = runs.find(({ id }) => id === batch.runId);
       if (run === undefined) continue;
-      const lineOf = lineFactory(run);
+      const linesOf = lineFactory(run);
       const prefix = pathFrom(run.settings.source.prefix);
       const entries = decodeEntries(batch.entries);
       yield* inChunks(decodeOutcomes(batch.outcomes), (outcome) => {
         const entry = entryAt(entries, outcome.index);
-        const markSeen = (suffix: string): boolean => seen.add((prefix + entry.path + suffix) as RelativePath);
+        if (outcome.reason === SILENT_SKIPS.confirmed || outcome.reason === SILENT_SKIPS.spared) return [];
+        const markSeen = (suffix: string, path = entry.path): boolean =>
+          seen.add((prefix + path + suffix) as RelativePath);
+        if (outcome.reason === 'moved') markSeen('', entry.details?.origin?.path);
         // Metadata is first set after the directory has been listed, so it replaces any older failure to list it.
         if (batch.kind === 'directory-metadata' && batch.round === 0) markSeen(LISTED_SUFFIX);
         const isWanted =
           entry.mark === 'extra' ? run === runs.at(-1) : entry.kind !== 'directory' || batch.kind !== 'copy';
         const isWithdrawn = run.resolution === 'withdrawn' && outcome.status === 'failed';
-        if (!isWanted || isWithdrawn) return undefined;
-        const isLatest = markSeen(suffixOf(batch.kind, entry));
-        return isLatest ? lineOf(entry, withResolution(outcome, run)) : undefined;
+        if (!isWanted || isWithdrawn) return [];
+        return linesOf(entry, withResolution(outcome, run), markSeen(suffixOf(batch.kind, entry)));
       });
     }
   } finally {
@@ -86,56 +91,30 @@ function withResolution(outcome: Outcome, { resolution }: Run): Outcome {
   return isGone ? { ...outcome, status: 'skipped', reason: 'vanished' } : outcome;
 }
 
-function* inChunks(
-  outcomes: readonly Outcome[],
-  lineOf: (outcome: Outcome) => ReportLine | undefined,
-): Generator<ReportLine[]> {
+function* inChunks(outcomes: readonly Outcome[], linesOf: (outcome: Outcome) => ReportLine[]): Generator<ReportLine[]> {
   for (let start = 0; start < outcomes.length; start += LINES_PER_CHUNK) {
-    yield outcomes.slice(start, start + LINES_PER_CHUNK).flatMap((outcome) => lineOf(outcome) ?? []);
+    yield outcomes.slice(start, start + LINES_PER_CHUNK).flatMap(linesOf);
   }
 }
 
-/** The returned function gives undefined for an entry that reports do not show. */
-function lineFactory({ settings }: Run): (entry: Entry, outcome: Outcome) => ReportLine | undefined {
+/** Of an outcome that is not its path's latest, reports show only what it has moved to the trash. */
+function lineFactory({ settings }: Run): (entry: Entry, outcome: Outcome, isLatest: boolean) => ReportLine[] {
   const sidesOf = sidesFor(settings);
-  const time = (timeUs: number | undefined): string => (timeUs === undefined ? '' : formatTime(timeUs));
-  return (entry, outcome) => {
+  const names = new FullNames(settings);
+  return (entry, outcome, isLatest) => {
+    const trashed = outcome.details?.trashed;
+    const lines = trashed === undefined ? [] : [trashLine(names, entry, outcome, trashed)];
     const isExtra = entry.mark === 'extra';
-    if (isExtra ? entry.kind === 'directory' : !isCounted(entry, outcome)) return undefined;
+    if (!isLatest || (isExtra ? entry.kind === 'directory' : !isCounted(entry, outcome))) return lines;
     const [source, copy] = sidesOf(entry, outcome);
-    const [sourceMd5, copyMd5] = checksumColumns(outcome, 'MD5');
-    const [sourceCrc64, copyCrc64] = checksumColumns(outcome, 'CRC64');
-    const [sourceVersion, copyVersion] = outcome.details?.versionIds ?? ['', ''];
-    const row = [
-      source.name,
-      copy.name,
-      source.sizeBytes,
-      copy.sizeBytes,
-      sourceMd5,
-      copyMd5,
-      sourceCrc64,
-      copyCrc64,
-      time(source.mtimeUs),
-      time(copy.mtimeUs),
-      sourceVersion,
-      copyVersion,
-      time(outcome.startMs * 1000),
-      time(outcome.endMs * 1000),
-      isExtra ? '' : STATUS_WORDS[outcome.status],
-      isExtra ? 'only at the destination' : escapeMessage(outcome.reason),
-      outcome.verification,
-      outcome.checksum,
-    ];
-    return { outcome, isExtra, row };
+    const { startMs, endMs, verification, checksum, details } = outcome;
+    const fields = { source, copy, startMs, endMs, verification, checksum, details };
+    if (isExtra) return [{ lists: ['extra_list'], row: rowOf({ ...fields, reason: 'only at the destination' }) }];
+    const row = rowOf({ ...fields, status: STATUS_WORDS[outcome.status], reason: escapeMessage(outcome.reason) });
+    lines.push({ lists: LISTS_BY_STATUS[outcome.status], row, outcome });
+    const origin = outcome.reason === 'moved' ? entry.details?.origin : undefined;
+    if (origin === undefined) return lines;
+    const reason = names.destination(origin.path, details?.destinationIndex);
+    return [...lines, { lists: ['moved_list'], row: rowOf({ ...fields, status: 'moved', reason }) }];
   };
-}
-
-/** The copy's column is filled only if a comparison, or the store's own checksum, has confirmed the copy's bytes. */
-function checksumColumns(
-  { checksum, verification }: Outcome,
-  algorithm: 'MD5' | 'CRC64',
-): [source: string, copy: string] {
-  const value = checksum.startsWith(`${algorithm}:`) ? checksum.slice(algorithm.length + 1) : '';
-  const isConfirmed = verification === 'compared' || verification === algorithm.toLowerCase();
-  return [value, isConfirmed ? value : ''];
 }

@@ -1,7 +1,7 @@
 import type { Entry } from '../../model/entry.ts';
 import { destinationsOf, type JobSettings } from '../../model/job.ts';
 import type { Outcome } from '../../model/outcome.ts';
-import { pathFrom } from '../../model/relative-path.ts';
+import { pathFrom, type RelativePath } from '../../model/relative-path.ts';
 import { urlEncoded } from './names.ts';
 
 /** What is known about a file on one side. */
@@ -12,19 +12,36 @@ export interface FileSide {
   readonly mtimeUs?: number;
 }
 
+/** Turns paths into the full, URL-encoded names of a run's files. */
+export class FullNames {
+  readonly #sourcePrefix: string;
+  readonly #destinationPrefixes: readonly string[];
+
+  constructor(settings: JobSettings) {
+    this.#sourcePrefix = urlEncoded(pathFrom(settings.source.prefix));
+    this.#destinationPrefixes = destinationsOf(settings).map(({ prefix }) => urlEncoded(pathFrom(prefix)));
+  }
+
+  source(path: RelativePath): string {
+    return this.#sourcePrefix + urlEncoded(path);
+  }
+
+  destination(path: RelativePath, destinationIndex = 0): string {
+    return this.#destinationPrefixes[destinationIndex] + urlEncoded(path);
+  }
+}
+
 /** Returns a function that describes the source and the destination of an outcome, for a run with these settings. */
 export function sidesFor(
   settings: JobSettings,
 ): (entry: Entry, outcome: Outcome) => [source: FileSide, destination: FileSide] {
-  const sourcePrefix = urlEncoded(pathFrom(settings.source.prefix));
-  const destinationPrefixes = destinationsOf(settings).map(({ prefix }) => urlEncoded(pathFrom(prefix)));
+  const names = new FullNames(settings);
   return (entry, { status, sizeBytes, mtimeUs, details }) => {
-    const path = urlEncoded(entry.path);
     const [copySizeBytes, copyMtimeUs] = details?.copyAttributes ?? (status === 'done' ? [sizeBytes, mtimeUs] : []);
     return [
-      entry.mark === 'extra' ? { name: '' } : { name: sourcePrefix + path, sizeBytes, mtimeUs },
+      entry.mark === 'extra' ? { name: '' } : { name: names.source(entry.path), sizeBytes, mtimeUs },
       {
-        name: destinationPrefixes[details?.destinationIndex ?? 0] + path,
+        name: names.destination(entry.path, details?.destinationIndex),
         sizeBytes: copySizeBytes,
         mtimeUs: copyMtimeUs,
       },

@@ -4,21 +4,36 @@ import manifest from '../../../package.json' with { type: 'json' };
 import type { NotKept } from '../../model/access.ts';
 import { destinationsOf } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
-import type { Outcome, SkipReason } from '../../model/outcome.ts';
-import { currentResultOf, failureOf, outstandingText, type Run, filesWithOutcome } from '../../model/run.ts';
+import type { SkipReason } from '../../model/outcome.ts';
+import {
+  currentResultOf,
+  failureOf,
+  isSourceScanned,
+  outstandingText,
+  type Run,
+  filesWithOutcome,
+} from '../../model/run.ts';
+import { judge } from '../../model/verdict.ts';
 import { warningsOf } from '../status/run-text.ts';
+import { verdictJson } from '../status/verdict-text.ts';
 import type { ListPart } from './list-writer.ts';
 import { STATUS_WORDS } from './names.ts';
+import type { ReportLine } from './row.ts';
 
 /** The totals of a report's rows. */
 export class Totals {
-  readonly files = { total: 0, transferred: 0, skipped: 0, failed: 0, extra: 0 };
+  readonly files = { total: 0, transferred: 0, skipped: 0, failed: 0, extra: 0, moved: 0, trashed: 0 };
   readonly skips: Partial<Record<SkipReason, number>> = {};
   readonly verification: Partial<Record<string, number>> = {};
   readonly notKept: Partial<Record<NotKept, number>> = {};
   transferredBytes = 0;
 
-  add({ status, reason, verification, sizeBytes, details }: Outcome): void {
+  add({ lists, outcome }: ReportLine): void {
+    if (lists.includes('extra_list')) this.files.extra += 1;
+    if (lists.includes('moved_list')) this.files.moved += 1;
+    if (lists.includes('trash_list')) this.files.trashed += 1;
+    if (outcome === undefined) return;
+    const { status, reason, verification, sizeBytes, details } = outcome;
     this.files.total += 1;
     this.files[STATUS_WORDS[status]] += 1;
     if (status === 'skipped') this.skips[reason as SkipReason] = (this.skips[reason as SkipReason] ?? 0) + 1;
@@ -34,7 +49,7 @@ const isoTimeOf = (timeMs: number | undefined): string | null =>
 
 function isComplete(run: Run): boolean {
   const hasEnded = run.state !== 'running' && run.failure === undefined;
-  return hasEnded && run.scanFinished && filesWithOutcome(run) === run.files.total;
+  return hasEnded && isSourceScanned(run) && filesWithOutcome(run) === run.files.total;
 }
 
 /** One run, as `history --json` and `summary.json` give it. Fields may be added, and none is renamed or removed. */
@@ -53,6 +68,7 @@ export function runJson(run: Run): object {
     skips: run.skips,
     bytes: { total: run.bytes.total, transferred: run.bytes.transferred },
     notKept: run.notKept,
+    verdict: judge(run).verdict,
     warnings: warningsOf({ ...run, otherOutstandingRuns: 0 }),
   };
 }
@@ -68,7 +84,8 @@ export interface Coverage {
 
 /** A full report shows the totals of its rows. A report of one run shows that run's counters. */
 export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals, lists: readonly ListPart[]): object {
-  const { name, jobType, source, auditMode, overwriteMode, symlinks, preserve, filters } = run.settings;
+  const { name, jobType, source, auditMode, overwriteMode = 'always', symlinks, preserve, filters } = run.settings;
+  const { onSourceDelete, onExtra, maxDeletePercent, closingCheck } = run.settings;
   const { typedPrefix: _, ...rules } = filters;
   const { state, cause = null } = currentResultOf(run);
   return {
@@ -77,11 +94,13 @@ export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals,
     jobType,
     ...runJson(run),
     runState: run.state,
-    ...(isCurrent && { state, cause, warnings: warningsOf(run) }),
+    ...verdictJson(run),
+    // Only the job's current run can vouch for the destination as it is now.
+    ...(isCurrent ? { state, cause, warnings: warningsOf(run) } : { sourceMayBeDeleted: false }),
     ...(allRuns && fullReportFields(run, allRuns, totals)),
     source: describeLocation(source),
     destination: destinationsOf(run.settings).map(describeLocation),
-    settings: { auditMode, overwriteMode, symlinks, preserve },
+    settings: { auditMode, overwriteMode, symlinks, preserve, onSourceDelete, onExtra, maxDeletePercent, closingCheck },
     filters: rules,
     verification: totals.verification,
     lists,

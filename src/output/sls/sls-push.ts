@@ -45,7 +45,7 @@ export class SlsPush {
     const { ledger, system } = this.#context;
     if (system.settings.slsEndpoint === undefined) return false;
     const savedSequence = (await ledger.keyValues.get('sls-sequence')) ?? 0;
-    const unsent = await ledger.outcomes.after(savedSequence, { jobId, pushed: true });
+    const unsent = await ledger.outcomes.after(savedSequence, { jobIds: [jobId], pushed: true });
     return unsent.length > 0;
   }
 

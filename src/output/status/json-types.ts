@@ -4,8 +4,20 @@ import type { Priority } from '../../model/job.ts';
 import type { Role } from '../../model/member.ts';
 import type { PoolState } from '../../model/pools.ts';
 import type { Bottleneck, JobPhase, Run, RunState } from '../../model/run.ts';
+import type { Judgement } from '../../model/verdict.ts';
 
-export interface JobJson extends Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'notKept' | 'bytes'> {
+export interface VerdictJson extends Judgement {
+  readonly verdictText: string;
+  /** The latest closing check, with the files that it has compared so far. */
+  readonly closingCheck: {
+    readonly number: number;
+    readonly files: number;
+    readonly comparedBySizeOnly: number;
+  } | null;
+}
+
+export interface JobJson
+  extends VerdictJson, Pick<Run, 'scanFinished' | 'files' | 'skips' | 'verifications' | 'notKept' | 'bytes'> {
   readonly name: string;
   readonly state: RunState;
   readonly phase: JobPhase;

@@ -17,6 +17,7 @@ export function filesText({ files, settings }: Run): string {
   const parts = [outcomes.join(', ')];
   if (files.filtered > 0) parts.push(`${formatNumber(files.filtered)} more filtered out`);
   if (files.extra > 0) parts.push(`${formatNumber(files.extra)} more only at the destination`);
+  if (files.trashed > 0) parts.push(`${formatNumber(files.trashed)} more moved to the trash`);
   return parts.join('; ');
 }
 

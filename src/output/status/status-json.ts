@@ -2,9 +2,10 @@
 
 import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
-import { causeOf, jobStateOf, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
+import { causeOf, isSourceScanned, jobStateOf, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
 import type { JobJson, StatusJson } from './json-types.ts';
 import { nextRunMs, secondsLeft } from './run-text.ts';
+import { verdictJson } from './verdict-text.ts';
 
 export interface JobStatus {
   readonly run: Run;
@@ -32,6 +33,7 @@ export function jobJson({ run, runningTasks, limitBytesPerSecond, waitsFor, warn
     state: jobStateOf(run),
     phase: phaseOf(run, Date.now()),
     cause: causeOf(run, Date.now()) ?? null,
+    ...verdictJson(run),
     priority: run.job.settings.priority,
     id: run.job.id,
     run: run.number,
@@ -40,7 +42,7 @@ export function jobJson({ run, runningTasks, limitBytesPerSecond, waitsFor, warn
     source: formatLocation(run.settings.source),
     destination: formatLocation(run.settings.destination),
     held: run.job.scheduleState.hold !== undefined,
-    scanFinished: run.scanFinished,
+    scanFinished: isSourceScanned(run),
     nextRunAt: startMs === undefined ? null : new Date(startMs).toISOString(),
     tasks: { ...run.tasks, running: runningTasks.length },
     files: run.files,

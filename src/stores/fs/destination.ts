@@ -1,7 +1,8 @@
 import { type Access, GROUP_AND_OTHERS, type TargetAccess } from '../../model/access.ts';
 import { type FerryError, hasKind } from '../../model/ferry-error.ts';
+import type { TrashedFile } from '../../model/outcome.ts';
 import { isSafePath, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
-import type { StoreProfile } from '../../model/store-profile.ts';
+import { mountPointsOf, type StoreProfile } from '../../model/store-profile.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type {
   DestinationCapabilities,
@@ -14,6 +15,7 @@ import type {
 } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
 import { NO_LINKS, temporaryPath } from '../temporary-name.ts';
+import { moveIntoTrash, type TrashHolder } from '../trash.ts';
 import { DestinationDirectories } from './destination-directories.ts';
 import {
   fingerprintOf,
@@ -22,21 +24,26 @@ import {
   type FileSystem,
   type ResumePoint,
 } from './file-system.ts';
+import { Mover } from './mover.ts';
 import { FolderOperations, type FileOperation } from './operation.ts';
+import { OwnFolderMaker } from './own-folder-maker.ts';
 import { Publisher, TEMPORARY_GONE } from './publisher.ts';
 
 const OWNER_WRITE = 0o200;
 const PRIVATE_FILE_MODE = 0o600;
 
 /** A job's folder on any file system, as a destination. Each file is written as a temporary, and then renamed. */
-export class FileSystemDestination implements StagedDestination {
+export class FileSystemDestination implements StagedDestination, TrashHolder {
   readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
   readonly createWhole: StagedDestination['createWhole'];
+  readonly mountPoints: readonly RelativePath[];
   readonly #fileSystem: FileSystem;
   readonly #operations: FolderOperations;
   readonly #directories: DestinationDirectories;
   readonly #publisher: Publisher;
+  readonly #mover: Mover;
+  readonly #ownFolders: OwnFolderMaker;
   readonly #createOptions: CreateOptions;
 
   /** With `keepsModes`, nobody else can use a file or a directory before it has the mode of its source. */
@@ -45,6 +52,14 @@ export class FileSystemDestination implements StagedDestination {
     this.#operations = new FolderOperations(prefix);
     this.#directories = new DestinationDirectories(fileSystem, prefix, profile, keepsModes);
     this.#publisher = new Publisher(fileSystem, this.#operations, this.#directories, profile.needsSwap === true);
+    this.#mover = new Mover(fileSystem, this.#operations, this.#directories);
+    this.#ownFolders = new OwnFolderMaker({
+      destination: this,
+      fileSystem,
+      operations: this.#operations,
+      directories: this.#directories,
+    });
+    this.mountPoints = mountPointsOf(profile);
     this.#createOptions = { isPrivate: keepsModes };
     this.capabilities = {
       ...fileSystem.capabilities,
@@ -155,7 +170,27 @@ export class FileSystemDestination implements StagedDestination {
     return this.#publisher.discard(name, signal);
   }
 
-  /** Removes a file that has its real name, if there is one. Only a file that has moved to another pool is removed. */
+  move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void> {
+    return this.#mover.move(from, to, mayReplace, signal);
+  }
+
+  moveIfAbsent(from: RelativePath, to: RelativePath, signal: AbortSignal): Promise<boolean> {
+    return this.#mover.moveIfAbsent(from, to, signal);
+  }
+
+  moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined> {
+    return moveIntoTrash(this, path, runFolder, signal);
+  }
+
+  prepareOwnFolder(path: RelativePath, signal: AbortSignal): Promise<void> {
+    return this.#ownFolders.prepare(path, signal);
+  }
+
+  async removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+    return !this.mountPoints.includes(path) && this.#mover.removeDirectory(path, signal);
+  }
+
+  /** Only `trash --empty` calls this, and a pooled destination for a file that has moved to another pool. */
   remove(path: RelativePath, signal: AbortSignal): Promise<void> {
     return this.#publisher.remove(path, signal);
   }
@@ -200,7 +235,8 @@ export class FileSystemDestination implements StagedDestination {
   #noteFinished(name: TemporaryName, status: FileStatus): WriteResult {
     const identity = fingerprintOf(status);
     this.#publisher.noteFinished(name, identity);
-    return { sizeBytes: status.sizeBytes, mtimeUs: status.mtimeUs, identity, access: status.access };
+    const { sizeBytes, mtimeUs, access, hasHoles } = status;
+    return { sizeBytes, mtimeUs, identity, access, hasHoles };
   }
 
   async #openWriter(

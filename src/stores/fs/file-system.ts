@@ -50,12 +50,14 @@ export interface FileSystem extends ReadableFileSystem {
     signal: AbortSignal,
   ): Promise<Access | undefined>;
   /**
-   * Renames a file within its directory, and replaces a file that has the new name if the file system can. A file
+   * Renames a file, also into another directory, and replaces a file that has the new name if the file system can. A file
    * system that retries, and whose files have no `identity`, calls `onSend` each time that it sends the request.
    */
   rename(operation: FileOperation, to: FileOperation, signal: AbortSignal, onSend?: () => void): Promise<void>;
   /** Removes a file. It is no error if there is none. */
   remove(operation: FileOperation, signal: AbortSignal): Promise<void>;
+  /** Removes an empty directory. It may throw any error if there is none, and must throw if it is not empty. */
+  removeDirectory(operation: FileOperation, signal: AbortSignal): Promise<void>;
 
   // A file system that has modes implements both of these methods.
 
@@ -78,8 +80,6 @@ export interface FileSystem extends ReadableFileSystem {
   makeLink?(operation: FileOperation, link: SymbolicLink, signal: AbortSignal): Promise<void>;
   /** Like `rename`, but returns false and changes nothing if the new name is taken. */
   renameIfAbsent?(operation: FileOperation, to: FileOperation, signal: AbortSignal): Promise<boolean>;
-  /** Removes an empty directory. With this method, the write probe also tests whether directories can be private. */
-  removeDirectory?(operation: FileOperation, signal: AbortSignal): Promise<void>;
   /** Makes finished files durable, where `Writer.finish` leaves that for later. It skips a file that is gone. */
   syncFiles?(operations: readonly FileOperation[], signal: AbortSignal): Promise<void>;
   /** Makes the names in these directories durable. */
@@ -99,6 +99,7 @@ export interface FileSystemCapabilities {
   readonly lacksDirectoryTimes?: boolean;
   readonly prefersSpread?: boolean;
   readonly writesPastCache?: boolean;
+  readonly hasLocalClock?: boolean;
 }
 
 /** What a file system promises beyond the rules above. A destination is safe without any of it. */
@@ -117,8 +118,12 @@ export interface FileStatus extends Attributes {
   readonly identity?: string;
   /** The `version` of the file's signature, where the file system has one. */
   readonly versionNumber?: number;
-  /** The file system did not give the real size or time. */
+  /** The remaining fields are as in `Entry`, `FileStat` and `WriteResult`. */
+  readonly hasHoles?: boolean;
+  readonly fileId?: string;
+  readonly changedUs?: number;
   readonly lacksAttributes?: boolean;
+  readonly isOpaque?: boolean;
 }
 
 export interface DirectoryEntry extends FileStatus {

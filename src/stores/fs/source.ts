@@ -2,6 +2,7 @@ import type { Entry } from '../../model/entry.ts';
 import { childOf, isSafePath, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
+import { withoutOwnFolder } from '../own-folder.ts';
 import type { DirectoryEntry, ReadableFileSystem } from './file-system.ts';
 import { FolderOperations, type FileOperation } from './operation.ts';
 
@@ -34,7 +35,8 @@ export class FileSystemSource implements Source {
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const operation = this.#operations.on('list', directory);
     for await (const page of this.#fileSystem.list(operation, cursor, signal)) {
-      yield { entries: page.entries.map((listed) => entryOf(listed, operation)), cursor: page.cursor };
+      const entries = page.entries.map((listed) => entryOf(listed, operation));
+      yield { entries: await withoutOwnFolder(this, entries, signal), cursor: page.cursor };
     }
   }
 
@@ -49,10 +51,10 @@ export class FileSystemSource implements Source {
 
 /** Throws for a name such as `..` or `a/b`, with which a server could lead the copy out of its directory. */
 function entryOf(listed: DirectoryEntry, listing: FileOperation): Entry {
-  const { kind, sizeBytes, mtimeUs, versionNumber, lacksAttributes } = listed;
+  const { kind, sizeBytes, mtimeUs, versionNumber, fileId, lacksAttributes, isOpaque } = listed;
   const name = listed.name as RelativePath;
   if (name.includes('/') || !isSafePath(name))
     throw storeError('io', 'the server lists a name that cannot be', listing);
   const path = childOf(listing.relativePath, name);
-  return { path, kind, sizeBytes, mtimeUs, version: versionNumber, lacksAttributes };
+  return { path, kind, sizeBytes, mtimeUs, version: versionNumber, fileId, lacksAttributes, isOpaque };
 }

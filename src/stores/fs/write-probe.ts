@@ -71,7 +71,7 @@ class WriteProbe {
     const access = this.#options.testsModes ? PRIVATE_FILE : undefined;
     try {
       // A crash may have left the test directory, which has the name of the first test file.
-      await this.#removeTestDirectory().catch(ignoreUnlessStoreWide);
+      if (access !== undefined) await this.#removeTestDirectory().catch(ignoreUnlessStoreWide);
       const first = await this.#reserveName('');
       const written = await this.#write(first, access);
       await this.#options.onTestFile?.(temporaryPath(first));
@@ -146,7 +146,6 @@ class WriteProbe {
   /** Returns undefined if the test file has become private, as it was told to, or if the file system has no modes. */
   async #fixedAccessOf(file: Access | undefined): Promise<FixedAccess | undefined> {
     if (file === undefined || (file.mode & GROUP_AND_OTHERS) === 0) return undefined;
-    if (this.#fileSystem.removeDirectory === undefined) return { file };
     const operation = this.#operations.on('make the directory', temporaryFileName(this.#options.tag));
     await this.#fileSystem.makeDirectory(operation, { isPrivate: true }, this.#signal);
     try {
@@ -164,7 +163,7 @@ class WriteProbe {
 
   async #removeTestDirectory(): Promise<void> {
     const operation = this.#operations.on('remove', temporaryFileName(this.#options.tag));
-    await this.#fileSystem.removeDirectory?.(operation, this.#signal);
+    await this.#fileSystem.removeDirectory(operation, this.#signal);
   }
 }
 

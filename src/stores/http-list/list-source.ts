@@ -91,6 +91,18 @@ export class ListSource implements Source {
     if (page.length > 0) yield await this.#pageOf(page, listVersion, signal);
   }
 
+  async *listNames(signal: AbortSignal): AsyncGenerator<ListingPage> {
+    let entries: Entry[] = [];
+    for await (const { url, path } of this.#lines()) {
+      signal.throwIfAborted();
+      entries.push({ ...withoutAttributes(path, locatorOf(url, this.#profile)), isOpaque: true });
+      if (entries.length < PAGE_ENTRIES) continue;
+      yield { entries, cursor: undefined };
+      entries = [];
+    }
+    yield { entries, cursor: undefined };
+  }
+
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     const url = urlOf(listed.locator ?? '', this.#profile);
     return UrlFile.open(this.#client, url, this.#operation('read', listed.path), signal).catch((error: unknown) =>
@@ -127,14 +139,7 @@ export class ListSource implements Source {
         if (!(error instanceof FerryError)) throw error;
         if (error instanceof TransientError) await this.check(signal);
         // A file on the list must be recorded even without attributes. The attempt to read it will report the error.
-        entries.push({
-          path,
-          kind: 'file',
-          sizeBytes: 0,
-          mtimeUs: Date.now() * 1000,
-          lacksAttributes: true,
-          locator,
-        });
+        entries.push(withoutAttributes(path, locator));
       }
     });
     return { entries, cursor: `${lines.at(-1)?.number} ${listVersion}` };
@@ -162,6 +167,10 @@ export class ListSource implements Source {
   #operation(verb: string, path: RelativePath): Operation {
     return { verb, path: this.#prefix + path };
   }
+}
+
+function withoutAttributes(path: RelativePath, locator: string): Entry {
+  return { path, kind: 'file', sizeBytes: 0, mtimeUs: Date.now() * 1000, lacksAttributes: true, locator };
 }
 
 /** Turns "not found" into a failure. A file that the list names must never count as vanished. */

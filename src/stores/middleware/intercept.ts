@@ -1,7 +1,15 @@
 // Wraps a store so that one function sees each of its calls, and each call of the files that it opens. The other
 // wrappers in this folder are built on it.
 
-import type { Destination, FileWriter, ObjectDestination, Source, SourceFile, StagedDestination } from '../contract.ts';
+import type {
+  Destination,
+  FileWriter,
+  ObjectDestination,
+  Relocations,
+  Source,
+  SourceFile,
+  StagedDestination,
+} from '../contract.ts';
 
 /** It gets the name of a method and a function that carries the call out. A listing makes one call for each page. */
 export type Interceptor = <Result>(method: string, proceed: () => Promise<Result>) => Promise<Result>;
@@ -14,11 +22,13 @@ type Complete<Contract> = Contract & Record<keyof Contract, unknown>;
 export function interceptSource(source: Source, interceptor: Interceptor): Source {
   const wrap = methodWrapper(source, interceptor);
   const open = wrap('open', source.open);
+  const listNames = source.listNames?.bind(source);
   return {
     capabilities: source.capabilities,
     check: wrap('check', source.check),
     stat: wrap('stat', source.stat),
     list: (...parameters) => interceptIterable('list', source.list(...parameters), interceptor),
+    listNames: listNames && ((signal) => interceptIterable('list', listNames(signal), interceptor)),
     open: (...parameters) => open(...parameters).then((file) => interceptFile(file, interceptor)),
     readWhole: source.readWhole && wrap('readWhole', source.readWhole),
     isListed: source.isListed && wrap('isListed', source.isListed),
@@ -26,6 +36,11 @@ export function interceptSource(source: Source, interceptor: Interceptor): Sourc
     versionsOf: source.versionsOf && wrap('versionsOf', source.versionsOf),
     close: () => source.close(),
   } satisfies Complete<Source>;
+}
+
+/** Returns the same source with another `list`. */
+export function wrapListing(source: Source, list: Source['list']): Source {
+  return { ...interceptSource(source, (_method, proceed) => proceed()), list };
 }
 
 export function interceptDestination(destination: Destination, interceptor: Interceptor): Destination {
@@ -41,6 +56,7 @@ function interceptStaged(destination: StagedDestination, interceptor: Intercepto
     capabilities: destination.capabilities,
     check: wrap('check', destination.check),
     stat: wrap('stat', destination.stat),
+    ...interceptRelocations(destination, interceptor),
     create: returningWriter(wrap('create', destination.create), interceptor),
     createWhole: destination.createWhole && wrap('createWhole', destination.createWhole),
     createLink: destination.createLink && wrap('createLink', destination.createLink),
@@ -67,6 +83,7 @@ function interceptObject(destination: ObjectDestination, interceptor: Intercepto
     uploadLimits: destination.uploadLimits,
     check: wrap('check', destination.check),
     stat: wrap('stat', destination.stat),
+    ...interceptRelocations(destination, interceptor),
     beginUpload: returningWriter(wrap('beginUpload', destination.beginUpload), interceptor),
     resumeUpload: returningWriter(wrap('resumeUpload', destination.resumeUpload), interceptor),
     abortUpload: wrap('abortUpload', destination.abortUpload),
@@ -75,6 +92,15 @@ function interceptObject(destination: ObjectDestination, interceptor: Intercepto
     putDeleteMarker: wrap('putDeleteMarker', destination.putDeleteMarker),
     close: () => destination.close(),
   } satisfies Complete<ObjectDestination>;
+}
+
+function interceptRelocations(destination: Relocations, interceptor: Interceptor): Relocations {
+  const wrap = methodWrapper(destination, interceptor);
+  return {
+    move: wrap('move', destination.move),
+    moveToTrash: wrap('moveToTrash', destination.moveToTrash),
+    removeDirectory: wrap('removeDirectory', destination.removeDirectory),
+  };
 }
 
 /** The file is changed in place, because a store may fill in its fields while it reads. */

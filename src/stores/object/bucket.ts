@@ -18,9 +18,10 @@ import {
   type Dialect,
 } from './dialect.ts';
 import { errorCodeIn, errorFromReply } from './error-replies.ts';
-import { metadataOf, versionKeyOf } from './object-headers.ts';
+import { identityInEtag, metadataOf, versionKeyOf } from './object-headers.ts';
 
 const MAX_CLOCK_SKEW_MS = 60_000;
+const MAX_KEY_BYTES = 1024;
 const MAX_SEEN_CURSORS = 100;
 const LISTING_END = /<\/(ListBucketResult|ListVersionsResult|EnumerationResults)>\s*$/;
 
@@ -54,6 +55,15 @@ export class Bucket {
   /** Returns an operation whose path is the prefix of the keys in a directory. */
   operationIn(verb: string, directory: RelativePath): Operation {
     return this.operation(verb, directory === ROOT ? '' : `${directory}/`);
+  }
+
+  /** Returns the operation's key. Throws if the store would reject or alter it. */
+  requireValidKey(operation: Operation): string {
+    const key = textPathOf(operation);
+    const hasBadLength = key === '' || operation.path.length > MAX_KEY_BYTES;
+    const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.dialect.keyProblem?.(key);
+    if (objection !== undefined) throw storeError('invalid-name', objection, operation);
+    return key;
   }
 
   /** Sends a request, with retries. The caller must read or close the reply. */
@@ -137,6 +147,7 @@ export class Bucket {
     return {
       kind: 'file',
       sizeBytes: Number(headers['content-length']),
+      identity: identityInEtag(headers.etag),
       ...metadataOf(headers, this.dialect.headerPrefix),
     };
   }
@@ -184,7 +195,8 @@ export class Bucket {
     }
   }
 
-  async historyOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
+  /** Returns the versions and the delete markers of a key. */
+  async versionsOf(path: RelativePath, signal: AbortSignal): Promise<ListedObject[]> {
     const operation = this.operation('list', path);
     const key = textPathOf(operation);
     const history: ListedObject[] = [];
@@ -194,6 +206,11 @@ export class Bucket {
       // A key sorts before all longer keys that start with it, so any other key ends the search.
       if (versionsOfKey.length < objects.length + prefixes.length) break;
     }
+    return history;
+  }
+
+  async historyOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
+    const history = await this.versionsOf(path, signal);
     return {
       versions: history
         .filter((each) => !each.isDeleteMarker)

@@ -23,6 +23,8 @@ export type StorageOptions = Pick<JobSettings, 'storageClass' | 'isServerSideEnc
 
 export interface Dialect {
   readonly limits: UploadLimits;
+  /** A larger object is copied within the store in parts of this size. */
+  readonly maxCopyBytes: number;
   /** The prefix of the store's own headers, such as `x-amz-`. */
   readonly headerPrefix: string;
   /** Some stores of this kind verify parts by their CRC32C. The probe finds out whether this one does. */
@@ -40,10 +42,19 @@ export interface Dialect {
   checksumsOf(reply: Fields): Pick<SourceFile, 'md5' | 'crc64'>;
   /** Returns headers that allow a write only while the key has this ETag or, for undefined, has no object. */
   conditionOn(etag: string | undefined): Fields;
+  /** Returns the headers that make a PUT copy the object `key`, whose HEAD gave `original`, and keep how it is stored. */
+  copyHeaders(key: string, original: Fields): CopyHeaders;
   /** Returns the reason why the store would reject or alter the key, or undefined if the key is valid. */
   keyProblem?(key: string): string | undefined;
   /** Loads the vendor's SDK. It is loaded on demand, since a thread that copies only small files never needs it. */
   control(): Promise<ControlApi>;
+}
+
+export interface CopyHeaders {
+  /** They name the object to copy, on the condition that it has not changed. */
+  readonly source: Fields;
+  /** They give the copy the storage class and the encryption of that object. */
+  readonly storage: Fields;
 }
 
 /** Signs, sends and retries a request, such as one that an SDK has built, and resolves with the whole reply. */
@@ -90,6 +101,8 @@ export interface ControlApi {
   list(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
   listVersions?(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
   isVersioned?(relay: Relay): Promise<boolean>;
+  /** Returns the key prefix of each lifecycle rule that deletes old versions. */
+  prefixesWithExpiringVersions?(relay: Relay): Promise<string[]>;
   /** Starts a multipart upload and returns its id. */
   startUpload(relay: Relay, key: string, headers: Fields): Promise<string>;
   /** Returns the parts that the store has received, by part number. */

@@ -2,6 +2,7 @@ import { lookup } from 'mrmime';
 import { hasKind, messageOf } from '../../model/ferry-error.ts';
 import { METADATA_PREFIX } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
+import type { TrashedFile } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
@@ -16,12 +17,12 @@ import type {
   VersionHistory,
 } from '../contract.ts';
 import { storeError, ignoreUnlessTransient, type Operation } from '../net/errors.ts';
-import { textPathOf } from '../net/names.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';
 import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
 import type { SentPart } from './dialect.ts';
 import { COPY_OF, metadataOf } from './object-headers.ts';
+import { ObjectMover } from './object-mover.ts';
 import { BUCKET_CONCURRENCY } from './object-source.ts';
 import { PartBuffers, MultipartUpload, WholeUpload, type UploadTarget } from './uploads.ts';
 
@@ -35,7 +36,6 @@ interface UploadState {
   readonly isByCrc32c?: boolean;
 }
 
-const MAX_KEY_BYTES = 1024;
 /** A bucket with Object Lock takes no upload without a checksum. */
 const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
 
@@ -44,6 +44,7 @@ export class BucketDestination implements ObjectDestination {
   readonly capabilities: DestinationCapabilities;
   readonly uploadLimits: UploadLimits;
   readonly #bucket: Bucket;
+  readonly #mover: ObjectMover;
   readonly #settings: JobSettings;
   readonly #checksCrc32c: boolean;
   readonly #buffers = new PartBuffers();
@@ -52,6 +53,7 @@ export class BucketDestination implements ObjectDestination {
     this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY };
     this.uploadLimits = bucket.dialect.limits;
     this.#bucket = bucket;
+    this.#mover = new ObjectMover(bucket, settings.isServerSideEncryption);
     this.#settings = settings;
     this.#checksCrc32c = profile.checksCrc32c === true;
   }
@@ -94,6 +96,18 @@ export class BucketDestination implements ObjectDestination {
     return this.#bucket.statObject(path, signal);
   }
 
+  move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void> {
+    return this.#mover.move(from, to, mayReplace, signal);
+  }
+
+  moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined> {
+    return this.#mover.moveToTrash(path, runFolder, signal);
+  }
+
+  removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+    return this.#mover.removeDirectory(path, signal);
+  }
+
   async versionsOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
     const history = await this.#bucket.historyOf(path, signal);
     const newest = history.versions.at(-1);
@@ -113,7 +127,7 @@ export class BucketDestination implements ObjectDestination {
 
   async putDirectoryMarker(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operationIn('write', path);
-    const key = this.#keyOf(operation);
+    const key = this.#bucket.requireValidKey(operation);
     if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return;
     const headers = this.#bucket.dialect.uploadHeaders(
       {},
@@ -195,18 +209,10 @@ export class BucketDestination implements ObjectDestination {
       .catch(ignoreIfGone);
   }
 
-  #keyOf(operation: Operation): string {
-    const key = textPathOf(operation);
-    const hasBadLength = key === '' || operation.path.length > MAX_KEY_BYTES;
-    const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.#bucket.dialect.keyProblem?.(key);
-    if (objection !== undefined) throw storeError('invalid-name', objection, operation);
-    return key;
-  }
-
   #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): UploadTarget {
     const { original, recordsMd5 } = upload;
     const operation = this.#bucket.operation('write', path);
-    const key = this.#keyOf(operation);
+    const key = this.#bucket.requireValidKey(operation);
     const headers: Record<string, string> = {
       'content-type': lookup(key) ?? 'application/octet-stream',
       ...original.headers,

@@ -8,9 +8,14 @@ const MTIME_HEADER = `${METADATA_PREFIX}mtime`;
 /** With `migrateVersions`, this header holds the version key of the source version that was copied. */
 export const COPY_OF = `${METADATA_PREFIX}ferry-source-version`;
 
+/** The `identity` of an object. Stores put quotes around an ETag in a header, and not always in a listing. */
+export function identityInEtag(etag = ''): string {
+  return etag.replaceAll('"', '');
+}
+
 /** Identifies a version. Without versioning every content has the id `null`, so the ETag is added. */
 export function versionKeyOf(etag: string, versionId = 'null'): string {
-  return versionId === 'null' ? `null-${etag.replaceAll('"', '')}` : versionId;
+  return versionId === 'null' ? `null-${identityInEtag(etag)}` : versionId;
 }
 
 /** Formats a time as seconds with a fraction, as rclone writes it. */

@@ -5,9 +5,11 @@ import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts'
 import type { FileStat, VersionHistory, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
 import { isText, versionOf } from '../net/names.ts';
+import { withoutOwnFolder } from '../own-folder.ts';
 import type { Bucket } from './bucket.ts';
 import type { Fields } from './dialect.ts';
 import { BucketFile } from './object-file.ts';
+import { identityInEtag } from './object-headers.ts';
 
 export const BUCKET_CONCURRENCY = 32;
 const DIRECTORY = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 } as const;
@@ -73,20 +75,34 @@ export class BucketSource implements Source {
           if (path === ROOT) slashed = 'due';
           else entries.push({ path, ...DIRECTORY });
         }
-        for (const { key, sizeBytes, modifiedMs, etag, versionId = '', isLatest = true, isLink } of objects) {
+        for (const {
+          key,
+          sizeBytes,
+          modifiedMs,
+          etag,
+          versionId = '',
+          isLatest = true,
+          isLink,
+          isDeleteMarker,
+        } of objects) {
           const path = this.#pathOf(key);
           const isDirectoryMarker = sizeBytes === 0 && key.endsWith('/');
           // The time is rounded down to match a HEAD, which gives whole seconds.
           const mtimeUs = Math.floor(modifiedMs / 1000) * 1e6;
           const version = versionOf(isLink ? randomUUID() : etag + versionId);
-          if (isLatest && !isDirectoryMarker) entries.push({ path, kind: 'file', sizeBytes, mtimeUs, version });
+          const onlyListed = { etag: identityInEtag(etag), isOpaque: isLink, isDeleted: isDeleteMarker };
+          if (isLatest && !isDirectoryMarker)
+            entries.push({ path, kind: 'file', sizeBytes, mtimeUs, version, ...onlyListed });
         }
         from = next;
         if (next === undefined && slashed === 'due') {
           from = {};
           slashed = 'begun';
         }
-        yield { entries, cursor: JSON.stringify({ from, slashed } satisfies Cursor) };
+        yield {
+          entries: await withoutOwnFolder(this, entries, signal),
+          cursor: JSON.stringify({ from, slashed } satisfies Cursor),
+        };
       }
     }
     if (exists) return;

@@ -4,6 +4,7 @@ import type { StoreProfile } from '../../model/store-profile.ts';
 import { Bucket } from './bucket.ts';
 import type { DialectOpener } from './dialect.ts';
 import { BucketDestination } from './object-destination.ts';
+import { ObjectMover } from './object-mover.ts';
 import { BucketSource } from './object-source.ts';
 
 /** The build includes every module whose path fits the pattern, so a new folder needs no line here. */
@@ -22,4 +23,8 @@ export async function openBucketDestination(
   profile: StoreProfile,
 ): Promise<BucketDestination> {
   return new BucketDestination(await openBucket(location), settings, profile);
+}
+
+export async function openObjectMover(location: BucketLocation, isServerSideEncryption: boolean): Promise<ObjectMover> {
+  return new ObjectMover(await openBucket(location), isServerSideEncryption);
 }

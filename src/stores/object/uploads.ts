@@ -11,7 +11,7 @@ import { NAME_TAKEN } from '../temporary-name.ts';
 import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
 import type { BucketRequest, Fields, Relay, SentPart } from './dialect.ts';
-import { metadataOf } from './object-headers.ts';
+import { identityInEtag, metadataOf } from './object-headers.ts';
 
 const MAX_FREE_BUFFERS = 8;
 
@@ -157,7 +157,7 @@ abstract class BucketUpload implements FileWriter {
     return {
       sizeBytes,
       ...metadataOf(reply, bucket.dialect.headerPrefix),
-      identity: '',
+      identity: identityInEtag(reply.etag),
       etag: reply.etag,
       crc64,
       versionId: this.versionIdIn(reply),
@@ -187,7 +187,7 @@ export class WholeUpload extends BucketUpload {
     return {
       sizeBytes: this.#content.filledBytes,
       mtimeUs,
-      identity: '',
+      identity: identityInEtag(reply.etag),
       versionId: this.versionIdIn(reply),
       verifiedChecksum,
       md5,

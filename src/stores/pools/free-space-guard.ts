@@ -6,10 +6,12 @@ import { formatBytes } from '../../model/units.ts';
 import { statvfs } from '../../system/statvfs.ts';
 import { fromSystemError } from '../fs/local/system-errors.ts';
 import { realPathSoFar } from '../fs/local/volumes.ts';
+import { measureTrash, type TrashSize } from './trash-size.ts';
 
 /** Other threads and programs write too, so a measurement is trusted only briefly, and only for a part of the space. */
 const MAX_MEASUREMENT_AGE_MS = 200;
 const TRUSTED_FRACTION = 1 / 16;
+const MAX_TRASH_AGE_MS = 60_000;
 
 export const FREE_SPACE_REMEDY = 'free some space, or add a destOverflowPrefix with update';
 
@@ -49,6 +51,7 @@ export class FreeSpaceGuard {
   readonly #reserve: Reserve;
   readonly #rootDevice = statSync('/').dev;
   #measured = { spareBytes: 0, spareInodes: 0, timeMs: -Infinity };
+  #trash: { size?: TrashSize; timeMs: number } = { timeMs: -Infinity };
   /** How much this thread has written since the measurement. */
   #consumedBytes = 0;
   /** How much the files that this thread has begun have yet to write. */
@@ -71,6 +74,11 @@ export class FreeSpaceGuard {
     if (this.pool !== undefined && !isOffRootDisk(this.pool, this.#rootDevice)) throw notMountedError(this.pool);
   }
 
+  /** The free space above the reserve. */
+  get spareBytes(): number {
+    return this.#spareBytes(0);
+  }
+
   fits(bytes: number): boolean {
     const wantedBytes = bytes + this.#pendingBytes;
     return this.#spareBytes(wantedBytes) >= wantedBytes && this.#measured.spareInodes > 0;
@@ -90,10 +98,19 @@ export class FreeSpaceGuard {
   /** Says why this many bytes do not fit. */
   describeShortage(wantedBytes: number): string {
     const { spareBytes, spareInodes } = this.#measured;
-    if (spareInodes <= 0) return `${this.name} is full: it has no inodes left`;
+    if (spareInodes <= 0) return `${this.name} is full: it has no inodes left${this.describeTrash()}`;
     const reserve = formatBytes(reservedBytes(this.#reserve, spaceAt(this.#folder)));
     const state = spareBytes > 0 ? `has no room for ${formatBytes(wantedBytes)} above` : 'is down to';
-    return `${this.name} is full: it ${state} its reserve of ${reserve}`;
+    return `${this.name} is full: it ${state} its reserve of ${reserve}${this.describeTrash()}`;
+  }
+
+  /** Returns a clause that says what emptying the folder's trash would free, or nothing if that is empty. */
+  describeTrash(): string {
+    if (performance.now() - this.#trash.timeMs > MAX_TRASH_AGE_MS)
+      this.#trash = { size: measureTrash(this.#folder), timeMs: performance.now() };
+    const { files = 0, bytes = 0, isPartial } = this.#trash.size ?? {};
+    if (files === 0) return '';
+    return `, and trash ${this.#folder} --empty would free ${isPartial ? 'at least ' : ''}${formatBytes(bytes)}`;
   }
 
   /** Returns the space above the reserve. It measures again if the last measurement can no longer be trusted. */

@@ -44,7 +44,11 @@ export class Placement {
   handleWriteError(error: unknown, folder: DestinationFolder, name: TemporaryName, sizeBytes: number): unknown {
     if (!(error instanceof FerryError) || !hasKind(error, 'full')) return error;
     // The guard's own error names the folder already, and a system call's names only the file.
-    const cause = error.path === undefined ? error.message : `${folder.freeSpace.name} is full: ${error.detail}`;
+    const { freeSpace } = folder;
+    const cause =
+      error.path === undefined
+        ? error.message
+        : `${freeSpace.name} is full: ${error.detail}${freeSpace.describeTrash()}`;
     const refusals = this.#refusals.get(name.tag) ?? new Map<DestinationFolder, string>();
     refusals.set(folder, cause);
     this.#refusals.set(name.tag, refusals);

@@ -1,5 +1,6 @@
 import type { Access, TargetAccess } from '../../model/access.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import type { TrashedFile } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
 import type {
@@ -20,8 +21,8 @@ import { Placement, type DestinationFolder } from './placement.ts';
 const ENTRY_BYTES = 4 * KIB;
 
 /**
- * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the first
- * folder that has space. A file that one of them holds stays there if its new content fits, and otherwise moves.
+ * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the folder
+ * that the scan has chosen or, if that has no space, to the first that has. A file that one of them holds stays there if its new content fits, and otherwise moves.
  */
 export class PooledDestination implements StagedDestination {
   readonly kind = 'staged';
@@ -40,6 +41,7 @@ export class PooledDestination implements StagedDestination {
       concurrency: Math.max(...all.map(({ concurrency }) => concurrency)),
       prefersSpread: all.some(({ prefersSpread }) => prefersSpread),
       writesPastCache: all.every(({ writesPastCache }) => writesPastCache),
+      hasLocalClock: all.every(({ hasLocalClock }) => hasLocalClock),
       fixedAccess: all.flatMap(({ fixedAccess }) => fixedAccess ?? []),
     };
   }
@@ -197,6 +199,32 @@ export class PooledDestination implements StagedDestination {
     return others.length === 0 ? holder?.destination.identityOf(path, signal) : undefined;
   }
 
+  /** The file stays in its folder, since a move to another would be a copy. */
+  async move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void> {
+    const [holder] = await this.#foldersHolding(from, signal);
+    if (holder === undefined) throw new FerryError('not-found', 'the destination has no such file');
+    const others = this.#folders.filter((folder) => folder !== holder);
+    if ((await this.#foldersHolding(to, signal, others)).length > 0) throw new FerryError('name-taken', NAME_TAKEN);
+    await holder.destination.move(from, to, mayReplace, signal);
+  }
+
+  /** The reserve does not apply, because the trash needs only a few directories. */
+  async moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined> {
+    const holders = await this.#foldersHolding(path, signal);
+    for (const { index, destination } of new Set([...holders, ...this.#folders])) {
+      const trashed = await destination.moveToTrash(path, runFolder, signal);
+      if (trashed !== undefined) return { ...trashed, destinationIndex: index };
+    }
+    return undefined;
+  }
+
+  async removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+    let isGone = true;
+    for (const { destination } of await this.#foldersHolding(path, signal))
+      isGone = (await destination.removeDirectory(path, signal)) && isGone;
+    return isGone;
+  }
+
   close(): void {
     for (const { destination } of this.#folders) destination.close();
   }
@@ -210,9 +238,11 @@ export class PooledDestination implements StagedDestination {
     return holders;
   }
 
-  /** Returns the folders that hold the file already. A new version of it should stay there. */
+  /** Returns the folders that hold the file already, where a new version of it should stay, and then the planned one. */
   async #preferredFolders(name: TemporaryName, signal: AbortSignal): Promise<DestinationFolder[]> {
-    return this.#folders.length === 1 ? [] : this.#foldersHolding(name.placedAs ?? name.path, signal);
+    if (this.#folders.length === 1) return [];
+    const planned = this.#folders.filter(({ index }) => index === name.plannedFolder);
+    return [...(await this.#foldersHolding(name.placedAs ?? name.path, signal)), ...planned];
   }
 
   /** When a file moves to another folder, its old copy is removed only once the new one is durable under its name. */

@@ -38,10 +38,16 @@ export function JobDetails({ job, readOnly, onChange, onClose }: Props): VNode {
         <Badge tone={toneOf(job)}>{job.phase === 'finished' ? job.state : job.phase}</Badge> {job.cause}
       </>
     ),
+    Verdict: job.phase === 'finished' ? job.verdictText : undefined,
+    'Closing check':
+      job.runState === 'running' && job.closingCheck
+        ? `${formatCount(job.closingCheck.files, 'file')} compared`
+        : undefined,
     From: job.source,
     To: job.destination,
     Verified: verificationsText(job),
     Skipped: skipsText(job),
+    Trashed: job.files.trashed > 0 ? formatCount(job.files.trashed, 'file') : undefined,
     'Next run': timeText(job.nextRunAt),
   };
   return (

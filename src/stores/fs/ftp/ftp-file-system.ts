@@ -135,6 +135,10 @@ export class FtpFileSystem implements FileSystem {
     await this.#use(operation, signal, (ftp, path) => ftp.tryCommand(`DELE ${path}`, operation));
   }
 
+  removeDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
+    return this.#use(operation, signal, (ftp, path) => ftp.command(`RMD ${path}`, operation));
+  }
+
   close(): void {
     this.#closing.abort();
     this.#connections.close();

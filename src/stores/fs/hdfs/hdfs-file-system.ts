@@ -69,6 +69,7 @@ export class HdfsFileSystem implements ReadableFileSystem {
         name: pathFrom(status.name),
         ...attributesOf(status),
         versionNumber: status.id.toNumber(),
+        fileId: status.id.toNumber() === 0 ? undefined : String(status.id),
       }));
       yield { entries, cursor: after.toString('hex') };
     }

@@ -27,7 +27,14 @@ export function identityOf({ ino, size, mtimeNs }: BigIntStats): string {
 
 export function statusOf(stats: BigIntStats): FileStatus {
   const { kind, sizeBytes, mtimeUs } = attributesOf(stats);
-  return { kind, sizeBytes, mtimeUs, access: accessOf(stats), identity: identityOf(stats) };
+  return {
+    kind,
+    sizeBytes,
+    mtimeUs,
+    access: accessOf(stats),
+    identity: identityOf(stats),
+    changedUs: Number(stats.ctimeNs / 1000n),
+  };
 }
 
 /** The version is the change time, which no program can set back. */

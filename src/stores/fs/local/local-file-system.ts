@@ -2,6 +2,7 @@ import { constants, promises, type PathLike } from 'node:fs';
 import type { Access, TargetAccess } from '../../../model/access.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
+import { parentOf } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import { passesAclOn, removeAcl } from '../../../system/acl.ts';
 import { blockBuffers } from '../../../util/block-buffers.ts';
@@ -51,6 +52,7 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
       partConcurrency: 1,
       prefersSpread: !isLocalDisk,
       writesPastCache: isLocalDisk,
+      hasLocalClock: isLocalDisk,
     };
     this.#keepsTimes = profile.keepsTimes === true;
     this.#durability = new Durability(this.folder);
@@ -136,15 +138,11 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   }
 
   rename(operation: FileOperation, to: FileOperation): Promise<void> {
-    return this.#change(operation, (safePath, parent) =>
-      retryWhileBusy(() => this.folder.calls.rename(safePath, parent.pathTo(to.relativePath))),
-    );
+    return this.#renameWith(operation, to, this.folder.calls.rename);
   }
 
   renameIfAbsent(operation: FileOperation, to: FileOperation): Promise<boolean> {
-    return this.#change(operation, (safePath, parent) =>
-      retryWhileBusy(() => renameNoReplace(this.folder.calls, safePath, parent.pathTo(to.relativePath))),
-    );
+    return this.#renameWith(operation, to, (from, target) => renameNoReplace(this.folder.calls, from, target));
   }
 
   async remove(operation: FileOperation): Promise<void> {
@@ -197,6 +195,18 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
     } catch (error) {
       throw operationError(error, operation);
     }
+  }
+
+  #renameWith<Result>(
+    operation: FileOperation,
+    { relativePath: to }: FileOperation,
+    rename: (from: PathLike, to: PathLike) => Result | Promise<Result>,
+  ): Promise<Result> {
+    return this.#change(operation, (safePath, parent) => {
+      const renameTo = (target: PathLike): Promise<Result> => retryWhileBusy(() => rename(safePath, target));
+      const isSameDirectory = parentOf(to) === parentOf(operation.relativePath);
+      return isSameDirectory ? renameTo(parent.pathTo(to)) : this.folder.withPath(to, renameTo);
+    });
   }
 
   #writeWhole(

@@ -13,6 +13,8 @@ import { AS_BIGINT, fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts'
 import { setAccessOf, trySetTime } from './metadata.ts';
 import { operationError } from './system-errors.ts';
 
+const STAT_BLOCK_BYTES = 512n;
+
 /** What the writers of one folder share. */
 export interface WriterContext {
   readonly calls: FileCalls;
@@ -91,7 +93,8 @@ export class LocalWriter implements Writer {
       if (access !== undefined) await setAccessOf(calls, this.#fd, access);
       const stats = await calls.fstat(this.#fd);
       this.#context.noteDevice(stats.dev);
-      return statusOf(stats);
+      // A network mount may compress a file, or report its blocks late.
+      return { ...statusOf(stats), hasHoles: isLocalDisk && stats.blocks * STAT_BLOCK_BYTES < stats.size };
     } catch (error) {
       throw operationError(error, this.#operation);
     }

@@ -174,7 +174,14 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
         let stats = await calls.lstat(directory.pathTo(name));
         if (this.#links !== undefined) stats = await this.#followLink(childOf(parent, name), stats);
         const { sizeBytes, mtimeUs, version } = signatureOf(stats);
-        entries.push({ name, kind: kindOf(stats), sizeBytes, mtimeUs, versionNumber: version });
+        entries.push({
+          name,
+          kind: kindOf(stats),
+          sizeBytes,
+          mtimeUs,
+          versionNumber: version,
+          fileId: String(stats.ino),
+        });
       } catch {
         // A listed name must be counted. Reading it will show whether it has vanished, or why it cannot be read.
         const kind = this.#links !== undefined && dirent.isSymbolicLink() ? 'file' : kindOf(dirent);

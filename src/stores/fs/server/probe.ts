@@ -23,7 +23,7 @@ export async function probeServerDestination(
   const result = await probeWrites(fileSystem, prefix, { ...options, testsModes: keepsModes }, signal);
   const { needsSwap, foldsNames, fixedAccess, keepsTimes } = result;
   return {
-    profile: { needsSwap, foldsNames, fixedAccess, ownsTop },
+    profile: { needsSwap, foldsNames, fixedAccess, ownsTop, keepsTimes },
     warnings: keepsTimes ? [] : ['the destination does not keep times, so only auditMode=simple can pass'],
   };
 }

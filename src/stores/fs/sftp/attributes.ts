@@ -29,6 +29,7 @@ export function statusOf({ mode, uid, gid, size, mtime }: Partial<Stats>): FileS
     sizeBytes: kind === 'file' ? (size ?? 0) : 0,
     mtimeUs: mtime === undefined && kind === 'directory' ? Date.now() * 1000 : (mtime ?? 0) * 1e6,
     access: mode === undefined ? undefined : { mode: mode & 0o7777, owner },
+    isOpaque: mtime === undefined && kind === 'directory',
     lacksAttributes: type === 0 || (kind === 'file' && (size === undefined || mtime === undefined)),
   };
 }

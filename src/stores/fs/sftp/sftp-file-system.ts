@@ -205,6 +205,10 @@ export class SftpFileSystem implements FileSystem {
     }
   }
 
+  removeDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
+    return this.#sessions.call(operation, signal, (sftp, path, done) => sftp.rmdir(path, done));
+  }
+
   close(): void {
     this.#sessions.close();
   }

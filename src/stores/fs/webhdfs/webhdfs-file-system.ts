@@ -154,6 +154,10 @@ export class WebHdfsFileSystem implements FileSystem {
     return this.#packageClient.call(operation, signal, (client, path, done) => client.unlink(path, false, done));
   }
 
+  async removeDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
+    await this.#nameNodes.call('DELETE', { op: 'DELETE', recursive: 'false' }, operation, signal);
+  }
+
   close(): void {
     this.#closing.abort();
     this.#nameNodes.http.close();

@@ -73,6 +73,7 @@ export function statusOf({ type, length, modificationTime, fileId, permission, a
     mtimeUs,
     identity: fileId === undefined ? undefined : `${fileId}:${sizeBytes}:${mtimeUs}`,
     versionNumber: fileId,
+    fileId: fileId ? String(fileId) : undefined,
     access: hdfsAccess(Number.parseInt(permission, 8), aclBit === true),
   };
 }

@@ -9,7 +9,7 @@ import { isSafePath, pathFrom } from '../../../model/relative-path.ts';
 import { nearestCalendarUs } from '../../../model/time.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
 import { encodePath, encodeQuery } from '../../net/http-client.ts';
-import type { Dialect } from '../dialect.ts';
+import type { Dialect, Fields } from '../dialect.ts';
 import { conditionOn, encodeHeaders } from '../object-headers.ts';
 import { azureControl, blockId } from './azure-control.ts';
 
@@ -23,7 +23,7 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
   // An account key is used to sign a short-lived SAS token, so that both kinds of credentials share one code path.
   const sasToken = (now: Date): string => {
     if (sharedKey === undefined) return sessionToken.replace(/^\?/, '');
-    const grant = { containerName: bucket, permissions: ContainerSASPermissions.parse('rcwl'), version: API_VERSION };
+    const grant = { containerName: bucket, permissions: ContainerSASPermissions.parse('rcwdl'), version: API_VERSION };
     return generateBlobSASQueryParameters(
       { ...grant, expiresOn: new Date(now.getTime() + SAS_LIFETIME_MS) },
       sharedKey,
@@ -31,6 +31,7 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
   };
   return {
     limits: { leastPartBytes: 1, maxParts: 50_000 },
+    maxCopyBytes: Infinity,
     headerPrefix: 'x-ms-',
 
     sign({ method, key, query, headers }, now) {
@@ -43,6 +44,17 @@ export function azureDialect({ domain, bucket, pathStyle, credentials }: BucketL
     firstKeyQuery: (prefix) => ({ restype: 'container', comp: 'list', maxresults: '1', ...(prefix && { prefix }) }),
     conditionOn,
     partQuery: (uploadId, partNumber) => ({ comp: 'block', blockid: blockId(uploadId, partNumber) }),
+
+    copyHeaders: (key, original) => ({
+      source: {
+        'x-ms-copy-source': `${domain}${root}/${encodePath(key)}?${sasToken(new Date())}`,
+        ...(original.etag && { 'x-ms-source-if-match': original.etag }),
+      },
+      storage:
+        original['x-ms-access-tier'] === undefined || original['x-ms-access-tier-inferred'] === 'true'
+          ? ({} as Fields)
+          : { 'x-ms-access-tier': original['x-ms-access-tier'] },
+    }),
 
     uploadHeaders: (headers, mtimeUs, { storageClass }, isWhole) => ({
       ...encodeHeaders(headers, formatTime(mtimeUs), headerNameOf),

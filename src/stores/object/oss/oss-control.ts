@@ -63,6 +63,15 @@ export function ossControl(library: OssInternals): ControlApi {
 
     isVersioned: async (relay) =>
       (await clientFor(relay, { key: '' }).getBucketVersioning('unused')).versionStatus === 'Enabled',
+
+    async prefixesWithExpiringVersions(relay) {
+      const { text } = await relay({ method: 'GET', key: '', query: { lifecycle: '' } });
+      const { Rule } = (await library.parseXml(text)) as { Rule: OneOrMany };
+      return toArray(Rule)
+        .filter((rule) => rule.Status === 'Enabled' && rule.NoncurrentVersionExpiration !== undefined)
+        .map((rule) => rule.Prefix ?? '');
+    },
+
     startUpload: async (relay, key, headers) =>
       (await clientFor(relay, { key, headers }).initMultipartUpload('')).uploadId,
 

@@ -4,7 +4,7 @@ import { KIB } from '../../../model/units.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
 import type { Fields, Dialect } from '../dialect.ts';
 import { formatSeconds, metadataPrefixer, encodeHeaders } from '../object-headers.ts';
-import { addressResolver, S3_QUERIES } from '../s3-protocol.ts';
+import { addressResolver, copyHeadersFor, MAX_COPY_BYTES, S3_QUERIES } from '../s3-protocol.ts';
 import { OssInternals } from './ali-oss-internals.ts';
 import { ossControl } from './oss-control.ts';
 
@@ -24,6 +24,7 @@ export function ossDialect(location: BucketLocation): Dialect {
   const library = new OssInternals(client);
   return {
     limits: { leastPartBytes: 100 * KIB, maxParts: 10_000 },
+    maxCopyBytes: MAX_COPY_BYTES,
     headerPrefix: HEADER_PREFIX,
 
     sign(request, now) {
@@ -43,6 +44,9 @@ export function ossDialect(location: BucketLocation): Dialect {
 
     ...S3_QUERIES,
     conditionOn: (etag): Fields => (etag === undefined ? { 'x-oss-forbid-overwrite': 'true' } : {}),
+
+    copyHeaders: (key, original) =>
+      copyHeadersFor(HEADER_PREFIX, `/${location.bucket}/${encodeURIComponent(key)}`, original),
 
     uploadHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       // OSS does not allow `_` in a header's name.

@@ -56,6 +56,14 @@ export function s3Control(): ControlApi {
       (await client.send(new s3.GetBucketVersioningCommand(UNUSED), relayOptions({ relay, key: '' }))).Status ===
       'Enabled',
 
+    async prefixesWithExpiringVersions(relay) {
+      const command = new s3.GetBucketLifecycleConfigurationCommand(UNUSED);
+      const { Rules = [] } = await client.send(command, relayOptions({ relay, key: '' }));
+      return Rules.filter((rule) => rule.Status === 'Enabled' && rule.NoncurrentVersionExpiration?.NoncurrentDays).map(
+        (rule) => rule.Filter?.Prefix ?? rule.Filter?.And?.Prefix ?? rule.Prefix ?? '',
+      );
+    },
+
     async startUpload(relay, key, headers) {
       const { UploadId } = await client.send(
         new s3.CreateMultipartUploadCommand(UNUSED),

@@ -3,9 +3,10 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import type { BucketLocation } from '../../../model/location.ts';
 import { MIB } from '../../../model/units.ts';
 import { resolveCredentials } from '../../net/credentials.ts';
+import { encodePath } from '../../net/http-client.ts';
 import type { Dialect } from '../dialect.ts';
 import { conditionOn, formatSeconds, md5InEtag, metadataPrefixer, encodeHeaders } from '../object-headers.ts';
-import { addressResolver, S3_QUERIES } from '../s3-protocol.ts';
+import { addressResolver, copyHeadersFor, MAX_COPY_BYTES, S3_QUERIES } from '../s3-protocol.ts';
 
 const HEADER_PREFIX = 'x-amz-';
 
@@ -25,6 +26,7 @@ export async function s3Dialect(location: BucketLocation): Promise<Dialect> {
   });
   return {
     limits: { leastPartBytes: 5 * MIB, maxParts: 10_000 },
+    maxCopyBytes: MAX_COPY_BYTES,
     headerPrefix: HEADER_PREFIX,
     mayCheckCrc32c: location.typeName === 's3',
 
@@ -50,6 +52,8 @@ export async function s3Dialect(location: BucketLocation): Promise<Dialect> {
 
     ...S3_QUERIES,
     conditionOn: location.typeName === 's3' ? conditionOn : () => ({}),
+
+    copyHeaders: (key, original) => copyHeadersFor(HEADER_PREFIX, `/${location.bucket}/${encodePath(key)}`, original),
 
     uploadHeaders: (headers, mtimeUs, { storageClass, isServerSideEncryption }) => ({
       ...encodeHeaders(headers, formatSeconds(mtimeUs), metadataPrefixer(HEADER_PREFIX)),

@@ -1,19 +1,8 @@
-// Compares the source and the destination with ferry's counters, file log and report. The checker shares no code with
-// ferry, and knows the formats only from the manual. Paths are Latin-1 strings, with one character for each byte.
+// Compares the source and the destination of a job's only run with ferry's counters, file log and report. It shares no
+// code with ferry, and knows the formats only from the manual.
 
-import { createHash } from 'node:crypto';
-
-/** The size and hash of the content that a file had at one time. */
-export interface Version {
-  readonly size: number;
-  readonly hash: string;
-}
-
-export interface FileHistory {
-  /** Every version that the source file has had, oldest first. */
-  readonly versions: Version[];
-  isDeleted: boolean;
-}
+import { decodePath, quote, type Version } from './file-tree.ts';
+import type { FileHistory } from './source-tree.ts';
 
 interface Counts {
   readonly state: string;
@@ -22,11 +11,9 @@ interface Counts {
 }
 
 /** The state of both stores, and what ferry reports, after `wait` has returned. */
-export interface Snapshot {
+export interface CountSnapshot {
   readonly source: Map<string, FileHistory>;
   readonly destination: Map<string, Version>;
-  /** The empty directories of the source that the destination lacks. */
-  readonly missingDirectories: string[];
   /** The unfinished multipart uploads, and the files that remain in ferry's `TMPDIR`. */
   readonly leftovers: string[];
   exitCode: number;
@@ -37,17 +24,10 @@ export interface Snapshot {
   logLines: string[];
 }
 
-/** The source and the destination of a trial are each a folder of this name. */
-export const DATA_FOLDER = 'data/';
-
-export function versionOf(content: Uint8Array): Version {
-  return { size: content.length, hash: createHash('sha256').update(content).digest('hex') };
-}
-
 /** Returns one message for each disagreement between the stores and ferry's reports. */
-export function findViolations(snapshot: Snapshot): string[] {
+export function checkCounts(snapshot: CountSnapshot): string[] {
   const rows = snapshot.reportLines.map(parseReportRow);
-  return [...checkFiles(snapshot, rows), ...checkCounts(snapshot, rows), ...checkLog(snapshot, rows)];
+  return [...checkFiles(snapshot, rows), ...checkTotals(snapshot, rows), ...checkLog(snapshot, rows)];
 }
 
 interface ReportRow {
@@ -68,23 +48,18 @@ function parseReportRow(line: string): ReportRow {
   };
 }
 
-function decodePath(encoded = ''): string {
-  const fullPath = encoded.replace(/%([\dA-F]{2})/g, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
-  return fullPath.slice(fullPath.indexOf(DATA_FOLDER) + DATA_FOLDER.length);
-}
-
-function* checkFiles(snapshot: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+function* checkFiles(snapshot: CountSnapshot, rows: readonly ReportRow[]): Generator<string> {
   const { source, destination, stat } = snapshot;
   const rowsByPath = new Map(rows.map((row) => [row.path, row]));
-  const quote = (path: string): string => JSON.stringify(path);
   const isIntact = (path: string): boolean =>
     source.get(path)?.versions.some(({ hash }) => hash === destination.get(path)?.hash) === true;
   if (rowsByPath.size < rows.length) yield 'the report has a file twice';
   for (const { path, size, status, reason } of rows) {
     if (status === 'transferred' && !(isIntact(path) && destination.get(path)?.size === size))
       yield `${quote(path)} counts as transferred, and its copy is wrong or missing`;
-    if (status === 'skipped' && !(reason === 'vanished' && source.get(path)?.isDeleted))
-      yield `${quote(path)} was skipped as ${reason}`;
+    const { isDeleted = false, versions = [] } = source.get(path) ?? {};
+    const isExpected = reason === 'vanished' ? isDeleted : reason === 'exists-different' && versions.length > 1;
+    if (status === 'skipped' && !isExpected) yield `${quote(path)} was skipped as ${reason}`;
   }
   for (const path of destination.keys()) if (!isIntact(path)) yield `${quote(path)} is a leftover, or not whole`;
   for (const leftover of snapshot.leftovers) yield `${leftover} was left behind`;
@@ -96,10 +71,9 @@ function* checkFiles(snapshot: Snapshot, rows: readonly ReportRow[]): Generator<
   if (stat.state === 'failed' && stat.files.total === 0) return;
   for (const [path, { isDeleted }] of source)
     if (!rowsByPath.has(path) && !isDeleted && !isUnlisted(path)) yield `${quote(path)} is missing from the counts`;
-  if (stat.state === 'succeed') for (const path of snapshot.missingDirectories) yield `${quote(path)} was not made`;
 }
 
-function* checkCounts({ stat, summary, exitCode }: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+function* checkTotals({ stat, summary, exitCode }: CountSnapshot, rows: readonly ReportRow[]): Generator<string> {
   const rowsWith = (status: string): ReportRow[] => rows.filter((row) => row.status === status);
   const counted = [
     rows.length,
@@ -115,25 +89,23 @@ function* checkCounts({ stat, summary, exitCode }: Snapshot, rows: readonly Repo
   if (exitCode !== 0 && !stat.cause) yield 'it failed without a cause';
 }
 
-function* checkLog({ logLines }: Snapshot, rows: readonly ReportRow[]): Generator<string> {
+function* checkLog({ logLines, source }: CountSnapshot, rows: readonly ReportRow[]): Generator<string> {
   const statusesByPath = new Map<string, string[]>();
   for (const columns of logLines.map((line) => line.split(','))) {
     if (columns.length !== 16) yield `a log line has ${columns.length} columns`;
     const path = decodePath(columns[3]);
     statusesByPath.set(path, [...(statusesByPath.get(path) ?? []), `${columns[11]} `]);
   }
-  // Each retry of a file adds a line to the file log. A skip adds no line.
-  const LOG_PATTERNS: Record<string, RegExp> = {
-    transferred: /^(failed )*succeed $/,
-    failed: /^(failed )+$/,
-    skipped: /^(failed )*$/,
-  };
+  // Each retry of a file adds a line to the file log, and so does each new version of it. A skip adds no line.
+  const LAST_LINES: Record<string, RegExp> = { transferred: /succeed $/, failed: /failed $/, skipped: /$/ };
   for (const { path, status } of rows) {
     const logged = statusesByPath.get(path)?.join('') ?? '';
-    if (!LOG_PATTERNS[status]?.test(logged)) yield `${JSON.stringify(path)} is ${status}, and was logged as: ${logged}`;
+    const maxCopies = (source.get(path)?.versions.length ?? 0) - (status === 'transferred' ? 0 : 1);
+    if (!LAST_LINES[status]?.test(logged) || logged.split('succeed').length - 1 > Math.max(0, maxCopies))
+      yield `${quote(path)} is ${status}, and was logged as: ${logged}`;
     statusesByPath.delete(path);
   }
   // A path may be logged as failed and have no row: a failed directory leaves the report once a retry has listed it.
   for (const [path, logged] of statusesByPath)
-    if (logged.includes('succeed ')) yield `${JSON.stringify(path)} is in the log and not in the report`;
+    if (logged.includes('succeed ')) yield `${quote(path)} is in the log and not in the report`;
 }

@@ -1,0 +1,54 @@
+// The two rules of an unset `overwriteMode`. They apply just before a new copy takes a name.
+
+import { FerryError } from '../../model/ferry-error.ts';
+import type { Outcome } from '../../model/outcome.ts';
+import { idInIdentity, matchCopy, type RecordedCopy } from '../../model/recorded-copy.ts';
+import { compareTimes } from '../../model/time.ts';
+import type { FileStat } from '../../stores/contract.ts';
+import type { ShardContext, WorkItem } from '../context.ts';
+import { protectsOthersWork } from '../overwrite-policy.ts';
+import { coarserPrecisionUs } from '../stream/verification.ts';
+
+export function isRecordedCopy({ destination }: ShardContext, recorded: RecordedCopy, found: FileStat): boolean {
+  const copy = { ...found, id: idInIdentity(found.identity) };
+  return (
+    found.kind !== 'directory' && matchCopy(recorded, copy, destination.capabilities.timePrecisionUs) !== 'changed'
+  );
+}
+
+/** Most files need no look at their name: the job has no copy there, and no other job has. */
+export function needsGuard({ settings }: ShardContext, { entry, claim, hasBadCopy }: WorkItem): boolean {
+  const mayBeChanged = entry.details?.recordedCopy !== undefined && !settings.migrateVersions;
+  return protectsOthersWork(settings) && !hasBadCopy && (mayBeChanged || claim !== undefined);
+}
+
+/**
+ * Throws `claimed` if the name belongs to another job. If it has a copy of this job that someone has changed, that goes to
+ * the trash, and `item.trashed` is set. `next` describes the copy that is about to take the name.
+ */
+export async function makeWay(
+  context: ShardContext,
+  item: WorkItem,
+  next: Pick<Outcome, 'sizeBytes' | 'mtimeUs'>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { destination, trashFolder } = context;
+  const { entry, claim } = item;
+  const recorded = entry.details?.recordedCopy;
+  const existing = await destination.stat(entry.path, signal);
+  if (existing !== undefined && recorded !== undefined && isRecordedCopy(context, recorded, existing)) return;
+  const isOwnUnrecordedCopy =
+    item.isInDoubt &&
+    existing?.sizeBytes === next.sizeBytes &&
+    compareTimes(existing.mtimeUs, next.mtimeUs, coarserPrecisionUs(context)) === 0;
+  if (claim !== undefined && (existing !== undefined || claim.isInFlight)) {
+    const detail = `the job ${claim.jobName} has copied a file of this name from another source`;
+    throw new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);
+  }
+  if (existing === undefined || existing.kind === 'directory' || isOwnUnrecordedCopy) return;
+  item.trashed = await destination.moveToTrash(entry.path, trashFolder, signal);
+}
+
+export function withTrashed(outcome: Outcome, { trashed }: WorkItem): Outcome {
+  return trashed === undefined ? outcome : { ...outcome, details: { ...outcome.details, trashed } };
+}

@@ -1,0 +1,50 @@
+// The columns of a report's lists.
+
+import type { Outcome } from '../../model/outcome.ts';
+import { formatTime } from '../../model/time.ts';
+import type { Row } from './list-writer.ts';
+import type { ListKind } from './names.ts';
+import type { FileSide } from './sides.ts';
+
+export interface ReportLine {
+  readonly lists: readonly ListKind[];
+  readonly row: Row;
+  /** Present if the row is one of the files that the totals count. */
+  readonly outcome?: Outcome;
+}
+
+interface RowFields extends Partial<Pick<Outcome, 'startMs' | 'endMs' | 'verification' | 'checksum' | 'details'>> {
+  readonly source?: FileSide;
+  readonly copy?: FileSide;
+  readonly status?: string;
+  readonly reason: string;
+}
+
+const NO_SIDE: FileSide = { name: '' };
+
+export function rowOf(fields: RowFields): Row {
+  const { source = NO_SIDE, copy = NO_SIDE, startMs, endMs, verification = '', checksum = '', details } = fields;
+  const time = (timeUs: number | undefined): string => (timeUs === undefined ? '' : formatTime(timeUs));
+  // The copy's column is filled only if a comparison, or the store's own checksum, has confirmed the copy's bytes.
+  const checksumColumns = (algorithm: 'MD5' | 'CRC64'): [source: string, copy: string] => {
+    const value = checksum.startsWith(`${algorithm}:`) ? checksum.slice(algorithm.length + 1) : '';
+    return [value, verification === 'compared' || verification === algorithm.toLowerCase() ? value : ''];
+  };
+  return [
+    source.name,
+    copy.name,
+    source.sizeBytes,
+    copy.sizeBytes,
+    ...checksumColumns('MD5'),
+    ...checksumColumns('CRC64'),
+    time(source.mtimeUs),
+    time(copy.mtimeUs),
+    ...(details?.versionIds ?? ['', '']),
+    time(startMs && startMs * 1000),
+    time(endMs && endMs * 1000),
+    fields.status ?? '',
+    fields.reason,
+    verification,
+    checksum,
+  ];
+}

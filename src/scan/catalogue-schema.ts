@@ -1,0 +1,62 @@
+// The tables of a catalogue, and their migrations.
+
+import type Sqlite from 'better-sqlite3';
+import { DIRECTORY_SUFFIX, type PathAndKind } from '../model/entry.ts';
+import { nameOf } from '../model/relative-path.ts';
+
+/** What the latest outcome for a path has left at the destination. The catalogue stores these spellings. */
+export type RecordState =
+  /** A copy that the job has made, or has found equal. */
+  | 'copied'
+  /** A file of the same size, which the overwrite policy has kept without comparing it. */
+  | 'kept'
+  /** A file that differs, and that the overwrite policy has kept. */
+  | 'different'
+  | 'failed'
+  /** The outcome has left nothing, such as for a file that vanished. */
+  | 'none';
+
+/** A catalogue's `user_version` is the number of these migrations that have been applied to it. */
+const MIGRATIONS: readonly ((database: Sqlite.Database) => void)[] = [
+  (database) =>
+    database.exec(`create table if not exists directories (id integer primary key, name text not null unique);
+      create table if not exists entries (directory integer, name text, signature text, primary key (directory, name)) without rowid;
+      create table if not exists cursor (id integer primary key, sequence integer not null)`),
+  (database) => {
+    // `place` is the destination index. `run`, `task` and `entry` name the latest outcome, and `added_run` the first.
+    // The `copy_` columns describe the job's copy, and are null if it has none.
+    const integers = 'place run task entry added_run copy_size copy_mtime copy_committed copy_lacks_owner'.split(' ');
+    for (const column of integers) database.exec(`alter table entries add column ${column} integer`);
+    for (const column of ['state', 'file_id', 'checksum', 'copy_id'])
+      database.exec(`alter table entries add column ${column} text`);
+    // To fill the new columns, the events up to `replay_until` are applied again.
+    database.exec(`create table places (scope text, place integer, primary key (scope, place)) without rowid;
+      alter table cursor add column replay_until integer not null default 0;
+      update cursor set replay_until = sequence, sequence = 0`);
+    // A scope used to end with the values of `symlinks` and `preserve`, which are now part of each signature.
+    database.function('without_variant', (name) =>
+      String(name).replace(/\},"(skip|follow|preserve)",\[[^\]]*\]\]/, '}]'),
+    );
+    database.exec('update or replace directories set name = without_variant(name)');
+  },
+];
+
+export function migrateCatalogue(database: Sqlite.Database): void {
+  const appliedCount = (): number => database.pragma('user_version', { simple: true }) as number;
+  if (appliedCount() >= MIGRATIONS.length) return;
+  const migrateAll = database.transaction(() => {
+    for (const migration of MIGRATIONS.slice(appliedCount())) migration(database);
+    database.pragma(`user_version = ${MIGRATIONS.length}`);
+  });
+  migrateAll.immediate();
+}
+
+/** An SQL condition for the entries of `@scope`. The name of a directory starts with its scope. */
+export const IN_SCOPE =
+  'directory in (select id from directories where name >= @scope and name < @scope || char(0x100))';
+export const IS_DIRECTORY = `entries.name like '%${DIRECTORY_SUFFIX}'`;
+
+/** The entry's value in the column `name`. */
+export function storedNameOf({ path, kind }: PathAndKind): string {
+  return kind === 'directory' ? nameOf(path) + DIRECTORY_SUFFIX : nameOf(path);
+}

@@ -1,0 +1,152 @@
+// The catalogue as one pass of one run sees it.
+
+import { catalogueScopeOf, catalogueVariantOf } from '../ledger/codecs/catalogue-scope.ts';
+import type { Entry, MoveOrigin, PathAndKind } from '../model/entry.ts';
+import { trashes, usesTrash, type JobSettings } from '../model/job.ts';
+import { MAX_CHECKS, type Pass } from '../model/pass.ts';
+import type { RecordedCopy } from '../model/recorded-copy.ts';
+import type { RelativePath } from '../model/relative-path.ts';
+import { mountPointAbove, mountPointsOf, type StoreProfiles } from '../model/store-profile.ts';
+import type { Catalogue, CatalogueRecord } from './catalogue.ts';
+import { hasSameSizeAndTime, isRecent, statusOf, type CatalogueStatus } from './signatures.ts';
+
+/** What a scanner is told about the pass that it scans. */
+export interface PassRequest {
+  readonly settings: JobSettings;
+  readonly profiles: StoreProfiles;
+  readonly runId: number;
+  readonly pass: Pass;
+  readonly isLastRun: boolean;
+}
+
+export class CatalogueView {
+  readonly settings: JobSettings;
+  readonly pass: Pass;
+  /** The pass lists the whole destination, and compares each copy with its record. */
+  readonly listsDestination: boolean;
+  /** The pass looks for copies whose source is gone. */
+  readonly findsStale: boolean;
+  /** The pass is the last closing check, which only reports. */
+  readonly isFinal: boolean;
+  /** The run counts a file as unchanged that an earlier run has copied. */
+  readonly trustsEarlierRuns: boolean;
+  readonly #catalogue: Catalogue;
+  readonly #request: PassRequest;
+  readonly #scope: string;
+  readonly #variant: string;
+  readonly #followsRenames: boolean;
+  readonly #sourceMountPoints: readonly RelativePath[];
+
+  constructor(catalogue: Catalogue, request: PassRequest) {
+    const { settings, pass, isLastRun, profiles } = request;
+    this.settings = settings;
+    this.pass = pass;
+    this.#catalogue = catalogue;
+    this.#request = request;
+    this.#scope = catalogueScopeOf(settings);
+    this.#variant = catalogueVariantOf(settings);
+    const hasCopies = catalogue.destinationsIn(this.#scope).length > 0;
+    this.listsDestination = pass.check > 0 || trashes(settings, 'extra');
+    this.findsStale =
+      hasCopies && settings.source.type !== 'http' && (usesTrash(settings) || isLastRun || pass.check > 0);
+    this.isFinal = pass.check === MAX_CHECKS;
+    this.trustsEarlierRuns = settings.isIncremental || pass.isCatchUp;
+    this.#followsRenames = hasCopies && trashes(settings, 'stale');
+    this.#sourceMountPoints = mountPointsOf(profiles.source);
+  }
+
+  /** Returns the records of a page by entry. An entry that needs nothing, and whose record is of no use, is left out. */
+  recordsToConsider(entries: readonly Entry[]): Map<Entry, CatalogueRecord | undefined> {
+    const unsettled =
+      this.trustsEarlierRuns && !this.listsDestination
+        ? this.#catalogue.unsettledAmong(this.#scope, this.#variant, this.#request.runId, entries)
+        : entries;
+    const records = this.recordsOf(unsettled);
+    return new Map(unsettled.map((entry, index) => [entry, records[index]]));
+  }
+
+  recordsOf(entries: readonly PathAndKind[]): (CatalogueRecord | undefined)[] {
+    return this.#catalogue.recordsOf(this.#scope, entries);
+  }
+
+  copiesIn(directory: RelativePath): Iterable<string> {
+    return this.#catalogue.copiesIn(this.#scope, directory);
+  }
+
+  folderOfFilesIn(directory: RelativePath): number | undefined {
+    return this.#catalogue.folderOfFilesIn(this.#scope, directory);
+  }
+
+  isOfThisRun(record: CatalogueRecord | undefined): boolean {
+    return record?.runId === this.#request.runId;
+  }
+
+  hasFailedInThisRun(record: CatalogueRecord | undefined): boolean {
+    return this.isOfThisRun(record) && record?.state === 'failed';
+  }
+
+  /** Returns only the statuses `unchanged` and `excluded`, and those that call for a task. */
+  statusOf(
+    entry: Entry,
+    record: CatalogueRecord | undefined,
+  ): Exclude<CatalogueStatus, 'recent' | 'racy' | 'different'> {
+    const isOfThisRun = this.isOfThisRun(record);
+    if (record === undefined || !(isOfThisRun || this.trustsEarlierRuns)) return 'new';
+    const isLaterPass = this.pass.number > 0;
+    if (entry.isOpaque && (isOfThisRun || isLaterPass)) {
+      const hasCopy = record.state === 'copied' || record.state === 'kept';
+      if (hasCopy || (isOfThisRun && record.state === 'different')) return 'unchanged';
+    }
+    const status = this.#storedStatusOf(entry, record);
+    if (status === 'recent') return this.#request.isLastRun && !isOfThisRun ? 'unverified' : 'unchanged';
+    if (status === 'different') return isOfThisRun ? 'unchanged' : 'changed';
+    if (status !== 'racy') return status;
+    if (!isOfThisRun) return 'changed';
+    return entry.kind === 'directory' ? 'unchanged' : 'unverified';
+  }
+
+  /** The record's copy, without the fields that its destination folder does not keep reliably. */
+  copyIn({ copy, destinationIndex }: CatalogueRecord): RecordedCopy | undefined {
+    const { keepsTimes, isLocalDisk, volumes } = this.#request.profiles.destinations[destinationIndex] ?? {};
+    // Some mounts make their inode numbers up, and give other ones after a remount.
+    const hasStableIds = isLocalDisk !== false || volumes?.top.inode !== undefined;
+    if (copy === undefined || (keepsTimes !== false && hasStableIds)) return copy;
+    return {
+      ...copy,
+      mtimeUs: keepsTimes === false ? undefined : copy.mtimeUs,
+      id: hasStableIds ? copy.id : undefined,
+    };
+  }
+
+  /** Returns the other paths under which the job has copied the same file. The move will check that they are gone. */
+  originsOf(entry: Entry): MoveOrigin[] {
+    if (!this.#followsRenames || entry.fileId === undefined || entry.kind === 'directory') return [];
+    const mountPoint = mountPointAbove(entry.path, this.#sourceMountPoints);
+    return this.#catalogue
+      .recordsWithFileId(this.#scope, entry.fileId)
+      .flatMap(({ path, checksum, lacksOwner, record }) => {
+        const copy = this.copyIn(record);
+        const isSameFile =
+          hasSameSizeAndTime(entry, record.signature, this.#variant) &&
+          mountPointAbove(path, this.#sourceMountPoints) === mountPoint;
+        if (path === entry.path || copy === undefined || !isSameFile) return [];
+        const needsChecksum = !['unchanged', 'recent'].includes(statusOf(entry, record.signature, this.#variant));
+        const isDoubted = isRecent(record.signature) && this.#request.isLastRun && !this.isOfThisRun(record);
+        return {
+          path,
+          copy,
+          checksum,
+          lacksOwner,
+          needsChecksum: needsChecksum || isDoubted,
+          isRecent: isRecent(record.signature),
+        };
+      });
+  }
+
+  #storedStatusOf(entry: Entry, { signature }: CatalogueRecord): CatalogueStatus {
+    const status = statusOf(entry, signature, this.#variant);
+    // In ledger format 3, the entries of a job that is not incremental have no version.
+    const mayLackVersion = status === 'changed' && !this.settings.isIncremental;
+    return mayLackVersion ? statusOf({ ...entry, version: 0 }, signature, this.#variant) : status;
+  }
+}

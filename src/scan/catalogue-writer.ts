@@ -1,0 +1,197 @@
+// Applies the events of a job's history to its catalogue.
+
+import type Sqlite from 'better-sqlite3';
+import { decodeEntries, decodeOutcomes } from '../ledger/codecs/batches.ts';
+import type { CatalogueEvent, CatalogueUpdate, RecordedOutcomes } from '../model/catalogue-update.ts';
+import type { Entry } from '../model/entry.ts';
+import { entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
+import { idInIdentity } from '../model/recorded-copy.ts';
+import { parentOf, ROOT, type RelativePath } from '../model/relative-path.ts';
+import { compareTimes, precisionShownBy } from '../model/time.ts';
+import { IN_SCOPE, IS_DIRECTORY, storedNameOf, type RecordState } from './catalogue-schema.ts';
+import { BAD_COPY, EXCLUDED, IN_DOUBT, signatureAfter, signatureOf, UNVERIFIED } from './signatures.ts';
+
+const OUTCOME_COLUMNS = ['signature', 'state', 'run', 'task', 'entry'];
+const COPY_COLUMNS = [
+  'place',
+  'file_id',
+  'checksum',
+  'copy_size',
+  'copy_mtime',
+  'copy_id',
+  'copy_committed',
+  'copy_lacks_owner',
+];
+
+type Value = string | number | null | undefined;
+type Put = Sqlite.Statement<Value[]>;
+
+export class CatalogueWriter {
+  readonly #database: Sqlite.Database;
+  readonly #findDirectory: Sqlite.Statement<[string], number>;
+  readonly #addDirectory: Sqlite.Statement<[string]>;
+  readonly #putWithCopy: Put;
+  /** It leaves the columns of an earlier copy as they are. That copy is still the job's. */
+  readonly #putWithoutCopy: Put;
+  readonly #remove: Sqlite.Statement<[number, string]>;
+  readonly #findSignature: Sqlite.Statement<[number, string], string>;
+  #lastDirectory: { name: string; id: number } | undefined;
+
+  constructor(database: Sqlite.Database) {
+    this.#database = database;
+    this.#findDirectory = database.prepare<[string], number>('select id from directories where name = ?').pluck();
+    this.#addDirectory = database.prepare('insert into directories (name) values (?)');
+    this.#putWithCopy = prepareUpsert(database, [...OUTCOME_COLUMNS, ...COPY_COLUMNS]);
+    this.#putWithoutCopy = prepareUpsert(database, OUTCOME_COLUMNS);
+    this.#remove = database.prepare('delete from entries where directory = ? and name = ?');
+    this.#findSignature = database
+      .prepare<[number, string], string>('select signature from entries where directory = ? and name = ?')
+      .pluck();
+  }
+
+  apply(events: readonly CatalogueEvent[]): void {
+    const database = this.#database;
+    this.#lastDirectory = undefined;
+    database.transaction(() => {
+      const replayUntil = database.prepare<[], number>('select replay_until from cursor').pluck().get() ?? 0;
+      for (const event of events) {
+        if ('update' in event) this.#applyUpdate(event.scope, event.update);
+        else this.#applyOutcomes(event.scope, event, event.sequence <= replayUntil);
+        database.prepare('insert or replace into cursor values (1, ?, ?)').run(event.sequence, replayUntil);
+      }
+    })();
+  }
+
+  /** With `isReplay`, only entries that the catalogue has are changed: it knows of removals that the ledger does not. */
+  #applyOutcomes(scope: string, event: RecordedOutcomes, isReplay: boolean): void {
+    const entries = decodeEntries(event.entries);
+    const isLocalSource = scope !== '' && (JSON.parse(scope) as [unknown, { type: string }])[1].type === 'local';
+    const destinations = new Set<number>();
+    for (const outcome of decodeOutcomes(event.outcomes)) {
+      const entry = entryAt(entries, outcome.index);
+      // No directory fails in the copy phase. Only its outcome in the last phase says whether it is there.
+      if (entry.kind === 'directory' && (entry.path === ROOT || event.kind === 'copy')) continue;
+      if (isReplay && !this.#isCatalogued(scope, entry)) continue;
+      if (entry.mark === 'trash' && outcome.status !== 'failed') {
+        if (outcome.reason !== SILENT_SKIPS.spared) this.#forget(scope, entry);
+        continue;
+      }
+      const origin = outcome.reason === 'moved' ? entry.details?.origin : undefined;
+      if (origin !== undefined) this.#forget(scope, { ...entry, path: origin.path });
+      const signature = signatureAfter(entry, outcome, event.variant, isLocalSource);
+      this.#put(scope, event, entry, outcome, signature);
+      if (signature !== IN_DOUBT) destinations.add(outcome.details?.destinationIndex ?? 0);
+    }
+    const addDestination = this.#database.prepare('insert or ignore into places values (?, ?)');
+    for (const destinationIndex of destinations) addDestination.run(scope, destinationIndex);
+  }
+
+  #put(scope: string, event: RecordedOutcomes, entry: Entry, outcome: Outcome, signature: string): void {
+    const { reason, details } = outcome;
+    const state = stateAfter(outcome, signature);
+    const directory = this.#directoryId(scope, entry.path);
+    const name = storedNameOf(entry);
+    // A file that was moved is no new file of the job.
+    const addedRun = reason === 'moved' ? 0 : event.runId;
+    const replaces = reason === SILENT_SKIPS.confirmed ? entry.details?.replaces : undefined;
+    const task = replaces?.[0] ?? event.taskId;
+    const index = replaces?.[1] ?? outcome.index;
+    if (state !== 'copied') {
+      this.#putWithoutCopy.run(directory, name, addedRun, signature, state, event.runId, task, index);
+      return;
+    }
+    // A store may show a file differently in a listing than by itself. The next check compares with a listing again.
+    const listed = outcome.status === 'skipped' ? entry.details?.listedCopy : undefined;
+    this.#putWithCopy.run(
+      directory,
+      name,
+      addedRun,
+      signature,
+      state,
+      event.runId,
+      task,
+      index,
+      entry.kind === 'directory' ? null : (details?.destinationIndex ?? 0),
+      // The file that was read may be another than the one that was listed.
+      details?.signature === undefined ? entry.fileId : null,
+      outcome.checksum,
+      details?.copyAttributes?.[0] ?? outcome.sizeBytes,
+      listed?.mtimeUs ?? details?.copyAttributes?.[1] ?? outcome.mtimeUs,
+      listed?.id ?? idInIdentity(outcome.identity),
+      event.committedMs,
+      details?.notKept?.includes('owner') ? 1 : null,
+    );
+  }
+
+  #applyUpdate(scope: string, update: CatalogueUpdate): void {
+    if (update.kind === 'excluded') {
+      for (const entry of decodeEntries(update.entries)) {
+        const signature = EXCLUDED + signatureOf(entry, '');
+        this.#putWithoutCopy.run(
+          this.#directoryId(scope, entry.path),
+          storedNameOf(entry),
+          0,
+          signature,
+          'none',
+          0,
+          0,
+          0,
+        );
+      }
+      return;
+    }
+    const place = update.destinationIndex ?? null;
+    const run = (sql: string): unknown => this.#database.prepare(sql).run({ scope, place });
+    // A directory may exist in any destination folder, and so may a file that the job has not written.
+    const affected = `${IN_SCOPE} and substr(signature, 1, 1) != '${EXCLUDED}'
+      and (@place is null or place = @place or state = 'kept' or ${IS_DIRECTORY})`;
+    if (update.kind === 'replaced') {
+      // Ids and change times mean nothing on another volume.
+      const forgotten = place === null ? 'file_id = null' : 'copy_id = null, copy_committed = null';
+      run(
+        `update entries set signature = '${UNVERIFIED}', ${forgotten} where ${affected} and signature != '${BAD_COPY}'`,
+      );
+    } else {
+      run(`delete from entries where ${affected}`);
+      run('delete from places where scope = @scope and place = @place');
+    }
+  }
+
+  #isCatalogued(scope: string, entry: Entry): boolean {
+    const signature = this.#findSignature.get(this.#directoryId(scope, entry.path), storedNameOf(entry));
+    return signature !== undefined && !signature.startsWith(EXCLUDED);
+  }
+
+  #forget(scope: string, entry: Entry): void {
+    this.#remove.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
+  }
+
+  /** The id of the directory above `path`. It is added if it is new. */
+  #directoryId(scope: string, path: RelativePath): number {
+    const name = scope + parentOf(path);
+    if (this.#lastDirectory?.name !== name) {
+      const id = this.#findDirectory.get(name) ?? Number(this.#addDirectory.run(name).lastInsertRowid);
+      this.#lastDirectory = { name, id };
+    }
+    return this.#lastDirectory.id;
+  }
+}
+
+/** The statement takes `directory`, `name` and `added_run`, and then a value for each of `columns`. */
+function prepareUpsert(database: Sqlite.Database, columns: readonly string[]): Put {
+  return database.prepare<Value[]>(
+    `insert into entries (directory, name, added_run, ${columns.join()}) values (?, ?, ?, ${columns.map(() => '?').join()})
+     on conflict do update set ${columns.map((column) => `${column} = excluded.${column}`).join()}`,
+  );
+}
+
+function stateAfter({ status, reason, verification, mtimeUs, details }: Outcome, signature: string): RecordState {
+  if (status === 'failed') return 'failed';
+  if (signature === IN_DOUBT) return 'none';
+  if (reason === 'exists-different') return 'different';
+  if (status === 'done' || reason === 'moved' || verification !== '') return 'copied';
+  // A file that was there already counts as equal if it has the size and the time of its source.
+  const copyMtimeUs = details?.copyAttributes?.[1] ?? mtimeUs;
+  const precisionUs = Math.max(precisionShownBy(mtimeUs), precisionShownBy(copyMtimeUs));
+  return compareTimes(mtimeUs, copyMtimeUs, precisionUs) === 0 ? 'copied' : 'kept';
+}

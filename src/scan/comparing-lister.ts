@@ -1,0 +1,178 @@
+// Lists a directory on both sides, and joins the two listings by name.
+
+import { asOtherKind, pathKeyOf, type Entry } from '../model/entry.ts';
+import { hasKind } from '../model/ferry-error.ts';
+import { isBucket } from '../model/location.ts';
+import type { RelativePath } from '../model/relative-path.ts';
+import type { StoreProfiles } from '../model/store-profile.ts';
+import type { ListingPage, Source } from '../stores/contract.ts';
+import { SpillMap } from '../util/spill-map.ts';
+import type { CatalogueView } from './catalogue-view.ts';
+import type { Leftover, ListedCopy, ListedDirectory, ScanPage, TreeLister } from './listing.ts';
+
+const LEFTOVERS_PER_PAGE = 500;
+
+export interface Sides {
+  readonly source: Source;
+  /** The destination folders, opened for reading. */
+  readonly destinations: readonly Source[];
+  readonly profiles: StoreProfiles;
+}
+
+/** A pass that only looks for stale files lists a directory at the destination only if the catalogue suggests one. */
+export function comparingLister(sides: Sides, view: CatalogueView): TreeLister {
+  const { source, destinations } = sides;
+  return {
+    capabilities: source.capabilities,
+    list: source.list.bind(source),
+    isListed: source.isListed?.bind(source),
+    async check(signal) {
+      for (const store of [source, ...destinations]) await store.check(signal);
+    },
+    async *listBothSides(directory, signal) {
+      const comparison = new DirectoryComparison(sides, view, directory, signal);
+      try {
+        yield* directory.isDropped ? comparison.pagesOfDropped() : comparison.pages();
+      } finally {
+        comparison.close();
+      }
+    },
+  };
+}
+
+class DirectoryComparison {
+  readonly #sides: Sides;
+  readonly #view: CatalogueView;
+  readonly #path: RelativePath;
+  readonly #signal: AbortSignal;
+  /** Both maps are by `pathKeyOf`. */
+  readonly #originals = new SpillMap<Entry>();
+  readonly #copies = new SpillMap<readonly ListedCopy[]>();
+  #copyCount = 0;
+
+  constructor(sides: Sides, view: CatalogueView, { path }: ListedDirectory, signal: AbortSignal) {
+    this.#sides = sides;
+    this.#view = view;
+    this.#path = path;
+    this.#signal = signal;
+  }
+
+  async *pages(): AsyncGenerator<ScanPage> {
+    const { listsDestination } = this.#view;
+    if (listsDestination) await this.#listDestination();
+    const copiesAt = listsDestination ? (key: string) => this.#copies.get(key) : undefined;
+    for await (const { entries } of this.#listSource()) {
+      for (const entry of entries) this.#originals.set(pathKeyOf(entry), entry);
+      yield { entries, cursor: undefined, copiesAt };
+    }
+    if (!listsDestination && this.#hasUnlistedRecord()) await this.#listDestination();
+    yield* this.#leftoverPages();
+  }
+
+  async *pagesOfDropped(): AsyncGenerator<ScanPage> {
+    let isThere = true;
+    try {
+      isThere = await this.#listDestination();
+      yield* this.#leftoverPages();
+    } catch (error) {
+      // A directory that belongs to someone else must not fail the job.
+      if (!hasKind(error, 'denied')) throw error;
+      this.#copyCount = 0;
+    }
+    if (isThere) yield { entries: [], cursor: undefined, dropped: { isEmpty: this.#copyCount === 0 } };
+  }
+
+  close(): void {
+    this.#originals.close();
+    this.#copies.close();
+  }
+
+  #listSource(): AsyncIterable<ListingPage> {
+    const { source } = this.#sides;
+    return source.listNames?.(this.#signal) ?? source.list(this.#path, undefined, this.#signal);
+  }
+
+  #hasUnlistedRecord(): boolean {
+    for (const key of this.#view.copiesIn(this.#path)) if (this.#originals.get(key) === undefined) return true;
+    return false;
+  }
+
+  /** Returns false if no destination folder has the directory. */
+  async #listDestination(): Promise<boolean> {
+    let isThere = false;
+    for (const index of this.#sides.destinations.keys()) {
+      // A flat source lists all its files at once, so the destination's whole tree is needed beside them.
+      const pending = [this.#path];
+      while (pending.length > 0) {
+        const subdirectories = this.#sides.source.capabilities.isFlat ? pending : undefined;
+        isThere = (await this.#listFolder(index, pending.pop() as RelativePath, subdirectories)) || isThere;
+      }
+    }
+    return isThere;
+  }
+
+  /** With `subdirectories`, the directories that it finds are added there, and are no copies. */
+  async #listFolder(index: number, path: RelativePath, subdirectories: RelativePath[] | undefined): Promise<boolean> {
+    const folder = this.#sides.destinations[index] as Source;
+    const toCopy = this.#copyFactory(index);
+    let hasListed = false;
+    try {
+      for await (const { entries } of folder.list(path, undefined, this.#signal)) {
+        hasListed ||= entries.length > 0;
+        for (const entry of entries) {
+          if (subdirectories !== undefined && entry.kind === 'directory') subdirectories.push(entry.path);
+          else this.#addCopy(toCopy(entry));
+        }
+      }
+      return true;
+    } catch (error) {
+      if (hasListed || !hasKind(error, 'not-found', 'conflict')) throw error;
+      // Under a lost mount, every directory seems to be missing.
+      await folder.check(this.#signal);
+      return false;
+    }
+  }
+
+  #copyFactory(destinationIndex: number): (entry: Entry) => ListedCopy {
+    const { destination } = this.#view.settings;
+    const { capabilities } = this.#sides.destinations[destinationIndex] as Source;
+    const { timePrecisionUs = 1, keepsTimes } = this.#sides.profiles.destinations[destinationIndex] ?? {};
+    const precisionUs = Math.max(timePrecisionUs, capabilities.timePrecisionUs);
+    const hasTimes = !isBucket(destination) && keepsTimes !== false;
+    return ({ path, kind, sizeBytes, mtimeUs, version, fileId, etag, lacksAttributes }) => {
+      const lacksTime = lacksAttributes || (kind === 'directory' && capabilities.lacksDirectoryTimes);
+      return {
+        path,
+        kind,
+        sizeBytes,
+        mtimeUs: hasTimes && !lacksTime ? mtimeUs : undefined,
+        id: fileId ?? etag,
+        changedUs: destination.type === 'local' ? version : undefined,
+        destinationIndex,
+        listedUs: mtimeUs,
+        precisionUs,
+      };
+    };
+  }
+
+  #addCopy(copy: ListedCopy): void {
+    const key = pathKeyOf(copy);
+    const others = this.#copies.get(key);
+    // A directory that changes while it is listed may show a name twice.
+    if (others?.at(-1)?.destinationIndex === copy.destinationIndex) return;
+    this.#copies.set(key, others === undefined ? [copy] : [...others, copy]);
+    this.#copyCount += 1;
+  }
+
+  *#leftoverPages(): Generator<ScanPage> {
+    let leftovers: Leftover[] = [];
+    for (const [key, copies] of this.#copies.entries()) {
+      if (this.#originals.get(key) !== undefined) continue;
+      leftovers.push({ copies, otherKind: this.#originals.get(pathKeyOf(asOtherKind(copies[0] as ListedCopy))) });
+      if (leftovers.length < LEFTOVERS_PER_PAGE) continue;
+      yield { entries: [], cursor: undefined, leftovers };
+      leftovers = [];
+    }
+    if (leftovers.length > 0) yield { entries: [], cursor: undefined, leftovers };
+  }
+}

@@ -1,0 +1,50 @@
+// Compares what the destination lists with what the catalogue has recorded, for an entry whose source has not changed.
+
+import type { Entry } from '../model/entry.ts';
+import { matchCopy } from '../model/recorded-copy.ts';
+import { compareTimes } from '../model/time.ts';
+import type { CatalogueView } from './catalogue-view.ts';
+import type { CatalogueRecord } from './catalogue.ts';
+import type { ListedCopy } from './listing.ts';
+
+export type CopyStatus =
+  | 'same'
+  | 'same-size'
+  | 'missing'
+  /** It may differ, so it is to be compared, and replaced if it does. */
+  | 'changed'
+  /** The overwrite policy has kept it without a comparison. */
+  | 'kept'
+  /** This run has found that it differs, and may not replace it. */
+  | 'kept-different'
+  /** It is a directory, whose time or mode someone may have changed. */
+  | 'metadata';
+
+export function checkCopy(
+  view: CatalogueView,
+  entry: Entry,
+  record: CatalogueRecord,
+  copies: readonly ListedCopy[] | undefined,
+): CopyStatus {
+  const { migrateVersions } = view.settings;
+  // The first folder that has the name holds the copy, as it does for every action.
+  const copy = copies?.[0];
+  if (entry.isDeleted) return copy === undefined ? 'same' : 'changed';
+  // A directory whose keys are all hidden by delete markers does not show among the current versions.
+  if (copies === undefined || copy === undefined)
+    return migrateVersions && entry.kind === 'directory' ? 'same' : 'missing';
+  if (entry.kind === 'directory') return copies.some((each) => isTouched(each, record)) ? 'metadata' : 'same';
+  if (record.state === 'different') return 'kept-different';
+  if (record.state === 'kept') return 'kept';
+
+  const recorded = view.copyIn(record);
+  if (recorded === undefined || copy.kind !== entry.kind) return 'changed';
+  // The outcome of a key with versions has the size of them all.
+  return matchCopy(migrateVersions ? { ...recorded, sizeBytes: entry.sizeBytes } : recorded, copy, copy.precisionUs);
+}
+
+function isTouched({ mtimeUs, changedUs = 0, precisionUs }: ListedCopy, { copy }: CatalogueRecord): boolean {
+  const hasOtherTime =
+    mtimeUs !== undefined && copy?.mtimeUs !== undefined && compareTimes(mtimeUs, copy.mtimeUs, precisionUs) !== 0;
+  return hasOtherTime || Math.floor(changedUs / 1000) > (copy?.committedMs ?? Infinity);
+}

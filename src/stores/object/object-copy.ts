@@ -1,0 +1,77 @@
+// Copies an object to another key of its bucket. The store does the work, so no content passes through ferry.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { decodeXML } from 'entities/decode';
+import { ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
+import { textPathOf } from '../net/names.ts';
+import type { Bucket } from './bucket.ts';
+import type { Fields, SentPart } from './dialect.ts';
+import { metadataOf } from './object-headers.ts';
+import { COMPLETION_TIMEOUT_MS } from './s3-protocol.ts';
+
+const POLL_MS = 500;
+const NO_BODY = { body: Buffer.alloc(0), timeoutMs: COMPLETION_TIMEOUT_MS };
+
+export interface CopyRequest {
+  readonly from: Operation;
+  readonly to: Operation;
+  /** The headers of a HEAD of the object. */
+  readonly original: Fields;
+  readonly signal: AbortSignal;
+}
+
+/** When it returns, the new key has an object of the right size. */
+export async function copyObject(bucket: Bucket, request: CopyRequest): Promise<void> {
+  const { from, to, original, signal } = request;
+  const { source, storage } = bucket.dialect.copyHeaders(textPathOf(from), original);
+  if (Number(original['content-length']) > bucket.dialect.maxCopyBytes) await copyInParts(bucket, request);
+  else
+    await bucket.relay(
+      to,
+      signal,
+    )({ ...NO_BODY, method: 'PUT', key: textPathOf(to), headers: { ...source, ...storage } });
+
+  // Azure may answer before it has copied anything.
+  const statusOf = (reply: Fields | undefined): string =>
+    reply?.[`${bucket.dialect.headerPrefix}copy-status`] ?? 'success';
+  let copy = await bucket.head(to, signal);
+  while (statusOf(copy) === 'pending') {
+    await sleep(POLL_MS, undefined, { signal });
+    copy = await bucket.head(to, signal);
+  }
+  if (statusOf(copy) !== 'success' || copy?.['content-length'] !== original['content-length'])
+    throw storeError('io', 'the store has not made a whole copy of it', to);
+}
+
+function copyInParts(bucket: Bucket, { from, to, original, signal }: CopyRequest): Promise<void> {
+  const { dialect } = bucket;
+  const { source, storage } = dialect.copyHeaders(textPathOf(from), original);
+  const { headers, mtimeUs } = metadataOf(original, dialect.headerPrefix);
+  const sizeBytes = Number(original['content-length']);
+  const partBytes = Math.max(dialect.maxCopyBytes, Math.ceil(sizeBytes / dialect.limits.maxParts));
+  return bucket.control(to, signal, async (control, relay, key) => {
+    // A copy that a crash has cut short is in no checkpoint, so this is the only chance to remove its parts.
+    for (const id of (await control.listUploads?.(relay, key).catch(ignoreUnlessTransient)) ?? [])
+      await control.abort?.(relay, key, id).catch(ignoreUnlessTransient);
+    const metadata = dialect.uploadHeaders(headers, mtimeUs, { isServerSideEncryption: false }, false);
+    const id = await control.startUpload(relay, key, { ...metadata, ...storage });
+    try {
+      const parts: SentPart[] = [];
+      for (let offsetBytes = 0; offsetBytes < sizeBytes; offsetBytes += partBytes) {
+        const range = `bytes=${offsetBytes}-${Math.min(sizeBytes, offsetBytes + partBytes) - 1}`;
+        const { text } = await relay({
+          ...NO_BODY,
+          method: 'PUT',
+          key,
+          query: dialect.partQuery(id, parts.length + 1),
+          headers: { ...source, [`${dialect.headerPrefix}copy-source-range`]: range },
+        });
+        parts.push({ etag: decodeXML(/<ETag>([^<]*)</.exec(text)?.[1] ?? '') });
+      }
+      await control.complete(relay, key, id, parts, {});
+    } catch (error) {
+      await control.abort?.(relay, key, id).catch(() => {});
+      throw error;
+    }
+  });
+}

@@ -1,0 +1,164 @@
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { bucketWith } from '../support/buckets.ts';
+import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
+import { sharedHome } from '../support/shared-home.ts';
+import { Site } from '../support/site.ts';
+import { folderWith } from '../support/test-stores.ts';
+import { filesIn, manyFiles, textsIn, trashIn, writeTree } from '../support/trees.ts';
+
+const home = sharedHome();
+const MIRROR = { isIncremental: true, onSourceDelete: 'trash' };
+const remove = (root, ...paths) => paths.forEach((path) => fs.rmSync(join(root, path), { recursive: true }));
+
+test('what the source drops goes to the trash, which can be shown, restored and emptied', async () => {
+  const site = home.site({ kept: 'a', file: 'b', 'tree/deep/file': 'c', 'empty/': '', later: 'd' });
+  await site.firstRun(MIRROR);
+  expect(fs.existsSync(join(site.destination, '.ferry'))).toBe(false);
+  remove(site.source, 'file', 'tree', 'empty');
+  expect((await site.nextRun()).files).toMatchObject({ total: 2, trashed: 2 });
+  site.expectMirror();
+  expect((await site.reportRows('trash_list')).map((row) => row[15])).toEqual(['trashed', 'trashed']);
+  remove(site.source, 'later');
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical', sourceMayBeDeleted: true });
+
+  expect(trashIn(site.destination)).toEqual({ '2/file': 'b', '2/tree/deep/file': 'c', '3/later': 'd' });
+  expect(fs.statSync(join(site.destination, '.ferry')).mode & 0o777).toBe(0o700);
+  expect(site.rows()).toHaveLength(4);
+  expect(await site.must('trash', 'job')).toMatch(
+    /^In the trash: 3 files, 3 B\n {2}run 2: 2 files.*\n {2}run 3: 1 file/,
+  );
+
+  writeTree(site.destination, { file: 'someone else' });
+  expect(await site.ferry('trash', 'job', '--restore', '--run', '2')).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/name is taken/),
+  });
+  expect(textsIn(site.destination)).toEqual({ kept: 'a', file: 'someone else', 'tree/deep/file': 'c' });
+  await site.must('clean', 'job');
+  await site.must('trash', site.destination, '--empty', '--run', '3');
+  expect(trashIn(site.destination)).toEqual({ '2/file': 'b' });
+});
+
+test('a file may become a directory, and a directory a file', async () => {
+  const site = home.site({ a: 'file', 'b/c/d': 'below', kept: 'k' });
+  await site.firstRun(MIRROR);
+  remove(site.source, 'a', 'b');
+  writeTree(site.source, { 'a/new': 'one', b: 'two' });
+  expect((await site.nextRun()).files).toMatchObject({ total: 3, transferred: 2, failed: 0, trashed: 2 });
+  site.expectMirror();
+  expect(trashIn(site.destination)).toEqual({ '2/a': 'file', '2/b/c/d': 'below' });
+});
+
+test('a large deletion waits for resume --accept, and an emptied source that comes back loses nothing', async () => {
+  const site = home.site(manyFiles(300, 1, 50));
+  await site.firstRun(MIRROR);
+  const directories = fs.readdirSync(site.source);
+  const moveAll = (from, to) => directories.forEach((name) => fs.renameSync(join(from, name), join(to, name)));
+  moveAll(site.source, site.root);
+  await site.must('trigger', 'job');
+  await site.untilInterrupted(/300 files to the trash, and the source is empty/);
+  moveAll(site.root, site.source);
+  await site.must('wait', 'job');
+  expect(await site.stat()).toMatchObject({ files: { total: 300, transferred: 0, trashed: 0 }, warnings: [] });
+
+  remove(site.source, 'd0', 'd1', 'd2');
+  await site.must('trigger', 'job');
+  await site.untilInterrupted(/150 files to the trash, which is more than 25%.*resume job --accept/);
+  const { phase, cause } = await site.stat();
+  expect(phase).toBe('interrupted');
+  expect(fs.readFileSync(/(\S+) lists them/.exec(cause)[1], 'utf8').match(/^d[012]\/f\d+$/gm)).toHaveLength(150);
+  expect(filesIn(site.destination)).toHaveLength(300);
+  await site.must('resume', 'job', '--accept');
+  await site.must('wait', 'job');
+  site.expectMirror();
+  expect(Object.keys(trashIn(site.destination))).toHaveLength(150);
+});
+
+test('nothing goes to the trash for a listing that failed, or for a filter', async () => {
+  const site = home.site({ 'locked/file': 'a', young: 'b', gone: 'c', kept: 'd' });
+  writeTree(site.destination, { 'locked/stranger': 'e', 'x.log': 'f', stranger: 'g', 'lost+found/x': 'h' });
+  for (const root of [site.source, site.destination])
+    for (const path of filesIn(root)) fs.utimesSync(join(root, path), 1e9, 1e9);
+  await site.firstRun({ ...MIRROR, minAge: 600, excludeRegex: '\\.log$' });
+  fs.chmodSync(join(site.source, 'locked'), 0);
+  writeTree(site.source, { young: 'B' });
+  remove(site.source, 'gone');
+  await site.must('update', 'job', '--set', 'onExtra=trash');
+  await site.must('trigger', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  expect(trashIn(site.destination)).toEqual({ '2/gone': 'c', '2/stranger': 'g' });
+});
+
+test('onExtra=trash spares what another job has copied, and is refused where it could take too much', async () => {
+  const site = home.site({ mine: 'a' });
+  const other = join(site.root, 'other');
+  writeTree(other, { 'd/theirs': 'b' });
+  writeTree(site.destination, { 'd/stranger': 'c' });
+  await site.must('run', site.job({ jobName: 'other', srcPrefix: other }));
+  await site.must('run', site.job({ onExtra: 'trash' }));
+  expect(textsIn(site.destination)).toEqual({ mine: 'a', 'd/theirs': 'b' });
+  expect(trashIn(site.destination)).toEqual({ '1/d/stranger': 'c' });
+
+  const nightly = { jobName: 'nightly', onExtra: 'trash', srcPrefix: `${site.source}/\${dateformat(yyyy)}/` };
+  expect(await site.ferry('submit', site.job(nightly))).toMatchObject({
+    code: 2,
+    err: expect.stringMatching(/onExtra/),
+  });
+});
+
+test("a .ferry folder is data unless it has ferry's format file, and then cannot hold the trash", async () => {
+  const site = home.site({ 'plain/.ferry/notes': 'a', '.ferry/ferry-format': '1\n', '.ferry/trash/x': 'b', gone: 'c' });
+  await site.firstRun(MIRROR);
+  expect(filesIn(site.destination).sort()).toEqual(['gone', 'plain/.ferry/notes']);
+
+  writeTree(site.destination, { '.ferry/notes': 'not ours' });
+  remove(site.source, 'gone');
+  await site.must('trigger', 'job');
+  expect(await site.ferry('wait', 'job')).toMatchObject({
+    code: 1,
+    err: expect.stringMatching(/cannot hold the trash/),
+  });
+  expect(filesIn(site.destination).sort()).toEqual(['.ferry/notes', 'gone', 'plain/.ferry/notes']);
+});
+
+test('a crash between the moves and their record loses nothing, and counts each file once', async () => {
+  const site = new Site({ ...manyFiles(40, 10, 10), renamed: 'content' });
+  await site.firstRun(MIRROR);
+  remove(site.source, 'd0');
+  fs.renameSync(join(site.source, 'renamed'), join(site.source, 'd1/moved'));
+  for (const kind of ['move', 'trash']) {
+    const isOfKind = `(select kind from tasks where id = new.task_id) = '${kind}'`;
+    await site.kill('master', 'worker', 'tracker');
+    const breakpoint = await ledgerBreakpoint(site, `before insert on outcomes when ${isOfKind}`);
+    if (kind === 'move') await site.must('finish', 'job');
+    await site.must('start');
+    await breakpoint.untilHit();
+    await site.kill('master', 'worker', 'tracker');
+    breakpoint.remove();
+    if (site.database) site.sql('drop function ledger_breakpoint cascade');
+  }
+  await site.must('start');
+  await site.must('wait', 'job');
+  site.expectMirror();
+  expect(Object.keys(trashIn(site.destination))).toHaveLength(10);
+  expect(await site.stat()).toMatchObject({ verdict: 'identical', files: { transferred: 0, moved: 1, trashed: 10 } });
+});
+
+test.each([false, true])('in an OSS bucket with versioning %s, the trash keeps objects whole', async (isVersioned) => {
+  const { store } = await bucketWith({}, isVersioned);
+  const folder = folderWith({ kept: 'a', 'd/a b+c': 'b' });
+  const site = home.copySite(folder, store, { ...MIRROR, storageClass: 'IA' });
+  await site.expectSuccess();
+  const { content, headers } = store.objects.get('data/d/a b+c').at(-1);
+  remove(folder.root, 'd');
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical', files: { trashed: 1 } });
+  const inTrash = isVersioned
+    ? []
+    : ['.ferry/ferry-format', expect.stringMatching(/^.ferry\/trash\/.*\/2\/d\/a b\+c$/)];
+  expect(Object.keys(await store.readFiles()).sort()).toEqual([...inTrash, 'kept']);
+
+  expect(await site.must('trash', 'job', '--restore')).toContain('Restored: 1 file');
+  expect(store.objects.get('data/d/a b+c').at(-1)).toMatchObject({ content, headers });
+});
