@@ -4,10 +4,10 @@ import fs from 'node:fs';
 import { until } from '../lab/loopback.ts';
 import { ChangeWatch } from './change-watch.ts';
 import type { CountSnapshot } from './count-checker.ts';
+import type { Evidence } from './evidence.ts';
 import { injectFaults, machineFaults } from './faults.ts';
 import { fileTreeOf } from './file-tree.ts';
 import { JOB, type Testbed } from './testbed.ts';
-import type { Evidence } from './trial.ts';
 
 const COPY_SECONDS = 8;
 

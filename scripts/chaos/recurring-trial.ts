@@ -4,10 +4,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ChangeWatch } from './change-watch.ts';
 import { CopyHistory } from './copy-history.ts';
+import type { Evidence } from './evidence.ts';
 import { injectFaults, machineFaults, type Faults } from './faults.ts';
 import { fileTreeOf } from './file-tree.ts';
 import { JOB, type Testbed } from './testbed.ts';
-import type { Evidence } from './trial.ts';
 
 const FIRST_RUN_SECONDS = 4;
 /** After its processes are killed, a server may still write what it has received. */
@@ -50,7 +50,6 @@ export class RecurringTrial {
       await operator.must(command, JOB);
       yield await this.#runUnderFaults();
     }
-    await operator.must('update', JOB, '--set', `${limit.name}=off`);
     yield* this.#cutOver();
   }
 

@@ -4,35 +4,19 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execute } from '../lab/programs.ts';
-import { checkCounts, type CountSnapshot } from './count-checker.ts';
+import { findViolations, type Evidence } from './evidence.ts';
 import type { Lab } from './lab.ts';
 import { runOneOffJob } from './one-off-trial.ts';
 import { RecurringTrial } from './recurring-trial.ts';
 import { SeededRandom } from './seeded-random.ts';
 import { Testbed, type TrialPlan } from './testbed.ts';
 import { STORE_TYPES } from './trial-store.ts';
-import { checkNothingLost, checkVerdict, type CopySnapshot, type VerdictSnapshot } from './verdict-checker.ts';
-
-/** What the checkers are given when a run has ended. */
-export interface Evidence {
-  readonly counts?: CountSnapshot;
-  readonly verdict?: VerdictSnapshot;
-  readonly copies?: CopySnapshot;
-}
 
 export interface TrialResult {
   readonly events: string[];
   readonly violations: string[];
   /** The latest evidence of each kind that was checked. */
   readonly evidence: Evidence;
-}
-
-export function findViolations({ counts, verdict, copies }: Evidence): string[] {
-  return [
-    ...(counts ? checkCounts(counts) : []),
-    ...(verdict ? checkVerdict(verdict) : []),
-    ...(copies ? checkNothingLost(copies) : []),
-  ];
 }
 
 /** `fixed` overrides what the seed would choose. If there are violations, its folders are kept in a temporary folder. */

@@ -45,7 +45,7 @@ export class CatalogueView {
     this.#request = request;
     this.#scope = catalogueScopeOf(settings);
     this.#variant = catalogueVariantOf(settings);
-    const hasCopies = catalogue.destinationsIn(this.#scope).length > 0;
+    const hasCopies = catalogue.hasEntries(this.#scope);
     this.listsDestination = pass.check > 0 || trashes(settings, 'extra');
     this.findsStale =
       hasCopies && settings.source.type !== 'http' && (usesTrash(settings) || isLastRun || pass.check > 0);

@@ -145,15 +145,15 @@ export class CatalogueWriter {
     // A directory may exist in any destination folder, and so may a file that the job has not written.
     const affected = `${IN_SCOPE} and substr(signature, 1, 1) != '${EXCLUDED}'
       and (@place is null or place = @place or state = 'kept' or ${IS_DIRECTORY})`;
-    if (update.kind === 'replaced') {
-      // Ids and change times mean nothing on another volume.
-      const forgotten = place === null ? 'file_id = null' : 'copy_id = null, copy_committed = null';
-      run(
-        `update entries set signature = '${UNVERIFIED}', ${forgotten} where ${affected} and signature != '${BAD_COPY}'`,
-      );
-    } else {
-      run(`delete from entries where ${affected}`);
+    // The copies stay the job's. A folder that only seemed empty may show them again, and some may be stale by then.
+    run(`update entries set signature = '${UNVERIFIED}' where ${affected} and signature != '${BAD_COPY}'`);
+    if (update.kind === 'emptied') {
       run('delete from places where scope = @scope and place = @place');
+    } else {
+      // Ids and change times mean nothing on another volume.
+      run(
+        `update entries set ${place === null ? 'file_id = null' : 'copy_id = null, copy_committed = null'} where ${affected}`,
+      );
     }
   }
 

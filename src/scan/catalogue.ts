@@ -110,9 +110,13 @@ export class Catalogue {
     this.#database.exec('create index if not exists entries_by_file_id on entries (file_id) where file_id is not null');
   }
 
-  /** The indices of the destination folders that the catalogue has entries for. */
+  /** The indices of the destination folders that have taken a copy since they were last found empty. */
   destinationsIn(scope: string): number[] {
     return this.#database.prepare<[string], number>('select place from places where scope = ?').pluck().all(scope);
+  }
+
+  hasEntries(scope: string): boolean {
+    return this.#database.prepare(`select 1 from entries where ${IN_SCOPE} limit 1`).get({ scope }) !== undefined;
   }
 
   /**

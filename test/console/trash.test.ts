@@ -76,6 +76,16 @@ test('a large deletion waits for resume --accept, and an emptied source that com
   expect(Object.keys(trashIn(site.destination))).toHaveLength(150);
 });
 
+test('a destination that seemed empty for one run still has its stale files moved to the trash', async () => {
+  const site = home.site({ kept: 'a', dropped: 'b' });
+  await site.firstRun(MIRROR);
+  remove(site.source, 'dropped');
+  for (const name of ['kept', 'dropped']) fs.renameSync(join(site.destination, name), join(site.root, name));
+  await site.nextRun();
+  fs.renameSync(join(site.root, 'dropped'), join(site.destination, 'dropped'));
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical', files: { trashed: 1 } });
+});
+
 test('nothing goes to the trash for a listing that failed, or for a filter', async () => {
   const site = home.site({ 'locked/file': 'a', young: 'b', gone: 'c', kept: 'd' });
   writeTree(site.destination, { 'locked/stranger': 'e', 'x.log': 'f', stranger: 'g', 'lost+found/x': 'h' });

@@ -5,12 +5,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { PROTOCOLS, Share } from '../support/shares.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, modesIn, snapshot, writeTree } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, modesIn, snapshot, textsIn, writeTree } from '../support/trees.ts';
 
 const NOBODY = 65534;
 
 test.each(Object.keys(PROTOCOLS))(
-  '%s: a remount needs no operator, and another share interrupts the job',
+  '%s: a remount needs no operator, another share interrupts the job, and deletions and renames are followed',
   async (protocol) => {
     const site = new Site();
     const [source, destination, otherShare] = [new Share(protocol), new Share(protocol), new Share(protocol)];
@@ -44,6 +44,13 @@ test.each(Object.keys(PROTOCOLS))(
     await site.must('wait', 'job');
     expect(await site.stat()).toMatchObject({ state: 'succeed', files: { transferred: 1, skipped: 40 } });
     expect(snapshot(destination.served)).toEqual(snapshot(source.served));
+
+    fs.rmSync(join(site.source, 'd1'), { recursive: true });
+    fs.renameSync(join(site.source, 'd2'), join(site.source, 'renamed'));
+    await site.must('finish', 'job', '--set', 'onSourceDelete=trash');
+    await site.must('wait', 'job');
+    expect(await site.stat()).toMatchObject({ verdict: 'identical', files: { moved: 10, trashed: 10 } });
+    expect(textsIn(destination.served)).toEqual(textsIn(source.served));
   },
 );
 

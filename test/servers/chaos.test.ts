@@ -1,6 +1,7 @@
 import { expect, inject, test } from 'vitest';
+import { findViolations } from '../../scripts/chaos/evidence.ts';
 import { startLab } from '../../scripts/chaos/lab.ts';
-import { findViolations, runTrial } from '../../scripts/chaos/trial.ts';
+import { runTrial } from '../../scripts/chaos/trial.ts';
 import { serverForFile } from '../support/server-lifetime.ts';
 
 const lab = serverForFile(() => startLab(inject('build')));

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, snapshot, writeTree } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, snapshot, trashIn, writeTree } from '../support/trees.ts';
 
 function siteWithPools(files, ...sizes) {
   const site = new Site(files);
@@ -91,3 +91,51 @@ test.each(['link', 'bind mount'])(
     expect(filesIn(site.destination)).toEqual(['file']);
   },
 );
+
+test("a directory's files stay on one pool, also those that a later run adds", async () => {
+  const { site, folders, keys, expectEachFileOnce } = siteWithPools(manyFiles(60, 100 * KIB, 6), '4m', '32m');
+  await site.firstRun({ ...keys, isIncremental: true });
+  writeTree(site.source, Object.fromEntries(Array.from({ length: 10 }, (_, index) => [`d${index}/_SUCCESS`, ''])));
+  await site.nextRun('finish');
+  expectEachFileOnce();
+  const [first, second] = folders.map((folder) => fs.readdirSync(folder));
+  expect([first.length, second.length]).not.toContain(0);
+  expect(first.filter((name) => second.includes(name))).toEqual([]);
+});
+
+test('the cause of a full pool says what emptying the trash would free, and that is enough', async () => {
+  const { site, folders, keys } = siteWithPools({ old: 2 * MIB, kept: 1 }, '4m');
+  await site.firstRun({ ...keys, isIncremental: true, onSourceDelete: 'trash' });
+  fs.rmSync(join(site.source, 'old'));
+  await site.nextRun();
+  writeTree(site.source, { new: 2 * MIB });
+  await site.must('finish', 'job');
+  await site.untilInterrupted(/no room for 2.0 MiB.*trash.*2.0 MiB/);
+  await site.must('trash', 'job', '--empty');
+  await site.must('wait', 'job');
+  expect(filesIn(folders[0]).sort()).toEqual(['.ferry/ferry-format', 'kept', 'new']);
+});
+
+test('a mount below the destination has a trash of its own', async () => {
+  const site = new Site({ 'mounted/d/gone': 'a', 'mounted/moved': 'b', kept: 'c' });
+  mountTmpfs(join(site.destination, 'mounted'), '4m');
+  await site.firstRun({ isIncremental: true, onSourceDelete: 'trash' });
+  fs.rmSync(join(site.source, 'mounted/d'), { recursive: true });
+  fs.renameSync(join(site.source, 'mounted/moved'), join(site.source, 'moved'));
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical' });
+  expect(trashIn(join(site.destination, 'mounted'))).toEqual({ '2/d/gone': 'a', '2/moved': 'b' });
+  await site.must('trash', 'job', '--restore');
+  expect(filesIn(site.destination)).toContain('mounted/d/gone');
+});
+
+test('a .ferry folder that belongs to another user is refused', async () => {
+  const site = new Site({ gone: 'a', kept: 'b' });
+  await site.firstRun({ isIncremental: true, onSourceDelete: 'trash' });
+  writeTree(site.destination, { '.ferry/ferry-format': '1\n' });
+  fs.chmodSync(join(site.destination, '.ferry'), 0o777);
+  fs.chownSync(join(site.destination, '.ferry'), 1234, 1234);
+  fs.rmSync(join(site.source, 'gone'));
+  await site.must('trigger', 'job');
+  expect((await site.ferry('wait', 'job')).err).toContain('it belongs to another user');
+  expect(filesIn(site.destination).sort()).toEqual(['.ferry/ferry-format', 'gone', 'kept']);
+});

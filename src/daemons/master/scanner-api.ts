@@ -24,7 +24,7 @@ export interface PreparedPass {
 /** What the master asks of a scanner. */
 export interface ScannerApi {
   probe(request: ProbeRequest): Promise<ProbedStores>;
-  /** Brings the catalogue up to date, and makes it forget the files of each destination folder that has been emptied. */
+  /** Brings the catalogue up to date, and makes it doubt the files of each destination folder that has been emptied. */
   prepare(request: ScanRequest): Promise<PreparedPass>;
   /** Tries each pending directory once. It throws only for an outage of a store or of the ledger. */
   walk(request: ScanRequest, earlierFailures: FailedListings): Promise<FailedListings>;
