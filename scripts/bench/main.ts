@@ -45,13 +45,15 @@ async function toolsFor(
   options: Options,
 ): Promise<Tool[]> {
   const program = await installFromConda('rclone');
-  const [warm, cold] = ferry([`auditMode=${auditMode ?? options.auditMode}`, ...keys]);
+  const jobKeys = [`auditMode=${auditMode ?? options.auditMode}`, ...keys];
+  const [warm, cold] = ferry(jobKeys);
   const all: Record<Peer, Tool> = {
     rclone: rclone('rclone', program, rcloneFlags),
     s5cmd: s5cmd(await installFromConda('s5cmd')),
     rsync: rsync('rsync', ['--inplace']),
     'renaming rsync': rsync('rsync, with temporaries', []),
     cp: cp(),
+    'unchecked ferry': { ...ferry([...jobKeys, 'closingCheck=false'])[0], name: 'ferry, closingCheck=false' },
   };
   const others = [cold, rclone('rclone, default flags', program, []), ...(cluster ? [distCp(cluster)] : [])];
   return [warm, ...peers.map((peer) => all[peer]), ...(options.others && peers.includes('rclone') ? others : [])];

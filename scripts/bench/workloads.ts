@@ -1,7 +1,7 @@
 import { KIB, MIB } from '../../src/model/units.ts';
 import type { DataSet } from './data.ts';
 
-export type Peer = 'rclone' | 'rsync' | 'renaming rsync' | 'cp' | 's5cmd';
+export type Peer = 'rclone' | 'rsync' | 'renaming rsync' | 'cp' | 's5cmd' | 'unchecked ferry';
 
 export interface Workload extends DataSet {
   /** The store on one side of the copy. The other side is a local folder. */
@@ -44,6 +44,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     peers: ['rclone', 'rsync', 'renaming rsync'],
     rcloneFlags: [...NO_CHECK_FLAGS, '--transfers=16'],
   },
+  'closing-check': { store: 'local', files: 200_000, fileBytes: 4 * KIB, peers: ['unchecked ferry'] },
   'local-large': { store: 'local', ...LARGE, auditMode: 'simple', peers: ['cp'] },
   'local-large-detailed': {
     store: 'local',

@@ -16,7 +16,7 @@ import { Volume } from './volume.ts';
 export const JOB = 'chaos';
 const HOMES_MEBIBYTES = 64;
 /** The destination must have room for the trash too. */
-const STORE_MEBIBYTES = 192;
+const STORE_MEBIBYTES = 128;
 const WAIT_SECONDS = 5;
 
 export interface TrialPlan {

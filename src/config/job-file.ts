@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import { PRESERVE_VALUES } from '../model/access.ts';
-import { trashes, type Filters, type JobSettings } from '../model/job.ts';
+import { trashes, usesTrash, type Filters, type JobSettings } from '../model/job.ts';
 import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
 import { featuresOf, isFileServerName } from '../model/store-types.ts';
 import type { Caller } from './caller.ts';
@@ -109,12 +109,27 @@ function settingsOf(file: JobFile, caller: Caller): ParsedJob {
   return { settings: errors.length === 0 ? settings : undefined, errors, warnings };
 }
 
+/** Two addresses may lead to one store, as a bucket's public and internal endpoints do. */
+function mayLieInside(source: Location, destination: Location): boolean {
+  const familyOf = (location: Location): string =>
+    isBucket(location) ? `bucket ${location.bucket}` : location.type.endsWith('hdfs') ? 'hdfs' : 'folder';
+  const isBelow = source.prefix !== destination.prefix && source.prefix.startsWith(destination.prefix);
+  return isBelow && familyOf(source) === familyOf(destination);
+}
+
 /** A file may go to the trash as extra only if the job sees the whole source, and the destination's prefix is a folder. */
 function checkTrash(file: JobFile, settings: JobSettings): void {
   const { source, destination } = settings;
   if (source.type === 'http' && trashes(settings, 'stale'))
     file.warn('onSourceDelete', 'has no effect: a line that has left a list does not show that its file was deleted');
+  if (settings.symlinks === 'follow' && (source.type === 'local' || source.type === 'sftp') && usesTrash(settings))
+    file.refuse(
+      trashes(settings, 'stale') ? 'onSourceDelete' : 'onExtra',
+      'with symlinks=follow, a lost mount behind a link would look like deleted files; use symlinks=preserve, or keep',
+    );
   if (!trashes(settings, 'extra')) return;
+  if (mayLieInside(source, destination))
+    file.refuse('onExtra', 'srcPrefix lies inside destPrefix, so it would trash the source if both are on one server');
   if (source.type === 'http') file.refuse('onExtra', 'a list of URLs does not say which files the source lacks');
   if (hasMacros(settings)) file.refuse('onExtra', 'with date macros, it would trash what earlier runs have copied');
   if (!/(^|\/)$/.test(destination.prefix))

@@ -6,11 +6,6 @@ import type { SkipReason } from '../model/outcome.ts';
 import { compareTimes, precisionShownBy } from '../model/time.ts';
 import type { FileStat, Source } from '../stores/contract.ts';
 
-/** Whether the policy ever keeps a file that is at the destination. If it does not, there is no need to look for one. */
-export function mayKeepCopy({ isSkipExistFile, overwriteMode }: JobSettings): boolean {
-  return isSkipExistFile || (overwriteMode ?? 'always') !== 'always';
-}
-
 /** Whether the policy protects a copy that someone has changed, and the files of other jobs. */
 export function protectsOthersWork({ overwriteMode }: JobSettings): boolean {
   return overwriteMode === undefined;

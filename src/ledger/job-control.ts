@@ -121,12 +121,15 @@ export function changeJob(
   });
 }
 
-/** Reopens the next run that `retry` has queued. It skips runs whose failures a later run has repaired. */
+/**
+ * Reopens the next run that `retry` has queued. It skips runs whose failures a later run has repaired. The newest run may
+ * be queued only for its closing check.
+ */
 async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): Promise<Job> {
   const retries = [...(job.scheduleState.retries ?? [])];
   while (retries.length > 0 && job.lifecycle === 'live') {
     const run = await new Runs(transaction, codecs).numbered(job.id, retries.shift() as number);
-    if (run === undefined || !isOutstanding(run)) continue;
+    if (run === undefined || !(isOutstanding(run) || (run.isNewest && run.pass.check > 0))) continue;
     await reopenRun(transaction, run);
     break;
   }

@@ -4,7 +4,7 @@ import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { DIRECTORY_SUFFIX, pathKeyOf, type Entry } from '../model/entry.ts';
 import { destinationsOf, isAudit } from '../model/job.ts';
-import { storeKey, type Location } from '../model/location.ts';
+import { fileServerUserOf, storeKey, type Location } from '../model/location.ts';
 import { entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
 import { parentOf, pathFrom, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
@@ -35,13 +35,17 @@ type Holder = Pick<Overlap, 'jobName' | 'hasSameSource'>;
 export class Neighbours {
   readonly #database: Database;
   readonly #overlapsByRun = new Map<number, Overlap[]>();
+  readonly #ownFolders: readonly string[];
+  readonly #otherSources: readonly string[];
   #index: HolderIndex | undefined;
   #sequence = 0;
 
   constructor(database: Database, run: Run, otherRuns: readonly Run[]) {
     this.#database = database;
+    this.#ownFolders = foldersOf(run);
+    this.#otherSources = otherRuns.map(({ settings, profiles }) => fullPrefixOf(settings.source, profiles?.source));
     for (const other of otherRuns) {
-      const overlaps = isAudit(other.settings) ? [] : overlapsOf(run, other);
+      const overlaps = isAudit(other.settings) || other.state === undefined ? [] : overlapsOf(run, other);
       if (overlaps.length > 0) this.#overlapsByRun.set(other.id, overlaps);
     }
   }
@@ -102,6 +106,19 @@ export class Neighbours {
       const isExtra = entry.details?.finding === 'extra';
       return !theirFolders.has(key) && !holders.some(({ hasSameSource }) => isExtra || !hasSameSource);
     });
+  }
+
+  /** Leaves out the extra entries that lie in another job's source, or in one of these local folders. */
+  withoutFoldersInUse(findings: readonly Entry[], localFolders: readonly string[]): readonly Entry[] {
+    const local = localFolders.map((prefix) => fullPrefixOf({ type: 'local', prefix }, undefined));
+    // Another job may read the whole destination, as the next leg of a migration does.
+    const inUse = [...new Set(this.#otherSources)].filter((source) => !this.#ownFolders.includes(source));
+    const prefixes = [...local, ...inUse].flatMap((folder) =>
+      this.#ownFolders.flatMap((own) => (folder.startsWith(own) ? folder.slice(own.length) : [])),
+    );
+    return findings.filter(
+      ({ path, details }) => details?.finding !== 'extra' || !prefixes.some((prefix) => `${path}/`.startsWith(prefix)),
+    );
   }
 
   close(): void {
@@ -217,6 +234,7 @@ function foldersBelowOwn(overlap: Overlap): string[] {
 function overlapsOf(run: Run, other: Run): Overlap[] {
   const source = fullPrefixOf(other.settings.source, other.profiles?.source);
   const ownSource = fullPrefixOf(run.settings.source, run.profiles?.source);
+  const hasSameUser = fileServerUserOf(other.settings.source) === fileServerUserOf(run.settings.source);
   return foldersOf(other).flatMap((folder) =>
     foldersOf(run)
       .filter((ownFolder) => folder.startsWith(ownFolder) || ownFolder.startsWith(folder))
@@ -225,7 +243,8 @@ function overlapsOf(run: Run, other: Run): Overlap[] {
         jobName: other.settings.name,
         folder,
         ownFolder,
-        hasSameSource: source + ownFolder.slice(folder.length) === ownSource + folder.slice(ownFolder.length),
+        hasSameSource:
+          hasSameUser && source + ownFolder.slice(folder.length) === ownSource + folder.slice(ownFolder.length),
       })),
   );
 }

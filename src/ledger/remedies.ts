@@ -29,13 +29,16 @@ export class Remedies {
   /** Reopens one run at once. Returns the number of failures that will be retried, or undefined if it has none. */
   retryRun(runId: number): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
-      const run = await new Runs(transaction, this.#codecs).get(runId);
+      const runs = new Runs(transaction, this.#codecs);
+      const run = await runs.get(runId);
       if (run === undefined || !hasFailures(run)) return undefined;
       const latest = await liveRunOf(transaction, this.#codecs, run.job.id);
       if (isAborted(run)) throw cannotRetry(run);
       if (latest.state === 'running' && latest.id !== runId)
         throw refusal(run, `is busy with run ${latest.number}; wait for it, or use --as`);
-      await saveJob(transaction, this.#codecs, uncancelled(run.job));
+      const queued = run.job.scheduleState.retries ?? [];
+      const retries = run.isNewest ? queued : withClosingCheck(queued, await runs.ofJob(run.job.id));
+      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(run.job), { retries }));
       return reopenRun(transaction, run);
     });
   }
@@ -46,7 +49,8 @@ export class Remedies {
   retryJob(jobId: string): Promise<number | undefined> {
     return this.#database.transaction().execute(async (transaction) => {
       const latest = await liveRunOf(transaction, this.#codecs, jobId);
-      const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(isOutstanding);
+      const runs = await new Runs(transaction, this.#codecs).ofJob(jobId);
+      const outstanding = runs.filter(isOutstanding);
       if (latest.abortReason === 'cancelled') throw cannotRetry(latest);
       const queued = outstanding.filter((run) => !isAborted(run));
       const first = latest.state === 'running' ? latest : queued.shift();
@@ -55,11 +59,9 @@ export class Remedies {
         if (outstanding[0] !== undefined && first === undefined) throw cannotRetry(outstanding[0]);
         return undefined;
       }
-      await saveJob(
-        transaction,
-        this.#codecs,
-        withScheduleState(uncancelled(latest.job), { retries: queued.map(({ number }) => number) }),
-      );
+      const numbers = queued.map(({ number }) => number);
+      const retries = numbers.length === 0 && first?.isNewest ? numbers : withClosingCheck(numbers, runs);
+      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(latest.job), { retries }));
       const failures = isReopened ? await reopenRun(transaction, first) : 0;
       return queued.reduce((sum, run) => sum + run.files.failed, failures);
     });
@@ -93,6 +95,14 @@ export class Remedies {
     });
     return acceptance;
   }
+}
+
+/** The retry of an older run changes the destination, so the job's last run must check it again afterwards. */
+function withClosingCheck(queued: readonly number[], runs: readonly Run[]): number[] {
+  const newest = runs.at(-1) as Run;
+  const makesCheck = newest.pass.check > 0 || (newest.state === 'running' && newest.settings.closingCheck);
+  const isNeeded = makesCheck && !isAborted(newest) && queued.at(-1) !== newest.number;
+  return isNeeded ? [...queued, newest.number] : [...queued];
 }
 
 /** What a run has listed or copied on the old volume is not true of the new one, so a new run replaces it. */

@@ -17,6 +17,7 @@ type RunRow = Nullable<Selectable<Schema['runs']>> & {
   plan: string;
   partial_bytes: number | null;
   other_outstanding_runs: number | null;
+  newest_number: number | null;
 };
 
 /** Reads runs, and changes every part of them except their counts. */
@@ -64,9 +65,9 @@ export class Runs {
     return row?.id ?? 0;
   }
 
-  /** Returns the runs of all jobs except one, oldest first. Those of cleaned jobs are left out. */
+  /** Returns the runs of all jobs except one, oldest first. Cleaned jobs are left out, and a new job has its empty run. */
   async ofOtherJobs(jobId: string): Promise<Run[]> {
-    const rows = await this.#select().where('job_id', '!=', jobId).where('life', '!=', 'forgotten').execute();
+    const rows = await this.#select().where('jobs.id', '!=', jobId).where('life', '!=', 'forgotten').execute();
     return rows.map((row) => toRun(row, this.#codecs));
   }
 
@@ -174,6 +175,13 @@ export class Runs {
           .where('other.resolution', 'is', null)
           .as('other_outstanding_runs'),
       )
+      .select((eb) =>
+        eb
+          .selectFrom('runs as other')
+          .select((inner) => inner.fn.max<number | null>('other.number').as('number'))
+          .whereRef('other.job_id', '=', 'jobs.id')
+          .as('newest_number'),
+      )
       .orderBy('runs.id');
   }
 }
@@ -194,6 +202,7 @@ function toRun(row: RunRow, codecs: RunCodecs): Run {
     id: row.id ?? 0,
     job,
     number: row.number ?? 0,
+    isNewest: row.number === row.newest_number,
     settings: row.settings === null ? settings : fromJson(codecs.settings, row.settings),
     state: row.state ?? undefined,
     plannedMs: row.planned_ms ?? job.scheduleState.fromMs,

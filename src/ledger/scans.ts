@@ -1,6 +1,6 @@
 import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
-import { addToPassCounts } from '../model/pass.ts';
+import { addToPassCounts, MAX_CHECKS } from '../model/pass.ts';
 import { pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import type { IdRange, PendingDirectory, ScanStep, TaskRange } from '../model/scan.ts';
@@ -137,7 +137,8 @@ export class Scans {
       const failedEarlier = await addDirectories(transaction, runId, step.found);
       for (const unlisted of step.unlisted) await addUnlisted(transaction, runId, master, unlisted);
       const failedNow = step.unlisted.filter(({ outcome }) => outcome.counts.failedAddedFiles > 0).length;
-      await addCounts(transaction, runId, { ...step.counts, missing: step.counts.missing + failedEarlier + failedNow });
+      const counts = { ...step.counts, missing: step.counts.missing + failedEarlier + failedNow };
+      await addCounts(transaction, runId, counts, step.unlisted.length - failedNow);
     });
   }
 
@@ -216,9 +217,16 @@ async function markModified(transaction: Database, directoryIds: readonly number
   }
 }
 
-async function addCounts(transaction: Database, runId: number, added: ScanStep['counts']): Promise<void> {
+async function addCounts(
+  transaction: Database,
+  runId: number,
+  added: ScanStep['counts'],
+  vanishedDirectories: number,
+): Promise<void> {
   const pass = await readPass(transaction, runId);
   addToPassCounts(pass.counts, added);
+  // A directory that vanishes during a closing check may have a new name, in a directory that is listed already.
+  if (pass.check > 0) pass.counts[pass.check === MAX_CHECKS ? 'changing' : 'postponed'] += vanishedDirectories;
   // After a `retry`, a pass whose deletions have been approved may find more.
   const trash = added.removable > 0 ? { ...pass.trash, isApproved: false, hold: undefined } : pass.trash;
   await savePass(transaction, runId, { ...pass, trash });

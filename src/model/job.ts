@@ -145,6 +145,11 @@ export function trashKeyOf({ onSourceDelete, onExtra, maxDeletePercent }: JobSet
   return `${onSourceDelete} ${onExtra} ${maxDeletePercent}`;
 }
 
+/** Whether the overwrite policy ever keeps a file that is at the destination. If not, there is no need to look for one. */
+export function mayKeepCopy({ isSkipExistFile, overwriteMode }: JobSettings): boolean {
+  return isSkipExistFile || (overwriteMode ?? 'always') !== 'always';
+}
+
 /** Whether the job moves a stale or an extra file to the trash. */
 export function trashes({ jobType, onSourceDelete, onExtra }: JobSettings, finding: Finding | undefined): boolean {
   const policy = finding === 'stale' ? onSourceDelete : finding === 'extra' && onExtra;

@@ -1,6 +1,6 @@
 // The locations of a job's source and destination.
 
-import type { DialectName, FileServerName } from './store-types.ts';
+import { isFileServerName, type DialectName, type FileServerName } from './store-types.ts';
 
 export interface LocalLocation {
   readonly type: 'local';
@@ -120,6 +120,11 @@ export function locationKey(location: Location): string {
 /** Two locations have the same key if they are in the same store, whatever their prefixes are. */
 export function storeKey(location: Location): string {
   return locationKey({ ...location, prefix: '' });
+}
+
+/** The user is part of a file server's identity, because each user may see other files under the same path. */
+export function fileServerUserOf(location: Location): string | undefined {
+  return isFileServerName(location.type) && 'credentials' in location ? location.credentials.accessKey : undefined;
 }
 
 /** Formats a location for messages and reports. */

@@ -29,7 +29,7 @@ export interface PassCounts {
   unchanged: number;
   /** The entries that it has given a task. */
   planned: number;
-  /** The entries that must wait for another pass, because something that goes to the trash has their name. */
+  /** The entries that must wait for another pass, such as because something that goes to the trash has their name. */
   postponed: number;
   /** The findings that the job's settings send to the trash. */
   removable: number;
@@ -41,7 +41,7 @@ export interface PassCounts {
   changing: number;
   /** The copies of which nothing but the size could be compared. */
   sizeOnly: number;
-  /** The rest is what the job leaves out. An excluded directory is not listed, so the files in it are not counted. */
+  /** The rest is what the job leaves out. The files in a directory that is not listed are not counted. */
   filtered: number;
   excludedDirectories: number;
   links: number;

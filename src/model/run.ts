@@ -39,6 +39,8 @@ export interface Run {
   readonly id: number;
   readonly job: Job;
   readonly number: number;
+  /** The job has no run with a higher number. */
+  readonly isNewest: boolean;
   /** The job's settings, with macros and times resolved for this run. */
   readonly settings: JobSettings;
   readonly state: RunState | undefined;
@@ -183,8 +185,8 @@ export function failureOf(run: Run): string | undefined {
 }
 
 /** Whether the run is the job's last, and has found stale files that the operator has not decided about. */
-export function asksAboutStaleFiles({ settings, pass, job }: Run): boolean {
-  const isLastRun = pass.check > 0 || !hasRunsLeft(job.settings, job.scheduleState);
+export function asksAboutStaleFiles({ settings, pass, job, isNewest }: Run): boolean {
+  const isLastRun = pass.check > 0 || (isNewest && !hasRunsLeft(job.settings, job.scheduleState));
   return settings.onSourceDelete === 'ask' && isLastRun && pass.counts.stale > 0;
 }
 
@@ -216,8 +218,10 @@ export function isSourceScanned({ scanFinished, pass }: Run): boolean {
 }
 
 /** For a run whose pass has done all its tasks. Returns the `check` of the next pass, or undefined if there is none. */
-export function nextPassOf({ pass, settings, job, tallies }: Run): number | undefined {
+export function nextPassOf({ pass, settings, job, tallies, isNewest }: Run): number | undefined {
   if (isAudit(settings)) return undefined;
+  // With date macros, the check of an older run would put that run's files back over those of later runs.
+  if (!isNewest) return pass.check === 0 && pass.counts.postponed > 0 ? 0 : undefined;
   if (pass.check > 0) {
     if (pass.isOutdated) return 1;
     return pass.check === MAX_CHECKS || isConclusive(pass, tallies.removedDirectories ?? 0)

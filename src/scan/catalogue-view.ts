@@ -2,7 +2,7 @@
 
 import { catalogueScopeOf, catalogueVariantOf } from '../ledger/codecs/catalogue-scope.ts';
 import type { Entry, MoveOrigin, PathAndKind } from '../model/entry.ts';
-import { trashes, usesTrash, type JobSettings } from '../model/job.ts';
+import { mayKeepCopy, trashes, usesTrash, type JobSettings } from '../model/job.ts';
 import { MAX_CHECKS, type Pass } from '../model/pass.ts';
 import type { RecordedCopy } from '../model/recorded-copy.ts';
 import type { RelativePath } from '../model/relative-path.ts';
@@ -91,7 +91,8 @@ export class CatalogueView {
     record: CatalogueRecord | undefined,
   ): Exclude<CatalogueStatus, 'recent' | 'racy' | 'different'> {
     const isOfThisRun = this.isOfThisRun(record);
-    if (record === undefined || !(isOfThisRun || this.trustsEarlierRuns)) return 'new';
+    if (record === undefined) return 'new';
+    if (!isOfThisRun && !this.trustsEarlierRuns) return this.#statusInFullCopy(entry, record);
     const isLaterPass = this.pass.number > 0;
     if (entry.isOpaque && (isOfThisRun || isLaterPass)) {
       const hasCopy = record.state === 'copied' || record.state === 'kept';
@@ -129,7 +130,7 @@ export class CatalogueView {
         const isSameFile =
           hasSameSizeAndTime(entry, record.signature, this.#variant) &&
           mountPointAbove(path, this.#sourceMountPoints) === mountPoint;
-        if (path === entry.path || copy === undefined || !isSameFile) return [];
+        if (path === entry.path || copy === undefined || record.state !== 'copied' || !isSameFile) return [];
         const needsChecksum = !['unchanged', 'recent'].includes(statusOf(entry, record.signature, this.#variant));
         const isDoubted = isRecent(record.signature) && this.#request.isLastRun && !this.isOfThisRun(record);
         return {
@@ -141,6 +142,16 @@ export class CatalogueView {
           isRecent: isRecent(record.signature),
         };
       });
+  }
+
+  /** A job that is not incremental copies everything again, but its overwrite policy must not keep a copy that is in doubt. */
+  #statusInFullCopy(entry: Entry, record: CatalogueRecord): 'new' | 'bad-copy' | 'unverified' {
+    if (!mayKeepCopy(this.settings)) return 'new';
+    const status = this.#storedStatusOf(entry, record);
+    if (status === 'bad-copy') return status;
+    const isDoubted =
+      status === 'changed' ? record.copy !== undefined : status === 'different' || status === 'unverified';
+    return isDoubted ? 'unverified' : 'new';
   }
 
   #storedStatusOf(entry: Entry, { signature }: CatalogueRecord): CatalogueStatus {

@@ -57,8 +57,8 @@ export async function placeFiles(
   const indices = [...entries.keys()].filter((index) => isNewFile(entries[index] as Entry));
   if (indices.length === 0) return;
   // A new version takes the place of the old one, so only its growth needs space.
-  const growthOf = ({ sizeBytes, mark, details }: Entry): number =>
-    mark === 'changed' ? Math.max(0, sizeBytes - (details?.recordedCopy?.sizeBytes ?? 0)) : sizeBytes;
+  const growthOf = ({ sizeBytes, details }: Entry): number =>
+    Math.max(0, sizeBytes - (details?.recordedCopy?.sizeBytes ?? 0));
   const folders = await choose(
     indices.map((index) => growthOf(entries[index] as Entry)),
     preferredIndex(),

@@ -30,7 +30,9 @@ export class LeftoverPlanner {
       const isJobs = record?.copy !== undefined;
       if ((otherKind !== undefined && this.#isLeftOut(otherKind)) || (!isJobs && isReserved(copy.path))) continue;
       if (copy.kind !== 'directory') {
-        for (const each of copies) this.#add(each, record, page, true);
+        // If several folders have the name, only one of the files is the job's.
+        const own = copies.find(({ destinationIndex }) => destinationIndex === record?.destinationIndex) ?? copy;
+        for (const each of copies) this.#add(each, each === own ? record : undefined, page, true);
         continue;
       }
       const entry = asEntry(copy, record);

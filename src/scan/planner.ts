@@ -68,7 +68,7 @@ export class Planner {
       if (rule !== undefined) decision = { does: 'leave-out', rule };
       else if (records !== undefined) decision = records.has(entry) ? this.#decide(subject, listed) : NOTHING;
       this.#apply(decision, subject, page);
-      if (entry.kind === 'directory') this.#planListing(directory, entry, decision, page);
+      if (entry.kind === 'directory') this.#planListing(directory, subject, decision, page);
     }
     if (listed.leftovers !== undefined) this.#leftovers?.plan(directory, listed.leftovers, page);
     if (listed.dropped !== undefined) this.#leftovers?.planDropped(directory, listed.dropped.isEmpty, page);
@@ -203,12 +203,16 @@ export class Planner {
     this.#listAsLeftOut(entry, entry.kind, page);
   }
 
-  #planListing({ id }: ListedDirectory, entry: Entry, decision: Decision, page: PlannedPage): void {
+  #planListing({ id }: ListedDirectory, { entry, copies }: Subject, decision: Decision, page: PlannedPage): void {
     if (decision.does === 'postpone') return;
-    if (this.#selector.shouldList(entry)) {
+    const isListed = this.#selector.shouldList(entry);
+    if (isListed) {
       const needsMetadata = (decision.does === 'task' || decision.does === 'set-metadata') && entry.mark !== 'extra';
       page.found.push({ parentId: id, entry, needsMetadata });
-    } else if (entry.mark !== 'extra') {
+    }
+    // A directory that the filters do not admit is made only if it has a file to hold.
+    const isNotMade = decision.does === 'leave-out' && copies === undefined && Boolean(this.#view?.pass.check);
+    if ((!isListed || isNotMade) && entry.mark !== 'extra') {
       page.counts.excludedDirectories += 1;
       this.#listAsLeftOut(entry, decision.does === 'leave-out' ? decision.rule : 'pathFilter', page);
     }

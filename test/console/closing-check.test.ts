@@ -113,6 +113,55 @@ test('a directory that moves into one that is listed already loses no file', asy
   expect(await site.stat()).toMatchObject({ verdict: 'identical', closingCheck: { number: 2 }, files: { total: 2 } });
 });
 
+test('a directory that is renamed during the check makes it check again', async () => {
+  const { oss, store } = await bucketWith({ 'old/file': 'a', kept: 'b' });
+  backdate(store);
+  const destination = folderStore();
+  const site = home.copySite(store, destination, { onSourceDelete: 'trash' });
+  beforeListing(oss, 'data/old/', () => {
+    if (!store.objects.has('data/old/file') || !fs.existsSync(join(destination.root, 'old/file'))) return;
+    store.objects.set('data/new/file', store.objects.get('data/old/file'));
+    store.objects.delete('data/old/file');
+  });
+  await site.must('run', site.jobFile);
+  expect(textsIn(destination.root)).toEqual({ 'new/file': 'a', kept: 'b' });
+});
+
+test('a second run does not take a copy that is in doubt for equal, whatever its size and time', async () => {
+  const site = home.site({ source: 'aaa', copy: 'bbb', fine: 'ccc' });
+  const edit = (root, path) => {
+    writeTree(root, { [path]: 'new' });
+    fs.utimesSync(join(root, path), 1e9, 1e9);
+  };
+  for (const path of ['source', 'copy']) fs.utimesSync(join(site.source, path), 1e9, 1e9);
+  await site.firstRun({ isSkipExistFile: true });
+  edit(site.source, 'source');
+  edit(site.destination, 'copy');
+  expect(await site.nextRun()).toMatchObject({ verdict: 'identical', files: { transferred: 2, skipped: 1 } });
+  site.expectMirror();
+});
+
+test("the retry of an older night is followed by the last night's check, and makes none of its own", async () => {
+  const year = new Date().getFullYear();
+  const site = home.site({ '2020/index': 'old', '2020/locked': 'a', [`${year}/index`]: 'new' });
+  fs.chmodSync(join(site.source, '2020/locked'), 0);
+  const keys = { srcPrefix: `${site.source}/\${dateformat(yyyy)}/`, schedule: 'daily 2', overwriteMode: 'always' };
+  await site.must('submit', site.job({ ...keys, startAt: '2999-01-01' }));
+  await site.must('trigger', 'job', '--at', '2020-06-01');
+  await site.ferry('wait', 'job');
+  await site.must('finish', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+
+  fs.chmodSync(join(site.source, '2020/locked'), 0o644);
+  expect(await site.nextRun('retry')).toMatchObject({
+    run: 2,
+    verdict: 'superset',
+    differences: { extra: 1 },
+    verdictText: expect.stringContaining(`${site.source}/${year}/`),
+  });
+  expect(textsIn(site.destination)).toEqual({ index: 'new', locked: 'a' });
+});
+
 test('a source that never comes to rest gives the verdict differs, and leaves the state alone', async () => {
   const { oss, store } = await bucketWith({ first: 'a' });
   beforeListing(oss, 'data/', async () => {

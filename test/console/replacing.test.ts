@@ -50,6 +50,16 @@ test('a rename is not followed if either side was edited, or if the old name is 
   expect(trashIn(site.destination)).toEqual({ '2/edited': 'aaa', '2/damaged': 'BBB' });
 });
 
+test('an old copy that the overwrite policy has kept is not moved as if it were current', async () => {
+  const site = home.site({ 'd/file': 'one', kept: 'a' });
+  await site.firstRun({ overwriteMode: 'never', onSourceDelete: 'trash' });
+  writeTree(site.source, { 'd/file': 'two' });
+  await site.nextRun();
+  rename(site.source, 'd', 'e');
+  await site.nextRun('finish');
+  site.expectMirror();
+});
+
 test.each([
   [{}, { '2/edited': 'by hand' }],
   [{ overwriteMode: 'always' }, {}],

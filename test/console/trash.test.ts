@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bucketWith } from '../support/buckets.ts';
 import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
+import { settingsOf } from '../support/settings.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
 import { folderWith } from '../support/test-stores.ts';
@@ -10,6 +11,20 @@ import { filesIn, manyFiles, textsIn, trashIn, writeTree } from '../support/tree
 
 const home = sharedHome();
 const MIRROR = { isIncremental: true, onSourceDelete: 'trash' };
+const BUCKET = {
+  destType: 's3',
+  destDomain: 'https://a.example',
+  destBucket: 'b',
+  destAccessKey: 'k',
+  destSecretKey: 's',
+};
+const SAME_BUCKET = {
+  srcType: 's3',
+  srcDomain: 'https://b.example',
+  srcBucket: 'b',
+  srcAccessKey: 'k',
+  srcSecretKey: 's',
+};
 const remove = (root, ...paths) => paths.forEach((path) => fs.rmSync(join(root, path), { recursive: true }));
 
 test('what the source drops goes to the trash, which can be shown, restored and emptied', async () => {
@@ -70,10 +85,11 @@ test('a large deletion waits for resume --accept, and an emptied source that com
   expect(phase).toBe('interrupted');
   expect(fs.readFileSync(/(\S+) lists them/.exec(cause)[1], 'utf8').match(/^d[012]\/f\d+$/gm)).toHaveLength(150);
   expect(filesIn(site.destination)).toHaveLength(300);
+  writeTree(site.destination, { 'd0/f0': 'written meanwhile' });
   await site.must('resume', 'job', '--accept');
   await site.must('wait', 'job');
-  site.expectMirror();
-  expect(Object.keys(trashIn(site.destination))).toHaveLength(150);
+  expect(textsIn(site.destination)).toEqual({ ...textsIn(site.source), 'd0/f0': 'written meanwhile' });
+  expect(Object.keys(trashIn(site.destination))).toHaveLength(149);
 });
 
 test('a destination that seemed empty for one run still has its stale files moved to the trash', async () => {
@@ -101,7 +117,7 @@ test('nothing goes to the trash for a listing that failed, or for a filter', asy
   expect(trashIn(site.destination)).toEqual({ '2/gone': 'c', '2/stranger': 'g' });
 });
 
-test('onExtra=trash spares what another job has copied, and is refused where it could take too much', async () => {
+test('onExtra=trash spares what another job has copied', async () => {
   const site = home.site({ mine: 'a' });
   const other = join(site.root, 'other');
   writeTree(other, { 'd/theirs': 'b' });
@@ -110,12 +126,31 @@ test('onExtra=trash spares what another job has copied, and is refused where it 
   await site.must('run', site.job({ onExtra: 'trash' }));
   expect(textsIn(site.destination)).toEqual({ mine: 'a', 'd/theirs': 'b' });
   expect(trashIn(site.destination)).toEqual({ '1/d/stranger': 'c' });
+});
 
-  const nightly = { jobName: 'nightly', onExtra: 'trash', srcPrefix: `${site.source}/\${dateformat(yyyy)}/` };
-  expect(await site.ferry('submit', site.job(nightly))).toMatchObject({
-    code: 2,
-    err: expect.stringMatching(/onExtra/),
-  });
+test.each([
+  [{ onExtra: 'trash', srcPrefix: '/logs/${dateformat(yyyy)}/' }, 'date macros'],
+  [{ onExtra: 'trash', ...BUCKET, destPrefix: 'backup' }, 'no final /'],
+  [{ onExtra: 'trash', ...BUCKET, ...SAME_BUCKET, srcPrefix: 'data/old/', destPrefix: 'data/' }, 'trash the source'],
+  [{ onSourceDelete: 'trash', symlinks: 'follow' }, 'behind a link'],
+])('%j is refused', (keys, cause) => {
+  expect(() => settingsOf(keys)).toThrow(cause);
+});
+
+test("onExtra=trash spares ferry's home and another job's source, if they lie in the destination", async () => {
+  const site = new Site({ mine: 'a' });
+  const inbox = join(site.destination, 'inbox');
+  site.home = join(site.destination, 'home');
+  site.ledgerDirectory = site.workdir = join(site.home, 'workdir');
+  site.setSystemKeys({});
+  writeTree(site.destination, { 'inbox/theirs': 'b', stranger: 'c' });
+  await site.must(
+    'submit',
+    '--hold',
+    site.job({ jobName: 'other', srcPrefix: inbox, destPrefix: join(site.root, 'x') }),
+  );
+  await site.firstRun({ onExtra: 'trash' });
+  expect(trashIn(site.destination)).toEqual({ '1/stranger': 'c' });
 });
 
 test("a .ferry folder is data unless it has ferry's format file, and then cannot hold the trash", async () => {

@@ -48,7 +48,8 @@ test.each(Object.keys(DESTINATIONS))('%s follows renames and deletions, and give
 
   for (const path of ['dropped', 'kind', 'empty']) fs.rmSync(join(source.root, path), { recursive: true });
   fs.renameSync(join(source.root, 'old'), join(source.root, 'new'));
-  source.put({ 'kind/file': 60 });
+  // MinIO does not list a prefix if an object, or even a delete marker, has its name.
+  source.put({ [name.endsWith('s3') ? 'other/file' : 'kind/file']: 60 });
   await destination.put({ damaged: 'cut' });
   expect(await site.nextRun('finish')).toMatchObject({
     verdict: 'identical',

@@ -1,8 +1,10 @@
 // Tests which destination folder receives a file when a pool runs out of space.
 
 import fs from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { refuseOverlap } from '../../src/stores/fs/local/overlap.ts';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, MIB, snapshot, trashIn, writeTree } from '../support/trees.ts';
@@ -138,4 +140,18 @@ test('a .ferry folder that belongs to another user is refused', async () => {
   await site.must('trigger', 'job');
   expect((await site.ferry('wait', 'job')).err).toContain('it belongs to another user');
   expect(filesIn(site.destination).sort()).toEqual(['.ferry/ferry-format', 'gone', 'kept']);
+});
+
+test('two pools whose folders have the same inode number and time are not taken for one', () => {
+  const { folders } = siteWithPools({}, '4m', '4m');
+  for (const folder of folders) fs.mkdirSync(folder);
+  const stats = fs.statSync(folders[0], { bigint: true });
+  const spy = vi.spyOn(fs, 'statSync').mockReturnValue(stats);
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+  const locations = folders.map((folder) => ({ type: 'local', prefix: `${folder}/` }));
+  expect(() => refuseOverlap(undefined, locations, () => true)).not.toThrow();
 });

@@ -2,13 +2,13 @@
 // of a real run. Only the journal differs: it counts each task instead of storing it.
 
 import { Selector } from '../../config/selection/selector.ts';
-import { apparentPrecisionUs, mayKeepCopy, reasonToKeep } from '../../execute/overwrite-policy.ts';
+import { apparentPrecisionUs, reasonToKeep } from '../../execute/overwrite-policy.ts';
 import { linksUnsupportedError } from '../../execute/stream/link-copy.ts';
 import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeLine } from '../../model/escape.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
-import type { JobSettings } from '../../model/job.ts';
+import { mayKeepCopy, type JobSettings } from '../../model/job.ts';
 import type { SkipReason } from '../../model/outcome.ts';
 import { Prefix, ROOT } from '../../model/relative-path.ts';
 import {

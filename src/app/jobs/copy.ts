@@ -3,8 +3,7 @@
 import { createHash } from 'node:crypto';
 import { keysOfAddress } from '../../config/copy-argument.ts';
 import { usageError } from '../../model/ferry-error.ts';
-import { describeLocation, type Location } from '../../model/location.ts';
-import { isFileServerName } from '../../model/store-types.ts';
+import { describeLocation, fileServerUserOf, type Location } from '../../model/location.ts';
 import type { Context } from '../context.ts';
 import { callerOf, settingsFromKeys, type Overrides } from './job-files.ts';
 import type { RunRequest } from './run.ts';
@@ -33,9 +32,6 @@ export function copyRequest(context: Context, from: string, to: string, override
   return { settings: { ...settings, name }, overrides: keys };
 }
 
-/** The user is part of a file server's identity, because each user may see other files under the same path. */
 function identityOf(location: Location): unknown {
-  const user =
-    isFileServerName(location.type) && 'credentials' in location ? location.credentials.accessKey : undefined;
-  return [describeLocation(location), user];
+  return [describeLocation(location), fileServerUserOf(location)];
 }

@@ -18,6 +18,7 @@ import { Planner } from '../../scan/planner.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
 import { withoutMoved } from '../../scan/trash-planner.ts';
 import { TreeWalker, type FailedListings, type WalkOptions } from '../../scan/tree-walker.ts';
+import { AbsenceProver } from '../../stores/absence.ts';
 import type { Source } from '../../stores/contract.ts';
 import { openDestinationReaders, openSource } from '../../stores/open.ts';
 import { refusingOwnFolders } from '../../stores/own-folder.ts';
@@ -81,11 +82,13 @@ class Scanner implements ScannerApi {
     const source = await openSource(settings, profiles.source);
     try {
       await source.check(NEVER_ABORTED);
+      const absence = new AbsenceProver(source, entries, { allowsOtherKind: true });
       for (const entry of entries) {
         const status = await source.stat(entry.path, NEVER_ABORTED, entry).catch((error: unknown) => {
           if (isStoreWide(error)) throw error;
         });
-        if (status?.kind === entry.kind) return true;
+        // A `stat` may ignore letter case or follow a link, so only a listing says what the next scan would find.
+        if (status?.kind === entry.kind && !(await absence.isGone(entry, NEVER_ABORTED))) return true;
       }
       return false;
     } finally {

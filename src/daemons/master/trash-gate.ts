@@ -1,7 +1,7 @@
 // The master's part of a pass's deletions: it makes their tasks, and holds them if they are too many.
 
 import { createWriteStream } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir, realpath, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
@@ -67,7 +67,10 @@ export class TrashGate {
   }
 
   async #addTasks(run: Run, request: ScanRequest): Promise<void> {
-    const { ledger } = this.#daemon;
+    const { ledger, home } = this.#daemon;
+    const homeFolders = await Promise.all(
+      [home.directory, home.workingDirectory, home.ledgerDirectory].map(async (path) => `${await realpath(path)}/`),
+    );
     const neighbours = await ledger.neighboursOf(run);
     try {
       let { cursor } = run.pass.trash;
@@ -82,7 +85,7 @@ export class TrashGate {
         const unmoved = await this.#scanner.call('withoutMoved', request, findings);
         await ledger.passes.addTrashTasks(run.id, {
           cursor,
-          ...trashTasksFor(await neighbours.withoutTheirs(unmoved)),
+          ...trashTasksFor(await neighbours.withoutTheirs(neighbours.withoutFoldersInUse(unmoved, homeFolders))),
         });
         findings = [];
       } while (batches.length > 0);

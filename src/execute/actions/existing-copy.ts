@@ -2,13 +2,15 @@
 
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { mayKeepCopy } from '../../model/job.ts';
 import { basicOutcome, type Outcome, type SkipReason } from '../../model/outcome.ts';
 import { compareTimes } from '../../model/time.ts';
 import type { FileStat, Source } from '../../stores/contract.ts';
+import { isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
-import { hasSameKindAndSize, mayKeepCopy, mustBeNew, reasonToKeep } from '../overwrite-policy.ts';
+import { hasSameKindAndSize, mustBeNew, reasonToKeep } from '../overwrite-policy.ts';
 import { compareContents, compareLinks, type Evidence } from '../stream/content-comparison.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';
 
@@ -67,8 +69,10 @@ function isDoubted({ mark }: Entry): boolean {
 async function skipFor(context: ActionContext, entry: Entry, pair: Pair): Promise<Skip | undefined> {
   const { original, copy } = pair;
   const precisionUs = coarserPrecisionUs(context);
+  const recorded = entry.details?.recordedCopy;
+  const isTouched = recorded !== undefined && !isRecordedCopy(context, recorded, copy);
   // Every link has the size 0, so only reading both targets can show a difference.
-  const isComparedFirst = isDoubted(entry) || original.kind === 'symlink';
+  const isComparedFirst = isDoubted(entry) || original.kind === 'symlink' || isTouched;
   let evidence = isComparedFirst ? await proveEqual(context, entry, pair) : undefined;
   if (entry.mark === 'kept' && copy.kind !== 'directory')
     return { reason: evidence === undefined ? 'exists-different' : 'exists', evidence };

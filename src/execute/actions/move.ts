@@ -3,6 +3,7 @@
 import { findNotKept } from '../../model/access.ts';
 import type { MoveOrigin } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
+import { mayKeepCopy } from '../../model/job.ts';
 import { basicOutcome, type Outcome } from '../../model/outcome.ts';
 import { idInIdentity } from '../../model/recorded-copy.ts';
 import type { FileStat } from '../../stores/contract.ts';
@@ -10,7 +11,6 @@ import { isRecordedCopy, makeWay, needsGuard, withTrashed } from '../commit/repl
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
-import { mayKeepCopy } from '../overwrite-policy.ts';
 import { hasChecksum } from '../stream/source-checksum.ts';
 import { copy } from './copy.ts';
 

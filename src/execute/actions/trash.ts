@@ -12,7 +12,8 @@ export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> 
   const { destination, trashFolder, signal } = context;
   const { index, entry } = item;
   return withRetries(context, item, async (startMs) => {
-    if (!(await mayRemove(context, entry))) return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
+    if ((await hasChangedSinceScan(context, entry)) || !(await mayRemove(context, entry)))
+      return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
     const trashed = await destination.moveToTrash(entry.path, trashFolder, signal);
     if (trashed === undefined) {
       // Under a lost mount, every file seems to be absent.
@@ -35,6 +36,16 @@ export function removeDirectory(context: ActionContext, item: WorkItem): Promise
     const isRemoved = path !== entry.path;
     return basicOutcome(index, entry, isRemoved ? 'done' : 'skipped', isRemoved ? '' : SILENT_SKIPS.spared, startMs);
   });
+}
+
+/** Someone may have written a new file under the name. Only a local folder shows the same time in a listing and a `stat`. */
+async function hasChangedSinceScan({ destination, settings, signal }: ActionContext, entry: Entry): Promise<boolean> {
+  const listed = entry.details?.listedCopy;
+  const found = await destination.stat(entry.path, signal);
+  if (listed === undefined || found === undefined || found.kind === 'directory') return false;
+  return (
+    found.sizeBytes !== listed.sizeBytes || (settings.destination.type === 'local' && found.mtimeUs !== listed.mtimeUs)
+  );
 }
 
 /** `update` may have changed the policy since the task was made. */

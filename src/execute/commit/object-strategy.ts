@@ -4,13 +4,14 @@
 
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
+import { mayKeepCopy } from '../../model/job.ts';
 import { basicOutcome, entryAt } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint, type UncleanTask } from '../../model/task.ts';
 import type { FileWriter, ObjectDestination, SourceFile, UploadOptions } from '../../stores/contract.ts';
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
-import { mayKeepCopy, mustBeNew } from '../overwrite-policy.ts';
+import { mustBeNew } from '../overwrite-policy.ts';
 import { dropCheckpoint, streamFile, type WriteTarget } from '../stream/file-copy.ts';
 import { linksUnsupportedError } from '../stream/link-copy.ts';
 import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';

@@ -66,8 +66,12 @@ export class ObjectMover implements Relocations, TrashHolder {
 
   /** Returns the version that a delete marker hides. With `restores`, it also removes the marker. */
   async findHidden(path: RelativePath, restores: boolean, signal: AbortSignal): Promise<TrashedFile | undefined> {
+    let earlierCount = Infinity;
     for (;;) {
       const versions = await this.#bucket.versionsOf(path, signal);
+      if (versions.length >= earlierCount)
+        throw storeError('unsupported', 'the store keeps its delete marker', this.#bucket.operation('restore', path));
+      earlierCount = versions.length;
       const marker = versions.find(({ isDeleteMarker, isLatest }) => isDeleteMarker && isLatest);
       const newest = versions.find(({ isDeleteMarker }) => !isDeleteMarker);
       if (marker?.versionId === undefined || newest === undefined) return undefined;

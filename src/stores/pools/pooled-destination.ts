@@ -22,7 +22,8 @@ const ENTRY_BYTES = 4 * KIB;
 
 /**
  * One or more folders as one destination. None of them is filled beyond its reserve. A new file goes to the folder
- * that the scan has chosen or, if that has no space, to the first that has. A file that one of them holds stays there if its new content fits, and otherwise moves.
+ * that the scan has chosen or, if that has no space, to the first that has. A file that one of them holds stays there if
+ * its new content fits, and otherwise moves.
  */
 export class PooledDestination implements StagedDestination {
   readonly kind = 'staged';

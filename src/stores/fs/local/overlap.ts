@@ -10,12 +10,16 @@ import { isShare, type Mount, readMounts } from '../../../system/mount-table.ts'
 import { AS_BIGINT } from './file-calls.ts';
 import { mountAt, realFolderOf, realPathSoFar, walkedPathTo, type Walks } from './volumes.ts';
 
+const PLAIN_DISK_TYPES = ['ext4', 'xfs', 'btrfs', 'f2fs', 'zfs', 'tmpfs'];
+
 /** Everything by which a folder can be recognised under another path. */
 interface FolderLocation {
   /** The folder as a message names it. */
   readonly subject: string;
   readonly realPath: string;
   readonly pathsOnDevices: readonly string[];
+  /** The folder is on a disk that shows no other file system's inodes, as a share, FUSE or an overlay may. */
+  readonly isOnPlainDisk: boolean;
   /** The inode of the folder itself, if it exists. */
   readonly ownInode: string | undefined;
   /** The inodes of the folder and of each folder above it. */
@@ -42,7 +46,9 @@ function refuseOverlapOf(a: FolderLocation, b: FolderLocation): void {
   const sharesDevice = a.pathsOnDevices.some((one) => b.pathsOnDevices.some((other) => areNested(one, other)));
   const holds = (outer: FolderLocation, inner: FolderLocation): boolean =>
     outer.ownInode !== undefined && inner.inodes.has(outer.ownInode);
-  if (sharesDevice || holds(a, b) || holds(b, a))
+  // Two pools that one job has filled may have equal inode numbers, with times from the same tick of the clock.
+  const sharesInode = !(a.isOnPlainDisk && b.isOnPlainDisk) && (holds(a, b) || holds(b, a));
+  if (sharesDevice || sharesInode)
     throw overlapError(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
 }
 
@@ -51,7 +57,15 @@ function locate(side: Side, { prefix }: LocalLocation, walks: Walks): FolderLoca
   const inodes = new Set<string | undefined>();
   for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeKeyOf(path));
   const subject = `the ${side} ${formatFolder(realPath)}`;
-  return { subject, realPath, pathsOnDevices: pathsOnDevicesOf(realPath, walks), ownInode: inodeKeyOf(prefix), inodes };
+  const isOnPlainDisk = PLAIN_DISK_TYPES.includes(mountAt(realPath).type);
+  return {
+    subject,
+    realPath,
+    pathsOnDevices: pathsOnDevicesOf(realPath, walks),
+    isOnPlainDisk,
+    ownInode: inodeKeyOf(prefix),
+    inodes,
+  };
 }
 
 export function overlapError(detail: string): FerryError {
