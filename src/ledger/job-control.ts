@@ -4,6 +4,7 @@ import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
 import { firstPass } from '../model/pass.ts';
 import {
+  isAborted,
   isOutstanding,
   isSourceScanned,
   requireUnfinished,
@@ -127,10 +128,14 @@ export function changeJob(
  */
 async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): Promise<Job> {
   const retries = [...(job.scheduleState.retries ?? [])];
+  const runs = new Runs(transaction, codecs);
   while (retries.length > 0 && job.lifecycle === 'live') {
-    const run = await new Runs(transaction, codecs).numbered(job.id, retries.shift() as number);
-    if (run === undefined || !(isOutstanding(run) || (run.isNewest && run.pass.check > 0))) continue;
-    await reopenRun(transaction, run);
+    const run = await runs.numbered(job.id, retries.shift() as number);
+    if (run === undefined || isAborted(run) || !(isOutstanding(run) || (run.isNewest && run.pass.check > 0))) continue;
+    // `update` leaves a run alone that has succeeded.
+    if (run.state === 'succeed')
+      await runs.setSettings(run.id, withLiveFields(run.settings, job.settings, run.plannedMs));
+    await reopenRun(transaction, codecs, run);
     break;
   }
   return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });

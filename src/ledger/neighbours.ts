@@ -2,6 +2,7 @@
 
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
+import { beforeFirstMacro, hasMacro } from '../config/schedule/macros.ts';
 import { DIRECTORY_SUFFIX, pathKeyOf, type Entry } from '../model/entry.ts';
 import { destinationsOf, isAudit } from '../model/job.ts';
 import { fileServerUserOf, storeKey, type Location } from '../model/location.ts';
@@ -43,7 +44,11 @@ export class Neighbours {
   constructor(database: Database, run: Run, otherRuns: readonly Run[]) {
     this.#database = database;
     this.#ownFolders = foldersOf(run);
-    this.#otherSources = otherRuns.map(({ settings, profiles }) => fullPrefixOf(settings.source, profiles?.source));
+    // Another job may read the whole destination, as the next leg of a migration does.
+    const sources = otherRuns
+      .map(({ settings, profiles }) => fullPrefixOf(settings.source, profiles?.source))
+      .filter((source) => !this.#ownFolders.includes(source));
+    this.#otherSources = [...new Set([...sources, ...otherRuns.flatMap(futureSourcesOf)])];
     for (const other of otherRuns) {
       const overlaps = isAudit(other.settings) || other.state === undefined ? [] : overlapsOf(run, other);
       if (overlaps.length > 0) this.#overlapsByRun.set(other.id, overlaps);
@@ -111,9 +116,7 @@ export class Neighbours {
   /** Leaves out the extra entries that lie in another job's source, or in one of these local folders. */
   withoutFoldersInUse(findings: readonly Entry[], localFolders: readonly string[]): readonly Entry[] {
     const local = localFolders.map((prefix) => fullPrefixOf({ type: 'local', prefix }, undefined));
-    // Another job may read the whole destination, as the next leg of a migration does.
-    const inUse = [...new Set(this.#otherSources)].filter((source) => !this.#ownFolders.includes(source));
-    const prefixes = [...local, ...inUse].flatMap((folder) =>
+    const prefixes = [...local, ...this.#otherSources].flatMap((folder) =>
       this.#ownFolders.flatMap((own) => (folder.startsWith(own) ? folder.slice(own.length) : [])),
     );
     return findings.filter(
@@ -247,6 +250,14 @@ function overlapsOf(run: Run, other: Run): Overlap[] {
           hasSameUser && source + ownFolder.slice(folder.length) === ownSource + folder.slice(ownFolder.length),
       })),
   );
+}
+
+/** A job whose `srcPrefix` has a date macro may yet read anything that begins with the text before the macro. */
+function futureSourcesOf({ job }: Run): string[] {
+  const { source } = job.settings;
+  return hasMacro(source.prefix)
+    ? [fullPrefixOf({ ...source, prefix: beforeFirstMacro(source.prefix) }, undefined)]
+    : [];
 }
 
 function foldersOf({ settings, profiles }: Run): string[] {

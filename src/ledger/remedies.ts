@@ -39,7 +39,7 @@ export class Remedies {
       const queued = run.job.scheduleState.retries ?? [];
       const retries = run.isNewest ? queued : withClosingCheck(queued, await runs.ofJob(run.job.id));
       await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(run.job), { retries }));
-      return reopenRun(transaction, run);
+      return reopenRun(transaction, this.#codecs, run);
     });
   }
 
@@ -62,7 +62,7 @@ export class Remedies {
       const numbers = queued.map(({ number }) => number);
       const retries = numbers.length === 0 && first?.isNewest ? numbers : withClosingCheck(numbers, runs);
       await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(latest.job), { retries }));
-      const failures = isReopened ? await reopenRun(transaction, first) : 0;
+      const failures = isReopened ? await reopenRun(transaction, this.#codecs, first) : 0;
       return queued.reduce((sum, run) => sum + run.files.failed, failures);
     });
   }

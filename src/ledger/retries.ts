@@ -4,10 +4,12 @@ import type { Run } from '../model/run.ts';
 import { RUN_PHASES } from '../model/task.ts';
 import { nearestCalendarUs } from '../model/time.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
+import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask, failuresOf, isRepeatedWhole } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
 import { savePass } from './passes.ts';
 import { addTasks, adjustCounts, forgetMissingEntries } from './run-counters.ts';
+import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
@@ -25,10 +27,13 @@ export function hasFailures({ tasks, failure, state, pass }: Run): boolean {
  * Reopens a run, to retry its failed files, its unlisted directories or its probe. It runs in the caller's transaction,
  * and returns the number of failures that it resets.
  */
-export async function reopenRun(transaction: Database, run: Run): Promise<number> {
+export async function reopenRun(transaction: Database, codecs: RunCodecs, run: Run): Promise<number> {
   const failures = await reopenTasks(transaction, run.id);
   await forgetMissingEntries(transaction, run.id);
   await savePass(transaction, run.id, { ...run.pass, isOutdated: true });
+  // An older run changes the destination too, so the newest run's verdict no longer holds.
+  const newest = run.isNewest ? undefined : (await new Runs(transaction, codecs).ofJob(run.job.id)).at(-1);
+  if (newest !== undefined) await savePass(transaction, newest.id, { ...newest.pass, isOutdated: true });
   const relisted = await transaction
     .updateTable('directories')
     .set({ state: 'pending' })

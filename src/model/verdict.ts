@@ -47,7 +47,7 @@ function differencesOf(run: Run): Differences | undefined {
   const { state, failure, settings, pass } = run;
   if (state === undefined || state === 'running' || failure !== undefined) return undefined;
   if (isAudit(settings)) return auditDifferencesOf(run);
-  if (pass.check === 0) return undefined;
+  if (pass.check === 0 || pass.isOutdated) return undefined;
   const { missing, different, stale, extra, changing } = pass.counts;
   const newlyStale = pass.check === MAX_CHECKS ? Math.max(0, stale - pass.earlierStale) : 0;
   return { missing, different, stale, extra, changing: changing || newlyStale };

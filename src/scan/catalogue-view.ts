@@ -10,6 +10,8 @@ import { mountPointAbove, mountPointsOf, type StoreProfiles } from '../model/sto
 import type { Catalogue, CatalogueRecord } from './catalogue.ts';
 import { hasSameSizeAndTime, isRecent, statusOf, type CatalogueStatus } from './signatures.ts';
 
+const DOUBTFUL_STATUSES: readonly CatalogueStatus[] = ['recent', 'racy', 'different', 'unverified'];
+
 /** What a scanner is told about the pass that it scans. */
 export interface PassRequest {
   readonly settings: JobSettings;
@@ -149,8 +151,7 @@ export class CatalogueView {
     if (!mayKeepCopy(this.settings)) return 'new';
     const status = this.#storedStatusOf(entry, record);
     if (status === 'bad-copy') return status;
-    const isDoubted =
-      status === 'changed' ? record.copy !== undefined : status === 'different' || status === 'unverified';
+    const isDoubted = status === 'changed' ? record.copy !== undefined : DOUBTFUL_STATUSES.includes(status);
     return isDoubted ? 'unverified' : 'new';
   }
 

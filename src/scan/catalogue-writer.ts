@@ -34,6 +34,7 @@ export class CatalogueWriter {
   /** It leaves the columns of an earlier copy as they are. That copy is still the job's. */
   readonly #putWithoutCopy: Put;
   readonly #remove: Sqlite.Statement<[number, string]>;
+  readonly #removeWithoutCopy: Sqlite.Statement<[number, string]>;
   readonly #findSignature: Sqlite.Statement<[number, string], string>;
   #lastDirectory: { name: string; id: number } | undefined;
 
@@ -44,6 +45,7 @@ export class CatalogueWriter {
     this.#putWithCopy = prepareUpsert(database, [...OUTCOME_COLUMNS, ...COPY_COLUMNS]);
     this.#putWithoutCopy = prepareUpsert(database, OUTCOME_COLUMNS);
     this.#remove = database.prepare('delete from entries where directory = ? and name = ?');
+    this.#removeWithoutCopy = database.prepare(`${this.#remove.source} and copy_size is null`);
     this.#findSignature = database
       .prepare<[number, string], string>('select signature from entries where directory = ? and name = ?')
       .pluck();
@@ -73,11 +75,15 @@ export class CatalogueWriter {
       if (entry.kind === 'directory' && (entry.path === ROOT || event.kind === 'copy')) continue;
       if (isReplay && !this.#isCatalogued(scope, entry)) continue;
       if (entry.mark === 'trash' && outcome.status !== 'failed') {
-        if (outcome.reason !== SILENT_SKIPS.spared) this.#forget(scope, entry);
+        // The job may have a copy in one destination folder, and an extra file of the same name in another.
+        const remove = entry.details?.finding === 'extra' ? this.#removeWithoutCopy : this.#remove;
+        if (outcome.reason !== SILENT_SKIPS.spared)
+          remove.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
         continue;
       }
       const origin = outcome.reason === 'moved' ? entry.details?.origin : undefined;
-      if (origin !== undefined) this.#forget(scope, { ...entry, path: origin.path });
+      if (origin !== undefined)
+        this.#remove.run(this.#directoryId(scope, origin.path), storedNameOf({ ...entry, path: origin.path }));
       const signature = signatureAfter(entry, outcome, event.variant, isLocalSource);
       this.#put(scope, event, entry, outcome, signature);
       if (signature !== IN_DOUBT) destinations.add(outcome.details?.destinationIndex ?? 0);
@@ -160,10 +166,6 @@ export class CatalogueWriter {
   #isCatalogued(scope: string, entry: Entry): boolean {
     const signature = this.#findSignature.get(this.#directoryId(scope, entry.path), storedNameOf(entry));
     return signature !== undefined && !signature.startsWith(EXCLUDED);
-  }
-
-  #forget(scope: string, entry: Entry): void {
-    this.#remove.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
   }
 
   /** The id of the directory above `path`. It is added if it is new. */

@@ -43,13 +43,13 @@ export function joinPlans(first: PlannedPage, second: PlannedPage): PlannedPage 
 
 /** A finding about something at the destination. It has no size of its own, because no bytes are to be copied. */
 export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: boolean): Entry {
-  const { path, kind, sizeBytes, mtimeUs = copy.listedUs, destinationIndex } = copy;
+  const { path, kind, sizeBytes, mtimeUs = copy.listedUs, id, destinationIndex } = copy;
   return {
     path,
     kind,
     sizeBytes: 0,
     mtimeUs,
     mark: isRemovable ? 'trash' : undefined,
-    details: { finding, destinationIndex, listedCopy: { sizeBytes, mtimeUs } },
+    details: { finding, destinationIndex, listedCopy: { sizeBytes, mtimeUs, id } },
   };
 }

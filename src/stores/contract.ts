@@ -137,9 +137,16 @@ export interface Relocations {
   move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void>;
   /**
    * `runFolder` is `JOBID/RUN`. If the file is in that part of the trash already, this only describes it. Returns
-   * undefined if it is in neither place.
+   * undefined if it is in neither place. `destinationIndex` says which folder's file is meant, if there are several.
    */
-  moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined>;
+  moveToTrash(
+    path: RelativePath,
+    runFolder: string,
+    signal: AbortSignal,
+    destinationIndex?: number,
+  ): Promise<TrashedFile | undefined>;
+  /** A destination of several folders has this. It returns what each one has under the name, and `stat` only the first. */
+  statAll?(path: RelativePath, signal: AbortSignal): Promise<FileStat[]>;
   /** Removes a directory if it is empty. Returns false if it is still there. */
   removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean>;
 }

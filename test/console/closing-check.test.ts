@@ -141,25 +141,59 @@ test('a second run does not take a copy that is in doubt for equal, whatever its
   site.expectMirror();
 });
 
-test("the retry of an older night is followed by the last night's check, and makes none of its own", async () => {
+test('a job that is not incremental also compares a file that was copied soon after its last change', async () => {
+  const site = home.site({ file: 'a' });
+  await site.must('submit', site.job({ isSkipExistFile: true, schedule: 'daily 2', startAt: '2999-01-01' }));
+  await site.nextRun();
+  await site.nextRun('finish');
+  expect((await site.reportRows('skipped_list')).map((row) => row[16])).toEqual(['compared']);
+});
+
+/** A job with date macros, whose run for 2020 has failed for one file that is readable now. Its last run has ended. */
+async function siteWithFailedNight(site, keys) {
   const year = new Date().getFullYear();
-  const site = home.site({ '2020/index': 'old', '2020/locked': 'a', [`${year}/index`]: 'new' });
+  writeTree(site.source, { '2020/index': 'old', '2020/locked': 'a', [`${year}/index`]: 'new' });
   fs.chmodSync(join(site.source, '2020/locked'), 0);
-  const keys = { srcPrefix: `${site.source}/\${dateformat(yyyy)}/`, schedule: 'daily 2', overwriteMode: 'always' };
-  await site.must('submit', site.job({ ...keys, startAt: '2999-01-01' }));
+  const nightly = { srcPrefix: `${site.source}/\${dateformat(yyyy)}/`, schedule: 'daily 2', startAt: '2999-01-01' };
+  await site.must('submit', site.job({ ...nightly, overwriteMode: 'always', ...keys }));
   await site.must('trigger', 'job', '--at', '2020-06-01');
   await site.ferry('wait', 'job');
   await site.must('finish', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-
   fs.chmodSync(join(site.source, '2020/locked'), 0o644);
+  return site;
+}
+
+test("the retry of an older night is followed by the last night's check, and makes none of its own", async () => {
+  const site = await siteWithFailedNight(home.site({}));
   expect(await site.nextRun('retry')).toMatchObject({
     run: 2,
     verdict: 'superset',
     differences: { extra: 1 },
-    verdictText: expect.stringContaining(`${site.source}/${year}/`),
+    verdictText: expect.stringContaining(`${site.source}/${new Date().getFullYear()}/`),
   });
   expect(textsIn(site.destination)).toEqual({ index: 'new', locked: 'a' });
+});
+
+test('the check that follows such a retry obeys an update', async () => {
+  const site = await siteWithFailedNight(home.site({}));
+  writeTree(site.destination, { index: 'edited by someone' });
+  await site.must('update', 'job', '--set', 'overwriteMode=never');
+  await site.must('retry', 'job');
+  await site.ferry('wait', 'job');
+  expect(textsIn(site.destination)).toEqual({ index: 'edited by someone', locked: 'a' });
+  expect(await site.stat()).toMatchObject({ verdict: 'differs' });
+});
+
+test('a retry that is cancelled before that check leaves no verdict', async () => {
+  const site = await siteWithFailedNight(home.site({}));
+  expect(await site.stat()).toMatchObject({ verdict: 'identical' });
+  await site.must('update', 'job', '--set', 'maxBandwidth=1k');
+  writeTree(site.source, { '2020/locked': MIB });
+  await site.must('retry', 'job');
+  await site.must('cancel', 'job');
+  await site.ferry('wait', 'job');
+  expect(await site.stat()).toMatchObject({ run: 2, verdict: 'unchecked' });
 });
 
 test('a source that never comes to rest gives the verdict differs, and leaves the state alone', async () => {

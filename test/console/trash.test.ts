@@ -153,6 +153,29 @@ test("onExtra=trash spares ferry's home and another job's source, if they lie in
   expect(trashIn(site.destination)).toEqual({ '1/stranger': 'c' });
 });
 
+test('onExtra=trash spares a folder that a job with date macros has yet to read', async () => {
+  const site = home.site({ mine: 'a' });
+  writeTree(site.destination, { 'logs/2999/theirs': 'b', stranger: 'c' });
+  const nightly = { srcPrefix: `${site.destination}/logs/\${dateformat(yyyy)}/`, schedule: 'daily 2' };
+  await site.must('submit', '--hold', site.job({ ...nightly, jobName: 'other', destPrefix: join(site.root, 'x') }));
+  await site.must('run', site.job({ onExtra: 'trash' }));
+  expect(trashIn(site.destination)).toEqual({ '1/stranger': 'c' });
+});
+
+test('an object that is replaced by one of its size while its deletion waits is not moved', async () => {
+  const { store } = await bucketWith();
+  const folder = folderWith({ file: 'old' });
+  const site = home.copySite(folder, store, { ...MIRROR, closingCheck: false });
+  await site.expectSuccess();
+  remove(folder.root, 'file');
+  await site.must('trigger', 'job');
+  await site.untilInterrupted(/the source is empty/);
+  await store.put({ file: 'new' });
+  await site.must('resume', 'job', '--accept');
+  await site.must('wait', 'job');
+  expect(Object.keys(await store.readFiles())).toEqual(['file']);
+});
+
 test("a .ferry folder is data unless it has ferry's format file, and then cannot hold the trash", async () => {
   const site = home.site({ 'plain/.ferry/notes': 'a', '.ferry/ferry-format': '1\n', '.ferry/trash/x': 'b', gone: 'c' });
   await site.firstRun(MIRROR);

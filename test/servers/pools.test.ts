@@ -7,7 +7,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { refuseOverlap } from '../../src/stores/fs/local/overlap.ts';
 import { mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
-import { filesIn, KIB, manyFiles, MIB, snapshot, trashIn, writeTree } from '../support/trees.ts';
+import { filesIn, KIB, manyFiles, MIB, snapshot, textsIn, trashIn, writeTree } from '../support/trees.ts';
 
 function siteWithPools(files, ...sizes) {
   const site = new Site(files);
@@ -118,6 +118,30 @@ test('the cause of a full pool says what emptying the trash would free, and that
   expect(filesIn(folders[0]).sort()).toEqual(['.ferry/ferry-format', 'kept', 'new']);
 });
 
+test("someone else's file of the same name in the second pool goes to the trash when the copy is replaced", async () => {
+  const { site, folders, keys } = siteWithPools({ file: 'old' }, '4m', '4m');
+  await site.firstRun({ ...keys, isIncremental: true });
+  writeTree(folders[1], { file: 'theirs' });
+  writeTree(site.source, { file: 'newer' });
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical' });
+  expect(folders.map(textsIn)).toEqual([{ file: 'newer' }, {}]);
+  expect(trashIn(folders[1])).toEqual({ '2/file': 'theirs' });
+});
+
+test.each([
+  [{ onSourceDelete: 'keep', onExtra: 'trash' }, [['kept'], ['file']]],
+  [{ onSourceDelete: 'trash', onExtra: 'keep' }, [['file', 'kept'], []]],
+])('with %j, a stale and an extra file of one name in two pools are told apart', async (policy, remaining) => {
+  const { site, folders, keys } = siteWithPools({ kept: 'a' }, '4m', '32m');
+  await site.firstRun({ ...keys, ...policy, isIncremental: true });
+  writeTree(site.source, { file: 5 * MIB });
+  await site.nextRun();
+  writeTree(folders[0], { file: 'theirs' });
+  fs.rmSync(join(site.source, 'file'));
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'superset' });
+  expect(folders.map((folder) => Object.keys(textsIn(folder)).sort())).toEqual(remaining);
+});
+
 test('a mount below the destination has a trash of its own', async () => {
   const site = new Site({ 'mounted/d/gone': 'a', 'mounted/moved': 'b', kept: 'c' });
   mountTmpfs(join(site.destination, 'mounted'), '4m');
@@ -142,9 +166,10 @@ test('a .ferry folder that belongs to another user is refused', async () => {
   expect(filesIn(site.destination).sort()).toEqual(['.ferry/ferry-format', 'gone', 'kept']);
 });
 
-test('two pools whose folders have the same inode number and time are not taken for one', () => {
-  const { folders } = siteWithPools({}, '4m', '4m');
-  for (const folder of folders) fs.mkdirSync(folder);
+test('equal inode numbers and times make two folders one only if they are on the same disk', () => {
+  const { pools, folders } = siteWithPools({}, '4m', '4m');
+  const neighbour = join(pools[0], 'DATA');
+  for (const folder of [...folders, neighbour]) fs.mkdirSync(folder);
   const stats = fs.statSync(folders[0], { bigint: true });
   const spy = vi.spyOn(fs, 'statSync').mockReturnValue(stats);
   syncBuiltinESMExports();
@@ -152,6 +177,14 @@ test('two pools whose folders have the same inode number and time are not taken 
     spy.mockRestore();
     syncBuiltinESMExports();
   });
-  const locations = folders.map((folder) => ({ type: 'local', prefix: `${folder}/` }));
-  expect(() => refuseOverlap(undefined, locations, () => true)).not.toThrow();
+  const check =
+    (...paths) =>
+    () =>
+      refuseOverlap(
+        undefined,
+        paths.map((path) => ({ type: 'local', prefix: `${path}/` })),
+        () => true,
+      );
+  expect(check(...folders)).not.toThrow();
+  expect(check(folders[0], neighbour)).toThrow('one folder');
 });

@@ -34,6 +34,10 @@ export function hasMacro(text: string): boolean {
   return text.includes('${');
 }
 
+export function beforeFirstMacro(text: string): string {
+  return text.replace(/\$\{.*/s, '');
+}
+
 /** Throws a usage error if a macro is malformed. */
 export function expandMacros(text: string, plannedMs: number, zone: string | undefined): string {
   if (!hasMacro(text)) return text;

@@ -4,6 +4,7 @@ import type { Entry } from '../../model/entry.ts';
 import { trashes } from '../../model/job.ts';
 import { basicOutcome, SILENT_SKIPS, type Outcome } from '../../model/outcome.ts';
 import { parentOf } from '../../model/relative-path.ts';
+import { filesAt, isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
 import { withRetries } from '../retries.ts';
@@ -12,9 +13,9 @@ export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> 
   const { destination, trashFolder, signal } = context;
   const { index, entry } = item;
   return withRetries(context, item, async (startMs) => {
-    if ((await hasChangedSinceScan(context, entry)) || !(await mayRemove(context, entry)))
+    if (!(await mayRemove(context, entry)) || (await hasChangedSinceScan(context, entry)))
       return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
-    const trashed = await destination.moveToTrash(entry.path, trashFolder, signal);
+    const trashed = await destination.moveToTrash(entry.path, trashFolder, signal, entry.details?.destinationIndex);
     if (trashed === undefined) {
       // Under a lost mount, every file seems to be absent.
       await destination.check(signal);
@@ -39,13 +40,13 @@ export function removeDirectory(context: ActionContext, item: WorkItem): Promise
 }
 
 /** Someone may have written a new file under the name. Only a local folder shows the same time in a listing and a `stat`. */
-async function hasChangedSinceScan({ destination, settings, signal }: ActionContext, entry: Entry): Promise<boolean> {
-  const listed = entry.details?.listedCopy;
-  const found = await destination.stat(entry.path, signal);
-  if (listed === undefined || found === undefined || found.kind === 'directory') return false;
-  return (
-    found.sizeBytes !== listed.sizeBytes || (settings.destination.type === 'local' && found.mtimeUs !== listed.mtimeUs)
-  );
+async function hasChangedSinceScan(context: ActionContext, { path, details }: Entry): Promise<boolean> {
+  const { listedCopy, destinationIndex: listedIndex = 0 } = details ?? {};
+  const files = await filesAt(context, path, context.signal);
+  const found = files.find(({ destinationIndex = 0 }) => destinationIndex === listedIndex);
+  if (listedCopy === undefined || found === undefined || found.kind === 'directory') return false;
+  const mtimeUs = context.settings.destination.type === 'local' ? listedCopy.mtimeUs : undefined;
+  return !isRecordedCopy(context, { ...listedCopy, mtimeUs }, found);
 }
 
 /** `update` may have changed the policy since the task was made. */

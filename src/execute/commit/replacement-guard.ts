@@ -3,6 +3,7 @@
 import { FerryError } from '../../model/ferry-error.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { idInIdentity, matchCopy, type RecordedCopy } from '../../model/recorded-copy.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
 import { compareTimes } from '../../model/time.ts';
 import type { FileStat } from '../../stores/contract.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
@@ -14,6 +15,17 @@ export function isRecordedCopy({ destination }: ShardContext, recorded: Recorded
   return (
     found.kind !== 'directory' && matchCopy(recorded, copy, destination.capabilities.timePrecisionUs) !== 'changed'
   );
+}
+
+/** Returns what each destination folder has under the name. */
+export async function filesAt(
+  { destination }: ShardContext,
+  path: RelativePath,
+  signal: AbortSignal,
+): Promise<FileStat[]> {
+  if (destination.statAll !== undefined) return destination.statAll(path, signal);
+  const file = await destination.stat(path, signal);
+  return file === undefined ? [] : [file];
 }
 
 /** Most files need no look at their name: the job has no copy there, and no other job has. */
@@ -35,18 +47,20 @@ export async function makeWay(
   const { destination, trashFolder } = context;
   const { entry, claim } = item;
   const recorded = entry.details?.recordedCopy;
-  const existing = await destination.stat(entry.path, signal);
-  if (existing !== undefined && recorded !== undefined && isRecordedCopy(context, recorded, existing)) return;
-  const isOwnUnrecordedCopy =
-    item.isInDoubt &&
-    existing?.sizeBytes === next.sizeBytes &&
-    compareTimes(existing.mtimeUs, next.mtimeUs, coarserPrecisionUs(context)) === 0;
-  if (claim !== undefined && (existing !== undefined || claim.isInFlight)) {
+  const files = await filesAt(context, entry.path, signal);
+  const others = files.filter((file) => recorded === undefined || !isRecordedCopy(context, recorded, file));
+  if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.isInFlight))) {
     const detail = `the job ${claim.jobName} has copied a file of this name from another source`;
     throw new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);
   }
-  if (existing === undefined || existing.kind === 'directory' || isOwnUnrecordedCopy) return;
-  item.trashed = await destination.moveToTrash(entry.path, trashFolder, signal);
+  for (const { kind, sizeBytes, mtimeUs, destinationIndex } of others) {
+    const isOwnUnrecordedCopy =
+      item.isInDoubt &&
+      sizeBytes === next.sizeBytes &&
+      compareTimes(mtimeUs, next.mtimeUs, coarserPrecisionUs(context)) === 0;
+    if (kind !== 'directory' && !isOwnUnrecordedCopy)
+      item.trashed = await destination.moveToTrash(entry.path, trashFolder, signal, destinationIndex);
+  }
 }
 
 export function withTrashed(outcome: Outcome, { trashed }: WorkItem): Outcome {

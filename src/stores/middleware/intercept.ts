@@ -94,11 +94,12 @@ function interceptObject(destination: ObjectDestination, interceptor: Intercepto
   } satisfies Complete<ObjectDestination>;
 }
 
-function interceptRelocations(destination: Relocations, interceptor: Interceptor): Relocations {
+function interceptRelocations(destination: Relocations, interceptor: Interceptor): Complete<Relocations> {
   const wrap = methodWrapper(destination, interceptor);
   return {
     move: wrap('move', destination.move),
     moveToTrash: wrap('moveToTrash', destination.moveToTrash),
+    statAll: destination.statAll && wrap('statAll', destination.statAll),
     removeDirectory: wrap('removeDirectory', destination.removeDirectory),
   };
 }

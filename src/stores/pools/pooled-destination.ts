@@ -64,6 +64,16 @@ export class PooledDestination implements StagedDestination {
     return undefined;
   }
 
+  async statAll(path: RelativePath, signal: AbortSignal): Promise<FileStat[]> {
+    const found: FileStat[] = [];
+    for (const { index, destination, freeSpace } of this.#folders) {
+      freeSpace.requireMounted();
+      const status = await destination.stat(path, signal);
+      if (status !== undefined) found.push({ ...status, destinationIndex: index });
+    }
+    return found;
+  }
+
   async makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
     const [holder] = await this.#foldersHolding(path, signal);
     if (holder !== undefined) return holder.destination.makeDirectory(path, signal);
@@ -210,13 +220,16 @@ export class PooledDestination implements StagedDestination {
   }
 
   /** The reserve does not apply, because the trash needs only a few directories. */
-  async moveToTrash(path: RelativePath, runFolder: string, signal: AbortSignal): Promise<TrashedFile | undefined> {
-    const holders = await this.#foldersHolding(path, signal);
-    for (const { index, destination } of new Set([...holders, ...this.#folders])) {
-      const trashed = await destination.moveToTrash(path, runFolder, signal);
-      if (trashed !== undefined) return { ...trashed, destinationIndex: index };
-    }
-    return undefined;
+  async moveToTrash(
+    path: RelativePath,
+    runFolder: string,
+    signal: AbortSignal,
+    destinationIndex = 0,
+  ): Promise<TrashedFile | undefined> {
+    const folder = this.#folders.find(({ index }) => index === destinationIndex);
+    folder?.freeSpace.requireMounted();
+    const trashed = await folder?.destination.moveToTrash(path, runFolder, signal);
+    return trashed && { ...trashed, destinationIndex };
   }
 
   async removeDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean> {

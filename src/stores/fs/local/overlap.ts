@@ -18,8 +18,8 @@ interface FolderLocation {
   readonly subject: string;
   readonly realPath: string;
   readonly pathsOnDevices: readonly string[];
-  /** The folder is on a disk that shows no other file system's inodes, as a share, FUSE or an overlay may. */
-  readonly isOnPlainDisk: boolean;
+  /** The folder's device, unless that may show another file system's inodes, as a share, FUSE or an overlay may. */
+  readonly plainDisk: string | undefined;
   /** The inode of the folder itself, if it exists. */
   readonly ownInode: string | undefined;
   /** The inodes of the folder and of each folder above it. */
@@ -47,7 +47,8 @@ function refuseOverlapOf(a: FolderLocation, b: FolderLocation): void {
   const holds = (outer: FolderLocation, inner: FolderLocation): boolean =>
     outer.ownInode !== undefined && inner.inodes.has(outer.ownInode);
   // Two pools that one job has filled may have equal inode numbers, with times from the same tick of the clock.
-  const sharesInode = !(a.isOnPlainDisk && b.isOnPlainDisk) && (holds(a, b) || holds(b, a));
+  const areOnTwoDisks = a.plainDisk !== undefined && b.plainDisk !== undefined && a.plainDisk !== b.plainDisk;
+  const sharesInode = !areOnTwoDisks && (holds(a, b) || holds(b, a));
   if (sharesDevice || sharesInode)
     throw overlapError(`mounts make ${a.subject} and ${b.subject} one folder, or put one inside the other`);
 }
@@ -57,12 +58,12 @@ function locate(side: Side, { prefix }: LocalLocation, walks: Walks): FolderLoca
   const inodes = new Set<string | undefined>();
   for (let path = realPathSoFar(prefix); path !== '/'; path = dirname(path)) inodes.add(inodeKeyOf(path));
   const subject = `the ${side} ${formatFolder(realPath)}`;
-  const isOnPlainDisk = PLAIN_DISK_TYPES.includes(mountAt(realPath).type);
+  const { type, device } = mountAt(realPath);
   return {
     subject,
     realPath,
     pathsOnDevices: pathsOnDevicesOf(realPath, walks),
-    isOnPlainDisk,
+    plainDisk: PLAIN_DISK_TYPES.includes(type) ? device : undefined,
     ownInode: inodeKeyOf(prefix),
     inodes,
   };
