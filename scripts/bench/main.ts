@@ -10,6 +10,7 @@ import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
 import { cp, distCp, ferry, rclone, rsync, s5cmd, type Tool } from './tools.ts';
 import { measureControl } from './control.ts';
+import { measureCutOver } from './cut-over.ts';
 import { makeData } from './data.ts';
 import { measureFleet } from './fleet.ts';
 import { measureLimits } from './limits.ts';
@@ -30,6 +31,7 @@ interface Options {
 /** The measurements that are not in `WORKLOADS`. Each resolves with the lines of its Markdown tables. */
 const MEASUREMENTS: Readonly<Record<string, (directory: string, options: Options) => Promise<string[]>>> = {
   'catch-up': (directory, { runs, shrink }) => measureCatchUp(directory, runs, shrink),
+  'cut-over': (directory, { shrink }) => measureCutOver(directory, shrink),
   'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', shrink),
   'scale-deep': (directory, { shrink }) => measureScale(directory, 'deep', shrink),
   limits: (directory, { auditMode }) => measureLimits(directory, auditMode),
