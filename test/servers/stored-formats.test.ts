@@ -2,7 +2,7 @@
 // was made.
 
 import fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { brotliDecompressSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
@@ -96,7 +96,9 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
   const sent = site.rows().filter((row) => row[12] === 'succeed' && row[6] !== 'incremental');
   expect(new Set(sent.map((row) => row[4])).size).toBe(sent.length);
   expect(sent).toHaveLength(13);
-  expect((await site.stat('incremental')).files).toMatchObject({ transferred: 2, failed: 0 });
+  // Once the fixture is a day old, a scheduled run comes before the last one.
+  const sentSince = site.rows().filter((row) => row[6] === 'incremental' && Number(row[7]) > 2);
+  expect(sentSince.map((row) => basename(row[4])).sort()).toEqual(['link', 'new']);
 });
 
 test('a half-done run of format 3 whose destination is gone copies everything once that is accepted', async () => {

@@ -46,7 +46,7 @@ export class TrashGate {
     }
     await mkdir(dirname(listPath), { recursive: true });
     await pipeline(this.#listLines(run.id), createWriteStream(listPath, { flush: true }));
-    const cause = `${excess}, and ${listPath} lists them; put them back at the source, or allow it with resume ${settings.name} --accept`;
+    const cause = `${excess}; ${listPath} lists them; put them back at the source, or allow it with resume ${settings.name} --accept`;
     log.error(`job ${settings.name} is interrupted: ${cause}`);
     this.#watchedAtMs = performance.now();
     await ledger.passes.decideTrash(run.id, { cause, settingsKey: trashKeyOf(settings) });
