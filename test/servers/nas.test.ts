@@ -3,7 +3,8 @@
 import { expect, test } from 'vitest';
 import { runInNasGuest } from '../../scripts/lab/nas.ts';
 
-const TIMEOUT_MS = 1_200_000;
+// The guest is slow, and shares the cores with three other suites.
+const TIMEOUT_MS = 2_700_000;
 
 test('the suites for NFSv3, NFSv4.2 and SMB pass', { timeout: TIMEOUT_MS }, async ({ signal }) => {
   // The guest cannot write to the checkout, so avoid vitest's default config loader and its cache, which both write
