@@ -37,7 +37,8 @@ async function measure(directory: string, data: Case): Promise<string> {
   await call('start');
   try {
     await call('run', writeJobFile(setup, 'isIncremental=true', 'onSourceDelete=trash'));
-    // A last run reads again each file that was copied soon after it was made. This one does that, and is not measured.
+    // A last run reads each file again that was last read within 35 s of its creation. This unmeasured run does that, so
+    // only a case that is over within that time still includes such reads.
     const finish = (): Promise<string> => call('finish', 'bench').then(() => call('wait', 'bench'));
     await finish();
     if (data.isRenamed) renameSync(join(source, 'old'), join(source, 'new'));
