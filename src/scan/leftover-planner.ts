@@ -27,7 +27,7 @@ export class LeftoverPlanner {
     for (const [index, { copies, otherKind }] of leftovers.entries()) {
       const copy = firstCopies[index] as ListedCopy;
       const record = records[index];
-      const isJobs = record?.copy !== undefined;
+      const isJobs = isJobsCopy(copy, record);
       if ((otherKind !== undefined && this.#isLeftOut(otherKind)) || (!isJobs && isReserved(copy.path))) continue;
       if (copy.kind !== 'directory') {
         // If several folders have the name, only one of the files is the job's.
@@ -84,7 +84,7 @@ export class LeftoverPlanner {
   /** Returns undefined for something that the pass does not look for, or that the filters leave out. */
   #findingFor(copy: ListedCopy, record: CatalogueRecord | undefined): Extract<Finding, 'stale' | 'extra'> | undefined {
     const view = this.#view;
-    const isStale = view.findsStale && record?.copy !== undefined;
+    const isStale = view.findsStale && isJobsCopy(copy, record);
     // A directory that the filters do not admit was made only for the files in it, and goes when they have gone.
     const isAdmitted =
       (isStale && copy.kind === 'directory') || this.#selector.excludingRule(asEntry(copy, record)) === undefined;
@@ -99,6 +99,11 @@ export class LeftoverPlanner {
     const isUnknown = entry.lacksAttributes === true || entry.kind === 'special' || isSkippedLink;
     return isUnknown || this.#selector.excludingRule(entry) !== undefined;
   }
+}
+
+/** A directory may have been made and never recorded as a copy, such as if it vanished before it could be listed. */
+function isJobsCopy({ kind }: ListedCopy, record: CatalogueRecord | undefined): boolean {
+  return record !== undefined && (record.copy !== undefined || kind === 'directory');
 }
 
 /** The filters see a stale file with the time that its source had. */

@@ -8,7 +8,10 @@ import type { Catalogue } from './catalogue.ts';
 /** Leaves out each stale file that has been moved to its new name since the scan found it. */
 export function withoutMoved(catalogue: Catalogue, scope: string, findings: readonly Entry[]): Entry[] {
   const records = catalogue.recordsOf(scope, findings);
-  return findings.filter(({ details }, index) => details?.finding !== 'stale' || records[index]?.copy !== undefined);
+  return findings.filter(
+    ({ kind, details }, index) =>
+      kind === 'directory' || details?.finding !== 'stale' || records[index]?.copy !== undefined,
+  );
 }
 
 export function trashTasksFor(findings: readonly Entry[]): {

@@ -127,6 +127,18 @@ test('a directory that is renamed during the check makes it check again', async 
   expect(textsIn(destination.root)).toEqual({ 'new/file': 'a', kept: 'b' });
 });
 
+test('a directory that was made, but had vanished when it was to be listed, goes too', async () => {
+  const { oss, store } = await bucketWith({ 'a/sub/file': 'a', kept: 'b' });
+  beforeListing(oss, 'data/a/sub/', async () => {
+    if (store.objects.delete('data/a/sub/file')) await store.put({ a: 'now a file' });
+    backdate(store);
+  });
+  const destination = folderStore();
+  const site = home.copySite(store, destination, { onSourceDelete: 'trash' });
+  await site.must('run', site.jobFile);
+  expect(textsIn(destination.root)).toEqual({ a: 'now a file', kept: 'b' });
+});
+
 test('a second run does not take a copy that is in doubt for equal, whatever its size and time', async () => {
   const site = home.site({ source: 'aaa', copy: 'bbb', fine: 'ccc' });
   const edit = (root, path) => {
