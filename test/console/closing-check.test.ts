@@ -158,7 +158,7 @@ test('a job that is not incremental also compares a file that was copied soon af
   await site.must('submit', site.job({ isSkipExistFile: true, schedule: 'daily 2', startAt: '2999-01-01' }));
   await site.nextRun();
   await site.nextRun('finish');
-  expect((await site.reportRows('skipped_list')).map((row) => row[16])).toEqual(['compared']);
+  expect((await site.reportRows('skipped_list')).map((row) => row[17])).toEqual(['compared']);
 });
 
 /** A job with date macros, whose run for 2020 has failed for one file that is readable now. Its last run has ended. */
