@@ -8,6 +8,7 @@ import { execute } from '../lab/programs.ts';
 import { makeData, type DataSet } from './data.ts';
 import { measurePeakBytes } from './memory.ts';
 import { localFolder } from './testbed.ts';
+import { measureSeconds } from './timing.ts';
 import { callFerry, writeJobFile } from './tools.ts';
 
 interface Case extends DataSet {
@@ -42,9 +43,10 @@ async function measure(directory: string, data: Case): Promise<string> {
     const finish = (): Promise<string> => call('finish', 'bench').then(() => call('wait', 'bench'));
     await finish();
     if (data.isRenamed) renameSync(join(source, 'old'), join(source, 'new'));
-    const startMs = performance.now();
-    const peakBytes = await measurePeakBytes(scratch, finish);
-    const seconds = (performance.now() - startMs) / 1000;
+    let peakBytes = 0;
+    const seconds = await measureSeconds(async () => {
+      peakBytes = await measurePeakBytes(scratch, finish);
+    });
     const [job] = (JSON.parse(await call('stat', '--json')) as { jobs: [JobStatus] }).jobs;
     const differences = await execute('rsync', [
       '-nai',

@@ -162,12 +162,12 @@ test('a job that is not incremental also compares a file that was copied soon af
 });
 
 /** A job with date macros, whose run for 2020 has failed for one file that is readable now. Its last run has ended. */
-async function siteWithFailedNight(site, keys) {
+async function siteWithFailedNight() {
   const year = new Date().getFullYear();
-  writeTree(site.source, { '2020/index': 'old', '2020/locked': 'a', [`${year}/index`]: 'new' });
+  const site = home.site({ '2020/index': 'old', '2020/locked': 'a', [`${year}/index`]: 'new' });
   fs.chmodSync(join(site.source, '2020/locked'), 0);
   const nightly = { srcPrefix: `${site.source}/\${dateformat(yyyy)}/`, schedule: 'daily 2', startAt: '2999-01-01' };
-  await site.must('submit', site.job({ ...nightly, overwriteMode: 'always', ...keys }));
+  await site.must('submit', site.job({ ...nightly, overwriteMode: 'always' }));
   await site.must('trigger', 'job', '--at', '2020-06-01');
   await site.ferry('wait', 'job');
   await site.must('finish', 'job');
@@ -177,7 +177,7 @@ async function siteWithFailedNight(site, keys) {
 }
 
 test("the retry of an older night is followed by the last night's check, and makes none of its own", async () => {
-  const site = await siteWithFailedNight(home.site({}));
+  const site = await siteWithFailedNight();
   expect(await site.nextRun('retry')).toMatchObject({
     run: 2,
     verdict: 'superset',
@@ -188,7 +188,7 @@ test("the retry of an older night is followed by the last night's check, and mak
 });
 
 test('the check that follows such a retry obeys an update', async () => {
-  const site = await siteWithFailedNight(home.site({}));
+  const site = await siteWithFailedNight();
   writeTree(site.destination, { index: 'edited by someone' });
   await site.must('update', 'job', '--set', 'overwriteMode=never');
   await site.must('retry', 'job');
@@ -198,7 +198,7 @@ test('the check that follows such a retry obeys an update', async () => {
 });
 
 test('a retry that is cancelled before that check leaves no verdict', async () => {
-  const site = await siteWithFailedNight(home.site({}));
+  const site = await siteWithFailedNight();
   expect(await site.stat()).toMatchObject({ verdict: 'identical' });
   await site.must('update', 'job', '--set', 'maxBandwidth=1k');
   writeTree(site.source, { '2020/locked': MIB });
