@@ -33,8 +33,8 @@ export class CatalogueWriter {
   readonly #putWithCopy: Put;
   /** It leaves the columns of an earlier copy as they are. That copy is still the job's. */
   readonly #putWithoutCopy: Put;
-  readonly #remove: Sqlite.Statement<[number, string]>;
-  readonly #removeWithoutCopy: Sqlite.Statement<[number, string]>;
+  readonly #delete: Sqlite.Statement<[number, string]>;
+  readonly #deleteWithoutCopy: Sqlite.Statement<[number, string]>;
   readonly #findSignature: Sqlite.Statement<[number, string], string>;
   #lastDirectory: { name: string; id: number } | undefined;
 
@@ -44,8 +44,8 @@ export class CatalogueWriter {
     this.#addDirectory = database.prepare('insert into directories (name) values (?)');
     this.#putWithCopy = prepareUpsert(database, [...OUTCOME_COLUMNS, ...COPY_COLUMNS]);
     this.#putWithoutCopy = prepareUpsert(database, OUTCOME_COLUMNS);
-    this.#remove = database.prepare('delete from entries where directory = ? and name = ?');
-    this.#removeWithoutCopy = database.prepare(`${this.#remove.source} and copy_size is null`);
+    this.#delete = database.prepare('delete from entries where directory = ? and name = ?');
+    this.#deleteWithoutCopy = database.prepare(`${this.#delete.source} and copy_size is null`);
     this.#findSignature = database
       .prepare<[number, string], string>('select signature from entries where directory = ? and name = ?')
       .pluck();
@@ -75,21 +75,23 @@ export class CatalogueWriter {
       if (entry.kind === 'directory' && (entry.path === ROOT || event.kind === 'copy')) continue;
       if (isReplay && !this.#isCatalogued(scope, entry)) continue;
       if (entry.mark === 'trash' && outcome.status !== 'failed') {
-        // The job may have a copy in one destination folder, and an extra file of the same name in another.
-        const remove = entry.details?.finding === 'extra' ? this.#removeWithoutCopy : this.#remove;
-        if (outcome.reason !== SILENT_SKIPS.spared)
-          remove.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
+        if (outcome.reason !== SILENT_SKIPS.spared) this.#remove(scope, entry);
         continue;
       }
       const origin = outcome.reason === 'moved' ? entry.details?.origin : undefined;
-      if (origin !== undefined)
-        this.#remove.run(this.#directoryId(scope, origin.path), storedNameOf({ ...entry, path: origin.path }));
+      if (origin !== undefined) this.#remove(scope, { ...entry, path: origin.path });
       const signature = signatureAfter(entry, outcome, event.variant, isLocalSource);
       this.#put(scope, event, entry, outcome, signature);
       if (signature !== IN_DOUBT) destinations.add(outcome.details?.destinationIndex ?? 0);
     }
     const addDestination = this.#database.prepare('insert or ignore into places values (?, ?)');
     for (const destinationIndex of destinations) addDestination.run(scope, destinationIndex);
+  }
+
+  #remove(scope: string, entry: Entry): void {
+    // The job may have a copy in one destination folder, and an extra file of the same name in another.
+    const statement = entry.details?.finding === 'extra' ? this.#deleteWithoutCopy : this.#delete;
+    statement.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
   }
 
   #put(scope: string, event: RecordedOutcomes, entry: Entry, outcome: Outcome, signature: string): void {

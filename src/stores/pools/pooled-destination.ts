@@ -55,23 +55,16 @@ export class PooledDestination implements StagedDestination {
   }
 
   async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
-    for (const { index, destination, freeSpace } of this.#folders) {
-      // Under a lost mount, a file that is there would seem new, and would be copied to a second folder.
-      freeSpace.requireMounted();
-      const status = await destination.stat(path, signal);
-      if (status !== undefined) return { ...status, destinationIndex: index };
+    for (const folder of this.#folders) {
+      const status = await statIn(folder, path, signal);
+      if (status !== undefined) return status;
     }
     return undefined;
   }
 
   async statAll(path: RelativePath, signal: AbortSignal): Promise<FileStat[]> {
-    const found: FileStat[] = [];
-    for (const { index, destination, freeSpace } of this.#folders) {
-      freeSpace.requireMounted();
-      const status = await destination.stat(path, signal);
-      if (status !== undefined) found.push({ ...status, destinationIndex: index });
-    }
-    return found;
+    const found = await Promise.all(this.#folders.map((folder) => statIn(folder, path, signal)));
+    return found.filter((status) => status !== undefined);
   }
 
   async makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
@@ -244,12 +237,8 @@ export class PooledDestination implements StagedDestination {
   }
 
   async #foldersHolding(path: RelativePath, signal: AbortSignal, among = this.#folders): Promise<DestinationFolder[]> {
-    const holders: DestinationFolder[] = [];
-    for (const folder of among) {
-      folder.freeSpace.requireMounted();
-      if ((await folder.destination.stat(path, signal)) !== undefined) holders.push(folder);
-    }
-    return holders;
+    const found = await Promise.all(among.map((folder) => statIn(folder, path, signal)));
+    return among.filter((_, index) => found[index] !== undefined);
   }
 
   /** Returns the folders that hold the file already, where a new version of it should stay, and then the planned one. */
@@ -285,4 +274,15 @@ export class PooledDestination implements StagedDestination {
     this.#folderByTag.delete(tag);
     return folder === undefined ? this.#folders : [folder];
   }
+}
+
+async function statIn(
+  { index, destination, freeSpace }: DestinationFolder,
+  path: RelativePath,
+  signal: AbortSignal,
+): Promise<FileStat | undefined> {
+  // Under a lost mount, a file that is there would seem new, and would be copied to a second folder.
+  freeSpace.requireMounted();
+  const status = await destination.stat(path, signal);
+  return status && { ...status, destinationIndex: index };
 }
