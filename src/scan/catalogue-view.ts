@@ -102,7 +102,8 @@ export class CatalogueView {
     }
     const status = this.#storedStatusOf(entry, record);
     if (status === 'recent') return this.#request.isLastRun && !isOfThisRun ? 'unverified' : 'unchanged';
-    if (status === 'different') return isOfThisRun ? 'unchanged' : 'changed';
+    if (status === 'different' && isOfThisRun) return 'unchanged';
+    if (status === 'different') return record.copy === undefined ? 'unverified' : 'changed';
     if (status !== 'racy') return status;
     if (!isOfThisRun) return 'changed';
     return entry.kind === 'directory' ? 'unchanged' : 'unverified';
@@ -155,8 +156,10 @@ export class CatalogueView {
     return isDoubted ? 'unverified' : 'new';
   }
 
-  #storedStatusOf(entry: Entry, { signature }: CatalogueRecord): CatalogueStatus {
+  #storedStatusOf(entry: Entry, { signature, state }: CatalogueRecord): CatalogueStatus {
     const status = statusOf(entry, signature, this.#variant);
+    // The job did not read the source of a file that it kept, so it cannot have missed a change while reading.
+    if (state === 'kept' && (status === 'recent' || status === 'racy')) return 'unchanged';
     // In ledger format 3, the entries of a job that is not incremental have no version.
     const mayLackVersion = status === 'changed' && !this.settings.isIncremental;
     return mayLackVersion ? statusOf({ ...entry, version: 0 }, signature, this.#variant) : status;

@@ -60,6 +60,23 @@ test('an old copy that the overwrite policy has kept is not moved as if it were 
   site.expectMirror();
 });
 
+test.each([false, true])(
+  'with isIncremental=%s, a differing file that isSkipExistFile kept stays until the operator removes it',
+  async (isIncremental) => {
+    const site = home.site({ file: 'AAAA' });
+    writeTree(site.destination, { file: 'BBBB' });
+    const tomorrow = new Date(Date.now() + 86_400_000);
+    fs.utimesSync(join(site.destination, 'file'), tomorrow, tomorrow);
+    await site.firstRun({ isIncremental, isSkipExistFile: true });
+    await site.nextRun('finish');
+    expect(textsIn(site.destination)).toEqual({ file: 'BBBB' });
+    expect((await site.stat()).verdict).toBe('differs');
+    fs.rmSync(join(site.destination, 'file'));
+    await site.nextRun('finish');
+    site.expectMirror();
+  },
+);
+
 test.each([
   [{}, { '2/edited': 'by hand' }],
   [{ overwriteMode: 'always' }, {}],

@@ -79,6 +79,10 @@ async function skipFor(context: ActionContext, entry: Entry, pair: Pair): Promis
   const isChanged = isComparedFirst ? evidence === undefined : entry.mark === 'changed';
   const hasSameTime = original.kind === 'symlink' || compareTimes(original.mtimeUs, copy.mtimeUs, precisionUs) === 0;
   if (isDoubted(entry) && !isChanged && hasSameTime) return { reason: 'unchanged', evidence };
+  // A difference from a file that the job has never written shows no edit of the source, so the policy may keep the file.
+  const isForeign = isDoubted(entry) && recorded === undefined;
+  if (isForeign && isChanged && reasonToKeep(context.settings, original, copy, precisionUs) !== undefined)
+    return { reason: 'exists-different', evidence };
 
   const reason = reasonToKeep(context.settings, { ...original, isChanged }, copy, precisionUs);
   if (reason !== 'exists-different' || isComparedFirst) return reason && { reason, evidence };
