@@ -2,14 +2,13 @@
 
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
-import { beforeFirstMacro, hasMacro } from '../config/schedule/macros.ts';
 import { DIRECTORY_SUFFIX, pathKeyOf, type Entry } from '../model/entry.ts';
-import { destinationsOf, isAudit } from '../model/job.ts';
-import { fileServerUserOf, storeKey, type Location } from '../model/location.ts';
+import { destinationPrefixesOf, fullPrefixOf } from '../model/full-prefix.ts';
+import { isAudit } from '../model/job.ts';
+import { fileServerUserOf } from '../model/location.ts';
 import { entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
-import { parentOf, pathFrom, withAncestors, type RelativePath } from '../model/relative-path.ts';
+import { parentOf, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
-import type { StoreProfile } from '../model/store-profile.ts';
 import { WRITE_PHASES, type NameClaim } from '../model/task.ts';
 import { decodeEntries, decodeOutcomes } from './codecs/batches.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
@@ -36,19 +35,11 @@ type Holder = Pick<Overlap, 'jobName' | 'hasSameSource'>;
 export class Neighbours {
   readonly #database: Database;
   readonly #overlapsByRun = new Map<number, Overlap[]>();
-  readonly #ownFolders: readonly string[];
-  readonly #otherSources: readonly string[];
   #index: HolderIndex | undefined;
   #sequence = 0;
 
   constructor(database: Database, run: Run, otherRuns: readonly Run[]) {
     this.#database = database;
-    this.#ownFolders = foldersOf(run);
-    // Another job may read the whole destination, as the next leg of a migration does.
-    const sources = otherRuns
-      .map(({ settings, profiles }) => fullPrefixOf(settings.source, profiles?.source))
-      .filter((source) => !this.#ownFolders.includes(source));
-    this.#otherSources = [...new Set([...sources, ...otherRuns.flatMap(futureSourcesOf)])];
     for (const other of otherRuns) {
       const overlaps = isAudit(other.settings) || other.state === undefined ? [] : overlapsOf(run, other);
       if (overlaps.length > 0) this.#overlapsByRun.set(other.id, overlaps);
@@ -111,17 +102,6 @@ export class Neighbours {
       const isExtra = entry.details?.finding === 'extra';
       return !theirFolders.has(key) && !holders.some(({ hasSameSource }) => isExtra || !hasSameSource);
     });
-  }
-
-  /** Leaves out the extra entries that lie in another job's source, or in one of these local folders. */
-  withoutFoldersInUse(findings: readonly Entry[], localFolders: readonly string[]): readonly Entry[] {
-    const local = localFolders.map((prefix) => fullPrefixOf({ type: 'local', prefix }, undefined));
-    const prefixes = [...local, ...this.#otherSources].flatMap((folder) =>
-      this.#ownFolders.flatMap((own) => (folder.startsWith(own) ? folder.slice(own.length) : [])),
-    );
-    return findings.filter(
-      ({ path, details }) => details?.finding !== 'extra' || !prefixes.some((prefix) => `${path}/`.startsWith(prefix)),
-    );
   }
 
   close(): void {
@@ -218,6 +198,8 @@ async function entriesWithIntents(database: Database, taskId: number, entries: r
 }
 
 function removedKeyOf(entry: Entry, { status, reason }: Outcome): string | undefined {
+  // The job may have a copy in one destination folder, and an extra file of the same name in another.
+  if (entry.details?.finding === 'extra') return undefined;
   if (entry.mark === 'trash' && (status === 'done' || reason === SILENT_SKIPS.absent)) return pathKeyOf(entry);
   return reason === 'moved' ? entry.details?.origin?.path : undefined;
 }
@@ -238,8 +220,8 @@ function overlapsOf(run: Run, other: Run): Overlap[] {
   const source = fullPrefixOf(other.settings.source, other.profiles?.source);
   const ownSource = fullPrefixOf(run.settings.source, run.profiles?.source);
   const hasSameUser = fileServerUserOf(other.settings.source) === fileServerUserOf(run.settings.source);
-  return foldersOf(other).flatMap((folder) =>
-    foldersOf(run)
+  return destinationPrefixesOf(other).flatMap((folder) =>
+    destinationPrefixesOf(run)
       .filter((ownFolder) => folder.startsWith(ownFolder) || ownFolder.startsWith(folder))
       .map((ownFolder) => ({
         jobId: other.job.id,
@@ -250,21 +232,4 @@ function overlapsOf(run: Run, other: Run): Overlap[] {
           hasSameUser && source + ownFolder.slice(folder.length) === ownSource + folder.slice(ownFolder.length),
       })),
   );
-}
-
-/** A job whose `srcPrefix` has a date macro may yet read anything that begins with the text before the macro. */
-function futureSourcesOf({ job }: Run): string[] {
-  const { source } = job.settings;
-  return hasMacro(source.prefix)
-    ? [fullPrefixOf({ ...source, prefix: beforeFirstMacro(source.prefix) }, undefined)]
-    : [];
-}
-
-function foldersOf({ settings, profiles }: Run): string[] {
-  return destinationsOf(settings).map((location, index) => fullPrefixOf(location, profiles?.destinations[index]));
-}
-
-/** A local folder is named by its real path once that is known, so that a symbolic link cannot hide an overlap. */
-function fullPrefixOf(location: Location, profile: StoreProfile | undefined): string {
-  return storeKey(location) + (profile?.volumes?.realPath ?? pathFrom(location.prefix));
 }

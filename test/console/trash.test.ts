@@ -162,6 +162,33 @@ test('onExtra=trash spares a folder that a job with date macros has yet to read'
   expect(trashIn(site.destination)).toEqual({ '1/stranger': 'c' });
 });
 
+test.each(['inbox/', 'inbox/day-${dateformat(yyyy)}/'])(
+  'onExtra=trash spares the source %s of a job that has not run, and reaches it through a link',
+  async (folder) => {
+    const site = home.site({ mine: 'a' });
+    writeTree(site.destination, { 'inbox/day-2999/theirs': 'b', stranger: 'c' });
+    fs.symlinkSync(site.destination, join(site.root, 'link'));
+    const other = { jobName: 'other', srcPrefix: join(site.root, 'link', folder), destPrefix: join(site.root, 'x') };
+    await site.must('submit', '--hold', site.job({ ...other, schedule: 'daily 2' }));
+    await site.must('run', site.job({ onExtra: 'trash' }));
+    expect(trashIn(site.destination)).toEqual({ '1/stranger': 'c' });
+  },
+);
+
+test("a job's copy stays its own after an extra file of that name in its second folder went to the trash", async () => {
+  const site = home.site({ file: 'only copy', other: 'a' });
+  const second = join(site.root, 'second');
+  await site.firstRun({ isIncremental: true, onExtra: 'trash', destOverflowPrefix: second });
+  remove(site.source, 'file');
+  writeTree(second, { file: 'stranger' });
+  await site.nextRun();
+  expect(trashIn(second)).toEqual({ '2/file': 'stranger' });
+
+  writeTree(join(site.root, 'more'), { more: 'b' });
+  await site.must('run', site.job({ jobName: 'other', srcPrefix: join(site.root, 'more'), onExtra: 'trash' }));
+  expect(textsIn(site.destination)).toEqual({ file: 'only copy', other: 'a', more: 'b' });
+});
+
 test('an object that is replaced by one of its size while its deletion waits is not moved', async () => {
   const { store } = await bucketWith();
   const folder = folderWith({ file: 'old' });

@@ -35,6 +35,8 @@ export interface ScannerApi {
   countEarlierCopies(request: ScanRequest): Promise<number>;
   /** Whether the source has any of these entries. */
   hasAny(request: ScanRequest, entries: readonly Entry[]): Promise<boolean>;
+  /** Resolves the symbolic links in the part of a local folder's path that exists. The result ends with `/`. */
+  resolveLinks(folder: string): Promise<string>;
 }
 
 /** What a scanner asks of the master. It has no other access to the ledger. */

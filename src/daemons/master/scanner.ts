@@ -20,10 +20,12 @@ import { withoutMoved } from '../../scan/trash-planner.ts';
 import { TreeWalker, type FailedListings, type WalkOptions } from '../../scan/tree-walker.ts';
 import { AbsenceProver } from '../../stores/absence.ts';
 import type { Source } from '../../stores/contract.ts';
+import { realPathSoFar } from '../../stores/fs/local/volumes.ts';
 import { openDestinationReaders, openSource } from '../../stores/open.ts';
 import { refusingOwnFolders } from '../../stores/own-folder.ts';
 import { FreeSpaceGuard } from '../../stores/pools/free-space-guard.ts';
 import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/probe.ts';
+import { asFolder } from '../../system/mount-table.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { MasterApi, PreparedPass, ScannerApi, ScanRequest } from './scanner-api.ts';
 
@@ -94,6 +96,10 @@ class Scanner implements ScannerApi {
     } finally {
       source.close();
     }
+  }
+
+  async resolveLinks(folder: string): Promise<string> {
+    return asFolder(realPathSoFar(folder));
   }
 
   /** Returns whether the top folder needs its metadata. A later pass finds the copies of an emptied folder missing. */

@@ -1,7 +1,7 @@
 // The master's part of a pass's deletions: it makes their tasks, and holds them if they are too many.
 
 import { createWriteStream } from 'node:fs';
-import { mkdir, realpath, rm } from 'node:fs/promises';
+import { mkdir, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
@@ -15,6 +15,7 @@ import { DEFAULT_TASK_ENTRIES } from '../../model/task.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
 import { trashTasksFor } from '../../scan/trash-planner.ts';
 import type { Daemon } from '../daemon.ts';
+import { foldersInUse } from './folders-in-use.ts';
 import type { ScannerApi, ScanRequest } from './scanner-api.ts';
 
 /** While deletions are held, the source is asked this often about this many of the files. */
@@ -67,10 +68,8 @@ export class TrashGate {
   }
 
   async #addTasks(run: Run, request: ScanRequest): Promise<void> {
-    const { ledger, home } = this.#daemon;
-    const homeFolders = await Promise.all(
-      [home.directory, home.workingDirectory, home.ledgerDirectory].map(async (path) => `${await realpath(path)}/`),
-    );
+    const { ledger } = this.#daemon;
+    const sparedFolders = trashes(run.settings, 'extra') ? await this.#foldersInUse(run) : [];
     const neighbours = await ledger.neighboursOf(run);
     try {
       let { cursor } = run.pass.trash;
@@ -79,19 +78,28 @@ export class TrashGate {
       do {
         batches = await ledger.passes.findingsAfter(run.id, cursor);
         cursor = batches.at(-1)?.id ?? cursor;
-        for (const entry of batches.flatMap(({ batch }) => decodeEntries(batch)))
-          if (entry.mark === 'trash' && trashes(run.settings, entry.details?.finding)) findings.push(entry);
+        for (const entry of batches.flatMap(({ batch }) => decodeEntries(batch))) {
+          const isToBeTrashed = entry.mark === 'trash' && trashes(run.settings, entry.details?.finding);
+          if (isToBeTrashed && !isExtraInside(entry, sparedFolders)) findings.push(entry);
+        }
         if (batches.length > 0 && findings.length < DEFAULT_TASK_ENTRIES) continue;
         const unmoved = await this.#scanner.call('withoutMoved', request, findings);
         await ledger.passes.addTrashTasks(run.id, {
           cursor,
-          ...trashTasksFor(await neighbours.withoutTheirs(neighbours.withoutFoldersInUse(unmoved, homeFolders))),
+          ...trashTasksFor(await neighbours.withoutTheirs(unmoved)),
         });
         findings = [];
       } while (batches.length > 0);
     } finally {
       neighbours.close();
     }
+  }
+
+  /** The scanner resolves the links, since a mount that hangs must not hold up the master. */
+  async #foldersInUse(run: Run): Promise<string[]> {
+    const { ledger, home } = this.#daemon;
+    const otherRuns = await ledger.runs.ofOtherJobs(run.job.id);
+    return foldersInUse(run, otherRuns, home, (folder) => this.#scanner.call('resolveLinks', folder));
   }
 
   async *#heldEntries(runId: number): AsyncGenerator<Entry[], undefined> {
@@ -103,4 +111,8 @@ export class TrashGate {
     for await (const entries of this.#heldEntries(runId))
       yield entries.map(({ path }) => `${escapeLine(bytesOf(path))}\n`).join('');
   }
+}
+
+function isExtraInside({ path, details }: Entry, folders: readonly string[]): boolean {
+  return details?.finding === 'extra' && folders.some((folder) => `${path}/`.startsWith(folder));
 }
