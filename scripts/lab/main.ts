@@ -7,7 +7,16 @@ import { Hadoop } from './hadoop.ts';
 import { runInNasGuest } from './nas.ts';
 import { crashPostgres, newDatabase, startPostgres } from './postgres.ts';
 import { installAll } from './programs.ts';
-import { startAzurite, startMinio, startPureFtpd, startSshd, startVsftpd } from './servers.ts';
+import {
+  startAzurite,
+  startGarage,
+  startMinio,
+  startProftpd,
+  startPureFtpd,
+  startSeaweedFs,
+  startSshd,
+  startVsftpd,
+} from './servers.ts';
 
 const program = new Command('bash scripts/lab/run').description(
   'Real servers on loopback. .ci/run names the packages that they need.',
@@ -60,6 +69,9 @@ program
 
 const SIMPLE_SERVERS = {
   minio: startMinio,
+  garage: startGarage,
+  seaweedfs: startSeaweedFs,
+  proftpd: startProftpd,
   azurite: startAzurite,
   sshd: startSshd,
   vsftpd: startVsftpd,

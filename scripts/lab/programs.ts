@@ -73,12 +73,14 @@ function installCondaPackage(name: string, specification: string): Promise<strin
   );
 }
 
+const CONDA_PACKAGES = { rclone: 'rclone', s5cmd: 's5cmd', minio: 'minio-server', garage: 'garage', weed: 'seaweedfs' };
+
 /**
  * Resolves with the program's path. An environment variable such as `$RCLONE` may give it. Otherwise conda-forge's
  * build is installed.
  */
-export async function installFromConda(program: 'rclone' | 's5cmd' | 'minio'): Promise<string> {
-  const name = program === 'minio' ? 'minio-server' : program;
+export async function installFromConda(program: keyof typeof CONDA_PACKAGES): Promise<string> {
+  const name = CONDA_PACKAGES[program];
   return process.env[program.toUpperCase()] ?? join(await installCondaPackage(name, name), 'bin', program);
 }
 
@@ -89,11 +91,19 @@ export async function installAzurite(): Promise<string> {
   return join(await installOnce('azurite-3.35.0', install), 'node_modules/.bin/azurite-blob');
 }
 
-/** Unpacks Debian's Pure-FTPd packages, and resolves with their root folder. Installing them would remove vsftpd. */
+/** Unpacks Debian packages, and resolves with their root folder. Installing an FTP server would remove vsftpd. */
+function unpackDebian(name: string, packages: readonly string[]): Promise<string> {
+  const unpack = 'mkdir "$0" && cd "$0" && apt-get download "$@" && for each in *.deb; do dpkg -x "$each" .; done';
+  return installOnce(name, (root) => execute('sh', ['-c', unpack, root, ...packages]));
+}
+
 export function installPureFtpd(): Promise<string> {
-  const unpack =
-    'mkdir "$0" && cd "$0" && apt-get download pure-ftpd pure-ftpd-common && for each in *.deb; do dpkg -x "$each" .; done';
-  return installOnce('pure-ftpd', (root) => execute('sh', ['-c', unpack, root]));
+  return unpackDebian('pure-ftpd', ['pure-ftpd', 'pure-ftpd-common']);
+}
+
+export function installProftpd(): Promise<string> {
+  const libraries = ['libhiredis0.14', 'libmemcached11', 'libmemcachedutil2', 'libhashkit2', 'libpcre2-posix3'];
+  return unpackDebian('proftpd', ['proftpd-core', ...libraries]);
 }
 
 /** Installs Alibaba's own SDK for OSS, and resolves with the path of a Python that can import it. */
@@ -109,7 +119,7 @@ export async function installAll(): Promise<void> {
   // Neither Maven nor micromamba can safely run twice at once.
   const installInTurn = async (): Promise<void> => {
     for (const version of Object.keys(HADOOP_VERSIONS)) await installHadoop(version as HadoopVersion);
-    for (const program of ['minio', 'rclone'] as const) await installFromConda(program);
+    for (const program of ['minio', 'rclone', 'garage', 'weed'] as const) await installFromConda(program);
   };
-  await Promise.all([installInTurn(), installAzurite(), installPureFtpd(), installOssSdk()]);
+  await Promise.all([installInTurn(), installAzurite(), installPureFtpd(), installProftpd(), installOssSdk()]);
 }

@@ -4,8 +4,8 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { LOOPBACK, until } from './loopback.ts';
-import { execute, installAzurite, installFromConda, installPureFtpd } from './programs.ts';
+import { freePorts, LOOPBACK, until } from './loopback.ts';
+import { execute, installAzurite, installFromConda, installProftpd, installPureFtpd } from './programs.ts';
 import { Server } from './server.ts';
 
 /** The id of the user and the group `nobody`. */
@@ -32,6 +32,64 @@ export async function startMinio(parent?: string, settings: NodeJS.ProcessEnv = 
     },
   );
   await until('MinIO', async () => (await fetch(`http://${server.address}/minio/health/cluster`)).ok, { everyMs: 100 });
+  return server;
+}
+
+/** Starts Garage as a cluster of one node, with a key that may make buckets. */
+export async function startGarage(): Promise<Server> {
+  const program = await installFromConda('garage');
+  const server = await Server.prepare();
+  const [rpcPort] = await freePorts(1);
+  const config = server.write('garage.toml', [
+    `metadata_dir = "${server.directory}/meta"`,
+    `data_dir = "${server.directory}/data"`,
+    'db_engine = "sqlite"',
+    'replication_factor = 1',
+    `rpc_bind_addr = "${LOOPBACK}:${rpcPort}"`,
+    `rpc_public_addr = "${LOOPBACK}:${rpcPort}"`,
+    `rpc_secret = "${randomBytes(32).toString('hex')}"`,
+    '[s3_api]',
+    's3_region = "garage"',
+    `api_bind_addr = "${server.address}"`,
+  ]);
+  const [AccessKey, SecretKey] = [`GK${randomSecret()}`, randomBytes(32).toString('hex')];
+  server.keys = { Type: 's3', Domain: `http://${server.address}`, Region: 'garage', AccessKey, SecretKey };
+  await server.launch(program, ['--config', config, 'server'], { RUST_LOG: 'warn' });
+  const manage = (...words: string[]): Promise<string> => execute(program, ['--config', config, ...words]);
+  const [node = ''] = (await manage('node', 'id', '--quiet')).split('@');
+  await manage('layout', 'assign', '--zone', 'lab', '--capacity', '10G', node);
+  await manage('layout', 'apply', '--version', '1');
+  await manage('key', 'import', '--yes', AccessKey, SecretKey);
+  await manage('key', 'allow', '--create-bucket', AccessKey);
+  return server;
+}
+
+/** Starts all parts of SeaweedFS in one process, without any bucket. */
+export async function startSeaweedFs(): Promise<Server> {
+  const program = await installFromConda('weed');
+  const server = await Server.prepare();
+  const ports = await freePorts(7);
+  const secretKey = randomSecret();
+  const identity = { name: 'ferry', credentials: [{ accessKey: 'ferry', secretKey }], actions: ['Admin'] };
+  const portOptions = ['master.port', 'volume.port', 'filer.port'].flatMap((name) => [name, `${name}.grpc`]);
+  server.keys = { Type: 's3', Domain: `http://${server.address}`, AccessKey: 'ferry', SecretKey: secretKey };
+  await server.launch(program, [
+    'server',
+    `-dir=${server.directory}`,
+    `-ip=${LOOPBACK}`,
+    `-ip.bind=${LOOPBACK}`,
+    ...[...portOptions, 's3.port.grpc'].map((name, index) => `-${name}=${ports[index]}`),
+    '-master.telemetry=false',
+    '-master.raftHashicorp',
+    '-master.volumeSizeLimitMB=256',
+    '-volume.max=1000',
+    '-volume.minFreeSpace=0',
+    '-s3',
+    `-s3.port=${server.port}`,
+    '-s3.port.iceberg=0',
+    `-s3.config=${server.write('s3.json', [JSON.stringify({ identities: [identity] })])}`,
+  ]);
+  await until('SeaweedFS', async () => (await fetch(`http://${LOOPBACK}:${ports[0]}/dir/assign`)).ok, { everyMs: 200 });
   return server;
 }
 
@@ -160,6 +218,34 @@ export async function startPureFtpd(...options: string[]): Promise<Server> {
     join(server.directory, 'pid'),
   ];
   return server.launch(join(root, 'usr/sbin/pure-ftpd'), [...baseOptions, ...options]);
+}
+
+/** Starts ProFTPD, which accesses files as `nobody`. By default, it lets no upload be continued. */
+export async function startProftpd(...settings: string[]): Promise<Server> {
+  const root = await installProftpd();
+  const server = await Server.prepare();
+  const password = randomSecret();
+  const hash = (await execute('openssl', ['passwd', '-6', password])).trim();
+  server.keys = { Type: 'ftp', Domain: server.address, AccessKey: 'guest', SecretKey: password };
+  const config = server.write('proftpd.conf', [
+    `DefaultAddress ${LOOPBACK}`,
+    `Port ${server.port}`,
+    'SocketBindTight on',
+    'UseIPv6 off',
+    'UseReverseDNS off',
+    'WtmpLog off',
+    'DelayTable none',
+    `PidFile ${server.directory}/pid`,
+    `ScoreboardFile ${server.directory}/scoreboard`,
+    'AuthOrder mod_auth_file.c',
+    `AuthUserFile ${server.write('users', [`guest:${hash}:${GUEST_ID}:${GUEST_ID}::/:/bin/sh`])}`,
+    'AllowOverwrite on',
+    ...settings,
+  ]);
+  const libraries = ['x86_64', 'aarch64'].map((machine) => join(root, `usr/lib/${machine}-linux-gnu`));
+  return server.launch(join(root, 'usr/sbin/proftpd'), ['--nodaemon', '--config', config], {
+    LD_LIBRARY_PATH: libraries.join(':'),
+  });
 }
 
 /**
