@@ -3,9 +3,9 @@ import type { Address } from '../model/location.ts';
 
 /**
  * Parses one server address. Its scheme must be one of `schemes`, and is the first of them if none is typed. It may
- * have no path other than `allowedPath`.
+ * have a path only with `mayHavePath`.
  */
-export function parseAddress(typed: string, schemes: readonly string[], allowedPath = ''): URL {
+export function parseAddress(typed: string, schemes: readonly string[], mayHavePath = false): URL {
   // This check comes first, because the messages below show the value, and it may hold a password.
   if (typed.includes('@'))
     throw usageError('an address may not hold credentials; they go in the access key and the secret key');
@@ -18,7 +18,7 @@ export function parseAddress(typed: string, schemes: readonly string[], allowedP
       `${url.protocol}// is not for this type of store; use ${schemes.map((each) => `${each}://`).join(' or ')}`,
     );
   if (url.search + url.hash !== '') throw usageError('an address ends with its host or port');
-  if (!['', allowedPath].includes(url.pathname.replaceAll('/', '')))
+  if (!mayHavePath && /[^/]/.test(url.pathname))
     throw usageError(`${JSON.stringify(text)} holds a path; that goes in the bucket or the prefix`);
   return url;
 }

@@ -51,7 +51,10 @@ function fromEnvironment(side: Side, scheme: string, { environment, overrides }:
   const { AWS_ENDPOINT_URL, AWS_REGION, AWS_PROFILE, OSS_ENDPOINT, OSS_REGION } = environment;
   const endpoint =
     scheme === 's3' ? { Domain: AWS_ENDPOINT_URL, Region: AWS_REGION } : { Domain: OSS_ENDPOINT, Region: OSS_REGION };
-  const setsCredentials = new RegExp(`^\\s*${side}(AccessKey|Profile|CredentialsFile|InstanceRole)\\s*=`, 'i');
+  const setsCredentials = new RegExp(
+    `^\\s*${side}(AccessKey|Profile|CredentialsFile|InstanceRole|Anonymous|WebIdentityTokenFile)\\s*=`,
+    'i',
+  );
   if (overrides.some((override) => setsCredentials.test(override))) return endpoint;
   const credentials = Object.entries(CREDENTIAL_VARIABLES[scheme])
     .filter(([, name]) => environment[name])

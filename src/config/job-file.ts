@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path';
 import { trashes, usesTrash, type Filters, type JobSettings } from '../model/job.ts';
-import { isBucket, type DestinationLocation, type Location } from '../model/location.ts';
+import { isBucket, typeOf, type DestinationLocation, type Location } from '../model/location.ts';
 import { PRESERVE_VALUES } from '../model/metadata.ts';
 import type { OwnerMap } from '../model/owner.ts';
 import { featuresOf, isFileServerName } from '../model/store-types.ts';
@@ -45,6 +45,11 @@ const PLAIN_KEYS = [
   'priority',
   'storageClass',
   'isServerSideEncryption',
+  'destKmsKeyId',
+  'restoreArchived',
+  'restoreDays',
+  'restoreTier',
+  'serverSideCopy',
   'taskObjectCountLimit',
   'taskObjectSizeLimit',
   'scanThreadCount',
@@ -240,6 +245,13 @@ function checkStoreSupport(
   }
   if (values.isServerSideEncryption && !isBucket(destination))
     file.warn('isServerSideEncryption', 'is for buckets; these copies are not encrypted');
+  if (values.destKmsKeyId !== undefined && !['s3', 'oss', 'azure'].includes(typeOf(destination)))
+    file.refuse(
+      'destKmsKeyId',
+      `ferry does not have this for ${typeOf(destination)}, so the copies would not be encrypted with that key`,
+    );
+  if (values.restoreArchived && !isBucket(source))
+    file.warn('restoreArchived', 'is for buckets; this source has no archive');
   if (values.migrateVersions && !isBucket(source))
     file.warn('migrateVersions', 'is for buckets; this source has one version of each file');
   if (migrateVersions && types.some((type) => type !== 's3' && type !== 'oss'))
@@ -258,7 +270,12 @@ function checkPreserve(
   preserve: JobSettings['preserve'],
 ): void {
   const { manifest, ownerMap } = file.values;
-  for (const feature of preserve.filter((value) => value !== 'none')) {
+  if (preserve.includes('tags') && !isBucket(destination))
+    file.refuse(
+      'preserve',
+      `only a bucket can hold tags, and the destination is ${typeOf(destination)}; leave tags out`,
+    );
+  for (const feature of preserve.filter((value) => value !== 'none' && value !== 'tags')) {
     if (source.type === 'http') file.refuse('preserve', `ferry does not keep the ${feature} with http`);
     else if (!manifest && !featuresOf(destination.type).includes(feature))
       file.refuse(

@@ -1,8 +1,9 @@
 // The table of keys for job files. Parsing, messages, encryption, `update` and docs/keys.md all follow from it. The
 // keys of each store are in store-keys.ts, and those of `sys.properties` are in system-keys.ts.
 
+import { usageError } from '../model/ferry-error.ts';
 import { PRESERVE_VALUES } from '../model/metadata.ts';
-import { CUT_OVER_DEFAULTS, PRIORITIES } from '../model/job.ts';
+import { CUT_OVER_DEFAULTS, PRIORITIES, RESTORE_DEFAULTS } from '../model/job.ts';
 import { STORES } from '../model/store-types.ts';
 import { KIB } from '../model/units.ts';
 import { inert, key, live, repeated, sameRow, type KeyTable } from './key.ts';
@@ -42,6 +43,11 @@ function regex(value: string): string {
   return value;
 }
 
+function kmsKeyId(value: string): string {
+  if (/^[!-~]+$/.test(value)) return value;
+  throw usageError(`${JSON.stringify(value)} is not the id, the ARN or the alias of a key`);
+}
+
 export const JOB_KEYS = {
   jobName: {
     ...key(jobName, 'The name of the job: 3 to 63 of `a-z 0-9 - _`, not starting with `-` or `_`. It is required.'),
@@ -75,9 +81,34 @@ export const JOB_KEYS = {
   ),
   storageClass: key(
     label,
-    'The storage class of copies in a bucket, as the store names it, such as `STANDARD_IA`, `IA` or `Cool`.',
+    'The storage class of copies in a bucket, as the store names it, such as `STANDARD_IA`, `IA` or `Cool`. ' +
+      '`keep` gives each copy the class of its source.',
   ),
-  isServerSideEncryption: key(flag, 'Asks S3 or OSS to encrypt the copies with AES256.', 'false'),
+  isServerSideEncryption: key(
+    flag,
+    "Asks S3 or OSS to encrypt the copies: with the bucket's own KMS key if it has one, and otherwise with AES256.",
+    'false',
+  ),
+  destKmsKeyId: key(
+    kmsKeyId,
+    'The KMS key that S3 or OSS encrypts the copies with. In Azure, it is an encryption scope.',
+  ),
+  restoreArchived: live(
+    key(flag, 'Asks the source to restore archived objects, and copies each once it can be read.', 'false'),
+  ),
+  restoreDays: live(
+    key(integer(1), 'How many days S3 or OSS keeps a restored object readable.', String(RESTORE_DEFAULTS.restoreDays)),
+  ),
+  restoreTier: live(
+    key(
+      choice('Expedited', 'Standard', 'Bulk'),
+      'How soon, and at what price, objects are restored: `Expedited`, `Standard` or `Bulk`.',
+      RESTORE_DEFAULTS.restoreTier,
+    ),
+  ),
+  serverSideCopy: live(
+    key(flag, 'Between two buckets of one endpoint and login, has the server copy the objects.', 'true'),
+  ),
   migrateVersions: key(
     flag,
     'Copies all versions of each object, oldest first. Both sides must be S3 or OSS buckets.',
@@ -154,7 +185,7 @@ export const JOB_KEYS = {
   preserve: live(
     key(
       listOf(choice(...PRESERVE_VALUES, 'times')),
-      'What a copy keeps: a list of `mode`, `owner`, `acl`, `xattr`, `hardlinks`, `sparse` and `setid`, or `none`. If ' +
+      'What a copy keeps: a list of `mode`, `owner`, `acl`, `xattr`, `hardlinks`, `sparse`, `setid` and `tags`, or `none`. If ' +
         'unset, ferry keeps all that both stores and the credentials allow. Times are always kept.',
     ),
   ),
@@ -283,7 +314,8 @@ export const JOB_KEYS = {
     'How many parts of one file are in flight, up to 16. If unset, ferry chooses for the store.',
   ),
 
-  ...sameRow(['appId', 'cdnDomain', 'getObjectMetaMode'], inert(VENDOR_APIS)),
+  appId: key(String, "For a source in COS, the account's APPID, if `srcBucket` does not end with it."),
+  ...sameRow(['cdnDomain', 'getObjectMetaMode'], inert(VENDOR_APIS)),
   isDownloadFromCdn: inert(VENDOR_APIS, 'is ignored: ferry reads from the source itself'),
   isUseExpressTunnel: inert("This configures ossimport's express tunnel.", 'is ignored: ferry has no express tunnel'),
   'expressTunnel*': inert("This configures ossimport's express tunnel."),

@@ -12,10 +12,12 @@ import {
   type Location,
 } from '../model/location.ts';
 import { isFileServerName } from '../model/store-types.ts';
+import { bucketIn, cosAppIdIn } from './bucket-locations.ts';
 import type { Caller } from './caller.ts';
 import type { JOB_KEYS, JobFile } from './keys.ts';
-import { RemoteKeys } from './remote-locations.ts';
 import { expandMacros } from './schedule/macros.ts';
+import { fileServerIn, hdfsIn } from './server-locations.ts';
+import { SideKeys } from './side-keys.ts';
 import type { Side } from './store-keys.ts';
 
 export function sourceOf(file: JobFile, caller: Caller): Location | undefined {
@@ -59,15 +61,15 @@ function locationOf(
   side: Side,
   type: NonNullable<JobFile['values']['destType']>,
 ): Location | undefined {
-  const keys = new RemoteKeys(file, side, caller);
+  const keys = new SideKeys(file, side, caller);
   const prefixKey = `${side}Prefix` as const;
   if (type === 'local') {
     keys.refuseUnsupported(type);
     return withPrefix({ type }, requiredFolder(file, prefixKey, caller.directory));
   }
-  if (type === 'hdfs') return withPrefix(keys.hdfs(), hdfsFolder(file, prefixKey));
-  if (isFileServerName(type)) return withPrefix(keys.fileServer(type), requiredFolder(file, prefixKey, ''));
-  return withPrefix(keys.bucket(type), objectKeyPrefix(file, prefixKey));
+  if (type === 'hdfs') return withPrefix(hdfsIn(keys), hdfsFolder(file, prefixKey));
+  if (isFileServerName(type)) return withPrefix(fileServerIn(keys, type), requiredFolder(file, prefixKey, ''));
+  return withPrefix(bucketIn(keys, type), objectKeyPrefix(keys, prefixKey));
 }
 
 function withPrefix(store: Pick<Location, 'type'> | undefined, prefix: string | undefined): Location | undefined {
@@ -76,7 +78,7 @@ function withPrefix(store: Pick<Location, 'type'> | undefined, prefix: string | 
 
 function httpListOf(file: JobFile, caller: Caller): HttpListLocation | undefined {
   const { httpPrefixColumn, relativePathColumn, srcPrefix: prefix = '' } = file.values;
-  const keys = new RemoteKeys(file, 'src', caller);
+  const keys = new SideKeys(file, 'src', caller);
   keys.refuseUnsupported('http', 'Proxy', 'MaxConnections');
   const path = file.required('httpListFilePath', 'name the list of URLs');
   if (httpPrefixColumn === relativePathColumn) file.refuse('relativePathColumn', 'is the same as httpPrefixColumn');
@@ -92,8 +94,10 @@ function httpListOf(file: JobFile, caller: Caller): HttpListLocation | undefined
   };
 }
 
-function objectKeyPrefix(file: JobFile, name: `${Side}Prefix`): string | undefined {
-  const typed = file.values[name] ?? '';
+function objectKeyPrefix(keys: SideKeys, name: `${Side}Prefix`): string | undefined {
+  const { file } = keys;
+  // ossimport starts a prefix in COS with a `/` that is no part of any key.
+  const typed = (file.values[name] ?? '').replace(/^\//, cosAppIdIn(keys) === undefined ? '/' : '');
   return file.check(name, () => {
     checkPath(typed);
     if (typed.startsWith('/')) file.warn(name, "is taken literally, and a bucket's keys seldom start with /");

@@ -56,7 +56,29 @@ export const STORE_KEYS = {
     key(String, 'The Kerberos ticket cache to use without a keytab. If unset, it is that of whoever submits the job.'),
   ),
   Krb5Config: live(key(String, "The `krb5.conf` to use. If unset, it is the submitter's, or else the system's.")),
-  InstanceRole: key(flag, "For S3, takes the credentials from the EC2 instance's metadata service.", 'false'),
+  Anonymous: key(flag, 'Uses a public bucket without any credentials.', 'false'),
+  InstanceRole: key(
+    flag,
+    "Takes the credentials from this machine's metadata service: its role on EC2 or ECS, or its managed identity on Azure.",
+    'false',
+  ),
+  RoleArn: live(key(String, 'For S3 or OSS, the role to assume with the other credentials.')),
+  ExternalId: live(key(String, 'The external id that the role asks for.')),
+  WebIdentityTokenFile: live(
+    key(String, 'A file that holds an OIDC token, with which ferry assumes `RoleArn` or logs in as `ClientId`.'),
+  ),
+  OidcProviderArn: live(key(String, 'For OSS, the identity provider that has issued that token.')),
+  TenantId: live(key(label, 'For Azure, the directory of the service principal.')),
+  ClientId: live(key(label, 'For Azure, the service principal, or with `InstanceRole` a user-assigned identity.')),
+  ClientSecret: live(password("The service principal's secret. It takes `${env:NAME}`.")),
+  LoginDomain: live(
+    key(String, "The address of the token service or the metadata service, if it is not the provider's usual one."),
+  ),
+  CustomDomain: key(flag, "Says that `Domain` is the bucket's own name, such as a CNAME.", 'false'),
+  RequesterPays: live(key(flag, 'For a bucket whose reader pays, agrees to the charges.', 'false')),
+  TrustChecksums: live(
+    key(flag, "Set it to `false` if the store's ETags or MD5s are not checksums of the content.", 'true'),
+  ),
   Region: key(label, "The bucket's region. If unset, it is read from the endpoint's name."),
   PathStyle: key(
     flag,
@@ -70,10 +92,13 @@ export const STORE_KEYS = {
     secrecy: 'if-password',
   },
   CaFile: live(key(String, "A PEM file of certificates to trust in place of Node's own.")),
-  PrivateKeyFile: live(key(String, 'For SFTP, the private key to log in with.')),
+  PrivateKeyFile: live(
+    key(String, 'The private key to log in with: for SFTP, or with its certificate for an Azure service principal.'),
+  ),
   HostKey: live(
     key(String, "For SFTP, the server's key, as `SHA256:…` or `ssh-ed25519 AAAA…`. Several are separated by commas."),
   ),
+  LegacyAlgorithms: live(key(flag, 'For SFTP, also allows SHA-1 key exchanges, DSA keys and CBC ciphers.', 'false')),
   HostMap: key(
     listOf(hostPair),
     'For HDFS, `NAME=ADDRESS,…` for DataNodes whose names do not resolve on this machine.',

@@ -11,7 +11,7 @@ import type { StoreProfiles } from '../model/store-profile.ts';
 import type { Checkpoint, NameClaim } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { AbsenceProver } from '../stores/absence.ts';
-import type { Destination, Source, TemporaryName } from '../stores/contract.ts';
+import type { Destination, Source, TemporaryName, VersionSpan } from '../stores/contract.ts';
 import type { MetadataComparison } from '../stores/metadata-comparison.ts';
 import type { MetadataTargets } from '../stores/metadata-targets.ts';
 import type { BufferPool } from '../util/buffer-pool.ts';
@@ -103,6 +103,10 @@ export interface WorkItem {
   /** The checkpoint as the ledger has it. While there is one, the temporary or the upload is kept. */
   checkpoint: Checkpoint | undefined;
   claim?: NameClaim;
+  /** A copy by the server has failed, so the next try reads and uploads the file. */
+  avoidsServerCopy?: boolean;
+  /** As in `UploadOptions`. */
+  readonly leftOutVersions?: VersionSpan;
   /** A changed copy has gone to the trash, to make way for the new one. */
   trashed?: TrashedFile;
   /** The entry has other names, and its copy cannot be a hard link to theirs. */
@@ -117,4 +121,5 @@ export interface WorkItem {
 export type CopyResult = Pick<
   Outcome,
   'sizeBytes' | 'mtimeUs' | 'verification' | 'checksum' | 'identity' | 'details' | 'metadata'
->;
+> &
+  Partial<Pick<Outcome, 'reason'>>;

@@ -2,11 +2,12 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isWriting } from '../model/action.ts';
-import { FerryError } from '../model/ferry-error.ts';
+import { FerryError, hasKind } from '../model/ferry-error.ts';
 import { basicOutcome, failedOutcome, type Outcome } from '../model/outcome.ts';
 import { absenceNotProvenError } from '../stores/absence.ts';
 import type { ActionContext } from './commit/strategy.ts';
 import type { WorkItem } from './context.ts';
+import { LostOnDownloadError } from './lost-on-download.ts';
 import { throwIfOutage } from './outage.ts';
 
 export const MAX_TRIES = 3;
@@ -26,10 +27,13 @@ export async function withRetries(
       const outcome = await work(startMs);
       return tries === 1 ? outcome : { ...outcome, tries };
     } catch (thrown) {
+      if (thrown instanceof LostOnDownloadError) return { ...failedOutcome(index, entry, thrown, startMs), tries };
       if (hasAnotherFolder(thrown)) {
         signal.throwIfAborted();
         continue;
       }
+      // The shard leaves the entry for a later attempt.
+      if (hasKind(thrown, 'restoring')) throw thrown;
       await throwIfOutage(context, thrown);
       const isMissing = isMissingAtSource(thrown);
       if (isMissing && (await context.absence.isGone(entry, signal)))

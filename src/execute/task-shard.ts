@@ -51,6 +51,8 @@ export interface ShardResult extends CleanupResult {
   readonly outage: string | undefined;
   /** Why a file was left for later: it fitted in no destination folder. */
   readonly shortage?: string;
+  /** An object was left for later, because the source is restoring it from an archive. */
+  readonly awaitsRestore?: boolean;
 }
 
 /** The shard's access to the ledger. Each write throws `refused` if the attempt's lease has been lost. */
@@ -72,6 +74,7 @@ export class TaskShard {
   readonly #stopping = sharedAbortController();
   #outage: string | undefined;
   #shortage: string | undefined;
+  #awaitsRestore = false;
   #hasOrphanedTemporary = false;
 
   constructor(request: ShardRequest, resources: ThreadResources, journal: TaskJournal) {
@@ -139,6 +142,8 @@ export class TaskShard {
     return {
       outage: this.#outage,
       shortage: this.#shortage,
+      // A shard that was stopped has other work left, which need not wait.
+      awaitsRestore: this.#awaitsRestore && !signal.aborted,
       cleanedEarlierEpochs: recovery === 'done' && !this.#hasOrphanedTemporary,
       // A recovery that was cut short may have renamed a temporary to this epoch without saving its checkpoint.
       mayHaveLeftTemporaries: this.#hasOrphanedTemporary || recovery === 'started',
@@ -157,8 +162,10 @@ export class TaskShard {
     return this.#context.strategy.recover({ jobId, lease, recovery, entries: this.#entries, indices });
   }
 
-  #executeAll(indices: readonly number[], recovered: Recovered): Promise<void> {
-    const { source, destination } = this.#context;
+  async #executeAll(indices: readonly number[], recovered: Recovered): Promise<void> {
+    const { source, destination, strategy } = this.#context;
+    if (this.#request.attempt.kind === 'directory-metadata' && isWriting(this.#policy.file))
+      await strategy.prepareDirectories?.(indices.map((index) => entryAt(this.#entries, index).path));
     const preferred = Math.max(source.capabilities.concurrency, destination.capabilities.concurrency);
     const concurrency = Math.min(this.#request.maxConcurrency, preferred);
     const isInterleaved = concurrency > 1 && destination.capabilities.prefersSpread;
@@ -178,6 +185,10 @@ export class TaskShard {
         await fileLimiter.take(1, signal);
       this.#group.add(item, recovered.adopted.get(index) ?? (await HANDLERS[item.action](context, item)));
     } catch (error) {
+      if (hasKind(error, 'restoring')) {
+        this.#awaitsRestore = true;
+        return;
+      }
       if (hasKind(error, 'full')) {
         this.#shortage ??= messageOf(error);
         if (item.entry.sizeBytes > SMALL_FILE_BYTES) return;

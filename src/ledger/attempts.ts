@@ -15,6 +15,8 @@ import { addOutcomes, adjustCounts } from './run-counters.ts';
 import type { Database, TaskRow } from './schema.ts';
 import { recoveryStateOf, recordOf } from './task-record.ts';
 
+const MAX_RESTORE_POLL_MS = 1_800_000;
+
 /** The most tasks that all workers together may hold: over all runs, and of the run that the task belongs to. */
 export interface TaskCaps {
   readonly total: number;
@@ -113,10 +115,11 @@ export class Attempts {
   }
 
   /**
-   * Ends an attempt. Returns false if the lease had already ended, as it does when the task finishes. With `defers`,
+   * Ends an attempt. Returns false if the lease had already ended, as it does when the task finishes. With `defersFor`,
    * the task becomes pending again, behind all others.
    */
-  async release(lease: Lease, cleanup: CleanupResult, defers = false): Promise<boolean> {
+  async release(lease: Lease, cleanup: CleanupResult, defersFor?: 'space' | 'restore'): Promise<boolean> {
+    const defers = defersFor !== undefined;
     if ((await leasedTask(this.#database, lease)) === undefined) return false;
     await this.#withLease(lease, async (transaction, task) => {
       const uncleanEpochs = (JSON.parse(task.untidy_epochs) as number[]).filter((epoch) =>
@@ -125,7 +128,13 @@ export class Attempts {
       await transaction
         .updateTable('tasks')
         .set({ worker: null, untidy_epochs: JSON.stringify(uncleanEpochs) })
-        .$if(defers, (update) => update.set({ state: 'pending', deferrals: task.deferrals + 1 }))
+        .$if(defers, (update) =>
+          update.set({
+            state: 'pending',
+            deferrals: task.deferrals + 1,
+            not_before_ms: defersFor === 'restore' ? Date.now() + restorePollMs(task.deferrals) : null,
+          }),
+        )
         .where('id', '=', task.id)
         .execute();
       if (defers) await adjustCounts(transaction, task.run_id, { tasks_pending: 1, tasks_dispatched: -1 });
@@ -146,6 +155,11 @@ export class Attempts {
       return change(transaction, task);
     });
   }
+}
+
+/** A restore takes between a minute and two days, and each look at an object costs two requests. */
+function restorePollMs(deferrals: number): number {
+  return Math.round(Math.min(MAX_RESTORE_POLL_MS, 1000 * 1.5 ** deferrals));
 }
 
 async function isAtCap(

@@ -6,10 +6,11 @@ import { insight } from './migrations/003-insight.ts';
 import { results } from './migrations/004-results.ts';
 import { changeFeed } from './migrations/005-change-feed.ts';
 import { metadata } from './migrations/006-metadata.ts';
+import { restores } from './migrations/007-restores.ts';
 import type { Database } from './schema.ts';
 
 /** A ledger's format is the number of these migrations that it has had. A released migration never changes. */
-const MIGRATIONS = [foundation, fleet, insight, results, changeFeed, metadata];
+const MIGRATIONS = [foundation, fleet, insight, results, changeFeed, metadata, restores];
 
 const LEDGER_FORMAT = MIGRATIONS.length;
 

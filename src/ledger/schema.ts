@@ -132,8 +132,10 @@ export interface Schema {
     epoch: Generated<number>;
     /** The unclean epochs, which may have left temporaries. The epoch of an attempt in progress is among them. */
     untidy_epochs: Generated<Json>;
-    /** How often the task went back to `pending` because no destination folder had free space for a file. */
+    /** How often the task went back to `pending` because a file had no free space, or was being restored from an archive. */
     deferrals: Generated<number>;
+    /** A task that waits for a restore is not dispatched before this time. */
+    not_before_ms: number | null;
     /** The indices of the failed entries that a later run has dealt with. */
     superseded: Generated<Json>;
     /** The indices of the entries that a later pass of the run has given a new outcome. */

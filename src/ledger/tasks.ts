@@ -122,15 +122,16 @@ async function planDispatch(
 
   for (const phase of await openPhases(database, runId)) {
     const ofPhase = dispatched.filter((task) => task.kind === TASK_KIND_CODEC.encode(phase));
-    const nextIds = await nextOfPhase(database, runId, phase, ofPhase, count);
-    if (nextIds.length > 0 || ofPhase.length > 0) return { dispatchedIds, nextIds };
+    const next = await nextOfPhase(database, runId, phase, ofPhase, count);
+    const nextIds = next.filter((task) => (task.not_before_ms ?? 0) <= Date.now()).map((task) => task.id);
+    if (next.length > 0 || ofPhase.length > 0) return { dispatchedIds, nextIds };
   }
   return { dispatchedIds, nextIds: [] };
 }
 
 /**
- * A task that was deferred for lack of free space waits for every task that has not been, since their files may still
- * fit. So if the phase has no dispatched task, an empty result means that it has no pending task either.
+ * A task that was deferred waits for every task that has not been, since their files may still fit, or be readable.
+ * So if the phase has no dispatched task, an empty result means that it has no pending task either.
  */
 async function nextOfPhase(
   database: Database,
@@ -138,18 +139,22 @@ async function nextOfPhase(
   phase: RunPhase,
   dispatched: readonly Pick<TaskRow, 'deferrals'>[],
   count: number,
-): Promise<number[]> {
+): Promise<Pick<TaskRow, 'id' | 'not_before_ms'>[]> {
   const pending = tasksIn(database, runId, 'pending').where('kind', '=', TASK_KIND_CODEC.encode(phase)).limit(count);
   const neverDeferred = await pending.where('deferrals', '=', 0).orderBy('id').execute();
   const mustDeferredWait = neverDeferred.length > 0 || dispatched.some((task) => task.deferrals === 0);
-  const next = mustDeferredWait ? neverDeferred : await pending.orderBy('deferrals').orderBy('id').execute();
-  return next.map((task) => task.id);
+  if (mustDeferredWait) return neverDeferred;
+  return pending
+    .orderBy((eb) => eb.fn.coalesce('not_before_ms', eb.lit(0)))
+    .orderBy('deferrals')
+    .orderBy('id')
+    .execute();
 }
 
 function tasksIn(database: Database, runId: number, state: 'pending' | 'dispatched') {
   return database
     .selectFrom('tasks')
-    .select(['id', 'kind', 'deferrals'])
+    .select(['id', 'kind', 'deferrals', 'not_before_ms'])
     .where('run_id', '=', runId)
     .where('state', '=', state);
 }

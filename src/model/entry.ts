@@ -41,6 +41,8 @@ export interface Entry extends Attributes {
   readonly isOpen?: boolean;
   /** The object has versions, but a delete marker hides them. */
   readonly isDeleted?: boolean;
+  /** The object is in an archive, and has not been restored. */
+  readonly isArchived?: boolean;
   readonly etag?: string;
   /** Present where the `version` may not show a change of metadata. */
   readonly metadata?: Metadata;

@@ -29,6 +29,9 @@ export type ErrorKind =
   | 'different'
   /** The source is not what its manifest says, or the manifest cannot be read. */
   | 'manifest'
+  /** An object cannot be read until it has been restored. `restoring` means that the store has been asked for that. */
+  | 'archived'
+  | 'restoring'
   | 'unsupported'
   | 'io'
   /** The operator's command or file is wrong, and nothing was changed. */

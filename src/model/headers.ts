@@ -4,7 +4,13 @@
  */
 export type ObjectHeaders = Readonly<Record<string, string>>;
 
+/** An object's tags, by name. */
+export type Tags = Readonly<Record<string, string>>;
+
 export const METADATA_PREFIX = 'meta-';
+export const MTIME_HEADER = `${METADATA_PREFIX}mtime`;
+/** The value of `content-disposition` if the store has answered with its own in place of the object's. */
+export const HIDDEN = '';
 const KEPT_HEADERS = [
   'content-type',
   'content-encoding',
@@ -26,6 +32,8 @@ export function keptHeadersOf(response: Readonly<Record<string, string>>, metaPr
       kept[name] = cleanValue;
     }
   }
+  const isForcedDownload = (response['x-oss-force-download'] ?? response['x-cos-force-download']) === 'true';
+  if (isForcedDownload && kept['content-disposition'] === 'attachment') kept['content-disposition'] = HIDDEN;
   return kept;
 }
 
@@ -42,7 +50,9 @@ export function differingHeader(original?: ObjectHeaders, copy?: ObjectHeaders):
   );
   return Object.entries(original).find(([name, value]) => {
     const copyValue = copyHeaders.get(normalizeName(name));
-    if (name === 'expires' || value === '') return false;
+    const isHidden = name === 'content-disposition' && copyValue === HIDDEN;
+    // Times are compared as times.
+    if (name === 'expires' || name === MTIME_HEADER || value === '' || isHidden) return false;
     return copyValue === undefined || (copyValue !== normalizeValue(value) && !/^=\?|[^ -~]/.test(value));
   })?.[0];
 }

@@ -1,7 +1,7 @@
 // What a job keeps besides content and times. It follows from the job's settings and from what its stores can do.
 
 import { isAudit, type JobSettings } from './job.ts';
-import { isBucket, type Location } from './location.ts';
+import { isBucket, type BucketLocation, type Location } from './location.ts';
 import { preserves } from './metadata.ts';
 import { hasStableIds, type StoreProfiles } from './store-profile.ts';
 import { featuresOf } from './store-types.ts';
@@ -51,4 +51,21 @@ export function writesManifest(settings: JobSettings, profiles: StoreProfiles | 
 
 export function usesSourceManifests({ source, srcManifest }: JobSettings): boolean {
   return source.type !== 'http' && srcManifest !== 'ignore';
+}
+
+/** Whether the job has the destination's server fetch objects from the source, wherever it can verify the result. */
+export function copiesOnServer({ source, destination, serverSideCopy }: JobSettings, profiles: StoreProfiles): boolean {
+  if (!isBucket(source) || !isBucket(destination) || serverSideCopy === false) return false;
+  const loginOf = ({ type, domain, region, credentials }: BucketLocation): string =>
+    JSON.stringify([
+      type,
+      domain,
+      region,
+      Object.entries(credentials)
+        .filter(([, value]) => value)
+        .sort(),
+    ]);
+  const isOneService = loginOf(source) === loginOf(destination) && !source.customDomain && !destination.customDomain;
+  const trustsChecksums = [source, destination].every((each) => each.connectionOptions.trustChecksums !== false);
+  return isOneService && trustsChecksums && profiles.destinations[0]?.reportsChecksums === true;
 }

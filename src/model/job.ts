@@ -36,6 +36,8 @@ export const CUT_OVER_DEFAULTS = {
   closingCheck: true,
 } as const satisfies Partial<JobSettings>;
 
+export const RESTORE_DEFAULTS = { restoreDays: 7, restoreTier: 'Standard' } as const satisfies Partial<JobSettings>;
+
 /** A job file that has been checked. Most fields have the name of their key; `config/keys.ts` says what each means. */
 export interface JobSettings {
   readonly name: string;
@@ -67,6 +69,13 @@ export interface JobSettings {
   readonly srcManifest?: 'use' | 'ignore';
   readonly storageClass?: string;
   readonly isServerSideEncryption: boolean;
+  readonly destKmsKeyId?: string;
+  readonly restoreArchived?: boolean;
+  /** Unset, these two act as in `RESTORE_DEFAULTS`. */
+  readonly restoreDays?: number;
+  readonly restoreTier?: 'Expedited' | 'Standard' | 'Bulk';
+  /** Unset acts as `true`. */
+  readonly serverSideCopy?: boolean;
   readonly migrateVersions: boolean;
   readonly reportPush: boolean;
   readonly logPush: 'none' | 'all' | 'errors';
@@ -157,6 +166,7 @@ export function restartKeyOf(settings: JobSettings): string {
     manifest,
     symlinks,
     overwriteMode,
+    [settings.serverSideCopy, settings.restoreArchived, settings.restoreDays, settings.restoreTier],
     trashKeyOf(settings),
   ]);
 }

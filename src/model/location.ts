@@ -1,6 +1,12 @@
 // The locations of a job's source and destination.
 
-import { isFileServerName, type DialectName, type FileServerName } from './store-types.ts';
+import {
+  isFileServerName,
+  providerAt,
+  type DialectName,
+  type FileServerName,
+  type ProviderName,
+} from './store-types.ts';
 
 export interface LocalLocation {
   readonly type: 'local';
@@ -65,6 +71,15 @@ export interface Credentials extends KerberosLogin {
   readonly profile?: string;
   readonly instanceRole?: boolean;
   readonly privateKeyFile?: string;
+  readonly anonymous?: boolean;
+  readonly roleArn?: string;
+  readonly externalId?: string;
+  readonly webIdentityTokenFile?: string;
+  readonly oidcProviderArn?: string;
+  readonly tenantId?: string;
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  readonly loginDomain?: string;
 }
 
 /** How to connect to a server. Each field has the name of its key, without `src` or `dest`. */
@@ -77,12 +92,16 @@ export interface ConnectionOptions {
   readonly charset?: string;
   readonly maxConnections?: number;
   readonly maxOpenFiles?: number;
+  readonly legacyAlgorithms?: boolean;
+  readonly requesterPays?: boolean;
+  /** Unset acts as `true`. */
+  readonly trustChecksums?: boolean;
 }
 
 interface Remote {
   /** The value of `srcType` or `destType`. It differs from `type` for a provider such as `cos`, which speaks S3. */
   readonly typeName: string;
-  /** `SCHEME://HOST[:PORT]`. Several NameNodes are comma-separated. */
+  /** `SCHEME://HOST[:PORT]`, and for a bucket's endpoint any path. Several NameNodes are comma-separated. */
   readonly domain: string;
   readonly credentials: Credentials;
   readonly connectionOptions: ConnectionOptions;
@@ -95,6 +114,8 @@ export interface BucketLocation extends Remote {
   readonly bucket: string;
   readonly region: string;
   readonly pathStyle: boolean;
+  /** The endpoint is the bucket's own name, so neither the host nor the path names the bucket. */
+  readonly customDomain?: boolean;
 }
 
 export interface ServerLocation extends Remote {
@@ -128,6 +149,12 @@ export function hasEncryptedCredentials(location: Location): boolean {
 
 export function isBucket(location: Location): location is BucketLocation {
   return 'bucket' in location;
+}
+
+/** The service that holds the bucket. A job of the type `s3` may name the endpoint of another provider. */
+export function serviceOf({ typeName, domain }: BucketLocation): ProviderName {
+  const owner = typeName === 's3' ? providerAt(new URL(domain).hostname) : undefined;
+  return owner === undefined || owner === 'oss' || owner === 'azure' ? (typeName as ProviderName) : owner;
 }
 
 /** The type of the store, as job files and logs name it. */

@@ -27,12 +27,25 @@ export const NO_XATTRS: Xattrs = {};
 export const NO_EXTENDED_METADATA: ExtendedMetadata = { acl: NO_ACL, xattrs: NO_XATTRS };
 
 /** The values of the key `preserve`. An empty list keeps all that both sides and the credentials allow. */
-export const PRESERVE_VALUES = ['mode', 'owner', 'acl', 'xattr', 'hardlinks', 'sparse', 'setid', 'none'] as const;
+export const PRESERVE_VALUES = [
+  'mode',
+  'owner',
+  'acl',
+  'xattr',
+  'hardlinks',
+  'sparse',
+  'setid',
+  'tags',
+  'none',
+] as const;
 export type Preserve = readonly (typeof PRESERVE_VALUES)[number][];
 
 /** What a store can keep of a file, and so what a copy can lack. `symlink` is a symbolic link as a whole. */
 export const FEATURES = ['mode', 'owner', 'acl', 'xattr', 'hardlinks', 'sparse', 'setid', 'symlink'] as const;
 export type Feature = (typeof FEATURES)[number];
+
+/** What `notKept` counts. `versions` are the old versions of an object that expired before their turn came. */
+export type Loss = Feature | 'times' | 'headers' | 'tags' | 'versions';
 
 /** The metadata that a destination must try to give a copy. */
 export interface TargetMetadata {
@@ -47,7 +60,7 @@ export interface TargetMetadata {
 }
 
 /** Whether a job tries to keep a feature. An ACL needs the mode, and set-id bits need the mode and the owner. */
-export function preserves(preserve: Preserve, feature: Feature): boolean {
+export function preserves(preserve: Preserve, feature: Feature | 'tags'): boolean {
   if (preserve.length === 0 || feature === 'symlink' || preserve.includes(feature)) return true;
   if (feature === 'mode') return preserve.includes('acl') || preserve.includes('setid');
   return feature === 'owner' && preserve.includes('setid');

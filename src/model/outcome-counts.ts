@@ -1,5 +1,5 @@
 import { type Entry, isCountedFile, type OutcomeReference } from './entry.ts';
-import type { Feature } from './metadata.ts';
+import type { Loss } from './metadata.ts';
 import { entryAt, isCounted, SILENT_SKIPS, type Outcome, type SkipReason, type Verification } from './outcome.ts';
 
 /** Things that a run counts besides the outcomes of its files. */
@@ -32,7 +32,7 @@ export interface OutcomeCounts {
   extraFiles: number;
   skips: Partial<Record<SkipReason, number>>;
   verifications: Partial<Record<Verification, number>>;
-  notKept: Partial<Record<Feature, number>>;
+  notKept: Partial<Record<Loss, number>>;
   tallies: Partial<Record<Tally, number>>;
   /** The earlier outcomes of the same run that these take the place of. */
   replaced: OutcomeReference[];
@@ -70,7 +70,7 @@ export function countOutcomes(entries: readonly Entry[], outcomes: readonly Outc
 }
 
 /** What counts as not kept. An outcome that only confirms an earlier one of its run adds nothing. */
-export function notKeptIn({ kind, details }: Entry, outcome: Outcome): readonly Feature[] {
+export function notKeptIn({ kind, details }: Entry, outcome: Outcome): readonly Loss[] {
   const isRepeated = outcome.reason === SILENT_SKIPS.confirmed || (kind === 'directory' && details?.isRepair === true);
   return (!isRepeated && outcome.details?.notKept) || [];
 }

@@ -1,6 +1,6 @@
 import type { Entry, Signature } from './entry.ts';
 import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
-import type { Feature } from './metadata.ts';
+import type { Loss } from './metadata.ts';
 import type { RelativePath } from './relative-path.ts';
 
 /** `done` means that the entry's action was carried out: the file was copied, or was compared and found equal. */
@@ -44,7 +44,7 @@ export interface Outcome {
   /** The entry's index in its task. */
   readonly index: number;
   readonly status: OutcomeStatus;
-  /** A skip's `SkipReason` or a failure's cause. */
+  /** A skip's `SkipReason`, a failure's cause, or the versions that a copy lacks. */
   readonly reason: string;
   /** Size and time of the version that was copied, which may be newer than the one that was scanned. */
   readonly sizeBytes: number;
@@ -87,7 +87,9 @@ export interface OutcomeDetails {
   readonly errorSummary?: readonly [ErrorKind, summary: string];
   /** The bucket holds an object that failed verification. No overwrite policy may keep it. */
   readonly hasBadCopy?: true;
-  readonly notKept?: readonly Feature[];
+  readonly notKept?: readonly Loss[];
+  /** The source removed the file when it was read. */
+  readonly isOnlyCopy?: true;
   /** Only the source's metadata has changed, and the copy is missing or altered. The closing check deals with that. */
   readonly isCopyLeftAlone?: true;
   /** The signature of the file that was read, if the file changed after the scan listed it. */

@@ -10,6 +10,8 @@ export interface RecordedCopy {
   readonly id?: string;
   /** When the copy was committed, by the clock of the disk that holds it. Only a local disk shares ferry's clock. */
   readonly committedMs?: number;
+  /** The source removed the file when it was read, so the copy is never stale, and no later file may destroy it. */
+  readonly isOnlyCopy?: true;
 }
 
 /** A file at the destination, as far as a listing or a `stat` shows it. */

@@ -5,7 +5,7 @@ import { FerryError } from './ferry-error.ts';
 import { type Job, type JobSettings, destinationsOf, isAudit } from './job.ts';
 import { writesManifest } from './job-policy.ts';
 import { locationKey } from './location.ts';
-import type { Feature } from './metadata.ts';
+import type { Loss } from './metadata.ts';
 import type { SkipReason, Verification } from './outcome.ts';
 import type { Tally } from './outcome-counts.ts';
 import { awaitsTrashApproval, isConclusive, MAX_CHECKS, type Pass } from './pass.ts';
@@ -84,7 +84,7 @@ export interface Run {
   readonly tallies: Readonly<Partial<Record<Tally, number>>>;
   readonly skips: Readonly<Partial<Record<SkipReason, number>>>;
   readonly verifications: Readonly<Partial<Record<Verification, number>>>;
-  readonly notKept: Readonly<Partial<Record<Feature, number>>>;
+  readonly notKept: Readonly<Partial<Record<Loss, number>>>;
   /** `partial` counts the synced bytes of large files that are not complete yet. */
   readonly bytes: Readonly<Record<'total' | 'transferred' | 'partial', number>>;
 }

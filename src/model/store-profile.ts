@@ -13,8 +13,12 @@ export interface StoreProfile extends Partial<FolderProfile>, Partial<FolderTrai
   readonly isInPool?: boolean;
   /** A rename on this file server does not replace a file, so the old file is moved aside first. */
   readonly needsSwap?: boolean;
+  /** This file server cannot continue an upload, so each file is sent in one transfer. */
+  readonly lacksResume?: boolean;
   /** This bucket verifies the CRC32C of each uploaded part. */
   readonly checksCrc32c?: boolean;
+  /** This bucket answers an upload with the content's own checksum, which it does not under KMS. */
+  readonly reportsChecksums?: boolean;
   /**
    * The key, in base64, that encrypts the URLs of an HTTP list in a shared ledger. It is null if the ledger has no
    * `ledgerSecret` to protect the key with, and absent if the ledger is not shared.

@@ -17,6 +17,9 @@ export function auditListing(source: Source, destinations: readonly Source[]): T
   return {
     capabilities: source.capabilities,
     list: (directory, _cursor, signal) => listBothSides(source, destinations, directory, signal),
+    async prefetch(directories, signal) {
+      await Promise.all([source, ...destinations].map((store) => store.prefetch?.(directories, signal)));
+    },
     async check(signal) {
       for (const store of [source, ...destinations]) await store.check(signal);
     },

@@ -57,6 +57,7 @@ const MIGRATIONS: readonly ((database: Sqlite.Database) => void)[] = [
         when old.place != new.place and new.sequence is not null
         begin insert into removals select name, old.name, old.place, new.recorded, new.sequence from directories where id = old.directory; end`);
   },
+  (database) => database.exec('alter table entries add column is_only_copy integer'),
 ];
 
 export function migrateCatalogue(database: Sqlite.Database): void {

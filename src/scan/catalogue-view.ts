@@ -137,6 +137,8 @@ export class CatalogueView {
   #contentStatusOf(entry: Entry, record: CatalogueRecord | undefined): PlannedStatus {
     const isOfThisRun = this.isOfThisRun(record);
     if (record === undefined) return 'new';
+    // The source has removed the file that was copied, so this is another, whatever its size and time.
+    if (record.copy?.isOnlyCopy && record.state === 'copied') return 'changed';
     if (!isOfThisRun && !this.trustsEarlierRuns) return this.#statusInFullCopy(entry, record);
     const isLaterPass = this.pass.number > 0;
     if (entry.isOpaque && (isOfThisRun || isLaterPass)) {

@@ -13,7 +13,17 @@ import { IN_SCOPE, IS_DIRECTORY, storedNameOf, type RecordState } from './catalo
 import { BAD_COPY, EXCLUDED, IN_DOUBT, signatureAfter, signatureOf, UNVERIFIED } from './signatures.ts';
 
 const OUTCOME_COLUMNS = ['signature', 'state', 'run', 'task', 'entry'];
-const COPY_COLUMNS = ['place', 'file_id', 'checksum', 'copy_size', 'copy_mtime', 'copy_id', 'copy_committed', 'mtime'];
+const COPY_COLUMNS = [
+  'place',
+  'file_id',
+  'checksum',
+  'copy_size',
+  'copy_mtime',
+  'copy_id',
+  'copy_committed',
+  'mtime',
+  'is_only_copy',
+];
 const METADATA_COLUMNS = [
   'source_metadata',
   'copy_metadata',
@@ -165,6 +175,7 @@ export class CatalogueWriter {
       listed?.id ?? idInIdentity(outcome.identity),
       event.committedMs,
       isDescribed ? outcome.mtimeUs : null,
+      details?.isOnlyCopy ? 1 : null,
     );
     this.#putWithCopy.run(...values);
   }

@@ -18,7 +18,8 @@ const NAMES_PER_FETCH = 2000;
 const MAX_RECORDS_PER_FILE_ID = 8;
 const RECORD_COLUMNS =
   'signature, state, run, task, entry, place, copy_size, copy_mtime, copy_id, copy_committed, ' +
-  'file_id, source_metadata, copy_metadata, description is not null, link_key, is_unlinked, target_id, target_committed';
+  'file_id, source_metadata, copy_metadata, description is not null, link_key, is_unlinked, target_id, target_committed, ' +
+  'is_only_copy';
 const WITH_LINK_TARGET = 'left join link_targets on link_targets.key = link_key';
 /** The tables that are built from the ledger's events. */
 const BUILT_TABLES = ['entries', 'directories', 'places', 'cursor', 'link_targets', 'manifests', 'removals'];
@@ -78,6 +79,7 @@ type RecordRow<Key> = [
   isUnlinked: number | null,
   targetId: string | null,
   targetCommitted: number | null,
+  isOnlyCopy: number | null,
 ];
 
 type FileIdRow = [...RecordRow<string>, checksum: string | null, directory: string];
@@ -264,8 +266,8 @@ export class Catalogue {
       )
       .raw();
     return this.#byFileId.all({ scope, fileId }).map((row) => ({
-      path: childOf(row[20] as RelativePath, row[0] as RelativePath),
-      checksum: row[19] ?? '',
+      path: childOf(row[21] as RelativePath, row[0] as RelativePath),
+      checksum: row[20] ?? '',
       record: toRecord(row),
     }));
   }
@@ -338,7 +340,10 @@ function toRecord(row: readonly [...RecordRow<unknown>, ...unknown[]]): Catalogu
     runId: row[3] ?? 0,
     outcome: [row[4], row[5]],
     destinationIndex: row[6] ?? 0,
-    copy: sizeBytes === null ? undefined : { sizeBytes, mtimeUs: row[8], id: row[9] ?? undefined, committedMs },
+    copy:
+      sizeBytes === null
+        ? undefined
+        : { sizeBytes, mtimeUs: row[8], id: row[9] ?? undefined, committedMs, isOnlyCopy: row[19] ? true : undefined },
     fileId: row[11] ?? undefined,
     sourceMetadata: row[12] ?? undefined,
     copyMetadata: row[13] ?? undefined,

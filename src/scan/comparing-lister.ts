@@ -30,6 +30,10 @@ export function comparingLister(sides: Sides, view: CatalogueView): TreeLister {
     capabilities: source.capabilities,
     list: source.list.bind(source),
     isListed: source.isListed?.bind(source),
+    async prefetch(directories, signal) {
+      const stores = view.listsDestination ? [source, ...destinations] : [source];
+      await Promise.all(stores.map((store) => store.prefetch?.(directories, signal)));
+    },
     async check(signal) {
       for (const store of [source, ...destinations]) await store.check(signal);
     },

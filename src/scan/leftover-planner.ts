@@ -60,7 +60,7 @@ export class LeftoverPlanner {
     const view = this.#view;
     const finding = this.#findingFor(copy, record);
     // A temporary may belong to a job that is running.
-    const isProtected = finding === 'extra' && isTemporaryName(nameOf(copy.path));
+    const isProtected = finding === 'extra' && (isTemporaryName(nameOf(copy.path)) || record?.copy?.isOnlyCopy);
     return trashes(view.settings, finding) && !isProtected && !view.hasFailedInThisRun(record);
   }
 
@@ -84,7 +84,7 @@ export class LeftoverPlanner {
   /** Returns undefined for something that the pass does not look for, or that the filters leave out. */
   #findingFor(copy: ListedCopy, record: CatalogueRecord | undefined): Extract<Finding, 'stale' | 'extra'> | undefined {
     const view = this.#view;
-    const isStale = view.findsStale && isJobsCopy(copy, record);
+    const isStale = view.findsStale && isJobsCopy(copy, record) && !record?.copy?.isOnlyCopy;
     // A directory that the filters do not admit was made only for the files in it, and goes when they have gone.
     const isAdmitted =
       (isStale && copy.kind === 'directory') || this.#selector.excludingRule(asEntry(copy, record)) === undefined;

@@ -41,7 +41,7 @@ export interface ScanPage extends ListingPage {
 export type ListedDirectory = Pick<PendingDirectory, 'id' | 'path' | 'mtimeUs' | 'isDropped'>;
 
 /** What a scan needs of its stores. */
-export interface TreeLister extends Pick<Source, 'capabilities' | 'check' | 'list' | 'isListed'> {
+export interface TreeLister extends Pick<Source, 'capabilities' | 'check' | 'list' | 'prefetch' | 'isListed'> {
   /** If this is present, the scan calls it instead of `list`. Its pages have no cursor. */
   listBothSides?(directory: ListedDirectory, signal: AbortSignal): AsyncIterable<ScanPage>;
 }

@@ -70,6 +70,10 @@ export class TreeWalker {
       if (directories.length === 0 && this.#step.isEmpty) return this.#failedListings;
       if (directories.length === 0) await this.#descendAndCommit();
       const absence = new AbsenceProver(source, directories);
+      await source.prefetch?.(
+        directories.map(({ path }) => path),
+        signal,
+      );
       await forEachConcurrently(this.#groupBySubtree(directories), this.#concurrency, async (subtree) => {
         for (const directory of subtree)
           await this.#visit(directory, (earlierFailures.get(directory.id) ?? 0) + 1, absence);

@@ -4,7 +4,7 @@
 
 import type { Change, FeedPoint } from '../model/change-feed.ts';
 import type { Attributes, Entry, Signature } from '../model/entry.ts';
-import type { ObjectHeaders } from '../model/headers.ts';
+import type { ObjectHeaders, Tags } from '../model/headers.ts';
 import type { Metadata, TargetMetadata } from '../model/metadata.ts';
 import type { TrashedFile } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
@@ -52,6 +52,9 @@ export interface ProbeResult {
   readonly isReplaced?: boolean;
 }
 
+/** The `versionKey` of the first and of the last of some versions. */
+export type VersionSpan = readonly [first: string, last: string];
+
 export interface VersionHistory {
   /** The oldest version comes first. */
   readonly versions: readonly { readonly id: string; readonly versionKey: string; readonly sizeBytes: number }[];
@@ -59,6 +62,8 @@ export interface VersionHistory {
   readonly isDeleted: boolean;
   /** At a destination, the `versionKey` of the source version that ferry made the newest version from. */
   readonly copyOf?: string;
+  /** At a destination, the `leftOutVersions` that the newest version was uploaded with. */
+  readonly leftOutVersions?: VersionSpan;
 }
 
 // Sources
@@ -67,6 +72,8 @@ export interface Source extends Store {
   readonly capabilities: SourceCapabilities;
   /** Lists every entry of one directory, in any order. It ends without an error only if the listing is complete. */
   list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncIterable<ListingPage>;
+  /** Says that these directories are about to be listed. A bucket then lists many of them in one request. */
+  prefetch?(directories: readonly RelativePath[], signal: AbortSignal): Promise<void>;
   /** A flat source whose `list` costs a request for each file has this. Its entries are opaque. */
   listNames?(signal: AbortSignal): AsyncIterable<ListingPage>;
   /** Returns the entry that `list` would show for this path. Only a store that can tell without listing has this. */
@@ -114,6 +121,13 @@ export interface SourceFile {
   /** The checksums of the whole content, in hexadecimal, if the store keeps them. */
   readonly md5?: string;
   readonly crc64?: string;
+  /** The name that the source's provider has for the object's class. */
+  readonly storageClass?: string;
+  /** The object is known to have tags. Without `isThorough`, `readTags` asks only if it may have some. */
+  readonly hasTags?: boolean;
+  readTags?(isThorough: boolean, signal: AbortSignal): Promise<Tags>;
+  /** What the destination's server needs in order to fetch the object itself. */
+  readonly origin?: ObjectOrigin;
   /** The checksum that a manifest has for the content, as `ALGORITHM:HEX`. */
   readonly firstChecksum?: string;
   /** The object stands for a symbolic link, which no listing of a bucket shows. */
@@ -126,10 +140,23 @@ export interface SourceFile {
   nextExtent?(offsetBytes: number): Promise<Extent>;
   /** Reading a range costs all the bytes before it, unless it follows the range that was read last. */
   readonly isSequential?: boolean;
+  /** `requireUnchanged` has found that the source removed the file when it was read. The copy is now the only one. */
+  readonly isRemoved?: boolean;
+  /** After a copy has been cut short, this ends the download, and finds out whether the source has removed the file. */
+  wasRemoved?(): Promise<boolean>;
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader;
   /** Throws `changed` unless everything that was read belongs to the version that was opened. */
   requireUnchanged(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface ObjectOrigin {
+  readonly bucket: string;
+  readonly key: string;
+  readonly versionId?: string;
+  readonly etag: string;
+  /** Present if the ETag is made of the MD5s of several parts. It returns the size of the first, if the store says. */
+  firstPartBytes?(signal: AbortSignal): Promise<number | undefined>;
 }
 
 export interface RangeReader {
@@ -350,6 +377,20 @@ export interface ObjectDestination extends Store, Relocations, MetadataSetter {
     options: UploadOptions,
     signal: AbortSignal,
   ): Promise<FileWriter>;
+  /**
+   * Has the server copy an object of another of its buckets, and compares the checksums of the two. Returns undefined, with
+   * no object written, if it cannot be done that way. `state` is that of an earlier call that was cut short.
+   */
+  copyObject(
+    path: RelativePath,
+    file: SourceFile,
+    options: ServerCopyOptions,
+    signal: AbortSignal,
+  ): Promise<WriteResult | undefined>;
+  /** Gives an object these tags. Returns false if it does not have them afterwards. */
+  setTags(path: RelativePath, versionId: string | undefined, tags: Tags, signal: AbortSignal): Promise<boolean>;
+  /** Says that `putDirectoryMarker` is about to be called for these directories. */
+  prefetch(directories: readonly RelativePath[], signal: AbortSignal): Promise<void>;
   /** Removes the parts of an unfinished upload. It is no error if the upload is gone. */
   abortUpload(upload: SavedUpload, signal: AbortSignal): Promise<void>;
   /** Writes an object that stands for a directory, unless there are keys below that directory already. */
@@ -372,7 +413,12 @@ export interface SavedUpload {
 
 /** What a bucket must know before a file's first byte. */
 export interface UploadOptions {
-  readonly original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers' | 'versionKey' | 'md5'>;
+  readonly original: Pick<
+    SourceFile,
+    'sizeBytes' | 'mtimeUs' | 'headers' | 'versionKey' | 'md5' | 'storageClass' | 'isRemoved'
+  >;
+  /** With `migrateVersions`, the older versions that have been passed over because they are archived. */
+  readonly leftOutVersions?: VersionSpan;
   readonly metadata?: TargetMetadata;
   /** The content is the target of a symbolic link, and the object is marked as one. */
   readonly isLink?: boolean;
@@ -386,6 +432,12 @@ export interface UploadOptions {
   readonly confirmLease?: () => Promise<void>;
   /** Stores in the ledger what is needed to find the upload again. */
   saveState(state: string): Promise<void>;
+}
+
+export interface ServerCopyOptions extends UploadOptions {
+  readonly state: string | undefined;
+  /** It is called just before the object takes its name. */
+  beforeFinish(): Promise<void>;
 }
 
 /** The bandwidth limit. An upload applies it itself, because it buffers a part and sends it later. */

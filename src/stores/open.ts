@@ -1,8 +1,20 @@
 // From a job's settings to its stores. The code of a remote store loads only when a job needs it.
 
 import { FerryError } from '../model/ferry-error.ts';
-import { destinationFoldersOf, destinationsOf, sourceFoldersOf, type JobSettings } from '../model/job.ts';
-import { keepsModes, readsXattrs, takesObjectsAsLinks, usesSourceManifests } from '../model/job-policy.ts';
+import {
+  destinationFoldersOf,
+  destinationsOf,
+  RESTORE_DEFAULTS,
+  sourceFoldersOf,
+  type JobSettings,
+} from '../model/job.ts';
+import {
+  copiesOnServer,
+  keepsModes,
+  readsXattrs,
+  takesObjectsAsLinks,
+  usesSourceManifests,
+} from '../model/job-policy.ts';
 import {
   hasEncryptedCredentials,
   isBucket,
@@ -27,6 +39,8 @@ import {
 import { checkedAgainstManifests } from './manifest/checked-source.ts';
 import type { ManifestHolder } from './manifest/files.ts';
 import type { ManifestOptions, SourceManifests } from './manifest/source-manifests.ts';
+import type { BucketSourceOptions } from './object/object-source.ts';
+import type { StorageSettings } from './object/storage-policy.ts';
 import { FreeSpaceGuard } from './pools/free-space-guard.ts';
 import type { DestinationFolder } from './pools/placement.ts';
 import { PooledDestination } from './pools/pooled-destination.ts';
@@ -40,7 +54,7 @@ export interface StoreConfig {
 }
 
 /** `showsLinks` is as in the constructor of `Bucket`. */
-type RemoteOptions = ReadOptions & { readonly showsLinks?: boolean };
+type RemoteOptions = ReadOptions & Omit<BucketSourceOptions, 'hasVersions'> & { readonly showsLinks?: boolean };
 
 /** A source as a scan needs it. */
 export interface ListedSource {
@@ -50,7 +64,11 @@ export interface ListedSource {
 }
 
 /** Opens the source in order to read entries that a scan has listed. */
-export async function openSource(settings: JobSettings, profile: StoreProfile, options?: ReadOptions): Promise<Source> {
+export async function openSource(
+  settings: JobSettings,
+  profile: StoreProfile,
+  options?: RemoteOptions,
+): Promise<Source> {
   return joinFolders(settings, await openSourceFolders(settings, profile, options));
 }
 
@@ -71,6 +89,19 @@ export async function openListedSource(
     allowsAnyName: isBucket(settings.source),
   });
   return { source: manifests.source, manifests };
+}
+
+/** Opens the source for a copier. Only that asks for archived objects. */
+export function openSourceToCopy({ settings, profiles }: StoreConfig): Promise<Source> {
+  const {
+    restoreArchived,
+    restoreDays: days = RESTORE_DEFAULTS.restoreDays,
+    restoreTier: tier = RESTORE_DEFAULTS.restoreTier,
+  } = settings;
+  return openSource(settings, profiles.source, {
+    restore: restoreArchived ? { days, tier } : undefined,
+    defersContent: copiesOnServer(settings, profiles),
+  });
 }
 
 export async function openChangeFeed(location: Location): Promise<ChangeFeed> {
@@ -119,11 +150,11 @@ export async function openOwnFolderHolder(
   location: DestinationLocation,
   profile: StoreProfile,
   hasModes: boolean,
-  isServerSideEncryption = false,
+  storage?: StorageSettings,
 ): Promise<OwnFolderHolder> {
   if (location.type === 'local') return openLocalDestination(location, profile, hasModes);
   requireReadableCredentials(location);
-  if (isBucket(location)) return (await import('./object/open.ts')).openObjectMover(location, isServerSideEncryption);
+  if (isBucket(location)) return (await import('./object/open.ts')).openObjectMover(location, storage);
   return openServerDestination(location, profile, hasModes);
 }
 
@@ -137,7 +168,7 @@ export function requireReadableCredentials(location: Location): void {
 async function openSourceFolders(
   settings: JobSettings,
   profile: StoreProfile,
-  options?: ReadOptions,
+  options?: RemoteOptions,
 ): Promise<ManifestHolder[]> {
   const { source, symlinks, migrateVersions } = settings;
   if (source.type !== 'local') {
@@ -189,6 +220,10 @@ async function openRemoteSource(
   requireReadableCredentials(location);
   if (location.type === 'http') return new (await import('./http-list/list-source.ts')).ListSource(location, profile);
   if (isBucket(location))
-    return (await import('./object/open.ts')).openBucketSource(location, hasVersions, options?.showsLinks);
+    return (await import('./object/open.ts')).openBucketSource(
+      location,
+      { ...options, hasVersions },
+      options?.showsLinks,
+    );
   return openServerSource(location, side, options);
 }

@@ -1,6 +1,7 @@
 // A run's first contact with its stores.
 
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Selector } from '../config/selection/selector.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
@@ -30,9 +31,12 @@ import { openFileServer, type KeyPrefix } from './fs/open.ts';
 import { FolderOperations } from './fs/operation.ts';
 import { probeServerDestination } from './fs/server/probe.ts';
 import type { WriteProbeOptions } from './fs/write-probe.ts';
+import { CONNECT_TIMEOUT_MS, wasTransient } from './net/errors.ts';
 import { openListedSource, openSource, requireReadableCredentials } from './open.ts';
 import { FREE_SPACE_REMEDY, FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
+
+const PAUSES_BETWEEN_TRIES_MS = [500, 2000];
 
 export interface ProbeRequest {
   readonly settings: JobSettings;
@@ -65,8 +69,25 @@ interface RemoteProbeTarget extends Pick<Store, 'check' | 'close'> {
   probe(tag: string, signal: AbortSignal): Promise<ProbeResult>;
 }
 
-/** The source is probed first, so that a mistake in its keys leaves nothing at the destination. */
+/**
+ * A new job fails if its stores cannot be reached, since its keys are probably wrong. So a broken connection gets as many
+ * tries here as it would for a file. A server that has let a request time out gets no more.
+ */
 export async function probeStores(request: ProbeRequest, signal: AbortSignal): Promise<ProbedStores> {
+  const startMs = performance.now();
+  for (const pauseMs of PAUSES_BETWEEN_TRIES_MS) {
+    try {
+      return await probeOnce(request, signal);
+    } catch (error) {
+      if (!wasTransient(error) || performance.now() - startMs > CONNECT_TIMEOUT_MS) throw error;
+      await sleep(pauseMs, undefined, { signal });
+    }
+  }
+  return probeOnce(request, signal);
+}
+
+/** The source is probed first, so that a mistake in its keys leaves nothing at the destination. */
+async function probeOnce(request: ProbeRequest, signal: AbortSignal): Promise<ProbedStores> {
   const { settings, profiles } = request;
   const source = profiles ? resultOf(profiles.source) : await probeSource(request, signal);
   const destinations = profiles?.destinations.map(resultOf) ?? [];

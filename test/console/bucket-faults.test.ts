@@ -139,7 +139,7 @@ describe('reading', () => {
       'data/broken': expect.stringContaining('the connection was closed'),
       'data/gone': expect.stringContaining('yet no listing of the source shows that it is gone'),
       'data/proxied': expect.stringContaining('HTTP 404'),
-      'data/frozen': expect.stringContaining('it is archived; restore it'),
+      'data/frozen': expect.stringContaining('it is archived; set restoreArchived=true'),
     });
     expect((await site.stat()).skips).toEqual({ vanished: 1 });
     expect(oss.requests.filter(reads('frozen'))).toHaveLength(1);
@@ -279,7 +279,7 @@ describe('writing', () => {
     const expectInjected = [
       injectReply(
         oss,
-        ({ method }) => method === 'PUT',
+        ({ method, key }) => method === 'PUT' && !key.includes('.ferry-'),
         60,
         () => errorReply(503, 'SlowDown'),
       ),

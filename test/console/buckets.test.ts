@@ -65,7 +65,7 @@ describe('writing', () => {
     injectReply(oss, isWrite, 3, (_, { headers, ...request }) =>
       oss.serve({ ...request, headers: { ...headers, 'content-md5': undefined }, body: Buffer.from('BAD') }),
     );
-    const site = home.copySite(store, copies, keys);
+    const site = home.copySite(store, copies, { serverSideCopy: false, ...keys });
     expect((await site.run()).code).toBe(1);
     await site.must(...command);
     await site.must('wait', command.at(-1));
@@ -206,7 +206,7 @@ test('versions go oldest first, each once, with a delete marker where the source
     Object.fromEntries([...objects].map(([key, versions]) => [key, versions.map(({ content }) => String(content))]));
   const expectInjected = injectReply(
     oss,
-    ({ method, body }) => method === 'PUT' && String(body) === 'two',
+    ({ method, body, headers }) => method === 'PUT' && (String(body) === 'two' || 'x-oss-copy-source' in headers),
     3,
     () => errorReply(500, 'InternalError'),
   );

@@ -305,4 +305,5 @@ test('logPush writes its logs, and an outage of the log service neither holds a 
   await until('the push', () => pushed()?.drs_import_fail_log?.length === 2);
   for (const [log, records] of Object.entries(logs)) expect(summarise(pushed()[log])).toEqual(summarise(records));
   expect(site.log('tracker.log').join()).toMatch(/HTTP status 503/);
+  expect(sls.indexes.drs_import_fail_log).toMatchObject({ keys: { JobName: { type: 'text' } }, earlierLogs: 0 });
 });

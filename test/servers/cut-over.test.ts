@@ -11,7 +11,7 @@ import { TestCluster } from '../support/hdfs.ts';
 import { mountTmpfs } from '../support/mounts.ts';
 import { signal } from '../support/open-store.ts';
 import { serverForFile } from '../support/server-lifetime.ts';
-import { azuriteStore, minioStore, urlListStore, webHdfsStore } from '../support/server-stores.ts';
+import { azuriteStore, s3Store, urlListStore, webHdfsStore } from '../support/server-stores.ts';
 import { settingsOf } from '../support/settings.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
@@ -26,8 +26,8 @@ const [minio, azurite, sshd, pureFtpd, nginx] = [startMinio, startAzurite, start
 const MIRROR = { isIncremental: true, onSourceDelete: 'trash' };
 
 const DESTINATIONS = {
-  s3: () => minioStore(minio.server),
-  'versioned s3': () => minioStore(minio.server, true),
+  s3: () => s3Store(minio.server),
+  'versioned s3': () => s3Store(minio.server, true),
   azure: () => azuriteStore(azurite.server),
   sftp: () => folderStore(sshd.server.keys),
   ftp: () => folderStore(pureFtpd.server.keys),
@@ -64,7 +64,7 @@ test.each(Object.keys(DESTINATIONS))('%s follows renames and deletions, and give
 });
 
 test('a large object is moved in parts, with its metadata', async () => {
-  const store = await minioStore(minio.server);
+  const store = await s3Store(minio.server);
   await store.put({ large: 11 * MIB }, { Metadata: { mtime: '1500000000.5', colour: 'blue' }, ContentType: 'a/b' });
   const { destination } = settingsOf(destinationKeys(store));
   const dialect = { ...(await openDialect(destination)), maxCopyBytes: 5 * MIB };
@@ -80,7 +80,7 @@ test('a large object is moved in parts, with its metadata', async () => {
 });
 
 test('check warns of a lifecycle rule that would empty the trash of a versioned bucket', async () => {
-  const store = await minioStore(minio.server, true);
+  const store = await s3Store(minio.server, true);
   const site = home.copySite(folderWith({ file: 1 }), store, MIRROR);
   expect((await site.ferry('check', site.jobFile)).err).not.toContain('lifecycle rule');
   const rule = {

@@ -5,7 +5,7 @@ import { startAzurite, startMinio, startNginx, startPureFtpd, startSshd } from '
 import { TestCluster } from '../support/hdfs.ts';
 import { MockOss } from '../support/mock-oss.ts';
 import { serverForFile } from '../support/server-lifetime.ts';
-import { azuriteStore, hdfsStore, minioStore, urlListStore, webHdfsStore } from '../support/server-stores.ts';
+import { azuriteStore, hdfsStore, s3Store, urlListStore, webHdfsStore } from '../support/server-stores.ts';
 import { Site } from '../support/site.ts';
 import { destinationKeys, digestsOf, folderStore, ossStore, sourceKeys } from '../support/test-stores.ts';
 import { KIB, MIB, utf8 } from '../support/trees.ts';
@@ -18,7 +18,7 @@ const oss = serverForFile(() => new MockOss().start());
 
 const DESTINATIONS = {
   local: () => folderStore(),
-  s3: () => minioStore(minio.server),
+  s3: () => s3Store(minio.server),
   oss: () => ossStore(oss.server),
   azure: () => azuriteStore(azurite.server),
   sftp: () => folderStore(sshd.server.keys),

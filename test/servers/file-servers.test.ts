@@ -114,7 +114,7 @@ describe('SFTP', () => {
     const { keys } = await stopAfterTest(
       startSshd({
         settings: ['MaxSessions 1'],
-        subsystem: `/usr/bin/python3 ${resolve('test/support/short-reads.py')}`,
+        subsystem: `/usr/bin/python3 ${resolve('test/support/odd-sftp-server.py')} short-reads`,
       }),
     );
     const files = { ...manyFiles(50, 20 * KIB), large: 2 * MIB };

@@ -51,11 +51,11 @@ test('a directory is listed whatever its name, also by a server that takes -a fo
   expect(await entriesOf(source, 'failed, truncated')).toMatchObject([{ path: 'failed, truncated/file' }]);
 });
 
-test.each(['SIZE', 'MDTM'])('a file whose %s is refused has not vanished', async (refused) => {
+test.each(['SIZE', 'MDTM'])('a file whose %s is refused is found in a listing', async (refused) => {
   const command = interceptCommands((verb) => verb === refused && '550 No.');
   const source = await openAsSource(await behindProxy({ file: 1 }, { command }));
   const kinds = await Promise.all(['file', 'missing'].map((path) => errorKindOf(source.open({ path }, signal))));
-  expect(kinds).toEqual(['denied', 'not-found']);
+  expect(kinds).toEqual(['no error', 'not-found']);
 });
 
 test('words in a path do not change the kind of an error, and only a write can report a full disk', async () => {

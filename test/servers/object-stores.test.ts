@@ -10,7 +10,7 @@ import { httpProxy } from '../support/http-proxy.ts';
 import { MockOss } from '../support/mock-oss.ts';
 import { rcloneCopy, rcloneRemoteOf } from '../support/rclone.ts';
 import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
-import { azuriteStore, minioStore } from '../support/server-stores.ts';
+import { azuriteStore, s3Store } from '../support/server-stores.ts';
 import { until } from '../support/site.ts';
 import { folderStore, folderWith } from '../support/test-stores.ts';
 import { KIB, manyFiles, MIB, seededBytes, snapshot, utf8 } from '../support/trees.ts';
@@ -24,7 +24,7 @@ async function behindProxy(store, intercept) {
 }
 
 async function minioWith(files, extra) {
-  const store = await minioStore(minio.server);
+  const store = await s3Store(minio.server);
   await store.put(files, extra);
   return store;
 }
@@ -183,7 +183,7 @@ describe('S3', () => {
   test('a proxy carries requests in host style, with the credentials of an instance role', async () => {
     const bucket = await minioWith({});
     const server = await stopAfterTest(startMinio(undefined, { MINIO_DOMAIN: 'store.invalid' }));
-    const copies = await minioStore(server);
+    const copies = await s3Store(server);
     const proxy = await stopAfterTest(httpProxy(server.port));
     const login = {
       AccessKeyId: server.keys.AccessKey,
@@ -216,7 +216,7 @@ describe('S3', () => {
   });
 
   test('versions keep their order', async () => {
-    const [first, second] = [await minioStore(minio.server, true), await minioStore(minio.server, true)];
+    const [first, second] = [await s3Store(minio.server, true), await s3Store(minio.server, true)];
     for (const size of [1, LARGE, 3]) await first.put({ file: size, gone: size });
     await first.call('deleteObject', { Key: 'data/gone' });
     const site = new CopySite(first, second, { migrateVersions: true });
@@ -229,7 +229,7 @@ describe('S3', () => {
 
   test('a server that dies interrupts the job, which fails no file and goes on by itself', async () => {
     const server = await stopAfterTest(startMinio());
-    const site = new CopySite(folderWith(manyFiles(300, KIB)), await minioStore(server), { maxFilesPerSecond: 100 });
+    const site = new CopySite(folderWith(manyFiles(300, KIB)), await s3Store(server), { maxFilesPerSecond: 100 });
     const copying = site.expectSuccess();
     await site.untilRun((run) => run.files.transferred > 0);
     await server.kill();
@@ -240,7 +240,7 @@ describe('S3', () => {
 });
 
 describe.each([
-  ['S3', minio, minioStore],
+  ['S3', minio, s3Store],
   ['Azure', azurite, azuriteStore],
 ])('a large file and %s', (_, holder, makeStore) => {
   const SIZE = 100 * MIB;

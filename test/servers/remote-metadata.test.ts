@@ -10,14 +10,14 @@ import { rcloneCopy, rcloneRemoteOf } from '../support/rclone.ts';
 import { runIn, writeRichTree } from '../support/rich-tree.ts';
 import { rsyncDifferences } from '../support/rsync.ts';
 import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
-import { azuriteStore, minioStore } from '../support/server-stores.ts';
+import { azuriteStore, s3Store } from '../support/server-stores.ts';
 import { folderStore, folderWith, ossStore } from '../support/test-stores.ts';
 import { allocatedBytesOf, filesIn, MIB, modesIn } from '../support/trees.ts';
 
 const [minio, azurite, sshd, vsftpd] = [startMinio, startAzurite, startSshd, startVsftpd].map(serverForFile);
 
 const BUCKETS = {
-  S3: () => minioStore(minio.server),
+  S3: () => s3Store(minio.server),
   Azure: () => azuriteStore(azurite.server),
   OSS: async () => ossStore(await stopAfterTest(new MockOss().start())),
 };
@@ -83,7 +83,7 @@ describe.each(Object.entries(BUCKETS))('%s', (_, makeStore) => {
 test("rclone's --metadata reads the modes and owners that ferry writes, and ferry those that rclone writes", async () => {
   const [folder, byRclone, byFerry] = [folderWith({ file: 1, large: 17 * MIB }), folderStore(), folderStore()];
   runIn(folder.root, 'chown 12:34 file large; chmod 640 file; chmod 755 large');
-  const [first, second] = [await minioStore(minio.server), await minioStore(minio.server)];
+  const [first, second] = [await s3Store(minio.server), await s3Store(minio.server)];
   await copy(folder, first);
   await rcloneCopy('--metadata', rcloneRemoteOf(first), byRclone.root);
   await rcloneCopy('--metadata', folder.root, rcloneRemoteOf(second));
@@ -92,7 +92,7 @@ test("rclone's --metadata reads the modes and owners that ferry writes, and ferr
 });
 
 test("a change of mode keeps an object's own headers and tags", async () => {
-  const [folder, bucket] = [folderWith({ 'page.html': 'text' }), await minioStore(minio.server)];
+  const [folder, bucket] = [folderWith({ 'page.html': 'text' }), await s3Store(minio.server)];
   const own = { ContentType: 'text/x-odd', CacheControl: 'no-cache', StorageClass: 'REDUCED_REDUNDANCY' };
   fs.utimesSync(join(folder.root, 'page.html'), 1e9, 1e9);
   await bucket.put({ 'page.html': 'text' }, { ...own, Tagging: 'a=b', Metadata: { mine: '1', mtime: '1000000000' } });

@@ -12,7 +12,7 @@ import { SYSTEM_KEYS } from '../../src/config/system-keys.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { MockOss } from '../support/mock-oss.ts';
 import { serverForFile, stopAfterTest } from '../support/server-lifetime.ts';
-import { azuriteStore, minioStore, urlListStore } from '../support/server-stores.ts';
+import { azuriteStore, s3Store, urlListStore } from '../support/server-stores.ts';
 import { settingsOf } from '../support/settings.ts';
 import { Site, until } from '../support/site.ts';
 import { folderStore, ossStore, sourceKeys } from '../support/test-stores.ts';
@@ -33,7 +33,7 @@ async function writeJobFiles(site) {
   const { keys, directory } = sshd.server;
   const SecretKey = fs.readFileSync(join(directory, 'guest.txt'), 'utf8').trim();
   const stores = {
-    minio: await minioStore(minio.server),
+    minio: await s3Store(minio.server),
     oss: ossStore(oss.server),
     azure: await azuriteStore(azurite.server),
     sftp: folderStore({ ...keys, AccessKey: 'guest', PrivateKeyFile: undefined, SecretKey }),

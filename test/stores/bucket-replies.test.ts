@@ -84,7 +84,7 @@ describe.each(['s3', 'oss'])('a listing of %s', (Type) => {
     ['gives no token and takes no marker', () => TRUNCATED],
   ])('that %s fails', async (_, more) => {
     const bucket = await bucketWith({}, { Type });
-    bucket.answer = ({ query }) => page(['a'], more(query['continuation-token']));
+    bucket.answer = ({ query }) => page(['a/'], more(query['continuation-token']));
     await expect(pathsOf(bucket)).rejects.toThrow('the listing makes no progress');
   });
 });

@@ -55,6 +55,34 @@ describe('a URL of a list', () => {
     expect(await errorKindOf(again.requireUnchanged(signal))).toBe('changed');
   });
 
+  test.each([
+    [() => 'abc', 'no error'],
+    [(turn) => `ab${turn}`, 'changed'],
+  ])('whose every reply has another ETag is kept only if its content is the same: %s', async (bodyOf, kind) => {
+    let turn = 0;
+    const answer = () => ({ headers: { 'content-length': 3, etag: `"${(turn += 1)}"` }, body: bodyOf(turn) });
+    expect(await errorKindOf(contentOf(...(await listServedBy(answer))))).toBe(kind);
+  });
+
+  test('whose ranges have other ETags is read in one reply at the next try', async () => {
+    let turn = 0;
+    const [source, entry] = await listServedBy(() => ({
+      status: 206,
+      headers: { 'content-range': 'bytes 0-2/3', etag: `"${(turn += 1)}"` },
+      body: 'abc',
+    }));
+    const file = await source.open(entry, signal);
+    expect(await errorKindOf(file.range(1, 1, signal).read(Buffer.alloc(1)))).toBe('changed');
+    expect([file.isSequential, (await source.open(entry, signal)).isSequential]).toEqual([false, true]);
+  });
+
+  test('is followed to a Location whose bytes are not ASCII', async () => {
+    const location = Buffer.from('/é').toString('latin1');
+    const answer = ({ url }) =>
+      url === '/%C3%A9' ? whole : { status: url === '/file' ? 302 : 404, headers: { location }, body: Buffer.alloc(0) };
+    expect(await contentOf(...(await listServedBy(answer)))).toBe('abc');
+  });
+
   test('of unknown length is counted for an audit', async () => {
     const [source, entry] = await listServedBy(() => ({ body: 'abc' }));
     expect((await source.stat(entry.path, signal, entry)).sizeBytes).toBe(3);

@@ -18,7 +18,7 @@ export const IN_PARTS = { multipartUploadThreshold: '200k', multipartUploadPartS
 export const isListing = ({ key, query }) => key === '' && 'delimiter' in query;
 export const isRead = ({ method, key }) => method === 'GET' && key !== '';
 export const isWrite = ({ method, key }) => method === 'PUT' && key === 'data/file';
-export const isPart = ({ method, query }) => method === 'PUT' && 'partNumber' in query;
+export const isPart = ({ method, key, query }) => method === 'PUT' && 'partNumber' in query && !key.includes('.ferry-');
 export const isCompletion = ({ method, query }) => method === 'POST' && 'uploadId' in query;
 
 export async function bucketWith(files = {}, isVersioned = false) {

@@ -8,8 +8,8 @@ import { buffer } from 'node:stream/consumers';
 
 const REGION = 'cn-test';
 const STORED_HEADERS =
-  /^(content-(type|encoding|language|disposition)|cache-control|expires|x-oss-(meta-.*|storage-class|server-side-encryption|object-acl))$/;
-const STORAGE_HEADERS = /^x-oss-(storage-class|server-side-encryption|object-acl)$/;
+  /^(content-(type|encoding|language|disposition)|cache-control|expires|x-oss-(meta-.*|storage-class|server-side-encryption(-key-id)?|object-acl))$/;
+const STORAGE_HEADERS = /^x-oss-(storage-class|server-side-encryption(-key-id)?|object-acl)$/;
 
 const encode = (text) =>
   encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
@@ -50,6 +50,8 @@ export const errorReply = (status, Code) => ({ status, body: xml('Error', { Code
 export class MockOss {
   secret = 'stand-in-secret';
   token;
+  /** Maps the id of each temporary key to `{ secret, token, expiresAtMs }`. */
+  sessions = new Map();
   pageKeys = 1000;
   /** The server's clock is ahead of the real time by this much. */
   skewMs = 0;
@@ -149,8 +151,10 @@ export class MockOss {
         headers.authorization,
       ) ?? [];
     const time = headers['x-oss-date'] ?? '';
-    if (id !== 'id') return errorReply(403, 'InvalidAccessKeyId');
-    if (headers['x-oss-security-token'] !== this.token) return errorReply(403, 'SecurityTokenExpired');
+    const login = id === 'id' ? this : this.sessions.get(id);
+    if (login === undefined) return errorReply(403, 'InvalidAccessKeyId');
+    if (headers['x-oss-security-token'] !== login.token || Date.now() > login.expiresAtMs)
+      return errorReply(403, 'SecurityTokenExpired');
     const signedMs = Date.parse(time.replace(/(....)(..)(..T..)(..)/, '$1-$2-$3:$4:'));
     if (!(Math.abs(signedMs - Date.now() - this.skewMs) < 900_000)) return errorReply(403, 'RequestTimeTooSkewed');
 
@@ -180,7 +184,7 @@ export class MockOss {
     ].join('\n');
     const wanted = [...steps, toSign].reduce(
       (secret, step) => createHmac('sha256', secret).update(step).digest(),
-      `aliyun_v4${this.secret}`,
+      `aliyun_v4${login.secret}`,
     );
     return scope === steps.join('/') && signature === wanted.toString('hex')
       ? undefined
@@ -197,20 +201,34 @@ export class MockOss {
     if ('uploads' in query || 'uploadId' in query) return this.#multipart(bucket, request);
     if ('versioning' in query)
       return { body: xml('VersioningConfiguration', { Status: bucket.isVersioned ? 'Enabled' : undefined }) };
+    if ('encryption' in query)
+      return bucket.encryption === undefined
+        ? errorReply(400, 'NoSuchServerSideEncryptionRule')
+        : {
+            body: xml('ServerSideEncryptionRule', {
+              ApplyServerSideEncryptionByDefault: { SSEAlgorithm: bucket.encryption },
+            }),
+          };
     if (key === '') return this.#list(bucket, query);
     if (headers['x-oss-forbid-overwrite'] === 'true' && !bucket.isVersioned && bucket.objects.has(key))
       return errorReply(409, 'FileAlreadyExists');
     if (method === 'PUT' && 'x-oss-copy-source' in headers) return this.#copy(request);
-    if (method === 'PUT') return { headers: headersOf(this.put(request.bucket, key, body, headers)) };
+    if (method === 'PUT' && !('tagging' in query))
+      return { headers: headersOf(this.put(request.bucket, key, body, headers)) };
     if (method === 'DELETE') return this.#delete(bucket, request);
 
     const version = bucket.objects.get(key)?.findLast(({ id }) => (query.versionId ?? id) === id);
     if (!version?.content) return errorReply(404, 'NoSuchKey');
     const Grant = version.headers['x-oss-object-acl'] ?? 'default';
     if ('acl' in query) return { body: xml('AccessControlPolicy', { AccessControlList: { Grant } }) };
-    if ('tagging' in query) return { body: xml('Tagging', { TagSet: '' }) };
-    if (method === 'GET' && /Archive/.test(version.headers['x-oss-storage-class']) && !version.isRestored)
-      return errorReply(403, 'InvalidObjectState');
+    if ('tagging' in query && method === 'PUT') version.tagging = String(body);
+    if ('tagging' in query) return { body: version.tagging ?? xml('Tagging', { TagSet: '' }) };
+    if ('restore' in query) {
+      if (version.restoreRequest !== undefined) return errorReply(409, 'RestoreAlreadyInProgress');
+      version.restoreRequest = String(body);
+      return { status: 202 };
+    }
+    if (method === 'GET' && isFrozen(version)) return errorReply(403, 'InvalidObjectState');
     if ((headers['if-match'] ?? version.etag) !== version.etag) return errorReply(412, 'PreconditionFailed');
     const { content } = version;
     const all = {
@@ -218,6 +236,8 @@ export class MockOss {
       ...version.headers,
       ...headersOf(version),
       'last-modified': version.at.toUTCString(),
+      'x-oss-restore': restoreInfoOf(version),
+      'x-oss-tagging-count': version.tagging?.match(/<Tag>/g)?.length,
     };
     const [, first, last] = /^bytes=(\d+)-(\d+)$/.exec(headers.range) ?? [];
     // The server ignores a range that does not fit the object, and sends the whole object.
@@ -231,16 +251,26 @@ export class MockOss {
 
   /** The copy has the metadata of the original, unless that is replaced. Its storage class and encryption come from the request alone. */
   #copy({ bucket, key, headers }) {
-    const [, fromBucket, fromKey] = /^\/([^/]+)\/(.*)$/.exec(headers['x-oss-copy-source']);
-    const original = this.buckets.get(fromBucket).objects.get(decodeURIComponent(fromKey))?.at(-1);
-    if (!original?.content) return errorReply(404, 'NoSuchKey');
-    if ((headers['x-oss-copy-source-if-match'] ?? original.etag) !== original.etag)
-      return errorReply(412, 'PreconditionFailed');
+    const original = this.#originalOf(headers);
+    if (original.status !== undefined) return original;
     const pick = (from, isStorage) => Object.entries(from).filter(([name]) => STORAGE_HEADERS.test(name) === isStorage);
     const metadata = headers['x-oss-metadata-directive'] === 'REPLACE' ? headers : original.headers;
     const kept = Object.fromEntries([...pick(metadata, false), ...pick(headers, true)]);
     const copy = this.put(bucket, key, original.content, kept, original.etag.slice(1, -1));
     return { headers: headersOf(copy), body: xml('CopyObjectResult', { ETag: copy.etag }) };
+  }
+
+  /** Returns the version that a copy names, or an error reply. */
+  #originalOf(headers) {
+    const [, bucket, key, versionId] = /^\/([^/]+)\/([^?]*)(?:\?versionId=(.*))?$/.exec(headers['x-oss-copy-source']);
+    const original = this.buckets
+      .get(bucket)
+      .objects.get(decodeURIComponent(key))
+      ?.findLast(({ id }) => (versionId ?? id) === id);
+    if (!original?.content) return errorReply(404, 'NoSuchKey');
+    if (isFrozen(original)) return errorReply(403, 'InvalidObjectState');
+    const isSame = (headers['x-oss-copy-source-if-match'] ?? original.etag) === original.etag;
+    return isSame ? original : errorReply(412, 'PreconditionFailed');
   }
 
   #delete({ objects, isVersioned }, { bucket, key, query: { versionId } }) {
@@ -277,13 +307,14 @@ export class MockOss {
     const listEntries = (isWanted) =>
       page
         .filter(({ version }) => version && isWanted(version))
-        .map(({ key, version: { content, etag, at, id }, isLatest }) => ({
+        .map(({ key, version, version: { content, etag, at, id }, isLatest }) => ({
           Key: encodeKey(key),
           LastModified: at.toISOString(),
           ETag: etag,
           Type: 'Normal',
           Size: content?.length,
-          StorageClass: 'Standard',
+          StorageClass: version.headers['x-oss-storage-class'] ?? 'Standard',
+          RestoreInfo: restoreInfoOf(version),
           ...(hasVersions && { VersionId: id, IsLatest: isLatest, Owner: { ID: '1', DisplayName: '1' } }),
         }));
     const CommonPrefixes = page.filter(({ version }) => !version).map(({ key }) => ({ Prefix: encodeKey(key) }));
@@ -323,14 +354,16 @@ export class MockOss {
 
   #multipart({ uploads }, { method, bucket, key, query, headers, body }) {
     if ('uploads' in query && method === 'GET') {
-      const Upload = [...uploads]
+      const all = [...uploads]
         .filter(([, each]) => each.key.startsWith(query.prefix ?? ''))
         .map(([UploadId, each]) => ({ Key: each.key, UploadId, Initiated: wholeSecond().toISOString() }));
+      const rest = all.slice(all.findIndex(({ UploadId }) => UploadId === query['upload-id-marker']) + 1);
+      const Upload = rest.slice(0, this.pageKeys);
       return {
         body: xml('ListMultipartUploadsResult', {
-          IsTruncated: false,
-          NextKeyMarker: '',
-          NextUploadIdMarker: '',
+          IsTruncated: Upload.length < rest.length,
+          NextKeyMarker: Upload.at(-1)?.Key ?? '',
+          NextUploadIdMarker: Upload.at(-1)?.UploadId ?? '',
           Upload,
         }),
       };
@@ -344,12 +377,13 @@ export class MockOss {
     if (upload?.key !== key) return errorReply(404, 'NoSuchUpload');
     if (method === 'DELETE') return uploads.delete(query.uploadId) && { status: 204 };
     if (method === 'PUT') {
-      upload.parts[Number(query.partNumber)] = {
-        content: body,
-        etag: `"${md5(body, 'hex').toUpperCase()}"`,
-        crc: crc64(body),
-      };
-      return { headers: headersOf(upload.parts[Number(query.partNumber)]) };
+      const original = 'x-oss-copy-source' in headers ? this.#originalOf(headers) : undefined;
+      if (original?.status !== undefined) return original;
+      const [first, last] = headers['x-oss-copy-source-range']?.match(/\d+/g).map(Number) ?? [];
+      const content = original?.content.subarray(first, last + 1) ?? body;
+      const part = { content, etag: `"${md5(content, 'hex').toUpperCase()}"`, crc: crc64(content) };
+      upload.parts[Number(query.partNumber)] = part;
+      return { headers: headersOf(part), body: original && xml('CopyPartResult', { ETag: part.etag }) };
     }
     if (method === 'GET') {
       const after = Number(query['part-number-marker'] || 0);
@@ -387,4 +421,14 @@ export class MockOss {
 
 function headersOf({ etag, crc, id }) {
   return { etag, 'x-oss-hash-crc64ecma': crc, 'x-oss-version-id': id };
+}
+
+/** A test ends a restore by setting the version's `isRestored`. */
+function isFrozen({ headers, isRestored }) {
+  return /Archive/.test(headers['x-oss-storage-class']) && !isRestored;
+}
+
+function restoreInfoOf({ restoreRequest, isRestored }) {
+  if (isRestored) return 'ongoing-request="false", expiry-date="Sun, 16 Apr 2117 08:12:33 GMT"';
+  return restoreRequest === undefined ? undefined : 'ongoing-request="true"';
 }

@@ -17,7 +17,7 @@ const LogGroup = protobuf
   .root.lookupType('LogGroup');
 
 export async function startMockSls(keyId, secret) {
-  const service = { projects: {}, isDown: false, refusals: 0, endpoint: '' };
+  const service = { projects: {}, indexes: {}, isDown: false, refusals: 0, endpoint: '' };
   const answer = ({ method, url, headers }, body) => {
     const signed = Object.keys(headers)
       .filter((name) => /^x-(log|acs)-/.test(name))
@@ -40,6 +40,8 @@ export async function startMockSls(keyId, secret) {
     if (path === '/logstores') return void (project[JSON.parse(body).logstoreName] ??= []);
     const store = project[path.split('/')[2]];
     if (store === undefined) return [404, 'LogStoreNotExist'];
+    if (path.endsWith('/index'))
+      return void (service.indexes[path.split('/')[2]] = { ...JSON.parse(body), earlierLogs: store.length });
     for (const { pairs } of LogGroup.decode(body).logs)
       store.push(Object.fromEntries(pairs.map(({ key, value }) => [key, value])));
   };

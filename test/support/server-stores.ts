@@ -14,14 +14,14 @@ const percentEncode = (path) =>
   path.replace(/[^\w./-]/g, (byte) => `%${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
 
 /**
- * Returns a test store in a new MinIO bucket. It also has `call(name, input)`, which sends any other command of the
+ * Returns a test store in a new bucket of any S3 server. It also has `call(name, input)`, which sends any other command of the
  * SDK.
  */
-export async function minioStore({ keys }, isVersioned = false) {
+export async function s3Store({ keys }, isVersioned = false) {
   const credentials = { accessKeyId: keys.AccessKey, secretAccessKey: keys.SecretKey };
   const client = new sdk.S3({
     endpoint: keys.Domain,
-    region: 'us-east-1',
+    region: keys.Region ?? 'us-east-1',
     forcePathStyle: true,
     credentials,
     defaultsMode: 'legacy',

@@ -213,7 +213,9 @@ test('each live key is a field of the settings, or belongs to a store', () => {
   expect(Object.keys(parse(LOCAL).settings)).toEqual(expect.arrayContaining(LIVE_FIELDS));
   const ofSource = LIVE_KEYS.filter((name) => name.startsWith('src')).join(' ');
   expect(ofSource.replaceAll('src', '')).toBe(
-    'AccessKey SecretKey SessionToken CredentialsFile Profile HadoopConfDir Keytab Principal TicketCache Krb5Config CaFile PrivateKeyFile HostKey MaxConnections',
+    'AccessKey SecretKey SessionToken CredentialsFile Profile HadoopConfDir Keytab Principal TicketCache Krb5Config ' +
+      'RoleArn ExternalId WebIdentityTokenFile OidcProviderArn TenantId ClientId ClientSecret LoginDomain RequesterPays ' +
+      'TrustChecksums CaFile PrivateKeyFile HostKey LegacyAlgorithms MaxConnections',
   );
 });
 

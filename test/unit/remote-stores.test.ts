@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { uploadLayout } from '../../src/execute/stream/part-layout.ts';
-import { parseListLine, parseMlsdLine } from '../../src/stores/fs/ftp/listing-lines.ts';
+import { parseListLine, parseMlsdLine, parseShownDate } from '../../src/stores/fs/ftp/listing-lines.ts';
 import { metadataOf, formatSeconds } from '../../src/stores/object/object-headers.ts';
 import { CRC64 } from '../../src/util/crc64.ts';
 import { forAll } from '../support/seeded.ts';
@@ -86,8 +86,8 @@ describe("a line of an FTP server's listing", () => {
       const file = { name: listed, kind: 'file', sizeBytes: 12 };
       const mlsd = parseMlsdLine(`Type=File;Size=12;Modify=20240413194051.360; ${listed}`);
       expect(mlsd).toEqual({ ...file, mtimeUs: 1_713_037_251_000_000 });
-      expect(parseListLine(`-rw-r--r--    1 0        0              12 Dec 31 23:59 ${listed}`)).toEqual(file);
-      expect(parseListLine(`12-31-24  11:59PM                   12 ${listed}`)).toEqual(file);
+      expect(parseListLine(`-rw-r--r--    1 0        0              12 Dec 31 23:59 ${listed}`)).toMatchObject(file);
+      expect(parseListLine(`12-31-24  11:59PM                   12 ${listed}`)).toMatchObject(file);
     });
   });
 
@@ -97,24 +97,42 @@ describe("a line of an FTP server's listing", () => {
       for (const owners of ['ftp ftp', '1000 100', 'ftp 50', 'ftp', 'me Domain Users']) {
         for (const listed of ['cam 1 2024-01-05 1200 a.mp4', 'a 7 May 01 2020 b', ' 7 May 01 10:00 .']) {
           const line = `-rw-r--r--+ 1 ${owners} 1234 ${time} ${listed}`;
-          expect(parseListLine(line), line).toEqual({ name: listed, kind: 'file', sizeBytes: 1234 });
+          expect(parseListLine(line), line).toMatchObject({ name: listed, kind: 'file', sizeBytes: 1234 });
         }
       }
     },
   );
 
+  test('of IIS keeps the blanks at both ends of a name', () => {
+    expect(parseListLine('01-05-24  12:00PM                   3  a ')).toMatchObject({ name: ' a ', sizeBytes: 3 });
+    expect(parseListLine('01-05-24  12:00PM       <DIR>           a ')).toMatchObject({
+      name: ' a ',
+      kind: 'directory',
+    });
+  });
+
+  test.each([
+    ['Jan  5 12:00', '2024-01-05T12:00Z'],
+    ['Dec 24 12:00', '2023-12-24T12:00Z'],
+    ['5 Jan  2020', '2020-01-05T00:00Z'],
+    ['2024-01-05 12:00', '2024-01-05T12:00Z'],
+    ['01-05-24  01:30PM', '2024-01-05T13:30Z'],
+  ])('with the date %s stands for %s in February 2024', (shown, time) => {
+    expect(parseShownDate(shown, Date.parse('2024-02-01'))).toBe(Date.parse(time) * 1000);
+  });
+
   test('gives links and devices their kinds', () => {
-    expect(parseListLine('lrwxrwxrwx 1 0 0 4 Jan 05 12:00 a -> b')).toEqual({
+    expect(parseListLine('lrwxrwxrwx 1 0 0 4 Jan 05 12:00 a -> b')).toMatchObject({
       name: 'a',
       kind: 'symlink',
       sizeBytes: 0,
     });
-    expect(parseListLine('crw-rw-rw- 1 0 0 1,   3 Jan 05 12:00 a')).toEqual({
+    expect(parseListLine('crw-rw-rw- 1 0 0 1,   3 Jan 05 12:00 a')).toMatchObject({
       name: 'a',
       kind: 'special',
       sizeBytes: 0,
     });
-    expect(parseListLine('12-31-24  11:59PM  <DIR>  a')).toEqual({ name: 'a', kind: 'directory', sizeBytes: 0 });
+    expect(parseListLine('12-31-24  11:59PM  <DIR>  a')).toMatchObject({ name: 'a', kind: 'directory', sizeBytes: 0 });
   });
 
   test('gives null if it is no entry, and undefined if it is malformed', () => {

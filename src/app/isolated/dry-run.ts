@@ -26,7 +26,7 @@ import type { ScanJournal } from '../../scan/scan-journal.ts';
 import { TreeWalker, type WalkOptions } from '../../scan/tree-walker.ts';
 import type { Source } from '../../stores/contract.ts';
 import { warningsAbout } from '../../stores/manifest/source-manifests.ts';
-import { interceptSource } from '../../stores/middleware/intercept.ts';
+import { interceptSource, wrapListing } from '../../stores/middleware/intercept.ts';
 import { openListedSource } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';
 import { NO_LINKS, UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
@@ -36,13 +36,15 @@ import { beatOnEachCall } from './heartbeat.ts';
 import { inspectDestination, type DestinationInspection, type DryRunRequest } from './inspect-destination.ts';
 
 const MAX_EXAMPLES = 5;
-const DIRECTORIES_PER_BATCH = 256;
+const DIRECTORIES_PER_BATCH = 1000;
 const ROOT_ID = 1;
 
 /** `check --json` prints these fields under these names. */
 export interface DryRunResult extends Omit<DestinationInspection, 'readers'> {
   readonly copied: { files: number; bytes: number };
   readonly skipped: Partial<Record<SkipReason, number>>;
+  /** The objects that cannot be read until they have been restored from an archive. */
+  readonly archived: { files: number; bytes: number };
   /** The space that the copies would take. Holes and further names of a file take none. */
   readonly neededBytes: number;
   /** The files that the filters leave out, by the first rule that does. */
@@ -63,13 +65,14 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
     onFound: (found, ignored) => void manifestWarnings.push(...warningsAbout(found, ignored)),
     onPart: heartbeat,
   });
-  const source = interceptSource(listed.source, beatOnEachCall(heartbeat));
+  const archivedPaths = new SpillMap<true>();
+  const source = interceptSource(notingArchived(listed.source, archivedPaths), beatOnEachCall(heartbeat));
   const { readers, ...inspection } = await inspectDestination(request, await source.stat(ROOT, signal), signal);
   const journal = new DryRunJournal(
     settings,
     source,
     readers.map((reader) => interceptSource(reader, beatOnEachCall(heartbeat))),
-    inspection.writesManifest,
+    { writesManifest: inspection.writesManifest, archivedPaths },
   );
   const planner = new Planner(new Selector(settings, Date.now), actionPolicyOf(settings));
   const firstNames = firstNamesIn(new SpillMap<RelativePath>());
@@ -79,9 +82,10 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
     : undefined;
   // A second try at a directory would need its first pages, which this journal does not keep.
   await new TreeWalker({ settings, source, planner, journal, signal, orderLinks, maxTries: 1 }).walk(new Map());
-  const { copied, neededBytes, skipped, examples, trouble } = journal;
+  const { copied, archived, neededBytes, skipped, examples, trouble } = journal;
   return {
     copied,
+    archived,
     neededBytes,
     skipped,
     filtered: journal.counts.filteredByRule,
@@ -92,14 +96,26 @@ export async function dryRun(request: DryRunRequest, heartbeat: () => void): Pro
   };
 }
 
+/** A task's entries do not say which of them are archived. */
+function notingArchived(source: Source, paths: SpillMap<true>): Source {
+  return wrapListing(source, async function* (...parameters) {
+    for await (const page of source.list(...parameters)) {
+      for (const { path, isArchived } of page.entries) if (isArchived) paths.set(path, true);
+      yield page;
+    }
+  });
+}
+
 class DryRunJournal implements ScanJournal {
   readonly copied: DryRunResult['copied'] = { files: 0, bytes: 0 };
+  readonly archived: DryRunResult['archived'] = { files: 0, bytes: 0 };
   readonly skipped: DryRunResult['skipped'] = {};
   readonly examples: DryRunResult['examples'] = [];
   readonly trouble: DryRunResult['trouble'] = { count: 0, causes: [] };
   readonly counts = emptyScanCounts();
   neededBytes = 0;
   readonly #writesManifest: boolean;
+  readonly #archivedPaths: SpillMap<true>;
   readonly #settings: JobSettings;
   readonly #policy: ActionPolicy;
   readonly #source: Source;
@@ -109,7 +125,13 @@ class DryRunJournal implements ScanJournal {
   readonly #pending: PendingDirectory[] = [pendingDirectory(ROOT_ID, { path: ROOT, mtimeUs: 0 })];
   #lastId = ROOT_ID;
 
-  constructor(settings: JobSettings, source: Source, destinations: readonly Source[], writesManifest: boolean) {
+  constructor(
+    settings: JobSettings,
+    source: Source,
+    destinations: readonly Source[],
+    { writesManifest, archivedPaths }: { writesManifest: boolean; archivedPaths: SpillMap<true> },
+  ) {
+    this.#archivedPaths = archivedPaths;
     this.#writesManifest = writesManifest;
     this.#settings = settings;
     this.#policy = actionPolicyOf(settings);
@@ -192,6 +214,13 @@ class DryRunJournal implements ScanJournal {
 
   #countCopied(entry: Entry): void {
     const { path, sizeBytes, allocatedBytes = sizeBytes, details } = entry;
+    const readsContent = !isAudit(this.#settings) || this.#settings.auditMode === 'detailed';
+    if (readsContent && this.#archivedPaths.get(path)) {
+      this.archived.files += 1;
+      this.archived.bytes += sizeBytes;
+      if (!this.#settings.restoreArchived)
+        throw new FerryError('archived', 'it is archived; set restoreArchived=true', this.#contextOf(entry));
+    }
     this.copied.files += 1;
     if (details?.waitsFor !== 'hard-link') {
       this.copied.bytes += sizeBytes;

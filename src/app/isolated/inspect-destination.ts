@@ -67,7 +67,7 @@ async function inspectRemote(
 }
 
 async function losesTrash(location: BucketLocation, signal: AbortSignal): Promise<boolean> {
-  const bucket = await (await import('../../stores/object/open.ts')).openObjectMover(location, false);
+  const bucket = await (await import('../../stores/object/open.ts')).openObjectMover(location);
   return bucket.losesTrash(signal).finally(() => bucket.close());
 }
 

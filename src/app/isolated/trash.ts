@@ -71,7 +71,7 @@ export async function visitHiddenVersions(
   heartbeat: () => void,
 ): Promise<Pick<TrashPart, 'files' | 'bytes'>> {
   const { openObjectMover } = await import('../../stores/object/open.ts');
-  const bucket = await openObjectMover(location as BucketLocation, false);
+  const bucket = await openObjectMover(location as BucketLocation);
   const sum = { files: 0, bytes: 0 };
   await forEachConcurrently(paths, HIDDEN_CONCURRENCY, async (path) => {
     const hidden = await bucket.findHidden(path, restores, signal);

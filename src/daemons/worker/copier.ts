@@ -10,7 +10,7 @@ import { isLocalToLocal } from '../../model/job.ts';
 import type { Lease } from '../../model/task.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { setHeapGrowthFor } from '../../process/v8-flags.ts';
-import { openSource, type StoreConfig } from '../../stores/open.ts';
+import { openSourceToCopy, type StoreConfig } from '../../stores/open.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopierApi, LimitKind, WorkerApi } from './copier-api.ts';
 
@@ -80,8 +80,8 @@ class Copier implements CopierApi {
   }
 
   async #open(config: StoreConfig): Promise<ThreadResources> {
-    const { settings, profiles } = config;
-    const resources = await openThreadResources(await openSource(settings, profiles.source), config, {
+    const { settings } = config;
+    const resources = await openThreadResources(await openSourceToCopy(config), config, {
       byteLimiter: this.#byteLimiter,
       fileLimiter: this.#fileLimiter,
       leaseGuard: new LeaseGuard(() => this.#worker.call('leaseRemainingMs')),

@@ -26,6 +26,8 @@ const SHARD_BYTES = 256 * MIB;
 /** How long shards get to save their progress. After that, the copier is taken to be hung and is killed. */
 const STOP_TIMEOUT_MS = 10_000;
 const RECLAIM_INTERVAL_MS = 2000;
+const RESTORE_WARNING =
+  'the source has archived objects; the run asks for them, and copies each once it has been restored';
 
 /** What the worker knows about a run in one pass of its loop. */
 export interface RunSnapshot {
@@ -219,14 +221,17 @@ export class RunExecutor {
     const lacksSpace = shortage !== undefined;
     // A deferred task is dispatched only when no other is left, so waiting for space now holds nothing up.
     if (lacksSpace && isDeferred) this.#backOff(shortage);
+    const awaitsRestore = results.some((result) => result.awaitsRestore);
+    const defersFor = lacksSpace ? 'space' : awaitsRestore ? 'restore' : undefined;
     const cleanup = {
       cleanedEarlierEpochs: results.every((result) => result.cleanedEarlierEpochs),
       mayHaveLeftTemporaries: results.some((result) => result.mayHaveLeftTemporaries),
     };
     await this.#daemon.retryUntilDone(async () => {
-      const isUnfinished = await ledger.attempts.release(lease, cleanup, lacksSpace);
-      if (!isUnfinished && !lacksSpace) this.#clearOutage();
-      if (isUnfinished && !lacksSpace) {
+      if (awaitsRestore && !isDeferred) await ledger.runs.addWarnings(runId, [RESTORE_WARNING]);
+      const isUnfinished = await ledger.attempts.release(lease, cleanup, defersFor);
+      if ((!isUnfinished || awaitsRestore) && !lacksSpace) this.#clearOutage();
+      if (isUnfinished && defersFor === undefined) {
         await queue.giveBack(runId, lease.taskId);
         wakeup.notify('worker');
       } else {

@@ -55,7 +55,7 @@ async function tryOnce(context: ActionContext, item: WorkItem, startMs: number):
     return {
       index,
       status: 'done',
-      reason: '',
+      reason: result.reason ?? '',
       sizeBytes: result.sizeBytes,
       mtimeUs: result.mtimeUs,
       tries: 1,

@@ -18,6 +18,7 @@ import { hasSameKindAndSize, mustBeNew, reasonToKeep } from '../overwrite-policy
 import { compareContents, compareLinks, type Evidence } from '../stream/content-comparison.ts';
 import { revealsEdits } from '../stream/digest.ts';
 import { hasChecksum } from '../stream/source-checksum.ts';
+import { withLosses } from '../stream/outcome-details.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';
 import { alignMetadata, narrowExisting, recordExisting, statExactly } from './existing-metadata.ts';
 
@@ -76,7 +77,9 @@ export async function outcomeForTakenName(context: ActionContext, item: WorkItem
     ...(await skippedOutcome(context, item, { ...pair, copy: own ?? pair.copy }, 'exists', own === undefined)),
     ...evidence,
   };
-  return own === undefined ? outcome : { ...outcome, status: 'done', reason: '' };
+  if (own === undefined) return outcome;
+  const losses = (item.isInDoubt && (await context.strategy.completeAdopted?.(item))) || [];
+  return { ...outcome, status: 'done', reason: '', details: withLosses(outcome.details, losses) };
 }
 
 /** A change of metadata is no reason to send a file whose copy someone has taken away or edited. A closing check is. */

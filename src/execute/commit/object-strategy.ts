@@ -4,9 +4,11 @@
 
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
 import { FerryError, hasKind, isStoreWide } from '../../model/ferry-error.ts';
-import type { ObjectHeaders } from '../../model/headers.ts';
+import type { ObjectHeaders, Tags } from '../../model/headers.ts';
+import { copiesOnServer } from '../../model/job-policy.ts';
 import { mayKeepCopy } from '../../model/job.ts';
-import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
+import { isBucket } from '../../model/location.ts';
+import type { Loss, Metadata, TargetMetadata } from '../../model/metadata.ts';
 import { basicOutcome, entryAt } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint, type UncleanTask } from '../../model/task.ts';
@@ -21,10 +23,12 @@ import type {
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
+import { formatDigest } from '../stream/digest.ts';
 import { dropCheckpoint, streamFile } from '../stream/file-copy.ts';
 import type { WriteTarget } from '../stream/write-target.ts';
 import { copyLink } from '../stream/link-copy.ts';
 import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';
+import { copyTags } from '../stream/tags.ts';
 import { copyVersions } from '../stream/versions.ts';
 import { IntentBatcher } from './intent-batcher.ts';
 import { makeWay, needsGuard } from './replacement-guard.ts';
@@ -34,10 +38,12 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   readonly #context: ShardContext;
   readonly #destination: ObjectDestination;
   readonly #intents: IntentBatcher;
+  readonly #copiesOnServer: boolean;
 
   constructor(context: ShardContext, destination: ObjectDestination) {
     this.#context = context;
     this.#destination = destination;
+    this.#copiesOnServer = copiesOnServer(context.settings, context.profiles);
     this.#intents = new IntentBatcher((batch) => context.storeIntents(batch));
   }
 
@@ -54,14 +60,23 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   }
 
   async write(item: WorkItem): Promise<CopyResult | undefined> {
-    const { settings, hasRivals } = this.#context;
+    const { settings, hasRivals, source, signal } = this.#context;
     // Without an intent, the attempt after a crash would take ferry's own copy for a file that someone else put there.
     const mayBeMistaken =
       mayKeepCopy(settings) || settings.migrateVersions || item.entry.details?.recordedCopy !== undefined;
-    if (hasRivals || (mayBeMistaken && !item.isInDoubt)) await this.#storeIntent(item);
+    if (hasRivals || (mayBeMistaken && !item.isInDoubt)) {
+      // An entry with an intent escapes the overwrite policy, so it gets none while it waits for a restore.
+      if (settings.restoreArchived && !settings.migrateVersions && item.entry.kind === 'file')
+        await (await source.open(item.entry, signal)).close();
+      await this.#storeIntent(item);
+    }
     if (item.entry.kind === 'symlink') return copyLink(this.#context, item, this);
     if (!settings.migrateVersions) return this.#upload(item);
-    return copyVersions(this.#context, this.#destination, item, (version) => this.#upload(version));
+    return copyVersions(this.#context, this.#destination, item, {
+      upload: (version) => this.#upload(version),
+      abandon: (version) => this.abandon(version),
+      completeAdopted: (version) => this.completeAdopted(version),
+    });
   }
 
   layoutOf(file: SourceFile): PartLayout {
@@ -114,8 +129,40 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
     );
   }
 
-  async beforeFinish(item: WorkItem, file: Pick<SourceFile, 'sizeBytes' | 'mtimeUs'>): Promise<void> {
-    if (needsGuard(this.#context, item)) await makeWay(this.#context, item, file, this.#context.signal);
+  async copyOnServer(item: WorkItem, file: SourceFile): Promise<WriteResult | undefined> {
+    const { signal } = this.#context;
+    const { checkpoint } = item;
+    if (!this.#copiesOnServer || !mayCopyOnServer(this.#context, item, file)) return undefined;
+    if (checkpoint !== undefined && checkpoint.sourceVersion !== file.version) await this.abandon(item);
+    let isFinishing = false;
+    const beforeFinish = async (): Promise<void> => {
+      await this.beforeFinish(item, file);
+      isFinishing = true;
+    };
+    try {
+      const options = { ...this.#optionsFor(item, file, undefined), state: item.checkpoint?.upload, beforeFinish };
+      return await this.#destination.copyObject(item.entry.path, file, options, signal);
+    } catch (error) {
+      item.avoidsServerCopy = true;
+      if (isFinishing) this.onErrorAfterFinish(item, error, false);
+      throw error;
+    }
+  }
+
+  async completeAdopted(item: WorkItem): Promise<Loss[]> {
+    const { source, signal } = this.#context;
+    if (item.entry.kind !== 'file' || !isBucket(this.#context.settings.source)) return [];
+    const file = await source.open(item.entry, signal);
+    return copyTags(this.#context, item, { file, target: this, written: {} }).finally(() => file.close());
+  }
+
+  setTags(item: WorkItem, written: Pick<WriteResult, 'versionId'>, tags: Tags): Promise<boolean> {
+    return this.#destination.setTags(item.entry.path, written.versionId, tags, this.#context.signal);
+  }
+
+  async beforeFinish(item: WorkItem, file: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'isRemoved'>): Promise<void> {
+    const signal = file.isRemoved ? NEVER_ABORTED : this.#context.signal;
+    if (needsGuard(this.#context, item)) await makeWay(this.#context, item, file, signal);
   }
 
   onErrorAfterFinish(item: WorkItem, error: unknown, hasFinished: boolean): void {
@@ -150,6 +197,10 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   /** A bucket has no directories. Those that stay empty get a marker object in the last phase. */
   async makeDirectory(): Promise<void> {}
 
+  prepareDirectories(paths: readonly RelativePath[]): Promise<void> {
+    return this.#destination.prefetch(paths, this.#context.signal);
+  }
+
   async setDirectoryMetadata(path: RelativePath, mtimeUs: number): Promise<Metadata[]> {
     await this.#destination.putDirectoryMarker(path, mtimeUs, this.#context.signal);
     return [];
@@ -175,6 +226,7 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
     const context = this.#context;
     return {
       metadata,
+      leftOutVersions: item.leftOutVersions,
       recordsMd5: context.recordsMd5,
       mustBeNew: mustBeNew(context.settings, item.hasBadCopy),
       rateLimiter: context.byteLimiter,
@@ -199,6 +251,20 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   async #storeIntent(item: WorkItem): Promise<void> {
     item.claim = await this.#intents.add(basicOutcome(item.index, item.entry, 'done', '', Date.now()));
   }
+}
+
+/** The server's copy gives no checksum but the source's own, and cannot be sent on a condition about the destination. */
+function mayCopyOnServer(context: ShardContext, item: WorkItem, { md5, crc64, firstChecksum }: SourceFile): boolean {
+  const { settings, recorder, recordsMd5, isLedgerShared } = context;
+  const checksum = (md5 ?? crc64) === undefined ? undefined : formatDigest({ crc32c: 0, md5, crc64 });
+  const lacksChecksum =
+    (recordsMd5 && md5 === undefined) ||
+    (recorder.writesManifest && checksum === undefined) ||
+    (firstChecksum ?? checksum) !== checksum;
+  const needsCondition = mustBeNew(settings, item.hasBadCopy) || (isLedgerShared && settings.migrateVersions);
+  const hasBegunUpload = savedBytesOf(item.checkpoint) > 0;
+  const isUnfit = item.avoidsServerCopy || item.hasBadCopy || item.entry.isOpaque;
+  return !lacksChecksum && !needsCondition && !hasBegunUpload && !isUnfit;
 }
 
 export async function abortUploads(

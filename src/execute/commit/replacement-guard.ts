@@ -35,8 +35,8 @@ export function needsGuard({ settings }: ShardContext, { entry, claim, hasBadCop
 }
 
 /**
- * Throws `claimed` if the name belongs to another job. If it has a copy of this job that someone has changed, that goes to
- * the trash, and `item.trashed` is set. `next` describes the copy that is about to take the name.
+ * Throws `claimed` if the name belongs to another job. If it has a copy of this job that someone has changed, or whose
+ * source was removed on download, that goes to the trash, and `item.trashed` is set. `next` describes the copy that is about to take the name.
  */
 export async function makeWay(
   context: ShardContext,
@@ -51,7 +51,9 @@ export async function makeWay(
   const recorded =
     recordedCopy && waitsFor === 'hard-link' ? { ...recordedCopy, committedMs: undefined } : recordedCopy;
   const files = await filesAt(context, entry.path, signal);
-  const others = files.filter((file) => recorded === undefined || !isRecordedCopy(context, recorded, file));
+  const others = files.filter(
+    (file) => recorded === undefined || recorded.isOnlyCopy || !isRecordedCopy(context, recorded, file),
+  );
   if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.isInFlight))) {
     const detail = `the job ${claim.jobName} has copied a file of this name from another source`;
     throw new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);

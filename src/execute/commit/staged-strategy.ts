@@ -8,7 +8,7 @@ import type { Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { keepsHoles, keepsModes } from '../../model/job-policy.ts';
 import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
-import type { Outcome } from '../../model/outcome.ts';
+import { failedOutcome, type Outcome } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import type {
@@ -19,9 +19,10 @@ import type {
   SymbolicLink,
   WriteResult,
 } from '../../stores/contract.ts';
-import { NO_LINKS } from '../../stores/temporary-name.ts';
+import { NO_LINKS, temporaryFileName } from '../../stores/temporary-name.ts';
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
+import { LostOnDownloadError } from '../lost-on-download.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
 import { dropCheckpoint, streamFile } from '../stream/file-copy.ts';
 import type { WriteTarget } from '../stream/write-target.ts';
@@ -126,10 +127,18 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     return unchangedIntents;
   }
 
-  /** After a failed sync the kernel may have dropped the data, so no temporary of the group can be trusted. */
+  /** After a failed sync the kernel may have dropped the data, so no temporary of the group can be trusted. One whose source is gone is still better than nothing. */
   async rollBack(group: readonly PendingOutcome[]): Promise<void> {
     this.#context.noteOrphanedTemporary();
-    for (const { item } of group) if (item.isWritten) await this.abandon(item).catch(() => {});
+    for (const { item, outcome } of group) {
+      if (!item.isWritten) continue;
+      if (!outcome?.details?.isOnlyCopy) await this.abandon(item).catch(() => {});
+      else
+        await this.#destination
+          .publish(item.temporary, NEVER_ABORTED, true)
+          .catch(() => this.#rescue(item))
+          .catch(() => {});
+    }
   }
 
   makeDirectory(path: RelativePath): Promise<void> {
@@ -169,9 +178,18 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
         mustBeNew(this.#context.settings, item.hasBadCopy),
       );
     } catch (error) {
-      pending.outcome = await onPublishError(item, error);
+      pending.outcome = pending.outcome?.details?.isOnlyCopy
+        ? failedOutcome(item.index, item.entry, new LostOnDownloadError(error, await this.#rescue(item)), Date.now())
+        : await onPublishError(item, error);
     }
     item.isWritten = false;
+  }
+
+  /** Gives the temporary a name that no clean-up removes, and returns that name. */
+  async #rescue(item: WorkItem): Promise<string | undefined> {
+    const tag = `rescued-${item.temporary.tag}`;
+    const isRescued = await this.#destination.takeOver(item.temporary, tag, NEVER_ABORTED);
+    return isRescued ? temporaryFileName(tag) : undefined;
   }
 
   /** A changed copy must be safe in the trash before its name is given away. */

@@ -2,7 +2,7 @@
 // keep the same promises: a real name never stands for a partial file, the ledger never records more than is durable,
 // and the next attempt can tell what a crash has left.
 
-import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
+import type { Loss, Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { Entry } from '../../model/entry.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
@@ -18,6 +18,8 @@ export interface CommitStrategy {
   abandon(item: WorkItem): Promise<void>;
   /** Whether a file that has taken the entry's name may be ferry's own copy, from a try that seemed to fail. */
   mayHavePublished(item: WorkItem): boolean;
+  /** Gives such a copy the tags, which are set after its content. Returns what it still lacks. */
+  completeAdopted?(item: WorkItem): Promise<Loss[]>;
   /**
    * Makes a group's copies durable under their real names, after which their outcomes may be recorded. If the outcomes
    * have been encoded as intents and none has changed, it returns that batch, which saves encoding them again.
@@ -26,6 +28,8 @@ export interface CommitStrategy {
   /** Removes the unpublished copies of a group whose commit failed. It throws nothing. */
   rollBack(group: readonly PendingOutcome[]): Promise<void>;
   makeDirectory(path: RelativePath): Promise<void>;
+  /** Says that `setDirectoryMetadata` is about to be called for these directories. */
+  prepareDirectories?(paths: readonly RelativePath[]): Promise<void>;
   /** Returns the metadata that the directory then has in each destination folder that keeps it. */
   setDirectoryMetadata(path: RelativePath, mtimeUs: number, target: TargetMetadata | undefined): Promise<Metadata[]>;
   /** For an entry that is about to fail with `error`. Throws a store-wide error if no other file could be written either. */

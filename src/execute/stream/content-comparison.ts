@@ -69,8 +69,8 @@ async function compareBytes(context: ShardContext, original: SourceFile, copy: S
     if (!isSame) break;
   }
   // A file that changed during the comparison is tried again, and is not reported as different.
-  await original.requireUnchanged(signal);
-  await copy.requireUnchanged(signal);
+  // Both sides give back their connections before either asks for one, or two comparisons could wait for each other.
+  await Promise.all([original.requireUnchanged(signal), copy.requireUnchanged(signal)]);
   if (!isSame) throw differenceError('the copy has other content');
   const digest = digester.finish();
   requireFirstChecksum(original, digest);

@@ -5,12 +5,14 @@ import type { TargetMetadata } from '../../model/metadata.ts';
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
+import { LostOnDownloadError } from '../lost-on-download.ts';
 import { ContentCopy } from './content-copy.ts';
 import { formatDigest } from './digest.ts';
 import { copyLink } from './link-copy.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 import { needsMd5 } from './part-layout.ts';
-import { verifyCopy, verifySourceChecksums } from './verification.ts';
+import { copyTags } from './tags.ts';
+import { lossesOf, verifyCopy, verifySourceChecksums, verifyWriteResult } from './verification.ts';
 import type { WriteTarget } from './write-target.ts';
 
 /**
@@ -44,6 +46,8 @@ async function streamOnce(context: ShardContext, item: WorkItem, target: WriteTa
     if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
     // The request for a temporary is inside the `try`, because even one that fails may have made the file.
     try {
+      const copied = target.copyOnServer && (await copyOnServer(context, item, file, target));
+      if (copied !== undefined) return copied;
       const resumed =
         item.checkpoint && (await resumeOrAbandon(context, item, { file, target, metadata }, item.checkpoint));
       const writer = resumed ?? (await target.create(item, file, metadata));
@@ -52,10 +56,46 @@ async function streamOnce(context: ShardContext, item: WorkItem, target: WriteTa
     } catch (error) {
       const isUnusable = error instanceof FerryError && (error.invalidatesCopy || error.kind === 'exposed');
       if (item.checkpoint === undefined || isUnusable) await target.abandon(item);
-      throw error;
+      throw (await isLostOnDownload(file, error)) ? new LostOnDownloadError(error) : error;
     }
   } finally {
     await file.close();
+  }
+}
+
+/** An error of the source itself is left to the retries, which tell a file that has vanished from an outage. */
+async function isLostOnDownload(file: SourceFile, error: unknown): Promise<boolean> {
+  if (!file.isRemoved && error instanceof FerryError && error.side === 'source') return false;
+  return (await file.wasRemoved?.().catch(() => false)) ?? false;
+}
+
+/** Between two buckets, all metadata is in the headers, so the recorder has only a manifest to describe the copy for. */
+async function copyOnServer(
+  context: ShardContext,
+  item: WorkItem,
+  file: SourceFile,
+  target: WriteTarget,
+): Promise<CopyResult | undefined> {
+  const startMs = performance.now();
+  const written = await target.copyOnServer?.(item, file);
+  if (written === undefined) return undefined;
+  try {
+    const verification = verifyWriteResult(context, file, { crc32c: 0 }, written);
+    const losses = [...lossesOf(context, file, written), ...(await copyTags(context, item, { file, target, written }))];
+    const { metadata } = context.recorder.record(
+      item.entry,
+      { kind: 'file', metadata: file.metadata },
+      written,
+      undefined,
+    );
+    context.waits.note('destination', startMs);
+    const { sizeBytes, mtimeUs, md5, crc64 } = file;
+    const checksum = (md5 ?? crc64) === undefined ? '' : formatDigest({ crc32c: 0, md5, crc64 });
+    const details = outcomeDetailsOf(item.entry, file, written, losses);
+    return { sizeBytes, mtimeUs, verification, checksum, identity: written.identity, details, metadata };
+  } catch (error) {
+    target.onErrorAfterFinish?.(item, error, true);
+    throw error;
   }
 }
 
@@ -121,6 +161,7 @@ async function writeAndVerify(
       metadata,
     );
     const verification = await verifyCopy(context, file, digest, { writer, written, isResumed });
+    const lostTags = file.readTags === undefined ? [] : await copyTags(context, item, { file, target, written });
     waits.note('destination', checkedMs);
     result = {
       sizeBytes: file.sizeBytes,
@@ -132,7 +173,11 @@ async function writeAndVerify(
         crc64: digest.crc64 ?? written.crc64,
       }),
       identity: written.identity,
-      details: outcomeDetailsOf(item.entry, file, written, recording.notKept),
+      details: outcomeDetailsOf(item.entry, file, written, [
+        ...recording.notKept,
+        ...lossesOf(context, file, written),
+        ...lostTags,
+      ]),
       metadata: recording.metadata,
     };
   } catch (error) {

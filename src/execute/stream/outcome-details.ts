@@ -1,14 +1,14 @@
 import { isSameSignature, type Entry } from '../../model/entry.ts';
-import type { Feature } from '../../model/metadata.ts';
+import type { Loss } from '../../model/metadata.ts';
 import type { OutcomeDetails } from '../../model/outcome.ts';
 import type { SourceFile, WriteResult } from '../../stores/contract.ts';
 
 /** The optional details of a new copy. Most copies have none, and get undefined. */
 export function outcomeDetailsOf(
   listed: Entry,
-  original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'versionId' | 'signature'>,
+  original: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'versionId' | 'signature' | 'isRemoved'>,
   { destinationIndex, sizeBytes, mtimeUs, versionId }: WriteResult,
-  lacking: readonly Feature[],
+  lacking: readonly Loss[],
 ): OutcomeDetails | undefined {
   const copyAttributes =
     mtimeUs === original.mtimeUs && sizeBytes === original.sizeBytes ? undefined : ([sizeBytes, mtimeUs] as const);
@@ -17,6 +17,13 @@ export function outcomeDetailsOf(
   const notKept = lacking.length > 0 ? lacking : undefined;
   const opened = original.signature;
   const signature = opened === undefined || isSameSignature(opened, listed) ? undefined : opened;
-  const hasAny = destinationIndex || copyAttributes || versionIds || notKept || signature;
-  return hasAny ? { destinationIndex, copyAttributes, versionIds, notKept, signature } : undefined;
+  const isOnlyCopy = original.isRemoved || undefined;
+  const hasAny = destinationIndex || copyAttributes || versionIds || notKept || signature || isOnlyCopy;
+  return hasAny ? { destinationIndex, copyAttributes, versionIds, notKept, signature, isOnlyCopy } : undefined;
+}
+
+export function withLosses(details: OutcomeDetails | undefined, losses: readonly Loss[]): OutcomeDetails | undefined {
+  return losses.length === 0
+    ? details
+    : { ...details, notKept: [...new Set([...(details?.notKept ?? []), ...losses])] };
 }

@@ -7,7 +7,7 @@ import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '
 import { formatDigest } from './digest.ts';
 import type { WriteTarget } from './write-target.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
-import { verifyWriteResult } from './verification.ts';
+import { lossesOf, verifyWriteResult } from './verification.ts';
 
 export function isSmallFileCopy(
   context: ShardContext,
@@ -52,7 +52,12 @@ export async function copySmallFile(
       verification,
       checksum: formatDigest(digest),
       identity: written.identity,
-      details: outcomeDetailsOf(entry, file, written, notKept),
+      details: outcomeDetailsOf(
+        entry,
+        file,
+        written,
+        verification === 'size' ? [...notKept, ...lossesOf(context, file, written)] : notKept,
+      ),
       metadata,
     };
   } catch (error) {

@@ -3,11 +3,15 @@
 import { FerryError } from '../../model/ferry-error.ts';
 import { differingHeader } from '../../model/headers.ts';
 import type { AuditMode, JobSettings } from '../../model/job.ts';
+import type { Loss } from '../../model/metadata.ts';
 import type { Verification } from '../../model/outcome.ts';
 import { compareTimes, formatTime } from '../../model/time.ts';
 import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { ShardContext } from '../context.ts';
 import { crc32cAfter, requireFirstChecksum, type Digest } from './digest.ts';
+
+type VerifiedFile = Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers'>;
 
 export function coarserPrecisionUs({ source, destination }: ShardContext): number {
   return Math.max(source.capabilities.timePrecisionUs, destination.capabilities.timePrecisionUs);
@@ -20,7 +24,8 @@ export function verifySourceChecksums(file: SourceFile, digest: Digest): void {
     const actual = digest[algorithm];
     if (expected === undefined || actual === undefined || expected === actual) continue;
     const detail = `what was read has the ${algorithm.toUpperCase()} ${actual}, but the source says ${expected}`;
-    throw new FerryError('corrupt', detail, { retryable: true, invalidatesCopy: true });
+    const remedy = "if the store's checksums are not those of the content, set srcTrustChecksums=false";
+    throw new FerryError('corrupt', `${detail}; ${remedy}`, { retryable: true, invalidatesCopy: true });
   }
   requireFirstChecksum(file, digest);
 }
@@ -28,7 +33,7 @@ export function verifySourceChecksums(file: SourceFile, digest: Digest): void {
 /** Checks what the store says about a finished copy, and returns what that proves. Throws `corrupt` at a difference. */
 export function verifyWriteResult(
   context: ShardContext,
-  file: Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'headers'>,
+  file: VerifiedFile,
   digest: Digest,
   written: WriteResult,
 ): Verification {
@@ -38,13 +43,27 @@ export function verifyWriteResult(
     throw mismatchError('has another CRC64');
   if (verificationModeFor(context.settings, file.mtimeUs) === 'simple') return written.verifiedChecksum ?? 'size';
 
-  if (compareTimes(written.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) !== 0) {
+  if (!hasItsTime(context, file, written)) {
+    // The probe has found that this server cannot set times, and `notKept` counts them.
+    if (context.settings.destination.type !== 'local' && context.profiles.destinations[0]?.keepsTimes === false)
+      return 'size';
     const times = `${formatTime(written.mtimeUs)}, not ${formatTime(file.mtimeUs)}`;
     throw mismatchError(`has the time ${times}; auditMode=simple does not check times`);
   }
   const header = differingHeader(file.headers, written.headers);
   if (header !== undefined) throw mismatchError(`has another ${header}; auditMode=simple does not check headers`);
   return written.verifiedChecksum ?? 'size+time';
+}
+
+/** What a verified copy lacks, besides the metadata that `MetadataRecorder` counts. */
+export function lossesOf(context: ShardContext, file: VerifiedFile, written: WriteResult): Loss[] {
+  const losses: Loss[] = hasItsTime(context, file, written) ? [] : ['times'];
+  if (differingHeader(file.headers, written.headers) !== undefined) losses.push('headers');
+  return losses;
+}
+
+function hasItsTime(context: ShardContext, file: VerifiedFile, written: WriteResult): boolean {
+  return compareTimes(written.mtimeUs, file.mtimeUs, coarserPrecisionUs(context)) === 0;
 }
 
 interface FinishedCopy {
@@ -71,7 +90,7 @@ export async function verifyCopy(
     isResumed && context.destination.capabilities.isSequential === true && (file.md5 ?? file.crc64) !== undefined;
   if (!needsReadBack && !written.hasHoles && !hasUncheckedBytes) return verification;
   let crc32c = 0;
-  for await (const chunk of writer.readBack(context.signal)) {
+  for await (const chunk of writer.readBack(file.isRemoved ? NEVER_ABORTED : context.signal)) {
     crc32c = crc32cAfter(crc32c, chunk);
     if (context.yielder.isDue) await context.yielder.yieldNow();
   }

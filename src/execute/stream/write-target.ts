@@ -1,4 +1,4 @@
-import type { ObjectHeaders } from '../../model/headers.ts';
+import type { ObjectHeaders, Tags } from '../../model/headers.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
 import type { Checkpoint } from '../../model/task.ts';
 import type { FileWriter, SourceFile, SymbolicLink, WriteResult } from '../../stores/contract.ts';
@@ -20,6 +20,10 @@ export interface WriteTarget {
   ): Promise<FileWriter>;
   /** Removes what has been written, and then the checkpoint. No new temporary may be made before both are gone. */
   abandon(item: WorkItem): Promise<void>;
+  /** Returns undefined if the file must be read and written instead. The result has been verified by a checksum. */
+  copyOnServer?(item: WorkItem, file: SourceFile): Promise<WriteResult | undefined>;
+  /** Returns false if the finished copy does not have these tags afterwards. */
+  setTags?(item: WorkItem, written: Pick<WriteResult, 'versionId'>, tags: Tags): Promise<boolean>;
   /** The last two are for a target whose files are visible once `finish` is called. */
   beforeFinish?(item: WorkItem, file: SourceFile): Promise<void>;
   /** It hears of an error from that call or after it. */

@@ -54,6 +54,7 @@ const DETAILS = objectCodec<OutcomeDetails>({
   errorSummary: 'fault',
   hasBadCopy: 'isSpoilt',
   notKept: 'notKept',
+  isOnlyCopy: 'isOnlyCopy',
   isCopyLeftAlone: 'isCopyLeftAlone',
   signature: [
     'signature',
@@ -70,6 +71,7 @@ const RECORDED_COPY = objectCodec<RecordedCopy>({
   mtimeUs: 'mtimeUs',
   id: 'id',
   committedMs: 'committedMs',
+  isOnlyCopy: 'isOnlyCopy',
 });
 
 const ORIGIN = objectCodec<MoveOrigin>({

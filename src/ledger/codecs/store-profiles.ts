@@ -59,7 +59,9 @@ function profileCodec(cipher: Cipher): Codec<StoreProfile> {
     foldsNames: 'foldsNames',
     ownsTop: 'ownsTop',
     needsSwap: 'needsSwap',
+    lacksResume: 'lacksResume',
     checksCrc32c: 'checksCrc32c',
+    reportsChecksums: 'reportsChecksums',
     secretKey: ['secretKey', cipher.codecFor('always')],
   });
   return codec;

@@ -3,6 +3,7 @@
 import { randomBytes } from 'node:crypto';
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import pLimit, { type LimitFunction } from 'p-limit';
+import { FerryError } from '../../model/ferry-error.ts';
 import { SharedLedgerCipher } from '../codecs/cipher.ts';
 import type { Engine } from '../engine.ts';
 import { KeyValueStore } from '../key-value.ts';
@@ -14,6 +15,8 @@ import { SCHEMA, Session } from './session.ts';
 
 const QUERY_TIMEOUT_MS = 60_000;
 const NON_BLOCKING_TIMEOUT_MS = 5000;
+/** BullMQ needs this. */
+const MIN_SERVER_VERSION = 13;
 
 export async function openPostgres(url: string, secret: string | undefined): Promise<Engine> {
   const mainSession = new Session(url, QUERY_TIMEOUT_MS, (client) =>
@@ -38,6 +41,7 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
     for (const session of [mainSession, nonBlockingSession]) session.close();
   };
   try {
+    await requireRecentServer(unfenced);
     await migrate(unfenced, (transaction) => sql`create schema if not exists ${sql.id(SCHEMA)}`.execute(transaction));
     const salt = await new KeyValueStore(unfenced).getOrCreate('salt', () => randomBytes(16).toString('base64'));
     const database = databaseOn(mainSession, oneAtATime, { isLocking: true, fence: () => memberId });
@@ -56,6 +60,13 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
     await close();
     throw error;
   }
+}
+
+async function requireRecentServer(database: Database): Promise<void> {
+  const { rows } = await sql<{ server_version: string }>`show server_version`.execute(database);
+  const version = Number.parseInt(rows[0]?.server_version ?? '', 10);
+  if (version < MIN_SERVER_VERSION)
+    throw new FerryError('refused', `it is PostgreSQL ${version}, and the queue needs ${MIN_SERVER_VERSION} or later`);
 }
 
 function databaseOn(session: Session, oneAtATime: LimitFunction, rules: WriteRules): Database {

@@ -9,6 +9,7 @@ type CountsByCause = Readonly<Record<string, number>>;
 export interface CheckFindings {
   readonly job: string;
   readonly copied: { readonly files: number; readonly bytes: number };
+  readonly archived: { readonly files: number; readonly bytes: number };
   readonly skipped: CountsByCause;
   readonly filtered: CountsByCause;
   readonly examples: readonly { readonly source: string; readonly destination: string }[];
@@ -38,11 +39,14 @@ export function checkMessages(result: CheckResult): Messages {
 }
 
 function findingLines({ isAudit, findings }: CheckResult): string[] {
-  const { job, copied, skipped, filtered, examples, roomBytes, fits, leastSeconds, nextRuns } = findings;
+  const { job, copied, archived, skipped, filtered, examples, roomBytes, fits, leastSeconds, nextRuns } = findings;
   const lines = [
     `job ${job}: the file is valid, and the source and the destination answer`,
     `Would ${isAudit ? 'compare' : 'copy'}: ${formatCount(copied.files, 'file')}, ${formatBytes(copied.bytes)}`,
     ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
+    ...(archived.files > 0
+      ? [`Archived, and to be restored first: ${formatCount(archived.files, 'file')}, ${formatBytes(archived.bytes)}`]
+      : []),
     ...countLines('Would skip', skipped),
     ...countLines('Filtered out', filtered),
   ];

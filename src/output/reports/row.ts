@@ -2,7 +2,7 @@
 
 import { unescapeBytes } from '../../model/escape.ts';
 import { lineOf, type ManifestReference } from '../../model/manifest.ts';
-import type { Feature } from '../../model/metadata.ts';
+import type { Loss } from '../../model/metadata.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { formatTime } from '../../model/time.ts';
 import type { Row } from './list-writer.ts';
@@ -15,7 +15,7 @@ export interface ReportLine {
   /** Present if the row is one of the files that the totals count. */
   readonly outcome?: Outcome;
   /** A directory has this too, in a line that is in no list. */
-  readonly notKept?: readonly Feature[];
+  readonly notKept?: readonly Loss[];
 }
 
 interface RowFields extends Partial<Pick<Outcome, 'startMs' | 'endMs' | 'verification' | 'checksum' | 'details'>> {

@@ -3,7 +3,7 @@
 import manifest from '../../../package.json' with { type: 'json' };
 import { destinationsOf } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
-import type { Feature } from '../../model/metadata.ts';
+import type { Loss } from '../../model/metadata.ts';
 import { transferredBytesOf } from '../../model/outcome-counts.ts';
 import type { SkipReason } from '../../model/outcome.ts';
 import {
@@ -26,7 +26,7 @@ export class Totals {
   readonly files = { total: 0, transferred: 0, skipped: 0, failed: 0, extra: 0, moved: 0, trashed: 0 };
   readonly skips: Partial<Record<SkipReason, number>> = {};
   readonly verification: Partial<Record<string, number>> = {};
-  readonly notKept: Partial<Record<Feature, number>> = {};
+  readonly notKept: Partial<Record<Loss, number>> = {};
   transferredBytes = 0;
 
   add({ lists, outcome, notKept = [] }: ReportLine): void {

@@ -6,6 +6,8 @@ import { codeOf } from '../../model/ferry-error.ts';
 
 const TIMEOUT_MS = 20_000;
 const RETENTION_DAYS = 30;
+/** The characters between the words that a search can find. */
+const SEPARATORS = [...', \'";=()[]{}?@&<>/:\n\t\r'];
 
 export interface SlsCredentials {
   readonly endpoint: string;
@@ -28,6 +30,7 @@ interface Client {
     data: { ttl: number; shardCount: number },
     options: object,
   ): Promise<unknown>;
+  createIndex(project: string, logstore: string, index: object, options: object): Promise<unknown>;
   postLogStoreLogs(
     project: string,
     logstore: string,
@@ -41,6 +44,8 @@ export class SlsProject {
   readonly #client: Client;
   readonly #project: string;
   readonly #url: URL;
+  /** The logstores that this process has created, and that still lack their index. */
+  readonly #unindexed = new Set<string>();
 
   constructor(credentials: SlsCredentials, project: string) {
     this.#url = new URL(
@@ -52,8 +57,10 @@ export class SlsProject {
   }
 
   async post(logstore: string, logs: readonly SlsLog[]): Promise<void> {
-    const post = (): Promise<void> =>
-      this.#call((options) => this.#client.postLogStoreLogs(this.#project, logstore, { logs }, options));
+    const post = async (): Promise<void> => {
+      if (this.#unindexed.has(logstore)) await this.#createIndex(logstore, Object.keys(logs[0]?.content ?? {}));
+      await this.#call((options) => this.#client.postLogStoreLogs(this.#project, logstore, { logs }, options));
+    };
     try {
       return await post();
     } catch (error) {
@@ -66,7 +73,20 @@ export class SlsProject {
     await this.#call((options) =>
       this.#client.createLogStore(this.#project, logstore, { ttl: RETENTION_DAYS, shardCount: 2 }, options),
     );
+    this.#unindexed.add(logstore);
     await post();
+  }
+
+  /** Only the logs that arrive after this can be searched. A login that may not make an index still sends its logs. */
+  async #createIndex(logstore: string, fields: readonly string[]): Promise<void> {
+    const keys = Object.fromEntries(fields.map((name) => [name, { type: 'text', token: SEPARATORS, doc_value: true }]));
+    const index = { line: { token: SEPARATORS }, keys };
+    try {
+      await this.#call((options) => this.#client.createIndex(this.#project, logstore, index, options));
+    } catch (error) {
+      if (!['IndexAlreadyExist', 'Unauthorized'].includes(codeOf(error) ?? '')) throw error;
+    }
+    this.#unindexed.delete(logstore);
   }
 
   /**

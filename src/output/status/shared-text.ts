@@ -1,6 +1,6 @@
 // Text that both the console and the dashboard show. The browser loads this file too, so it must not import from Node.
 
-import type { Feature } from '../../model/metadata.ts';
+import type { Loss } from '../../model/metadata.ts';
 import type { SkipReason, Verification } from '../../model/outcome.ts';
 import type { Bottleneck, Run } from '../../model/run.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
@@ -24,7 +24,7 @@ const VERIFICATIONS: Readonly<Record<Verification, string>> = {
   'hard-link': 'as a hard link to a verified copy',
 };
 
-const NOT_KEPT: Readonly<Record<Exclude<Feature, 'symlink'>, string>> = {
+const NOT_KEPT: Readonly<Record<Exclude<Loss, 'symlink'>, string>> = {
   mode: 'mode',
   owner: 'owner',
   acl: 'ACL',
@@ -32,6 +32,10 @@ const NOT_KEPT: Readonly<Record<Exclude<Feature, 'symlink'>, string>> = {
   hardlinks: 'hard links',
   sparse: 'holes',
   setid: 'set-id bits',
+  times: 'time',
+  headers: 'headers',
+  tags: 'tags',
+  versions: 'expired versions',
 };
 
 export function verificationsText({ verifications }: Pick<Run, 'verifications'>): string {

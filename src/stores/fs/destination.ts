@@ -16,7 +16,7 @@ import type {
   TemporaryName,
   WriteResult,
 } from '../contract.ts';
-import { storeError } from '../net/errors.ts';
+import { storeError, TransientError } from '../net/errors.ts';
 import { NO_LINKS, temporaryPath } from '../temporary-name.ts';
 import { moveIntoTrash, type OwnFolderHolder } from '../trash.ts';
 import { DestinationDirectories } from './destination-directories.ts';
@@ -48,6 +48,7 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
   readonly #mover: Mover;
   readonly #ownFolders: OwnFolderMaker;
   readonly #createOptions: CreateOptions;
+  readonly #lacksResume: boolean;
 
   /** With `keepsModes`, nobody else can use a file or a directory before it has the mode of its source. */
   constructor(fileSystem: FileSystem, prefix: string, profile: StoreProfile, keepsModes: boolean) {
@@ -64,6 +65,7 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     });
     this.mountPoints = mountPointsOf(profile);
     this.#createOptions = { isPrivate: keepsModes };
+    this.#lacksResume = profile.lacksResume === true;
     this.capabilities = {
       ...fileSystem.capabilities,
       // A writer keeps its own requests in flight, and a disk takes a file best in order.
@@ -187,7 +189,9 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     try {
       return await this.#openWriter(name, { writtenBytes, storedBytes: status.sizeBytes }, traits, signal);
     } catch (error) {
-      throw hasKind(error, 'denied') ? mustRestart('its temporary is read-only') : error;
+      // A server in front of a bucket cannot open a file again.
+      const isRefused = hasKind(error, 'denied', 'unsupported', 'io') && !(error instanceof TransientError);
+      throw isRefused ? mustRestart('its temporary cannot be opened again') : error;
     }
   }
 
@@ -295,7 +299,7 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     let sizeBytes = 0;
     return {
       write: (data, offsetBytes) => writer.write(data, offsetBytes).catch(rethrow),
-      sync: () => writer.sync().catch(rethrow),
+      sync: async () => !this.#lacksResume && writer.sync().catch(rethrow),
       finish: async (mtimeUs, metadata) => {
         const status = await writer.finish(mtimeUs, metadata).catch(rethrow);
         if (status === undefined) return rethrow(storeError('not-found', TEMPORARY_GONE, operation));

@@ -95,6 +95,8 @@ export interface FileSystem extends ReadableFileSystem {
   syncFiles?(operations: readonly FileOperation[], signal: AbortSignal): Promise<void>;
   /** Makes the names in these directories durable. */
   syncDirectories?(operations: readonly FileOperation[], signal: AbortSignal): Promise<void>;
+  /** Writes a test file, and returns whether it can be continued after a sync. Only some servers of a kind allow that. */
+  testResume?(operation: FileOperation, signal: AbortSignal): Promise<boolean>;
   /** Returns only the names in a directory, where that costs less than `list`. */
   listNames?(operation: FileOperation): Promise<string[]>;
   /** Drops whatever the file system has cached about directories, because one may have been removed or replaced. */
@@ -111,6 +113,8 @@ export interface FileSystemCapabilities {
   readonly prefersSpread?: boolean;
   readonly writesPastCache?: boolean;
   readonly hasLocalClock?: boolean;
+  /** Its listings are text, in which two names may come to look the same. */
+  readonly mayGarbleNames?: boolean;
 }
 
 /** What a file system promises beyond the rules above. A destination is safe without any of it. */

@@ -3,6 +3,7 @@ import { childOf, isSafePath, parentOf, ROOT, type RelativePath } from '../../mo
 import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
 import { storeError } from '../net/errors.ts';
 import { withoutOwnFolder } from '../own-folder.ts';
+import { withUniqueNames } from '../unique-names.ts';
 import type { DirectoryEntry, ReadableFileSystem } from './file-system.ts';
 import { FolderOperations, type FileOperation } from './operation.ts';
 
@@ -42,13 +43,10 @@ export class FileSystemSource implements Source {
     return this.#fileSystem.stat(this.#operations.on('look up', path), signal, { isExact: true });
   }
 
-  async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
+  list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     const operation = this.#operations.on('list', directory);
-    for await (const page of this.#fileSystem.list(operation, cursor, signal)) {
-      const all = page.entries.map((listed) => entryOf(listed, operation));
-      const entries = await withoutOwnFolder(this, all, signal);
-      yield { entries, cursor: page.cursor, hasOwnFolder: entries.length < all.length };
-    }
+    const pages = this.#pages(operation, cursor, signal);
+    return this.#fileSystem.capabilities.mayGarbleNames ? withUniqueNames(pages, operation) : pages;
   }
 
   open({ path, sizeBytes }: Entry, signal: AbortSignal): Promise<SourceFile> {
@@ -57,6 +55,18 @@ export class FileSystemSource implements Source {
 
   close(): void {
     this.#fileSystem.close();
+  }
+
+  async *#pages(
+    operation: FileOperation,
+    cursor: string | undefined,
+    signal: AbortSignal,
+  ): AsyncGenerator<ListingPage> {
+    for await (const page of this.#fileSystem.list(operation, cursor, signal)) {
+      const all = page.entries.map((listed) => entryOf(listed, operation));
+      const entries = await withoutOwnFolder(this, all, signal);
+      yield { entries, cursor: page.cursor, hasOwnFolder: entries.length < all.length };
+    }
   }
 }
 

@@ -35,6 +35,7 @@ interface WriteProbeRequest extends WriteProbeOptions {
 export interface WriteProbeResult extends Omit<FolderTraits, 'ownsTop'> {
   /** Undefined if the file system guarantees that a rename replaces a file. */
   readonly needsSwap?: boolean;
+  readonly lacksResume?: boolean;
 }
 
 /** The folder must exist. */
@@ -82,6 +83,7 @@ class WriteProbe {
         foldsNames,
         fixedAccess,
         needsSwap,
+        lacksResume: await this.#lacksResume(),
       };
     } finally {
       for (const name of this.#testFiles) await this.#destination.discard(name, this.#signal).catch(() => {});
@@ -122,6 +124,12 @@ class WriteProbe {
       // A file system that refuses such names cannot confuse them.
       return false;
     }
+  }
+
+  async #lacksResume(): Promise<true | undefined> {
+    if (this.#fileSystem.testResume === undefined) return undefined;
+    const operation = this.#operations.on('write', temporaryPath(await this.#reserveName('r')));
+    return (await this.#fileSystem.testResume(operation, this.#signal)) ? undefined : true;
   }
 
   /** Publishes two files under one name. It throws if even the first rename fails, since no job could succeed. */

@@ -11,6 +11,8 @@ const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
 /** Sends the requests for a list's URLs. Messages show only a URL's origin, since the rest may hold a secret. */
 export class UrlClient {
+  /** The URLs whose replies have had different validators, as several servers behind one address give. */
+  readonly unstableUrls = new Set<string>();
   readonly #http: HttpClient;
   readonly #backoff = new Backoff();
 
@@ -52,7 +54,7 @@ export class UrlClient {
         const { status } = reply;
         if (status === 200 || status === 206 || status === 416) return reply;
         reply.close();
-        const next = REDIRECT_STATUSES.includes(status) ? URL.parse(reply.headers.location ?? '', url.href) : null;
+        const next = REDIRECT_STATUSES.includes(status) ? URL.parse(reply.location ?? '', url.href) : null;
         if (next === null || !/^https?:$/.test(next.protocol)) throw errorFromStatus(status, url, operation);
         if (url.protocol === 'https:' && next.protocol === 'http:')
           throw storeError('unsupported', `${url.origin} redirects from https to http`, operation);

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { hasKind } from '../../model/ferry-error.ts';
 import { keptHeadersOf, type ObjectHeaders } from '../../model/headers.ts';
+import { CRC32C } from '../../util/crc.ts';
 import type { RangeReader, SourceFile } from '../contract.ts';
 import { changedError, type Operation } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type PositionedBody } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
 import type { UrlClient } from './url-client.ts';
-
-type Get = (headers: Readonly<Record<string, string>>, signal: AbortSignal) => Promise<Reply>;
 
 export interface UrlAttributes {
   /** The size is undefined if the server does not send it. */
@@ -54,7 +55,8 @@ export class UrlFile implements SourceFile {
   readonly version: string;
   readonly headers: ObjectHeaders;
   readonly isSequential: boolean;
-  readonly #get: Get;
+  readonly #client: UrlClient;
+  readonly #url: string;
   readonly #operation: Operation;
   readonly #validator: string | undefined;
   /** Without a strong validator, two versions cannot be told apart, so the whole file must come in one reply. */
@@ -63,10 +65,13 @@ export class UrlFile implements SourceFile {
   #idleBody: PositionedBody | undefined;
   readonly #firstBody: PositionedBody;
   #hasRequestedAgain = false;
+  /** The CRC32C of the file's first bytes, as far as they have been read in order. */
+  #start = { lengthBytes: 0, crc32c: 0 };
 
-  private constructor(get: Get, operation: Operation, reply: Reply, sizeBytes: number) {
+  private constructor(client: UrlClient, url: string, operation: Operation, reply: Reply, sizeBytes: number) {
     const { mtimeUs, validator } = attributesOf(reply);
-    this.#get = get;
+    this.#client = client;
+    this.#url = url;
     this.#operation = operation;
     this.#validator = validator;
     this.#firstBody = bodyOf(reply);
@@ -74,18 +79,17 @@ export class UrlFile implements SourceFile {
     this.sizeBytes = sizeBytes;
     this.mtimeUs = mtimeUs ?? Date.now() * 1000;
     this.headers = reply.status === 416 ? {} : keptHeadersOf(reply.headers);
-    this.#canCombineReplies = hasStrongValidator(reply);
+    this.#canCombineReplies = !client.unstableUrls.delete(url) && hasStrongValidator(reply);
     this.isSequential = reply.status !== 206 || !this.#canCombineReplies;
     this.version = `${this.#canCombineReplies ? validator : randomUUID()}:${sizeBytes}`;
   }
 
   static async open(client: UrlClient, url: string, operation: Operation, signal: AbortSignal): Promise<UrlFile> {
-    const get: Get = (headers, requestSignal) => client.get(url, headers, operation, requestSignal);
-    const reply = await get({ range: 'bytes=0-' }, signal);
+    const reply = await client.get(url, { range: 'bytes=0-' }, operation, signal);
     const { sizeBytes } = attributesOf(reply);
-    if (sizeBytes !== undefined) return new UrlFile(get, operation, reply, sizeBytes);
+    if (sizeBytes !== undefined) return new UrlFile(client, url, operation, reply, sizeBytes);
     const countedBytes = await countBytes(reply);
-    return new UrlFile(get, operation, await get({}, signal), countedBytes);
+    return new UrlFile(client, url, operation, await client.get(url, {}, operation, signal), countedBytes);
   }
 
   range(offsetBytes: number, lengthBytes: number, signal: AbortSignal): RangeReader {
@@ -103,7 +107,21 @@ export class UrlFile implements SourceFile {
         this.#idleBody = body;
       else body.reply.close();
     };
-    return new HttpRange(offsetBytes, open, this.#operation, signal, release);
+    const reader = new HttpRange(offsetBytes, open, this.#operation, signal, release);
+    let positionBytes = offsetBytes;
+    const read = async (into: Buffer): Promise<number> => {
+      await reader.read(into);
+      const crc32c = CRC32C.of(into);
+      const start = this.#start;
+      if (positionBytes === start.lengthBytes)
+        this.#start = {
+          lengthBytes: positionBytes + into.length,
+          crc32c: CRC32C.join(start.crc32c, crc32c, into.length),
+        };
+      positionBytes += into.length;
+      return crc32c;
+    };
+    return { read, close: () => reader.close() };
   }
 
   async requireUnchanged(signal: AbortSignal): Promise<void> {
@@ -111,12 +129,30 @@ export class UrlFile implements SourceFile {
     const isWhole = this.#firstBody.positionBytes === this.sizeBytes && !this.#hasRequestedAgain;
     if (isWhole && (await this.#firstBody.reply.next()) !== undefined) throw changedError(this.#operation);
     // A server may send a file while it is being rewritten, so even a single reply may mix two versions.
-    if (this.#validator !== undefined && this.sizeBytes > 0)
+    if (this.#validator === undefined || this.sizeBytes === 0) return;
+    try {
       (await this.#requestAgain({ range: rangeHeader(0, 1) }, signal)).close();
+    } catch (error) {
+      // A link may be good for only so many downloads.
+      if (isWhole && hasKind(error, 'not-found')) return;
+      if (!isWhole || !hasKind(error, 'changed') || !(await this.#hasSameContent(signal))) throw error;
+      this.#client.unstableUrls.delete(this.#url);
+    }
   }
 
   async close(): Promise<void> {
     this.#firstBody.reply.close();
+  }
+
+  /** Several servers behind one address may each have their own validator for the same content. */
+  async #hasSameContent(signal: AbortSignal): Promise<boolean> {
+    const reply = await this.#client.get(this.#url, {}, this.#operation, signal);
+    const again = { lengthBytes: 0, crc32c: 0 };
+    for await (const chunk of reply.chunks()) {
+      again.crc32c = CRC32C.of(chunk, again.crc32c);
+      again.lengthBytes += chunk.length;
+    }
+    return again.lengthBytes === this.sizeBytes && isDeepStrictEqual(again, this.#start);
   }
 
   /** A sequential file skips forward in its body. For any other file, a new request costs less. */
@@ -131,10 +167,12 @@ export class UrlFile implements SourceFile {
       this.#idleBody = undefined;
     }
     this.#hasRequestedAgain = true;
-    const reply = await this.#get(headers, signal);
+    const reply = await this.#client.get(this.#url, headers, this.#operation, signal);
     const { sizeBytes = this.sizeBytes, validator } = attributesOf(reply);
     if (validator !== undefined && validator === this.#validator && sizeBytes === this.sizeBytes) return reply;
     reply.close();
+    // The next try reads the file in one reply.
+    this.#client.unstableUrls.add(this.#url);
     throw changedError(this.#operation);
   }
 }

@@ -28,6 +28,7 @@ export function interceptSource(source: Source, interceptor: Interceptor): Sourc
     check: wrap('check', source.check),
     stat: wrap('stat', source.stat),
     list: (...parameters) => interceptIterable('list', source.list(...parameters), interceptor),
+    prefetch: source.prefetch && wrap('prefetch', source.prefetch),
     listNames: listNames && ((signal) => interceptIterable('list', listNames(signal), interceptor)),
     lookUp: source.lookUp && wrap('lookUp', source.lookUp),
     open: (...parameters) => open(...parameters).then((file) => interceptFile(file, interceptor)),
@@ -95,6 +96,9 @@ function interceptObject(destination: ObjectDestination, interceptor: Intercepto
     ...interceptRelocations(destination, interceptor),
     beginUpload: returningWriter(wrap('beginUpload', destination.beginUpload), interceptor),
     resumeUpload: returningWriter(wrap('resumeUpload', destination.resumeUpload), interceptor),
+    copyObject: wrap('copyObject', destination.copyObject),
+    setTags: wrap('setTags', destination.setTags),
+    prefetch: wrap('prefetch', destination.prefetch),
     abortUpload: wrap('abortUpload', destination.abortUpload),
     putDirectoryMarker: wrap('putDirectoryMarker', destination.putDirectoryMarker),
     versionsOf: wrap('versionsOf', destination.versionsOf),
@@ -123,6 +127,8 @@ function interceptFile(file: SourceFile, interceptor: Interceptor): SourceFile {
   const nextExtent = file.nextExtent?.bind(file);
   if (nextExtent !== undefined)
     file.nextExtent = (offsetBytes) => interceptor('nextExtent', () => nextExtent(offsetBytes));
+  const readTags = file.readTags?.bind(file);
+  if (readTags !== undefined) file.readTags = (...parameters) => interceptor('readTags', () => readTags(...parameters));
   file.requireUnchanged = (signal) => interceptor('requireUnchanged', () => requireUnchanged.call(file, signal));
   return file;
 }

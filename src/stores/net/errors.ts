@@ -73,6 +73,11 @@ export function isUnresolvedHost(error: unknown): boolean {
   return error instanceof TransientError && ['ENOTFOUND', 'EAI_AGAIN'].includes(codeOf(error.cause) ?? '');
 }
 
+/** Whether the error, or one that led to it, is a connection that broke or a server that failed for the moment. */
+export function wasTransient(error: unknown): boolean {
+  return error instanceof TransientError || (error instanceof Error && wasTransient(error.cause));
+}
+
 /** An error handler for an optional request, which the server may refuse. */
 export function ignoreUnlessTransient(error: unknown): undefined {
   if (error instanceof TransientError) throw error;

@@ -75,6 +75,14 @@ export class Reply {
     return length === undefined ? undefined : Number(length);
   }
 
+  /** The `Location` header. Bytes that are not ASCII are percent-encoded here, since `URL` would take them for text. */
+  get location(): string | undefined {
+    return this.headers.location?.replace(
+      /[\x80-\xff]/g,
+      (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`,
+    );
+  }
+
   async headersReceived(): Promise<void> {
     while (this.status === 0) await this.#nextEvent();
   }

@@ -1,6 +1,7 @@
 // Logs in to Kerberos for one side of a job, and explains what is wrong if that fails.
 
 import { createHash } from 'node:crypto';
+import { readSecretFile } from '../../config/credentials-file.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { SYSTEM_KRB5_CONFIG, type KerberosLogin } from '../../model/location.ts';
 import { GSSAPI_LIBRARY, GssContext, GssError, MissingLibraryError } from '../../system/gssapi.ts';
@@ -8,7 +9,6 @@ import type { CredentialStore, GssName } from '../../system/gssapi.ts';
 import { callSync } from '../../system/libc.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { lockName } from './connection-slots.ts';
-import { readSecretFile } from './credentials.ts';
 
 export const CLOCK_REMEDY = 'the clocks of this machine, the KDC and the cluster must agree within five minutes';
 

@@ -1,7 +1,8 @@
 import { asStoreWide, FerryError, hasKind, messageOf } from '../../model/ferry-error.ts';
+import { escapeMessage } from '../../model/escape.ts';
 import type { BucketLocation } from '../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { FileStat, VersionHistory } from '../contract.ts';
+import type { FileStat, SourceFile, VersionHistory } from '../contract.ts';
 import { Backoff } from '../middleware/retry.ts';
 import { type Operation, storeError, TransientError } from '../net/errors.ts';
 import { HttpClient } from '../net/http-client.ts';
@@ -13,11 +14,12 @@ import {
   type ControlApi,
   type Fields,
   type ListedObject,
+  type ListRequest,
   type ObjectListing,
   type Relay,
   type Dialect,
 } from './dialect.ts';
-import { errorCodeIn, errorFromReply } from './error-replies.ts';
+import { errorCodeIn, errorFromReply, mayBeExpiredLogin } from './error-replies.ts';
 import { identityInEtag, metadataOf, versionKeyOf } from './object-headers.ts';
 import { posixMetadataIn } from './posix-headers.ts';
 
@@ -28,8 +30,13 @@ const MAX_LINK_BYTES = 4095;
 const MAX_SEEN_CURSORS = 100;
 const LISTING_END = /<\/(ListBucketResult|ListVersionsResult|EnumerationResults)>\s*$/;
 
+export interface ListOptions extends Partial<Pick<ListRequest, 'from' | 'isFlat'>> {
+  readonly hasVersions?: boolean;
+}
+
 /** Sends signed requests to one bucket, and retries them after transient errors. An error reply is thrown. */
 export class Bucket {
+  readonly location: BucketLocation;
   readonly dialect: Dialect;
   /** Becomes false once the store has rejected a conditional write and accepted a plain one. */
   supportsConditionalWrites = true;
@@ -44,6 +51,7 @@ export class Bucket {
   /** Without `showsLinks`, an object that stands for a symbolic link is a file like any other. */
   constructor(location: BucketLocation, dialect: Dialect, showsLinks = false) {
     this.#showsLinks = showsLinks;
+    this.location = location;
     this.dialect = dialect;
     this.#prefix = pathFrom(location.prefix);
     this.#http = new HttpClient(location.domain, location.connectionOptions);
@@ -66,7 +74,7 @@ export class Bucket {
   /** Returns the operation's key. Throws if the store would reject or alter it. */
   requireValidKey(operation: Operation): string {
     const key = textPathOf(operation);
-    const hasBadLength = key === '' || operation.path.length > MAX_KEY_BYTES;
+    const hasBadLength = key === '' || operation.path.length > (this.dialect.maxKeyBytes ?? MAX_KEY_BYTES);
     const objection = hasBadLength ? `a key has 1 to ${MAX_KEY_BYTES} bytes` : this.dialect.keyProblem?.(key);
     if (objection !== undefined) throw storeError('invalid-name', objection, operation);
     return key;
@@ -80,6 +88,7 @@ export class Bucket {
   /** Sends a request without retries. The caller must read or close the reply. */
   async sendOnce(request: BucketRequest, operation: Operation, signal: AbortSignal): Promise<Reply> {
     const skewMs = this.#clockSkewMs;
+    const sentAtMs = Date.now();
     const reply = await this.#http.send(
       () => this.dialect.sign(request, new Date(Date.now() + skewMs)),
       request,
@@ -87,6 +96,7 @@ export class Bucket {
       signal,
     );
     const { status, headers } = reply;
+    this.dialect.completeReply?.(headers);
     if (status < 300) return reply;
     const text = await reply.text();
     // The reply to a HEAD has no body.
@@ -99,7 +109,11 @@ export class Bucket {
       this.#clockSkewMs = serverSkewMs || 0;
       throw new TransientError('broken', "this machine's clock is too far from the server's", operation);
     }
-    throw errorFromReply(status, code, text, operation);
+    const refusal = { status, code, text, headers };
+    const error = errorFromReply(refusal, operation);
+    if (mayBeExpiredLogin(refusal) && this.dialect.login?.renewAfterRefusal(sentAtMs))
+      throw new TransientError('broken', error.detail, operation, error);
+    throw error;
   }
 
   relay(operation: Operation, signal: AbortSignal): Relay {
@@ -109,7 +123,7 @@ export class Bucket {
         const text = await reply.text();
         // A slow request gets status 200 before its result is known, so the body may still hold an error.
         const code = errorCodeIn(text);
-        if (code !== undefined) throw errorFromReply(500, code, text, operation);
+        if (code !== undefined) throw errorFromReply({ status: 500, code, text, headers: reply.headers }, operation);
         if (operation.isListing && !LISTING_END.test(text))
           throw new TransientError('broken', 'the reply is not a listing', operation);
         return { status: reply.status, headers: reply.headers, text };
@@ -156,6 +170,8 @@ export class Bucket {
   statusIn(reply: Fields): FileStat {
     const { mtimeUs, headers } = metadataOf(reply, this.dialect.headerPrefix);
     const sizeBytes = Number(reply['content-length']);
+    if (sizeBytes === 0 && reply['x-ms-meta-hdi_isfolder']?.toLowerCase() === 'true')
+      return { kind: 'directory', sizeBytes, mtimeUs };
     const { metadata, isLink } = posixMetadataIn(headers);
     const isShownAsLink = isLink && this.#showsLinks && sizeBytes > 0 && sizeBytes <= MAX_LINK_BYTES;
     return {
@@ -169,6 +185,24 @@ export class Bucket {
     };
   }
 
+  /** Reads the checksums of an object or a part from the headers of a reply, unless the job does not trust them. */
+  checksumsOf(reply: Fields): Pick<SourceFile, 'md5' | 'crc64'> {
+    return this.location.connectionOptions.trustChecksums === false ? {} : this.dialect.checksumsOf(reply);
+  }
+
+  /** Whether a fresh listing shows exactly this key. It sorts before all longer keys that start with it. */
+  async listsKey(operation: Operation, hasVersions: boolean, signal: AbortSignal): Promise<boolean> {
+    const wanted = textPathOf(operation);
+    for await (const { objects, prefixes } of this.pages(operation, { hasVersions }, signal))
+      if (objects.length + prefixes.length > 0) return objects.some(({ key, isFolder }) => key === wanted && !isFolder);
+    return false;
+  }
+
+  /** Whether an Azure blob stands for the directory. That is all that shows an empty one in Data Lake storage. */
+  async hasFolderBlob(directory: RelativePath, signal: AbortSignal): Promise<boolean> {
+    return this.location.type === 'azure' && (await this.statObject(directory, signal))?.kind === 'directory';
+  }
+
   async hasKeysIn(directory: RelativePath, hasVersions: boolean, signal: AbortSignal): Promise<boolean> {
     const operation = this.operationIn('list', directory);
     if (!hasVersions) {
@@ -177,7 +211,7 @@ export class Bucket {
       // A page may be empty and yet not the last.
       if (!/<IsTruncated>true|<NextMarker>[^<]/.test(text)) return false;
     }
-    for await (const { objects, prefixes } of this.pages(operation, {}, hasVersions, signal))
+    for await (const { objects, prefixes } of this.pages(operation, { hasVersions }, signal))
       if (objects.length + prefixes.length > 0) return true;
     return false;
   }
@@ -190,23 +224,20 @@ export class Bucket {
     }
   }
 
-  /** Yields the pages of a listing of one directory level, with their keys decoded. */
-  async *pages(
-    operation: Operation,
-    from: Fields,
-    hasVersions: boolean,
-    signal: AbortSignal,
-  ): AsyncGenerator<ObjectListing> {
+  /** Yields the pages of a listing of the keys that start with the operation's path, with those keys decoded. */
+  async *pages(operation: Operation, options: ListOptions, signal: AbortSignal): AsyncGenerator<ObjectListing> {
     const seenCursors = new Set<string>();
-    let cursor: Fields | undefined = from;
+    let cursor: Fields | undefined = options.from ?? {};
+    let earlierKeys = new Set<string>();
     while (cursor !== undefined) {
       // The recent cursors are enough to detect a server whose listing loops.
       if (seenCursors.size > MAX_SEEN_CURSORS) seenCursors.clear();
       seenCursors.add(JSON.stringify(cursor));
-      const page = await this.#listPage(operation, cursor, hasVersions, signal);
+      const page = await this.#listPage(operation, { ...options, from: cursor }, signal);
       // This check comes before the yield. Otherwise a scan that resumed from the cursor would get the page again.
       if (seenCursors.has(JSON.stringify(page.next)))
         throw storeError('io', 'the listing makes no progress', operation);
+      if (!options.hasVersions) earlierKeys = requireNewKeys(page, earlierKeys, operation);
       yield page;
       cursor = page.next;
     }
@@ -217,7 +248,7 @@ export class Bucket {
     const operation = this.operation('list', path);
     const key = textPathOf(operation);
     const history: ListedObject[] = [];
-    for await (const { objects, prefixes } of this.pages(operation, {}, true, signal)) {
+    for await (const { objects, prefixes } of this.pages(operation, { hasVersions: true }, signal)) {
       const versionsOfKey = objects.filter((object) => object.key === key);
       history.push(...versionsOfKey);
       // A key sorts before all longer keys that start with it, so any other key ends the search.
@@ -239,14 +270,19 @@ export class Bucket {
 
   close(): void {
     this.#http.close();
+    this.dialect.login?.close();
   }
 
-  #listPage(operation: Operation, cursor: Fields, hasVersions: boolean, signal: AbortSignal): Promise<ObjectListing> {
+  #listPage(
+    operation: Operation,
+    { from = {}, hasVersions, isFlat }: ListOptions,
+    signal: AbortSignal,
+  ): Promise<ObjectListing> {
     return this.control({ ...operation, isListing: true }, signal, async (control, relay, prefix) => {
       const page =
         hasVersions && control.listVersions !== undefined
-          ? await control.listVersions(relay, prefix, cursor)
-          : await control.list(relay, prefix, cursor);
+          ? await control.listVersions(relay, { prefix, from, isFlat })
+          : await control.list(relay, { prefix, from, isFlat });
       const objects = page.objects.map((object) => ({ ...object, key: decodeKey(object.key, page.isEncoded) }));
       const prefixes = page.prefixes.map((each) => decodeKey(each, page.isEncoded));
       if (![...prefixes, ...objects.map(({ key }) => key)].every((key) => key.startsWith(prefix)))
@@ -259,4 +295,22 @@ export class Bucket {
     const relay = this.relay({ ...operation, isListing: true }, signal);
     return relay({ method: 'GET', key: '', query: this.dialect.firstKeyQuery(textPathOf(operation)) });
   }
+}
+
+/**
+ * Throws if a page shows a key twice, or one of the page before. XML can make two keys look the same, which would become one
+ * copy. Such keys are neighbours, so no earlier page need be remembered. Returns the page's keys.
+ */
+function requireNewKeys({ objects }: ObjectListing, earlierKeys: Set<string>, operation: Operation): Set<string> {
+  const keys = new Set<string>();
+  for (const { key } of objects) {
+    if (keys.has(key) || earlierKeys.has(key))
+      throw storeError(
+        'io',
+        `it shows the name "${escapeMessage(key)}" twice, so an object may hide behind that name`,
+        operation,
+      );
+    keys.add(key);
+  }
+  return keys;
 }

@@ -2,10 +2,10 @@
 // all kinds.
 
 import type { ObjectHeaders } from '../../model/headers.ts';
-import type { JobSettings } from '../../model/job.ts';
 import type { BucketLocation } from '../../model/location.ts';
-import type { SourceFile, UploadLimits } from '../contract.ts';
+import type { ObjectOrigin, SourceFile, UploadLimits } from '../contract.ts';
 import type { HttpRequest, SendOptions } from '../net/http-client.ts';
+import type { RenewingLogin } from './renewing-login.ts';
 
 /** HTTP headers or query parameters, by name. */
 export type Fields = Readonly<Record<string, string>>;
@@ -19,7 +19,19 @@ export interface BucketRequest extends SendOptions {
   readonly headers?: Fields;
 }
 
-export type StorageOptions = Pick<JobSettings, 'storageClass' | 'isServerSideEncryption'>;
+/** How a new object is stored. Where a field is absent, the bucket's own default applies. */
+export interface StorageOptions {
+  readonly storageClass?: string;
+  /** Without a key, the store uses AES256 with a key of its own. */
+  readonly encryption?: { readonly kmsKeyId?: string };
+}
+
+export interface RestoreOptions {
+  readonly days: number;
+  readonly tier: 'Expedited' | 'Standard' | 'Bulk';
+}
+
+export type CopySource = Pick<ObjectOrigin, 'bucket' | 'key' | 'versionId' | 'etag'>;
 
 export interface Dialect {
   readonly limits: UploadLimits;
@@ -29,6 +41,12 @@ export interface Dialect {
   readonly headerPrefix: string;
   /** Some stores of this kind verify parts by their CRC32C. The probe finds out whether this one does. */
   readonly mayCheckCrc32c?: boolean;
+  /** The headers of each request for content. They keep the store from changing how the content is encoded. */
+  readonly readHeaders: Fields;
+  /** The query that reads or sets an object's tags, the root element of their XML, and the header that counts them. */
+  readonly tagging?: { readonly query: Fields; readonly root: string; readonly countHeader: string };
+  /** It is absent if the credentials are fixed. */
+  readonly login?: Pick<RenewingLogin<unknown>, 'renewAfterRefusal' | 'close'>;
   sign(request: BucketRequest, now: Date): Promise<HttpRequest> | HttpRequest;
   /** Returns the query of a listing of at most one key. */
   firstKeyQuery(prefix: string): Fields;
@@ -38,27 +56,36 @@ export interface Dialect {
    * content.
    */
   uploadHeaders(headers: ObjectHeaders, mtimeUs: number, storage: StorageOptions, isWhole: boolean): Fields;
+  /** The headers that each part of an upload needs, and each change of metadata. */
+  partHeaders?(storage: StorageOptions): Fields;
+  /** Adds to the headers of a reply those that the store gives under names of its own. */
+  completeReply?(reply: Record<string, string>): void;
+  storageClassOf(reply: Fields): string | undefined;
+  /** Whether an object must be restored before it can be read, as far as the headers of its HEAD show. */
+  archiveStateOf(reply: Fields): 'archived' | 'restoring' | undefined;
+  restoreRequest(reply: Fields, options: RestoreOptions): Omit<BucketRequest, 'key'>;
   /** Reads the checksums of an object or a part from the headers of a reply. */
   checksumsOf(reply: Fields): Pick<SourceFile, 'md5' | 'crc64'>;
   /** Returns headers that allow a write only while the key has this ETag or, for undefined, has no object. */
   conditionOn(etag: string | undefined): Fields;
-  /** Returns the headers that make a PUT copy the object `key`, whose HEAD gave `original`, and keep how it is stored. */
-  copyHeaders(key: string, original: Fields): CopyHeaders;
+  /** Returns the headers that make a PUT copy this object, on the condition that it has not changed. */
+  copySourceHeaders(source: CopySource): Promise<Fields> | Fields;
+  /** Returns the headers that give a copy the class and the encryption of the object whose HEAD gave `original`. */
+  sameStorageHeaders(original: Fields): Fields;
+  /** Returns the further headers of a copy in one request that is to have the request's metadata, and no tags. */
+  replacingHeaders(sourceMd5: string | undefined): Fields;
+  /** A part of an upload can be a range of another object. */
+  readonly copiesParts: boolean;
   /** The header that gives an object its ACL, in a store whose ACLs are single words. */
   readonly cannedAclHeader?: string;
   /** The query of a PUT that replaces an object's user metadata. Without it, the object is copied onto itself. */
   readonly metadataQuery?: Fields;
+  /** Unset, it is 1,024. */
+  readonly maxKeyBytes?: number;
   /** Returns the reason why the store would reject or alter the key, or undefined if the key is valid. */
   keyProblem?(key: string): string | undefined;
   /** Loads the vendor's SDK. It is loaded on demand, since a thread that copies only small files never needs it. */
   control(): Promise<ControlApi>;
-}
-
-export interface CopyHeaders {
-  /** They name the object to copy, on the condition that it has not changed. */
-  readonly source: Fields;
-  /** They give the copy the storage class and the encryption of that object. */
-  readonly storage: Fields;
 }
 
 /** Signs, sends and retries a request, such as one that an SDK has built, and resolves with the whole reply. */
@@ -75,6 +102,9 @@ export interface ListedObject {
   readonly isDeleteMarker?: boolean;
   /** The object is an OSS symbolic link. Reading it returns its target, whose changes the listing does not show. */
   readonly isLink?: boolean;
+  /** The object is an Azure blob that stands for the directory of its name. */
+  readonly isFolder?: boolean;
+  readonly isArchived?: boolean;
 }
 
 export interface ObjectListing {
@@ -89,6 +119,15 @@ export interface ObjectListing {
   readonly next?: Fields;
 }
 
+/** Asks for one page of the keys that start with `prefix`. */
+export interface ListRequest {
+  readonly prefix: string;
+  /** It is empty, or an earlier page's `next`. */
+  readonly from: Fields;
+  /** Without this, the keys that have a further `/` are rolled up into `prefixes`. */
+  readonly isFlat?: boolean;
+}
+
 /** A part of a multipart upload that the store has received. */
 export interface SentPart {
   readonly etag: string;
@@ -101,9 +140,8 @@ export interface SentPart {
  * and parses its reply, and the relay sends it.
  */
 export interface ControlApi {
-  /** Lists one page of the keys below `prefix`, up to the next `/`. `from` is empty, or an earlier page's `next`. */
-  list(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
-  listVersions?(relay: Relay, prefix: string, from: Fields): Promise<ObjectListing>;
+  list(relay: Relay, request: ListRequest): Promise<ObjectListing>;
+  listVersions?(relay: Relay, request: ListRequest): Promise<ObjectListing>;
   isVersioned?(relay: Relay): Promise<boolean>;
   /** Returns the key prefix of each lifecycle rule that deletes old versions. */
   prefixesWithExpiringVersions?(relay: Relay): Promise<string[]>;

@@ -4,14 +4,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeXML } from 'entities/decode';
 import type { ObjectHeaders } from '../../model/headers.ts';
 import { ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
+import { rangeHeader } from '../net/http-range.ts';
 import { textPathOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
-import type { Fields, SentPart } from './dialect.ts';
+import type { CopySource, Fields, SentPart } from './dialect.ts';
 import { metadataOf } from './object-headers.ts';
 import { COMPLETION_TIMEOUT_MS } from './s3-protocol.ts';
+import { readTags } from './tags.ts';
 
 const POLL_MS = 500;
-const NO_BODY = { body: Buffer.alloc(0), timeoutMs: COMPLETION_TIMEOUT_MS };
+const SCOPE_HEADER = 'x-ms-encryption-scope';
+export const NO_BODY = { body: Buffer.alloc(0), timeoutMs: COMPLETION_TIMEOUT_MS };
 
 export interface CopyRequest {
   readonly from: Operation;
@@ -31,14 +34,16 @@ export async function replaceHeaders(bucket: Bucket, request: Required<CopyReque
   const fields = Object.entries(newHeadersOf(bucket, request)).filter(([name]) =>
     name.startsWith(`${headerPrefix}meta-`),
   );
-  const headers = { ...Object.fromEntries(fields), ...conditionOn(original.etag) };
+  const scope = bucket.dialect.partHeaders?.({ encryption: { kmsKeyId: original[SCOPE_HEADER] } });
+  const headers = { ...Object.fromEntries(fields), ...scope, ...conditionOn(original.etag) };
   await bucket.relay(to, signal)({ ...NO_BODY, method: 'PUT', key: textPathOf(to), query, headers });
 }
 
 /** When it returns, the new key has an object of the right size. */
 export async function copyObject(bucket: Bucket, request: CopyRequest, acl: Fields = {}): Promise<void> {
-  const { from, to, original, signal } = request;
-  const { source, storage } = bucket.dialect.copyHeaders(textPathOf(from), original);
+  const { to, original, signal } = request;
+  const source = await bucket.dialect.copySourceHeaders(sourceOf(bucket, request));
+  const storage = bucket.dialect.sameStorageHeaders(original);
   const replacement = request.headers && {
     ...newHeadersOf(bucket, request),
     [`${bucket.dialect.headerPrefix}metadata-directive`]: 'REPLACE',
@@ -60,11 +65,15 @@ export async function copyObject(bucket: Bucket, request: CopyRequest, acl: Fiel
   }
   if (statusOf(copy) !== 'success' || copy?.['content-length'] !== original['content-length'])
     throw storeError('io', 'the store has not made a whole copy of it', to);
+  if (SCOPE_HEADER in original && copy?.[SCOPE_HEADER] !== original[SCOPE_HEADER]) {
+    await bucket.relay(to, signal)({ method: 'DELETE', key: textPathOf(to) });
+    throw storeError('unsupported', 'a copy of it would not keep its encryption scope', request.from);
+  }
 }
 
 function newHeadersOf({ dialect }: Bucket, request: CopyRequest): Fields {
   const { headers, mtimeUs } = metadataOf(request.original, dialect.headerPrefix);
-  return dialect.uploadHeaders(request.headers ?? headers, mtimeUs, { isServerSideEncryption: false }, false);
+  return dialect.uploadHeaders(request.headers ?? headers, mtimeUs, {}, false);
 }
 
 /**
@@ -73,7 +82,12 @@ function newHeadersOf({ dialect }: Bucket, request: CopyRequest): Fields {
  */
 async function aclHeadersOf(bucket: Bucket, operation: Operation, signal: AbortSignal): Promise<Fields> {
   const { cannedAclHeader } = bucket.dialect;
-  const reading = readSubresource(bucket, operation, 'acl', signal);
+  const reading = bucket
+    .relay(
+      operation,
+      signal,
+    )({ method: 'GET', key: textPathOf(operation), query: { acl: '' } })
+    .then(({ text }) => text);
   if (cannedAclHeader !== undefined)
     return { [cannedAclHeader]: /<Grant>([\w-]+)</.exec(await reading)?.[1] ?? 'private' };
   const grants = (await reading.catch(ignoreUnlessTransient))?.match(/<Grant>/g) ?? [];
@@ -83,29 +97,40 @@ async function aclHeadersOf(bucket: Bucket, operation: Operation, signal: AbortS
 
 /** A copy in one request gets the tags by itself. The credentials need not allow reading them. */
 async function tagHeadersOf(bucket: Bucket, operation: Operation, signal: AbortSignal): Promise<Fields> {
-  const text = (await readSubresource(bucket, operation, 'tagging', signal).catch(ignoreUnlessTransient)) ?? '';
-  const tags = [...text.matchAll(/<Tag>.*?<\/Tag>/gs)].map(([tag]) =>
-    [/<Key>([^<]*)/, /<Value>([^<]*)/]
-      .map((field) => encodeURIComponent(decodeXML(field.exec(tag)?.[1] ?? '')))
-      .join('='),
-  );
-  return tags.length === 0 ? {} : { [`${bucket.dialect.headerPrefix}tagging`]: tags.join('&') };
+  const tags = (await readTags({ bucket, operation }, signal).catch(ignoreUnlessTransient)) ?? {};
+  const pairs = Object.entries(tags).map((pair) => pair.map(encodeURIComponent).join('='));
+  return pairs.length === 0 ? {} : { [`${bucket.dialect.headerPrefix}tagging`]: pairs.join('&') };
 }
 
-async function readSubresource(
+function sourceOf({ location }: Bucket, { from, original }: CopyRequest): CopySource {
+  return { bucket: location.bucket, key: textPathOf(from), etag: original.etag ?? '' };
+}
+
+/** Returns the ETag in the XML of the reply to a copy. */
+export function etagIn(text: string): string {
+  return decodeXML(/<ETag>([^<]*)</.exec(text)?.[1] ?? '');
+}
+
+/** Makes a range of an object a part of an upload. */
+export async function copyPart(
   bucket: Bucket,
-  operation: Operation,
-  name: string,
-  signal: AbortSignal,
-): Promise<string> {
-  const send = bucket.relay(operation, signal);
-  return (await send({ method: 'GET', key: textPathOf(operation), query: { [name]: '' }, headers: {} })).text;
+  { source, to, signal }: { source: CopySource; to: Operation; signal: AbortSignal },
+  part: { uploadId: string; number: number; offsetBytes: number; lengthBytes: number },
+): Promise<SentPart> {
+  const { dialect } = bucket;
+  const headers = {
+    ...(await dialect.copySourceHeaders(source)),
+    [`${dialect.headerPrefix}copy-source-range`]: rangeHeader(part.offsetBytes, part.lengthBytes),
+  };
+  const query = dialect.partQuery(part.uploadId, part.number);
+  const { text } = await bucket.relay(to, signal)({ ...NO_BODY, method: 'PUT', key: textPathOf(to), query, headers });
+  return { etag: etagIn(text) };
 }
 
 function copyInParts(bucket: Bucket, request: CopyRequest, acl: Fields): Promise<void> {
   const { from, to, original, signal } = request;
   const { dialect } = bucket;
-  const { source, storage } = dialect.copyHeaders(textPathOf(from), original);
+  const storage = dialect.sameStorageHeaders(original);
   const sizeBytes = Number(original['content-length']);
   const partBytes = Math.max(dialect.maxCopyBytes, Math.ceil(sizeBytes / dialect.limits.maxParts));
   return bucket.control(to, signal, async (control, relay, key) => {
@@ -117,15 +142,13 @@ function copyInParts(bucket: Bucket, request: CopyRequest, acl: Fields): Promise
     try {
       const parts: SentPart[] = [];
       for (let offsetBytes = 0; offsetBytes < sizeBytes; offsetBytes += partBytes) {
-        const range = `bytes=${offsetBytes}-${Math.min(sizeBytes, offsetBytes + partBytes) - 1}`;
-        const { text } = await relay({
-          ...NO_BODY,
-          method: 'PUT',
-          key,
-          query: dialect.partQuery(id, parts.length + 1),
-          headers: { ...source, [`${dialect.headerPrefix}copy-source-range`]: range },
-        });
-        parts.push({ etag: decodeXML(/<ETag>([^<]*)</.exec(text)?.[1] ?? '') });
+        const part = {
+          uploadId: id,
+          number: parts.length + 1,
+          offsetBytes,
+          lengthBytes: Math.min(partBytes, sizeBytes - offsetBytes),
+        };
+        parts.push(await copyPart(bucket, { source: sourceOf(bucket, request), to, signal }, part));
       }
       await control.complete(relay, key, id, parts, {});
     } catch (error) {

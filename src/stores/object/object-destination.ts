@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { lookup } from 'mrmime';
-import { hasKind, messageOf } from '../../model/ferry-error.ts';
-import { METADATA_PREFIX } from '../../model/headers.ts';
+import { hasKind } from '../../model/ferry-error.ts';
+import { METADATA_PREFIX, type ObjectHeaders, type Tags } from '../../model/headers.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
 import type { TrashedFile } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
-import { metadataSignatureOf } from '../../util/metadata-signature.ts';
 import type {
   DestinationCapabilities,
   FileStat,
@@ -15,33 +14,30 @@ import type {
   ObjectDestination,
   ProbeResult,
   SavedUpload,
+  ServerCopyOptions,
+  SourceFile,
   UploadLimits,
   UploadOptions,
   VersionHistory,
+  WriteResult,
 } from '../contract.ts';
-import { changedError, storeError, ignoreUnlessTransient, type Operation } from '../net/errors.ts';
-import { temporaryFileName } from '../temporary-name.ts';
+import { changedError, storeError, type Operation } from '../net/errors.ts';
+import { probeBucket } from './bucket-probe.ts';
 import type { Bucket } from './bucket.ts';
-import { BY_CRC32C, checksCrc32c } from './crc32c-parts.ts';
-import type { SentPart } from './dialect.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
+import { KeptHeaders } from './kept-headers.ts';
+import { KeyFoldingGuard } from './key-folding.ts';
 import { replaceHeaders } from './object-copy.ts';
-import { COPY_OF, metadataOf } from './object-headers.ts';
+import { COPY_OF, LEFT_OUT, metadataOf } from './object-headers.ts';
 import { ObjectMover } from './object-mover.ts';
 import { BUCKET_CONCURRENCY } from './object-source.ts';
 import { objectMetadataFor, withPosixHeaders } from './posix-headers.ts';
+import { RangeLister } from './range-lister.ts';
+import { ServerCopier } from './server-copy.ts';
+import { StoragePolicy } from './storage-policy.ts';
+import { setTags } from './tags.ts';
+import { abortRecorded, findUpload, startUpload } from './upload-records.ts';
 import { PartBuffers, MultipartUpload, WholeUpload, type UploadTarget } from './uploads.ts';
-
-/**
- * What the ledger keeps of an upload, as JSON with these names. It is saved once before the upload begins, with no id.
- * If it still has none, an upload may exist whose id was never recorded.
- */
-interface UploadState {
-  readonly id?: string;
-  readonly partBytes: number;
-  readonly isByCrc32c?: boolean;
-  /** The signature of the mode and the owner that the upload was begun with. */
-  readonly metadata?: string;
-}
 
 /** A bucket with Object Lock takes no upload without a checksum. */
 const EMPTY_MD5 = { 'content-md5': '1B2M2Y8AsgTpgAmY7PhCfg==' };
@@ -54,53 +50,38 @@ export class BucketDestination implements ObjectDestination {
   readonly #mover: ObjectMover;
   readonly #settings: JobSettings;
   readonly #checksCrc32c: boolean;
+  readonly #storage: StoragePolicy;
+  readonly #folding: KeyFoldingGuard;
+  readonly #ranges: RangeLister;
   readonly #buffers = new PartBuffers();
+  readonly #keptHeaders = new KeptHeaders();
+  readonly #serverCopier = new ServerCopier();
 
   constructor(bucket: Bucket, settings: JobSettings, profile: StoreProfile) {
     this.capabilities = { timePrecisionUs: 1, concurrency: BUCKET_CONCURRENCY };
     this.uploadLimits = bucket.dialect.limits;
     this.#bucket = bucket;
-    this.#mover = new ObjectMover(bucket, settings.isServerSideEncryption);
+    this.#storage = new StoragePolicy(bucket, settings);
+    this.#mover = new ObjectMover(bucket, this.#storage);
+    this.#folding = new KeyFoldingGuard(bucket, this.#storage);
+    this.#ranges = new RangeLister(bucket, settings.migrateVersions);
     this.#settings = settings;
     this.#checksCrc32c = profile.checksCrc32c === true;
   }
 
-  /** Tests the permission to write by beginning an upload and aborting it, which leaves nothing behind. */
-  async probe(tag: string, signal: AbortSignal): Promise<ProbeResult> {
-    await this.check(signal);
-    const operation = this.#bucket.operation('write', temporaryFileName(tag));
-    const result = await this.#bucket.control(operation, signal, async (control, relay, key) => {
-      if (this.#settings.migrateVersions && !(await control.isVersioned?.(relay)))
-        throw storeError(
-          'unsupported',
-          'migrateVersions needs a bucket with versioning enabled',
-          this.#bucket.operation('write', ''),
-        );
-      const { dialect } = this.#bucket;
-      const headers = dialect.uploadHeaders({}, 0, this.#settings, false);
-      const idByCrc32c = dialect.mayCheckCrc32c
-        ? await control.startUpload(relay, key, { ...headers, ...BY_CRC32C }).catch(() => undefined)
-        : undefined;
-      const id = idByCrc32c ?? (await control.startUpload(relay, key, headers));
-      const profile = { checksCrc32c: id === idByCrc32c && (await checksCrc32c(this.#bucket, id, operation, signal)) };
-      const warnings = await control.abort?.(relay, key, id).then(
-        () => [],
-        (error: unknown) => [`unfinished uploads cannot be removed: ${messageOf(error)}`],
-      );
-      return { profile, warnings: warnings ?? [] };
-    });
-    // An earlier probe that was cut short may have left uploads. The credentials need not allow listing them.
-    for (const id of (await this.#uploadsOf(operation, signal).catch(ignoreUnlessTransient)) ?? [])
-      await this.#abort(operation, id, signal).catch(ignoreUnlessTransient);
-    return result;
+  probe(tag: string, signal: AbortSignal): Promise<ProbeResult> {
+    return probeBucket(this.#bucket, this.#settings, tag, signal);
   }
 
   check(signal: AbortSignal): Promise<void> {
     return this.#bucket.check(signal);
   }
 
-  stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
-    return this.#bucket.statObject(path, signal);
+  /** A key that the store would fold shows another key's object, which no policy must take for this path's copy. */
+  async stat(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {
+    const found = await this.#bucket.statObject(path, signal);
+    if (found !== undefined) await this.#folding.requireKept(path, this.#bucket.operation('write', path));
+    return found;
   }
 
   /** An archived object cannot be changed, and the credentials may not allow it. The object then stays as it is. */
@@ -121,7 +102,7 @@ export class BucketDestination implements ObjectDestination {
     if (isVersioned && file.metadata === undefined && this.#settings.preserve.length === 0) return file;
     await replaceHeaders(bucket, { from: operation, to: operation, original, headers, signal }).catch(
       (error: unknown) => {
-        if (!hasKind(error, 'denied', 'unsupported')) throw error;
+        if (!hasKind(error, 'denied', 'unsupported', 'archived')) throw error;
       },
     );
     const changed = await this.stat(path, signal);
@@ -129,7 +110,8 @@ export class BucketDestination implements ObjectDestination {
     return changed;
   }
 
-  move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void> {
+  async move(from: RelativePath, to: RelativePath, mayReplace: boolean, signal: AbortSignal): Promise<void> {
+    await this.#folding.requireKept(to, this.#bucket.operation('write', to));
     return this.#mover.move(from, to, mayReplace, signal);
   }
 
@@ -145,11 +127,13 @@ export class BucketDestination implements ObjectDestination {
     const history = await this.#bucket.historyOf(path, signal);
     const newest = history.versions.at(-1);
     const reply = newest && (await this.#bucket.head(this.#bucket.operation('look up', path), signal, newest.id));
-    return { ...history, copyOf: reply && metadataOf(reply, this.#bucket.dialect.headerPrefix).copyOf };
+    const { copyOf, leftOutVersions } = metadataOf(reply ?? {}, this.#bucket.dialect.headerPrefix);
+    return { ...history, copyOf, leftOutVersions };
   }
 
   async putDeleteMarker(path: RelativePath, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operation('put a delete marker over', path);
+    await this.#folding.requireKept(path, operation);
     await this.#bucket.control(operation, signal, async (control, relay, key) => {
       // Without versioning, the same request would delete the object for good.
       if (!(await control.isVersioned?.(relay)))
@@ -158,35 +142,40 @@ export class BucketDestination implements ObjectDestination {
     });
   }
 
+  prefetch(directories: readonly RelativePath[], signal: AbortSignal): Promise<void> {
+    return this.#ranges.prefetch(directories, signal);
+  }
+
   async putDirectoryMarker(path: RelativePath, mtimeUs: number, signal: AbortSignal): Promise<void> {
-    const operation = this.#bucket.operationIn('write', path);
-    const key = this.#bucket.requireValidKey(operation);
-    if (await this.#bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)) return;
-    const headers = this.#bucket.dialect.uploadHeaders(
-      {},
-      mtimeUs,
-      { isServerSideEncryption: this.#settings.isServerSideEncryption },
-      true,
-    );
-    const send = this.#bucket.relay(operation, signal);
-    await send({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
+    const bucket = this.#bucket;
+    const operation = bucket.operationIn('write', path);
+    bucket.requireValidKey(operation);
+    await this.#folding.requireKept(`${path}/`, operation);
+    if (this.#ranges.take(path) !== undefined || (await bucket.hasKeysIn(path, this.#settings.migrateVersions, signal)))
+      return;
+    if (await bucket.hasFolderBlob(path, signal)) return;
+    await this.#putEmpty(operation, {}, mtimeUs, signal).catch(async (error: unknown) => {
+      // Data Lake storage takes no name that ends with `/`, and makes a directory of a blob that is marked as one.
+      if (bucket.location.type !== 'azure' || !hasKind(error, 'invalid-name', 'unsupported')) throw error;
+      if ((await bucket.statObject(path, signal)) !== undefined) throw error;
+      await this.#putEmpty(
+        bucket.operation('write', path),
+        { [`${METADATA_PREFIX}hdi_isfolder`]: 'true' },
+        mtimeUs,
+        signal,
+      );
+    });
   }
 
   async beginUpload(path: RelativePath, upload: UploadOptions, signal: AbortSignal): Promise<FileWriter> {
-    const target = this.#targetOf(path, upload, signal);
+    const target = await this.#targetOf(path, upload, signal);
     const { partBytes } = upload;
     if (partBytes >= upload.original.sizeBytes) return new WholeUpload(target);
-    await upload.saveState(JSON.stringify({ partBytes } satisfies UploadState));
-    const { retryCount } = this.#bucket;
-    const isByCrc32c = this.#checksCrc32c;
-    const id = await this.#bucket.control(target.operation, signal, (control, relay, key) =>
-      control.startUpload(relay, key, { ...target.headersOf(undefined), ...(isByCrc32c && BY_CRC32C) }),
+    return new MultipartUpload(
+      target,
+      await startUpload(target, { partBytes, isByCrc32c: this.#checksCrc32c }),
+      this.#buffers,
     );
-    if (this.#bucket.retryCount > retryCount)
-      await this.#abortUnrecorded(target.operation, signal, id).catch(ignoreUnlessTransient);
-    const metadata = metadataSignatureOf(target.metadata);
-    await upload.saveState(JSON.stringify({ id, partBytes, isByCrc32c, metadata } satisfies UploadState));
-    return new MultipartUpload(target, { id, isByCrc32c, parts: new Map() }, this.#buffers);
   }
 
   async resumeUpload(
@@ -195,75 +184,83 @@ export class BucketDestination implements ObjectDestination {
     upload: UploadOptions,
     signal: AbortSignal,
   ): Promise<FileWriter> {
-    const target = this.#targetOf(path, upload, signal);
-    const { id, partBytes, isByCrc32c, metadata } = JSON.parse(state) as UploadState;
-    const hasItsMetadata = metadata === undefined || metadata === metadataSignatureOf(target.metadata);
-    const parts =
-      id !== undefined && partBytes === upload.partBytes && hasItsMetadata
-        ? await this.#partsOf(target.operation, id, signal)
-        : undefined;
-    if (id === undefined || parts === undefined || parts.size * upload.partBytes < writtenBytes)
+    const target = await this.#targetOf(path, upload, signal);
+    const found = await findUpload(target, state, upload);
+    if (found === undefined || found.parts.size * upload.partBytes < writtenBytes)
       throw storeError('not-found', 'its upload is gone', target.operation);
-    return new MultipartUpload(target, { id, isByCrc32c, parts }, this.#buffers);
+    return new MultipartUpload(target, found, this.#buffers);
   }
 
-  async abortUpload({ path, state }: SavedUpload, signal: AbortSignal): Promise<void> {
-    const operation = this.#bucket.operation('give up the upload of', path);
-    const { id } = JSON.parse(state) as UploadState;
-    await (id === undefined ? this.#abortUnrecorded(operation, signal) : this.#abort(operation, id, signal));
+  async copyObject(
+    path: RelativePath,
+    file: SourceFile,
+    options: ServerCopyOptions,
+    signal: AbortSignal,
+  ): Promise<WriteResult | undefined> {
+    return this.#serverCopier.copy(await this.#targetOf(path, options, signal), file, options);
+  }
+
+  setTags(path: RelativePath, versionId: string | undefined, tags: Tags, signal: AbortSignal): Promise<boolean> {
+    const operation = this.#bucket.operation('set the tags of', path);
+    // Naming a version takes a further permission, and only a job that writes several needs that.
+    return setTags(
+      { bucket: this.#bucket, operation, versionId: this.#settings.migrateVersions ? versionId : undefined },
+      tags,
+      signal,
+    );
+  }
+
+  abortUpload({ path, state }: SavedUpload, signal: AbortSignal): Promise<void> {
+    return abortRecorded(this.#bucket, this.#bucket.operation('give up the upload of', path), state, signal);
   }
 
   close(): void {
     this.#bucket.close();
   }
 
-  /** Aborts uploads that ferry began without learning their ids. An upload that has parts belongs to someone else. */
-  async #abortUnrecorded(operation: Operation, signal: AbortSignal, keptId?: string): Promise<void> {
-    for (const id of await this.#uploadsOf(operation, signal))
-      if (id !== keptId && (await this.#partsOf(operation, id, signal))?.size === 0)
-        await this.#abort(operation, id, signal);
-  }
-
-  #uploadsOf(operation: Operation, signal: AbortSignal): Promise<string[]> {
-    return this.#bucket.control(
-      operation,
-      signal,
-      async (control, relay, key) => control.listUploads?.(relay, key) ?? [],
-    );
-  }
-
-  async #abort(operation: Operation, id: string, signal: AbortSignal): Promise<void> {
-    await this.#bucket
-      .control(operation, signal, async (control, relay, key) => control.abort?.(relay, key, id))
-      .catch(ignoreIfGone);
-  }
-
-  #partsOf(operation: Operation, id: string, signal: AbortSignal): Promise<Map<number, SentPart> | undefined> {
-    return this.#bucket
-      .control(operation, signal, (control, relay, key) => control.listParts(relay, key, id))
-      .catch(ignoreIfGone);
-  }
-
-  #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): UploadTarget {
-    const { original, recordsMd5 } = upload;
-    const operation = this.#bucket.operation('write', path);
+  async #putEmpty(operation: Operation, metadata: ObjectHeaders, mtimeUs: number, signal: AbortSignal): Promise<void> {
     const key = this.#bucket.requireValidKey(operation);
+    const headers = this.#bucket.dialect.uploadHeaders(metadata, mtimeUs, await this.#storage.forOwnFile(), true);
+    const send = this.#bucket.relay(operation, signal);
+    await send({ method: 'PUT', key, headers: { ...headers, ...EMPTY_MD5 }, body: Buffer.alloc(0) });
+  }
+
+  async #targetOf(path: RelativePath, upload: UploadOptions, signal: AbortSignal): Promise<UploadTarget> {
+    const bucket = this.#bucket;
+    const { original, recordsMd5, leftOutVersions } = upload;
+    const operation = bucket.operation('write', path);
+    const key = bucket.requireValidKey(operation);
+    await this.#folding.requireKept(path, operation);
+    const storage = await this.#storage.forCopy(original.storageClass);
     const metadata = upload.metadata && objectMetadataFor(upload.metadata);
-    const headers: Record<string, string> = {
+    const headers = {
       'content-type': lookup(key) ?? 'application/octet-stream',
       ...withPosixHeaders(original.headers ?? {}, metadata, upload.isLink),
     };
-    if (this.#settings.migrateVersions) headers[COPY_OF] = original.versionKey ?? '';
-    const headersOf: UploadTarget['headersOf'] = (wholeMd5) => {
-      const md5 = recordsMd5 ? (wholeMd5 ?? original.md5) : undefined;
-      const all = md5 === undefined ? headers : { [`${METADATA_PREFIX}md5`]: md5, ...headers };
-      return this.#bucket.dialect.uploadHeaders(all, original.mtimeUs, this.#settings, wholeMd5 !== undefined);
+    const versionHeaders = this.#settings.migrateVersions && {
+      [COPY_OF]: original.versionKey ?? '',
+      ...(leftOutVersions && { [LEFT_OUT]: leftOutVersions.join(' ') }),
     };
-    return { bucket: this.#bucket, operation, key, upload, signal, metadata, headersOf };
+    const headersOf: UploadTarget['headersOf'] = (wholeMd5) => {
+      const md5 = recordsMd5 ? wholeMd5 || original.md5 : undefined;
+      const all = { ...(md5 && { [`${METADATA_PREFIX}md5`]: md5 }), ...headers, ...versionHeaders };
+      return bucket.dialect.uploadHeaders(all, original.mtimeUs, storage, wholeMd5 !== undefined);
+    };
+    const partHeaders = bucket.dialect.partHeaders?.(storage);
+    return {
+      bucket,
+      operation,
+      key,
+      upload,
+      // Once the source has removed the file, a pause must not cut off its only copy.
+      get signal() {
+        return original.isRemoved ? NEVER_ABORTED : signal;
+      },
+      metadata,
+      headers,
+      headersOf,
+      partHeaders,
+      keptHeaders: this.#keptHeaders,
+    };
   }
-}
-
-function ignoreIfGone(error: unknown): undefined {
-  if (hasKind(error, 'corrupt', 'not-found')) return undefined;
-  throw error;
 }

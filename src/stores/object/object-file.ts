@@ -1,16 +1,17 @@
 import type { Entry } from '../../model/entry.ts';
-import type { ObjectHeaders } from '../../model/headers.ts';
+import { hasKind } from '../../model/ferry-error.ts';
+import type { ObjectHeaders, Tags } from '../../model/headers.ts';
 import type { Metadata } from '../../model/metadata.ts';
 import { MIB } from '../../model/units.ts';
-import type { RangeReader, SourceFile } from '../contract.ts';
-import { changedError, storeError, type Operation } from '../net/errors.ts';
-import { NO_COMPRESSION } from '../net/http-client.ts';
+import type { ObjectOrigin, RangeReader, SourceFile } from '../contract.ts';
+import { changedError, ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type PositionedBody } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
-import type { BucketRequest } from './dialect.ts';
+import type { BucketRequest, Fields } from './dialect.ts';
 import { versionKeyOf } from './object-headers.ts';
+import { readTags } from './tags.ts';
 
 /** Up to this size, an object is opened with a GET, which also brings its content. */
 const ONE_REQUEST_BYTES = 4 * MIB;
@@ -27,17 +28,23 @@ export class BucketFile implements SourceFile {
   readonly isLink: boolean;
   readonly md5: string | undefined;
   readonly crc64: string | undefined;
+  readonly storageClass: string | undefined;
+  readonly hasTags: boolean;
+  /** SeaweedFS answers for a directory as if it were an empty object. */
+  readonly mayBeDirectory: boolean;
+  readonly origin: ObjectOrigin | undefined;
   readonly #bucket: Bucket;
   readonly #request: BucketRequest;
   readonly #operation: Operation;
   readonly #etag: string;
   readonly #firstBody: PositionedBody | undefined;
+  readonly #areTagsCounted: boolean;
   #isFirstBodyTaken = false;
 
   private constructor(bucket: Bucket, request: BucketRequest, operation: Operation, reply: Reply) {
     const dialect = bucket.dialect;
     const status = bucket.statusIn(reply.headers);
-    const checksums = dialect.checksumsOf(reply.headers);
+    const checksums = bucket.checksumsOf(reply.headers);
     this.#bucket = bucket;
     this.#request = request;
     this.#operation = operation;
@@ -52,20 +59,51 @@ export class BucketFile implements SourceFile {
     this.crc64 = checksums.crc64;
     this.versionId = request.query?.versionId ?? reply.headers[`${dialect.headerPrefix}version-id`];
     this.versionKey = versionKeyOf(this.#etag, this.versionId);
+    this.storageClass = dialect.storageClassOf(reply.headers);
+    this.hasTags = Number(reply.headers[dialect.tagging?.countHeader ?? '']) > 0;
+    this.mayBeDirectory = reply.headers.server?.startsWith('SeaweedFS') === true;
+    this.#areTagsCounted =
+      request.method === 'GET' || bucket.location.type !== 's3' || /^(AmazonS3|MinIO)/.test(reply.headers.server ?? '');
+    const isMultipart = /^"?[\da-f]{32}-\d+"?$/i.test(this.#etag);
+    // An ETag is made of MD5s if the store would call it one, were it not for the count of parts.
+    const isOfMd5s =
+      isMultipart && bucket.checksumsOf({ ...reply.headers, etag: this.#etag.replace(/-\d+/, '') }).md5 !== undefined;
+    const origin: ObjectOrigin = {
+      bucket: bucket.location.bucket,
+      key: request.key,
+      versionId: request.query?.versionId,
+      etag: this.#etag,
+      firstPartBytes: isOfMd5s ? (signal) => this.#firstPartBytes(signal) : undefined,
+    };
+    // OSS answers for a symlink with the content of its target, but would copy it as a link into the source.
+    this.origin = reply.headers['x-oss-object-type'] === 'Symlink' ? undefined : origin;
     // Checkpoints store this text, so its form must not change.
     this.version = `${this.#etag}:${this.sizeBytes}:${this.mtimeUs}:${this.versionId}`;
   }
 
-  static async open(bucket: Bucket, { path, sizeBytes, locator }: Entry, signal: AbortSignal): Promise<BucketFile> {
+  /** With `defersContent`, even a small object is only looked up, since its content may never be asked for. */
+  static async open(
+    bucket: Bucket,
+    { path, sizeBytes, locator }: Entry,
+    defersContent: boolean,
+    signal: AbortSignal,
+  ): Promise<BucketFile> {
     const operation = bucket.operation('read', path);
     const request: BucketRequest = {
       method: 'GET',
       key: textPathOf(operation),
       query: locator ? { versionId: locator } : {},
-      headers: NO_COMPRESSION,
+      headers: bucket.dialect.readHeaders,
     };
-    for (const method of sizeBytes <= ONE_REQUEST_BYTES ? ['GET', 'HEAD'] : ['HEAD']) {
+    for (const method of sizeBytes <= ONE_REQUEST_BYTES && !defersContent ? ['GET', 'HEAD'] : ['HEAD']) {
       const reply = await bucket.send({ ...request, method }, operation, signal);
+      // A HEAD succeeds for an archived object. Only a GET proves that it cannot be read, since some archives can.
+      if (method === 'HEAD' && bucket.dialect.archiveStateOf(reply.headers) !== undefined) {
+        const range: Fields = reply.lengthBytes === 0 ? {} : { range: rangeHeader(0, 1) };
+        (await bucket.send({ ...request, headers: { ...request.headers, ...range } }, operation, signal)).close();
+      }
+      if (bucket.statusIn(reply.headers).kind === 'directory')
+        throw storeError('not-found', 'it is a directory', operation);
       if (reply.lengthBytes !== undefined) return new BucketFile(bucket, { ...request, method }, operation, reply);
       reply.close();
     }
@@ -90,13 +128,30 @@ export class BucketFile implements SourceFile {
     if (current === undefined || (current.etag ?? '') !== this.#etag) throw changedError(this.#operation);
   }
 
+  /** Not every store counts tags in its reply to a HEAD. */
+  async readTags(isThorough: boolean, signal: AbortSignal): Promise<Tags> {
+    if (!this.hasTags && !isThorough && this.#areTagsCounted) return {};
+    const object = { bucket: this.#bucket, operation: this.#operation, versionId: this.#request.query?.versionId };
+    return readTags(object, signal).catch((error: unknown) => {
+      const hasNone = hasKind(error, 'unsupported') || (hasKind(error, 'denied') && !isThorough);
+      if (this.hasTags || !hasNone) throw error;
+      return {};
+    });
+  }
+
   async close(): Promise<void> {
     this.#firstBody?.reply.close();
   }
 
+  async #firstPartBytes(signal: AbortSignal): Promise<number | undefined> {
+    const request = { ...this.#request, method: 'HEAD', query: { ...this.#request.query, partNumber: '1' } };
+    const reply = await this.#bucket.send(request, this.#operation, signal).catch(ignoreUnlessTransient);
+    return reply?.lengthBytes || undefined;
+  }
+
   async #get(offsetBytes: number, lengthBytes: number, signal: AbortSignal): Promise<PositionedBody> {
     const headers = {
-      ...NO_COMPRESSION,
+      ...this.#request.headers,
       range: rangeHeader(offsetBytes, lengthBytes),
       ...(this.#etag && { 'if-match': this.#etag }),
     };

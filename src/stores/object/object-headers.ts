@@ -1,10 +1,14 @@
 // Converts an object's modification time and headers to and from HTTP headers.
 
 import { FerryError } from '../../model/ferry-error.ts';
-import { keptHeadersOf, METADATA_PREFIX, type ObjectHeaders } from '../../model/headers.ts';
+import { HIDDEN, keptHeadersOf, METADATA_PREFIX, MTIME_HEADER, type ObjectHeaders } from '../../model/headers.ts';
+import type { VersionSpan } from '../contract.ts';
 import type { Fields } from './dialect.ts';
 
-const MTIME_HEADER = `${METADATA_PREFIX}mtime`;
+/** The time of an object whose `mtime` is its source's, and in no form that ferry knows. */
+const SPARE_MTIME_HEADER = `${METADATA_PREFIX}ferry-mtime`;
+/** With `migrateVersions`, this header holds the two version keys of `UploadOptions.leftOutVersions`. */
+export const LEFT_OUT = `${METADATA_PREFIX}ferry-left-out`;
 /** With `migrateVersions`, this header holds the version key of the source version that was copied. */
 export const COPY_OF = `${METADATA_PREFIX}ferry-source-version`;
 
@@ -24,8 +28,13 @@ export function formatSeconds(timeUs: number): string {
   return `${timeUs < 0 ? '-' : ''}${digits.slice(0, -6)}.${digits.slice(-6)}`.replace(/\.?0+$/, '') || '0';
 }
 
-/** Parses seconds, or the RFC 3339 time that rclone writes to Azure. It uses no fractions, which would be rounded. */
+/**
+ * Parses seconds, the RFC 3339 time that rclone writes to Azure, or the milliseconds and nanoseconds of other tools. It uses
+ * no fractions, which would be rounded.
+ */
 function parseTime(text = ''): number | undefined {
+  const digits = /^(\d+)ns$/.exec(text)?.[1]?.padStart(19, '0') ?? /^\d{13}(?:\d{3}){0,2}$/.exec(text)?.[0];
+  if (digits?.length === 19 || digits === text) return parseTime(`${digits.slice(0, 10)}.${digits.slice(10)}`);
   const [, start = '', fraction = '', zone = ''] =
     /^(-?\d{1,12}|[\d-]+T[\d:]+)(?:\.(\d+))?(Z|[+-][\d:]+)?$/.exec(text) ?? [];
   const microseconds = Number(fraction.slice(0, 6).padEnd(6, '0'));
@@ -39,12 +48,35 @@ export interface ObjectMetadata {
   readonly mtimeUs: number;
   readonly headers: ObjectHeaders;
   readonly copyOf: string | undefined;
+  readonly leftOutVersions: VersionSpan | undefined;
 }
 
-/** Reads an object's metadata from a reply. An object without a time in its metadata gets the time of its upload. */
+/**
+ * Reads an object's metadata from a reply. An object without a time in its metadata gets the time of its upload. An `mtime`
+ * stays among the headers unless it is in ferry's own form, so that a copy gets it unchanged.
+ */
 export function metadataOf(reply: Fields, headerPrefix: string): ObjectMetadata {
-  const { [MTIME_HEADER]: mtime, [COPY_OF]: copyOf, ...headers } = keptHeadersOf(reply, `${headerPrefix}meta-`);
-  return { mtimeUs: parseTime(mtime) ?? (Date.parse(reply['last-modified'] ?? '') * 1000 || 0), headers, copyOf };
+  const {
+    [MTIME_HEADER]: mtime,
+    [SPARE_MTIME_HEADER]: spareMtime,
+    [SPARE_MTIME_HEADER.replace(/-(?=mtime)/, '_')]: spareMtimeInAzure,
+    [COPY_OF]: copyOf,
+    [LEFT_OUT]: leftOut,
+    ...others
+  } = keptHeadersOf(reply, `${headerPrefix}meta-`);
+  const uploadUs = Date.parse(reply['last-modified'] ?? '') * 1000 || 0;
+  const mtimeUs = parseTime(mtime) ?? parseTime(spareMtime ?? spareMtimeInAzure) ?? uploadUs;
+  const isOwnForm =
+    headerPrefix === 'x-ms-'
+      ? mtime?.includes('T') && parseTime(mtime) !== undefined
+      : mtime === formatSeconds(mtimeUs);
+  const [first, last] = leftOut?.split(' ') ?? [];
+  return {
+    mtimeUs,
+    headers: mtime === undefined || isOwnForm ? others : { ...others, [MTIME_HEADER]: mtime },
+    copyOf,
+    leftOutVersions: first === undefined || last === undefined ? undefined : [first, last],
+  };
 }
 
 /** Names the headers as the store wants them, and encodes metadata that is not ASCII according to RFC 2047. */
@@ -54,14 +86,23 @@ export function encodeHeaders(
   wireNameOf: (name: string) => string | undefined,
 ): Record<string, string> {
   const fields: Record<string, string> = {};
-  for (const [name, value] of Object.entries({ ...headers, [MTIME_HEADER]: mtime })) {
+  for (const [name, value] of Object.entries({ ...headers, ...timeHeadersFor(headers[MTIME_HEADER], mtime) })) {
     const wireName = wireNameOf(name);
-    const needsEncoding = name.startsWith(METADATA_PREFIX) && /[^\t -~]/.test(value);
-    if (wireName === undefined) continue;
+    const isMetadata = name.startsWith(METADATA_PREFIX);
+    if (wireName === undefined || (!isMetadata && value === HIDDEN)) continue;
     if (wireName in fields) throw new FerryError('unsupported', `two of its metadata would both be named ${wireName}`);
-    fields[wireName] = needsEncoding ? `=?UTF-8?B?${btoa(value)}?=` : value;
+    fields[wireName] = isMetadata && /[^\t -~]/.test(value) ? `=?UTF-8?B?${btoa(value)}?=` : value;
   }
   return fields;
+}
+
+/** `foreign` is the `mtime` of the source, if that is not in ferry's own form. */
+function timeHeadersFor(foreign: string | undefined, mtime: string): ObjectHeaders {
+  const foreignUs = parseTime(foreign);
+  if (foreign !== undefined && foreignUs === undefined) return { [SPARE_MTIME_HEADER]: mtime };
+  // rclone writes seconds to S3, and reads only a date from Azure.
+  const isForRclone = mtime.includes('T') && /^-?\d{1,12}(\.\d+)?$/.test(foreign ?? '');
+  return foreign !== undefined && foreignUs === parseTime(mtime) && !isForRclone ? {} : { [MTIME_HEADER]: mtime };
 }
 
 /** Returns a `wireNameOf` for stores that prefix user metadata and take standard headers under their own names. */

@@ -15,6 +15,7 @@ import { moveIntoTrash, type OwnFolderHolder } from '../trash.ts';
 import type { Bucket } from './bucket.ts';
 import type { Fields } from './dialect.ts';
 import { copyObject } from './object-copy.ts';
+import type { StoragePolicy } from './storage-policy.ts';
 
 /** A delete destroys the object if versioning has been suspended, so the answer is trusted only this long. */
 const VERSIONING_MAX_AGE_MS = 1000;
@@ -22,12 +23,12 @@ const VERSIONING_MAX_AGE_MS = 1000;
 export class ObjectMover implements Relocations, OwnFolderHolder {
   readonly mountPoints = [ROOT];
   readonly #bucket: Bucket;
-  readonly #isServerSideEncryption: boolean;
+  readonly #storage: StoragePolicy;
   #versioning: { isEnabled: Promise<boolean>; timeMs: number } | undefined;
 
-  constructor(bucket: Bucket, isServerSideEncryption: boolean) {
+  constructor(bucket: Bucket, storage: StoragePolicy) {
     this.#bucket = bucket;
-    this.#isServerSideEncryption = isServerSideEncryption;
+    this.#storage = storage;
   }
 
   check(signal: AbortSignal): Promise<void> {
@@ -89,7 +90,9 @@ export class ObjectMover implements Relocations, OwnFolderHolder {
     const marker = this.#bucket.operationIn('remove', path);
     if (path !== ROOT && (await this.#bucket.head(marker, signal))?.['content-length'] === '0')
       await this.#delete(marker, signal);
-    return !(await this.#bucket.hasKeysIn(path, false, signal));
+    if (await this.#bucket.hasKeysIn(path, false, signal)) return false;
+    if (path !== ROOT && (await this.#bucket.hasFolderBlob(path, signal))) await this.remove(path, signal);
+    return true;
   }
 
   remove(path: RelativePath, signal: AbortSignal): Promise<void> {
@@ -107,7 +110,7 @@ export class ObjectMover implements Relocations, OwnFolderHolder {
 
   async putOwnFile(path: RelativePath, body: Buffer, signal: AbortSignal): Promise<void> {
     const operation = this.#bucket.operation('write', path);
-    const storage = { isServerSideEncryption: this.#isServerSideEncryption };
+    const storage = await this.#storage.forOwnFile();
     const headers = {
       ...this.#bucket.dialect.uploadHeaders({}, Date.now() * 1000, storage, true),
       'content-md5': createHash('md5').update(body).digest('base64'),

@@ -7,10 +7,12 @@ import { changedError, storeError } from '../net/errors.ts';
 import { isText, versionOf } from '../net/names.ts';
 import { withoutOwnFolder } from '../own-folder.ts';
 import { readAll } from '../read-all.ts';
+import { requestRestore } from './archive.ts';
 import type { Bucket } from './bucket.ts';
-import type { Fields } from './dialect.ts';
+import type { Fields, ListedObject, ObjectListing, RestoreOptions } from './dialect.ts';
 import { BucketFile } from './object-file.ts';
 import { identityInEtag } from './object-headers.ts';
+import { RangeLister } from './range-lister.ts';
 
 export const BUCKET_CONCURRENCY = 32;
 const DIRECTORY = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 } as const;
@@ -26,6 +28,15 @@ interface Cursor {
   readonly slashed?: 'due' | 'begun';
 }
 
+export interface BucketSourceOptions {
+  /** The source also lists keys that a delete marker hides. */
+  readonly hasVersions: boolean;
+  /** Present if an archived object is to be restored when it is opened. */
+  readonly restore?: RestoreOptions;
+  /** See `BucketFile.open`. */
+  readonly defersContent?: boolean;
+}
+
 /** Presents a bucket as a tree: each `/` in a key ends the name of a directory. */
 export class BucketSource implements Source {
   readonly capabilities: SourceCapabilities = {
@@ -36,12 +47,15 @@ export class BucketSource implements Source {
   };
   readonly #bucket: Bucket;
   readonly #hasVersions: boolean;
+  readonly #options: BucketSourceOptions;
+  readonly #ranges: RangeLister;
   readonly #prefixBytes: number;
 
-  /** With `hasVersions`, the source also lists keys that a delete marker hides. */
-  constructor(bucket: Bucket, hasVersions: boolean) {
+  constructor(bucket: Bucket, options: BucketSourceOptions) {
     this.#bucket = bucket;
-    this.#hasVersions = hasVersions;
+    this.#options = options;
+    this.#hasVersions = options.hasVersions;
+    this.#ranges = new RangeLister(bucket, options.hasVersions);
     this.#prefixBytes = bucket.operation('', ROOT).path.length;
   }
 
@@ -55,45 +69,40 @@ export class BucketSource implements Source {
     const file = mayBeFile ? await this.#bucket.statObject(path, signal) : undefined;
     if (file !== undefined || (mayBeFile && listed !== undefined)) return file;
     const isWholeBucket = path === ROOT && this.#prefixBytes === 0;
-    return (await this.#bucket.hasKeysIn(path, this.#hasVersions, signal)) || isWholeBucket ? DIRECTORY : undefined;
+    const isThere = (path !== ROOT && this.#ranges.has(path)) || (await this.#hasDirectory(path, signal));
+    return isThere || isWholeBucket ? DIRECTORY : undefined;
   }
 
   versionsOf(path: RelativePath, signal: AbortSignal): Promise<VersionHistory> {
     return this.#bucket.historyOf(path, signal);
   }
 
+  prefetch(directories: readonly RelativePath[], signal: AbortSignal): Promise<void> {
+    return this.#ranges.prefetch(directories, signal);
+  }
+
   async *list(directory: RelativePath, cursor: string | undefined, signal: AbortSignal): AsyncGenerator<ListingPage> {
     let { from, slashed } = JSON.parse(cursor ?? '{"from":{}}') as Cursor;
     let exists = cursor !== undefined || directory === ROOT;
+    const prefetched = exists || !isText(directory) ? undefined : this.#ranges.take(directory);
     while (from !== undefined) {
       const operation =
         slashed === 'begun' ? this.#bucket.operation('list', '/') : this.#bucket.operationIn('list', directory);
-      for await (const { objects, prefixes, next } of this.#bucket.pages(operation, from, this.#hasVersions, signal)) {
-        exists ||= objects.length + prefixes.length > 0;
+      const pages = prefetched
+        ? [prefetched]
+        : this.#bucket.pages(operation, { from, hasVersions: this.#hasVersions }, signal);
+      for await (const page of pages) {
+        const { objects, next } = page;
+        exists ||= objects.length + page.prefixes.length > 0;
         const entries: Entry[] = [];
-        for (const prefix of prefixes) {
+        for (const prefix of [...page.prefixes, ...(await this.#emptyFoldersIn(page, signal))]) {
           const path = this.#pathOf(prefix.slice(0, -1));
           if (path === ROOT) slashed = 'due';
           else entries.push({ path, ...DIRECTORY });
         }
-        for (const {
-          key,
-          sizeBytes,
-          modifiedMs,
-          etag,
-          versionId = '',
-          isLatest = true,
-          isLink,
-          isDeleteMarker,
-        } of objects) {
-          const path = this.#pathOf(key);
-          const isDirectoryMarker = sizeBytes === 0 && key.endsWith('/');
-          // The time is rounded down to match a HEAD, which gives whole seconds.
-          const mtimeUs = Math.floor(modifiedMs / 1000) * 1e6;
-          const version = versionOf(isLink ? randomUUID() : etag + versionId);
-          const onlyListed = { etag: identityInEtag(etag), isOpaque: isLink, isDeleted: isDeleteMarker };
-          if (isLatest && !isDirectoryMarker)
-            entries.push({ path, kind: 'file', sizeBytes, mtimeUs, version, ...onlyListed });
+        for (const object of objects) {
+          const isDirectoryMarker = object.isFolder || (object.sizeBytes === 0 && object.key.endsWith('/'));
+          if (object.isLatest !== false && !isDirectoryMarker) entries.push(this.#entryOf(object));
         }
         from = next;
         if (next === undefined && slashed === 'due') {
@@ -109,24 +118,29 @@ export class BucketSource implements Source {
       }
     }
     if (exists) return;
+    if (await this.#bucket.hasFolderBlob(directory, signal)) return;
     await this.#rejectEncodedName(directory, 'directory', signal);
     throw storeError('not-found', 'no key has this prefix', this.#bucket.operationIn('list', directory));
   }
 
-  /** The first page with entries is enough, since a key sorts before all longer keys that start with it. */
-  async isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
-    if (kind === 'directory') return this.#bucket.hasKeysIn(path, this.#hasVersions, signal);
-    const operation = this.#bucket.operation('list', path);
-    for await (const { objects, prefixes } of this.#bucket.pages(operation, {}, this.#hasVersions, signal))
-      if (objects.length + prefixes.length > 0) return objects.some(({ key }) => this.#pathOf(key) === path);
-    return false;
+  isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
+    if (kind === 'directory') return this.#hasDirectory(path, signal);
+    return this.#bucket.listsKey(this.#bucket.operation('list', path), this.#hasVersions, signal);
   }
 
-  open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
-    return BucketFile.open(this.#bucket, listed, signal).catch(async (error: unknown) => {
+  async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
+    const { restore, defersContent = false } = this.#options;
+    const operation = this.#bucket.operation('read', listed.path);
+    const file = await BucketFile.open(this.#bucket, listed, defersContent, signal).catch(async (error: unknown) => {
       if (hasKind(error, 'not-found')) await this.#rejectEncodedName(listed.path, 'file', signal);
-      throw error;
+      if (!hasKind(error, 'archived') || restore === undefined) throw error;
+      throw await requestRestore(this.#bucket, operation, listed.locator, restore, signal);
     });
+    const isUnexpectedlyEmpty =
+      file.sizeBytes === 0 && (listed.sizeBytes > 0 || listed.kind === 'directory' || file.mayBeDirectory);
+    if (isUnexpectedlyEmpty && !(await this.isListed({ ...listed, kind: 'file' }, signal)))
+      throw storeError('not-found', 'there is no such object', operation);
+    return file;
   }
 
   async readLink(path: RelativePath, signal: AbortSignal): Promise<Buffer> {
@@ -162,6 +176,49 @@ export class BucketSource implements Source {
     if (decoded === path || (await this.stat(decoded, signal, { ...DIRECTORY, path, kind })) === undefined) return;
     const detail = 'the store lists it under an encoded name, and does not say so';
     throw storeError('invalid-name', detail, this.#bucket.operation('read', path));
+  }
+
+  async #hasDirectory(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+    const bucket = this.#bucket;
+    return (
+      (await bucket.hasKeysIn(path, this.#hasVersions, signal)) || (path !== ROOT && bucket.hasFolderBlob(path, signal))
+    );
+  }
+
+  /** Returns a prefix for each of the page's folder blobs that has no key below it. The others have a prefix on some page. */
+  async #emptyFoldersIn({ objects, prefixes }: ObjectListing, signal: AbortSignal): Promise<string[]> {
+    const empty: string[] = [];
+    for (const { key } of objects.filter(({ isFolder }) => isFolder)) {
+      const path = this.#pathOf(key);
+      if (path === ROOT || prefixes.includes(`${key}/`) || (await this.#bucket.hasKeysIn(path, false, signal)))
+        continue;
+      empty.push(`${key}/`);
+    }
+    return empty;
+  }
+
+  #entryOf({
+    key,
+    sizeBytes,
+    modifiedMs,
+    etag,
+    versionId = '',
+    isLink,
+    isDeleteMarker,
+    isArchived,
+  }: ListedObject): Entry {
+    return {
+      path: this.#pathOf(key),
+      kind: 'file',
+      sizeBytes,
+      // The time is rounded down to match a HEAD, which gives whole seconds.
+      mtimeUs: Math.floor(modifiedMs / 1000) * 1e6,
+      version: versionOf(isLink ? randomUUID() : etag + versionId),
+      etag: identityInEtag(etag),
+      isOpaque: isLink,
+      isDeleted: isDeleteMarker,
+      isArchived,
+    };
   }
 
   #pathOf(key: string): RelativePath {

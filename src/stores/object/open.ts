@@ -6,7 +6,8 @@ import { Bucket } from './bucket.ts';
 import type { DialectOpener } from './dialect.ts';
 import { BucketDestination } from './object-destination.ts';
 import { ObjectMover } from './object-mover.ts';
-import { BucketSource } from './object-source.ts';
+import { BucketSource, type BucketSourceOptions } from './object-source.ts';
+import { StoragePolicy, type StorageSettings } from './storage-policy.ts';
 
 /** The build includes every module whose path fits the pattern, so a new folder needs no line here. */
 async function openBucket(location: BucketLocation, showsLinks = false): Promise<Bucket> {
@@ -16,10 +17,10 @@ async function openBucket(location: BucketLocation, showsLinks = false): Promise
 
 export async function openBucketSource(
   location: BucketLocation,
-  hasVersions: boolean,
+  options: BucketSourceOptions,
   showsLinks = false,
 ): Promise<BucketSource> {
-  return new BucketSource(await openBucket(location, showsLinks), hasVersions);
+  return new BucketSource(await openBucket(location, showsLinks), options);
 }
 
 export async function openBucketDestination(
@@ -30,6 +31,7 @@ export async function openBucketDestination(
   return new BucketDestination(await openBucket(location, takesObjectsAsLinks(settings)), settings, profile);
 }
 
-export async function openObjectMover(location: BucketLocation, isServerSideEncryption: boolean): Promise<ObjectMover> {
-  return new ObjectMover(await openBucket(location), isServerSideEncryption);
+export async function openObjectMover(location: BucketLocation, storage: StorageSettings = {}): Promise<ObjectMover> {
+  const bucket = await openBucket(location);
+  return new ObjectMover(bucket, new StoragePolicy(bucket, storage));
 }

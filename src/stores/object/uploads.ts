@@ -3,16 +3,18 @@
 
 import { createHash, type Hash } from 'node:crypto';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import type { ObjectHeaders } from '../../model/headers.ts';
 import type { Metadata } from '../../model/metadata.ts';
 import { CRC32C } from '../../util/crc.ts';
 import type { WriteResult, FileWriter } from '../contract.ts';
-import { contextOf, storeError, type Operation } from '../net/errors.ts';
-import { NO_COMPRESSION } from '../net/http-client.ts';
+import { contextOf, ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';
 import { CRC32C_HEADER, encodeCrc32c } from './crc32c-parts.ts';
 import type { BucketRequest, Fields, Relay, SentPart } from './dialect.ts';
+import type { KeptHeaders } from './kept-headers.ts';
 import { identityInEtag } from './object-headers.ts';
+import { posixMetadataIn } from './posix-headers.ts';
 
 const MAX_FREE_BUFFERS = 8;
 
@@ -22,6 +24,10 @@ export interface UploadTarget extends WriteTarget {
   readonly metadata: Metadata | undefined;
   /** Returns the object's headers. Its MD5 is known in time only if it is uploaded in one request. */
   headersOf(wholeMd5: string | undefined): Fields;
+  /** The same headers, before they are encoded for the store. */
+  readonly headers: ObjectHeaders;
+  readonly keptHeaders: KeptHeaders;
+  readonly partHeaders: Fields | undefined;
 }
 
 /** A pool of buffers of the most recent part size. New memory costs a page fault for each 4 KiB. */
@@ -82,7 +88,8 @@ async function sendPut(
 }
 
 function checksumMismatch(operation: Operation): FerryError {
-  return storeError('corrupt', 'the store holds different bytes from those that were sent', operation);
+  const remedy = "if the store's checksums are not those of the content, set destTrustChecksums=false";
+  return storeError('corrupt', `the store holds different bytes from those that were sent; ${remedy}`, operation);
 }
 
 /** Sends a body with `Content-MD5`. A store might ignore that header, so any checksum in its reply is checked too. */
@@ -97,7 +104,7 @@ async function putWithMd5(
   const request = requestOf(md5);
   const headers = { ...request.headers, 'content-md5': digest.toString('base64') };
   const reply = await sendPut(target, body, { ...request, headers });
-  const reported = bucket.dialect.checksumsOf(reply);
+  const reported = bucket.checksumsOf(reply);
   const crc64 = reported.crc64 && (await import('../../util/crc64.ts')).CRC64.of(body);
   if (reported.crc64 !== crc64 || (reported.md5 ?? md5) !== md5) throw checksumMismatch(operation);
   if (crc64 !== undefined) return { reply, verifiedChecksum: 'crc64', crc64, md5: upload.recordsMd5 ? md5 : undefined };
@@ -140,7 +147,7 @@ abstract class BucketUpload implements FileWriter {
   async *readBack(signal: AbortSignal): AsyncGenerator<Buffer> {
     const { bucket, key, operation } = this.target;
     const reply = await bucket
-      .send({ method: 'GET', key, headers: NO_COMPRESSION }, operation, signal)
+      .send({ method: 'GET', key, headers: bucket.dialect.readHeaders }, operation, signal)
       .catch(asLostUpload(operation));
     try {
       yield* reply.chunks();
@@ -150,24 +157,44 @@ abstract class BucketUpload implements FileWriter {
   }
 
   async close(): Promise<void> {}
+}
 
-  protected async statUploaded(): Promise<WriteResult & { etag?: string }> {
-    const { bucket, operation, signal } = this.target;
-    const reply = await bucket.head(operation, signal);
-    if (reply === undefined) throw storeError('io', 'the object is not there after its upload', operation);
-    const { crc64 } = bucket.dialect.checksumsOf(reply);
-    return {
-      ...bucket.statusIn(reply),
-      identity: identityInEtag(reply.etag),
-      etag: reply.etag,
-      crc64,
-      versionId: this.versionIdIn(reply),
-    };
-  }
+type StoredObject = WriteResult & { readonly etag?: string };
 
-  protected versionIdIn(reply: Fields): string | undefined {
-    return reply[`${this.target.bucket.dialect.headerPrefix}version-id`];
-  }
+/** Describes an object that has just been written. */
+export async function statUploaded({ bucket, operation, signal }: UploadTarget): Promise<StoredObject> {
+  const reply = await bucket.head(operation, signal);
+  if (reply === undefined) throw storeError('io', 'the object is not there after its upload', operation);
+  return {
+    ...bucket.statusIn(reply),
+    identity: identityInEtag(reply.etag),
+    etag: reply.etag,
+    crc64: bucket.checksumsOf(reply).crc64,
+    versionId: reply[`${bucket.dialect.headerPrefix}version-id`],
+    // An archived object cannot be read back. The store has checked the MD5 that was sent with each request.
+    verifiedChecksum: bucket.dialect.archiveStateOf(reply) && 'md5',
+  };
+}
+
+/** Describes an object whose content has been verified by the reply to the one request that wrote it. */
+export async function describeVerified(
+  target: UploadTarget,
+  reply: Fields,
+  proof: Omit<PutResult, 'reply'>,
+): Promise<WriteResult> {
+  const { bucket, operation, signal, headers, keptHeaders } = target;
+  const { sizeBytes, mtimeUs } = target.upload.original;
+  const identity = identityInEtag(reply.etag);
+  const versionId = reply[`${bucket.dialect.headerPrefix}version-id`];
+  const asSent = { sizeBytes, mtimeUs, metadata: target.metadata, identity, versionId, ...proof };
+  const found = keptHeaders.hasAll(headers)
+    ? undefined
+    : await bucket.head(operation, signal).catch(ignoreUnlessTransient);
+  // A program that reads the bucket may have taken the object away already.
+  if (found === undefined || identityInEtag(found.etag) !== identity) return asSent;
+  const stored = bucket.statusIn(found);
+  keptHeaders.learn(headers, mtimeUs, stored);
+  return { ...asSent, mtimeUs: stored.mtimeUs, headers: stored.headers, metadata: stored.metadata };
 }
 
 /** An upload in one request. */
@@ -183,18 +210,17 @@ export class WholeUpload extends BucketUpload {
     const { reply, verifiedChecksum, md5, crc64 } = await sendIfUnchanged(this.target, (condition) =>
       putWithMd5(this.target, this.#content, (wholeMd5) => ({ headers: { ...headersOf(wholeMd5), ...condition } })),
     );
-    if (verifiedChecksum === undefined) return { ...(await this.statUploaded()), md5 };
-    const { mtimeUs } = upload.original;
-    return {
-      sizeBytes: this.#content.filledBytes,
-      mtimeUs,
-      metadata: this.target.metadata,
-      identity: identityInEtag(reply.etag),
-      versionId: this.versionIdIn(reply),
-      verifiedChecksum,
-      md5,
-      crc64,
-    };
+    const written =
+      verifiedChecksum === undefined
+        ? { ...(await statUploaded(this.target)), md5 }
+        : await describeVerified(this.target, reply, { verifiedChecksum, md5, crc64 });
+    if (upload.isLink && written.headers !== undefined && !posixMetadataIn(written.headers).isLink)
+      throw storeError(
+        'corrupt',
+        'the store drops the metadata that marks it as a symbolic link',
+        this.target.operation,
+      );
+    return { ...written, sizeBytes: verifiedChecksum === undefined ? written.sizeBytes : this.#content.filledBytes };
   }
 }
 
@@ -234,7 +260,7 @@ export class MultipartUpload extends BucketUpload {
     const query = this.target.bucket.dialect.partQuery(id, partNumber);
     const crc32c = isByCrc32c ? encodeCrc32c(partCrc32c ?? CRC32C.of(content.body)) : undefined;
     const { reply, verifiedChecksum } = await (crc32c === undefined
-      ? putWithMd5(this.target, content, () => ({ query }))
+      ? putWithMd5(this.target, content, () => ({ query, headers: this.target.partHeaders }))
       : putWithCrc32c(this.target, content.body, query, crc32c));
     parts.set(partNumber, { etag: reply.etag ?? '', crc32c });
     this.#verifiedChecksums.add(verifiedChecksum);
@@ -242,34 +268,39 @@ export class MultipartUpload extends BucketUpload {
   }
 
   async finish(): Promise<WriteResult> {
-    const { bucket, operation, upload, signal, headersOf } = this.target;
-    const { sizeBytes, mtimeUs } = upload.original;
+    const { partBytes, original } = this.target.upload;
     const parts = Array.from(
-      { length: Math.ceil(sizeBytes / upload.partBytes) },
+      { length: Math.ceil(original.sizeBytes / partBytes) },
       (_, index) => this.#state.parts.get(index + 1) ?? { etag: '' },
     );
-    const complete = (condition: Fields): Promise<void> =>
-      bucket.control(operation, signal, (control, relay, key) => {
-        const conditionalRelay: Relay = (request) =>
-          relay({ ...request, headers: { ...request.headers, ...condition } });
-        return control.complete(conditionalRelay, key, this.#state.id, parts, headersOf(undefined));
-      });
-    const before = await bucket.head(operation, signal);
-    if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
-    let stored;
-    try {
-      await (upload.mustBeNew ? sendIfNew(this.target, complete) : complete({}));
-      stored = await this.statUploaded();
-    } catch (error) {
-      // If the reply was lost, the retry finds the upload gone although it succeeded. The object then counts as this
-      // upload's only if it is new and has the right size and time.
-      stored = await this.statUploaded().catch(() => undefined);
-      const isOurs = stored?.etag !== before?.etag && stored?.sizeBytes === sizeBytes && stored.mtimeUs === mtimeUs;
-      if (stored === undefined || !isOurs) return asLostUpload(operation)(error);
-    }
-    return {
-      ...stored,
-      verifiedChecksum: this.#verifiedChecksums.size === 1 ? [...this.#verifiedChecksums][0] : undefined,
-    };
+    const stored = await completeUpload(this.target, this.#state.id, parts);
+    const verifiedChecksum = this.#verifiedChecksums.size === 1 ? [...this.#verifiedChecksums][0] : undefined;
+    return { ...stored, verifiedChecksum: verifiedChecksum ?? stored.verifiedChecksum };
+  }
+}
+
+export async function completeUpload(
+  target: UploadTarget,
+  id: string,
+  parts: readonly SentPart[],
+): Promise<StoredObject> {
+  const { bucket, operation, upload, signal, headersOf } = target;
+  const { sizeBytes, mtimeUs } = upload.original;
+  const complete = (condition: Fields): Promise<void> =>
+    bucket.control(operation, signal, (control, relay, key) => {
+      const conditionalRelay: Relay = (request) => relay({ ...request, headers: { ...request.headers, ...condition } });
+      return control.complete(conditionalRelay, key, id, parts, headersOf(undefined));
+    });
+  const before = await bucket.head(operation, signal);
+  if (upload.mustBeNew && before !== undefined) throw storeError('name-taken', NAME_TAKEN, operation);
+  try {
+    await (upload.mustBeNew ? sendIfNew(target, complete) : complete({}));
+    return await statUploaded(target);
+  } catch (error) {
+    // If the reply was lost, the retry finds the upload gone although it succeeded. The object then counts as this
+    // upload's only if it is new and has the right size and time.
+    const stored = await statUploaded(target).catch(() => undefined);
+    const isOurs = stored?.etag !== before?.etag && stored?.sizeBytes === sizeBytes && stored.mtimeUs === mtimeUs;
+    return stored !== undefined && isOurs ? stored : asLostUpload(operation)(error);
   }
 }

@@ -137,7 +137,7 @@ function directoryOf(settings: JobSettings, jobId: string, index: number): Relat
 function openHolder(settings: JobSettings, index: number, profile: StoreProfile): Promise<OwnFolderHolder> {
   const location = destinationsOf(settings)[index] as DestinationLocation;
   const isPrivate = hasModes(location) && (location.type !== 'sftp' || keepsModes(settings));
-  return openOwnFolderHolder(location, profile, isPrivate, settings.isServerSideEncryption);
+  return openOwnFolderHolder(location, profile, isPrivate, settings);
 }
 
 /** The destination's top folder may not be the job's alone, so the line says that it lacks everything. */

@@ -5,11 +5,18 @@ import { PassThrough, Readable, type Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { Client, enterPassiveModeIPv6, FTPError, type FTPResponse } from 'basic-ftp';
 import { escapeLine } from '../../../model/escape.ts';
-import { FerryError } from '../../../model/ferry-error.ts';
+import { FerryError, hasKind } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { resolveCredentials, trustedCertificates } from '../../net/credentials.ts';
-import { networkCause, TransientError, RESPONSE_TIMEOUT_MS, storeError, type Operation } from '../../net/errors.ts';
+import {
+  contextOf,
+  networkCause,
+  TransientError,
+  RESPONSE_TIMEOUT_MS,
+  storeError,
+  type Operation,
+} from '../../net/errors.ts';
 import { downloadByCommand, enterPassiveModeOnControlHost, requireFtpInternals } from './basic-ftp-internals.ts';
 
 const EPSV_TIMEOUT_MS = 5000;
@@ -18,13 +25,22 @@ const IMPLICIT_TLS_PORT = 990;
 
 /** What a connection has learned about the server. All connections to that server share it. */
 export interface ServerQuirks {
-  avoidsEpsv: boolean;
+  avoidsEpsv?: boolean;
+  /** The listing commands that it has refused in a directory which another one could list. */
+  readonly refusedListings: Set<string>;
+  /** It answers `SIZE` for a file that it has as it does for one that it lacks. */
+  hidesSizes?: boolean;
+  canRestart?: boolean;
 }
+
+/** The server has refused a listing. The connection can still be used. */
+export class ListingRefusedError extends FerryError {}
 
 /** A logged-in control connection. Commands and replies have one character for each byte. */
 export class FtpConnection {
-  /** The working directory after logging in, with a final `/`. */
-  home = '/';
+  /** The working directory after logging in, with a final `/`. It is undefined if the server does not say. */
+  home: string | undefined;
+  readonly quirks: ServerQuirks;
   #features = new Map<string, string>();
   #restartBytes = 0;
   #completeListingReply: string | undefined;
@@ -34,6 +50,7 @@ export class FtpConnection {
 
   private constructor(domain: string, quirks: ServerQuirks) {
     this.#domain = domain;
+    this.quirks = quirks;
     this.#client.ftp.encoding = 'latin1';
     this.#client.prepareTransfer = async () => {
       const reply = await this.#enterPassiveMode(quirks);
@@ -78,7 +95,10 @@ export class FtpConnection {
         await client.send('PBSZ 0');
         await client.send('PROT P');
       }
-      connection.home = (await client.pwd()).replace(/\/?$/, '/');
+      const home = await client.pwd().catch((error: unknown) => {
+        if (!(error instanceof FTPError) || error.code < 500) throw error;
+      });
+      connection.home = home?.replace(/\/?$/, '/');
       return connection;
     } catch (error) {
       client.close();
@@ -95,7 +115,7 @@ export class FtpConnection {
     return this.#client.closed;
   }
 
-  has(feature: 'MLST' | 'MFMT'): boolean {
+  has(feature: 'MLST' | 'MFMT' | 'SIZE'): boolean {
     return this.#features.has(feature);
   }
 
@@ -116,6 +136,25 @@ export class FtpConnection {
       });
       return reply?.message;
     });
+  }
+
+  /** Like `tryCommand`, but resolves with `refused` if the server lacks the command, or does not allow it. */
+  tryOptional(command: string, operation: Operation): Promise<string | 'refused' | undefined> {
+    return this.tryCommand(command, operation).catch((error: unknown) => {
+      if (!hasKind(error, 'denied', 'unsupported')) throw error;
+      return 'refused';
+    });
+  }
+
+  /** Whether a download can start in the middle of a file. */
+  async canRestart(operation: Operation): Promise<boolean> {
+    if (this.quirks.canRestart === undefined) {
+      const isAccepted = (await this.tryOptional('REST 1', operation))?.startsWith('350') === true;
+      // The offset would apply to the next transfer.
+      if (isAccepted && !(await this.tryOptional('REST 0', operation))?.startsWith('350')) this.close();
+      this.quirks.canRestart = isAccepted;
+    }
+    return this.quirks.canRestart;
   }
 
   /** Sends a command that must succeed. */
@@ -161,7 +200,7 @@ export class FtpConnection {
     yield* content;
   }
 
-  /** Closes the connection after a failed transfer, since a late reply could be taken for that of the next command. */
+  /** Closes the connection after a broken transfer, since a late reply could be taken for that of the next command. */
   async #transfer(
     command: string,
     offsetBytes: number,
@@ -173,6 +212,12 @@ export class FtpConnection {
       const reply = await this.#translateErrors(command, operation, run);
       return reply.message;
     } catch (error) {
+      const reply = error instanceof FerryError && error.cause instanceof FTPError ? error.cause : undefined;
+      const isListing = /^(LIST|MLSD)/.test(command);
+      if (isListing && reply !== undefined && (reply.code >= 500 || reply.code === 450)) {
+        const { kind, detail } = error as FerryError;
+        throw new ListingRefusedError(kind, detail, { ...contextOf(operation), retryable: reply.code < 500 });
+      }
       this.close();
       throw error;
     }
@@ -182,7 +227,8 @@ export class FtpConnection {
     try {
       return await run();
     } catch (error) {
-      if (error instanceof FTPError && error.code !== 421) throw errorFromReply(error, command, operation);
+      if (error instanceof FTPError && error.code !== 421)
+        throw Object.assign(errorFromReply(error, command, operation), { cause: error });
       this.close();
       throw error instanceof FerryError
         ? error

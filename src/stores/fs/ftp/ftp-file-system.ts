@@ -1,7 +1,8 @@
 import { posix } from 'node:path';
-import type { Readable, Writable } from 'node:stream';
-import { hasKind, messageOf } from '../../../model/ferry-error.ts';
+import { Readable } from 'node:stream';
+import { hasKind, isStoreWide, messageOf } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
+import { MIB } from '../../../model/units.ts';
 import { forEachConcurrently, sharedAbortController } from '../../../util/concurrency.ts';
 import type { RangeReader, SourceFile } from '../../contract.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
@@ -20,17 +21,16 @@ import type { FileOperation } from '../operation.ts';
 import { checkByPath, openByPath, type ByteRange, type FileRequests } from '../server/by-path.ts';
 import { ConnectionPool } from '../server/connections.ts';
 import { SequentialWriter, type StreamRequests } from '../server/sequential-writer.ts';
-import { FtpConnection } from './ftp-connection.ts';
+import { FtpConnection, type ServerQuirks } from './ftp-connection.ts';
 import { SpooledListing } from './ftp-listing.ts';
 import { FtpNames } from './ftp-names.ts';
-import { FtpRange } from './ftp-range.ts';
-import { formatFtpTime, parseFtpTime, type ListingLine } from './listing-lines.ts';
+import { ContinuedDownload, FtpRange, type StartDownload } from './ftp-range.ts';
+import { isPlainArgument, lineFor, sizeOf, timeOf } from './ftp-status.ts';
+import { formatFtpTime, parseShownDate, type ListingLine } from './listing-lines.ts';
 
 const CONNECTIONS_PER_THREAD = 4;
 const IDLE_MS = 1000;
-/** A reply starts with a code of three digits and a blank. */
-const REPLY_CODE_LENGTH = 4;
-const NO_ATTRIBUTES = 'the server has it, but gives no size or time for it';
+const NO_TIME = 'the server has it, but gives no time for it';
 const NO_ENTRY = 'the server does not let this user into that directory';
 const DIRECTORY: FileStatus = { kind: 'directory', sizeBytes: 0, mtimeUs: 0 };
 
@@ -41,16 +41,17 @@ export class FtpFileSystem implements FileSystem {
     partConcurrency: CONNECTIONS_PER_THREAD,
     isSequential: true,
     lacksDirectoryTimes: true,
+    mayGarbleNames: true,
   };
   readonly #connections: ConnectionPool<FtpConnection>;
   readonly #names: FtpNames;
+  /** What one connection learns about the server, the later ones know from the start. */
+  readonly #quirks: ServerQuirks = { refusedListings: new Set() };
   readonly #closing = sharedAbortController();
 
   constructor(location: ServerLocation, side: string) {
-    // What one connection learns about the server, the later ones know from the start.
-    const quirks = { avoidsEpsv: false };
     const limits = { maxConnections: CONNECTIONS_PER_THREAD, maxLeasesPerConnection: 1, idleMs: IDLE_MS };
-    this.#connections = new ConnectionPool(location, side, limits, () => FtpConnection.open(location, quirks));
+    this.#connections = new ConnectionPool(location, side, limits, () => FtpConnection.open(location, this.#quirks));
     this.#names = new FtpNames(location.connectionOptions.charset);
   }
 
@@ -65,12 +66,18 @@ export class FtpFileSystem implements FileSystem {
   /** The reply 550 means "no such file" and much else, so only the parent directory can show that a path is absent. */
   async stat(operation: Operation, signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
     const status = await this.#use(operation, signal, async (ftp, path): Promise<FileStatus | 'absent' | 'unknown'> => {
-      const sizeBytes = operation.followsLink ? undefined : await sizeOf(ftp, path, operation);
-      const mtimeUs = sizeBytes === undefined ? undefined : await timeOf(ftp, path, operation);
-      if (sizeBytes !== undefined && mtimeUs !== undefined) return { kind: 'file', sizeBytes, mtimeUs };
+      const size = operation.followsLink ? 'no-file' : await sizeOf(ftp, path, operation);
+      const mtimeUs = size === 'no-file' ? undefined : await timeOf(ftp, path, operation);
+      if (typeof size === 'number' && mtimeUs !== undefined) return { kind: 'file', sizeBytes: size, mtimeUs };
       if (await ftp.tryCommand(`CWD ${path}`, operation)) return DIRECTORY;
-      if (sizeBytes !== undefined) throw storeError('denied', NO_ATTRIBUTES, operation);
-      if (options?.isExact || operation.followsLink) return 'unknown';
+      const line = size === 'no-file' ? undefined : await lineFor(ftp, path, operation);
+      if (line !== undefined)
+        return statusOf(typeof size === 'number' ? { ...line, sizeBytes: size } : line, mtimeUs, operation);
+      const mayBeFile =
+        typeof size === 'number' ||
+        mtimeUs !== undefined ||
+        (size === 'unknown' && (this.#quirks.hidesSizes || !isPlainArgument(path)));
+      if (mayBeFile || options?.isExact || operation.followsLink) return 'unknown';
       return (await ftp.tryCommand(`CWD ${posix.dirname(path)}`, operation)) ? 'absent' : 'unknown';
     });
     if (status === 'unknown') return this.#findInParent(operation, signal);
@@ -87,12 +94,17 @@ export class FtpFileSystem implements FileSystem {
     }
   }
 
-  open(operation: FileOperation, signal: AbortSignal): Promise<SourceFile> {
+  async open(operation: FileOperation, signal: AbortSignal, listedBytes: number): Promise<SourceFile> {
+    const isSequential =
+      listedBytes > MIB &&
+      !(this.#quirks.canRestart ?? (await this.#use(operation, signal, (ftp) => ftp.canRestart(operation))));
+    const download = new ContinuedDownload((range) => this.#read(operation, range, signal));
     const requests: FileRequests = {
       stat: (statSignal, options) => this.stat(operation, statSignal, options),
-      read: (range, readSignal) => this.#read(operation, range, readSignal),
+      read: (range, readSignal) => (isSequential ? download.read(range) : this.#read(operation, range, readSignal)),
+      endDownload: async () => void download.close(),
     };
-    return openByPath(operation, requests, signal);
+    return Object.assign(await openByPath(operation, requests, signal), { isSequential });
   }
 
   async openWriter(operation: Operation, { resumeFrom }: WriteOptions): Promise<Writer> {
@@ -101,12 +113,24 @@ export class FtpFileSystem implements FileSystem {
       send: (offsetBytes, content) => this.#upload(operation, offsetBytes, content, signal),
       finish: async (mtimeUs) => {
         await this.#trySetTime(operation, mtimeUs, signal);
-        return this.stat(operation, signal);
+        return (await this.stat(operation, signal)) ?? this.stat(operation, signal, { isExact: true });
       },
       read: (range, readSignal) => this.#read({ ...operation, verb: 'read back' }, range, readSignal),
     };
     // Whatever lies past the checkpoint is overwritten.
     return new SequentialWriter(requests, resumeFrom?.writtenBytes);
+  }
+
+  /** ProFTPD refuses `REST` before `STOR` unless it has `AllowStoreRestart`, and other servers ignore it. */
+  async testResume(operation: Operation, signal: AbortSignal): Promise<boolean> {
+    try {
+      for (const offsetBytes of [0, 1])
+        await this.#upload(operation, offsetBytes, Readable.from([Buffer.of(0)]), signal);
+      return (await this.stat(operation, signal))?.sizeBytes === 2;
+    } catch (error) {
+      if (isStoreWide(error)) throw error;
+      return false;
+    }
   }
 
   makeDirectory(operation: Operation, _options: CreateOptions, signal: AbortSignal): Promise<void> {
@@ -145,10 +169,12 @@ export class FtpFileSystem implements FileSystem {
   }
 
   #read(operation: Operation, { offsetBytes, sizeBytes }: ByteRange, signal: AbortSignal): RangeReader {
-    const begin: ConstructorParameters<typeof FtpRange>[0] = (into: Writable) =>
+    const begin: StartDownload = (into) =>
       this.#connections.hold(async (lease) => {
         const command = `RETR ${this.#serverPathOf(lease.connection, operation)}`;
-        return { lease, ended: lease.connection.download(command, offsetBytes, into, operation) };
+        const startBytes = offsetBytes > 0 && (await lease.connection.canRestart(operation)) ? offsetBytes : 0;
+        const ended = lease.connection.download(command, startBytes, into, operation);
+        return { lease, ended, unwantedBytes: offsetBytes - startBytes };
       }, signal);
     return new FtpRange(begin, sizeBytes - offsetBytes, operation, signal);
   }
@@ -159,7 +185,9 @@ export class FtpFileSystem implements FileSystem {
     try {
       const path = this.#serverPathOf(ftp, operation);
       // vsftpd accepts an offset past the end of a file, and fills the gap with zeros.
-      if (offsetBytes > 0 && ((await sizeOf(ftp, path, operation)) ?? 0) < offsetBytes)
+      const size = offsetBytes > 0 ? await sizeOf(ftp, path, operation) : 0;
+      const sizeBytes = size === 'unknown' ? (await lineFor(ftp, path, operation))?.sizeBytes : size;
+      if (typeof sizeBytes !== 'number' || sizeBytes < offsetBytes)
         throw storeError('io', 'its temporary is gone or cut short', operation);
       await ftp.upload(path, offsetBytes, content, operation);
     } finally {
@@ -167,7 +195,7 @@ export class FtpFileSystem implements FileSystem {
     }
   }
 
-  /** If the server cannot set the time, the write probe warns of that, and verification notices it. */
+  /** If the server cannot set the time, the write probe warns of that, and `notKept` counts it. */
   async #trySetTime(operation: Operation, mtimeUs: number, signal: AbortSignal): Promise<void> {
     await this.#use(operation, signal, (ftp, path) =>
       ftp.tryCommand(`${ftp.has('MFMT') ? 'MFMT' : 'MDTM'} ${formatFtpTime(mtimeUs)} ${path}`, operation),
@@ -176,10 +204,11 @@ export class FtpFileSystem implements FileSystem {
 
   /** Asks for the time of a file whose line in the listing has none. */
   async #entryOf(line: ListingLine, listing: Operation, signal: AbortSignal): Promise<DirectoryEntry> {
-    const { name, kind, sizeBytes } = line;
+    const { name, kind, sizeBytes = 0 } = line;
     const operation = { verb: listing.verb, path: posix.join(listing.path, name) };
     let mtimeUs = kind === 'file' ? line.mtimeUs : 0;
     mtimeUs ??= await this.#use(operation, signal, (ftp, path) => timeOf(ftp, path, operation)).catch(ignoreFileError);
+    mtimeUs ??= parseShownDate(line.shownDate);
     return { name, kind, sizeBytes, mtimeUs: mtimeUs ?? Date.now() * 1000, lacksAttributes: mtimeUs === undefined };
   }
 
@@ -190,9 +219,12 @@ export class FtpFileSystem implements FileSystem {
     if (parent === operation.path) throw storeError('denied', NO_ENTRY, operation);
     try {
       for await (const lines of this.#listLines({ ...operation, path: parent }, signal)) {
-        const kind = lines.find((line) => line.name === name)?.kind;
-        if (kind === 'file' && !operation.followsLink) throw storeError('denied', NO_ATTRIBUTES, operation);
-        if (kind !== undefined) return { ...DIRECTORY, kind };
+        const line = lines.find((each) => each.name === name);
+        if (line === undefined) continue;
+        if (line.kind !== 'file' || operation.followsLink) return { ...DIRECTORY, kind: line.kind };
+        this.#quirks.hidesSizes = true;
+        const mtimeUs = await this.#use(operation, signal, (ftp, path) => timeOf(ftp, path, operation));
+        return statusOf(line, mtimeUs, operation);
       }
     } catch (error) {
       if (!hasKind(error, 'not-found', 'conflict')) throw error;
@@ -231,18 +263,24 @@ export class FtpFileSystem implements FileSystem {
   /** Returns the absolute path, in the server's character set. */
   #serverPathOf({ home }: FtpConnection, operation: Operation): string {
     const path = this.#names.toServer(operation);
-    return path.startsWith('/') ? path : posix.join(home, path);
+    if (path.startsWith('/')) return path;
+    if (home === undefined)
+      throw storeError(
+        'unavailable',
+        'the server does not say where the login starts; start the prefix with /',
+        operation,
+      );
+    return posix.join(home, path);
   }
 }
 
-async function sizeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
-  const reply = await ftp.tryCommand(`SIZE ${path}`, operation);
-  return reply === undefined ? undefined : Number(reply.slice(REPLY_CODE_LENGTH));
-}
-
-async function timeOf(ftp: FtpConnection, path: string, operation: Operation): Promise<number | undefined> {
-  const reply = await ftp.tryCommand(`MDTM ${path}`, operation);
-  return parseFtpTime(reply?.slice(REPLY_CODE_LENGTH).trim());
+/** `mtimeUs` is the answer to `MDTM`. The date in a line of `LIST` is the last resort. */
+function statusOf(line: ListingLine, mtimeUs: number | undefined, operation: Operation): FileStatus {
+  const { kind, sizeBytes } = line;
+  const timeUs = kind === 'file' ? (line.mtimeUs ?? mtimeUs ?? parseShownDate(line.shownDate)) : 0;
+  if (sizeBytes === undefined) throw storeError('denied', 'the server does not give its size', operation);
+  if (timeUs === undefined) throw storeError('denied', NO_TIME, operation);
+  return { kind, sizeBytes, mtimeUs: timeUs };
 }
 
 /** Ignores an error that concerns only one file. That error shows again when the file is copied or verified. */

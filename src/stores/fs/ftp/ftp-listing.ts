@@ -7,12 +7,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { escapeLine } from '../../../model/escape.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
-import { replyMatches, type FtpConnection } from './ftp-connection.ts';
+import { ListingRefusedError, replyMatches, type FtpConnection } from './ftp-connection.ts';
 import type { FtpNames } from './ftp-names.ts';
 import { parseListLine, parseMlsdLine, type ListingLine } from './listing-lines.ts';
 
 const PAGE_ENTRIES = 500;
 const MAX_SHOWN_LINE_BYTES = 200;
+/** The best comes first. A plain `LIST` may leave out hidden files, so `LIST -a` must be refused twice before that. */
+const LISTING_COMMANDS = ['MLSD', 'LIST -a', 'LIST -a', 'LIST'];
+/** Some servers answer the listing of an empty directory with an error. */
+const NO_FILES = /no (more )?files? (were )?(found|match)|(directory|folder) (is )?empty|empty (directory|folder)/i;
+const NO_PERMISSION = /denied|permission/i;
 
 /** How the server has answered the request for a listing. */
 export interface ListingReply {
@@ -50,11 +55,41 @@ export class SpooledListing {
   async download(ftp: FtpConnection, path: string): Promise<ListingReply | undefined> {
     // As an argument of the listing command, the path could be taken for a pattern or an option.
     if (!(await ftp.tryCommand(`CWD ${path}`, this.#operation))) return undefined;
-    const isMlsd = ftp.has('MLST');
-    let text = await this.#store(ftp, isMlsd ? 'MLSD' : 'LIST -a', path);
-    // A server that takes -a for a name lists nothing.
-    if (!isMlsd && (await this.#file.stat()).size === 0) text = await this.#store(ftp, 'LIST', path);
-    return { isMlsd, text, isTruncated: await ftp.isTruncated(text, path, this.#operation) };
+    const { refusedListings } = ftp.quirks;
+    const commands = LISTING_COMMANDS.filter(
+      (each) => !refusedListings.has(each) && (each !== 'MLSD' || ftp.has('MLST')),
+    );
+    const refusals = new Map<string, ListingRefusedError>();
+    let reply: ListingReply | undefined;
+    for (const [index, command] of commands.entries()) {
+      if (command === commands[index - 1] && !refusals.has(command)) continue;
+      let text: string;
+      try {
+        text = await this.#store(ftp, command, path);
+      } catch (error) {
+        if (!(error instanceof ListingRefusedError)) throw error;
+        const isEmpty = replyMatches(error.detail, NO_FILES, path) && !replyMatches(error.detail, NO_PERMISSION, path);
+        if (isEmpty) reply = { isMlsd: false, text: '', isTruncated: false };
+        else if (error.retryable) throw error;
+        else refusals.set(command, error);
+        continue;
+      }
+      reply = { isMlsd: command === 'MLSD', text, isTruncated: await ftp.isTruncated(text, path, this.#operation) };
+      refusals.delete(command);
+      if (command === 'LIST -a' && (await this.#mayHaveListedOption())) continue;
+      // An empty listing may be the answer to a directory that cannot be read.
+      if (refusals.size > 0 && (await this.#namesNothing())) break;
+      for (const refused of refusals.keys()) refusedListings.add(refused);
+      return reply;
+    }
+    // A refusal that is about the command itself says nothing about the directory.
+    const refusal = [...refusals].findLast(
+      ([command, { kind, detail }]) =>
+        command === 'LIST' || (command === 'MLSD' ? kind === 'denied' : replyMatches(detail, NO_PERMISSION, path)),
+    );
+    if (refusal !== undefined || reply === undefined) throw refusal?.[1] ?? [...refusals.values()][0];
+    await this.#file.truncate();
+    return reply;
   }
 
   /** Yields every line that can be read. If the listing is not complete, it throws after the last page. */
@@ -84,6 +119,19 @@ export class SpooledListing {
 
   close(): Promise<void> {
     return this.#file.close();
+  }
+
+  /** The output of `LIST` for an empty directory may still have a total, `.` and `..`. */
+  async #namesNothing(): Promise<boolean> {
+    const { buffer, bytesRead } = await this.#file.read({ position: 0 });
+    const lines = buffer.toString('latin1', 0, bytesRead).split(/\r?\n/);
+    return lines.every((line) => line === '' || parseListLine(line) === null);
+  }
+
+  /** A server that takes -a for a name lists nothing, or a file of that name. */
+  async #mayHaveListedOption(): Promise<boolean> {
+    const { buffer, bytesRead } = await this.#file.read({ buffer: Buffer.alloc(MAX_SHOWN_LINE_BYTES), position: 0 });
+    return /^(.* -a\r?\n)?$/.test(buffer.toString('latin1', 0, bytesRead));
   }
 
   /** Replaces the file's content with the output of the command, and returns the server's closing reply. */

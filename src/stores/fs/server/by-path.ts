@@ -2,6 +2,7 @@
 
 import { asStoreWide } from '../../../model/ferry-error.ts';
 import { MIB } from '../../../model/units.ts';
+import { NEVER_ABORTED } from '../../../util/concurrency.ts';
 import type { RangeReader, SourceFile } from '../../contract.ts';
 import { changedError, storeError } from '../../net/errors.ts';
 import {
@@ -14,10 +15,18 @@ import {
 } from '../file-system.ts';
 import { notPlainFileError, type FileOperation } from '../operation.ts';
 
+/** A server that has stalled must not hold up a pause for longer than this. */
+const REMOVAL_CHECK_MS = 2000;
+
 /** The requests that it takes to read one file. */
 export interface FileRequests {
   stat(signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined>;
   read(range: ByteRange, signal: AbortSignal): RangeReader;
+  /**
+   * Closes whatever `read` has kept open, and returns the file's status from just before that, if the server gives it. A
+   * server with this method may be a mailbox, which removes a file when its download ends.
+   */
+  endDownload?(): Promise<FileStatus | undefined>;
 }
 
 export interface ByteRange {
@@ -39,7 +48,7 @@ export async function checkByPath(
   if (status?.kind !== 'directory') throw storeError('unavailable', 'the server has no such folder', operation);
 }
 
-/** Implements `open`. Nothing stays open: the file counts as unchanged if its status is the same after the copy. */
+/** Implements `open`. The file counts as unchanged if its status is the same after the copy. */
 export async function openByPath(
   operation: FileOperation,
   requests: FileRequests,
@@ -50,20 +59,39 @@ export async function openByPath(
   if (status.kind !== 'file') throw notPlainFileError(operation);
   const { sizeBytes, mtimeUs, metadata, versionNumber } = status;
   const version = fingerprintOf(status);
-  return {
+  const mayBeRemoved = requests.endDownload !== undefined && sizeBytes > 0;
+  let isRead = false;
+  const file = {
     sizeBytes,
     mtimeUs,
     metadata,
     version,
     signature: { sizeBytes, mtimeUs, version: versionNumber },
-    range: (offsetBytes, lengthBytes, rangeSignal) =>
-      requests.read({ offsetBytes, lengthBytes, sizeBytes }, rangeSignal),
-    async requireUnchanged(checkSignal) {
-      const current = await requests.stat(checkSignal);
-      if (current === undefined || fingerprintOf(current) !== version) throw changedError(operation);
+    isRemoved: false as boolean,
+    range(offsetBytes, lengthBytes, rangeSignal) {
+      isRead = true;
+      return requests.read({ offsetBytes, lengthBytes, sizeBytes }, rangeSignal);
     },
-    async close() {},
-  };
+    async requireUnchanged(checkSignal) {
+      const opened = await requests.endDownload?.();
+      // What has been read may be all that is left of the file, so a pause must not drop it now.
+      let current = await requests.stat(mayBeRemoved ? NEVER_ABORTED : checkSignal);
+      if (mayBeRemoved) current ??= await requests.stat(NEVER_ABORTED, { isExact: true });
+      const last = current ?? opened;
+      const isChanged = last !== undefined && fingerprintOf(last) !== version;
+      if (isChanged || (current === undefined && !mayBeRemoved)) throw changedError(operation);
+      file.isRemoved = current === undefined;
+    },
+    async wasRemoved(): Promise<boolean> {
+      if (file.isRemoved || !mayBeRemoved || !isRead) return file.isRemoved;
+      await requests.endDownload?.();
+      return (await requests.stat(AbortSignal.timeout(REMOVAL_CHECK_MS), { isExact: true })) === undefined;
+    },
+    async close() {
+      await requests.endDownload?.();
+    },
+  } satisfies SourceFile;
+  return file;
 }
 
 /** Implements `changeDirectoryMode`, on a server whose `setFileMode` also takes a directory. */

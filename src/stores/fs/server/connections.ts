@@ -11,6 +11,8 @@ import { TransientError } from '../../net/errors.ts';
 const SLOTS_WITHOUT_LIMIT = 64;
 const BUSY_RETRY_MS = 300;
 const MAX_BUSY_WAIT_MS = 600_000;
+/** A server that has refused one more connection may only have been busy then, so it is asked again after this time. */
+const LOWERED_LIMIT_MS = 30_000;
 
 export interface Connection {
   readonly isClosed: boolean;
@@ -55,7 +57,8 @@ export class ConnectionPool<Kind extends Connection> {
   readonly #entries = new Set<PoolEntry<Kind>>();
   readonly #waiters: (() => void)[] = [];
   readonly #backoff = new Backoff();
-  #maxConnections: number;
+  readonly #maxConnections: number;
+  #loweredLimit = { count: Infinity, untilMs: 0 };
   /** Other threads may be waiting for a connection, so an idle one is closed soon. */
   #isContended: boolean;
 
@@ -135,7 +138,9 @@ export class ConnectionPool<Kind extends Connection> {
     const shared = duration === 'brief' ? available.find(({ connection }) => connection !== undefined) : undefined;
     if (shared !== undefined) return shared;
     const [leastUsed] = available;
-    if (leastUsed?.leaseCount === 0 || this.#entries.size >= this.#maxConnections) return leastUsed;
+    const { count, untilMs } = this.#loweredLimit;
+    const maxConnections = performance.now() < untilMs ? count : this.#maxConnections;
+    if (leastUsed?.leaseCount === 0 || this.#entries.size >= maxConnections) return leastUsed;
     const entry: PoolEntry<Kind> = { leaseCount: 0, opened: Promise.resolve().then(() => this.#open(entry)) };
     this.#entries.add(entry);
     return entry;
@@ -171,7 +176,7 @@ export class ConnectionPool<Kind extends Connection> {
       releaseSlotOf(entry);
       this.#isContended = true;
       if (this.#entries.size > 1) {
-        this.#maxConnections = this.#entries.size - 1;
+        this.#loweredLimit = { count: this.#entries.size - 1, untilMs: performance.now() + LOWERED_LIMIT_MS };
         throw new NoMoreConnections();
       }
       if (busyError !== undefined && !(await this.#isWorthWaiting(startMs))) throw busyError;

@@ -21,10 +21,10 @@ export async function probeServerDestination(
   const ownsTop = keepsModes && (await makePrivateIfEmpty(fileSystem, operation, signal));
   // A server may refuse every request that names a mode, so a job that keeps no modes sends none.
   const result = await probeWrites(fileSystem, prefix, { ...options, testsModes: keepsModes }, signal);
-  const { needsSwap, foldsNames, fixedAccess, keepsTimes } = result;
+  const { needsSwap, foldsNames, fixedAccess, keepsTimes, lacksResume } = result;
   return {
-    profile: { needsSwap, foldsNames, fixedAccess, ownsTop, keepsTimes },
-    warnings: keepsTimes ? [] : ['the destination does not keep times, so only auditMode=simple can pass'],
+    profile: { needsSwap, foldsNames, fixedAccess, ownsTop, keepsTimes, lacksResume },
+    warnings: keepsTimes ? [] : ['the destination does not keep times, so each copy has the time of its upload'],
   };
 }
 

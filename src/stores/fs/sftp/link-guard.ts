@@ -4,7 +4,7 @@ import type { FileStatus } from '../file-system.ts';
 import { FolderOperations, type FileOperation } from '../operation.ts';
 
 export interface LinkRequests {
-  /** Returns the path with all symbolic links resolved. */
+  /** Returns the path with all symbolic links resolved, or an empty string if the server will not say. */
   realPath(operation: FileOperation, signal: AbortSignal): Promise<string>;
   stat(operation: FileOperation, signal: AbortSignal): Promise<FileStatus | undefined>;
 }

@@ -2,10 +2,11 @@ import { createHash } from 'node:crypto';
 import { Socket } from 'node:net';
 import type { ConnectConfig, SFTPWrapper } from 'ssh2';
 import SftpClient from 'ssh2-sftp-client';
-import { FerryError, messageOf, type ErrorKind } from '../../../model/ferry-error.ts';
+import { readSecretFile } from '../../../config/credentials-file.ts';
+import { FerryError, hasKind, messageOf, type ErrorKind } from '../../../model/ferry-error.ts';
 import { addressOf, type ServerLocation } from '../../../model/location.ts';
 import { KIB, MIB } from '../../../model/units.ts';
-import { resolveCredentials, readSecretFile } from '../../net/credentials.ts';
+import { resolveCredentials } from '../../net/credentials.ts';
 import {
   networkCause,
   TransientError,
@@ -30,6 +31,13 @@ const EXTRA_WINDOW_BYTES = 14 * MIB;
  */
 const IN_FLIGHT = { minBytes: 512 * KIB, bytesPerMs: 100 * KIB, maxBytes: 8 * MIB };
 const HIGH_LATENCY_MS = 5;
+/** They come after the usual algorithms, so a server that has a better one uses that. */
+const LEGACY_ALGORITHMS = {
+  kex: { append: ['diffie-hellman-group14-sha1', 'diffie-hellman-group-exchange-sha1', 'diffie-hellman-group1-sha1'] },
+  serverHostKey: { append: ['ssh-dss'] },
+  cipher: { append: ['aes256-cbc', 'aes192-cbc', 'aes128-cbc', '3des-cbc'] },
+  hmac: { append: ['hmac-sha1-96', 'hmac-md5'] },
+} as ConnectConfig['algorithms'];
 
 type Callback<Value> = (error?: Error | null, value?: Value) => void;
 
@@ -91,7 +99,10 @@ export class Session {
       username,
       ...authentication,
       readyTimeout: RESPONSE_TIMEOUT_MS,
-      ...(trusted.algorithms.length > 0 && { algorithms: { serverHostKey: trusted.algorithms as [] } }),
+      algorithms: {
+        ...(connectionOptions.legacyAlgorithms && LEGACY_ALGORITHMS),
+        ...(trusted.algorithms.length > 0 && { serverHostKey: trusted.algorithms as [] }),
+      },
       hostVerifier: (key: Buffer) => {
         offeredFingerprint = fingerprintOf(key);
         return trusted.fingerprints.includes(offeredFingerprint);
@@ -112,6 +123,12 @@ export class Session {
           `its host key ${problem}; if ssh-keygen -l on the server agrees, set ${side}HostKey=${offeredFingerprint}`,
           operation,
         );
+      }
+      if (/no matching/i.test(detail)) {
+        const remedy = connectionOptions.legacyAlgorithms
+          ? ''
+          : `; for an old server, set ${side}LegacyAlgorithms=true`;
+        throw storeError('unavailable', `it offers no algorithm that ferry allows (${detail})${remedy}`, operation);
       }
       if (/authentication|privateKey|host key/i.test(detail))
         throw storeError('unavailable', `the login was refused (${detail})`, operation);
@@ -168,6 +185,15 @@ export class Session {
         else fail(error.message);
       });
     });
+  }
+
+  /** Call it only if the server has the extension `fsync`. A gateway may announce that for a store which has no such thing. */
+  async sync(handle: Buffer, operation: Operation): Promise<void> {
+    try {
+      await this.call(operation, (sftp, done) => sftp.ext_openssh_fsync(handle, done));
+    } catch (error) {
+      if (!hasKind(error, 'unsupported')) throw error;
+    }
   }
 
   close(cause = 'the connection was closed'): void {

@@ -26,12 +26,14 @@ import type { FileOperation } from '../operation.ts';
 import { changeDirectoryModeByPath, checkByPath, openByPath, type ByteRange } from '../server/by-path.ts';
 import {
   attributesOfHandle,
+  ifRefused,
   setAttributes,
   setModeAndOwner,
   statusOf,
   timesOf,
   type AttributeTarget,
 } from './attributes.ts';
+import { DownloadHandles } from './download-handles.ts';
 import { LinkGuard } from './link-guard.ts';
 import { closeHandle, type OpenHandle } from './open-handle.ts';
 import { SessionPool, SESSIONS_PER_THREAD } from './session-pool.ts';
@@ -46,7 +48,12 @@ const TARGET_NOT_UTF8 = "the link's target is not UTF-8, which ferry cannot pass
 type WithLsetstat = SFTPWrapper & { ext_openssh_lsetstat: SFTPWrapper['setstat'] };
 
 export class SftpFileSystem implements FileSystem {
-  readonly capabilities: FileSystemCapabilities = { timePrecisionUs: 1e6, concurrency: 64, partConcurrency: 2 };
+  readonly capabilities: FileSystemCapabilities = {
+    timePrecisionUs: 1e6,
+    concurrency: 64,
+    partConcurrency: 2,
+    mayGarbleNames: true,
+  };
   readonly #sessions: SessionPool;
   readonly #links: LinkGuard;
   readonly #maxExtraHandles: number;
@@ -56,7 +63,12 @@ export class SftpFileSystem implements FileSystem {
     this.#links = new LinkGuard(location.prefix, {
       stat: (operation, signal) => this.stat(operation, signal),
       realPath: async (operation, signal) =>
-        pathFrom(await this.#sessions.call<string>(operation, signal, (sftp, path, done) => sftp.realpath(path, done))),
+        this.#sessions
+          .call<string>(operation, signal, (sftp, path, done) => sftp.realpath(path, done))
+          .then(
+            pathFrom,
+            ifRefused(async () => ''),
+          ),
     });
     this.#maxExtraHandles = location.connectionOptions.maxOpenFiles === undefined ? SESSIONS_PER_THREAD - 1 : 0;
   }
@@ -70,11 +82,15 @@ export class SftpFileSystem implements FileSystem {
   }
 
   async stat(operation: Operation, signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
-    const request = operation.followsLink ? 'stat' : 'lstat';
+    const ask = (request: 'stat' | 'lstat'): Promise<Stats> =>
+      this.#sessions.call<Stats>(operation, signal, (sftp, path, done) => sftp[request](path, done));
     try {
-      const stats = await this.#sessions.call<Stats>(operation, signal, (sftp, path, done) =>
-        sftp[request](path, done),
-      );
+      // A server that does not know LSTAT has no links.
+      const stats = await (operation.followsLink
+        ? ask('stat')
+        : ask('lstat').catch((error: unknown) =>
+            hasKind(error, 'unsupported') ? ask('stat') : Promise.reject(error),
+          ));
       const status = statusOf(stats);
       if (options?.isExact && status.lacksAttributes)
         throw storeError('unsupported', 'the server does not give its kind, size and time', operation);
@@ -112,8 +128,10 @@ export class SftpFileSystem implements FileSystem {
       ]);
       return status;
     };
-    const read = (range: ByteRange, readSignal: AbortSignal): RangeReader => this.#read(operation, range, readSignal);
-    return openByPath(operation, { stat, read }, signal);
+    const handles = this.#handlesFor(operation, signal);
+    const read = (range: ByteRange, readSignal: AbortSignal): RangeReader =>
+      new SftpRange(() => handles.borrow(), range, operation, readSignal);
+    return openByPath(operation, { stat, read, endDownload: () => handles.close() }, signal);
   }
 
   async readLink(operation: FileOperation, signal: AbortSignal): Promise<Buffer> {
@@ -142,7 +160,7 @@ export class SftpFileSystem implements FileSystem {
     return new SftpWriter(handle, operation, {
       maxExtraHandles: this.#maxExtraHandles,
       openAgain: () => this.#openToWrite(operation, 'r+', {}, signal),
-      read: (range, readSignal) => this.#read({ ...operation, verb: 'read back' }, range, readSignal),
+      read: (range, readSignal) => this.#readBack({ ...operation, verb: 'read back' }, range, readSignal),
     });
   }
 
@@ -252,10 +270,16 @@ export class SftpFileSystem implements FileSystem {
     this.#sessions.close();
   }
 
-  #read(operation: Operation, range: ByteRange, signal: AbortSignal): RangeReader {
+  #handlesFor(operation: Operation, signal: AbortSignal): DownloadHandles {
     const open = (): Promise<OpenHandle> =>
       this.#sessions.open(operation, signal, (sftp, path, done) => sftp.open(path, 'r', {}, done));
-    return new SftpRange(open, range, operation, signal);
+    return new DownloadHandles(open, operation, this.#maxExtraHandles > 0);
+  }
+
+  #readBack(operation: Operation, range: ByteRange, signal: AbortSignal): RangeReader {
+    const handles = this.#handlesFor(operation, signal);
+    const reader = new SftpRange(() => handles.borrow(), range, operation, signal);
+    return { read: (into) => reader.read(into), close: () => void handles.close() };
   }
 
   /** If the server gives no reason for a failure, this finds out whether its disk is full. */
@@ -304,7 +328,7 @@ export class SftpFileSystem implements FileSystem {
         .catch(ignoreUnlessTransient);
       if (handle === undefined) return;
       await session
-        .call(operation, (sftp, done) => sftp.ext_openssh_fsync(handle, done))
+        .sync(handle, operation)
         .finally(() => session.call(operation, (sftp, done) => sftp.close(handle, done)));
     }, signal);
   }

@@ -3,11 +3,12 @@ import { unlessAborted } from '../../../util/concurrency.ts';
 import type { RangeReader } from '../../contract.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import type { ByteRange } from '../server/by-path.ts';
-import { closeHandle, type OpenHandle } from './open-handle.ts';
+import type { HandleLoan } from './download-handles.ts';
+import type { OpenHandle } from './open-handle.ts';
 
 /** Reads a range of a file with many requests in flight. One at a time would move only 32 KiB for each round trip. */
 export class SftpRange implements RangeReader {
-  readonly #open: () => Promise<OpenHandle>;
+  readonly #open: () => Promise<HandleLoan>;
   readonly #operation: Operation;
   readonly #signal: AbortSignal;
   readonly #endBytes: number;
@@ -15,7 +16,7 @@ export class SftpRange implements RangeReader {
   readonly #requested: Promise<Buffer>[] = [];
   readonly #chunks = new BufferPool(() => Buffer.allocUnsafe(this.#chunkBytes));
   #chunkBytes = 0;
-  #file: OpenHandle | undefined;
+  #loan: HandleLoan | undefined;
   #currentChunk: Buffer | undefined;
   #unread: Buffer = Buffer.alloc(0);
   #requestedEndBytes: number;
@@ -24,7 +25,7 @@ export class SftpRange implements RangeReader {
   #readAheadBytes = 0;
 
   constructor(
-    open: () => Promise<OpenHandle>,
+    open: () => Promise<HandleLoan>,
     { offsetBytes, lengthBytes }: ByteRange,
     operation: Operation,
     signal: AbortSignal,
@@ -39,8 +40,8 @@ export class SftpRange implements RangeReader {
 
   async read(into: Buffer): Promise<void> {
     this.#signal.throwIfAborted();
-    this.#file ??= await this.#open();
-    const file = this.#file;
+    this.#loan ??= await this.#open();
+    const { file } = this.#loan;
     this.#chunkBytes ||= Math.min(file.connection.chunkBytes, this.#endBytes - this.#positionBytes);
     this.#readAheadBytes = Math.min(file.connection.inFlightBytes, this.#readAheadBytes + 2 * into.length);
     let filledBytes = 0;
@@ -60,8 +61,8 @@ export class SftpRange implements RangeReader {
   }
 
   close(): void {
-    if (this.#file !== undefined) closeHandle(this.#file, this.#operation).catch(() => {});
-    this.#file = undefined;
+    this.#loan?.giveBack();
+    this.#loan = undefined;
   }
 
   #requestAhead(file: OpenHandle): void {

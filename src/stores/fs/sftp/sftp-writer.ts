@@ -70,11 +70,7 @@ export class SftpWriter implements Writer {
   async sync(): Promise<void> {
     await this.#drain();
     if (!this.#handles[0].connection.has('fsync')) return;
-    await Promise.all(
-      this.#handles.map(({ connection, handle }) =>
-        connection.call(this.#operation, (sftp, done) => sftp.ext_openssh_fsync(handle, done)),
-      ),
-    );
+    await Promise.all(this.#handles.map(({ connection, handle }) => connection.sync(handle, this.#operation)));
   }
 
   async finish(mtimeUs: number, metadata: TargetMetadata | undefined): Promise<FileStatus> {

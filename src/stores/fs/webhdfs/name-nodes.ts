@@ -107,7 +107,7 @@ export class NameNodes {
     // A gateway serves the content itself.
     if (reply.status === 200) return reply;
     await reply.text();
-    const url = new URL(reply.headers.location!, origin);
+    const url = new URL(reply.location!, origin);
     if (origin.startsWith('https:') && url.protocol !== 'https:') {
       const remedy = 'set dfs.http.policy=HTTPS_ONLY in the cluster, or use webhdfs://';
       throw new FerryError('unavailable', `${origin} redirects to a DataNode without TLS; ${remedy}`);
@@ -128,7 +128,7 @@ export class NameNodes {
     const path = method === 'GET' ? await this.pathForGetOrDataNode(operation, signal) : pathOf(operation);
     const request = { origin, method, path: path + search, headers: {} };
     const reply = await this.http.send(() => request, {}, operation, signal);
-    if (reply.status === 200 || (allowsRedirect && reply.status === 307 && reply.headers.location)) return reply;
+    if (reply.status === 200 || (allowsRedirect && reply.status === 307 && reply.location)) return reply;
     throw this.errorFromReply(reply.status, await reply.text(), operation, reply.headers['www-authenticate']);
   }
 

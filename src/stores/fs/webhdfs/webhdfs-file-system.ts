@@ -46,6 +46,7 @@ export class WebHdfsFileSystem implements FileSystem {
     concurrency: 8,
     partConcurrency: 2,
     isSequential: true,
+    mayGarbleNames: true,
   };
   readonly requireValidName = requireValidHdfsName;
   readonly #nameNodes: NameNodes;

@@ -8,16 +8,25 @@ import {
   type ContainerListBlobHierarchySegmentResponse,
   type IHttpClient,
 } from '@azure/storage-blob';
-import type { ControlApi, Fields, Relay } from '../dialect.ts';
+import type { ControlApi, Fields, ListedObject, Relay } from '../dialect.ts';
 
 /** All block ids of a blob must have the same length. A resumed upload finds its blocks by this format. */
 export function blockId(uploadId: string, partNumber: number): string {
   return btoa(`${uploadId}-${String(partNumber).padStart(5, '0')}`);
 }
 
-/** Hadoop and blobfuse keep an empty blob under the name of each directory. Such a blob is not a file. */
-function isFile({ metadata = {}, properties }: BlobItem): boolean {
-  return properties.contentLength !== 0 || metadata.hdi_isfolder !== 'true';
+/** Data Lake storage, Hadoop and blobfuse keep an empty blob under the name of each directory. */
+function toListedObject({ name, metadata = {}, properties }: BlobItem): ListedObject {
+  const { contentLength = 0, lastModified, etag, accessTier } = properties;
+  const isMarked = Object.entries(metadata).some((pair) => pair.join('=').toLowerCase() === 'hdi_isfolder=true');
+  return {
+    key: name,
+    sizeBytes: contentLength,
+    modifiedMs: lastModified.getTime(),
+    etag,
+    isFolder: contentLength === 0 && isMarked,
+    isArchived: accessTier === 'Archive',
+  };
 }
 
 /** Returns a client that sends its requests through the relay. */
@@ -44,20 +53,14 @@ function clientFor(relay: Relay, key: string, headers?: Fields): ContainerClient
  */
 export function azureControl(): ControlApi {
   return {
-    async list(relay, prefix, { marker }) {
-      const pages = clientFor(relay, '')
-        .listBlobsByHierarchy('/', { prefix: prefix || undefined, includeMetadata: true })
-        .byPage({ continuationToken: marker, maxPageSize: 1000 });
+    async list(relay, { prefix, from: { marker }, isFlat }) {
+      const client = clientFor(relay, '');
+      const options = { prefix: prefix || undefined, includeMetadata: true };
+      const listing = isFlat ? client.listBlobsFlat(options) : client.listBlobsByHierarchy('/', options);
+      const pages = listing.byPage({ continuationToken: marker, maxPageSize: 1000 });
       const { segment, continuationToken } = (await pages.next()).value as ContainerListBlobHierarchySegmentResponse;
       return {
-        objects: segment.blobItems
-          .filter(isFile)
-          .map(({ name, properties: { contentLength = 0, lastModified, etag } }) => ({
-            key: name,
-            sizeBytes: contentLength,
-            modifiedMs: lastModified.getTime(),
-            etag,
-          })),
+        objects: segment.blobItems.map(toListedObject),
         prefixes: (segment.blobPrefixes ?? []).map(({ name }) => name),
         isEncoded: false,
         next: continuationToken ? { marker: continuationToken } : undefined,

@@ -14,6 +14,11 @@ declare module 'ali-oss' {
     ): Promise<{ parts: Fields | Fields[]; isTruncated: string; nextPartNumberMarker: string }>;
     completeMultipartUpload(key: string, uploadId: string, parts: { number: number; etag: string }[]): Promise<unknown>;
     abortMultipartUpload(key: string, uploadId: string): Promise<unknown>;
-    listUploads(query: Fields): Promise<{ uploads: { name: string; uploadId: string }[] }>;
+    listUploads(query: Fields): Promise<{
+      uploads: { name: string; uploadId: string }[];
+      isTruncated: boolean;
+      nextKeyMarker: string;
+      nextUploadIdMarker: string;
+    }>;
   }
 }

@@ -7,11 +7,12 @@ import {
   type ControlApi,
   type Fields,
   type ListedObject,
+  type ListRequest,
   type ObjectListing,
   type Relay,
   type SentPart,
 } from '../dialect.ts';
-import { COMPLETION_TIMEOUT_MS } from '../s3-protocol.ts';
+import { ARCHIVE_CLASSES, COMPLETION_TIMEOUT_MS, restoreStateIn } from '../s3-protocol.ts';
 import type { OssInternals } from './ali-oss-internals.ts';
 
 /** The XML parser gives an array only for an element that occurs more than once. */
@@ -32,25 +33,32 @@ export function ossControl(library: OssInternals): ControlApi {
       return relay({ ...request, method, query: { ...query, ...subresources }, body });
     });
   // The library's own listing methods drop `EncodingType`, and the `IsLatest` of delete markers.
-  const fetchPage = async (relay: Relay, prefix: string, query: Fields): Promise<Page> => {
-    const fields = { ...query, ...(prefix && { prefix }), delimiter: '/', 'encoding-type': 'url', 'max-keys': '1000' };
+  const fetchPage = async (relay: Relay, { prefix, from, isFlat }: ListRequest, query: Fields): Promise<Page> => {
+    const fields = {
+      ...from,
+      ...query,
+      ...(prefix && { prefix }),
+      ...(!isFlat && { delimiter: '/' }),
+      'encoding-type': 'url',
+      'max-keys': '1000',
+    };
     const { text } = await relay({ method: 'GET', key: '', query: fields });
     return (await library.parseXml(text)) as Page;
   };
 
   return {
-    async list(relay, prefix, from) {
-      const page = await fetchPage(relay, prefix, { ...from, 'list-type': '2' });
+    async list(relay, request) {
+      const page = await fetchPage(relay, request, { 'list-type': '2' });
       const token = markerIn(page, 'NextContinuationToken');
       return toListing(
         page,
         toArray(page.Contents).map(toListedObject),
-        token ? { 'continuation-token': token } : from,
+        token ? { 'continuation-token': token } : request.from,
       );
     },
 
-    async listVersions(relay, prefix, from) {
-      const page = await fetchPage(relay, prefix, { ...from, versions: '' });
+    async listVersions(relay, request) {
+      const page = await fetchPage(relay, request, { versions: '' });
       const deleteMarkers = toArray(page.DeleteMarker).map((each) => ({
         ...toListedObject(each),
         isDeleteMarker: true,
@@ -96,8 +104,16 @@ export function ossControl(library: OssInternals): ControlApi {
     },
 
     async listUploads(relay, key) {
-      const { uploads } = await clientFor(relay, { key: '' }).listUploads({ prefix: key });
-      return uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId);
+      const ids: string[] = [];
+      let after: Fields = {};
+      for (;;) {
+        const page = await clientFor(relay, { key: '' }).listUploads({ prefix: key, ...after });
+        ids.push(...page.uploads.filter(({ name }) => name === key).map(({ uploadId }) => uploadId));
+        // A key sorts before all longer keys that start with it.
+        if (!page.isTruncated || page.nextKeyMarker !== key || page.nextUploadIdMarker === after['upload-id-marker'])
+          return ids;
+        after = { 'key-marker': key, 'upload-id-marker': page.nextUploadIdMarker };
+      }
     },
   };
 }
@@ -115,6 +131,8 @@ function toListedObject({
   VersionId,
   IsLatest,
   Type,
+  StorageClass = '',
+  RestoreInfo,
 }: Fields): ListedObject {
   return {
     key: Key,
@@ -122,6 +140,7 @@ function toListedObject({
     modifiedMs: Date.parse(LastModified),
     etag: ETag,
     isLink: Type === 'Symlink',
+    isArchived: ARCHIVE_CLASSES.test(StorageClass) && restoreStateIn(RestoreInfo) !== undefined,
     versionId: VersionId,
     isLatest: IsLatest !== 'false',
   };

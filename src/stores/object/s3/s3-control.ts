@@ -1,24 +1,34 @@
 // The AWS SDK builds these requests and parses their replies. ferry's own client signs, sends and retries them.
 
 import * as s3 from '@aws-sdk/client-s3';
-import { decodeKey, type ControlApi, type ListedObject, type ObjectListing, type SentPart } from '../dialect.ts';
-import { COMPLETION_TIMEOUT_MS } from '../s3-protocol.ts';
+import type { ProviderName } from '../../../model/store-types.ts';
+import {
+  decodeKey,
+  type ControlApi,
+  type Fields,
+  type ListedObject,
+  type ObjectListing,
+  type SentPart,
+} from '../dialect.ts';
+import { ARCHIVE_CLASSES, COMPLETION_TIMEOUT_MS } from '../s3-protocol.ts';
 import { createRelayedClient, relayOptions } from './aws-sdk-internals.ts';
+
+type SdkObject = s3.ObjectVersion | (s3._Object & Partial<s3.DeleteMarkerEntry>);
 
 const UNUSED = { Bucket: 'unused', Key: 'unused' };
 
-export function s3Control(): ControlApi {
+export function s3Control(service: ProviderName): ControlApi {
   const client = createRelayedClient();
+  const listHeaders: Fields = service === 's3' ? { 'x-amz-optional-object-attributes': 'RestoreStatus' } : {};
+  const toListedObject = (object: SdkObject): ListedObject => listedObjectOf(object, service !== 'gcs');
 
   return {
-    async list(relay, Prefix, { token, marker }) {
-      const input = { ...UNUSED, Prefix, Delimiter: '/', EncodingType: 'url' } as const;
+    async list(relay, { prefix: Prefix, from: { token, marker }, isFlat }) {
+      const input = { ...UNUSED, Prefix, Delimiter: isFlat ? undefined : '/', EncodingType: 'url' } as const;
+      const options = relayOptions({ relay, key: '', headers: listHeaders });
       const page: s3.ListObjectsV2Output & s3.ListObjectsOutput = await (marker === undefined
-        ? client.send(
-            new s3.ListObjectsV2Command({ ...input, ContinuationToken: token }),
-            relayOptions({ relay, key: '' }),
-          )
-        : client.send(new s3.ListObjectsCommand({ ...input, Marker: marker }), relayOptions({ relay, key: '' })));
+        ? client.send(new s3.ListObjectsV2Command({ ...input, ContinuationToken: token }), options)
+        : client.send(new s3.ListObjectsCommand({ ...input, Marker: marker }), options));
       const listing = toListing(page, (page.Contents ?? []).map(toListedObject));
       if (!(page.IsTruncated ?? page.NextContinuationToken ?? page.NextMarker)) return listing;
       if (page.NextContinuationToken) return { ...listing, next: { token: page.NextContinuationToken } };
@@ -30,16 +40,19 @@ export function s3Control(): ControlApi {
       return { ...listing, next: { marker: keys.sort(Buffer.compare).at(-1)?.toString() ?? marker ?? '' } };
     },
 
-    async listVersions(relay, Prefix, { marker, versionMarker }) {
+    async listVersions(relay, { prefix: Prefix, from: { marker, versionMarker }, isFlat }) {
       const input = {
         ...UNUSED,
         Prefix,
-        Delimiter: '/',
+        Delimiter: isFlat ? undefined : '/',
         EncodingType: 'url',
         KeyMarker: marker,
         VersionIdMarker: versionMarker || undefined,
       } as const;
-      const page = await client.send(new s3.ListObjectVersionsCommand(input), relayOptions({ relay, key: '' }));
+      const page = await client.send(
+        new s3.ListObjectVersionsCommand(input),
+        relayOptions({ relay, key: '', headers: listHeaders }),
+      );
       const deleteMarkers = (page.DeleteMarkers ?? []).map((each) => ({
         ...toListedObject(each),
         isDeleteMarker: true,
@@ -110,23 +123,25 @@ export function s3Control(): ControlApi {
     },
 
     async listUploads(relay, key) {
-      const { Uploads = [] } = await client.send(
-        new s3.ListMultipartUploadsCommand({ ...UNUSED, Prefix: key }),
-        relayOptions({ relay, key: '' }),
-      );
-      return Uploads.flatMap(({ Key, UploadId }) => (Key === key && UploadId ? [UploadId] : []));
+      const ids: string[] = [];
+      let after: Pick<s3.ListMultipartUploadsRequest, 'KeyMarker' | 'UploadIdMarker'> = {};
+      for (;;) {
+        const page = await client.send(
+          new s3.ListMultipartUploadsCommand({ ...UNUSED, Prefix: key, ...after }),
+          relayOptions({ relay, key: '' }),
+        );
+        ids.push(...(page.Uploads ?? []).flatMap(({ Key, UploadId }) => (Key === key && UploadId ? UploadId : [])));
+        // A key sorts before all longer keys that start with it.
+        if (!page.IsTruncated || page.NextKeyMarker !== key || page.NextUploadIdMarker === after.UploadIdMarker)
+          return ids;
+        after = { KeyMarker: key, UploadIdMarker: page.NextUploadIdMarker };
+      }
     },
   };
 }
 
-function toListedObject({
-  Key = '',
-  Size = 0,
-  LastModified,
-  ETag = '',
-  VersionId,
-  IsLatest,
-}: s3.ObjectVersion | (s3._Object & Partial<s3.DeleteMarkerEntry>)): ListedObject {
+function listedObjectOf(object: SdkObject, hasArchive: boolean): ListedObject {
+  const { Key = '', Size = 0, LastModified, ETag = '', VersionId, IsLatest, StorageClass = '', RestoreStatus } = object;
   return {
     key: Key,
     sizeBytes: Size,
@@ -134,6 +149,7 @@ function toListedObject({
     etag: ETag,
     versionId: VersionId,
     isLatest: IsLatest,
+    isArchived: hasArchive && ARCHIVE_CLASSES.test(StorageClass) && RestoreStatus?.RestoreExpiryDate === undefined,
   };
 }
 
