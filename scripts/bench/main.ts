@@ -16,6 +16,7 @@ import { measureFleet } from './fleet.ts';
 import { measureFollow } from './follow.ts';
 import { measureHdfsCatchUp } from './hdfs-catch-up.ts';
 import { measureLimits } from './limits.ts';
+import { measureListing } from './listing.ts';
 import { timeTools, timingTable } from './timing.ts';
 import { measureScale } from './scale.ts';
 import { measureSoak } from './soak.ts';
@@ -36,6 +37,7 @@ const MEASUREMENTS: Readonly<Record<string, (directory: string, options: Options
   'hdfs-catch-up': (directory, { runs, shrink }) => measureHdfsCatchUp(directory, runs, Math.ceil(1e5 / shrink)),
   'hdfs-catch-up-million': (directory, { runs, shrink }) =>
     measureHdfsCatchUp(directory, runs, Math.ceil(1e6 / shrink)),
+  's3-listing': (directory, { runs, shrink }) => measureListing(directory, runs, shrink),
   follow: (directory, { shrink }) => measureFollow(directory, shrink),
   'cut-over': (directory, { shrink }) => measureCutOver(directory, shrink),
   'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', shrink),
@@ -62,6 +64,7 @@ async function toolsFor(
     'renaming rsync': rsync('rsync, with temporaries', []),
     cp: cp(),
     'unchecked ferry': { ...ferry([...jobKeys, 'closingCheck=false'])[0], name: 'ferry, closingCheck=false' },
+    'ferry without server': { ...ferry([...jobKeys, 'serverSideCopy=false'])[0], name: 'ferry, serverSideCopy=false' },
     'ferry without manifest': {
       ...ferry(jobKeys.filter((key) => key !== 'manifest=true'))[0],
       name: 'ferry, no manifest',
@@ -78,7 +81,7 @@ async function measure(name: string, directory: string, options: Options): Promi
   const workload: Workload = { ...full, [shrunkField]: Math.ceil(full[shrunkField] / options.shrink) };
   const { isUpload, roundTripMs, tree } = workload;
   const store = workload.hasPrivacy ? `${workload.store} under privacy` : workload.store;
-  const route = `${isUpload ? `local to ${store}` : `${store} to local`}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`;
+  const route = `${isUpload ? `local to ${store}` : `${store} to ${workload.isBetweenBuckets ? 'a second bucket' : 'local'}`}${roundTripMs ? `, ${roundTripMs} ms away` : ''}`;
   const files = tree ? (await execute('find', [tree, '-type', 'f', '-printf', '.'])).length : workload.files;
   const title = `${formatNumber(files)} ${tree ? `files in ${tree}` : `× ${formatBytes(workload.fileBytes)}`}, ${route}`;
   console.error(title);

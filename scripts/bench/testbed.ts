@@ -53,7 +53,7 @@ export async function hdfsFolder({ keys, kdc, keytab, nameNodes }: Hadoop, path:
 }
 
 export async function startTestbed(
-  { store, isUpload, roundTripMs, fileBytes, hasPrivacy }: Workload,
+  { store, isUpload, isBetweenBuckets, roundTripMs, fileBytes, hasPrivacy }: Workload,
   original: string,
   parent: string,
 ): Promise<Testbed> {
@@ -109,17 +109,18 @@ export async function startTestbed(
 
   const server = await startMinio(parent);
   const { Domain, AccessKey, SecretKey } = server.keys;
-  const remote = `:s3,provider=Minio,endpoint='${Domain}',access_key_id=${AccessKey},secret_access_key=${SecretKey}:bench`;
-  const folderAt = (name: string): StoreFolder => ({
+  const remote = `:s3,provider=Minio,endpoint='${Domain}',access_key_id=${AccessKey},secret_access_key=${SecretKey}:`;
+  const folderAt = (bucket: string, name: string): StoreFolder => ({
     path: `${name}/`,
-    keys: { ...server.keys, Bucket: 'bench' },
-    rclone: `${remote}/${name}`,
+    keys: { ...server.keys, Bucket: bucket },
+    rclone: `${remote}${bucket}/${name}`,
   });
   const rclone = async (...args: string[]): Promise<string> =>
     execute(await installFromConda('rclone'), ['--config=', ...args], NO_CLOUD_METADATA);
   const stop = (): Promise<void> => server.stop();
-  await rclone('mkdir', remote);
-  if (!isUpload) {
+  const source = folderAt('bench', 'data');
+  for (const bucket of ['bench', 'copies']) await rclone('mkdir', remote + bucket);
+  if (!isUpload)
     await rclone(
       'copy',
       '--transfers=32',
@@ -127,13 +128,13 @@ export async function startTestbed(
       '--s3-no-head',
       '--s3-no-check-bucket',
       original,
-      folderAt('data').rclone,
+      source.rclone,
     );
-    return { ...local, source: folderAt('data'), sourceDataPath: server.directory, stop };
-  }
+  const sourceSide = isUpload ? local : { ...local, source, sourceDataPath: server.directory };
+  if (!isUpload && !isBetweenBuckets) return { ...sourceSide, stop };
   return {
-    ...local,
-    destination: (scratch) => folderAt(basename(scratch)),
+    ...sourceSide,
+    destination: (scratch) => folderAt('copies', basename(scratch)),
     // Large objects are downloaded for the check, because the ETag of a multipart upload is not an MD5.
     check: (copy) => rclone('check', ...(fileBytes > 5_000_000 ? ['--download'] : []), original, copy.rclone),
     remove: (copy) => rclone('delete', copy.rclone),

@@ -2,12 +2,21 @@ import { KIB, MIB } from '../../src/model/units.ts';
 import type { DataSet } from './data.ts';
 
 export type Peer =
-  'rclone' | 'rsync' | 'renaming rsync' | 'cp' | 's5cmd' | 'unchecked ferry' | 'ferry without manifest';
+  | 'rclone'
+  | 'rsync'
+  | 'renaming rsync'
+  | 'cp'
+  | 's5cmd'
+  | 'unchecked ferry'
+  | 'ferry without manifest'
+  | 'ferry without server';
 
 export interface Workload extends DataSet {
   /** The store on one side of the copy. The other side is a local folder. */
   readonly store: 'local' | 'mount' | 'hdfs' | 's3' | 'sftp';
   readonly isUpload?: boolean;
+  /** The copy goes to a second bucket of the same server, and not to a local folder. */
+  readonly isBetweenBuckets?: boolean;
   readonly roundTripMs?: number;
   /** The cluster requires Kerberos, and encrypts every connection. */
   readonly hasPrivacy?: boolean;
@@ -97,6 +106,28 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     peers: ['rclone', 's5cmd'],
     rcloneFlags: [...S3_FLAGS, ONE_STREAM, '--s3-upload-cutoff=1G'],
   }),
+  's3-prefixes': {
+    store: 's3',
+    files: 50_000,
+    fileBytes: 4 * KIB,
+    filesPerFolder: 2,
+    rcloneFlags: [...S3_FLAGS, '--fast-list', '--transfers=32', '--checkers=32'],
+  },
+  's3-to-s3-small': {
+    store: 's3',
+    isBetweenBuckets: true,
+    files: 20_000,
+    fileBytes: 4 * KIB,
+    peers: ['rclone', 'ferry without server'],
+    rcloneFlags: [...S3_FLAGS, '--fast-list', '--transfers=32', '--checkers=32'],
+  },
+  's3-to-s3-large': {
+    store: 's3',
+    isBetweenBuckets: true,
+    ...LARGE,
+    peers: ['rclone', 'ferry without server'],
+    rcloneFlags: S3_FLAGS,
+  },
   ...bothDirections('sftp-small', {
     store: 'sftp',
     files: 20_000,
