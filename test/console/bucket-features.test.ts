@@ -36,6 +36,19 @@ describe('archived objects', () => {
     expect(oss.requests.filter(({ query }) => 'restore' in query)).toEqual([]);
   });
 
+  test('do not escape the overwrite policy while they wait', async () => {
+    const { oss, store } = await bucketWith();
+    await store.put({ file: 'old' }, ARCHIVED);
+    const destination = ossStore(oss);
+    const site = home.copySite(store, destination, { restoreArchived: true, overwriteMode: 'ifNewer' });
+    await site.must('submit', site.jobFile);
+    await site.untilRun(({ warnings }) => warnings.length > 0);
+    await destination.put({ file: 'newer' }, { 'x-oss-meta-mtime': '4000000000' });
+    newest(store, 'file').isRestored = true;
+    await site.ferry('wait', 'job');
+    expect(textsOf(destination, 'file')).toEqual(['newer']);
+  });
+
   test.each(['a folder', 'a bucket'])(
     'are asked for once, hold up no other file, and are copied to %s',
     async (kind) => {
@@ -181,6 +194,16 @@ describe('encryption', () => {
     expect([newest(store, 'file').headers['x-oss-server-side-encryption'], store.uploads()]).toEqual([undefined, 0]);
   });
 
+  test('is AES256 in a bucket that hides its settings, and refuses any other upload', async () => {
+    const { oss, store } = await bucketWith();
+    oss.intercept = ({ query, headers }, serve) => {
+      const isPlainUpload = 'uploads' in query && !('prefix' in query) && !headers['x-oss-server-side-encryption'];
+      return 'encryption' in query || isPlainUpload ? errorReply(403, 'AccessDenied') : serve();
+    };
+    await home.copySite(folderWith({ file: 1 }), store, { isServerSideEncryption: true }).expectSuccess();
+    expect(newest(store, 'file').headers['x-oss-server-side-encryption']).toBe('AES256');
+  });
+
   test('with a key that the store ignores fails the job before any copy', async () => {
     const { store } = await bucketWith();
     const { code, out, err } = await home.copySite(folderWith({ file: 1 }), store, { destKmsKeyId: 'key-1' }).run();
@@ -219,6 +242,17 @@ describe('a copy by the server', () => {
     injectReply(oss, isCopy, Infinity, (serve, request) => reply(serve, request, oss));
     await home.copySite(store, ossStore(oss)).expectSuccess();
     expect(oss.requests.some(isCopy)).toBe(true);
+  });
+
+  test('is not tried for a symlink, which would still lead into the source', async () => {
+    const { oss, store } = await bucketWith({ link: 1 });
+    oss.intercept = ({ bucket }, serve) => {
+      const reply = serve();
+      const isSource = bucket === store.keys.Bucket;
+      return isSource ? { ...reply, headers: { ...reply.headers, 'x-oss-object-type': 'Symlink' } } : reply;
+    };
+    await home.copySite(store, ossStore(oss)).expectSuccess();
+    expect(oss.requests.some(isCopy)).toBe(false);
   });
 
   test('is not tried between two logins', async () => {

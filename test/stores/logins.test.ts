@@ -166,6 +166,39 @@ describe('S3', () => {
     expect([store.refusals, service.asked.length]).toEqual([1, 2]);
   });
 
+  const checkError = async (store) => (await openAsSource(store)).check(signal).catch((error) => error.message);
+  const profileWith = (lines) => () => ({
+    CredentialsFile: fileWith(`[profile job]\n${lines}\n`, 'config'),
+    Profile: 'job',
+  });
+
+  test('uses the key of a profile that also names a role and an account', async () => {
+    const keys = `account=1\nrole_arn=${ROLE}\nsource_profile=job\naws_access_key_id=me\naws_secret_access_key=hush`;
+    const { service, store } = await setUp(profileWith(keys));
+    onTestFinished(() => vi.unstubAllEnvs());
+    let authorization;
+    const { address } = await mockServer(({ headers }) => {
+      ({ authorization } = headers);
+      return { body: '<ListBucketResult></ListBucketResult>' };
+    });
+    await checkError({ keys: { ...store.keys, Domain: `http://${address}` } });
+    expect([authorization, service.asked]).toEqual([expect.stringContaining('Credential=me/'), []]);
+  });
+
+  test('does not quote a credential_process that fails', async () => {
+    const { store } = await setUp(profileWith('credential_process=false --password hush'));
+    onTestFinished(() => vi.unstubAllEnvs());
+    expect(await checkError(store)).toBe('the profile job gives no credentials: its credential_process failed');
+  });
+
+  test("leaves no job's metadata address behind for the next", async () => {
+    const { store } = await setUp(() => ({ InstanceRole: true }));
+    vi.stubEnv('AWS_EC2_METADATA_SERVICE_ENDPOINT', 'http://127.0.0.1:1');
+    onTestFinished(() => vi.unstubAllEnvs());
+    expect(await checkError(store)).toBeUndefined();
+    expect(process.env.AWS_EC2_METADATA_SERVICE_ENDPOINT).toBe('http://127.0.0.1:1');
+  });
+
   test('asks no metadata service for a profile that lacks a key', async () => {
     const { service, store } = await setUp(() => ({
       CredentialsFile: fileWith('[profile job]\nregion=x\n', 'config'),
@@ -271,6 +304,11 @@ describe('Azure', () => {
     ],
   ])('renews %s before it expires', async (_, keysFor, asked) => {
     expect(await renewedWith(keysFor())).toMatchObject(asked);
+  });
+
+  test("asks each store's own metadata service", async () => {
+    for (const ClientId of ['first', 'second'])
+      expect(await renewedWith({ InstanceRole: true, ClientId })).toMatchObject({ client_id: ClientId });
   });
 
   test('logs in with a certificate', async () => {
