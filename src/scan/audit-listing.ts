@@ -6,7 +6,7 @@ import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import type { ListingPage, Source } from '../stores/contract.ts';
-import type { TreeLister } from './listing.ts';
+import { prefetchOfAll, type TreeLister } from './listing.ts';
 
 /** At most this many names of one directory are kept in memory. Beyond that, the stores are asked about each name. */
 const MAX_REMEMBERED_NAMES = 100_000;
@@ -17,9 +17,7 @@ export function auditListing(source: Source, destinations: readonly Source[]): T
   return {
     capabilities: source.capabilities,
     list: (directory, _cursor, signal) => listBothSides(source, destinations, directory, signal),
-    async prefetch(directories, signal) {
-      await Promise.all([source, ...destinations].map((store) => store.prefetch?.(directories, signal)));
-    },
+    prefetch: prefetchOfAll([source, ...destinations]),
     async check(signal) {
       for (const store of [source, ...destinations]) await store.check(signal);
     },

@@ -10,7 +10,14 @@ import type { ListingPage, Source } from '../stores/contract.ts';
 import { metadataSignatureOf } from '../util/metadata-signature.ts';
 import { SpillMap } from '../util/spill-map.ts';
 import type { CatalogueView } from './catalogue-view.ts';
-import type { Leftover, ListedCopy, ListedDirectory, ScanPage, TreeLister } from './listing.ts';
+import {
+  prefetchOfAll,
+  type Leftover,
+  type ListedCopy,
+  type ListedDirectory,
+  type ScanPage,
+  type TreeLister,
+} from './listing.ts';
 
 const LEFTOVERS_PER_PAGE = 500;
 
@@ -30,10 +37,7 @@ export function comparingLister(sides: Sides, view: CatalogueView): TreeLister {
     capabilities: source.capabilities,
     list: source.list.bind(source),
     isListed: source.isListed?.bind(source),
-    async prefetch(directories, signal) {
-      const stores = view.listsDestination ? [source, ...destinations] : [source];
-      await Promise.all(stores.map((store) => store.prefetch?.(directories, signal)));
-    },
+    prefetch: prefetchOfAll(view.listsDestination ? [source, ...destinations] : [source]),
     async check(signal) {
       for (const store of [source, ...destinations]) await store.check(signal);
     },

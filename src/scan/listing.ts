@@ -45,3 +45,11 @@ export interface TreeLister extends Pick<Source, 'capabilities' | 'check' | 'lis
   /** If this is present, the scan calls it instead of `list`. Its pages have no cursor. */
   listBothSides?(directory: ListedDirectory, signal: AbortSignal): AsyncIterable<ScanPage>;
 }
+
+/** Returns a `prefetch` for all of these stores, or undefined if none of them has one. */
+export function prefetchOfAll(stores: readonly Source[]): TreeLister['prefetch'] {
+  if (stores.every(({ prefetch }) => prefetch === undefined)) return undefined;
+  return async (directories, signal) => {
+    await Promise.all(stores.map((store) => store.prefetch?.(directories, signal)));
+  };
+}

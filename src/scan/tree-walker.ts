@@ -1,6 +1,7 @@
 // Lists pending directories, has the planner decide on each page, and commits the result in steps. The journal is its
 // only queue, so its memory stays flat however large the tree is.
 
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import type { JobSettings } from '../model/job.ts';
@@ -11,6 +12,7 @@ import { addToScanCounts, emptyScanCounts, type PendingDirectory } from '../mode
 import { absenceNotProvenError, AbsenceProver } from '../stores/absence.ts';
 import { forEachConcurrently } from '../util/concurrency.ts';
 import type { ListedDirectory, ScanPage, TreeLister } from './listing.ts';
+import { visitOverlapping } from './overlapping-batches.ts';
 import { emptyPlan, joinPlans, type PlannedPage } from './planned-page.ts';
 import type { Planner } from './planner.ts';
 import { remainingPages } from './remaining-pages.ts';
@@ -48,6 +50,9 @@ export interface WalkOptions {
 export class TreeWalker {
   readonly #options: WalkOptions;
   readonly #concurrency: number;
+  /** Batches that overlap share these. */
+  readonly #listingSlots: LimitFunction;
+  readonly #overlapsBatches: boolean;
   readonly #failedListings = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
@@ -58,6 +63,10 @@ export class TreeWalker {
     const { settings, source } = options;
     this.#options = options;
     this.#concurrency = Math.min(MAX_CONCURRENCY, settings.scanThreadCount ?? source.capabilities.concurrency);
+    this.#listingSlots = pLimit(this.#concurrency);
+    const sparesSource =
+      this.#concurrency < source.capabilities.concurrency || settings.maxMultiThreadScanDepth !== undefined;
+    this.#overlapsBatches = source.prefetch !== undefined && !sparesSource;
     this.#step = new StepBuilder(settings);
   }
 
@@ -69,18 +78,26 @@ export class TreeWalker {
       const directories = await journal.takeDirectories(this.#step.isEmpty);
       if (directories.length === 0 && this.#step.isEmpty) return this.#failedListings;
       if (directories.length === 0) await this.#descendAndCommit();
-      const absence = new AbsenceProver(source, directories);
-      await source.prefetch?.(
-        directories.map(({ path }) => path),
-        signal,
-      );
-      await forEachConcurrently(this.#groupBySubtree(directories), this.#concurrency, async (subtree) => {
-        for (const directory of subtree)
-          await this.#visit(directory, (earlierFailures.get(directory.id) ?? 0) + 1, absence);
-      });
+      const visit = (batch: readonly PendingDirectory[]): Promise<void> => this.#visitAll(batch, earlierFailures);
+      await (this.#overlapsBatches
+        ? visitOverlapping(directories, () => journal.takeDirectories(false), visit)
+        : visit(directories));
       // The directories that were committed last are handed out first. So committing early leads down to the first files.
       await (this.#hasSeenFile ? this.#commits : this.#descendAndCommit());
     }
+  }
+
+  async #visitAll(directories: readonly PendingDirectory[], earlierFailures: FailedListings): Promise<void> {
+    const { source, signal } = this.#options;
+    const absence = new AbsenceProver(source, directories);
+    await source.prefetch?.(
+      directories.map(({ path }) => path),
+      signal,
+    );
+    await forEachConcurrently(this.#groupBySubtree(directories), this.#concurrency, async (subtree) => {
+      for (const directory of subtree)
+        await this.#listingSlots(() => this.#visit(directory, (earlierFailures.get(directory.id) ?? 0) + 1, absence));
+    });
   }
 
   /** Lists narrow levels within the current step. With a commit and a task for each level, a deep tree would take minutes. */
@@ -199,6 +216,8 @@ export class TreeWalker {
     if (!this.#step.isEmpty) {
       const step = this.#step.build();
       this.#step = new StepBuilder(this.#options.settings);
+      // Otherwise each listing that ends during the commit would find the new step overdue, and make a tiny task of it.
+      this.#stepStartMs = performance.now();
       this.#commits = this.#commits.then(() => this.#options.journal.commit(step));
     }
     await this.#commits;

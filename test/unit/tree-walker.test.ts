@@ -1,0 +1,87 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Selector } from '../../src/config/selection/selector.ts';
+import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
+import { FerryError } from '../../src/model/ferry-error.ts';
+import { actionPolicyOf } from '../../src/scan/plan-action.ts';
+import { Planner } from '../../src/scan/planner.ts';
+import { TreeWalker } from '../../src/scan/tree-walker.ts';
+import { signal } from '../support/open-store.ts';
+import { settingsOf } from '../support/settings.ts';
+
+const folders = (from, count) => Array.from({ length: count }, (_, index) => `folder-${from + index}`);
+const pageOf = (kind, paths) => ({ entries: paths.map((path) => ({ path, kind, sizeBytes: 0, mtimeUs: 0 })) });
+
+/** Walks a source that prefetches, as a bucket does, and resolves with the paths of the files in each task. */
+async function walk(list, keys = {}) {
+  const settings = settingsOf(keys);
+  const source = { capabilities: { concurrency: 32 }, check: async () => {}, prefetch: async () => {}, list };
+  const pending = [{ id: 1, path: '', mtimeUs: 0 }];
+  const tasks = [];
+  let lastId = 1;
+  const journal = {
+    takeDirectories: async () => pending.splice(0, 100),
+    async commit(step) {
+      await nextTurn();
+      for (const { entry } of step.found) pending.push({ id: (lastId += 1), path: entry.path, mtimeUs: 0 });
+      for (const { batch } of step.tasks.copy)
+        tasks.push(decodeEntries(batch).flatMap(({ path, kind }) => (kind === 'file' ? path : [])));
+    },
+  };
+  const planner = new Planner(new Selector(settings, Date.now), actionPolicyOf(settings));
+  await new TreeWalker({ settings, source, planner, journal, signal }).walk(new Map());
+  return tasks.filter((files) => files.length > 0);
+}
+
+test('the prefixes of a large directory are listed before its last page, each once, within scanThreadCount', async () => {
+  let noteChild;
+  const hasListedChild = new Promise((resolve) => (noteChild = resolve));
+  let openCount = 0;
+  let mostOpen = 0;
+  const tasks = await walk(
+    async function* (path) {
+      mostOpen = Math.max(mostOpen, (openCount += 1));
+      if (path === '') {
+        for (const from of [0, 1000, 2000]) yield pageOf('directory', folders(from, 1000));
+        await hasListedChild;
+        yield pageOf('directory', folders(3000, 5));
+      } else {
+        noteChild();
+        await nextTurn();
+        yield pageOf('file', [`${path}/file`]);
+      }
+      openCount -= 1;
+    },
+    { scanThreadCount: '40' },
+  );
+  expect(tasks.flat().sort()).toEqual(
+    folders(0, 3005)
+      .map((path) => `${path}/file`)
+      .sort(),
+  );
+  expect(mostOpen).toBe(40);
+});
+
+test('an outage in one batch ends the walk, once no listing is open', async () => {
+  let openCount = 0;
+  const walking = walk(async function* (path) {
+    if (path === 'folder-150') throw new FerryError('unavailable', 'the store is down');
+    openCount += 1;
+    await nextTurn();
+    yield path === '' ? pageOf('directory', folders(0, 1000)) : pageOf('file', [`${path}/file`]);
+    openCount -= 1;
+  });
+  await expect(walking).rejects.toThrow('the store is down');
+  expect(openCount).toBe(0);
+});
+
+test('listings that end while an overdue step is committed share the next task', async () => {
+  let nowMs = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
+  onTestFinished(() => clock.mockRestore());
+  const tasks = await walk(async function* (path) {
+    if (path !== '') nowMs = 1000;
+    yield path === '' ? pageOf('directory', folders(0, 30)) : pageOf('file', [`${path}/file`]);
+  });
+  expect(tasks.map((files) => files.length)).toEqual([1, 29]);
+});
