@@ -51,19 +51,22 @@ export class DestinationDirectories {
     if (!isSafePath(path)) throw storeError('invalid-name', NOT_PLAIN, this.#operations.on('write', path));
   }
 
-  /** Makes a directory and those above it. It never makes the job's folder: if that is missing, its mount may be. */
-  make(path: RelativePath, signal: AbortSignal): Promise<void> {
+  /**
+   * Makes a directory and those above it. It never makes the job's folder: if that is missing, its mount may be. Unless it
+   * `isLikelyNew`, the directory is first looked up where that costs less than a call that fails.
+   */
+  make(path: RelativePath, signal: AbortSignal, isLikelyNew = false): Promise<void> {
     const cached = path === ROOT ? EXISTS : this.#cache.get(path);
     if (cached === EXISTS) return cached;
     if (cached !== undefined) {
       return cached.catch((error: unknown) => {
         if (error instanceof FerryError) throw error;
         // The task that was making the directory has been aborted, which is no reason for this one to fail.
-        return this.#makeUncached(path, signal);
+        return this.#makeUncached(path, signal, isLikelyNew);
       });
     }
     if (this.#cache.size >= MAX_CACHED_DIRECTORIES) this.#cache.clear();
-    const making = this.#makeUncached(path, signal);
+    const making = this.#makeUncached(path, signal, isLikelyNew);
     this.#cache.set(path, making);
     making.then(
       () => {
@@ -169,13 +172,18 @@ export class DestinationDirectories {
     }
   }
 
-  async #makeUncached(path: RelativePath, signal: AbortSignal): Promise<void> {
+  async #makeUncached(path: RelativePath, signal: AbortSignal, isLikelyNew: boolean): Promise<void> {
     this.requirePlain(path);
     await this.make(parentOf(path), signal);
     const operation = this.#operations.on('make the directory', path);
-    const isNew = await this.writeIn(parentOf(path), signal, () =>
-      makeDirectoryIfAbsent(this.#fileSystem, operation, { isPrivate: this.#keepsModes }, signal),
-    );
+    const looksFirst = !isLikelyNew && this.#fileSystem.guarantees?.hasCheapLookups;
+    // Making the directory reports an error of the lookup, or gets past it by unlocking the parent.
+    const found = looksFirst ? await this.#fileSystem.stat(operation, signal).catch(() => undefined) : undefined;
+    const isNew =
+      found?.kind !== 'directory' &&
+      (await this.writeIn(parentOf(path), signal, () =>
+        makeDirectoryIfAbsent(this.#fileSystem, operation, { isPrivate: this.#keepsModes }, signal),
+      ));
     if (isNew) this.collisions?.noteCreated(path);
     else await this.collisions?.requireExactSpelling(path);
   }

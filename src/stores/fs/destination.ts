@@ -94,7 +94,7 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
   }
 
   makeDirectory(path: RelativePath, signal: AbortSignal): Promise<void> {
-    return this.#directories.make(path, signal);
+    return this.#directories.make(path, signal, true);
   }
 
   setDirectoryMetadata(

@@ -7,10 +7,12 @@ import type { Fields } from './dialect.ts';
 
 /** The time of an object whose `mtime` is its source's, and in no form that ferry knows. */
 const SPARE_MTIME_HEADER = `${METADATA_PREFIX}ferry-mtime`;
+const SPARE_MTIME_HEADER_IN_AZURE = `${METADATA_PREFIX}ferry_mtime`;
 /** With `migrateVersions`, this header holds the two version keys of `UploadOptions.leftOutVersions`. */
 export const LEFT_OUT = `${METADATA_PREFIX}ferry-left-out`;
 /** With `migrateVersions`, this header holds the version key of the source version that was copied. */
 export const COPY_OF = `${METADATA_PREFIX}ferry-source-version`;
+const OWN_HEADERS = [MTIME_HEADER, SPARE_MTIME_HEADER, SPARE_MTIME_HEADER_IN_AZURE, COPY_OF, LEFT_OUT];
 
 /** The `identity` of an object. Stores put quotes around an ETag in a header, and not always in a listing. */
 export function identityInEtag(etag = ''): string {
@@ -56,14 +58,10 @@ export interface ObjectMetadata {
  * stays among the headers unless it is in ferry's own form, so that a copy gets it unchanged.
  */
 export function metadataOf(reply: Fields, headerPrefix: string): ObjectMetadata {
-  const {
-    [MTIME_HEADER]: mtime,
-    [SPARE_MTIME_HEADER]: spareMtime,
-    [SPARE_MTIME_HEADER.replace(/-(?=mtime)/, '_')]: spareMtimeInAzure,
-    [COPY_OF]: copyOf,
-    [LEFT_OUT]: leftOut,
-    ...others
-  } = keptHeadersOf(reply, `${headerPrefix}meta-`);
+  const kept = keptHeadersOf(reply, `${headerPrefix}meta-`);
+  const [mtime, spareMtime, spareMtimeInAzure, copyOf, leftOut] = OWN_HEADERS.map((name) => kept[name]);
+  const others: Record<string, string> = {};
+  for (const [name, value] of Object.entries(kept)) if (!OWN_HEADERS.includes(name)) others[name] = value;
   const uploadUs = Date.parse(reply['last-modified'] ?? '') * 1000 || 0;
   const mtimeUs = parseTime(mtime) ?? parseTime(spareMtime ?? spareMtimeInAzure) ?? uploadUs;
   const isOwnForm =

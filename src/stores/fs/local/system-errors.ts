@@ -30,8 +30,9 @@ const KINDS: Readonly<Record<string, ErrorKind>> = {
   ENFILE: 'unavailable',
 };
 
-/** Linux's numbers for errors that libuv has no name for. */
-const UNNAMED_ERRNOS: ReadonlyMap<number, [code: string, text: string]> = new Map([
+/** libuv's names for the errors, and Linux's numbers for those that it has no name for. */
+const ERRNOS: ReadonlyMap<number, [code: string, text: string]> = new Map([
+  ...getSystemErrorMap(),
   [-116, ['ESTALE', 'stale file handle']],
   [-122, ['EDQUOT', 'disk quota exceeded']],
 ]);
@@ -40,7 +41,7 @@ const UNNAMED_ERRNOS: ReadonlyMap<number, [code: string, text: string]> = new Ma
 export function fromSystemError(error: unknown, verb: string, path: PathLike): FerryError {
   if (error instanceof FerryError) return error;
   const errno = (error as NodeJS.ErrnoException).errno ?? 0;
-  const known = UNNAMED_ERRNOS.get(errno) ?? getSystemErrorMap().get(errno);
+  const known = ERRNOS.get(errno);
   const code = known?.[0] ?? codeOf(error);
   const text = known?.[1] ?? messageOf(error);
   const kind = KINDS[code ?? ''] ?? 'io';
