@@ -15,6 +15,7 @@ import { requireFtpInternals } from '../../src/stores/fs/ftp/basic-ftp-internals
 import { SftpInternals } from '../../src/stores/fs/sftp/ssh2-internals.ts';
 import { Agent, buildConnector, ProxyAgent } from '../../src/stores/net/undici-internals.ts';
 import { OssInternals } from '../../src/stores/object/oss/ali-oss-internals.ts';
+import { fetchSession } from '../../src/stores/object/oss/alicloud-credentials-internals.ts';
 import { createRelayedClient, relayOptions } from '../../src/stores/object/s3/aws-sdk-internals.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { stopAfterTest } from '../support/server-lifetime.ts';
@@ -103,6 +104,10 @@ describe('ali-oss', () => {
   test('without its private methods is refused', () => {
     expect(() => new OssInternals({})).toThrow('version of ali-oss lacks authorizationV4');
   });
+});
+
+test("a provider of Alibaba's credentials without its private methods is refused", () => {
+  expect(() => fetchSession({}, {})).toThrow('version of @alicloud/credentials lacks doRequest');
 });
 
 test("the AWS SDK passes ferry's options to the request handler", async () => {
