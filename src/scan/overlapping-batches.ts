@@ -2,40 +2,53 @@
 // and the small prefixes of a large directory should not wait for that directory's last page.
 
 import type { PendingDirectory } from '../model/scan.ts';
+import { sharedAbortController } from '../util/concurrency.ts';
 
 const MAX_BATCHES = 3;
-/** While a batch is being listed, this is how often the journal is asked for the directories that it has found. */
-const POLL_MS = 50;
 
-/** Visits `first`, and then what `take` gives, until there is neither. An error is thrown only when all visits have ended. */
-export async function visitOverlapping(
-  first: readonly PendingDirectory[],
-  take: () => Promise<readonly PendingDirectory[]>,
-  visit: (batch: readonly PendingDirectory[]) => Promise<void>,
-): Promise<void> {
-  const errors: unknown[] = [];
-  let runningCount = 0;
-  let wake = (): void => {};
-  const start = async (batch: readonly PendingDirectory[]): Promise<void> => {
-    runningCount += 1;
-    await visit(batch).catch((error: unknown) => errors.push(error));
-    runningCount -= 1;
-    wake();
-  };
-  const noteError = (error: unknown): [] => {
-    errors.push(error);
-    return [];
-  };
+type Batch = readonly PendingDirectory[];
 
-  let batch = first;
-  while (batch.length > 0 || runningCount > 0) {
-    if (batch.length > 0) void start(batch);
-    if (batch.length === 0 || runningCount === MAX_BATCHES) {
-      const timer = runningCount < MAX_BATCHES ? setTimeout(() => wake(), POLL_MS) : undefined;
-      await new Promise<void>((resolve) => (wake = resolve));
-      clearTimeout(timer);
-    }
-    batch = errors.length === 0 ? await take().catch(noteError) : [];
+/** It never polls the journal, because the master recognises a hung mount by the silence of the scanner. */
+export class OverlappingBatches {
+  readonly #errors: unknown[] = [];
+  readonly #failure = sharedAbortController();
+  #runningCount = 0;
+  #hasNews = false;
+  #wake = (): void => {};
+
+  /** Throws once a batch has failed. The visits of the other batches call it, so that they end soon. */
+  throwIfFailed(): void {
+    this.#failure.signal.throwIfAborted();
   }
-  if (errors.length > 0) throw errors[0];
+
+  /** Call it when the journal may have new directories. */
+  notify(): void {
+    this.#hasNews = true;
+    this.#wake();
+  }
+
+  /** Visits `first`, and then what `take` gives, until there is neither. An error is thrown only when all visits have ended. */
+  async visit(first: Batch, take: () => Promise<Batch>, visitBatch: (batch: Batch) => Promise<void>): Promise<void> {
+    void this.#track(visitBatch(first));
+    while (this.#runningCount > 0) {
+      this.#hasNews = false;
+      const hasRoom = this.#runningCount < MAX_BATCHES && this.#errors.length === 0;
+      const batch = hasRoom ? await take().catch((error: unknown) => this.#fail(error)) : undefined;
+      if (batch?.length) void this.#track(visitBatch(batch));
+      else if (!this.#hasNews) await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+    if (this.#errors.length > 0) throw this.#errors[0];
+  }
+
+  async #track(visit: Promise<void>): Promise<void> {
+    this.#runningCount += 1;
+    await visit.catch((error: unknown) => this.#fail(error));
+    this.#runningCount -= 1;
+    this.notify();
+  }
+
+  #fail(error: unknown): undefined {
+    this.#errors.push(error);
+    this.#failure.abort();
+  }
 }

@@ -12,7 +12,7 @@ import { addToScanCounts, emptyScanCounts, type PendingDirectory } from '../mode
 import { absenceNotProvenError, AbsenceProver } from '../stores/absence.ts';
 import { forEachConcurrently } from '../util/concurrency.ts';
 import type { ListedDirectory, ScanPage, TreeLister } from './listing.ts';
-import { visitOverlapping } from './overlapping-batches.ts';
+import { OverlappingBatches } from './overlapping-batches.ts';
 import { emptyPlan, joinPlans, type PlannedPage } from './planned-page.ts';
 import type { Planner } from './planner.ts';
 import { remainingPages } from './remaining-pages.ts';
@@ -52,7 +52,7 @@ export class TreeWalker {
   readonly #concurrency: number;
   /** Batches that overlap share these. */
   readonly #listingSlots: LimitFunction;
-  readonly #overlapsBatches: boolean;
+  readonly #overlap: OverlappingBatches | undefined;
   readonly #failedListings = new Map<number, number>();
   #step: StepBuilder;
   #stepStartMs = performance.now();
@@ -66,7 +66,7 @@ export class TreeWalker {
     this.#listingSlots = pLimit(this.#concurrency);
     const sparesSource =
       this.#concurrency < source.capabilities.concurrency || settings.maxMultiThreadScanDepth !== undefined;
-    this.#overlapsBatches = source.prefetch !== undefined && !sparesSource;
+    if (source.prefetch !== undefined && !sparesSource) this.#overlap = new OverlappingBatches();
     this.#step = new StepBuilder(settings);
   }
 
@@ -79,9 +79,7 @@ export class TreeWalker {
       if (directories.length === 0 && this.#step.isEmpty) return this.#failedListings;
       if (directories.length === 0) await this.#descendAndCommit();
       const visit = (batch: readonly PendingDirectory[]): Promise<void> => this.#visitAll(batch, earlierFailures);
-      await (this.#overlapsBatches
-        ? visitOverlapping(directories, () => journal.takeDirectories(false), visit)
-        : visit(directories));
+      await (this.#overlap?.visit(directories, () => journal.takeDirectories(false), visit) ?? visit(directories));
       // The directories that were committed last are handed out first. So committing early leads down to the first files.
       await (this.#hasSeenFile ? this.#commits : this.#descendAndCommit());
     }
@@ -166,6 +164,7 @@ export class TreeWalker {
     const countsAtEnd = emptyScanCounts();
     let hasFindings = false;
     for await (const listed of remainingPages(source, directory, journal, signal)) {
+      this.#overlap?.throwIfFailed();
       const { entries, cursor } = listed;
       this.#hasSeenFile ||= entries.some(({ kind }) => kind === 'file');
       const page = await this.#plan(directory, listed);
@@ -221,6 +220,7 @@ export class TreeWalker {
       this.#commits = this.#commits.then(() => this.#options.journal.commit(step));
     }
     await this.#commits;
+    this.#overlap?.notify();
     this.#stepStartMs = performance.now();
   }
 }

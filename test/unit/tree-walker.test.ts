@@ -13,14 +13,17 @@ const folders = (from, count) => Array.from({ length: count }, (_, index) => `fo
 const pageOf = (kind, paths) => ({ entries: paths.map((path) => ({ path, kind, sizeBytes: 0, mtimeUs: 0 })) });
 
 /** Walks a source that prefetches, as a bucket does, and resolves with the paths of the files in each task. */
-async function walk(list, keys = {}) {
+async function walk(list, keys = {}, onTake = () => {}) {
   const settings = settingsOf(keys);
   const source = { capabilities: { concurrency: 32 }, check: async () => {}, prefetch: async () => {}, list };
   const pending = [{ id: 1, path: '', mtimeUs: 0 }];
   const tasks = [];
   let lastId = 1;
   const journal = {
-    takeDirectories: async () => pending.splice(0, 100),
+    async takeDirectories() {
+      onTake();
+      return pending.splice(0, 100);
+    },
     async commit(step) {
       await nextTurn();
       for (const { entry } of step.found) pending.push({ id: (lastId += 1), path: entry.path, mtimeUs: 0 });
@@ -62,17 +65,39 @@ test('the prefixes of a large directory are listed before its last page, each on
   expect(mostOpen).toBe(40);
 });
 
-test('an outage in one batch ends the walk, once no listing is open', async () => {
+test('an outage in one batch ends the walk and its open listings, even that of an endless parent', async () => {
   let openCount = 0;
   const walking = walk(async function* (path) {
     if (path === 'folder-150') throw new FerryError('unavailable', 'the store is down');
     openCount += 1;
-    await nextTurn();
-    yield path === '' ? pageOf('directory', folders(0, 1000)) : pageOf('file', [`${path}/file`]);
-    openCount -= 1;
+    try {
+      await nextTurn();
+      if (path !== '') return yield pageOf('file', [`${path}/file`]);
+      for (let from = 0; ; from += 1000) yield pageOf('directory', folders(from, 1000));
+    } finally {
+      openCount -= 1;
+    }
   });
   await expect(walking).rejects.toThrow('the store is down');
   expect(openCount).toBe(0);
+});
+
+test('the journal hears nothing while a listing hangs, so that a hung mount is noticed', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'setInterval'] });
+  onTestFinished(() => vi.useRealTimers());
+  const onTake = vi.fn();
+  void walk(
+    async function* () {
+      yield await new Promise(() => {});
+    },
+    {},
+    onTake,
+  );
+  await nextTurn();
+  expect(onTake).toHaveBeenCalled();
+  onTake.mockClear();
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(onTake).not.toHaveBeenCalled();
 });
 
 test('listings that end while an overdue step is committed share the next task', async () => {

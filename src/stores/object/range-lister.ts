@@ -1,5 +1,6 @@
 // Lists many small directories of a bucket in one flat listing, in place of a request for each.
 
+import pLimit from 'p-limit';
 import { FerryError, isStoreWide } from '../../model/ferry-error.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { forEachConcurrently } from '../../util/concurrency.ts';
@@ -13,8 +14,10 @@ const MAX_RANGE_KEYS = 4 * PAGE_KEYS;
 /** Fewer directories than this are listed by themselves. */
 const MIN_DIRECTORIES = 8;
 const CONCURRENCY = 16;
-/** One call lists about this many keys at most. Twice as many are kept, and the oldest listings go first. */
+/** One call lists about this many keys at most. */
 const MAX_NEW_KEYS = 25_000;
+/** This is enough for the three calls that a scan makes at once. The oldest listings go first. */
+const MAX_KEPT_KEYS = 3 * MAX_NEW_KEYS + CONCURRENCY * PAGE_KEYS;
 
 interface DirectoryListing extends ObjectListing {
   readonly objects: ListedObject[];
@@ -30,6 +33,8 @@ export class RangeLister {
   readonly #hasVersions: boolean;
   /** The complete listings of directories, by the prefix of their keys. */
   readonly #listings = new Map<string, DirectoryListing>();
+  /** All calls share these. */
+  readonly #requestSlots = pLimit(CONCURRENCY);
   #keyCount = 0;
   /** The keys below one sample directory. It is kept until a range proves too large. */
   #keysPerDirectory: number | undefined;
@@ -59,7 +64,9 @@ export class RangeLister {
     while (ranges.length > 0) {
       const tooLarge: string[][] = [];
       await forEachConcurrently(ranges, CONCURRENCY, async (range) => {
-        const keyCount = newKeys < MAX_NEW_KEYS ? await this.#list(commonPrefixOf(range), MAX_RANGE_KEYS, signal) : 0;
+        const keyCount = await this.#requestSlots(() =>
+          newKeys < MAX_NEW_KEYS ? this.#list(commonPrefixOf(range), MAX_RANGE_KEYS, signal) : 0,
+        );
         newKeys += keyCount ?? MAX_RANGE_KEYS;
         if (keyCount === undefined) this.#keysPerDirectory = undefined;
         if (keyCount === undefined && range.length >= MIN_DIRECTORIES) tooLarge.push(range);
@@ -101,7 +108,7 @@ export class RangeLister {
       this.#keyCount += sizeOf(listing);
     }
     for (const oldest of this.#listings.keys()) {
-      if (this.#keyCount <= 2 * (MAX_NEW_KEYS + CONCURRENCY * PAGE_KEYS)) break;
+      if (this.#keyCount <= MAX_KEPT_KEYS) break;
       this.#remove(oldest);
     }
     return objects.length;
