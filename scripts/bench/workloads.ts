@@ -111,6 +111,7 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     files: 50_000,
     fileBytes: 4 * KIB,
     filesPerFolder: 2,
+    peers: ['rclone', 'unchecked ferry'],
     rcloneFlags: [...S3_FLAGS, '--fast-list', '--transfers=32', '--checkers=32'],
   },
   's3-to-s3-small': {
