@@ -62,9 +62,12 @@ export async function openPostgres(url: string, secret: string | undefined): Pro
   }
 }
 
+/** It asks with a `select`, because any other statement would wait for the lock that writers take. */
 async function requireRecentServer(database: Database): Promise<void> {
-  const { rows } = await sql<{ server_version: string }>`show server_version`.execute(database);
-  const version = Number.parseInt(rows[0]?.server_version ?? '', 10);
+  const { setting } = await database
+    .selectNoFrom(sql<string>`current_setting('server_version')`.as('setting'))
+    .executeTakeFirstOrThrow();
+  const version = Number.parseInt(setting, 10);
   if (version < MIN_SERVER_VERSION)
     throw new FerryError('refused', `it is PostgreSQL ${version}, and the queue needs ${MIN_SERVER_VERSION} or later`);
 }
