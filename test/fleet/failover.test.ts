@@ -88,7 +88,8 @@ test('an upload that arrives after its worker was declared lost does not replace
   const [folder, bucket] = [folderWith({ file: 'old' }), ossStore(oss)];
   const site = new CopySite(folder, bucket);
   let late;
-  oss.intercept = (request, serve) => (request.method === 'PUT' && !late ? new Promise(() => (late = serve)) : serve());
+  const isUpload = ({ method, key }) => method === 'PUT' && key.endsWith('/file');
+  oss.intercept = (request, serve) => (isUpload(request) && !late ? new Promise(() => (late = serve)) : serve());
   await site.must('start');
   await site.must('submit', site.jobFile);
   await until('the upload', () => late);

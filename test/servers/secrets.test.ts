@@ -115,7 +115,9 @@ test('no key that the table marks as secret has its value in a shared ledger', a
   const [server, postgres] = await startPostgres();
   onTestFinished(() => server.stop());
   const site = new Site({}, { postgres });
-  const [jobValues, systemValues] = [JOB_KEYS, SYSTEM_KEYS].map(markedValuesOf);
+  const [{ srcClientSecret, destClientSecret, ...jobValues }, systemValues] = [JOB_KEYS, SYSTEM_KEYS].map(
+    markedValuesOf,
+  );
   site.ledgerSecret = systemValues.ledgerSecret;
   site.setSystemKeys({ ...systemValues, ledgerUrl: site.database.url });
   const ledger = await site.ledger();
@@ -138,6 +140,15 @@ test('no key that the table marks as secret has its value in a shared ledger', a
   const [second] = await ledger.runs.latest(jobId);
   expect(second.previousStores.source.profile.secretKey).toBe('marker-list');
   for (const value of Object.values(jobValues)) expect(JSON.stringify(second.settings)).toContain(value);
+
+  const azure = ['src', 'dest'].flatMap((side) =>
+    Object.entries({ Type: 'azure', AccessKey: 'account', Bucket: side, TenantId: 'tenant', ClientId: 'client' }).map(
+      ([name, value]) => [side + name, value],
+    ),
+  );
+  const principals = settingsOf({ jobName: 'azure', ...Object.fromEntries(azure), srcClientSecret, destClientSecret });
+  const [azureRun] = await ledger.runs.latest(await ledger.jobs.submit(principals, 4));
+  for (const value of [srcClientSecret, destClientSecret]) expect(JSON.stringify(azureRun.settings)).toContain(value);
 
   const tables = site.sql("select tablename from pg_tables where schemaname = 'ferry'").trim().split('\n');
   const dump = tables.map((table) => site.sql(`select to_json(stored) from ${table} stored`)).join('\n');
