@@ -151,9 +151,15 @@ export function isBucket(location: Location): location is BucketLocation {
   return 'bucket' in location;
 }
 
+/** The provider whose own endpoint the job names, or undefined for a private server. */
+export function endpointOwnerOf({ domain }: BucketLocation): ProviderName | undefined {
+  return providerAt(new URL(domain).hostname);
+}
+
 /** The service that holds the bucket. A job of the type `s3` may name the endpoint of another provider. */
-export function serviceOf({ typeName, domain }: BucketLocation): ProviderName {
-  const owner = typeName === 's3' ? providerAt(new URL(domain).hostname) : undefined;
+export function serviceOf(location: BucketLocation): ProviderName {
+  const { typeName } = location;
+  const owner = typeName === 's3' ? endpointOwnerOf(location) : undefined;
   return owner === undefined || owner === 'oss' || owner === 'azure' ? (typeName as ProviderName) : owner;
 }
 

@@ -37,7 +37,6 @@ interface Provider {
   readonly storageClasses: StorageClasses;
 }
 
-const ARCHIVE_CLASSES = ['STANDARD', 'STANDARD_IA', 'ARCHIVE', 'DEEP_ARCHIVE'] as const;
 const S3_CLASSES = ['STANDARD', 'STANDARD_IA', 'GLACIER', 'DEEP_ARCHIVE'] as const;
 
 /** The providers of buckets. The key is the value of `srcType`. */
@@ -84,7 +83,7 @@ export const PROVIDERS = {
     host: 'cos.REGION.myqcloud.com',
     ownHosts: /\.(?:myqcloud\.com|tencentcos\.cn)$/,
     region: /^cos(?:-internal)?\.([a-z\d-]+)\./,
-    storageClasses: ARCHIVE_CLASSES,
+    storageClasses: ['STANDARD', 'STANDARD_IA', 'ARCHIVE', 'DEEP_ARCHIVE'],
   },
   bos: {
     dialect: 's3',

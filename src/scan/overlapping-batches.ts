@@ -2,7 +2,6 @@
 // and the small prefixes of a large directory should not wait for that directory's last page.
 
 import type { PendingDirectory } from '../model/scan.ts';
-import { sharedAbortController } from '../util/concurrency.ts';
 
 const MAX_BATCHES = 3;
 
@@ -11,14 +10,14 @@ type Batch = readonly PendingDirectory[];
 /** It never polls the journal, because the master recognises a hung mount by the silence of the scanner. */
 export class OverlappingBatches {
   readonly #errors: unknown[] = [];
-  readonly #failure = sharedAbortController();
   #runningCount = 0;
   #hasNews = false;
   #wake = (): void => {};
 
   /** Throws once a batch has failed. The visits of the other batches call it, so that they end soon. */
   throwIfFailed(): void {
-    this.#failure.signal.throwIfAborted();
+    // It is no `FerryError`, which the walker could take for a failure of the directory that it is listing.
+    if (this.#errors.length > 0) throw new Error('another batch of directories has failed');
   }
 
   /** Call it when the journal may have new directories. */
@@ -49,6 +48,5 @@ export class OverlappingBatches {
 
   #fail(error: unknown): undefined {
     this.#errors.push(error);
-    this.#failure.abort();
   }
 }

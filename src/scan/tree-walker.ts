@@ -50,7 +50,7 @@ export interface WalkOptions {
 export class TreeWalker {
   readonly #options: WalkOptions;
   readonly #concurrency: number;
-  /** Batches that overlap share these. */
+  /** Limits the directories that are listed at once, over all the batches that overlap. */
   readonly #listingSlots: LimitFunction;
   readonly #overlap: OverlappingBatches | undefined;
   readonly #failedListings = new Map<number, number>();

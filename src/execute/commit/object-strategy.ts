@@ -23,7 +23,7 @@ import type {
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
-import { formatDigest } from '../stream/digest.ts';
+import { formatReported } from '../stream/digest.ts';
 import { dropCheckpoint, streamFile } from '../stream/file-copy.ts';
 import type { WriteTarget } from '../stream/write-target.ts';
 import { copyLink } from '../stream/link-copy.ts';
@@ -256,7 +256,7 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
 /** The server's copy gives no checksum but the source's own, and cannot be sent on a condition about the destination. */
 function mayCopyOnServer(context: ShardContext, item: WorkItem, { md5, crc64, firstChecksum }: SourceFile): boolean {
   const { settings, recorder, recordsMd5, isLedgerShared } = context;
-  const checksum = (md5 ?? crc64) === undefined ? undefined : formatDigest({ crc32c: 0, md5, crc64 });
+  const checksum = formatReported({ md5, crc64 });
   const lacksChecksum =
     (recordsMd5 && md5 === undefined) ||
     (recorder.writesManifest && checksum === undefined) ||

@@ -36,7 +36,8 @@ export function needsGuard({ settings }: ShardContext, { entry, claim, hasBadCop
 
 /**
  * Throws `claimed` if the name belongs to another job. If it has a copy of this job that someone has changed, or whose
- * source was removed on download, that goes to the trash, and `item.trashed` is set. `next` describes the copy that is about to take the name.
+ * source was removed on download, that goes to the trash, and `item.trashed` is set. `next` describes the copy that is
+ * about to take the name.
  */
 export async function makeWay(
   context: ShardContext,

@@ -127,7 +127,10 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     return unchangedIntents;
   }
 
-  /** After a failed sync the kernel may have dropped the data, so no temporary of the group can be trusted. One whose source is gone is still better than nothing. */
+  /**
+   * After a failed sync the kernel may have dropped the data, so no temporary of the group can be trusted. One whose source
+   * is gone is kept all the same, since it is better than nothing.
+   */
   async rollBack(group: readonly PendingOutcome[]): Promise<void> {
     this.#context.noteOrphanedTemporary();
     for (const { item, outcome } of group) {

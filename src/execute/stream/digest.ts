@@ -27,6 +27,11 @@ export function formatDigest({ crc32c, md5, crc64 }: Digest): string {
   return crc64 === undefined ? `CRC32C:${crc32c.toString(16).padStart(8, '0')}` : `CRC64:${crc64}`;
 }
 
+/** The checksum that a store reports for an object, in the form of `formatDigest`, or undefined if it reports none. */
+export function formatReported({ md5, crc64 }: Pick<Digest, 'md5' | 'crc64'>): string | undefined {
+  return (md5 ?? crc64) === undefined ? undefined : formatDigest({ crc32c: 0, md5, crc64 });
+}
+
 /** `checksum` is in the form of `formatDigest`. The digest must have been computed with its algorithm. */
 export function matchesChecksum({ crc32c, md5, crc64 = EMPTY_CRC64 }: Digest, checksum: string): boolean {
   return checksum === formatDigest({ crc32c }) || checksum === `MD5:${md5}` || checksum === `CRC64:${crc64}`;

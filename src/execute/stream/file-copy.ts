@@ -7,7 +7,7 @@ import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { LostOnDownloadError } from '../lost-on-download.ts';
 import { ContentCopy } from './content-copy.ts';
-import { formatDigest } from './digest.ts';
+import { formatDigest, formatReported } from './digest.ts';
 import { copyLink } from './link-copy.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 import { needsMd5 } from './part-layout.ts';
@@ -89,8 +89,8 @@ async function copyOnServer(
       undefined,
     );
     context.waits.note('destination', startMs);
-    const { sizeBytes, mtimeUs, md5, crc64 } = file;
-    const checksum = (md5 ?? crc64) === undefined ? '' : formatDigest({ crc32c: 0, md5, crc64 });
+    const { sizeBytes, mtimeUs } = file;
+    const checksum = formatReported(file) ?? '';
     const details = outcomeDetailsOf(item.entry, file, written, losses);
     return { sizeBytes, mtimeUs, verification, checksum, identity: written.identity, details, metadata };
   } catch (error) {

@@ -2,7 +2,7 @@
 
 import { FerryError, hasKind, messageOf } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
-import { providerAt } from '../../model/store-types.ts';
+import { endpointOwnerOf } from '../../model/location.ts';
 import type { ProbeResult } from '../contract.ts';
 import { ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { textPathOf } from '../net/names.ts';
@@ -23,7 +23,7 @@ export async function probeBucket(
 ): Promise<ProbeResult> {
   await bucket.check(signal);
   const operation = bucket.operation('write', temporaryFileName(tag));
-  if (settings.migrateVersions && !(await isVersioned(bucket, signal)))
+  if (settings.migrateVersions && !(await bucket.isVersioned(signal)))
     throw storeError(
       'unsupported',
       'migrateVersions needs a bucket with versioning enabled',
@@ -37,14 +37,6 @@ export async function probeBucket(
   if (settings.auditMode !== 'simple' && settings.isAuditAfterImport)
     throw new FerryError('unsupported', `${loss}; set auditMode=simple to copy without it`);
   return { profile, warnings: [...warnings, loss] };
-}
-
-function isVersioned(bucket: Bucket, signal: AbortSignal): Promise<boolean> {
-  return bucket.control(
-    bucket.operation('look up', ''),
-    signal,
-    async (control, relay) => control.isVersioned?.(relay) ?? false,
-  );
 }
 
 /** Tests the permission to write with uploads that are never completed, so no object appears. */
@@ -104,7 +96,7 @@ function requireKmsKey(bucket: Bucket, replies: readonly Fields[]): void {
       name.endsWith('server-side-encryption') ? /kms/i.test(value) : name === 'x-ms-encryption-scope',
     ),
   );
-  const provider = providerAt(new URL(bucket.location.domain).hostname);
+  const provider = endpointOwnerOf(bucket.location);
   if (!isConfirmed && !['s3', 'oss', 'azure', 'gcs'].includes(provider ?? ''))
     throw new FerryError('unsupported', 'the store does not confirm that it encrypts with destKmsKeyId');
 }
@@ -128,7 +120,7 @@ async function keepsMetadata(
 ): Promise<boolean> {
   if (isProvidersOwn(bucket)) return true;
   try {
-    if (await isVersioned(bucket, signal).catch(ignoreUnlessTransient)) return true;
+    if (await bucket.isVersioned(signal).catch(ignoreUnlessTransient)) return true;
     await bucket.relay(operation, signal)({ method: 'DELETE', key: textPathOf(operation) });
   } catch (error) {
     if (hasKind(error, 'denied', 'unsupported')) return true;
@@ -142,5 +134,5 @@ async function keepsMetadata(
 }
 
 function isProvidersOwn({ location }: Bucket): boolean {
-  return location.customDomain === true || providerAt(new URL(location.domain).hostname) !== undefined;
+  return location.customDomain === true || endpointOwnerOf(location) !== undefined;
 }

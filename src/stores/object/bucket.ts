@@ -216,6 +216,11 @@ export class Bucket {
     return false;
   }
 
+  isVersioned(signal: AbortSignal): Promise<boolean> {
+    const operation = this.operation('look up', ROOT);
+    return this.control(operation, signal, async (control, relay) => control.isVersioned?.(relay) ?? false);
+  }
+
   async check(signal: AbortSignal): Promise<void> {
     try {
       await this.#listFirstKey(this.operationIn('list', ROOT), signal);

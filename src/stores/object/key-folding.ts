@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hasKind } from '../../model/ferry-error.ts';
-import { providerAt } from '../../model/store-types.ts';
+import { endpointOwnerOf } from '../../model/location.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { storeError, type Operation } from '../net/errors.ts';
 import { textPathOf } from '../net/names.ts';
@@ -36,7 +36,7 @@ export class KeyFoldingGuard {
   constructor(bucket: Bucket, storage: StoragePolicy) {
     this.#bucket = bucket;
     this.#storage = storage;
-    this.#keepsAllKeys = ['s3', 'oss'].includes(providerAt(new URL(bucket.location.domain).hostname) ?? '');
+    this.#keepsAllKeys = ['s3', 'oss'].includes(endpointOwnerOf(bucket.location) ?? '');
   }
 
   /** Throws `invalid-name` if the store would keep an object of this path under another key. */

@@ -3,7 +3,7 @@ import { hasKind } from '../../model/ferry-error.ts';
 import type { ObjectHeaders, Tags } from '../../model/headers.ts';
 import type { Metadata } from '../../model/metadata.ts';
 import { MIB } from '../../model/units.ts';
-import type { ObjectOrigin, RangeReader, SourceFile } from '../contract.ts';
+import type { FileStat, ObjectOrigin, RangeReader, SourceFile } from '../contract.ts';
 import { changedError, ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type PositionedBody } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';
@@ -41,9 +41,8 @@ export class BucketFile implements SourceFile {
   readonly #areTagsCounted: boolean;
   #isFirstBodyTaken = false;
 
-  private constructor(bucket: Bucket, request: BucketRequest, operation: Operation, reply: Reply) {
+  private constructor(bucket: Bucket, request: BucketRequest, operation: Operation, reply: Reply, status: FileStat) {
     const dialect = bucket.dialect;
-    const status = bucket.statusIn(reply.headers);
     const checksums = bucket.checksumsOf(reply.headers);
     this.#bucket = bucket;
     this.#request = request;
@@ -102,9 +101,10 @@ export class BucketFile implements SourceFile {
         const range: Fields = reply.lengthBytes === 0 ? {} : { range: rangeHeader(0, 1) };
         (await bucket.send({ ...request, headers: { ...request.headers, ...range } }, operation, signal)).close();
       }
-      if (bucket.statusIn(reply.headers).kind === 'directory')
-        throw storeError('not-found', 'it is a directory', operation);
-      if (reply.lengthBytes !== undefined) return new BucketFile(bucket, { ...request, method }, operation, reply);
+      const status = bucket.statusIn(reply.headers);
+      if (status.kind === 'directory') throw storeError('not-found', 'it is a directory', operation);
+      if (reply.lengthBytes !== undefined)
+        return new BucketFile(bucket, { ...request, method }, operation, reply, status);
       reply.close();
     }
     throw storeError('io', 'the server does not give its size', operation);

@@ -121,17 +121,11 @@ export class ObjectMover implements Relocations, OwnFolderHolder {
   /** It is false also if the credentials may not ask. A copy and a delete are safe in any bucket. */
   isVersioned(signal: AbortSignal): Promise<boolean> {
     if (this.#versioning === undefined || performance.now() - this.#versioning.timeMs > VERSIONING_MAX_AGE_MS) {
-      const isEnabled = this.#bucket
-        .control(
-          this.#bucket.operation('look up', ROOT),
-          signal,
-          async (control, relay) => control.isVersioned?.(relay) ?? false,
-        )
-        .catch((error: unknown) => {
-          if (hasKind(error, 'denied', 'unsupported')) return false;
-          this.#versioning = undefined;
-          throw error;
-        });
+      const isEnabled = this.#bucket.isVersioned(signal).catch((error: unknown) => {
+        if (hasKind(error, 'denied', 'unsupported')) return false;
+        this.#versioning = undefined;
+        throw error;
+      });
       this.#versioning = { isEnabled, timeMs: performance.now() };
     }
     return this.#versioning.isEnabled;

@@ -33,7 +33,7 @@ export class RangeLister {
   readonly #hasVersions: boolean;
   /** The complete listings of directories, by the prefix of their keys. */
   readonly #listings = new Map<string, DirectoryListing>();
-  /** All calls share these. */
+  /** Limits the ranges that are listed at once, over all calls of `prefetch`. */
   readonly #requestSlots = pLimit(CONCURRENCY);
   #keyCount = 0;
   /** The keys below one sample directory. It is kept until a range proves too large. */

@@ -3,8 +3,7 @@
 import { basename, dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { fromIni, fromInstanceMetadata, fromTemporaryCredentials, fromTokenFile } from '@aws-sdk/credential-providers';
-import type { BucketLocation, Credentials } from '../../../model/location.ts';
-import { providerAt } from '../../../model/store-types.ts';
+import { endpointOwnerOf, type BucketLocation, type Credentials } from '../../../model/location.ts';
 import { encodeQuery } from '../../net/http-client.ts';
 import { LoginClient } from '../login-client.ts';
 import type { LoginSource } from '../renewing-login.ts';
@@ -34,7 +33,7 @@ export function awsLoginSource(location: BucketLocation, credentials: Credential
   const { roleArn, externalId, webIdentityTokenFile, instanceRole, profile = 'default', loginDomain } = credentials;
   // The library is told each endpoint, since it signs for the host that it means to reach.
   const client = new LoginClient({ ...location, credentials: {} }, 'token');
-  const isAws = location.customDomain || providerAt(new URL(location.domain).hostname) === 's3';
+  const isAws = location.customDomain || endpointOwnerOf(location) === 's3';
   const clientConfig = {
     region: location.region,
     // MinIO and Ceph have their token service at the store's own endpoint.
