@@ -3,7 +3,7 @@
 import { posix } from 'node:path';
 import { CHUNK_BYTES } from '../execute/context.ts';
 import { readDigest } from '../execute/stream/source-checksum.ts';
-import { ThreadRateLimiter } from '../limits/thread-rate-limiter.ts';
+import { noLimit } from '../limits/thread-rate-limiter.ts';
 import type { Entry } from '../model/entry.ts';
 import { escapeLine } from '../model/escape.ts';
 import { FerryError, isStoreWide } from '../model/ferry-error.ts';
@@ -57,7 +57,7 @@ class Verifier {
   };
   readonly #reading = {
     buffers: new BufferPool(() => Buffer.allocUnsafeSlow(CHUNK_BYTES)),
-    byteLimiter: new ThreadRateLimiter(async () => Infinity),
+    byteLimiter: noLimit(),
     yielder: new EventLoopYielder(),
     signal: NEVER_ABORTED,
   };

@@ -11,7 +11,7 @@ import type { StoreProfiles } from '../model/store-profile.ts';
 import type { Checkpoint, NameClaim } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { AbsenceProver } from '../stores/absence.ts';
-import type { Destination, Source, TemporaryName, VersionSpan } from '../stores/contract.ts';
+import type { Destination, ExpectedTemporary, Source, TemporaryName, VersionSpan } from '../stores/contract.ts';
 import type { MetadataComparison } from '../stores/metadata-comparison.ts';
 import type { MetadataTargets } from '../stores/metadata-targets.ts';
 import type { BufferPool } from '../util/buffer-pool.ts';
@@ -100,6 +100,10 @@ export interface WorkItem {
   hasBadCopy: boolean;
   /** This attempt has written and verified the copy. It is still to be committed. */
   isWritten: boolean;
+  /** The copy was written in one step, and is still to be read back with its group. */
+  awaitedReadBack?: ExpectedTemporary;
+  /** That has failed, so the next try streams the file, and reads it back by itself. */
+  mustStream?: boolean;
   /** The checkpoint as the ledger has it. While there is one, the temporary or the upload is kept. */
   checkpoint: Checkpoint | undefined;
   claim?: NameClaim;

@@ -1,5 +1,7 @@
 import { unlessAborted } from '../util/concurrency.ts';
 
+const AT_ONCE_SECONDS = 0.05;
+
 /**
  * Limits the bytes, or the files, of one copying thread, with grants that it requests from the worker. While no limit
  * applies, it sends no message and never waits.
@@ -18,6 +20,11 @@ export class ThreadRateLimiter {
 
   get isLimited(): boolean {
     return this.#perSecond !== Infinity;
+  }
+
+  /** Whether this many may pass in one go, because the limit allows them within a small part of a second. */
+  allowsAtOnce(amount: number): boolean {
+    return amount <= this.#perSecond * AT_ONCE_SECONDS;
   }
 
   setRate(perSecond: number): void {
@@ -43,4 +50,13 @@ export class ThreadRateLimiter {
     }
     return wanted;
   }
+
+  async takeAll(wanted: number, signal: AbortSignal): Promise<void> {
+    let left = wanted;
+    while (left > 0) left -= await this.take(left, signal);
+  }
+}
+
+export function noLimit(): ThreadRateLimiter {
+  return new ThreadRateLimiter(async () => Infinity);
 }

@@ -165,7 +165,10 @@ export interface RangeReader {
   close(): void;
 }
 
-export interface WholeFile extends Pick<SourceFile, 'sizeBytes' | 'mtimeUs' | 'metadata' | 'signature'> {
+export interface WholeFile extends Pick<
+  SourceFile,
+  'sizeBytes' | 'mtimeUs' | 'metadata' | 'signature' | 'versionId' | 'headers'
+> {
   readonly content: Buffer;
 }
 
@@ -282,6 +285,11 @@ export interface StagedDestination extends Store, Relocations, MetadataSetter {
   create(name: TemporaryName, sizeBytes: number, signal: AbortSignal, traits?: FileTraits): Promise<FileWriter>;
   /** Creates a finished temporary in one step. After an error, the caller must discard it. */
   createWhole?(name: TemporaryName, file: WholeFile, metadata: TargetMetadata | undefined): Promise<WriteResult>;
+  /**
+   * A destination with `createWhole` has this. It reads such temporaries back from the disk once they have been synced, and
+   * returns for each whether it is intact. One that cannot be read is not.
+   */
+  readBackWhole?(temporaries: readonly ExpectedTemporary[]): Promise<boolean[]>;
   /** Creates a finished temporary that is a symbolic link. */
   createLink?(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult>;
   /** Creates a finished temporary that is another name of a file, in the destination folder that holds that file. */
@@ -341,6 +349,15 @@ export interface TemporaryName {
   readonly placedAs?: RelativePath;
   /** The destination folder that the scan has chosen for a new file. */
   readonly plannedFolder?: number;
+}
+
+export interface ExpectedContent {
+  readonly sizeBytes: number;
+  readonly crc32c: number;
+}
+
+export interface ExpectedTemporary extends ExpectedContent {
+  readonly name: TemporaryName;
 }
 
 export interface SymbolicLink {

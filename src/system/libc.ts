@@ -29,6 +29,7 @@ const DECLARATIONS = {
   statx: 'int statx(int fd, const char *path, int flags, unsigned int mask, void *result)',
   ioctl: 'int ioctl(int fd, unsigned long request, void *result)',
   setenv: 'int setenv(const char *name, const char *value, int overwrite)',
+  syscall: 'long syscall(long number, long first, long second, long third, long fourth, long fifth)',
 } as const;
 
 /** Every file that any task of a thread is copying may have one call in progress. */
@@ -36,7 +37,7 @@ const MAX_POOLED_CALLS = 2048;
 const NUL_TERMINATOR = Buffer.of(0);
 
 type CallName = keyof typeof DECLARATIONS;
-type Argument = number | string | Buffer | null;
+type Argument = number | bigint | string | Buffer | null;
 
 /** A call's result, or its negated `errno`. Callers expect some errors, and an exception costs more than the call. */
 export type CallResult = number;

@@ -11,7 +11,7 @@ import { TaskShard, type TaskJournal } from '../../execute/task-shard.ts';
 import { openThreadResources } from '../../execute/thread-resources.ts';
 import { WaitTimes } from '../../execute/wait-times.ts';
 import { decodeOutcomes, encodeEntries } from '../../ledger/codecs/batches.ts';
-import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
+import { noLimit } from '../../limits/thread-rate-limiter.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { Outcome } from '../../model/outcome.ts';
@@ -51,10 +51,9 @@ export async function pushFiles(
   const settings = { ...config.settings, ...PUSH_POLICY };
   for (const file of files) {
     const source = interceptSource(await openAsSource(file, { ...config, settings }), beatOnEachCall(heartbeat));
-    const noLimit = new ThreadRateLimiter(async () => Infinity);
     const resources = await openThreadResources(source, config, {
-      byteLimiter: noLimit,
-      fileLimiter: noLimit,
+      byteLimiter: noLimit(),
+      fileLimiter: noLimit(),
       leaseGuard: new LeaseGuard(async () => Infinity),
       waits: new WaitTimes(),
     });

@@ -5,6 +5,7 @@ import { hasKind } from '../../model/ferry-error.ts';
 import { failedOutcome, type Outcome } from '../../model/outcome.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { outcomeForTakenName } from '../actions/existing-copy.ts';
+import { HANDLERS } from '../actions/handlers.ts';
 import type { WorkItem } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
 import { MAX_TRIES, withRetries } from '../retries.ts';
@@ -66,7 +67,10 @@ export class GroupCommit {
   }
 
   async #commit(group: readonly PendingOutcome[]): Promise<void> {
-    const batch = await this.#context.strategy.commit(group, (item, error) => this.#afterPublishError(item, error));
+    const batch = await this.#context.strategy.commit(group, {
+      afterPublishError: (item, error) => this.#afterPublishError(item, error),
+      repeat: (item) => HANDLERS[item.action](this.#context, item),
+    });
     const outcomes = group.flatMap(({ outcome }) => outcome ?? []);
     if (outcomes.length > 0) await this.#listener.record(outcomes, batch);
   }

@@ -24,12 +24,12 @@ import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
 import { formatReported } from '../stream/digest.ts';
-import { dropCheckpoint, streamFile } from '../stream/file-copy.ts';
-import type { WriteTarget } from '../stream/write-target.ts';
+import { copyFile, dropCheckpoint } from '../stream/file-copy.ts';
 import { copyLink } from '../stream/link-copy.ts';
 import { isReadInOrder, uploadLayout, type PartLayout } from '../stream/part-layout.ts';
 import { copyTags } from '../stream/tags.ts';
 import { copyVersions } from '../stream/versions.ts';
+import type { WholeFileTarget, WriteTarget } from '../stream/write-target.ts';
 import { IntentBatcher } from './intent-batcher.ts';
 import { makeWay, needsGuard } from './replacement-guard.ts';
 import type { CommitStrategy, Recovered, RecoveryRequest } from './strategy.ts';
@@ -59,7 +59,7 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
     return { adopted: new Map(), checkpoints };
   }
 
-  async write(item: WorkItem): Promise<CopyResult | undefined> {
+  async write(item: WorkItem, wholeTarget?: WholeFileTarget): Promise<CopyResult | undefined> {
     const { settings, hasRivals, source, signal } = this.#context;
     // Without an intent, the attempt after a crash would take ferry's own copy for a file that someone else put there.
     const mayBeMistaken =
@@ -71,7 +71,7 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
       await this.#storeIntent(item);
     }
     if (item.entry.kind === 'symlink') return copyLink(this.#context, item, this);
-    if (!settings.migrateVersions) return this.#upload(item);
+    if (!settings.migrateVersions) return this.#upload(item, wholeTarget);
     return copyVersions(this.#context, this.#destination, item, {
       upload: (version) => this.#upload(version),
       abandon: (version) => this.abandon(version),
@@ -210,12 +210,12 @@ export class ObjectStrategy implements CommitStrategy, WriteTarget {
   async requireWritable(): Promise<void> {}
 
   /** Parts wait in memory until they are sent, so large uploads take turns. */
-  #upload(item: WorkItem): Promise<CopyResult> {
+  #upload(item: WorkItem, wholeTarget?: WholeFileTarget): Promise<CopyResult> {
     const { settings, uploadMemory } = this.#context;
     const { sizeBytes } = item.entry;
     const { partBytes, concurrency } = uploadLayout(settings, this.#destination.uploadLimits, sizeBytes);
     const bufferedBytes = Math.min(sizeBytes, partBytes * concurrency);
-    const upload = (): Promise<CopyResult> => streamFile(this.#context, item, this);
+    const upload = (): Promise<CopyResult> => copyFile(this.#context, item, this, wholeTarget);
     return bufferedBytes > CHUNK_BYTES ? uploadMemory.runWith(bufferedBytes, upload) : upload();
   }
 

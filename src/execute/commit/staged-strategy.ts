@@ -24,37 +24,34 @@ import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { LostOnDownloadError } from '../lost-on-download.ts';
 import { mustBeNew } from '../overwrite-policy.ts';
-import { dropCheckpoint, streamFile } from '../stream/file-copy.ts';
-import type { WriteTarget } from '../stream/write-target.ts';
+import { copyFile, dropCheckpoint } from '../stream/file-copy.ts';
 import { copyLink } from '../stream/link-copy.ts';
 import { stagedLayout, type PartLayout } from '../stream/part-layout.ts';
-import { copySmallFile, isSmallFileCopy } from '../stream/small-file-copy.ts';
+import type { WholeFileTarget, WriteTarget } from '../stream/write-target.ts';
 import { makeWay, needsGuard, withTrashed } from './replacement-guard.ts';
 import { recoverTemporaries } from './staged-recovery.ts';
-import type { CommitStrategy, PendingOutcome, PublishErrorHandler, Recovered, RecoveryRequest } from './strategy.ts';
+import type { CommitRemedies, CommitStrategy, PendingOutcome, Recovered, RecoveryRequest } from './strategy.ts';
+import { WholeTemporaries } from './whole-temporaries.ts';
 import { requireWritable } from './write-probe.ts';
 
 export class StagedStrategy implements CommitStrategy, WriteTarget {
   readonly #context: ShardContext;
   readonly #destination: StagedDestination;
+  readonly #whole: WholeTemporaries | undefined;
 
   constructor(context: ShardContext, destination: StagedDestination) {
     this.#context = context;
     this.#destination = destination;
+    this.#whole = destination.createWhole && new WholeTemporaries(context, destination);
   }
 
   recover(request: RecoveryRequest): Promise<Recovered> {
     return recoverTemporaries(this.#context, this.#destination, request);
   }
 
-  async write(item: WorkItem): Promise<CopyResult> {
-    const context = this.#context;
-    const destination = this.#destination;
-    if (item.entry.kind === 'symlink') return copyLink(context, item, this);
-    const result = isSmallFileCopy(context, destination, item)
-      ? await copySmallFile(context, destination, item, this)
-      : undefined;
-    return result ?? streamFile(context, item, this);
+  write(item: WorkItem, wholeTarget: WholeFileTarget | undefined = this.#whole): Promise<CopyResult> {
+    if (item.entry.kind === 'symlink') return copyLink(this.#context, item, this);
+    return copyFile(this.#context, item, this, item.mustStream ? undefined : wholeTarget);
   }
 
   layoutOf(file: SourceFile): PartLayout {
@@ -65,7 +62,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     return this.#destination.create(
       item.temporary,
       file.sizeBytes,
-      this.#context.signal,
+      file.isRemoved ? NEVER_ABORTED : this.#context.signal,
       this.#traitsOf(item, file, target),
     );
   }
@@ -95,6 +92,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   }
 
   async abandon(item: WorkItem): Promise<void> {
+    item.awaitedReadBack = undefined;
     await this.#destination.discard(item.temporary, NEVER_ABORTED).catch(() => this.#context.noteOrphanedTemporary());
     await dropCheckpoint(this.#context, item);
   }
@@ -103,22 +101,23 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     return item.isInDoubt;
   }
 
-  async commit(group: readonly PendingOutcome[], onPublishError: PublishErrorHandler): Promise<Buffer | undefined> {
+  async commit(group: readonly PendingOutcome[], remedies: CommitRemedies): Promise<Buffer | undefined> {
     const destination = this.#destination;
     // If the mount has gone, these files were written to the disk beneath it.
     await destination.check(NEVER_ABORTED);
+    await this.#sync(group);
+    const damaged = (await this.#whole?.findDamaged(group)) ?? [];
+    for (const pending of damaged) await this.#writeAgain(pending, remedies);
+    await this.#sync(damaged);
     const written = group.filter(({ item }) => item.isWritten);
     let unchangedIntents: Buffer | undefined;
-    const temporaries = written.map(({ item }) => item.temporary);
-    const changed = group.filter(({ item }) => item.hasNewMetadata).map(({ item }) => item.entry.path);
-    if (temporaries.length + changed.length > 0) await destination.syncFiles(temporaries, NEVER_ABORTED, changed);
     if (written.length > 0) {
       const intents = written.map(({ outcome }) => outcome as Outcome);
       const batch = encodeOutcomes(intents);
       const claims = new Map((await this.#context.storeIntents(batch)).map((claim) => [claim.index, claim]));
       for (const { item } of claims.size > 0 ? written : []) item.claim = claims.get(item.index);
       await forEachConcurrently(written, destination.capabilities.concurrency, (pending) =>
-        this.#publish(pending, onPublishError),
+        this.#publish(pending, remedies),
       );
       if (group.every(({ outcome }, index) => outcome === intents[index])) unchangedIntents = batch;
     }
@@ -171,7 +170,22 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     };
   }
 
-  async #publish(pending: PendingOutcome, onPublishError: PublishErrorHandler): Promise<void> {
+  async #sync(group: readonly PendingOutcome[]): Promise<void> {
+    const temporaries = group.filter(({ item }) => item.isWritten).map(({ item }) => item.temporary);
+    const changed = group.filter(({ item }) => item.hasNewMetadata).map(({ item }) => item.entry.path);
+    if (temporaries.length + changed.length > 0) await this.#destination.syncFiles(temporaries, NEVER_ABORTED, changed);
+  }
+
+  async #writeAgain(pending: PendingOutcome, remedies: CommitRemedies): Promise<void> {
+    const { item } = pending;
+    await this.abandon(item);
+    item.isWritten = false;
+    item.mustStream = true;
+    const outcome = await remedies.repeat(item);
+    pending.outcome = { ...outcome, tries: outcome.tries + 1 };
+  }
+
+  async #publish(pending: PendingOutcome, remedies: CommitRemedies): Promise<void> {
     const { item } = pending;
     try {
       if (needsGuard(this.#context, item)) await this.#makeWay(pending);
@@ -183,7 +197,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     } catch (error) {
       pending.outcome = pending.outcome?.details?.isOnlyCopy
         ? failedOutcome(item.index, item.entry, new LostOnDownloadError(error, await this.#rescue(item)), Date.now())
-        : await onPublishError(item, error);
+        : await remedies.afterPublishError(item, error);
     }
     item.isWritten = false;
   }

@@ -2,18 +2,22 @@
 // keep the same promises: a real name never stands for a partial file, the ledger never records more than is durable,
 // and the next attempt can tell what a crash has left.
 
-import type { Loss, Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { Entry } from '../../model/entry.ts';
+import type { Loss, Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { Checkpoint, Lease, RecoveryState } from '../../model/task.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
+import type { WholeFileTarget } from '../stream/write-target.ts';
 
 export interface CommitStrategy {
   /** Takes over or removes what earlier attempts at the task have left at the destination. */
   recover(request: RecoveryRequest): Promise<Recovered>;
-  /** Makes one try at writing and verifying a copy. Returns undefined if the destination has every version already. */
-  write(item: WorkItem): Promise<CopyResult | undefined>;
+  /**
+   * Makes one try at writing and verifying a copy. Returns undefined if the destination has every version already.
+   * With `wholeTarget`, a small file goes there instead.
+   */
+  write(item: WorkItem, wholeTarget?: WholeFileTarget): Promise<CopyResult | undefined>;
   /** Removes what has been written for an entry, and its checkpoint. */
   abandon(item: WorkItem): Promise<void>;
   /** Whether a file that has taken the entry's name may be ferry's own copy, from a try that seemed to fail. */
@@ -24,7 +28,7 @@ export interface CommitStrategy {
    * Makes a group's copies durable under their real names, after which their outcomes may be recorded. If the outcomes
    * have been encoded as intents and none has changed, it returns that batch, which saves encoding them again.
    */
-  commit(group: readonly PendingOutcome[], onPublishError: PublishErrorHandler): Promise<Buffer | undefined>;
+  commit(group: readonly PendingOutcome[], remedies: CommitRemedies): Promise<Buffer | undefined>;
   /** Removes the unpublished copies of a group whose commit failed. It throws nothing. */
   rollBack(group: readonly PendingOutcome[]): Promise<void>;
   makeDirectory(path: RelativePath): Promise<void>;
@@ -48,8 +52,13 @@ export interface PendingOutcome {
   outcome: Outcome | undefined;
 }
 
-/** Returns the outcome of a copy that could not be published, or undefined if it is to be copied again. */
-export type PublishErrorHandler = (item: WorkItem, error: unknown) => Promise<Outcome | undefined>;
+/** What a strategy can do about one file of a group, without failing the others. */
+export interface CommitRemedies {
+  /** Returns the outcome of a copy that could not be published, or undefined if it is to be copied again. */
+  afterPublishError(item: WorkItem, error: unknown): Promise<Outcome | undefined>;
+  /** Carries out the entry's action once more, and returns its outcome. */
+  repeat(item: WorkItem): Promise<Outcome>;
+}
 
 export interface RecoveryRequest {
   readonly jobId: string;

@@ -82,6 +82,13 @@ export async function startDigester(checksums: readonly (string | undefined)[]):
   };
 }
 
+/** `checksums` are as in `startDigester`. */
+export async function digestOf(content: Buffer, checksums: readonly (string | undefined)[]): Promise<Digest> {
+  const digester = await startDigester(checksums);
+  digester.update(content);
+  return digester.finish();
+}
+
 export function crc32cAfter(crc32c: number, chunk: Chunk): number {
   return typeof chunk === 'number' ? CRC32C.afterZeros(crc32c, chunk) : CRC32C.of(chunk, crc32c);
 }

@@ -1,9 +1,11 @@
-// Streams one file from the source to a temporary or an upload, and verifies what has arrived.
+// Copies one file from the source to a temporary or an upload, and verifies what has arrived.
 
+import { noLimit } from '../../limits/thread-rate-limiter.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import type { FileWriter, SourceFile, WriteResult } from '../../stores/contract.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { LostOnDownloadError } from '../lost-on-download.ts';
 import { ContentCopy } from './content-copy.ts';
@@ -11,19 +13,30 @@ import { formatDigest, formatReported } from './digest.ts';
 import { copyLink } from './link-copy.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 import { needsMd5 } from './part-layout.ts';
+import { copyOpenFile, copyWithoutOpening, fitsWhole } from './small-file-copy.ts';
 import { copyTags } from './tags.ts';
 import { lossesOf, verifyCopy, verifySourceChecksums, verifyWriteResult } from './verification.ts';
-import type { WriteTarget } from './write-target.ts';
+import type { WholeFileTarget, WriteTarget } from './write-target.ts';
 
 /**
  * Afterwards the copy is ready to be committed. After an error, what was written is gone unless the item has a
- * checkpoint. A broken connection is retried here, at no cost in tries, for as long as each retry gets further.
+ * checkpoint. A broken connection is retried here, at no cost in tries, for as long as each retry gets further. A small file
+ * goes to `wholeTarget`, if there is one.
  */
-export async function streamFile(context: ShardContext, item: WorkItem, target: WriteTarget): Promise<CopyResult> {
+export async function copyFile(
+  context: ShardContext,
+  item: WorkItem,
+  target: WriteTarget,
+  wholeTarget?: WholeFileTarget,
+): Promise<CopyResult> {
+  const isSmall = item.entry.sizeBytes <= (wholeTarget?.maxBytes ?? -1) && item.checkpoint === undefined;
+  const whole = isSmall ? wholeTarget : undefined;
+  const result = whole && (await copyWithoutOpening(context, item, whole));
+  if (result !== undefined) return result;
   for (;;) {
     const savedBytesBefore = savedBytesOf(item.checkpoint);
     try {
-      return await streamOnce(context, item, target);
+      return await openAndCopy(context, item, target, whole);
     } catch (error) {
       if (!hasKind(error, 'io') || savedBytesOf(item.checkpoint) <= savedBytesBefore) throw error;
     }
@@ -35,7 +48,12 @@ export async function dropCheckpoint(context: ShardContext, item: WorkItem): Pro
   item.checkpoint = undefined;
 }
 
-async function streamOnce(context: ShardContext, item: WorkItem, target: WriteTarget): Promise<CopyResult> {
+async function openAndCopy(
+  context: ShardContext,
+  item: WorkItem,
+  target: WriteTarget,
+  whole: WholeFileTarget | undefined,
+): Promise<CopyResult> {
   const { leaseGuard, waits, signal } = context;
   const startMs = performance.now();
   const file = await context.source.open(item.entry, signal);
@@ -46,13 +64,18 @@ async function streamOnce(context: ShardContext, item: WorkItem, target: WriteTa
     if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
     // The request for a temporary is inside the `try`, because even one that fails may have made the file.
     try {
-      const copied = target.copyOnServer && (await copyOnServer(context, item, file, target));
+      const copied =
+        whole !== undefined && fitsWhole(file, whole)
+          ? await copyOpenFile(context, item, file, whole)
+          : target.copyOnServer && (await copyOnServer(context, item, file, target));
       if (copied !== undefined) return copied;
       const resumed =
         item.checkpoint && (await resumeOrAbandon(context, item, { file, target, metadata }, item.checkpoint));
       const writer = resumed ?? (await target.create(item, file, metadata));
       waits.note('destination', openedMs);
-      return await writeAndVerify(context, item, { file, writer, target, metadata });
+      // Once the source has removed the file, neither a pause nor a limit may hold up its only copy.
+      const copying = file.isRemoved ? { ...context, signal: NEVER_ABORTED, byteLimiter: noLimit() } : context;
+      return await writeAndVerify(copying, item, { file, writer, target, metadata });
     } catch (error) {
       const isUnusable = error instanceof FerryError && (error.invalidatesCopy || error.kind === 'exposed');
       if (item.checkpoint === undefined || isUnusable) await target.abandon(item);

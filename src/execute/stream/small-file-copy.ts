@@ -1,69 +1,114 @@
-// The fast path for a small file between two local disks: one read and one write. If such a file is streamed, the
-// promises cost more than the system calls.
+// The fast path for a small file: it is read into memory, and written in one step. If such a file is streamed, the promises
+// cost more than the system calls.
 
-import type { StagedDestination } from '../../stores/contract.ts';
+import type { SourceFile } from '../../stores/contract.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
-import { formatDigest } from './digest.ts';
-import type { WriteTarget } from './write-target.ts';
-import { outcomeDetailsOf } from './outcome-details.ts';
-import { lossesOf, verifyWriteResult } from './verification.ts';
+import { digestOf } from './digest.ts';
+import { withLosses } from './outcome-details.ts';
+import { needsCrc64, needsMd5 } from './part-layout.ts';
+import { copyTags } from './tags.ts';
+import { verifySourceChecksums } from './verification.ts';
+import type { WholeFileTarget } from './write-target.ts';
 
-export function isSmallFileCopy(
+/**
+ * Has a local disk read the file in one step. Returns undefined, with nothing written, if the file must be opened instead.
+ */
+export async function copyWithoutOpening(
   context: ShardContext,
-  destination: StagedDestination,
-  { entry, checkpoint }: WorkItem,
-): boolean {
-  const { source, settings, byteLimiter, recordsMd5 } = context;
-  const needsStream =
-    byteLimiter.isLimited || recordsMd5 || settings.auditMode === 'detailed' || checkpoint !== undefined;
-  const isSupported = source.readWhole !== undefined && destination.createWhole !== undefined;
-  return isSupported && !needsStream && entry.kind === 'file' && entry.sizeBytes <= CHUNK_BYTES;
-}
-
-/** Call it only if `isSmallFileCopy`. It returns undefined, with nothing written, if the file must be streamed after all. */
-export async function copySmallFile(
-  context: ShardContext,
-  destination: StagedDestination,
   item: WorkItem,
-  target: WriteTarget,
+  target: WholeFileTarget,
 ): Promise<CopyResult | undefined> {
-  const { source, guard, recorder, buffers, leaseGuard, waits, signal } = context;
-  const { entry, isUnlinked } = item;
-  const { path } = entry;
-  if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+  const { source, byteLimiter, recordsMd5, buffers, leaseGuard, waits, signal } = context;
+  const { entry } = item;
+  if (source.readWhole === undefined || entry.sizeBytes > CHUNK_BYTES || !byteLimiter.allowsAtOnce(entry.sizeBytes))
+    return undefined;
   const buffer = buffers.acquire();
   try {
     const startMs = performance.now();
-    const file = await source.readWhole!(entry, buffer);
-    if (file === undefined) return undefined;
+    const file = await source.readWhole(entry, buffer);
+    if (file === undefined || file.sizeBytes > target.maxBytes || !target.accepts(file)) return undefined;
+    if (byteLimiter.isLimited) await byteLimiter.takeAll(file.sizeBytes, signal);
     const readMs = waits.note('source', startMs);
-    const digest = { crc32c: CRC32C.of(file.content) };
-    const wanted = guard.targetForFile(path, file.metadata);
-    const written = await destination.createWhole!(item.temporary, file, wanted);
+    const digest = recordsMd5 ? await digestOf(file.content, ['MD5:']) : { crc32c: CRC32C.of(file.content) };
+    if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+    const result = await target.write(item, file, digest);
     waits.note('destination', readMs);
-    const verification = verifyWriteResult(context, file, digest, written);
-    guard.requirePrivate(path, written.metadata, wanted);
-    const original = { kind: 'file', metadata: file.metadata, linkKey: (file.signature ?? entry).linkKey } as const;
-    const { notKept, metadata } = recorder.record(entry, original, { metadata: written.metadata, isUnlinked }, wanted);
-    return {
-      sizeBytes: file.sizeBytes,
-      mtimeUs: file.mtimeUs,
-      verification,
-      checksum: formatDigest(digest),
-      identity: written.identity,
-      details: outcomeDetailsOf(
-        entry,
-        file,
-        written,
-        verification === 'size' ? [...notKept, ...lossesOf(context, file, written)] : notKept,
-      ),
-      metadata,
-    };
-  } catch (error) {
-    await target.abandon(item);
-    throw error;
+    return result;
   } finally {
     buffers.release(buffer);
   }
+}
+
+export function fitsWhole(file: SourceFile, target: WholeFileTarget): boolean {
+  const mayBeSparse = file.hasHoles || file.allocatedBytes !== undefined;
+  return file.sizeBytes <= target.maxBytes && !mayBeSparse && target.accepts(file);
+}
+
+/**
+ * For a file that `fitsWhole`. If the source has removed the file when it was read, this writes nothing and returns undefined,
+ * since an only copy must not wait for its group to be verified. The file can then be read again, from memory.
+ */
+export async function copyOpenFile(
+  context: ShardContext,
+  item: WorkItem,
+  file: SourceFile,
+  target: WholeFileTarget,
+): Promise<CopyResult | undefined> {
+  const { buffers, leaseGuard, waits, signal } = context;
+  const { sizeBytes } = file;
+  const pooled = sizeBytes <= CHUNK_BYTES ? buffers.acquire() : undefined;
+  const content = pooled?.subarray(0, sizeBytes) ?? Buffer.allocUnsafe(sizeBytes);
+  try {
+    const startMs = performance.now();
+    await readInto(content, context, file);
+    await file.requireUnchanged(signal);
+    const readMs = waits.note('source', startMs);
+    if (file.isRemoved) return serveFromMemory(file, Buffer.from(content));
+    const algorithms = [needsMd5(context, file) ? 'MD5:' : undefined, needsCrc64(file) ? 'CRC64:' : undefined];
+    const digest = await digestOf(content, algorithms);
+    verifySourceChecksums(file, digest);
+    if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
+    const { mtimeUs, metadata, signature, versionId, headers } = file;
+    const result = await target.write(
+      item,
+      { content, sizeBytes, mtimeUs, metadata, signature, versionId, headers },
+      digest,
+    );
+    waits.note('destination', readMs);
+    const lostTags =
+      file.readTags === undefined ? [] : await copyTags(context, item, { file, target: {}, written: {} });
+    return lostTags.length === 0 ? result : { ...result, details: withLosses(result.details, lostTags) };
+  } finally {
+    if (pooled !== undefined) buffers.release(pooled);
+  }
+}
+
+async function readInto(content: Buffer, { byteLimiter, signal }: ShardContext, file: SourceFile): Promise<void> {
+  const reader = file.range(0, content.length, signal);
+  try {
+    let position = 0;
+    while (position < content.length) {
+      const leftBytes = content.length - position;
+      const bytes = byteLimiter.isLimited ? await byteLimiter.take(leftBytes, signal) : leftBytes;
+      await reader.read(content.subarray(position, position + bytes));
+      position += bytes;
+    }
+  } finally {
+    reader.close();
+  }
+}
+
+/** The file is changed in place, since its other methods may depend on its identity. */
+function serveFromMemory(file: SourceFile, content: Buffer): undefined {
+  file.requireUnchanged = async () => {};
+  file.range = (offsetBytes) => {
+    let position = offsetBytes;
+    return {
+      async read(into) {
+        position += content.copy(into, 0, position);
+      },
+      close: () => {},
+    };
+  };
 }

@@ -8,7 +8,11 @@ import type { WriteTarget } from './write-target.ts';
 export async function copyTags(
   { settings: { preserve }, signal }: ShardContext,
   item: WorkItem,
-  { file, target, written }: { file: SourceFile; target: WriteTarget; written: Pick<WriteResult, 'versionId'> },
+  {
+    file,
+    target,
+    written,
+  }: { file: SourceFile; target: Pick<WriteTarget, 'setTags'>; written: Pick<WriteResult, 'versionId'> },
 ): Promise<Loss[]> {
   if (file.readTags === undefined || !preserves(preserve, 'tags')) return [];
   if (target.setTags === undefined) return file.hasTags ? ['tags'] : [];

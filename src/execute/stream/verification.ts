@@ -83,8 +83,7 @@ export async function verifyCopy(
   { writer, written, isResumed }: FinishedCopy,
 ): Promise<Verification> {
   const verification = verifyWriteResult(context, file, digest, written);
-  const needsReadBack =
-    written.verifiedChecksum === undefined && verificationModeFor(context.settings, file.mtimeUs) === 'detailed';
+  const needsReadBack = written.verifiedChecksum === undefined && isDetailed(context.settings, file.mtimeUs);
   // A store that only appends keeps what the last attempt wrote past its checkpoint. The source's checksum has not seen that.
   const hasUncheckedBytes =
     isResumed && context.destination.capabilities.isSequential === true && (file.md5 ?? file.crc64) !== undefined;
@@ -96,6 +95,11 @@ export async function verifyCopy(
   }
   if (crc32c !== digest.crc32c) throw mismatchError('reads back with another checksum than was written');
   return 'read-back';
+}
+
+/** Whether the copy of a file with this time must be read back, unless its store verifies a checksum. */
+export function isDetailed(settings: JobSettings, mtimeUs: number): boolean {
+  return verificationModeFor(settings, mtimeUs) === 'detailed';
 }
 
 function verificationModeFor({ auditMode, isAuditAfterImport, lastModify }: JobSettings, mtimeUs: number): AuditMode {

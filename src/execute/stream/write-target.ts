@@ -1,8 +1,9 @@
 import type { ObjectHeaders, Tags } from '../../model/headers.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
 import type { Checkpoint } from '../../model/task.ts';
-import type { FileWriter, SourceFile, SymbolicLink, WriteResult } from '../../stores/contract.ts';
-import type { WorkItem } from '../context.ts';
+import type { FileWriter, SourceFile, SymbolicLink, WholeFile, WriteResult } from '../../stores/contract.ts';
+import type { CopyResult, WorkItem } from '../context.ts';
+import type { Digest } from './digest.ts';
 import type { PartLayout } from './part-layout.ts';
 
 /** Where a file's bytes go. Each commit strategy is one. */
@@ -28,4 +29,13 @@ export interface WriteTarget {
   beforeFinish?(item: WorkItem, file: SourceFile): Promise<void>;
   /** It hears of an error from that call or after it. */
   onErrorAfterFinish?(item: WorkItem, error: unknown, hasFinished: boolean): void;
+}
+
+/** Where a small file goes that has been read into memory. */
+export interface WholeFileTarget {
+  readonly maxBytes: number;
+  /** Whether the file may come this way. If not, it is streamed to the `WriteTarget`. */
+  accepts(file: Pick<SourceFile, 'metadata' | 'signature'>): boolean;
+  /** The file's content is valid only until the promise settles. */
+  write(item: WorkItem, file: WholeFile, digest: Digest): Promise<CopyResult>;
 }

@@ -40,6 +40,7 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
   readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
   readonly createWhole: StagedDestination['createWhole'];
+  readonly readBackWhole: StagedDestination['readBackWhole'];
   readonly mountPoints: readonly RelativePath[];
   readonly #fileSystem: FileSystem;
   readonly #operations: FolderOperations;
@@ -81,6 +82,10 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
           writeWhole(this.#writeOperation(name), file, metadata, this.#createOptions),
         );
       };
+      this.readBackWhole = (temporaries) =>
+        fileSystem.readBackWhole!(
+          temporaries.map(({ name, sizeBytes, crc32c }) => ({ path: temporaryPath(name), sizeBytes, crc32c })),
+        );
     }
   }
 

@@ -6,11 +6,19 @@
 // - It follows no symbolic link below the job's folder, as far as the protocol lets it tell.
 // - It may send a request again after a transient error. It has done so before it throws one.
 
-import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { Attributes, Entry } from '../../model/entry.ts';
 import type { ServerLocation } from '../../model/location.ts';
+import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { Chunk, FileTraits, SourceFile, SymbolicLink, WholeFile, WriteResult } from '../contract.ts';
+import type {
+  Chunk,
+  ExpectedContent,
+  FileTraits,
+  SourceFile,
+  SymbolicLink,
+  WholeFile,
+  WriteResult,
+} from '../contract.ts';
 import type { FileOperation } from './operation.ts';
 
 /** What a file server's `open-server.ts` exports. `side` is how that side's keys begin, for use in messages. */
@@ -85,6 +93,8 @@ export interface FileSystem extends ReadableFileSystem {
     metadata: TargetMetadata | undefined,
     options: CreateOptions,
   ): Promise<WriteResult>;
+  /** A file system with `writeWhole` has this. It is as in `StagedDestination.readBackWhole`. */
+  readBackWhole?(files: readonly (ExpectedContent & { readonly path: RelativePath })[]): Promise<boolean[]>;
   /** Creates a symbolic link. A file system with this method also has `readLink`. */
   makeLink?(operation: FileOperation, link: SymbolicLink, signal: AbortSignal): Promise<void>;
   /** Makes the operation's path another name of `file`. It throws `unsupported` if the file can have no further name there. */

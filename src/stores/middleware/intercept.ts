@@ -67,6 +67,7 @@ function interceptStaged(destination: StagedDestination, interceptor: Intercepto
     ...interceptRelocations(destination, interceptor),
     create: returningWriter(wrap('create', destination.create), interceptor),
     createWhole: destination.createWhole && wrap('createWhole', destination.createWhole),
+    readBackWhole: destination.readBackWhole && wrap('readBackWhole', destination.readBackWhole),
     createLink: destination.createLink && wrap('createLink', destination.createLink),
     createHardLink: wrap('createHardLink', destination.createHardLink),
     resume: returningWriter(wrap('resume', destination.resume), interceptor),

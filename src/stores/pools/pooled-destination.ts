@@ -1,10 +1,12 @@
-import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { TrashedFile } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type {
   DestinationCapabilities,
+  ExpectedTemporary,
   FileStat,
   FileTraits,
   FileWriter,
@@ -12,6 +14,7 @@ import type {
   StagedDestination,
   SymbolicLink,
   TemporaryName,
+  WholeFile,
   WriteResult,
 } from '../contract.ts';
 import { DIRECTORY_IN_THE_WAY, TEMPORARY_GONE } from '../fs/publisher.ts';
@@ -30,6 +33,7 @@ const ENTRY_BYTES = 4 * KIB;
 export class PooledDestination implements StagedDestination {
   readonly kind = 'staged';
   readonly capabilities: DestinationCapabilities;
+  readonly createWhole: StagedDestination['createWhole'];
   readonly #folders: readonly DestinationFolder[];
   readonly #placement: Placement;
   /** The folder of each temporary that this thread has opened, by its tag. Any other temporary may be in any folder. */
@@ -47,6 +51,7 @@ export class PooledDestination implements StagedDestination {
       hasLocalClock: all.every(({ hasLocalClock }) => hasLocalClock),
       fixedAccess: all.flatMap(({ fixedAccess }) => fixedAccess ?? []),
     };
+    if (folders.every(({ destination }) => destination.createWhole !== undefined)) this.createWhole = this.#createWhole;
   }
 
   async check(signal: AbortSignal): Promise<void> {
@@ -137,6 +142,16 @@ export class PooledDestination implements StagedDestination {
       },
       handleError: (error) => this.#placement.handleWriteError(error, folder, name, neededBytes + ENTRY_BYTES),
     });
+  }
+
+  async readBackWhole(temporaries: readonly ExpectedTemporary[]): Promise<boolean[]> {
+    const intact = new Set<ExpectedTemporary>();
+    for (const folder of this.#folders) {
+      const inFolder = temporaries.filter(({ name }) => this.#folderByTag.get(name.tag) === folder);
+      const results = await folder.destination.readBackWhole?.(inFolder);
+      for (const [index, temporary] of inFolder.entries()) if (results?.[index]) intact.add(temporary);
+    }
+    return temporaries.map((temporary) => intact.has(temporary));
   }
 
   async createLink(name: TemporaryName, link: SymbolicLink, signal: AbortSignal): Promise<WriteResult> {
@@ -268,6 +283,18 @@ export class PooledDestination implements StagedDestination {
 
   close(): void {
     for (const { destination } of this.#folders) destination.close();
+  }
+
+  async #createWhole(name: TemporaryName, file: WholeFile, metadata: TargetMetadata | undefined): Promise<WriteResult> {
+    const neededBytes = file.sizeBytes + ENTRY_BYTES;
+    const folder = this.#placement.choose(name, neededBytes, await this.#preferredFolders(name, NEVER_ABORTED));
+    this.#folderByTag.set(name.tag, folder);
+    try {
+      folder.freeSpace.consume(neededBytes);
+      return { ...(await folder.destination.createWhole!(name, file, metadata)), destinationIndex: folder.index };
+    } catch (error) {
+      throw this.#placement.handleWriteError(error, folder, name, neededBytes);
+    }
   }
 
   #folderAt(destinationIndex: number): DestinationFolder {

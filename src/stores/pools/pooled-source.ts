@@ -1,8 +1,9 @@
 import { pathKeyOf, type Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
+import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { SpillMap } from '../../util/spill-map.ts';
-import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
+import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile, WholeFile } from '../contract.ts';
 
 const PAGE_ENTRIES = 500;
 /** No file has this change time, so an entry that is listed with it always gets a task. */
@@ -81,6 +82,11 @@ export class PooledSource implements Source {
 
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     return (await this.#holderOf(listed.path, signal)).source.open(listed, signal);
+  }
+
+  async readWhole(listed: Entry, into: Buffer): Promise<WholeFile | undefined> {
+    const holder = await this.#holderOf(listed.path, NEVER_ABORTED).catch(() => undefined);
+    return holder?.source.readWhole?.(listed, into);
   }
 
   async readLink(path: RelativePath, signal: AbortSignal): Promise<Buffer> {

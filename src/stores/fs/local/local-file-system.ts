@@ -1,7 +1,7 @@
 import { constants, promises, type PathLike } from 'node:fs';
-import { NO_EXTENDED_METADATA, type Metadata, type TargetMetadata } from '../../../model/metadata.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
+import { NO_EXTENDED_METADATA, type Metadata, type TargetMetadata } from '../../../model/metadata.ts';
 import { parentOf } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import { blockBuffers } from '../../../util/block-buffers.ts';
@@ -23,6 +23,7 @@ import { setMetadata } from '../set-metadata.ts';
 import { identityOf, metadataOf, secondsFor, statusOf } from './attributes.ts';
 import type { Directory } from './directory-handles.ts';
 import { Durability } from './durability.ts';
+import { readBackGroup } from './group-read-back.ts';
 import { LocalWriter, writeAndClose, type WriterContext } from './local-writer.ts';
 import { holderOfFile, holderOfLink, ignoreRefusal, LocalExtendedMetadata, trySetTime } from './metadata.ts';
 import { LocalReadableFileSystem } from './readable-file-system.ts';
@@ -42,6 +43,7 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   override readonly capabilities: FileSystemCapabilities;
   readonly guarantees: FileSystemGuarantees = { statRefusesLinks: true, renameReplaces: true, hasCheapLookups: true };
   readonly writeWhole: FileSystem['writeWhole'];
+  readonly readBackWhole: FileSystem['readBackWhole'];
   readonly #durability: Durability;
   readonly #writerContext: WriterContext;
   readonly #keepsTimes: boolean;
@@ -65,7 +67,9 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
       isLocalDisk,
       noteDevice: (device) => this.#durability.noteDevice(device),
     };
-    if (isLocalDisk) this.writeWhole = this.#writeWhole;
+    if (!isLocalDisk) return;
+    this.writeWhole = this.#writeWhole;
+    this.readBackWhole = (files) => readBackGroup(this.folder, files, this.#writerContext.buffers);
   }
 
   openWriter(operation: FileOperation, options: WriteOptions): Promise<Writer> {
