@@ -8,7 +8,7 @@ import type { JobSettings } from '../model/job.ts';
 import type { Outcome, TrashedFile } from '../model/outcome.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { StoreProfiles } from '../model/store-profile.ts';
-import type { Checkpoint, NameClaim } from '../model/task.ts';
+import type { Checkpoint, Lease, NameClaim } from '../model/task.ts';
 import { KIB } from '../model/units.ts';
 import type { AbsenceProver } from '../stores/absence.ts';
 import type { Destination, ExpectedTemporary, Source, TemporaryName, VersionSpan } from '../stores/contract.ts';
@@ -57,6 +57,12 @@ export interface ThreadResources extends ThreadControls {
 /** What all the entries of one shard share. */
 export interface ShardContext extends ThreadResources {
   readonly settings: JobSettings;
+  readonly jobId: string;
+  readonly lease: Lease;
+  /** All the entries of the task. */
+  readonly entries: readonly Entry[];
+  /** No other shard works on the task. */
+  readonly isOnlyShard: boolean;
   readonly absence: AbsenceProver;
   /** Proves that the source lacks what is to go to the trash, or what a move starts from. */
   readonly deletions: AbsenceProver;

@@ -88,6 +88,10 @@ export class TaskShard {
     const context: ShardContext = {
       ...resources,
       settings,
+      jobId,
+      lease: attempt.lease,
+      entries: this.#entries,
+      isOnlyShard: request.shardCount === 1,
       signal,
       absence: new AbsenceProver(resources.source, this.#entries),
       deletions: new AbsenceProver(
@@ -139,6 +143,7 @@ export class TaskShard {
       if (!signal.aborted) this.#fail(error);
     }
     await this.#group.flush();
+    await this.#context.strategy.finish?.();
     return {
       outage: this.#outage,
       shortage: this.#shortage,
@@ -157,9 +162,7 @@ export class TaskShard {
 
   async #recover(indices: readonly number[]): Promise<Recovered> {
     if (!isWriting(this.#policy.file)) return NOTHING_RECOVERED;
-    const { jobId, attempt } = this.#request;
-    const { lease, recovery } = attempt;
-    return this.#context.strategy.recover({ jobId, lease, recovery, entries: this.#entries, indices });
+    return this.#context.strategy.recover({ recovery: this.#request.attempt.recovery, indices });
   }
 
   async #executeAll(indices: readonly number[], recovered: Recovered): Promise<void> {

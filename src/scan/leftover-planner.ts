@@ -3,9 +3,8 @@
 import type { Selector } from '../config/selection/selector.ts';
 import type { Entry, Finding } from '../model/entry.ts';
 import { trashes } from '../model/job.ts';
-import { nameOf } from '../model/relative-path.ts';
 import { isReserved } from '../model/reserved-names.ts';
-import { isTemporaryName } from '../stores/temporary-name.ts';
+import { isTemporaryPath } from '../stores/temporary-name.ts';
 import type { CatalogueView } from './catalogue-view.ts';
 import type { CatalogueRecord } from './catalogue.ts';
 import type { Leftover, ListedCopy, ListedDirectory } from './listing.ts';
@@ -60,7 +59,7 @@ export class LeftoverPlanner {
     const view = this.#view;
     const finding = this.#findingFor(copy, record);
     // A temporary may belong to a job that is running.
-    const isProtected = finding === 'extra' && (isTemporaryName(nameOf(copy.path)) || record?.copy?.isOnlyCopy);
+    const isProtected = finding === 'extra' && (isTemporaryPath(copy.path) || record?.copy?.isOnlyCopy);
     return trashes(view.settings, finding) && !isProtected && !view.hasFailedInThisRun(record);
   }
 

@@ -284,7 +284,12 @@ export interface StagedDestination extends Store, Relocations, MetadataSetter {
   /** Creates an empty temporary for a file of this size, and the directories above it. */
   create(name: TemporaryName, sizeBytes: number, signal: AbortSignal, traits?: FileTraits): Promise<FileWriter>;
   /** Creates a finished temporary in one step. After an error, the caller must discard it. */
-  createWhole?(name: TemporaryName, file: WholeFile, metadata: TargetMetadata | undefined): Promise<WriteResult>;
+  createWhole?(
+    name: TemporaryName,
+    file: WholeFile,
+    metadata: TargetMetadata | undefined,
+    traits: FileTraits,
+  ): Promise<WriteResult>;
   /**
    * A destination with `createWhole` has this. It reads such temporaries back from the disk once they have been synced, and
    * returns for each whether it is intact. One that cannot be read is not.
@@ -316,6 +321,13 @@ export interface StagedDestination extends Store, Relocations, MetadataSetter {
    * `name-taken` instead of replacing. Throws `not-found` if there is no such temporary.
    */
   publish(name: TemporaryName, signal: AbortSignal, mustBeNew?: boolean): Promise<void>;
+  /** Whether the directory is missing or is as `makeDirectory` left it, and its files may go to a staging directory. */
+  mayStage(directory: RelativePath, signal: AbortSignal): Promise<boolean>;
+  /**
+   * Publishes these temporaries, which are all that their staging directory holds, by renaming that. Returns false if they must
+   * be published one by one, as when their directory has other files by now.
+   */
+  publishStaged(names: readonly TemporaryName[], signal: AbortSignal): Promise<boolean>;
   /** After this returns, these directories, the names in them and all their ancestors survive a power cut. */
   syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void>;
   /** The `identity` of the file that has this name. It is undefined also if the store cannot tell files apart. */
@@ -344,6 +356,8 @@ export interface TemporaryName {
   readonly path: RelativePath;
   /** The unique part of the temporary's file name. */
   readonly tag: string;
+  /** With this, the temporary has its real name, in a directory that has a temporary one, with this tag. */
+  readonly stagingTag?: string;
   readonly isLink?: boolean;
   /** If the job has several destination folders, the temporary goes to the one that this other path would go to. */
   readonly placedAs?: RelativePath;

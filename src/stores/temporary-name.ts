@@ -1,7 +1,7 @@
 import type { Entry } from '../model/entry.ts';
 import { entryAt } from '../model/outcome.ts';
-import { childOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import { type Lease, probeTag, temporaryTag } from '../model/task.ts';
+import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
+import { probeTag, temporaryTag, type Lease } from '../model/task.ts';
 import type { TemporaryName } from './contract.ts';
 
 export const NOT_PLAIN = 'a folder cannot hold a name that is empty, . or .. (does srcPrefix end with /?)';
@@ -21,8 +21,19 @@ export function isTemporaryName(name: RelativePath): boolean {
   return /^\.ferry-[^/]+\.tmp$/.test(name);
 }
 
-export function temporaryPath({ path, tag }: TemporaryName): RelativePath {
-  return childOf(parentOf(path), temporaryFileName(tag));
+/** Whether the path is that of a temporary, or lies in a staging directory. */
+export function isTemporaryPath(path: RelativePath): boolean {
+  return isTemporaryName(nameOf(path)) || isTemporaryName(nameOf(parentOf(path)));
+}
+
+export function temporaryPath({ path, tag, stagingTag }: TemporaryName): RelativePath {
+  if (stagingTag === undefined) return childOf(parentOf(path), temporaryFileName(tag));
+  return childOf(stagingPathOf(parentOf(path), stagingTag), nameOf(path));
+}
+
+/** A staging directory lies beside the directory that it is to become. */
+export function stagingPathOf(directory: RelativePath, stagingTag: string): RelativePath {
+  return childOf(parentOf(directory), temporaryFileName(stagingTag));
 }
 
 export function temporaryOf(

@@ -26,9 +26,11 @@ const DECLARATIONS = {
   getgrnam_r: 'int getgrnam_r(const char *name, void *record, void *text, size_t size, void *result)',
   getgrgid_r: 'int getgrgid_r(uint32_t id, void *record, void *text, size_t size, void *result)',
   statvfs: 'int statvfs(const void *path, void *result)',
-  statx: 'int statx(int fd, const char *path, int flags, unsigned int mask, void *result)',
+  statx: 'int statx(int fd, const void *path, int flags, unsigned int mask, void *result)',
   ioctl: 'int ioctl(int fd, unsigned long request, void *result)',
   setenv: 'int setenv(const char *name, const char *value, int overwrite)',
+  openat: 'int openat(int fd, const void *path, int flags, unsigned int mode)',
+  renameat: 'int renameat(int fromFd, const void *from, int toFd, const void *to)',
   syscall: 'long syscall(long number, long first, long second, long third, long fourth, long fifth)',
 } as const;
 
@@ -65,7 +67,17 @@ function load(): Bindings {
 export function callSync(name: CallName, ...values: Argument[]): CallResult {
   bindings ??= load();
   const result = Number(bindings[name](...values));
-  return result < 0 ? -koffi().errno() : result;
+  return result < 0 ? lastError() : result;
+}
+
+/** Returns the C function itself, for a call that is made for every file. If it returns -1, `lastError` says why. */
+export function libcFunction(name: CallName): (...values: Argument[]) => number {
+  bindings ??= load();
+  return bindings[name];
+}
+
+export function lastError(): CallResult {
+  return -koffi().errno();
 }
 
 /** Makes the call in libuv's thread pool. */
@@ -74,7 +86,7 @@ export function callAsync(name: CallName, ...values: Argument[]): Promise<CallRe
     bindings ??= load();
     bindings[name].async(...values, (error: Error | null, result: number | bigint) => {
       if (error) reject(error);
-      else resolve(result < 0 ? -koffi().errno() : Number(result));
+      else resolve(result < 0 ? lastError() : Number(result));
     });
   });
 }

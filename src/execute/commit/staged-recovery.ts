@@ -1,6 +1,7 @@
 // Deals with the temporaries that earlier attempts at a task have left on a file system.
 
 import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
+import type { Entry } from '../../model/entry.ts';
 import { entryAt, type Outcome } from '../../model/outcome.ts';
 import type { Checkpoint, UncleanTask } from '../../model/task.ts';
 import type { StagedDestination, TemporaryName } from '../../stores/contract.ts';
@@ -9,6 +10,7 @@ import { forEachConcurrently } from '../../util/concurrency.ts';
 import type { ShardContext } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
 import { mustBeNew, protectsOthersWork } from '../overwrite-policy.ts';
+import { unstage } from './staging-directories.ts';
 import { NOTHING_RECOVERED, type Recovered, type RecoveryRequest } from './strategy.ts';
 
 /**
@@ -18,9 +20,9 @@ import { NOTHING_RECOVERED, type Recovered, type RecoveryRequest } from './strat
 export async function recoverTemporaries(
   context: ShardContext,
   destination: StagedDestination,
-  { jobId, lease, recovery, entries, indices }: RecoveryRequest,
+  { recovery, indices }: RecoveryRequest,
 ): Promise<Recovered> {
-  const { settings, signal } = context;
+  const { settings, jobId, lease, entries, signal } = context;
   const { uncleanEpochs } = recovery;
   if (uncleanEpochs.length + recovery.intents.length + recovery.checkpoints.length === 0) return NOTHING_RECOVERED;
 
@@ -59,6 +61,14 @@ export async function recoverTemporaries(
   if (uncleanEpochs.length > 0)
     await destination.discard(context.probeName, signal).catch(() => context.noteOrphanedTemporary());
 
+  for (const epoch of uncleanEpochs) {
+    const earlier = { jobId, lease: { ...lease, epoch }, entries };
+    const isUnstaged = await unstage(destination, earlier, signal).catch((error: unknown) =>
+      throwIfOutage(context, error),
+    );
+    if (!isUnstaged) context.noteOrphanedTemporary();
+  }
+
   const files = indices.filter((index) => entryAt(entries, index).kind !== 'directory');
   await forEachConcurrently(files, destination.capabilities.concurrency, async (index) => {
     const intent = latestIntents.get(index);
@@ -77,20 +87,22 @@ export async function recoverTemporaries(
   return { adopted, checkpoints };
 }
 
-export function discardTemporaries(
+export async function discardTemporaries(
   destination: StagedDestination,
   jobId: string,
   task: UncleanTask,
   signal: AbortSignal,
 ): Promise<void> {
   const { concurrency } = destination.capabilities;
-  return forEachConcurrently(possibleTemporaries(jobId, task), concurrency, (name) =>
+  const entries = decodeEntries(task.entries);
+  for (const epoch of task.recovery.uncleanEpochs)
+    await unstage(destination, { jobId, lease: { taskId: task.id, epoch }, entries }, signal);
+  await forEachConcurrently(possibleTemporaries(jobId, task, entries), concurrency, (name) =>
     destination.discard(name, signal),
   );
 }
 
-function* possibleTemporaries(jobId: string, task: UncleanTask): Generator<TemporaryName> {
-  const entries = decodeEntries(task.entries);
+function* possibleTemporaries(jobId: string, task: UncleanTask, entries: readonly Entry[]): Generator<TemporaryName> {
   const taskId = task.id;
   for (const { epoch, index } of task.recovery.checkpoints) yield temporaryOf(jobId, { taskId, epoch }, entries, index);
   yield writeProbeOf(jobId, taskId);

@@ -6,19 +6,11 @@ import { encodeOutcomes } from '../../ledger/codecs/batches.ts';
 import { isWriting } from '../../model/action.ts';
 import type { Entry } from '../../model/entry.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import { keepsHoles, keepsModes } from '../../model/job-policy.ts';
 import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import { failedOutcome, type Outcome } from '../../model/outcome.ts';
 import { parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
-import type {
-  FileTraits,
-  FileWriter,
-  SourceFile,
-  StagedDestination,
-  SymbolicLink,
-  WriteResult,
-} from '../../stores/contract.ts';
+import type { FileWriter, SourceFile, StagedDestination, SymbolicLink, WriteResult } from '../../stores/contract.ts';
 import { NO_LINKS, temporaryFileName } from '../../stores/temporary-name.ts';
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
@@ -30,19 +22,24 @@ import { stagedLayout, type PartLayout } from '../stream/part-layout.ts';
 import type { WholeFileTarget, WriteTarget } from '../stream/write-target.ts';
 import { makeWay, needsGuard, withTrashed } from './replacement-guard.ts';
 import { recoverTemporaries } from './staged-recovery.ts';
+import { StagingDirectories } from './staging-directories.ts';
 import type { CommitRemedies, CommitStrategy, PendingOutcome, Recovered, RecoveryRequest } from './strategy.ts';
+import { discardTemporary, traitsOf } from './temporaries.ts';
 import { WholeTemporaries } from './whole-temporaries.ts';
 import { requireWritable } from './write-probe.ts';
 
 export class StagedStrategy implements CommitStrategy, WriteTarget {
   readonly #context: ShardContext;
   readonly #destination: StagedDestination;
+  readonly #staging: StagingDirectories | undefined;
   readonly #whole: WholeTemporaries | undefined;
 
   constructor(context: ShardContext, destination: StagedDestination) {
     this.#context = context;
     this.#destination = destination;
-    this.#whole = destination.createWhole && new WholeTemporaries(context, destination);
+    if (destination.createWhole === undefined) return;
+    this.#staging = new StagingDirectories(context, destination);
+    this.#whole = new WholeTemporaries(context, destination, this.#staging);
   }
 
   recover(request: RecoveryRequest): Promise<Recovered> {
@@ -63,7 +60,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
       item.temporary,
       file.sizeBytes,
       file.isRemoved ? NEVER_ABORTED : this.#context.signal,
-      this.#traitsOf(item, file, target),
+      traitsOf(this.#context.settings, item.entry, file, target),
     );
   }
 
@@ -74,7 +71,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     checkpoint: Checkpoint,
   ): Promise<FileWriter> {
     const writtenBytes = savedBytesOf(checkpoint);
-    const traits = this.#traitsOf(item, file, target);
+    const traits = traitsOf(this.#context.settings, item.entry, file, target);
     return this.#destination.resume(
       item.temporary,
       writtenBytes,
@@ -92,8 +89,7 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
   }
 
   async abandon(item: WorkItem): Promise<void> {
-    item.awaitedReadBack = undefined;
-    await this.#destination.discard(item.temporary, NEVER_ABORTED).catch(() => this.#context.noteOrphanedTemporary());
+    await discardTemporary(this.#context, this.#destination, item);
     await dropCheckpoint(this.#context, item);
   }
 
@@ -116,8 +112,11 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
       const batch = encodeOutcomes(intents);
       const claims = new Map((await this.#context.storeIntents(batch)).map((claim) => [claim.index, claim]));
       for (const { item } of claims.size > 0 ? written : []) item.claim = claims.get(item.index);
-      await forEachConcurrently(written, destination.capabilities.concurrency, (pending) =>
-        this.#publish(pending, remedies),
+      await this.#staging?.publishComplete(written);
+      await forEachConcurrently(
+        written.filter(({ item }) => item.isWritten),
+        destination.capabilities.concurrency,
+        (pending) => this.#publish(pending, remedies),
       );
       if (group.every(({ outcome }, index) => outcome === intents[index])) unchangedIntents = batch;
     }
@@ -143,6 +142,10 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
     }
   }
 
+  async finish(): Promise<void> {
+    await this.#staging?.removeUnpublished();
+  }
+
   makeDirectory(path: RelativePath): Promise<void> {
     return this.#destination.makeDirectory(path, this.#context.signal);
   }
@@ -153,21 +156,6 @@ export class StagedStrategy implements CommitStrategy, WriteTarget {
 
   requireWritable(entry: Entry, error: unknown, signal: AbortSignal): Promise<void> {
     return requireWritable({ ...this.#context, signal }, this.#destination, entry, error);
-  }
-
-  #traitsOf(
-    { entry }: WorkItem,
-    { sizeBytes, allocatedBytes, hasHoles }: SourceFile,
-    target: TargetMetadata | undefined,
-  ): FileTraits {
-    const { settings } = this.#context;
-    const isSparse = (hasHoles || allocatedBytes !== undefined) && keepsHoles(settings);
-    return {
-      isPrivate: target !== undefined,
-      // A source without modes of its own has them for its directories only in a manifest.
-      privateFrom: target !== undefined && !keepsModes(settings) ? entry.manifest?.root : undefined,
-      sparse: isSparse ? { sizeBytes, allocatedBytes: allocatedBytes ?? sizeBytes } : undefined,
-    };
   }
 
   async #sync(group: readonly PendingOutcome[]): Promise<void> {

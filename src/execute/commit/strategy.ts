@@ -6,7 +6,7 @@ import type { Entry } from '../../model/entry.ts';
 import type { Loss, Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { Checkpoint, Lease, RecoveryState } from '../../model/task.ts';
+import type { Checkpoint, RecoveryState } from '../../model/task.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import type { WholeFileTarget } from '../stream/write-target.ts';
 
@@ -31,6 +31,8 @@ export interface CommitStrategy {
   commit(group: readonly PendingOutcome[], remedies: CommitRemedies): Promise<Buffer | undefined>;
   /** Removes the unpublished copies of a group whose commit failed. It throws nothing. */
   rollBack(group: readonly PendingOutcome[]): Promise<void>;
+  /** Cleans up after the shard's last group. It throws nothing. */
+  finish?(): Promise<void>;
   makeDirectory(path: RelativePath): Promise<void>;
   /** Says that `setDirectoryMetadata` is about to be called for these directories. */
   prepareDirectories?(paths: readonly RelativePath[]): Promise<void>;
@@ -61,11 +63,7 @@ export interface CommitRemedies {
 }
 
 export interface RecoveryRequest {
-  readonly jobId: string;
-  readonly lease: Lease;
   readonly recovery: RecoveryState;
-  /** All the entries of the task. */
-  readonly entries: readonly Entry[];
   /** The entries that this shard works on. */
   readonly indices: readonly number[];
 }

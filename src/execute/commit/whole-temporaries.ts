@@ -1,27 +1,26 @@
 // Writes small files to a local disk in one step each, and reads them back a group at a time.
 
 import type { StagedDestination, WholeFile } from '../../stores/contract.ts';
-import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { formatDigest, type Digest } from '../stream/digest.ts';
 import { outcomeDetailsOf } from '../stream/outcome-details.ts';
 import { isDetailed, lossesOf, verifyWriteResult } from '../stream/verification.ts';
 import type { WholeFileTarget } from '../stream/write-target.ts';
+import type { StagingDirectories } from './staging-directories.ts';
 import type { PendingOutcome } from './strategy.ts';
+import { discardTemporary, traitsOf } from './temporaries.ts';
 
 export class WholeTemporaries implements WholeFileTarget {
   readonly maxBytes = CHUNK_BYTES;
   readonly #context: ShardContext;
   readonly #destination: StagedDestination;
+  readonly #staging: StagingDirectories;
 
   /** The destination must have `createWhole`. */
-  constructor(context: ShardContext, destination: StagedDestination) {
+  constructor(context: ShardContext, destination: StagedDestination, staging: StagingDirectories) {
+    this.#staging = staging;
     this.#context = context;
     this.#destination = destination;
-  }
-
-  accepts(): boolean {
-    return true;
   }
 
   /** With `auditMode=detailed`, the result is true only if `findDamaged` does not return the item. */
@@ -30,8 +29,14 @@ export class WholeTemporaries implements WholeFileTarget {
     const { guard, recorder, settings } = context;
     const { entry, isUnlinked } = item;
     const wanted = guard.targetForFile(entry.path, file.metadata);
+    item.temporary = await this.#staging.nameFor(item);
     try {
-      const written = await this.#destination.createWhole!(item.temporary, file, wanted);
+      const written = await this.#destination.createWhole!(
+        item.temporary,
+        file,
+        wanted,
+        traitsOf(settings, entry, file, wanted),
+      );
       const verification = verifyWriteResult(context, file, digest, written);
       guard.requirePrivate(entry.path, written.metadata, wanted);
       const original = { kind: 'file', metadata: file.metadata, linkKey: (file.signature ?? entry).linkKey } as const;
@@ -54,7 +59,7 @@ export class WholeTemporaries implements WholeFileTarget {
         metadata,
       };
     } catch (error) {
-      await this.#destination.discard(item.temporary, NEVER_ABORTED).catch(() => context.noteOrphanedTemporary());
+      await discardTemporary(context, this.#destination, item);
       throw error;
     }
   }

@@ -27,7 +27,7 @@ export async function copyWithoutOpening(
   try {
     const startMs = performance.now();
     const file = await source.readWhole(entry, buffer);
-    if (file === undefined || file.sizeBytes > target.maxBytes || !target.accepts(file)) return undefined;
+    if (file === undefined || file.sizeBytes > target.maxBytes || target.accepts?.(file) === false) return undefined;
     if (byteLimiter.isLimited) await byteLimiter.takeAll(file.sizeBytes, signal);
     const readMs = waits.note('source', startMs);
     const digest = recordsMd5 ? await digestOf(file.content, ['MD5:']) : { crc32c: CRC32C.of(file.content) };
@@ -42,7 +42,7 @@ export async function copyWithoutOpening(
 
 export function fitsWhole(file: SourceFile, target: WholeFileTarget): boolean {
   const mayBeSparse = file.hasHoles || file.allocatedBytes !== undefined;
-  return file.sizeBytes <= target.maxBytes && !mayBeSparse && target.accepts(file);
+  return file.sizeBytes <= target.maxBytes && !mayBeSparse && target.accepts?.(file) !== false;
 }
 
 /**

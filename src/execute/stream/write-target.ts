@@ -35,7 +35,7 @@ export interface WriteTarget {
 export interface WholeFileTarget {
   readonly maxBytes: number;
   /** Whether the file may come this way. If not, it is streamed to the `WriteTarget`. */
-  accepts(file: Pick<SourceFile, 'metadata' | 'signature'>): boolean;
+  accepts?(file: Pick<SourceFile, 'metadata' | 'signature'>): boolean;
   /** The file's content is valid only until the promise settles. */
   write(item: WorkItem, file: WholeFile, digest: Digest): Promise<CopyResult>;
 }

@@ -12,6 +12,11 @@ import { FolderOperations, type FileOperation } from './operation.ts';
 
 const MAX_CACHED_DIRECTORIES = 10_000;
 const OWNER_WRITE_AND_SEARCH = 0o300;
+/**
+ * The time that marks a directory which ferry has made ahead of its files. Its first file changes that time. Only such a
+ * directory may give way to a staging directory: one that someone else has made may have a quota or an encryption policy.
+ */
+const UNUSED_TIME_US = 315_532_802_000_000;
 /** Stands in the cache for a directory that is known to exist. */
 const EXISTS = Promise.resolve();
 
@@ -19,6 +24,7 @@ const EXISTS = Promise.resolve();
 export class DestinationDirectories {
   /** Present where the file system takes several spellings for one name. */
   readonly collisions: NameCollisionGuard | undefined;
+  readonly allowsStaging: boolean;
   readonly #fileSystem: FileSystem;
   readonly #operations: FolderOperations;
   readonly #ownsTop: boolean;
@@ -32,6 +38,7 @@ export class DestinationDirectories {
     this.#operations = new FolderOperations(prefix);
     this.#ownsTop = profile.ownsTop === true;
     this.#keepsModes = keepsModes;
+    this.allowsStaging = fileSystem.writeWhole !== undefined && !profile.foldsNames;
     if (profile.foldsNames) this.collisions = new NameCollisionGuard(new Prefix(prefix), (path) => this.#namesIn(path));
   }
 
@@ -75,6 +82,12 @@ export class DestinationDirectories {
       () => this.#cache.delete(path),
     );
     return making;
+  }
+
+  /** Whether the directory is missing, or has been made ahead of its files and has had none yet. */
+  async isUnused(path: RelativePath, signal: AbortSignal): Promise<boolean> {
+    const status = await this.stat(path, signal);
+    return status === undefined || (status.kind === 'directory' && status.mtimeUs === UNUSED_TIME_US);
   }
 
   /**
@@ -186,6 +199,8 @@ export class DestinationDirectories {
       ));
     if (isNew) this.collisions?.noteCreated(path);
     else await this.collisions?.requireExactSpelling(path);
+    if (isNew && isLikelyNew && this.allowsStaging)
+      await this.#fileSystem.setDirectoryMetadata(operation, UNUSED_TIME_US, undefined, signal);
   }
 
   async #namesIn(path: RelativePath): Promise<string[]> {

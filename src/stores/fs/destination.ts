@@ -1,4 +1,4 @@
-import { type FerryError, hasKind } from '../../model/ferry-error.ts';
+import { hasKind, type FerryError } from '../../model/ferry-error.ts';
 import { hasXattrs, type Metadata, type TargetMetadata } from '../../model/metadata.ts';
 import type { TrashedFile } from '../../model/outcome.ts';
 import { GROUP_AND_OTHERS } from '../../model/permissions.ts';
@@ -17,7 +17,7 @@ import type {
   WriteResult,
 } from '../contract.ts';
 import { storeError, TransientError } from '../net/errors.ts';
-import { NO_LINKS, temporaryPath } from '../temporary-name.ts';
+import { NO_LINKS, stagingPathOf, temporaryPath } from '../temporary-name.ts';
 import { moveIntoTrash, type OwnFolderHolder } from '../trash.ts';
 import { DestinationDirectories } from './destination-directories.ts';
 import {
@@ -34,6 +34,7 @@ import { Publisher, TEMPORARY_GONE } from './publisher.ts';
 
 const OWNER_WRITE = 0o200;
 const PRIVATE_FILE_MODE = 0o600;
+const PRIVATE: CreateOptions = { isPrivate: true };
 
 /** A job's folder on any file system, as a destination. Each file is written as a temporary, and then renamed. */
 export class FileSystemDestination implements StagedDestination, OwnFolderHolder {
@@ -76,10 +77,12 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     const writeWhole = fileSystem.writeWhole?.bind(fileSystem);
     if (writeWhole !== undefined) {
       // Writing a small file in one step is too brief to be worth aborting.
-      this.createWhole = async (name, file, metadata) => {
+      this.createWhole = async (name, file, metadata, { isPrivate, privateFrom }) => {
         await this.#prepareFor(name, NEVER_ABORTED);
+        if (privateFrom !== undefined)
+          await this.#directories.makePrivate(privateFrom, parentOf(name.path), NEVER_ABORTED);
         return this.#directories.writeIn(parentOf(name.path), NEVER_ABORTED, () =>
-          writeWhole(this.#writeOperation(name), file, metadata, this.#createOptions),
+          writeWhole(this.#writeOperation(name), file, metadata, isPrivate ? PRIVATE : this.#createOptions),
         );
       };
       this.readBackWhole = (temporaries) =>
@@ -253,6 +256,16 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     return this.#publisher.publish(name, signal, mustBeNew);
   }
 
+  async mayStage(directory: RelativePath, signal: AbortSignal): Promise<boolean> {
+    const isPossible =
+      this.#directories.allowsStaging && isSafePath(directory) && !this.mountPoints.includes(directory);
+    return isPossible && this.#directories.isUnused(directory, signal);
+  }
+
+  publishStaged(names: readonly TemporaryName[], signal: AbortSignal): Promise<boolean> {
+    return this.#publisher.publishStaged(names, signal);
+  }
+
   async syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void> {
     const operations = withAncestors(directories).map((path) => this.#operations.on('sync', path));
     await this.#fileSystem.syncDirectories?.(operations, signal);
@@ -267,11 +280,12 @@ export class FileSystemDestination implements StagedDestination, OwnFolderHolder
     this.#fileSystem.close();
   }
 
-  /** Checks the file's real name, and makes the directories above it. */
-  #prepareFor({ path }: TemporaryName, signal: AbortSignal): Promise<void> {
+  /** Checks the file's real name, and makes the directories above its temporary. */
+  #prepareFor({ path, stagingTag }: TemporaryName, signal: AbortSignal): Promise<void> {
+    const directory = parentOf(path);
     this.#directories.requirePlain(path);
     this.#fileSystem.requireValidName?.(this.#operations.on('write', path));
-    return this.#directories.make(parentOf(path), signal);
+    return this.#directories.make(stagingTag === undefined ? directory : stagingPathOf(directory, stagingTag), signal);
   }
 
   #writeOperation(name: TemporaryName): FileOperation {

@@ -1,7 +1,7 @@
 // The renames and removals of a staged destination: publishing a temporary, taking it over, and discarding it.
 
 import { hasKind, isStoreWide, type ErrorKind, type FerryError } from '../../model/ferry-error.ts';
-import { isSafePath, parentOf, type RelativePath } from '../../model/relative-path.ts';
+import { isSafePath, nameOf, parentOf, type RelativePath } from '../../model/relative-path.ts';
 import type { TemporaryName } from '../contract.ts';
 import { lockName } from '../net/connection-slots.ts';
 import { storeError } from '../net/errors.ts';
@@ -42,6 +42,7 @@ export class Publisher {
 
   async publish(name: TemporaryName, signal: AbortSignal, mustBeNew: boolean): Promise<void> {
     const { collisions } = this.#directories;
+    if (name.stagingTag !== undefined) await this.#directories.make(parentOf(name.path), signal);
     // Some file systems cannot claim a name in one step, so no other thread may publish another spelling meanwhile.
     const unlock = collisions && (await lockName(this.#operations.on('write', foldedName(name.path)).path, signal));
     try {
@@ -55,10 +56,30 @@ export class Publisher {
     }
   }
 
+  /** A rename replaces a directory only if that is empty, so no file can be lost. */
+  async publishStaged(names: readonly TemporaryName[], signal: AbortSignal): Promise<boolean> {
+    const first = names[0] as TemporaryName;
+    const [staging, directory] = [parentOf(temporaryPath(first)), parentOf(first.path)];
+    try {
+      // Someone may have removed a temporary, or added a file.
+      const present = new Set(await this.#fileSystem.listNames?.(this.#operations.on('list', staging)));
+      const isWhole = present.size === names.length && names.every(({ path }) => present.has(nameOf(path)));
+      if (!isWhole || !(await this.#directories.isUnused(directory, signal))) return false;
+      await this.#rename(staging, directory, signal);
+    } catch (error) {
+      if (isStoreWide(error)) throw error;
+      return false;
+    }
+    this.#directories.clearCache();
+    for (const { tag } of names) this.#fingerprints.delete(tag);
+    return true;
+  }
+
   async takeOver(name: TemporaryName, newTag: string, signal: AbortSignal): Promise<boolean> {
     if (!(await this.#exists(temporaryPath(name), signal))) return false;
     try {
-      await this.#renameToUnusedName(temporaryPath(name), temporaryPath({ ...name, tag: newTag }), signal);
+      if (name.stagingTag !== undefined) await this.#directories.make(parentOf(name.path), signal);
+      await this.#renameToUnusedName(temporaryPath(name), temporaryPath({ path: name.path, tag: newTag }), signal);
       return true;
     } catch (error) {
       if (hasKind(error, 'not-found')) return false;
@@ -196,5 +217,5 @@ export class Publisher {
 
 /** Where a swap keeps the old file. */
 function oldFilePath(name: TemporaryName): RelativePath {
-  return temporaryPath({ ...name, tag: `${name.tag}-old` });
+  return temporaryPath({ path: name.path, tag: `${name.tag}-old` });
 }

@@ -75,6 +75,8 @@ function interceptStaged(destination: StagedDestination, interceptor: Intercepto
     discard: wrap('discard', destination.discard),
     syncFiles: wrap('syncFiles', destination.syncFiles),
     publish: wrap('publish', destination.publish),
+    mayStage: wrap('mayStage', destination.mayStage),
+    publishStaged: wrap('publishStaged', destination.publishStaged),
     syncDirectories: wrap('syncDirectories', destination.syncDirectories),
     identityOf: wrap('identityOf', destination.identityOf),
     makeDirectory: wrap('makeDirectory', destination.makeDirectory),

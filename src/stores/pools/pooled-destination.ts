@@ -235,6 +235,26 @@ export class PooledDestination implements StagedDestination {
     }
   }
 
+  async mayStage(directory: RelativePath, signal: AbortSignal): Promise<boolean> {
+    for (const { destination } of this.#folders) if (!(await destination.mayStage(directory, signal))) return false;
+    return true;
+  }
+
+  /** Another folder that has the directory by now may have one of the names, which only `publish` deals with. */
+  async publishStaged(names: readonly TemporaryName[], signal: AbortSignal): Promise<boolean> {
+    const { path, tag } = names[0] as TemporaryName;
+    const folder = this.#folderByTag.get(tag);
+    if (folder === undefined || names.some((name) => this.#folderByTag.get(name.tag) !== folder)) return false;
+    const holders = await this.#foldersHolding(parentOf(path), signal);
+    if (holders.some((holder) => holder !== folder) || !(await folder.destination.publishStaged(names, signal)))
+      return false;
+    for (const name of names) {
+      this.#forgetTemporary(name);
+      this.#placement.forgetRefusals(name);
+    }
+    return true;
+  }
+
   async syncDirectories(directories: Iterable<RelativePath>, signal: AbortSignal): Promise<void> {
     const paths = [...directories];
     for (const { destination } of this.#folders) {
@@ -285,13 +305,21 @@ export class PooledDestination implements StagedDestination {
     for (const { destination } of this.#folders) destination.close();
   }
 
-  async #createWhole(name: TemporaryName, file: WholeFile, metadata: TargetMetadata | undefined): Promise<WriteResult> {
+  async #createWhole(
+    name: TemporaryName,
+    file: WholeFile,
+    metadata: TargetMetadata | undefined,
+    traits: FileTraits,
+  ): Promise<WriteResult> {
     const neededBytes = file.sizeBytes + ENTRY_BYTES;
     const folder = this.#placement.choose(name, neededBytes, await this.#preferredFolders(name, NEVER_ABORTED));
     this.#folderByTag.set(name.tag, folder);
     try {
       folder.freeSpace.consume(neededBytes);
-      return { ...(await folder.destination.createWhole!(name, file, metadata)), destinationIndex: folder.index };
+      return {
+        ...(await folder.destination.createWhole!(name, file, metadata, traits)),
+        destinationIndex: folder.index,
+      };
     } catch (error) {
       throw this.#placement.handleWriteError(error, folder, name, neededBytes);
     }
@@ -312,6 +340,7 @@ export class PooledDestination implements StagedDestination {
   async #preferredFolders(name: TemporaryName, signal: AbortSignal): Promise<DestinationFolder[]> {
     if (this.#folders.length === 1) return [];
     const planned = this.#folders.filter(({ index }) => index === name.plannedFolder);
+    if (name.stagingTag !== undefined) return planned;
     return [...(await this.#foldersHolding(name.placedAs ?? name.path, signal)), ...planned];
   }
 

@@ -1,5 +1,7 @@
 import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type PathLike } from 'node:fs';
 import { promisify } from 'node:util';
+import { nameOf, type RelativePath } from '../../../model/relative-path.ts';
+import { lstatAt, openAt, renameAt, type FileStats } from '../../../system/directory-calls.ts';
 import { callAsync, callSync, type Call } from '../../../system/libc.ts';
 
 type MaybePromise<Value> = Value | Promise<Value>;
@@ -25,6 +27,20 @@ export interface FileCalls {
   unlink(path: PathLike): MaybePromise<void>;
   opendir(path: PathLike): MaybePromise<Dir>;
   readdir(directory: Dir): MaybePromise<Dirent<Buffer> | null>;
+  /** The remaining calls act on the last name of `path`, in its open directory. */
+  lstatIn(directory: OpenDirectory, path: RelativePath): MaybePromise<FileStats>;
+  openIn(directory: OpenDirectory, path: RelativePath, flags: number, mode: number): MaybePromise<number>;
+  renameIn(
+    directory: OpenDirectory,
+    path: RelativePath,
+    toDirectory: OpenDirectory,
+    to: RelativePath,
+  ): MaybePromise<void>;
+}
+
+export interface OpenDirectory {
+  readonly fd: number;
+  pathTo(path: RelativePath): PathLike;
 }
 
 export const AS_BIGINT = { bigint: true } as const;
@@ -50,6 +66,9 @@ export const BLOCKING_CALLS: FileCalls = {
   unlink: (path) => fs.unlinkSync(path),
   opendir: (path) => fs.opendirSync(path, AS_BYTES),
   readdir: (directory) => directory.readSync() as Dirent<Buffer> | null,
+  lstatIn: ({ fd }, path) => lstatAt(fd, nameOf(path)),
+  openIn: ({ fd }, path, flags, mode) => openAt(fd, nameOf(path), flags, mode),
+  renameIn: (directory, path, toDirectory, to) => renameAt(directory.fd, nameOf(path), toDirectory.fd, nameOf(to)),
 };
 
 const open = promisify(fs.open);
@@ -80,6 +99,9 @@ export const POOLED_CALLS: FileCalls = {
   unlink: (path) => fs.promises.unlink(path),
   opendir: (path) => fs.promises.opendir(path, AS_BYTES),
   readdir: (directory) => directory.read() as Promise<Dirent<Buffer> | null>,
+  lstatIn: (directory, path) => POOLED_CALLS.lstat(directory.pathTo(path)),
+  openIn: (directory, path, flags, mode) => POOLED_CALLS.open(directory.pathTo(path), flags, mode),
+  renameIn: (directory, path, toDirectory, to) => POOLED_CALLS.rename(directory.pathTo(path), toDirectory.pathTo(to)),
 };
 
 /** An fsync waits for the disk on every file system, so it always goes through the thread pool. */

@@ -1,9 +1,10 @@
 // Reads a group of small files back from a local disk, past the page cache.
 
-import { closeSync, constants, openSync, readSync, type PathLike } from 'node:fs';
+import { closeSync, constants, readSync } from 'node:fs';
 import { codeOf } from '../../../model/ferry-error.ts';
-import type { RelativePath } from '../../../model/relative-path.ts';
+import { nameOf, parentOf, type RelativePath } from '../../../model/relative-path.ts';
 import { AsyncReads, MAX_READS, type FileRead } from '../../../system/async-reads.ts';
+import { openAt } from '../../../system/directory-calls.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
 import { CRC32C } from '../../../util/crc.ts';
 import type { ExpectedContent } from '../../contract.ts';
@@ -45,7 +46,9 @@ export async function readBackGroup(
       // Direct I/O reads whole pages. The read reaches past the expected end, so that it notices a file that has grown.
       const lengthBytes = (Math.floor(sizeBytes / PAGE_BYTES) + 1) * PAGE_BYTES;
       if (batch.length === MAX_READS || usedBytes + lengthBytes > buffer.length) checkBatch();
-      const fd = await folder.withPath(path, openPastCache).catch(() => undefined);
+      const fd = await folder.directories
+        .use(parentOf(path), (parent) => openPastCache(parent.fd, nameOf(path)))
+        .catch(() => undefined);
       if (fd === undefined) continue;
       batch.push({ index, fd, startBytes: usedBytes, lengthBytes });
       usedBytes += lengthBytes;
@@ -58,12 +61,12 @@ export async function readBackGroup(
   }
 }
 
-function openPastCache(path: PathLike): number {
+function openPastCache(directoryFd: number, name: string): number {
   try {
-    return openSync(path, READ_FLAGS | constants.O_DIRECT);
+    return openAt(directoryFd, name, READ_FLAGS | constants.O_DIRECT);
   } catch (error) {
     if (codeOf(error) !== 'EINVAL') throw error;
-    return openSync(path, READ_FLAGS);
+    return openAt(directoryFd, name, READ_FLAGS);
   }
 }
 

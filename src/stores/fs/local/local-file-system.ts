@@ -2,7 +2,7 @@ import { constants, promises, type PathLike } from 'node:fs';
 import { codeOf } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { NO_EXTENDED_METADATA, type Metadata, type TargetMetadata } from '../../../model/metadata.ts';
-import { parentOf } from '../../../model/relative-path.ts';
+import { parentOf, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import { blockBuffers } from '../../../util/block-buffers.ts';
 import type { SymbolicLink, WholeFile, WriteResult } from '../../contract.ts';
@@ -75,7 +75,7 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   openWriter(operation: FileOperation, options: WriteOptions): Promise<Writer> {
     return this.#change(operation, async (safePath, parent) => {
       const fd = await (options.resumeFrom === undefined
-        ? this.#createFile(safePath, parent, options)
+        ? this.#createFile(operation.relativePath, parent, options)
         : this.folder.calls.open(safePath, RESUME_FLAGS));
       const file = { fd, aclKind: this.folder.aclKindIn(parent), isSparse: options.sparse !== undefined };
       const writer = new LocalWriter(this.#writerContext, file, operation);
@@ -180,11 +180,15 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   }
 
   rename(operation: FileOperation, to: FileOperation): Promise<void> {
-    return this.#renameWith(operation, to, this.folder.calls.rename);
+    return this.#renameWith(operation, to, (from, target) =>
+      this.folder.calls.renameIn(from, operation.relativePath, target, to.relativePath),
+    );
   }
 
   renameIfAbsent(operation: FileOperation, to: FileOperation): Promise<boolean> {
-    return this.#renameWith(operation, to, (from, target) => renameNoReplace(this.folder.calls, from, target));
+    return this.#renameWith(operation, to, (from, target) =>
+      renameNoReplace(this.folder.calls, from.pathTo(operation.relativePath), target.pathTo(to.relativePath)),
+    );
   }
 
   async remove(operation: FileOperation): Promise<void> {
@@ -233,7 +237,12 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   ): Promise<Result> {
     this.#durability.start();
     try {
-      return await this.folder.withPath(operation.relativePath, change);
+      return await this.folder.withPath(operation.relativePath, change).catch((error: unknown) => {
+        // Another thread may have put a staging directory in the place of an empty one that this thread has open.
+        if (!this.folder.isLocalDisk || codeOf(error) !== 'ENOENT') throw error;
+        this.clearDirectoryCache();
+        return this.folder.withPath(operation.relativePath, change);
+      });
     } catch (error) {
       throw operationError(error, operation);
     }
@@ -242,12 +251,12 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
   #renameWith<Result>(
     operation: FileOperation,
     { relativePath: to }: FileOperation,
-    rename: (from: PathLike, to: PathLike) => Result | Promise<Result>,
+    rename: (fromDirectory: Directory, toDirectory: Directory) => Result | Promise<Result>,
   ): Promise<Result> {
-    return this.#change(operation, (safePath, parent) => {
-      const renameTo = (target: PathLike): Promise<Result> => retryWhileBusy(() => rename(safePath, target));
+    return this.#change(operation, (_safePath, parent) => {
+      const renameTo = (target: Directory): Promise<Result> => retryWhileBusy(() => rename(parent, target));
       const isSameDirectory = parentOf(to) === parentOf(operation.relativePath);
-      return isSameDirectory ? renameTo(parent.pathTo(to)) : this.folder.withPath(to, renameTo);
+      return isSameDirectory ? renameTo(parent) : this.folder.directories.use(parentOf(to), renameTo);
     });
   }
 
@@ -258,7 +267,7 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
     options: CreateOptions,
   ): Promise<WriteResult> {
     return this.#change(operation, async (safePath, parent) => {
-      const fd = await this.#createFile(safePath, parent, options);
+      const fd = await this.#createFile(operation.relativePath, parent, options);
       try {
         return await writeAndClose(this.#writerContext, { fd, aclKind: this.folder.aclKindIn(parent) }, file, metadata);
       } catch (error) {
@@ -284,19 +293,19 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
     return new LocalExtendedMetadata(this.folder.calls, holder, 'directory', this.folder.aclKindIn(directory));
   }
 
-  async #createFile(safePath: PathLike, parent: Directory, { isPrivate }: CreateOptions): Promise<number> {
+  async #createFile(path: RelativePath, parent: Directory, { isPrivate }: CreateOptions): Promise<number> {
     const { calls } = this.folder;
-    if (!isPrivate) return calls.open(safePath, CREATE_FLAGS, 0o666);
+    if (!isPrivate) return calls.openIn(parent, path, CREATE_FLAGS, 0o666);
     parent.passesAclOn ??= this.#extendedMetadataOf(parent).passesAclOn();
     const inheritsAcl = await parent.passesAclOn;
-    const fd = await calls.open(safePath, CREATE_FLAGS, 0o600);
+    const fd = await calls.openIn(parent, path, CREATE_FLAGS, 0o600);
     try {
       // An inherited ACL would let the users whom it names read the file as soon as its group may.
       if (inheritsAcl) await new LocalExtendedMetadata(calls, fd, 'file', this.folder.aclKindIn(parent)).removeAcl();
       return fd;
     } catch (error) {
       await calls.close(fd);
-      await removeAfterError(safePath);
+      await removeAfterError(parent.pathTo(path));
       throw error;
     }
   }

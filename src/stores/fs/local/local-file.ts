@@ -1,10 +1,11 @@
 // Reads one version of a local file, and notices if the file changes meanwhile.
 
-import { closeSync, constants, fstatSync, openSync, readSync, type BigIntStats, type PathLike } from 'node:fs';
-import { NO_EXTENDED_METADATA, type Metadata } from '../../../model/metadata.ts';
+import { closeSync, constants, fstatSync, readSync } from 'node:fs';
 import type { Signature } from '../../../model/entry.ts';
+import { NO_EXTENDED_METADATA, type Metadata } from '../../../model/metadata.ts';
+import { openAt, type FileStats } from '../../../system/directory-calls.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
-import { callSync, failedWith } from '../../../system/libc.ts';
+import { callSync, cPath, failedWith } from '../../../system/libc.ts';
 import type { RangeReader, SourceFile, WholeFile } from '../../contract.ts';
 import { changedError, storeError, type Operation } from '../../net/errors.ts';
 import { allocatedBytesOf, metadataOf, signatureOf } from './attributes.ts';
@@ -16,7 +17,7 @@ const AT_STATX_FORCE_SYNC = 0x2000;
 const STATX_BASIC_STATS = 0x7ff;
 const STATX_BYTES = 256;
 
-function isUnchanged(before: BigIntStats, after: BigIntStats): boolean {
+function isUnchanged(before: FileStats, after: FileStats): boolean {
   return after.size === before.size && after.mtimeNs === before.mtimeNs && after.ctimeNs === before.ctimeNs;
 }
 
@@ -24,9 +25,9 @@ function isUnchanged(before: BigIntStats, after: BigIntStats): boolean {
  * Reads a small file in one step. It blocks the thread, so it is only for a local disk. Returns undefined if the file
  * is too large, has holes, an ACL or other attributes, changes or cannot be read. The caller then opens it in the ordinary way.
  */
-export function readWhole(path: PathLike, flags: number, into: Buffer): WholeFile | undefined {
+export function readWhole(directoryFd: number, name: string, flags: number, into: Buffer): WholeFile | undefined {
   try {
-    const fd = openSync(path, flags);
+    const fd = openAt(directoryFd, name, flags);
     try {
       const stats = fstatSync(fd, AS_BIGINT);
       const sizeBytes = Number(stats.size);
@@ -60,9 +61,9 @@ export class LocalFile implements SourceFile {
   readonly #calls: FileCalls;
   readonly #operation: Operation;
   readonly #fd: number;
-  readonly #stats: BigIntStats;
+  readonly #stats: FileStats;
 
-  constructor(calls: FileCalls, operation: Operation, fd: number, stats: BigIntStats, metadata: Metadata) {
+  constructor(calls: FileCalls, operation: Operation, fd: number, stats: FileStats, metadata: Metadata) {
     this.metadata = metadata;
     this.sizeBytes = Number(stats.size);
     this.signature = signatureOf(stats);
@@ -132,11 +133,18 @@ export class LocalFile implements SourceFile {
   }
 
   /** A mount answers `fstat` from its cache, which may be a minute old, unless it is made to ask its server. */
-  async #freshStats(): Promise<BigIntStats> {
+  async #freshStats(): Promise<FileStats> {
     const calls = this.#calls;
     if (calls !== BLOCKING_CALLS) {
       const flags = AT_EMPTY_PATH | AT_STATX_FORCE_SYNC;
-      const result = await calls.libc('statx', this.#fd, '', flags, STATX_BASIC_STATS, Buffer.alloc(STATX_BYTES));
+      const result = await calls.libc(
+        'statx',
+        this.#fd,
+        cPath(''),
+        flags,
+        STATX_BASIC_STATS,
+        Buffer.alloc(STATX_BYTES),
+      );
       // Linux before 4.11 lacks `statx`. On NFS, opening the file again also refreshes the cache.
       if (result < 0) await calls.close(await calls.open(`/proc/self/fd/${this.#fd}`, constants.O_RDONLY));
     }

@@ -1,9 +1,10 @@
-import { constants, promises, type BigIntStats, type Dir, type Dirent, type PathLike } from 'node:fs';
+import { constants, promises, type Dir, type Dirent, type PathLike } from 'node:fs';
 import { codeOf, type FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
-import type { ExtendedMetadata } from '../../../model/metadata.ts';
-import { childOf, nameOf, pathFrom, type RelativePath } from '../../../model/relative-path.ts';
+import type { ExtendedMetadata, Metadata } from '../../../model/metadata.ts';
+import { childOf, nameOf, parentOf, pathFrom, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
+import type { FileStats } from '../../../system/directory-calls.ts';
 import { forEachConcurrently } from '../../../util/concurrency.ts';
 import type { SourceFile } from '../../contract.ts';
 import { storeError } from '../../net/errors.ts';
@@ -56,7 +57,9 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
     this.#readFlags = this.#links === undefined ? READ_FLAGS | constants.O_NOFOLLOW : READ_FLAGS;
     if (isLocalDisk) {
       this.readWhole = (path, into) =>
-        this.folder.withPath(path, (safePath) => readWhole(safePath, this.#readFlags, into)).catch(() => undefined);
+        this.folder.directories
+          .use(parentOf(path), ({ fd }) => readWhole(fd, nameOf(path), this.#readFlags, into))
+          .catch(() => undefined);
     }
   }
 
@@ -67,7 +70,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   async stat(operation: FileOperation, _signal: AbortSignal, options?: StatOptions): Promise<FileStatus | undefined> {
     const path = operation.relativePath;
     try {
-      const stats = await this.folder.withPath(path, (safePath) => this.folder.calls.lstat(safePath));
+      const stats = await this.#lstat(path);
       return options?.isExact ? await this.#exactStatusOf(path, stats) : statusOf(stats);
     } catch (error) {
       if (isNotFound(error)) return undefined;
@@ -104,7 +107,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   async lookUp(operation: FileOperation): Promise<DirectoryEntry | undefined> {
     const path = operation.relativePath;
     try {
-      const stats = await this.folder.withPath(path, (safePath) => this.folder.calls.lstat(safePath));
+      const stats = await this.#lstat(path);
       return entryOf(nameOf(path), await this.#followLink(path, stats));
     } catch (error) {
       if (isNotFound(error)) return undefined;
@@ -145,7 +148,15 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
     this.folder.close();
   }
 
-  async #exactStatusOf(path: RelativePath, linkStats: BigIntStats): Promise<FileStatus> {
+  #lstat(path: RelativePath): Promise<FileStats> {
+    const { directories, calls } = this.folder;
+    // The folder itself has no name in a directory, and may be a symbolic link.
+    return directories.use(parentOf(path), (parent) =>
+      path === ROOT ? calls.fstat(parent.fd) : calls.lstatIn(parent, path),
+    );
+  }
+
+  async #exactStatusOf(path: RelativePath, linkStats: FileStats): Promise<FileStatus> {
     const stats = await this.#followLink(path, linkStats);
     const extended = await (stats.isDirectory()
       ? this.folder.directories.use(path, (directory) => this.#readExtended(directory, `${directory.path}/.`, stats))
@@ -154,22 +165,18 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   }
 
   /** `directory` lies on the same volume as `path`. */
-  #readExtended(directory: Directory, path: PathLike, stats: BigIntStats): Promise<ExtendedMetadata> {
+  #readExtended(directory: Directory, path: PathLike, stats: FileStats): Promise<ExtendedMetadata> {
     const holder = { path, followsLink: this.#links !== undefined && !stats.isSymbolicLink() };
     return new LocalExtendedMetadata(this.folder.calls, holder, kindOf(stats), this.folder.aclKindIn(directory)).read();
   }
 
   /** If a copy's ACL or attributes cannot be read, its mode and owner are still compared. */
-  async #withMetadata(entry: DirectoryEntry, directory: Directory, stats: BigIntStats): Promise<DirectoryEntry> {
-    const path = directory.pathTo(entry.name as RelativePath);
-    const extended = this.folder.isLocalDisk
-      ? undefined
-      : await this.#readExtended(directory, path, stats).catch(() => undefined);
-    return { ...entry, metadata: metadataOf(stats, extended) };
+  async #listedMetadataOf(name: RelativePath, directory: Directory, stats: FileStats): Promise<Metadata> {
+    return metadataOf(stats, await this.#readExtended(directory, directory.pathTo(name), stats).catch(() => undefined));
   }
 
   /** Returns the stats of the link's target if the path is a link that is followed, and otherwise those given. */
-  async #followLink(path: RelativePath, stats: BigIntStats): Promise<BigIntStats> {
+  async #followLink(path: RelativePath, stats: FileStats): Promise<FileStats> {
     if (!stats.isSymbolicLink()) return stats;
     return (await this.#links?.targetOf(path)) ?? stats;
   }
@@ -195,15 +202,17 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
     directory: Directory,
     page: readonly Dirent<Buffer>[],
   ): Promise<DirectoryEntry[]> {
-    const { calls, concurrency } = this.folder;
+    const { calls, concurrency, isLocalDisk } = this.folder;
     const entries: DirectoryEntry[] = [];
     await forEachConcurrently(page, concurrency, async (dirent) => {
       const name = pathFrom(dirent.name);
       try {
-        let stats = await calls.lstat(directory.pathTo(name));
+        let stats = await calls.lstatIn(directory, name);
         if (this.#links !== undefined) stats = await this.#followLink(childOf(parent, name), stats);
-        const entry = entryOf(name, stats);
-        entries.push(this.#listsMetadata ? await this.#withMetadata(entry, directory, stats) : entry);
+        let metadata: Metadata | undefined;
+        if (this.#listsMetadata)
+          metadata = isLocalDisk ? metadataOf(stats) : await this.#listedMetadataOf(name, directory, stats);
+        entries.push(entryOf(name, stats, metadata));
       } catch {
         // A listed name must be counted. Reading it will show whether it has vanished, or why it cannot be read.
         const kind = this.#links !== undefined && dirent.isSymbolicLink() ? 'file' : kindOf(dirent);
@@ -214,7 +223,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   }
 }
 
-function entryOf(name: string, stats: BigIntStats): DirectoryEntry {
+function entryOf(name: string, stats: FileStats, metadata?: Metadata): DirectoryEntry {
   const { sizeBytes, mtimeUs, version: versionNumber, linkKey } = signatureOf(stats);
   const allocatedBytes = sizeBytes === 0 ? undefined : allocatedBytesOf(stats);
   return {
@@ -226,6 +235,7 @@ function entryOf(name: string, stats: BigIntStats): DirectoryEntry {
     fileId: String(stats.ino),
     linkKey,
     allocatedBytes,
+    metadata,
   };
 }
 
