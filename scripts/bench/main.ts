@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, statfsSync } from 'node:fs';
+import { existsSync, mkdtempSync, statfsSync } from 'node:fs';
 import { availableParallelism, cpus, release, totalmem } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command } from 'commander';
@@ -8,20 +8,20 @@ import { formatBytes, formatNumber, MIB } from '../../src/model/units.ts';
 import { TMPFS } from '../../src/system/file-system-types.ts';
 import { execute, installFromConda } from '../lab/programs.ts';
 import { measureCatchUp } from './catch-up.ts';
-import { cp, distCp, ferry, rclone, rsync, s5cmd, type Tool } from './tools.ts';
+import { cp, distCp, ferry, rclone, rsync, runbookFerry, s5cmd, type Tool } from './tools.ts';
 import { measureControl } from './control.ts';
 import { measureCutOver } from './cut-over.ts';
-import { makeData } from './data.ts';
+import { makeData, type DataSet } from './data.ts';
 import { measureFleet } from './fleet.ts';
 import { measureFollow } from './follow.ts';
 import { measureHdfsCatchUp } from './hdfs-catch-up.ts';
 import { measureLimits } from './limits.ts';
 import { measureListing } from './listing.ts';
-import { timeTools, timingTable } from './timing.ts';
+import { measureSeconds, timeTools, timingTable } from './timing.ts';
 import { measureScale } from './scale.ts';
 import { measureSoak } from './soak.ts';
 import { startTestbed, type Testbed } from './testbed.ts';
-import { WORKLOADS, type Peer, type Workload } from './workloads.ts';
+import { SETS, WORKLOADS, type Peer, type Variant, type Workload } from './workloads.ts';
 
 interface Options {
   readonly directory: string;
@@ -40,8 +40,10 @@ const MEASUREMENTS: Readonly<Record<string, (directory: string, options: Options
   's3-listing': (directory, { runs, shrink }) => measureListing(directory, runs, shrink),
   follow: (directory, { shrink }) => measureFollow(directory, shrink),
   'cut-over': (directory, { shrink }) => measureCutOver(directory, shrink),
-  'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', shrink),
-  'scale-deep': (directory, { shrink }) => measureScale(directory, 'deep', shrink),
+  'scale-flat': (directory, { shrink }) => measureScale(directory, 'flat', { shrink, hasCrash: true }),
+  'scale-deep': (directory, { shrink }) => measureScale(directory, 'deep', { shrink, hasCrash: true }),
+  'scale-flat-copy': (directory, { shrink }) => measureScale(directory, 'flat', { shrink, hasCrash: false }),
+  'scale-deep-copy': (directory, { shrink }) => measureScale(directory, 'deep', { shrink, hasCrash: false }),
   limits: (directory, { auditMode }) => measureLimits(directory, auditMode),
   control: measureControl,
   fleet: (directory, { shrink }) => measureFleet(directory, shrink),
@@ -50,14 +52,19 @@ const MEASUREMENTS: Readonly<Record<string, (directory: string, options: Options
 const CHOICES = [...Object.keys(WORKLOADS), ...Object.keys(MEASUREMENTS)];
 
 async function toolsFor(
-  { auditMode, keys = [], peers = ['rclone'], rcloneFlags = [] }: Workload,
+  { auditMode, keys = [], variants = ['default'], peers = ['rclone'], rcloneFlags = [] }: Workload,
   { cluster }: Testbed,
   options: Options,
-): Promise<Tool[]> {
+): Promise<{ variants: Tool[]; peers: Tool[] }> {
   const program = await installFromConda('rclone');
   const jobKeys = [`auditMode=${auditMode ?? options.auditMode}`, ...keys];
   const [warm, cold] = ferry(jobKeys);
-  const all: Record<Peer, Tool> = {
+  const allVariants: Record<Variant, Tool> = {
+    default: warm,
+    runbook: runbookFerry(),
+    packed: { ...ferry([...jobKeys, 'pack=tar'])[0], name: 'ferry, pack=tar', isPacked: true },
+  };
+  const allPeers: Record<Peer, Tool> = {
     rclone: rclone('rclone', program, rcloneFlags),
     s5cmd: s5cmd(await installFromConda('s5cmd')),
     rsync: rsync('rsync', ['--inplace']),
@@ -71,7 +78,24 @@ async function toolsFor(
     },
   };
   const others = [cold, rclone('rclone, default flags', program, []), ...(cluster ? [distCp(cluster)] : [])];
-  return [warm, ...peers.map((peer) => all[peer]), ...(options.others && peers.includes('rclone') ? others : [])];
+  return {
+    variants: variants.map((variant) => allVariants[variant]),
+    peers: [...peers.map((peer) => allPeers[peer]), ...(options.others && peers.includes('rclone') ? others : [])],
+  };
+}
+
+/** Returns the folder with a data set. Workloads that need the same data share it, so only the first makes it. */
+function sharedData(directory: string, data: DataSet): string {
+  const name = ['data', data.files, data.fileBytes, data.filesPerFolder].filter((part) => part !== undefined).join('-');
+  const folder = join(directory, name);
+  if (!existsSync(folder)) makeData(folder, data, name);
+  return folder;
+}
+
+/** Removes the copies' folders with several processes at once, since one `rm` would use one core and wait for the disk. */
+async function removeAll(directory: string): Promise<void> {
+  const script = 'find "$0" -mindepth 3 -maxdepth 3 -type d -print0 | xargs -0 -P 8 -n 16 rm -rf; rm -rf "$0"';
+  await execute('sh', ['-c', script, directory]);
 }
 
 async function measure(name: string, directory: string, options: Options): Promise<string[]> {
@@ -85,17 +109,19 @@ async function measure(name: string, directory: string, options: Options): Promi
   const files = tree ? (await execute('find', [tree, '-type', 'f', '-printf', '.'])).length : workload.files;
   const title = `${formatNumber(files)} ${tree ? `files in ${tree}` : `× ${formatBytes(workload.fileBytes)}`}, ${route}`;
   console.error(title);
-  const original = tree ?? join(directory, name);
-  if (!tree) makeData(original, workload, name);
+  const original = tree ?? sharedData(directory, workload);
 
   const testbed = await startTestbed(workload, original, directory);
   try {
-    const tools = await toolsFor(workload, testbed, options);
-    const times = await timeTools({ testbed, directory, keepsCopies: !isLarge }, tools, options.runs);
-    return timingTable(title, times, files);
+    const { variants, peers } = await toolsFor(workload, testbed, options);
+    const times = await timeTools(
+      { testbed, original, directory, keepsCopies: !isLarge },
+      [...variants, ...peers],
+      options.runs,
+    );
+    return timingTable(title, times, files, variants.length);
   } finally {
     await testbed.stop();
-    if (isLarge && !tree) rmSync(original, { recursive: true });
   }
 }
 
@@ -103,7 +129,7 @@ async function bench(requested: string[], options: Options): Promise<void> {
   if (statfsSync(options.directory).type === TMPFS) {
     throw new Error(`${options.directory} is a tmpfs; give --directory on a disk`);
   }
-  const names = requested.length > 0 ? requested : CHOICES;
+  const names = requested.length > 0 ? requested.flatMap((name) => SETS[name] ?? name) : CHOICES;
   const rclonePath = await installFromConda('rclone');
   const [rcloneVersion] = (await execute(rclonePath, ['version'])).split('\n');
   console.log(`${availableParallelism()} × ${cpus()[0]?.model}, ${formatBytes(totalmem())}, Linux ${release()}`);
@@ -112,18 +138,25 @@ async function bench(requested: string[], options: Options): Promise<void> {
   const directory = mkdtempSync(join(resolve(options.directory), 'ferry-bench-'));
   try {
     for (const name of names) {
-      const lines = await (MEASUREMENTS[name]?.(directory, options) ?? measure(name, directory, options));
-      console.log(['', ...lines].join('\n'));
+      const seconds = await measureSeconds(async () => {
+        const lines = await (MEASUREMENTS[name]?.(directory, options) ?? measure(name, directory, options));
+        console.log(['', ...lines].join('\n'));
+      });
+      console.error(`${name} took ${seconds.toFixed(0)} s, with its setup and checks`);
     }
   } finally {
-    // For millions of files, `rm` is many times faster than Node's `rmSync`.
-    await execute('rm', ['-rf', directory]);
+    await removeAll(directory);
   }
 }
 
 const program = new Command('bash scripts/bench/run')
   .description('Times ferry beside its peers on seeded data, and checks every copy.')
-  .addArgument(new Argument('[workload...]', 'all, if none is named').choices(CHOICES))
+  .addArgument(
+    new Argument('[workload...]', 'workloads or sets of them; all, if none is named').choices([
+      ...Object.keys(SETS),
+      ...CHOICES,
+    ]),
+  )
   .option('--directory <folder>', 'where the data and the copies go; all workloads need 60 GiB', '/var/tmp')
   .option('--runs <count>', 'timed runs of each tool', integer(1), 3)
   .option('--audit-mode <mode>', "ferry's auditMode", 'general')

@@ -88,7 +88,7 @@ class Job {
     this.home = mkdtempSync(join(directory, 'scale-'));
     this.copy = join(this.home, 'copy');
     const setup = { source: localFolder(source), destination: localFolder(this.copy), scratch: this.home };
-    this.#file = writeJobFile(setup, 'preserve=mode,owner,acl,xattr,sparse');
+    this.#file = writeJobFile(setup, 'preserve=mode,owner,acl,xattr,sparse', 'manifest=true');
   }
 
   call(...args: string[]): Promise<string> {
@@ -105,7 +105,9 @@ class Job {
   }
 
   async check(files: number): Promise<void> {
-    const found = Number(await execute('sh', ['-c', 'find "$0" -type f | wc -l', this.copy]));
+    const found = Number(
+      await execute('sh', ['-c', 'find "$0" -path "$0/.ferry" -prune -o -type f -print | wc -l', this.copy]),
+    );
     const counted = await this.transferred();
     if (found !== files || counted !== files)
       throw new Error(`of ${files} files, ${found} are there and ${counted} counted`);
@@ -186,8 +188,12 @@ async function measureCrashAndIdle(job: Job, files: number, runsToEnd: boolean):
   }
 }
 
-/** Resolves with the lines of two Markdown tables: one for the plain copies, and one for the crashes. */
-export async function measureScale(directory: string, shape: Shape, shrink: number): Promise<string[]> {
+/** Resolves with the lines of a Markdown table for the plain copies and, with `hasCrash`, of one for the crashes. */
+export async function measureScale(
+  directory: string,
+  shape: Shape,
+  { shrink, hasCrash }: { shrink: number; hasCrash: boolean },
+): Promise<string[]> {
   const growth = [
     '| Files | Seconds | Peak memory | First file, s | Ledger, bytes a file | `stat`: median, slowest, s |',
     '|---|---|---|---|---|---|',
@@ -206,7 +212,7 @@ export async function measureScale(directory: string, shape: Shape, shrink: numb
     makeTree(source, shape, files);
     growth.push(await rowOf(measureCopy));
     // Only the small job runs to its end. Finishing the large one again would need nearly four million more inodes.
-    crash.push(await rowOf((job) => measureCrashAndIdle(job, files, size === SIZES[0])));
+    if (hasCrash) crash.push(await rowOf((job) => measureCrashAndIdle(job, files, size === SIZES[0])));
   }
-  return [...growth, '', ...crash];
+  return hasCrash ? [...growth, '', ...crash] : growth;
 }

@@ -1,14 +1,15 @@
 // A testbed is the source and the destination of a workload, with any server or mount that they need. The source
 // already holds the workload's data.
 
-import { rmSync } from 'node:fs';
-import { basename } from 'node:path';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { PRIVACY_SETTINGS } from '../lab/hadoop-config.ts';
 import { Hadoop, HDFS_USER } from '../lab/hadoop.ts';
 import { Link } from '../lab/link.ts';
 import { LOOPBACK } from '../lab/loopback.ts';
 import { execute, installFromConda } from '../lab/programs.ts';
 import { startMinio, startSshd } from '../lab/servers.ts';
+import { comparePacks, compareTrees } from './compare.ts';
 import { startSlowMount } from './slow-mount.ts';
 import type { Workload } from './workloads.ts';
 
@@ -26,13 +27,13 @@ export interface StoreFolder {
 
 export interface Testbed {
   readonly source: StoreFolder;
-  /** The local folder that holds the source's bytes. It is read to fill the page cache. */
-  readonly sourceDataPath: string;
+  /** The folder in which the source's server keeps its own copy of the data. It is read to fill the page cache. */
+  readonly serverDataPath?: string;
   readonly cluster?: Hadoop;
   /** Returns the destination for the copy that uses this scratch folder. */
   destination(scratch: string): StoreFolder;
   /** Rejects unless the copy is the same as the original data. */
-  check(copy: StoreFolder): Promise<unknown>;
+  check(copy: StoreFolder, isPacked: boolean): Promise<unknown>;
   remove(copy: StoreFolder): Promise<unknown>;
   stop(): Promise<unknown>;
 }
@@ -59,10 +60,8 @@ export async function startTestbed(
 ): Promise<Testbed> {
   const local: Testbed = {
     source: localFolder(original),
-    sourceDataPath: original,
     destination: (scratch) => localFolder(`${scratch}/copy`),
-    check: ({ path }) =>
-      execute('diff', ['--recursive', '--brief', '--no-dereference', '--exclude=.ferry', original, path]),
+    check: ({ path }, isPacked) => (isPacked ? comparePacks : compareTrees)(original, path),
     remove: async ({ path }) => rmSync(path, { recursive: true }),
     stop: async () => {},
   };
@@ -73,7 +72,7 @@ export async function startTestbed(
     return {
       ...local,
       destination: (scratch) => localFolder(`${mount.path}/${basename(scratch)}`),
-      check: ({ path }) => local.check(localFolder(`${mount.backingPath}/${basename(path)}`)),
+      check: ({ path }, isPacked) => local.check(localFolder(`${mount.backingPath}/${basename(path)}`), isPacked),
       stop: mount.stop,
     };
   }
@@ -85,7 +84,7 @@ export async function startTestbed(
     return {
       ...local,
       source: await hdfsFolder(cluster, '/data'),
-      sourceDataPath: cluster.directory,
+      serverDataPath: cluster.directory,
       cluster,
       stop: () => cluster.stop(),
     };
@@ -130,13 +129,19 @@ export async function startTestbed(
       original,
       source.rclone,
     );
-  const sourceSide = isUpload ? local : { ...local, source, sourceDataPath: server.directory };
+  const sourceSide = isUpload ? local : { ...local, source, serverDataPath: server.directory };
   if (!isUpload && !isBetweenBuckets) return { ...sourceSide, stop };
+  const checkPacks = async (copy: StoreFolder): Promise<void> => {
+    const download = mkdtempSync(join(parent, 'packs-'));
+    await rclone('copy', copy.rclone, download);
+    await comparePacks(original, download);
+  };
+  // Large objects are downloaded for the check, because the ETag of a multipart upload is not an MD5.
+  const checkFlags = fileBytes > 5_000_000 ? ['--download'] : [];
   return {
     ...sourceSide,
     destination: (scratch) => folderAt('copies', basename(scratch)),
-    // Large objects are downloaded for the check, because the ETag of a multipart upload is not an MD5.
-    check: (copy) => rclone('check', ...(fileBytes > 5_000_000 ? ['--download'] : []), original, copy.rclone),
+    check: (copy, isPacked) => (isPacked ? checkPacks(copy) : rclone('check', ...checkFlags, original, copy.rclone)),
     remove: (copy) => rclone('delete', copy.rclone),
     stop,
   };

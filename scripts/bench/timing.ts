@@ -7,6 +7,8 @@ import type { Testbed } from './testbed.ts';
 
 export interface TimingOptions {
   readonly testbed: Testbed;
+  /** The local folder with the workload's data. */
+  readonly original: string;
   /** The folder in which each copy gets its scratch folder. */
   readonly directory: string;
   /**
@@ -36,6 +38,7 @@ export async function timeTools(
   const rotations = Array.from({ length: runs }, (_, run) =>
     repeated.map((_each, index) => repeated[(index + run) % repeated.length]!),
   );
+  await fillPageCache(options.original);
   // Warm up Hadoop with untimed copies. A JVM is slow until it has compiled its hot paths, which would count against
   // the first tool.
   if (options.testbed.cluster !== undefined) for (const tool of repeated) await timeOnce(options, tool);
@@ -61,27 +64,40 @@ export async function measureTiming(work: () => Promise<unknown>): Promise<Timin
   return { seconds, serverCpuSeconds, toolCpuSeconds: after.machine - before.machine - serverCpuSeconds };
 }
 
-/** Returns the lines of a Markdown table of each tool's medians. The first tool in `times` must be ferry. */
-export function timingTable(title: string, times: ReadonlyMap<string, readonly Timing[]>, files: number): string[] {
+/**
+ * Returns the lines of a Markdown table of each tool's medians. The first tools in `times` must be ferry's variants.
+ * Each of them gets a column that compares it with every row.
+ */
+export function timingTable(
+  title: string,
+  times: ReadonlyMap<string, readonly Timing[]>,
+  files: number,
+  variantCount = 1,
+): string[] {
   const medianOf = (timings: readonly Timing[], part: keyof Timing): number =>
     median(timings.map((each) => each[part]));
-  const [ferryTimings = []] = times.values();
+  const variants = [...times].slice(0, variantCount);
   const rows = Array.from(times, ([tool, timings]) => [
     tool,
     medianOf(timings, 'seconds').toFixed(2),
     timings.map(({ seconds }) => seconds.toFixed(2)).join(', '),
-    (medianOf(timings, 'seconds') / medianOf(ferryTimings, 'seconds')).toFixed(2),
+    ...variants.map(([, own]) => (medianOf(timings, 'seconds') / medianOf(own, 'seconds')).toFixed(2)),
     ...(['toolCpuSeconds', 'serverCpuSeconds'] as const).map((part) =>
       ((1000 * medianOf(timings, part)) / files).toFixed(3),
     ),
   ]);
-  const head = [title, 'Median, s', 'Runs, s', 'ferry is × as fast', 'CPU, ms a file', "Server's CPU, ms a file"];
+  const ratios = variants.map(([name]) => `× as fast: ${name}`);
+  const head = [title, 'Median, s', 'Runs, s', ...ratios, 'CPU, ms a file', "Server's CPU, ms a file"];
   return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`);
 }
 
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
+}
+
+function fillPageCache(folder: string): Promise<unknown> {
+  return execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null', folder]);
 }
 
 async function timeOnce({ testbed, directory, keepsCopies }: TimingOptions, tool: Tool): Promise<Timing> {
@@ -91,13 +107,15 @@ async function timeOnce({ testbed, directory, keepsCopies }: TimingOptions, tool
   let timing: Timing;
   try {
     await tool.before?.(setup);
-    // Every tool starts with the source in the page cache, and with no data waiting to be written.
-    await execute('sh', ['-c', 'find "$0" -type f -exec cat {} + >/dev/null; sync -f "$0"', testbed.sourceDataPath]);
+    // Every tool starts with the source in the page cache, and with no data waiting to be written. The original
+    // is there already, because the check of the previous copy has read all of it.
+    if (testbed.serverDataPath !== undefined) await fillPageCache(testbed.serverDataPath);
+    await execute('sync', ['-f', directory]);
     timing = await measureTiming(() => tool.copy(setup));
   } finally {
     await tool.after?.(setup);
   }
-  await testbed.check(setup.destination);
+  await testbed.check(setup.destination, tool.isPacked === true);
   if (!keepsCopies) await testbed.remove(setup.destination);
   return timing;
 }

@@ -1,13 +1,18 @@
 // The tools that the benchmark times: ferry and its peers.
 
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Hadoop } from '../lab/hadoop.ts';
 import { execute, PLAIN_NODE } from '../lab/programs.ts';
 import { NO_CLOUD_METADATA, type StoreFolder } from './testbed.ts';
+import { startTmpfsRoot, type TmpfsRoot } from './tmpfs-root.ts';
 
 const CONSOLE = fileURLToPath(new URL('../../console.sh', import.meta.url));
+/** A limit of 100 GB/s for the whole day. ferry must account for every byte, but never has to wait. */
+const AMPLE_LIMIT = 'jobNetFlowLimiter=worker-level-netflow-policy,000000:235959:100000000000';
+/** With `repeatCount=1`, the timed run is the job's last, and so ends with the closing check. */
+const RUNBOOK_KEYS = ['auditMode=detailed', 'isIncremental=true', 'repeatCount=1'];
 
 /** The folders of one timed copy. `scratch` is an empty folder for anything else that the tool writes. */
 export interface CopySetup {
@@ -20,6 +25,8 @@ export interface Tool {
   readonly name: string;
   /** True for a tool that is so slow that it is timed only once, whatever `--runs` says. */
   readonly isTimedOnce?: boolean;
+  /** True if the copy holds the files in tars. */
+  readonly isPacked?: boolean;
   before?(setup: CopySetup): Promise<unknown>;
   /** Makes the copy, which is on the disk when the promise resolves. Only this method is timed. */
   copy(setup: CopySetup): Promise<unknown>;
@@ -63,6 +70,26 @@ export function ferry(keys: readonly string[]): [warm: Tool, cold: Tool] {
   ];
 }
 
+/** Returns ferry with the settings of docs/runbook.md. The destination must be a local folder, which becomes a pool. */
+export function runbookFerry(): Tool {
+  let root: TmpfsRoot | undefined;
+  const call = ({ scratch }: CopySetup, ...args: string[]): Promise<string> =>
+    execute('nsenter', [...root!.nsenterOptions, 'bash', CONSOLE, ...args], { ...PLAIN_NODE, FERRY_HOME: scratch });
+  return {
+    name: "ferry, runbook's settings",
+    before: async (setup) => {
+      const { scratch, destination } = setup;
+      for (const folder of [join(scratch, 'conf'), destination.path]) mkdirSync(folder);
+      writeFileSync(join(scratch, 'conf/sys.properties'), `storagePools=${destination.path}/\n${AMPLE_LIMIT}\n`);
+      root = await startTmpfsRoot(scratch);
+      await call(setup, 'start');
+    },
+    copy: (setup) =>
+      call(setup, 'submit', writeJobFile(setup, ...RUNBOOK_KEYS)).then(() => call(setup, 'wait', 'bench')),
+    after: async (setup) => root && call(setup, 'stop').finally(root.stop),
+  };
+}
+
 export function rclone(name: string, program: string, flags: readonly string[], command = 'copy'): Tool {
   return peer(name, ({ source, destination }) => {
     const environment = { ...NO_CLOUD_METADATA, ...source.rcloneEnvironment };
@@ -97,7 +124,9 @@ export function rsync(name: string, flags: readonly string[]): Tool {
 }
 
 export function cp(): Tool {
-  return peer('cp', ({ source, destination }) => execute('cp', ['-a', source.path, destination.path]));
+  return peer('cp', ({ source, destination }) =>
+    execute('cp', ['-a', '--reflink=never', source.path, destination.path]),
+  );
 }
 
 export function distCp(cluster: Hadoop): Tool {

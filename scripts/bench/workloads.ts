@@ -1,6 +1,8 @@
 import { KIB, MIB } from '../../src/model/units.ts';
 import type { DataSet } from './data.ts';
 
+export type Variant = 'default' | 'runbook' | 'packed';
+
 export type Peer =
   | 'rclone'
   | 'rsync'
@@ -25,6 +27,8 @@ export interface Workload extends DataSet {
   readonly auditMode?: string;
   /** Extra lines for ferry's job file. */
   readonly keys?: readonly string[];
+  /** The settings with which ferry is timed. Each is compared with the others, and with every peer. */
+  readonly variants?: readonly Variant[];
   /** The tools to compare ferry with. The default is rclone alone. */
   readonly peers?: readonly Peer[];
   /** The flags with which rclone is quickest on this workload. */
@@ -43,6 +47,28 @@ const SFTP_FLAGS = [...NO_CHECK_FLAGS, '--sftp-chunk-size=255k'];
 const ONE_STREAM = '--multi-thread-streams=0';
 const DISTANT_SFTP = { store: 'sftp', roundTripMs: 50 } as const;
 const LARGE = { files: 4, fileBytes: 512 * MIB };
+const LOCAL_SMALL: Workload = {
+  store: 'local',
+  files: 200_000,
+  fileBytes: 4 * KIB,
+  peers: ['rclone', 'rsync', 'renaming rsync'],
+  rcloneFlags: [...NO_CHECK_FLAGS, '--transfers=16'],
+};
+const MOUNT_SMALL: Workload = {
+  store: 'mount',
+  isUpload: true,
+  roundTripMs: 2,
+  files: 20_000,
+  fileBytes: 4 * KIB,
+  filesPerFolder: 100,
+  rcloneFlags: [...NO_CHECK_FLAGS, '--transfers=64', '--checkers=64'],
+};
+const S3_LARGE: Workload = {
+  store: 's3',
+  ...LARGE,
+  peers: ['rclone', 's5cmd'],
+  rcloneFlags: [...S3_FLAGS, ONE_STREAM, '--s3-upload-cutoff=1G'],
+};
 const HDFS_SMALL: Workload = {
   store: 'hdfs',
   files: 20_000,
@@ -56,13 +82,7 @@ function bothDirections(name: string, workload: Workload): Record<string, Worklo
 }
 
 export const WORKLOADS: Readonly<Record<string, Workload>> = {
-  'local-small': {
-    store: 'local',
-    files: 200_000,
-    fileBytes: 4 * KIB,
-    peers: ['rclone', 'rsync', 'renaming rsync'],
-    rcloneFlags: [...NO_CHECK_FLAGS, '--transfers=16'],
-  },
+  'local-small': LOCAL_SMALL,
   'closing-check': { store: 'local', files: 200_000, fileBytes: 4 * KIB, peers: ['unchecked ferry'] },
   manifest: {
     store: 'local',
@@ -86,26 +106,13 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     tree: '/usr',
     peers: ['rsync'],
   },
-  'mount-small': {
-    store: 'mount',
-    isUpload: true,
-    roundTripMs: 2,
-    files: 20_000,
-    fileBytes: 4 * KIB,
-    filesPerFolder: 100,
-    rcloneFlags: [...NO_CHECK_FLAGS, '--transfers=64', '--checkers=64'],
-  },
+  'mount-small': MOUNT_SMALL,
   'hdfs-small': HDFS_SMALL,
   'hdfs-large': HDFS_LARGE,
   'hdfs-privacy-small': { ...HDFS_SMALL, hasPrivacy: true },
   'hdfs-privacy-large': { ...HDFS_LARGE, hasPrivacy: true },
   ...bothDirections('s3-small', { store: 's3', files: 50_000, fileBytes: 4 * KIB, peers: ['s5cmd'] }),
-  ...bothDirections('s3-large', {
-    store: 's3',
-    ...LARGE,
-    peers: ['rclone', 's5cmd'],
-    rcloneFlags: [...S3_FLAGS, ONE_STREAM, '--s3-upload-cutoff=1G'],
-  }),
+  ...bothDirections('s3-large', S3_LARGE),
   's3-prefixes': {
     store: 's3',
     files: 50_000,
@@ -143,4 +150,38 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
     rcloneFlags: [...SFTP_FLAGS, '--transfers=64'],
   }),
   ...bothDirections('sftp-far-large', { ...DISTANT_SFTP, ...LARGE, rcloneFlags: SFTP_FLAGS }),
+  'local-small-variants': {
+    ...LOCAL_SMALL,
+    variants: ['default', 'runbook', 'packed'],
+    peers: ['rclone', 'renaming rsync'],
+  },
+  'hdfs-small-variants': { ...HDFS_SMALL, variants: ['default', 'runbook'] },
+  'mount-small-packed': { ...MOUNT_SMALL, variants: ['packed'] },
+  's3-small-packed': {
+    store: 's3',
+    isUpload: true,
+    files: 20_000,
+    fileBytes: 4 * KIB,
+    variants: ['packed'],
+    peers: ['s5cmd'],
+  },
+  's3-large-down-rclone': { ...S3_LARGE, peers: ['rclone'] },
+};
+
+/**
+ * Names that stand for several workloads. A server's small files are deleted when it stops, which slows ext4 down for a
+ * while, so a workload of large files comes next.
+ */
+export const SETS: Readonly<Record<string, readonly string[]>> = {
+  targets: [
+    'local-small-variants',
+    'local-large',
+    'hdfs-small-variants',
+    'hdfs-large',
+    'mount-small-packed',
+    'sftp-large-down',
+    'sftp-large-up',
+    's3-small-packed',
+    's3-large-down-rclone',
+  ],
 };
