@@ -1,11 +1,13 @@
 // Reads a job file into `JobSettings`, and checks the keys against each other.
 
 import { posix } from 'node:path';
-import { trashes, usesTrash, type Filters, type JobSettings } from '../model/job.ts';
+import { isAudit, trashes, usesTrash, type Filters, type JobSettings } from '../model/job.ts';
 import { isBucket, typeOf, type DestinationLocation, type Location } from '../model/location.ts';
 import { PRESERVE_VALUES } from '../model/metadata.ts';
 import type { OwnerMap } from '../model/owner.ts';
+import { MAX_PACK_BELOW_BYTES } from '../model/pack.ts';
 import { featuresOf, isFileServerName } from '../model/store-types.ts';
+import { formatBytes } from '../model/units.ts';
 import type { Caller } from './caller.ts';
 import { JOB_KEYS, type JobFile } from './keys.ts';
 import { destinationOf, keysOf, overflowOf, sourceOf } from './locations.ts';
@@ -29,8 +31,9 @@ const PLAIN_KEYS = [
   'onExtra',
   'maxDeletePercent',
   'closingCheck',
-  'manifest',
   'srcManifest',
+  'pack',
+  'packBelow',
   'reportPush',
   'logPush',
   'isIncremental',
@@ -108,6 +111,7 @@ function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): Pa
     >),
     ...overflowOf(file, caller, source, destination),
     ownerMap: knownOwnerMap && !file.overridden.includes('ownerMap') ? knownOwnerMap : ownerMapOf(file, caller),
+    manifest: manifestOf(file),
     filters: filtersOf(file),
     auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
     symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'preserve'),
@@ -122,6 +126,7 @@ function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): Pa
   if (source !== undefined && destination !== undefined) checkStoreSupport(file, source, destination, rest);
   const settings = name !== undefined && source && destination ? { name, source, destination, ...rest } : undefined;
   if (settings !== undefined) checkTrash(file, settings);
+  if (settings?.pack === 'tar' && !isAudit(settings)) checkPack(file, settings);
   if (settings?.follow) checkFollow(file, settings);
   return { settings: errors.length === 0 ? settings : undefined, errors, warnings };
 }
@@ -158,6 +163,23 @@ function checkTrash(file: JobFile, settings: JobSettings): void {
     file.refuse(
       'onExtra',
       `destPrefix has no final /, so it would trash every key that starts with ${destination.prefix}`,
+    );
+}
+
+function manifestOf({ values }: JobFile): boolean | undefined {
+  return values.manifest ?? (values.pack === 'tar' || undefined);
+}
+
+function checkPack(file: JobFile, { manifest, migrateVersions, overwriteMode, packBelow = 0 }: JobSettings): void {
+  if (!manifest) file.refuse('manifest', 'says where each packed file lies, so pack=tar needs it');
+  if (migrateVersions)
+    file.refuse('pack', 'holds one version of each file, so it cannot be combined with migrateVersions');
+  if ((overwriteMode ?? 'always') !== 'always')
+    file.refuse('overwriteMode', "cannot be obeyed for the files in other jobs' packs; with pack=tar, leave it out");
+  if (packBelow > MAX_PACK_BELOW_BYTES)
+    file.refuse(
+      'packBelow',
+      `is over ${formatBytes(MAX_PACK_BELOW_BYTES)}, the limit; a larger file gains nothing from a pack`,
     );
 }
 
@@ -269,7 +291,7 @@ function checkPreserve(
   destination: DestinationLocation,
   preserve: JobSettings['preserve'],
 ): void {
-  const { manifest, ownerMap } = file.values;
+  const { ownerMap } = file.values;
   if (preserve.includes('tags') && !isBucket(destination))
     file.refuse(
       'preserve',
@@ -277,7 +299,7 @@ function checkPreserve(
     );
   for (const feature of preserve.filter((value) => value !== 'none' && value !== 'tags')) {
     if (source.type === 'http') file.refuse('preserve', `ferry does not keep the ${feature} with http`);
-    else if (!manifest && !featuresOf(destination.type).includes(feature))
+    else if (!manifestOf(file) && !featuresOf(destination.type).includes(feature))
       file.refuse(
         'preserve',
         `ferry does not keep the ${feature} with ${destination.type}; leave it out, or set manifest=true to record it`,

@@ -199,7 +199,7 @@ export const JOB_KEYS = {
     key(
       flag,
       'Writes a manifest of the copies to `.ferry/manifest/` at the destination. If unset, it is `true` for a ' +
-        'destination in `storagePools`.',
+        'destination in `storagePools`, and with `pack=tar`.',
     ),
   ),
   srcManifest: key(
@@ -207,6 +207,15 @@ export const JOB_KEYS = {
     "With `use`, the source's files are checked against its manifests, and get their metadata from them. `ignore` " +
       'copies the source as it lies.',
     'use',
+  ),
+  pack: key(
+    choice('tar', 'off'),
+    'With `tar`, small files go into tar files at the destination, and the manifest says where each one lies. If unset, it ' +
+      'is `off`.',
+  ),
+  packBelow: key(
+    size(1),
+    'With `pack=tar`, the size from which a file gets a copy of its own, up to 4m. If unset, it is 1m.',
   ),
 
   includeRegex: {

@@ -51,7 +51,7 @@ export async function withRetries(
 }
 
 /** One destination folder is full, and the next try will go to another. That does not count as one of the file's tries. */
-function hasAnotherFolder(error: unknown): boolean {
+export function hasAnotherFolder(error: unknown): boolean {
   return error instanceof FerryError && error.kind === 'full' && error.retryable;
 }
 
@@ -60,6 +60,6 @@ function isMissingAtSource(error: unknown): error is FerryError & { side: 'sourc
 }
 
 /** `not-found` counts, because the next try makes again whatever the destination has lost, such as a temporary. */
-function isWorthRetrying(error: unknown): boolean {
+export function isWorthRetrying(error: unknown): boolean {
   return error instanceof FerryError && (error.retryable || error.kind === 'not-found');
 }

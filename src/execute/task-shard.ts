@@ -15,10 +15,10 @@ import { actionPolicyOf, planAction, type ActionPolicy } from '../scan/plan-acti
 import { AbsenceProver } from '../stores/absence.ts';
 import { temporaryOf, writeProbeOf } from '../stores/temporary-name.ts';
 import { forEachConcurrently, sharedAbortController } from '../util/concurrency.ts';
-import { linkTargetFinder } from './actions/hard-link.ts';
 import { HANDLERS } from './actions/handlers.ts';
+import { linkTargetFinder } from './actions/hard-link.ts';
 import { GroupCommit } from './commit/group-commit.ts';
-import { commitStrategyFor } from './commit/strategies.ts';
+import { actionContextOf } from './commit/strategies.ts';
 import { NOTHING_RECOVERED, type ActionContext, type Recovered } from './commit/strategy.ts';
 import type { ShardContext, ThreadResources, WorkItem } from './context.ts';
 import { interleaveDirectories } from './directory-interleaving.ts';
@@ -113,7 +113,7 @@ export class TaskShard {
         this.#hasOrphanedTemporary = true;
       },
     };
-    this.#context = { ...context, strategy: commitStrategyFor(context) };
+    this.#context = actionContextOf(context);
     this.#group = new GroupCommit(this.#context, {
       record: (outcomes, batch) => {
         const committedMs = resources.destination.capabilities.hasLocalClock ? Date.now() : undefined;
@@ -186,7 +186,9 @@ export class TaskShard {
       signal.throwIfAborted();
       if (fileLimiter.isLimited && item.entry.kind !== 'directory' && item.action !== 'skip')
         await fileLimiter.take(1, signal);
-      this.#group.add(item, recovered.adopted.get(index) ?? (await HANDLERS[item.action](context, item)));
+      const outcome = recovered.adopted.get(index) ?? (await HANDLERS[item.action](context, item));
+      const draining = this.#group.add(item, outcome);
+      if (draining !== undefined) await draining;
     } catch (error) {
       if (hasKind(error, 'restoring')) {
         this.#awaitsRestore = true;

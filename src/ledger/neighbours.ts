@@ -7,6 +7,7 @@ import { destinationPrefixesOf, fullPrefixOf } from '../model/full-prefix.ts';
 import { isAudit } from '../model/job.ts';
 import { fileServerUserOf } from '../model/location.ts';
 import { entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
+import { memberInIdentity } from '../model/pack.ts';
 import { parentOf, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import { WRITE_PHASES, type NameClaim } from '../model/task.ts';
@@ -29,7 +30,7 @@ interface Overlap {
   readonly hasSameSource: boolean;
 }
 
-type Holder = Pick<Overlap, 'jobName' | 'hasSameSource'>;
+type Holder = Pick<Overlap, 'jobName' | 'hasSameSource'> & { readonly isPacked?: boolean };
 
 /** It keeps an index of the other jobs' paths in an unlinked temporary file, and builds that only when it is asked. */
 export class Neighbours {
@@ -82,7 +83,7 @@ export class Neighbours {
       const recorded = this.#index?.holdersOf(key).find(({ hasSameSource }) => !hasSameSource);
       const writer = inFlight.get(key)?.find(({ hasSameSource }) => !hasSameSource);
       const jobName = (recorded ?? writer)?.jobName;
-      return jobName === undefined ? [] : { index, jobName, isInFlight: recorded === undefined };
+      return jobName === undefined ? [] : { index, jobName, mayBeHidden: recorded?.isPacked ?? true };
     });
   }
 
@@ -122,9 +123,10 @@ export class Neighbours {
       const entry = entryAt(entries, outcome.index);
       const removedKey = removedKeyOf(entry, outcome);
       const isHeld = entry.mark !== 'trash' && (outcome.status === 'done' || HOLDING_SKIPS.includes(outcome.reason));
+      const isPacked = memberInIdentity(outcome.identity) !== undefined;
       for (const overlap of overlaps) {
         if (removedKey !== undefined) this.#index.remove(ownKeyOf(overlap, removedKey), overlap);
-        if (isHeld) this.#index.add(ownKeyOf(overlap, pathKeyOf(entry)), overlap);
+        if (isHeld) this.#index.add(ownKeyOf(overlap, pathKeyOf(entry)), { ...overlap, isPacked });
       }
     }
   }
@@ -160,23 +162,23 @@ export class Neighbours {
 /** Which jobs hold each path. An undefined path lies outside the run's folder, and is ignored. */
 class HolderIndex {
   readonly #database = new Sqlite('');
-  readonly #add: Sqlite.Statement<[string, string, number]>;
+  readonly #add: Sqlite.Statement<[string, string, number, number]>;
   readonly #remove: Sqlite.Statement<[string, string]>;
-  readonly #select: Sqlite.Statement<[string], [string, number]>;
+  readonly #select: Sqlite.Statement<[string], [string, number, number]>;
 
   constructor() {
     const database = this.#database;
     database.exec(`pragma journal_mode = off; pragma cache_size = -4096;
-      create table holders (path text, job text, has_same_source integer, primary key (path, job)) without rowid; begin`);
-    this.#add = database.prepare('insert or replace into holders values (?, ?, ?)');
+      create table holders (path text, job text, has_same_source integer, is_packed integer, primary key (path, job)) without rowid; begin`);
+    this.#add = database.prepare('insert or replace into holders values (?, ?, ?, ?)');
     this.#remove = database.prepare('delete from holders where path = ? and job = ?');
     this.#select = database
-      .prepare<[string], [string, number]>('select job, has_same_source from holders where path = ?')
+      .prepare<[string], [string, number, number]>('select job, has_same_source, is_packed from holders where path = ?')
       .raw();
   }
 
-  add(path: string | undefined, { jobName, hasSameSource }: Holder): void {
-    if (path !== undefined) this.#add.run(path, jobName, Number(hasSameSource));
+  add(path: string | undefined, { jobName, hasSameSource, isPacked = false }: Holder): void {
+    if (path !== undefined) this.#add.run(path, jobName, Number(hasSameSource), Number(isPacked));
   }
 
   remove(path: string | undefined, { jobName }: Holder): void {
@@ -184,7 +186,11 @@ class HolderIndex {
   }
 
   holdersOf(path: string): Holder[] {
-    return this.#select.all(path).map(([jobName, hasSameSource]) => ({ jobName, hasSameSource: hasSameSource === 1 }));
+    return this.#select.all(path).map(([jobName, hasSameSource, isPacked]) => ({
+      jobName,
+      hasSameSource: hasSameSource === 1,
+      isPacked: isPacked === 1,
+    }));
   }
 
   close(): void {

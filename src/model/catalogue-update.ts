@@ -12,7 +12,9 @@ export type CatalogueUpdate =
   /** `importSince` left out this batch of entries. Later runs leave them out too, until they change. */
   | { readonly kind: 'excluded'; readonly entries: Buffer }
   /** Neither side has this batch of entries any longer, so the job's manifest must not list them. */
-  | { readonly kind: 'gone'; readonly entries: Buffer };
+  | { readonly kind: 'gone'; readonly entries: Buffer }
+  /** This batch of entries has moved from the member in `details.listedCopy` to that in `details.recordedCopy`. */
+  | { readonly kind: 'repacked'; readonly entries: Buffer };
 
 /** A batch of outcomes, with the entries of its task. */
 export interface RecordedOutcomes {

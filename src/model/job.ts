@@ -67,6 +67,9 @@ export interface JobSettings {
   readonly manifest?: boolean;
   /** Unset acts as `use`. */
   readonly srcManifest?: 'use' | 'ignore';
+  /** Unset acts as `off`, and as `DEFAULT_PACK_BELOW_BYTES`. */
+  readonly pack?: 'tar' | 'off';
+  readonly packBelow?: number;
   readonly storageClass?: string;
   readonly isServerSideEncryption: boolean;
   readonly destKmsKeyId?: string;

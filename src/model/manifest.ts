@@ -6,6 +6,8 @@ import { escapeBytes, unescapeBytes } from './escape.ts';
 import { FerryError } from './ferry-error.ts';
 import { FEATURES, formatMode, NO_XATTRS, type Feature, type Metadata, type Xattrs } from './metadata.ts';
 import { principalOf, type Principal } from './owner.ts';
+import { FULL_PACK_BYTES, packAttributesOf } from './pack.ts';
+import type { PackMember } from './recorded-copy.ts';
 import type { RelativePath } from './relative-path.ts';
 
 export const MANIFEST_VERSION = 1;
@@ -32,6 +34,8 @@ export interface ManifestHeader {
   readonly folders: readonly { readonly path: string; readonly isUsed: boolean }[];
   /** Which of `folders` this manifest lies in. */
   readonly folder: number;
+  /** The folder of the job's packs, if it writes any. */
+  readonly packs?: string;
   /** The line for the source's top folder, if the source has directories. */
   readonly top?: object;
   readonly parts: readonly ManifestPart[];
@@ -66,6 +70,7 @@ interface LineFields {
   /** `ALGORITHM:HEX`, or empty. */
   readonly checksum: string;
   readonly recordedMs: number;
+  readonly member?: PackMember;
 }
 
 export type ManifestLine = Description & LineFields;
@@ -82,6 +87,8 @@ export interface ManifestReference {
   readonly firstSource: string;
   /** The directory whose `.ferry/` holds the manifest. */
   readonly root: RelativePath;
+  /** The file is to be read from this pack. The pack's path is below the source's top folder. */
+  readonly member?: PackMember;
 }
 
 /** Returns the last fields of a line, as JSON without braces. */
@@ -150,6 +157,7 @@ export function parseHeader(text: string): ManifestHeader {
     host: textIn(header, 'host'),
     folders,
     folder: numberIn(header, 'folder'),
+    packs: header.packs === undefined ? undefined : textIn(header, 'packs'),
     top: header.top as object | undefined,
     parts,
   };
@@ -174,6 +182,7 @@ export function parseLine(text: string): ManifestLine | RemovalLine {
     mtimeUs,
     copyMtimeUs: line.copyMtimeUs === undefined ? mtimeUs : numberIn(line, 'copyMtimeUs'),
     checksum: optionalText('checksum', /^(CRC32C|CRC64|MD5):[\da-f]+$/) ?? '',
+    member: line.pack === undefined ? undefined : memberIn(line),
     metadata: line.mode === undefined ? undefined : metadataIn(line),
     lacks: lacks.length === 0 ? [] : FEATURES.filter((feature) => lacks.includes(feature)),
     target: type === 'symlink' ? unescapeBytes(textIn(line, 'target', /./s)) : undefined,
@@ -184,6 +193,15 @@ export function parseLine(text: string): ManifestLine | RemovalLine {
 
 export function lineOf({ line }: ManifestReference): ManifestLine {
   return parseLine(line) as ManifestLine;
+}
+
+/** The pack must lie in a folder of packs, directly below the manifest's own folder. */
+function memberIn(line: Json): PackMember {
+  const [pack, offsetBytes, lengthBytes] = listIn(line, 'pack') as PackMember;
+  const isPack = typeof pack === 'string' && pack.split('/').length === 2 && packAttributesOf(pack) !== undefined;
+  const isRange = [offsetBytes, lengthBytes].every((bytes) => Number.isInteger(bytes) && bytes >= 0);
+  if (!isPack || !isRange || lengthBytes > FULL_PACK_BYTES || line.type !== 'file') throw invalidFieldError('pack');
+  return [pack, offsetBytes, lengthBytes];
 }
 
 function metadataIn(line: Json): Metadata {

@@ -1,6 +1,10 @@
 // What the ledger has recorded about a copy at the destination, and whether a file there is still that copy.
 
+import type { RelativePath } from './relative-path.ts';
 import { compareTimes } from './time.ts';
+
+/** Where a packed file lies: its pack, and the range of that which holds its headers and its content. */
+export type PackMember = readonly [pack: RelativePath, offsetBytes: number, lengthBytes: number];
 
 /** A field is absent if the destination cannot be relied on to show it unchanged. */
 export interface RecordedCopy {
@@ -12,6 +16,8 @@ export interface RecordedCopy {
   readonly committedMs?: number;
   /** The source removed the file when it was read, so the copy is never stale, and no later file may destroy it. */
   readonly isOnlyCopy?: true;
+  /** The copy lies in a pack. `id` and `committedMs` are then those of the pack. */
+  readonly member?: PackMember;
 }
 
 /** A file at the destination, as far as a listing or a `stat` shows it. */

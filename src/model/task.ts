@@ -62,8 +62,8 @@ export interface NameClaim {
   /** The entry's index in its task. */
   readonly index: number;
   readonly jobName: string;
-  /** The other job is writing the file just now, so it may not be visible yet. */
-  readonly isInFlight: boolean;
+  /** The destination may not show the file, because the other job is writing it just now, or has put it into a pack. */
+  readonly mayBeHidden: boolean;
 }
 
 /** The right to work on a task. The ledger refuses any write that comes with an older epoch. */
@@ -159,4 +159,9 @@ export function probeTag(jobId: string): string {
 /** The tag in the name of an entry's temporary. No two attempts share one, in this home or in any other. */
 export function temporaryTag(jobId: string, { taskId, epoch }: Lease, index: number): string {
   return `${jobId}-${taskId}-${epoch}-${index}`;
+}
+
+/** The tag in the name of the temporary of an attempt's packs, which are written one at a time. */
+export function packTag(jobId: string, { taskId, epoch }: Lease): string {
+  return `${jobId}-${taskId}-${epoch}-pack`;
 }

@@ -6,17 +6,25 @@ import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../model/reserved-names.ts';
 import type { ListingPage, Source } from '../stores/contract.ts';
+import type { PackedFiles } from '../stores/manifest/packed-files.ts';
+import { wrapListing } from '../stores/middleware/intercept.ts';
 import { prefetchOfAll, type TreeLister } from './listing.ts';
 
 /** At most this many names of one directory are kept in memory. Beyond that, the stores are asked about each name. */
 const MAX_REMEMBERED_NAMES = 100_000;
 
+interface AuditedStores {
+  readonly source: Source;
+  readonly destinations: readonly Source[];
+  readonly packed: PackedFiles | undefined;
+}
+
 /** `destinations` are the destination folders, opened for reading. A flat source has no directories to compare. */
-export function auditListing(source: Source, destinations: readonly Source[]): TreeLister {
-  if (source.capabilities.isFlat) return source;
+export function auditListing(source: Source, destinations: readonly Source[], packed?: PackedFiles): TreeLister {
+  if (source.capabilities.isFlat) return packed === undefined ? source : flatWithMembers(source, packed);
   return {
     capabilities: source.capabilities,
-    list: (directory, _cursor, signal) => listBothSides(source, destinations, directory, signal),
+    list: (directory, _cursor, signal) => listBothSides({ source, destinations, packed }, directory, signal),
     prefetch: prefetchOfAll([source, ...destinations]),
     async check(signal) {
       for (const store of [source, ...destinations]) await store.check(signal);
@@ -24,10 +32,16 @@ export function auditListing(source: Source, destinations: readonly Source[]): T
   };
 }
 
+function flatWithMembers(source: Source, packed: PackedFiles): Source {
+  return wrapListing(source, async function* (directory, cursor, signal) {
+    for await (const page of source.list(directory, cursor, signal))
+      yield { ...page, entries: packed.withMembers(page.entries) };
+  });
+}
+
 /** Its pages have no cursor, because a cursor of the source could not say how far the destination's half has come. */
 async function* listBothSides(
-  source: Source,
-  destinations: readonly Source[],
+  { source, destinations, packed }: AuditedStores,
   directory: RelativePath,
   signal: AbortSignal,
 ): AsyncGenerator<ListingPage> {
@@ -43,16 +57,20 @@ async function* listBothSides(
   if (holders.length === 0 || (await hasDirectory(source, directory, signal))) {
     for await (const { entries } of source.list(directory, undefined, signal)) {
       entries.forEach(remember);
-      yield { entries, cursor: undefined };
+      yield { entries: packed?.withMembers(entries) ?? entries, cursor: undefined };
     }
   }
 
-  for (const [index, holder] of holders.entries()) {
+  const listings = [
+    ...holders.map((holder) => holder.list(directory, undefined, signal)),
+    packed?.pagesOf(directory) ?? [],
+  ];
+  for (const [index, pages] of listings.entries()) {
     const listedBefore = [source, ...holders.slice(0, index)];
-    for await (const page of holder.list(directory, undefined, signal)) {
+    for await (const page of pages) {
       const extras: Entry[] = [];
       for (const entry of page.entries) {
-        if (seen.has(entry.path) || entry.path === PUSHED_REPORTS) continue;
+        if (seen.has(entry.path) || entry.path === PUSHED_REPORTS || packed?.isPackFolder(entry.path)) continue;
         if (seen.size >= MAX_REMEMBERED_NAMES && (await existsInAny(listedBefore, entry.path, signal))) continue;
         remember(entry);
         extras.push({ ...entry, sizeBytes: 0, mark: 'extra' });

@@ -30,6 +30,7 @@ type PlannedStatus = Exclude<CatalogueStatus, 'recent' | 'racy' | 'different'>;
 export interface PassRequest {
   readonly settings: JobSettings;
   readonly profiles: StoreProfiles;
+  readonly jobId: string;
   readonly runId: number;
   readonly pass: Pass;
   readonly isLastRun: boolean;
@@ -176,6 +177,8 @@ export class CatalogueView {
       const isSameFile =
         hasSameSizeAndTime(entry, record.signature, this.#variant) &&
         mountPointAbove(path, this.#sourceMountPoints) === mountPoint;
+      // A member's name is part of its pack.
+      if (copy?.member !== undefined) return [];
       if (path === entry.path || copy === undefined || record.state !== 'copied' || !isSameFile) return [];
       const needsChecksum = !['unchanged', 'recent', 'metadata'].includes(this.#storedStatusOf(entry, record));
       const isDoubted = isRecent(record.signature) && this.#request.isLastRun && !this.isOfThisRun(record);

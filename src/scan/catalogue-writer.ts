@@ -6,6 +6,7 @@ import type { CatalogueEvent, CatalogueUpdate, RecordedOutcomes } from '../model
 import type { Entry } from '../model/entry.ts';
 import { linkTargetOf } from '../model/hard-links.ts';
 import { entryAsRead, entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
+import { memberInIdentity, parseMember } from '../model/pack.ts';
 import { idInIdentity } from '../model/recorded-copy.ts';
 import { parentOf, ROOT, type RelativePath } from '../model/relative-path.ts';
 import { compareTimes, precisionShownBy } from '../model/time.ts';
@@ -23,6 +24,7 @@ const COPY_COLUMNS = [
   'copy_committed',
   'mtime',
   'is_only_copy',
+  'member',
 ];
 const METADATA_COLUMNS = [
   'source_metadata',
@@ -52,6 +54,7 @@ export class CatalogueWriter {
   readonly #deleteWithoutCopy: Sqlite.Statement<[number, string]>;
   readonly #deleteEmptyDirectory: Sqlite.Statement<[string]>;
   readonly #findSignature: Sqlite.Statement<[number, string], string>;
+  #lastPack = '';
   #lastDirectory: { name: string; id: number } | undefined;
 
   constructor(database: Sqlite.Database) {
@@ -163,6 +166,7 @@ export class CatalogueWriter {
     }
     const linkTarget = linkKey === undefined ? undefined : linkTargetOf(entry, outcome, event.committedMs);
     if (linkTarget !== undefined) this.#putLinkTarget.run(linkKey, linkTarget.copy.id, event.committedMs);
+    const member = memberInIdentity(outcome.identity);
     // A store may show a file differently in a listing than by itself. The next check compares with a listing again.
     const listed = outcome.status === 'skipped' ? entry.details?.listedCopy : undefined;
     values.push(
@@ -176,7 +180,10 @@ export class CatalogueWriter {
       event.committedMs,
       isDescribed ? outcome.mtimeUs : null,
       details?.isOnlyCopy ? 1 : null,
+      member,
     );
+    // If the outcome that wrote the pack has been compacted away, nothing says what else the pack holds.
+    if (member !== undefined) this.#notePack(member, outcome.status === 'skipped');
     this.#putWithCopy.run(...values);
   }
 
@@ -185,6 +192,7 @@ export class CatalogueWriter {
       for (const entry of decodeEntries(update.entries)) this.#removeGone(scope, entry, sequence);
       return;
     }
+    if (update.kind === 'repacked') return this.#repack(scope, decodeEntries(update.entries), sequence);
     if (update.kind === 'excluded') {
       for (const entry of decodeEntries(update.entries)) {
         const signature = EXCLUDED + signatureOf(entry, '');
@@ -215,6 +223,44 @@ export class CatalogueWriter {
       run(
         `update entries set ${place === null ? 'file_id = null' : 'copy_id = null, copy_committed = null'} where ${affected}`,
       );
+    }
+  }
+
+  /** `member` is as the column holds it. */
+  #notePack(member: string, mayHaveDeadMembers: boolean): void {
+    const pack = member.slice(0, member.indexOf(','));
+    if (pack === this.#lastPack) return;
+    this.#lastPack = pack;
+    this.#database
+      .prepare('insert or ignore into packs values (?, ?)')
+      .run(parseMember(member)[0], Number(mayHaveDeadMembers));
+  }
+
+  #repack(scope: string, entries: readonly Entry[], sequence: number): void {
+    const move = this.#database.prepare(
+      `update entries set member = ?, copy_id = ?, copy_committed = ?, sequence = ? where directory = ? and name = ? and member = ?`,
+    );
+    const noteChange = this.#database.prepare('update directories set sequence = ? where id = ?');
+    for (const entry of entries) {
+      const { recordedCopy, listedCopy } = entry.details ?? {};
+      const [member, oldMember] = [recordedCopy, listedCopy].map((copy) => JSON.stringify(copy?.member)) as [
+        string,
+        string,
+      ];
+      const directory = this.#directoryId(scope, entry.path);
+      const { changes } = move.run(
+        member,
+        recordedCopy?.id,
+        recordedCopy?.committedMs,
+        sequence,
+        directory,
+        storedNameOf(entry),
+        oldMember,
+      );
+      noteChange.run(sequence, directory);
+      this.#notePack(member, false);
+      if (changes === 0)
+        this.#database.prepare('update packs set has_dead_members = 1 where path = ? ->> 0').run(member);
     }
   }
 

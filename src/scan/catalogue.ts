@@ -3,14 +3,16 @@ import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import type { CatalogueEvent } from '../model/catalogue-update.ts';
 import type { Change } from '../model/change-feed.ts';
-import { type Entry, type MoveOrigin, type OutcomeReference, type PathAndKind } from '../model/entry.ts';
+import type { Entry, MoveOrigin, OutcomeReference, PathAndKind } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
+import { parseMember } from '../model/pack.ts';
 import type { RecordedCopy } from '../model/recorded-copy.ts';
 import { childOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import { IN_SCOPE, IS_DIRECTORY, migrateCatalogue, storedNameOf, type RecordState } from './catalogue-schema.ts';
 import { CatalogueWriter } from './catalogue-writer.ts';
 import type { FirstNames } from './link-order.ts';
 import { ManifestRows } from './manifest-rows.ts';
+import { PackRows } from './pack-rows.ts';
 import { EXCLUDED, IN_DOUBT, signatureOf } from './signatures.ts';
 
 const NAMES_PER_FETCH = 2000;
@@ -19,10 +21,10 @@ const MAX_RECORDS_PER_FILE_ID = 8;
 const RECORD_COLUMNS =
   'signature, state, run, task, entry, place, copy_size, copy_mtime, copy_id, copy_committed, ' +
   'file_id, source_metadata, copy_metadata, description is not null, link_key, is_unlinked, target_id, target_committed, ' +
-  'is_only_copy';
+  'is_only_copy, member';
 const WITH_LINK_TARGET = 'left join link_targets on link_targets.key = link_key';
 /** The tables that are built from the ledger's events. */
-const BUILT_TABLES = ['entries', 'directories', 'places', 'cursor', 'link_targets', 'manifests', 'removals'];
+const BUILT_TABLES = ['entries', 'directories', 'places', 'cursor', 'link_targets', 'manifests', 'removals', 'packs'];
 
 export function removeCatalogue(path: string): void {
   for (const file of [path, manifestIndexBeside(path)])
@@ -80,6 +82,7 @@ type RecordRow<Key> = [
   targetId: string | null,
   targetCommitted: number | null,
   isOnlyCopy: number | null,
+  member: string | null,
 ];
 
 type FileIdRow = [...RecordRow<string>, checksum: string | null, directory: string];
@@ -191,6 +194,10 @@ export class Catalogue {
     return new ManifestRows(this.#database, scope);
   }
 
+  packRowsOf(scope: string): PackRows {
+    return new PackRows(this.#database, scope);
+  }
+
   /** The indices of the destination folders that have taken a copy since they were last found empty. */
   destinationsIn(scope: string): number[] {
     return this.#database.prepare<[string], number>('select place from places where scope = ?').pluck().all(scope);
@@ -266,8 +273,8 @@ export class Catalogue {
       )
       .raw();
     return this.#byFileId.all({ scope, fileId }).map((row) => ({
-      path: childOf(row[21] as RelativePath, row[0] as RelativePath),
-      checksum: row[20] ?? '',
+      path: childOf(row[22] as RelativePath, row[0] as RelativePath),
+      checksum: row[21] ?? '',
       record: toRecord(row),
     }));
   }
@@ -343,7 +350,14 @@ function toRecord(row: readonly [...RecordRow<unknown>, ...unknown[]]): Catalogu
     copy:
       sizeBytes === null
         ? undefined
-        : { sizeBytes, mtimeUs: row[8], id: row[9] ?? undefined, committedMs, isOnlyCopy: row[19] ? true : undefined },
+        : {
+            sizeBytes,
+            mtimeUs: row[8],
+            id: row[9] ?? undefined,
+            committedMs,
+            isOnlyCopy: row[19] ? true : undefined,
+            member: row[20] === null ? undefined : parseMember(row[20]),
+          },
     fileId: row[11] ?? undefined,
     sourceMetadata: row[12] ?? undefined,
     copyMetadata: row[13] ?? undefined,

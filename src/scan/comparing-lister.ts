@@ -18,6 +18,7 @@ import {
   type ScanPage,
   type TreeLister,
 } from './listing.ts';
+import type { PackedCopies } from './packed-copies.ts';
 
 const LEFTOVERS_PER_PAGE = 500;
 
@@ -28,6 +29,8 @@ export interface Sides {
   readonly profiles: StoreProfiles;
   /** Present if the stores list only the paths of this change set. */
   readonly changes?: ChangeSet;
+  /** Present if the job writes packs. */
+  readonly packed?: PackedCopies;
 }
 
 /** A pass that only looks for stale files lists a directory at the destination only if the catalogue suggests one. */
@@ -135,7 +138,29 @@ class DirectoryComparison {
         isThere = (await this.#listFolder(index, pending.pop() as RelativePath, subdirectories)) || isThere;
       }
     }
-    return isThere;
+    const { packed } = this.#sides;
+    return (packed !== undefined && (await this.#listPacked(packed, this.#path))) || isThere;
+  }
+
+  /**
+   * Adds the packed copies whose names no loose file has. A directory counts as there while packs hold files below it, even if
+   * someone has removed it because it looked empty. Returns whether it has added anything.
+   */
+  async #listPacked(packed: PackedCopies, directory: RelativePath): Promise<boolean> {
+    const countBefore = this.#copyCount;
+    const { isFlat } = this.#sides.source.capabilities;
+    const wanted = this.#sides.changes?.pathsIn(directory);
+    const isMissing = (entry: PathAndKind): boolean =>
+      wanted?.has(entry.path) !== false && this.#copies.get(pathKeyOf(entry)) === undefined;
+    const factories = this.#sides.destinations.map((_, index) => this.#copyFactory(index));
+    const add = (entry: Entry, index: number): void => this.#addCopy(factories[index]!(entry));
+    for (const { entry, destinationIndex } of await packed.membersIn(directory))
+      if (isMissing(entry)) add(entry, destinationIndex);
+    for (const path of packed.subdirectoriesOf(directory, (each) => isMissing({ path: each, kind: 'directory' }))) {
+      if (isFlat) await this.#listPacked(packed, path);
+      else add({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 }, 0);
+    }
+    return this.#copyCount > countBefore;
   }
 
   /** With `subdirectories`, the directories that it finds are added there, and are no copies. */
@@ -147,6 +172,7 @@ class DirectoryComparison {
       for await (const { entries } of folder.list(path, undefined, this.#signal)) {
         hasListed ||= entries.length > 0;
         for (const entry of entries) {
+          if (entry.path === this.#sides.packed?.folder) continue;
           if (subdirectories !== undefined && entry.kind === 'directory') subdirectories.push(entry.path);
           else this.#addCopy(toCopy(entry));
         }

@@ -3,6 +3,7 @@
 import type { Selector } from '../config/selection/selector.ts';
 import type { Entry, Finding } from '../model/entry.ts';
 import { trashes } from '../model/job.ts';
+import { isPackPath } from '../model/pack.ts';
 import { isReserved } from '../model/reserved-names.ts';
 import { isTemporaryPath } from '../stores/temporary-name.ts';
 import type { CatalogueView } from './catalogue-view.ts';
@@ -58,8 +59,9 @@ export class LeftoverPlanner {
   isRemovable(copy: ListedCopy, record: CatalogueRecord | undefined): boolean {
     const view = this.#view;
     const finding = this.#findingFor(copy, record);
-    // A temporary may belong to a job that is running.
-    const isProtected = finding === 'extra' && (isTemporaryPath(copy.path) || record?.copy?.isOnlyCopy);
+    // A temporary may belong to a job that is running, and another job's pack holds that job's copies.
+    const isProtected =
+      finding === 'extra' && (isTemporaryPath(copy.path) || isPackPath(copy.path) || record?.copy?.isOnlyCopy);
     return trashes(view.settings, finding) && !isProtected && !view.hasFailedInThisRun(record);
   }
 
@@ -77,7 +79,7 @@ export class LeftoverPlanner {
     if (goesToTrash) counts.removable += 1;
     // An empty directory holds nothing that might be the only copy, so nobody is asked about it.
     if (isCounted) counts[copy.kind === 'directory' ? 'extra' : finding] += 1;
-    if (isCounted || goesToTrash) findings.push(findingAbout(copy, finding, goesToTrash));
+    if (isCounted || goesToTrash) findings.push(findingAbout(copy, finding, goesToTrash, record?.copy));
   }
 
   /** Returns undefined for something that the pass does not look for, or that the filters leave out. */

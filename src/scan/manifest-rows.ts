@@ -18,7 +18,7 @@ const BARE_FILE = formatDescription({ type: 'file', lacks: [] });
 /** The fields of a line that follow its path. SQLite formats them much faster than JavaScript. */
 const FIELDS = `'"size":' || copy_size || ',"mtimeUs":' || coalesce(mtime, copy_mtime)
   || iif(mtime != copy_mtime, ',"copyMtimeUs":' || copy_mtime, '') || iif(checksum != '', ',"checksum":"' || checksum || '"', '')
-  || ',' || coalesce(description, '${BARE_FILE}') || ',"recordedMs":' || coalesce(recorded, copy_committed, 0)`;
+  || coalesce(',"pack":' || member, '') || ',' || coalesce(description, '${BARE_FILE}') || ',"recordedMs":' || coalesce(recorded, copy_committed, 0)`;
 const PATH_KEY = `iif(directories.name = @scope, '', substr(directories.name, length(@scope) + 1) || '/') || entries.name`;
 
 type RemovalRow = [directory: string, name: RelativePath, recordedMs: number];

@@ -1,4 +1,5 @@
 import type { Entry, Finding } from '../model/entry.ts';
+import type { RecordedCopy } from '../model/recorded-copy.ts';
 import { addToScanCounts, emptyScanCounts, type FoundDirectory, type ScanCounts } from '../model/scan.ts';
 import type { ListedCopy } from './listing.ts';
 
@@ -46,7 +47,7 @@ export function joinPlans(first: PlannedPage, second: PlannedPage): PlannedPage 
 }
 
 /** A finding about something at the destination. It has no size of its own, because no bytes are to be copied. */
-export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: boolean): Entry {
+export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: boolean, recorded?: RecordedCopy): Entry {
   const { path, kind, sizeBytes, mtimeUs = copy.listedUs, id, destinationIndex } = copy;
   return {
     path,
@@ -54,6 +55,11 @@ export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: bo
     sizeBytes: 0,
     mtimeUs,
     mark: isRemovable ? 'trash' : undefined,
-    details: { finding, destinationIndex, listedCopy: { sizeBytes, mtimeUs, id } },
+    details: {
+      finding,
+      destinationIndex,
+      listedCopy: { sizeBytes, mtimeUs, id },
+      recordedCopy: finding === 'stale' && recorded?.member ? recorded : undefined,
+    },
   };
 }

@@ -75,7 +75,7 @@ describe('kill -9', () => {
     await until('a temporary', () => temporariesIn(site.destination).some((path) => !path.includes('probe')));
     await breakpoint.untilHit();
     await site.kill('worker');
-    expect(filesIn(site.destination)).toEqual(temporariesIn(site.destination));
+    expect(filesIn(site.destination).filter((path) => !isTemporary(path))).toEqual([]);
     breakpoint.remove();
     await expectRecovery(site);
   });

@@ -38,6 +38,7 @@ const PUSH_POLICY: Partial<JobSettings> = {
   auditMode: 'simple',
   preserve: ['none'],
   manifest: false,
+  pack: 'off',
   srcOverflowPrefix: undefined,
 };
 const EPOCH = 1;

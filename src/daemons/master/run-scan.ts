@@ -119,6 +119,7 @@ export class RunScan {
       const request = this.#requestFor(run, profiles);
       await manifest.removeIfUnwanted(run, request);
       if (!run.scanFinished) {
+        if (run.pass.check > 0 && !(await manifest.cleanPacks(run, request))) return;
         const prepared = await scanner.call('prepare', request);
         if (run.pass.number === 0) await manifest.updateIfDue(run, request);
         await this.#scanPass(scanner, request, prepared, (planned) => {
@@ -126,7 +127,7 @@ export class RunScan {
           return threads;
         });
       } else if (awaitsManifest(run)) {
-        await manifest.finish(run, request);
+        if (!request.isLastRun || (await manifest.cleanPacks(run, request))) await manifest.finish(run, request);
         this.#announce();
       } else if (await this.#advance(run, request, trashGate)) {
         this.#announce();
@@ -150,6 +151,7 @@ export class RunScan {
       profiles,
       pools: poolsOf(system.settings),
       cataloguePath: home.cataloguePath(job.id),
+      jobId: job.id,
       runId: id,
       pass,
       isLastRun: !hasRunsLeft(job.settings, job.scheduleState),
@@ -253,6 +255,10 @@ export class RunScan {
       eventsAfter: (sequence) => ledger.catalogueEvents.pageAfter(this.#run.job.id, sequence),
       addUpdates: (updates) => ledger.catalogueEvents.addUpdates(runId, updates),
       addWarnings: (warnings) => ledger.runs.addWarnings(runId, warnings),
+      hasTasks: async () => {
+        const { pending = 0, dispatched = 1 } = (await ledger.runs.get(runId))?.tasks ?? {};
+        return pending + dispatched > 0;
+      },
       chooseFolders: async (sizes, preferredIndex) => (this.#folderSpace as FolderSpace).choose(sizes, preferredIndex),
       commit: async (step) => {
         await ledger.scans.commit(runId, step, name);

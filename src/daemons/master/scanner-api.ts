@@ -46,6 +46,8 @@ export interface ScannerApi {
   updateCatalogue(cataloguePath: string): Promise<void>;
   /** Does `updateCatalogue`, and then brings the manifest in each destination folder up to date. */
   updateManifest(request: ScanRequest, run: RunState): Promise<void>;
+  /** Rewrites the job's packs that hold dead members. It updates the manifest on the way. */
+  cleanPacks(request: ScanRequest, run: RunState): Promise<void>;
   removeManifest(request: ScanRequest, jobId: string): Promise<void>;
   /** The next two read the catalogue as `updateCatalogue` has left it. */
   withoutMoved(request: ScanRequest, findings: readonly Entry[]): Promise<Entry[]>;
@@ -62,5 +64,7 @@ export interface MasterApi extends ScanJournal {
   eventsAfter(sequence: number): Promise<CatalogueEventPage>;
   addUpdates(updates: readonly CatalogueUpdate[]): Promise<void>;
   addWarnings(warnings: readonly string[]): Promise<void>;
+  /** Whether any task of the run is pending or dispatched. */
+  hasTasks(): Promise<boolean>;
   chooseFolders: FolderChooser;
 }

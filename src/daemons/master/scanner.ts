@@ -1,15 +1,15 @@
 // One thread of the isolated process that scans a run for the master.
 
 import { Selector } from '../../config/selection/selector.ts';
-import { catalogueScopeOf } from '../../ledger/codecs/catalogue-scope.ts';
+import { catalogueScopeOf, ownPackFolderOf } from '../../ledger/codecs/catalogue-scope.ts';
 import { ChangeSet, type Change, type FeedCursor, type FeedPoint } from '../../model/change-feed.ts';
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, isStoreWide } from '../../model/ferry-error.ts';
 import { keepsHardLinks, keepsHoles, keepsMetadata, writesManifest } from '../../model/job-policy.ts';
-import { destinationFoldersOf, isAudit, trashes, type JobSettings } from '../../model/job.ts';
+import { destinationFoldersOf, destinationsOf, isAudit, trashes, type JobSettings } from '../../model/job.ts';
+import type { DestinationLocation } from '../../model/location.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
-import { makeOwnFolders, removeManifest, updateManifest, type RunState } from './manifest/job-manifest.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
@@ -21,6 +21,7 @@ import { checkDestination } from '../../scan/destination-check.ts';
 import { readFeed, watchFeed, type FeedNews } from '../../scan/feed-reader.ts';
 import { placeFiles, withWholeDirectories } from '../../scan/folder-plan.ts';
 import { firstNamesIn, orderHardLinks, pairHardLinks } from '../../scan/link-order.ts';
+import { PackedCopies } from '../../scan/packed-copies.ts';
 import { actionPolicyOf } from '../../scan/plan-action.ts';
 import { Planner } from '../../scan/planner.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
@@ -29,6 +30,7 @@ import { TreeWalker, type FailedListings, type WalkOptions } from '../../scan/tr
 import { AbsenceProver } from '../../stores/absence.ts';
 import type { ChangeFeed, Source } from '../../stores/contract.ts';
 import { realPathSoFar } from '../../stores/fs/local/volumes.ts';
+import { PackedFiles } from '../../stores/manifest/packed-files.ts';
 import { warningsAbout } from '../../stores/manifest/source-manifests.ts';
 import { openChangeFeed, openDestinationReaders, openListedSource, openSource } from '../../stores/open.ts';
 import { refusingOwnFolders } from '../../stores/own-folder.ts';
@@ -37,6 +39,8 @@ import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/
 import { asFolder } from '../../system/mount-table.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { SpillMap } from '../../util/spill-map.ts';
+import { makeOwnFolders, removeManifest, updateManifest, type RunState } from './manifest/job-manifest.ts';
+import { cleanPacks } from './manifest/pack-cleaner.ts';
 import type { MasterApi, PreparedPass, ScannerApi, ScanRequest } from './scanner-api.ts';
 
 export function serveScanner(): ScannerApi {
@@ -104,6 +108,22 @@ class Scanner implements ScannerApi {
       await this.#applyNewEvents(catalogue);
       await updateManifest(request, catalogue, run, manifestIndexBeside(request.cataloguePath));
     });
+  }
+
+  cleanPacks(request: ScanRequest, run: RunState): Promise<void> {
+    const { settings, jobId, cataloguePath } = request;
+    const packFolder = ownPackFolderOf(settings, jobId) as RelativePath;
+    return withCatalogue(cataloguePath, (catalogue) =>
+      cleanPacks({ ...request, runNumber: run.run, packFolder }, catalogue.packRowsOf(catalogueScopeOf(settings)), {
+        hasTasks: () => this.#master.call('hasTasks'),
+        record: async (updates) => {
+          if (updates.length > 0) await this.#master.call('addUpdates', updates);
+          await this.#applyNewEvents(catalogue);
+        },
+        updateManifest: () => updateManifest(request, catalogue, run, manifestIndexBeside(cataloguePath)),
+        addWarning: (warning) => this.#master.call('addWarnings', [warning]),
+      }),
+    );
   }
 
   removeManifest(request: ScanRequest, jobId: string): Promise<void> {
@@ -185,12 +205,23 @@ class Scanner implements ScannerApi {
     const firstNames = catalogue?.firstNamesOf(passKeyOf(request)) ?? firstNamesIn(auditedNames);
     const orderLinks: WalkOptions['orderLinks'] = (page) =>
       view === undefined ? pairHardLinks(page, firstNames) : orderHardLinks(page, firstNames, view.hasCopies);
+    const packFolder = ownPackFolderOf(settings, request.jobId);
+    let packed: PackedCopies | undefined;
+    let auditedPacks: PackedFiles | undefined;
     try {
+      if (catalogue === undefined) auditedPacks = await this.#loadPackedFiles(settings, await destinations());
+      else if (packFolder !== undefined)
+        packed = new PackedCopies(
+          packFolder,
+          catalogue.packRowsOf(catalogueScopeOf(settings)),
+          request,
+          await destinations(),
+        );
       const walker = new TreeWalker({
         settings,
         ...(view === undefined
-          ? { source: auditListing(source, await destinations()) }
-          : await this.#importOptions(request, view, source, destinations)),
+          ? { source: auditListing(source, await destinations(), auditedPacks) }
+          : await this.#importOptions(request, view, source, destinations, packed)),
         orderLinks: keepsHardLinks(settings, profiles) ? orderLinks : undefined,
         describe: (directory) => manifests?.describe(directory),
         planner: new Planner(new Selector(settings, Date.now), actionPolicyOf(settings), view),
@@ -200,7 +231,7 @@ class Scanner implements ScannerApi {
       setHeapGrowthFor('scanning');
       return await walker.walk(earlierFailures);
     } finally {
-      auditedNames.close();
+      for (const index of [auditedNames, packed, auditedPacks]) index?.close();
       for (const store of [source, ...((await opening?.catch(() => [])) ?? [])]) store.close();
     }
   }
@@ -210,6 +241,7 @@ class Scanner implements ScannerApi {
     view: CatalogueView,
     wholeSource: Source,
     destinations: () => Promise<Source[]>,
+    packed: PackedCopies | undefined,
   ): Promise<Pick<WalkOptions, 'source' | 'place'>> {
     const { profiles } = request;
     const changes = request.changes && new ChangeSet(request.changes);
@@ -223,7 +255,7 @@ class Scanner implements ScannerApi {
       narrowed(store, profiles.destinations[index]),
     );
     return {
-      source: isComparing ? comparingLister({ source, destinations: copies, profiles, changes }, view) : source,
+      source: isComparing ? comparingLister({ source, destinations: copies, profiles, changes, packed }, view) : source,
       place: hasSeveralFolders
         ? (directory, page) =>
             placeFiles(
@@ -234,6 +266,14 @@ class Scanner implements ScannerApi {
             )
         : undefined,
     };
+  }
+
+  #loadPackedFiles(settings: JobSettings, readers: readonly Source[]): Promise<PackedFiles | undefined> {
+    const holders = readers.map((source, index) => {
+      const { prefix, type } = destinationsOf(settings)[index] as DestinationLocation;
+      return { source, prefix, isLocal: type === 'local' };
+    });
+    return PackedFiles.load(holders, (warnings) => this.#master.call('addWarnings', warnings), NEVER_ABORTED);
   }
 
   #journal(): ScanJournal {

@@ -1,12 +1,14 @@
 // Gives a file that is at the destination already the metadata of its source, and records what it then has.
 
+import type { Entry } from '../../model/entry.ts';
 import { keepsModes } from '../../model/job-policy.ts';
 import { isBucket } from '../../model/location.ts';
-import type { Entry } from '../../model/entry.ts';
 import type { Outcome } from '../../model/outcome.ts';
+import { memberInIdentity } from '../../model/pack.ts';
 import type { FileStat, Source } from '../../stores/contract.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
+import { hasMemberMetadata } from '../packs/member-metadata.ts';
 
 /** Returns the copy's new status, or undefined if only a new copy can have the right metadata. */
 export async function alignMetadata(
@@ -17,6 +19,10 @@ export async function alignMetadata(
 ): Promise<FileStat | undefined> {
   const { destination, guard, recorder, comparison, leaseGuard, signal } = context;
   const { entry } = item;
+  if (memberInIdentity(copy.identity) !== undefined) {
+    const needsOwnCopy = original.linkKey !== undefined && recorder.keepsHardLinks;
+    return !needsOwnCopy && hasMemberMetadata(context, original, copy) ? copy : undefined;
+  }
   const target =
     copy.kind === 'symlink'
       ? guard.targetFor(original.metadata, 'symlink')

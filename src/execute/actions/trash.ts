@@ -7,6 +7,7 @@ import { parentOf } from '../../model/relative-path.ts';
 import { filesAt, isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
+import { trashMember } from '../packs/member-trash.ts';
 import { withRetries } from '../retries.ts';
 
 export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> {
@@ -15,7 +16,11 @@ export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> 
   return withRetries(context, item, async (startMs) => {
     if (!(await mayRemove(context, entry)) || (await hasChangedSinceScan(context, entry)))
       return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
-    const trashed = await destination.moveToTrash(entry.path, trashFolder, signal, entry.details?.destinationIndex);
+    const member = entry.details?.recordedCopy?.member;
+    const file = await destination.moveToTrash(entry.path, trashFolder, signal, entry.details?.destinationIndex);
+    const trashed = member === undefined ? file : await trashMember(context, item, member);
+    if (trashed === undefined && member !== undefined)
+      return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
     if (trashed === undefined) {
       // Under a lost mount, every file seems to be absent.
       await destination.check(signal);

@@ -3,6 +3,7 @@
 
 import { hasKind } from '../../model/ferry-error.ts';
 import { failedOutcome, type Outcome } from '../../model/outcome.ts';
+import { FULL_PACK_BYTES } from '../../model/pack.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { outcomeForTakenName } from '../actions/existing-copy.ts';
 import { HANDLERS } from '../actions/handlers.ts';
@@ -28,6 +29,8 @@ export class GroupCommit {
   readonly #context: ActionContext;
   readonly #listener: GroupListener;
   #waiting: PendingOutcome[] = [];
+  #heldBytes = 0;
+  #draining: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #commits: Promise<void> = Promise.resolve();
 
@@ -37,9 +40,14 @@ export class GroupCommit {
     this.#listener = listener;
   }
 
-  add(item: WorkItem, outcome: Outcome): void {
+  /** If the group is full, this returns a promise. The caller must wait for that before it copies another file. */
+  add(item: WorkItem, outcome: Outcome): Promise<void> | undefined {
     this.#waiting.push({ item, outcome });
+    this.#heldBytes += this.#context.strategy.bytesHeldFor?.(item) ?? 0;
     this.#timer ??= setTimeout(() => void this.flush(), this.#waitMs());
+    if (this.#heldBytes < FULL_PACK_BYTES) return undefined;
+    this.#draining ??= this.flush();
+    return this.#draining;
   }
 
   /** Resolves once everything that was added has been recorded, or has been reported to `onFailure`. */
@@ -50,6 +58,8 @@ export class GroupCommit {
       this.#timer = undefined;
       const group = this.#waiting;
       this.#waiting = [];
+      this.#heldBytes = 0;
+      this.#draining = undefined;
       try {
         if (group.length > 0) await this.#commit(group);
       } catch (error) {
@@ -61,9 +71,10 @@ export class GroupCommit {
   }
 
   #waitMs(): number {
-    const { byteLimiter, fileLimiter, openedMs } = this.#context;
-    const maxMs = byteLimiter.isLimited || fileLimiter.isLimited ? LIMITED_WAIT_MS : WAIT_MS;
-    return Math.min(maxMs, FIRST_WAIT_MS + performance.now() - openedMs);
+    const { byteLimiter, fileLimiter, openedMs, strategy } = this.#context;
+    const isLimited = byteLimiter.isLimited || fileLimiter.isLimited;
+    if (strategy.groupWaitMs !== undefined) return strategy.groupWaitMs[isLimited ? 'limited' : 'unlimited'];
+    return Math.min(isLimited ? LIMITED_WAIT_MS : WAIT_MS, FIRST_WAIT_MS + performance.now() - openedMs);
   }
 
   async #commit(group: readonly PendingOutcome[]): Promise<void> {

@@ -4,6 +4,7 @@ import { FerryError } from '../../model/ferry-error.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { idInIdentity, matchCopy, type RecordedCopy } from '../../model/recorded-copy.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
+import type { NameClaim } from '../../model/task.ts';
 import { compareTimes } from '../../model/time.ts';
 import type { FileStat } from '../../stores/contract.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
@@ -55,10 +56,8 @@ export async function makeWay(
   const others = files.filter(
     (file) => recorded === undefined || recorded.isOnlyCopy || !isRecordedCopy(context, recorded, file),
   );
-  if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.isInFlight))) {
-    const detail = `the job ${claim.jobName} has copied a file of this name from another source`;
-    throw new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);
-  }
+  if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.mayBeHidden)))
+    throw claimedError(claim);
   for (const { kind, sizeBytes, mtimeUs, destinationIndex } of others) {
     const isOwnUnrecordedCopy =
       item.isInDoubt &&
@@ -67,6 +66,11 @@ export async function makeWay(
     if (kind !== 'directory' && !isOwnUnrecordedCopy)
       item.trashed = await destination.moveToTrash(entry.path, trashFolder, signal, destinationIndex);
   }
+}
+
+export function claimedError({ jobName }: NameClaim): FerryError {
+  const detail = `the job ${jobName} has copied a file of this name from another source`;
+  return new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);
 }
 
 export function withTrashed(outcome: Outcome, { trashed }: WorkItem): Outcome {

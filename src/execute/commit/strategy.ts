@@ -11,6 +11,8 @@ import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import type { WholeFileTarget } from '../stream/write-target.ts';
 
 export interface CommitStrategy {
+  /** How long a group waits for more files, with and without a rate limit, if that is not the usual time. */
+  readonly groupWaitMs?: { readonly unlimited: number; readonly limited: number };
   /** Takes over or removes what earlier attempts at the task have left at the destination. */
   recover(request: RecoveryRequest): Promise<Recovered>;
   /**
@@ -18,6 +20,8 @@ export interface CommitStrategy {
    * With `wholeTarget`, a small file goes there instead.
    */
   write(item: WorkItem, wholeTarget?: WholeFileTarget): Promise<CopyResult | undefined>;
+  /** The memory that the item's copy takes until its group is committed. */
+  bytesHeldFor?(item: WorkItem): number;
   /** Removes what has been written for an entry, and its checkpoint. */
   abandon(item: WorkItem): Promise<void>;
   /** Whether a file that has taken the entry's name may be ferry's own copy, from a try that seemed to fail. */

@@ -2,6 +2,7 @@
 // cost more than the system calls.
 
 import type { SourceFile } from '../../stores/contract.ts';
+import { servedFromMemory } from '../../stores/read-all.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { digestOf } from './digest.ts';
@@ -64,7 +65,11 @@ export async function copyOpenFile(
     await readInto(content, context, file);
     await file.requireUnchanged(signal);
     const readMs = waits.note('source', startMs);
-    if (file.isRemoved) return serveFromMemory(file, Buffer.from(content));
+    if (file.isRemoved) {
+      // The file is changed in place, since its other methods may depend on its identity.
+      Object.assign(file, servedFromMemory(Buffer.from(content)));
+      return undefined;
+    }
     const algorithms = [needsMd5(context, file) ? 'MD5:' : undefined, needsCrc64(file) ? 'CRC64:' : undefined];
     const digest = await digestOf(content, algorithms);
     verifySourceChecksums(file, digest);
@@ -97,18 +102,4 @@ async function readInto(content: Buffer, { byteLimiter, signal }: ShardContext, 
   } finally {
     reader.close();
   }
-}
-
-/** The file is changed in place, since its other methods may depend on its identity. */
-function serveFromMemory(file: SourceFile, content: Buffer): undefined {
-  file.requireUnchanged = async () => {};
-  file.range = (offsetBytes) => {
-    let position = offsetBytes;
-    return {
-      async read(into) {
-        position += content.copy(into, 0, position);
-      },
-      close: () => {},
-    };
-  };
 }

@@ -72,6 +72,7 @@ const RECORDED_COPY = objectCodec<RecordedCopy>({
   id: 'id',
   committedMs: 'committedMs',
   isOnlyCopy: 'isOnlyCopy',
+  member: 'member',
 });
 
 const ORIGIN = objectCodec<MoveOrigin>({
@@ -100,6 +101,7 @@ export const MANIFEST_REFERENCE_CODEC = objectCodec<ManifestReference>({
   line: 'line',
   firstSource: 'firstSource',
   root: 'root',
+  member: 'member',
 });
 
 export const LINK_TARGET_CODEC = objectCodec<LinkTarget>({

@@ -1,12 +1,27 @@
-// The catalogue and the ledger store the results of both functions, so their forms must not change.
+// The catalogue and the ledger store the results of these functions, so their forms must not change.
 
 import { createHash } from 'node:crypto';
 import type { JobSettings } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
+import { packFolderOf, writesPacks } from '../../model/pack.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
 
 /** Names the two sides that a catalogue entry is true of. A copy that was made in one scope does not count in another. */
 export function catalogueScopeOf({ source, destination, jobType }: JobSettings): string {
   return JSON.stringify([jobType, describeLocation(source), describeLocation(destination)]);
+}
+
+/** With date macros, each pair of folders has a manifest of its own. */
+export function manifestIdOf(settings: JobSettings, jobId: string): string {
+  return createHash('sha256')
+    .update(jobId + catalogueScopeOf(settings))
+    .digest('hex')
+    .slice(0, 12);
+}
+
+/** Returns the folder of the job's packs, or undefined if it writes none. */
+export function ownPackFolderOf(settings: JobSettings, jobId: string): RelativePath | undefined {
+  return writesPacks(settings) ? packFolderOf(manifestIdOf(settings, jobId)) : undefined;
 }
 
 /** In a variant, this word is the only one that shapes a copy's content. */

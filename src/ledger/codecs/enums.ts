@@ -43,6 +43,7 @@ export const CATALOGUE_UPDATE_CODEC = enumCodec<CatalogueUpdate['kind']>({
   replaced: 'replaced',
   excluded: 'passed-over',
   gone: 'gone',
+  repacked: 'repacked',
 });
 
 /** The column `runs.failure` holds free text, except for these two values. */

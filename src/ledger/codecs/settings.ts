@@ -133,6 +133,8 @@ function jobSettingsCodec(protect: Protect): Codec<JobSettings> {
     ownerMap: ['ownerMap', OWNER_MAP],
     manifest: 'manifest',
     srcManifest: 'srcManifest',
+    pack: 'pack',
+    packBelow: 'packBelow',
     storageClass: 'storageClass',
     isServerSideEncryption: 'isServerSideEncryption',
     destKmsKeyId: 'destKmsKeyId',

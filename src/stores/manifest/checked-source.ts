@@ -1,15 +1,20 @@
 // Holds each entry of a source to what its manifest says, and gives it the metadata that its folder could not hold.
 
 import type { Attributes, Entry } from '../../model/entry.ts';
+import { escapeBytes } from '../../model/escape.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { lineOf, type ManifestLine } from '../../model/manifest.ts';
 import { hasAcl, type Feature, type Metadata } from '../../model/metadata.ts';
 import { isSameOwner } from '../../model/owner.ts';
 import { CAPABILITY, SET_ID_BITS } from '../../model/permissions.ts';
+import type { PackMember } from '../../model/recorded-copy.ts';
+import type { RelativePath } from '../../model/relative-path.ts';
 import { compareTimes, formatTime, precisionShownBy } from '../../model/time.ts';
 import { CRC32C } from '../../util/crc.ts';
 import type { FileStat, Source, SourceFile, WholeFile } from '../contract.ts';
 import { withMethods } from '../middleware/intercept.ts';
+import { openMember, PackReader } from '../packs/pack-reader.ts';
+import type { TarEntry } from '../packs/tar.ts';
 import { UNREADABLE_LINKS } from '../temporary-name.ts';
 
 /** With `prefersNames`, a manifest's names for users and groups count even where the folder has held ids for them. */
@@ -35,17 +40,19 @@ export function checkedAgainstManifests(source: Source, prefersNames: boolean): 
 class LineChecker {
   readonly #source: Source;
   readonly #prefersNames: boolean;
+  readonly #packs: PackReader;
 
   constructor(source: Source, prefersNames: boolean) {
     this.#source = source;
     this.#prefersNames = prefersNames;
+    this.#packs = new PackReader(source);
   }
 
   /** A directory holds nothing that its line does not, so one that is missing is no error. */
   async stat(listed: Entry, signal: AbortSignal): Promise<FileStat> {
     const line = lineOf(listed.manifest!);
     const hasNothingToAdd = line.type === 'directory' && this.#source.capabilities.lacksDirectoryTimes;
-    const found = hasNothingToAdd ? undefined : await this.#source.stat(listed.path, signal, listed);
+    const found = hasNothingToAdd ? undefined : await this.#find(listed, signal);
     const isOnlyInManifest =
       line.type === 'directory' ? found?.kind !== 'directory' : found === undefined && line.lacks.includes('symlink');
     if (isOnlyInManifest)
@@ -59,7 +66,12 @@ class LineChecker {
   /** The file is changed in place, since its methods may depend on its identity. */
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {
     const line = lineOf(listed.manifest!);
-    const file = await this.#source.open(listed, signal).catch(async (error: unknown) => {
+    const { member } = listed.manifest!;
+    const opening =
+      member === undefined
+        ? this.#source.open(listed, signal)
+        : this.#readMember(listed.path, member, signal).then((entry) => openMember(entry, member));
+    const file = await opening.catch(async (error: unknown) => {
       if (hasKind(error, 'not-found', 'conflict')) await this.stat(listed, signal);
       throw error;
     });
@@ -73,7 +85,7 @@ class LineChecker {
       await file.close();
       throw error;
     }
-    return Object.assign(file, this.#supplied(line, file.metadata), {
+    return Object.assign(file, this.#supplied(line, member ? undefined : file.metadata), {
       signature: file.signature && { ...file.signature, linkKey: listed.linkKey },
       firstChecksum: line.checksum || undefined,
       hasHoles: file.hasHoles || line.lacks.includes('sparse'),
@@ -84,6 +96,7 @@ class LineChecker {
   async readWhole(listed: Entry, into: Buffer): Promise<WholeFile | undefined> {
     const line = lineOf(listed.manifest!);
     const file =
+      listed.manifest!.member === undefined &&
       line.checksum.startsWith('CRC32C:') &&
       !line.lacks.includes('sparse') &&
       (await this.#source.readWhole?.(listed, into));
@@ -103,6 +116,25 @@ class LineChecker {
     const found = line.lacks.includes('symlink') ? target : await this.#source.readLink?.(listed.path, signal);
     if (found?.equals(target) === false) throw editedError('the link leads elsewhere');
     return target;
+  }
+
+  /** A member's metadata is left out, since the manifest has it and no checksum covers the member's own. */
+  async #find(listed: Entry, signal: AbortSignal): Promise<FileStat | undefined> {
+    const { member } = listed.manifest!;
+    if (member === undefined) return this.#source.stat(listed.path, signal, listed);
+    const { kind, sizeBytes, mtimeUs } = await this.#readMember(listed.path, member, signal);
+    return { kind, sizeBytes, mtimeUs };
+  }
+
+  async #readMember(path: RelativePath, member: PackMember, signal: AbortSignal): Promise<TarEntry> {
+    try {
+      return await this.#packs.read(path, member, signal);
+    } catch (error) {
+      if (!(error instanceof FerryError) || !hasKind(error, 'not-found', 'conflict', 'corrupt')) throw error;
+      const isDamaged = error.kind === 'corrupt';
+      const detail = isDamaged ? error.detail : `it is missing: the source lacks its pack ${escapeBytes(member[0])}`;
+      throw new FerryError('manifest', detail, { side: 'source', retryable: isDamaged, cause: error });
+    }
   }
 
   #requireUnedited(line: ManifestLine, found: Attributes): void {

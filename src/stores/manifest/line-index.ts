@@ -50,7 +50,8 @@ export class LineIndex {
     database.exec(`pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192;
       create table if not exists manifests (id integer primary key, root text, name text, source text, digest text, unique (root, name));
       create table if not exists lines (directory text, name text, manifest integer, role text, line text, recorded_ms integer,
-        primary key (directory, name, manifest)) without rowid`);
+        primary key (directory, name, manifest)) without rowid;
+      create table if not exists packs (path text, manifest integer, primary key (path, manifest)) without rowid`);
     this.#database = database;
     this.#put = database.prepare('insert or replace into lines values (?, ?, ?, ?, ?, ?)');
     this.#imply = database.prepare(
@@ -89,7 +90,9 @@ export class LineIndex {
     for (const { id } of outdated)
       database
         .transaction(() =>
-          database.exec(`delete from lines where manifest = ${id}; delete from manifests where id = ${id}`),
+          database.exec(
+            `delete from lines where manifest = ${id}; delete from packs where manifest = ${id}; delete from manifests where id = ${id}`,
+          ),
         )
         .immediate();
     return rows.filter((row) => !outdated.includes(row)).map(({ name }) => name);
@@ -107,10 +110,20 @@ export class LineIndex {
     this.#database.prepare('update manifests set digest = ? where id = ?').run(digest, id);
   }
 
+  /** Notes a pack that the manifest's lines stand for, or its whole folder of packs. */
+  addPack(id: number, path: RelativePath): void {
+    this.#database.prepare('insert or ignore into packs values (?, ?)').run(path, id);
+  }
+
+  hasPack(path: RelativePath): boolean {
+    return this.#database.prepare('select 1 from packs where path = ?').get(path) !== undefined;
+  }
+
   /** A later line for a path takes the place of an earlier one. */
   addLines(id: number, root: RelativePath, lines: Iterable<[text: string, line: ManifestLine | RemovalLine]>): void {
     const addAll = this.#database.transaction(() => {
       let lastDirectory = root;
+      let lastPack: RelativePath | undefined;
       for (const [text, line] of lines) {
         const path = line.path === ROOT ? root : childOf(root, line.path);
         const role = 'removed' in line ? 'removal' : line.path === ROOT ? 'top' : 'entry';
@@ -123,6 +136,9 @@ export class LineIndex {
           text,
           line.recordedMs,
         );
+        const pack = 'member' in line ? line.member?.[0] : undefined;
+        if (pack !== undefined && pack !== lastPack) this.addPack(id, childOf(root, pack));
+        lastPack = pack;
         if (role !== 'entry' || directory === lastDirectory) continue;
         lastDirectory = directory;
         for (let above = directory; above.length > root.length; above = parentOf(above))

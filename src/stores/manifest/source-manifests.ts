@@ -6,7 +6,16 @@ import { pathKeyOf, type Entry, type PathAndKind } from '../../model/entry.ts';
 import { escapeLine } from '../../model/escape.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { parseLine, type ManifestLine, type ManifestReference, type RemovalLine } from '../../model/manifest.ts';
-import { isSafePath, parentOf, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
+import { isPackPath } from '../../model/pack.ts';
+import {
+  childOf,
+  isSafePath,
+  parentOf,
+  pathFrom,
+  ROOT,
+  withAncestors,
+  type RelativePath,
+} from '../../model/relative-path.ts';
 import { isReserved } from '../../model/reserved-names.ts';
 import { SpillMap } from '../../util/spill-map.ts';
 import type { ListingPage, Source } from '../contract.ts';
@@ -41,7 +50,8 @@ export interface ManifestOptions {
 export class SourceManifests {
   /**
    * The source, with listings in which each entry has its `manifest`. They also show the entries that a manifest lists and
-   * the source lacks, so that each of those gets a task, and fails by name.
+   * the source lacks, so that each of those gets a task, and fails by name. A packed file is such an entry too, and
+   * is read from its pack. The packs themselves are not shown.
    */
   readonly source: Source;
   readonly #plain: Source;
@@ -146,7 +156,8 @@ export class SourceManifests {
   ): AsyncGenerator<ListingPage> {
     const seen = new SpillMap<true>();
     try {
-      for await (const { entries, cursor } of pages) {
+      for await (const { entries: listed, cursor } of pages) {
+        const entries = listed.filter(({ path }) => !isPackPath(path) || !index.hasPack(path));
         for (const entry of entries) seen.set(pathKeyOf(entry), true);
         const lines = index.linesOf(directory, entries);
         yield {
@@ -203,8 +214,10 @@ export class SourceManifests {
     const current = index.keepOnly(root, new Map([...byName].map(([name, manifest]) => [name, digestOf(manifest)])));
     for (const [name, manifest] of byName) {
       if (current.includes(name)) continue;
-      const { source, top, parts } = manifest.header;
+      const { source, top, parts, packs, isWhole } = manifest.header;
       const id = index.addManifest(root, name, source);
+      // A manifest that is not whole may lack the members of its latest packs. Those packs are then copied as they are.
+      if (packs !== undefined && isWhole) index.addPack(id, childOf(root, pathFrom(packs)));
       await withManifestErrors(manifest, async () => {
         if (top !== undefined) index.addLines(id, root, this.#parse([JSON.stringify(top)], true));
         for (const part of parts) {
@@ -285,8 +298,13 @@ function missingAmong(index: LineIndex, directory: RelativePath, candidates: rea
     const { path } = candidates[at] as PathAndKind;
     if (indexed === undefined || indexed?.reference.root === path) return [];
     if (indexed === null) return [{ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 }];
-    const { type: kind, sizeBytes, mtimeUs } = indexed.line;
-    return [{ path, kind, sizeBytes, mtimeUs, linkKey: linkKeyOf(indexed), manifest: indexed.reference }];
+    const { line, reference } = indexed;
+    const { type: kind, sizeBytes, mtimeUs, member } = line;
+    const manifest: ManifestReference =
+      member === undefined
+        ? reference
+        : { ...reference, member: [childOf(reference.root, member[0]), member[1], member[2]] };
+    return [{ path, kind, sizeBytes, mtimeUs, linkKey: linkKeyOf(indexed), manifest }];
   });
 }
 
@@ -297,8 +315,8 @@ function linkKeyOf({ line, reference, source }: IndexedLine): string | undefined
   return createHash('sha256').update(JSON.stringify(fields)).digest('base64url').slice(0, 22);
 }
 
-function digestOf({ header: { source, top, parts } }: FoundManifest): string {
+function digestOf({ header: { source, top, parts, packs, isWhole } }: FoundManifest): string {
   return createHash('sha256')
-    .update(JSON.stringify([source, top, parts]))
+    .update(JSON.stringify([source, top, parts, packs && isWhole]))
     .digest('hex');
 }

@@ -1,10 +1,9 @@
 // Brings a job's manifest up to date with its catalogue, in each destination folder that holds some of its copies.
 
-import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
-import { catalogueScopeOf } from '../../../ledger/codecs/catalogue-scope.ts';
+import { catalogueScopeOf, manifestIdOf, ownPackFolderOf } from '../../../ledger/codecs/catalogue-scope.ts';
 import { escapeLine } from '../../../model/escape.ts';
-import { hasModes, keepsModes } from '../../../model/job-policy.ts';
+import { takesPrivateFiles } from '../../../model/job-policy.ts';
 import { destinationsOf, type JobSettings } from '../../../model/job.ts';
 import { formatLocation, type DestinationLocation } from '../../../model/location.ts';
 import {
@@ -81,6 +80,7 @@ export async function updateManifest(
       path: formatLocation(location),
       isUsed: used.includes(index),
     })),
+    packs: ownPackFolderOf(settings, run.jobId),
     top: await topLineOf(config, run, indexPath),
   };
   let unneededUntil = revision;
@@ -121,23 +121,13 @@ export async function removeManifest({ settings, profiles }: StoreConfig, jobId:
   }
 }
 
-/** With date macros, each pair of folders has a manifest of its own. */
-function manifestIdOf(settings: JobSettings, jobId: string): string {
-  return createHash('sha256')
-    .update(jobId + catalogueScopeOf(settings))
-    .digest('hex')
-    .slice(0, 12);
-}
-
 function directoryOf(settings: JobSettings, jobId: string, index: number): RelativePath {
   return childOf(MANIFEST_FOLDER, pathFrom(`${settings.name}-${manifestIdOf(settings, jobId)}-${index + 1}`));
 }
 
-/** A server may refuse every request that names a mode, so it is sent none unless the job sends them anyway. */
-function openHolder(settings: JobSettings, index: number, profile: StoreProfile): Promise<OwnFolderHolder> {
+export function openHolder(settings: JobSettings, index: number, profile: StoreProfile): Promise<OwnFolderHolder> {
   const location = destinationsOf(settings)[index] as DestinationLocation;
-  const isPrivate = hasModes(location) && (location.type !== 'sftp' || keepsModes(settings));
-  return openOwnFolderHolder(location, profile, isPrivate, settings);
+  return openOwnFolderHolder(location, profile, takesPrivateFiles(settings), settings);
 }
 
 /** The destination's top folder may not be the job's alone, so the line says that it lacks everything. */

@@ -3,10 +3,12 @@
 import { FerryError, isStoreWide, messageOf } from '../../../model/ferry-error.ts';
 import { writesManifest } from '../../../model/job-policy.ts';
 import { isAudit } from '../../../model/job.ts';
+import { writesPacks } from '../../../model/pack.ts';
 import type { Run } from '../../../model/run.ts';
 import type { RpcChannel } from '../../../process/rpc-channel.ts';
 import type { Daemon } from '../../daemon.ts';
 import type { ScannerApi, ScanRequest } from '../scanner-api.ts';
+import type { RunState } from './job-manifest.ts';
 
 /** Between two updates in mid-run, it pauses this many times as long as the last one took, within these limits. */
 const PAUSE = { factor: 50, minMs: 10_000, maxMs: 60_000 };
@@ -51,6 +53,20 @@ export class ManifestKeeper {
     this.#hasRemoved = true;
   }
 
+  /** It throws for an outage. Any other error that stays fails the run, and it then returns false. */
+  async cleanPacks(run: Run, request: ScanRequest): Promise<boolean> {
+    if (!writesPacks(request.settings)) return true;
+    try {
+      await this.#scanner.call('cleanPacks', request, stateOf(run, false));
+      return true;
+    } catch (error) {
+      if (!(error instanceof FerryError) || isStoreWide(error) || error.retryable) throw error;
+      const cause = `a pack that holds deleted or replaced files cannot be written again: ${error.message}`;
+      await this.#daemon.ledger.runs.fail(run.id, `${cause}; mend that, and then retry ${run.settings.name}`);
+      return false;
+    }
+  }
+
   /** It throws for an outage. Any other error that stays fails the run. */
   async finish(run: Run, request: ScanRequest): Promise<void> {
     const { passes, runs } = this.#daemon.ledger;
@@ -65,13 +81,11 @@ export class ManifestKeeper {
     }
   }
 
-  #update({ job, number, files, startedMs }: Run, request: ScanRequest, isWhole: boolean): Promise<void> {
-    return this.#scanner.call('updateManifest', request, {
-      jobId: job.id,
-      run: number,
-      isWhole,
-      hasFailures: files.failed > 0,
-      startedMs,
-    });
+  #update(run: Run, request: ScanRequest, isWhole: boolean): Promise<void> {
+    return this.#scanner.call('updateManifest', request, stateOf(run, isWhole));
   }
+}
+
+function stateOf({ job, number, files, startedMs }: Run, isWhole: boolean): RunState {
+  return { jobId: job.id, run: number, isWhole, hasFailures: files.failed > 0, startedMs };
 }

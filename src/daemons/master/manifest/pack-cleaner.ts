@@ -1,0 +1,202 @@
+// Leaves a job's packs with live members alone, so that unpacking them all gives exactly the files that the job has.
+//
+// A pack with a dead member is written again. The old one is removed only once the ledger and the manifest name the new one. A
+// pack that may hold something which exists nowhere else goes to the trash instead: one that a crash has left unrecorded, one
+// that someone has altered, and one with a damaged member.
+
+import { digestOf, matchesChecksum } from '../../../execute/stream/digest.ts';
+import { encodeEntries } from '../../../ledger/codecs/batches.ts';
+import type { CatalogueUpdate } from '../../../model/catalogue-update.ts';
+import type { Entry } from '../../../model/entry.ts';
+import { destinationsOf } from '../../../model/job.ts';
+import type { DestinationLocation } from '../../../model/location.ts';
+import { isUnalteredPack, keepsPackTimes, packAttributesOf } from '../../../model/pack.ts';
+import { idInIdentity, type PackMember } from '../../../model/recorded-copy.ts';
+import { nameOf, parentOf, ROOT, withAncestors, type RelativePath } from '../../../model/relative-path.ts';
+import type { StoreProfile } from '../../../model/store-profile.ts';
+import { MIB } from '../../../model/units.ts';
+import type { LiveMember, PackRows } from '../../../scan/pack-rows.ts';
+import { listPackFolder } from '../../../scan/packed-copies.ts';
+import type { Destination, Source } from '../../../stores/contract.ts';
+import { openLocalDestination } from '../../../stores/fs/open.ts';
+import { openDestination, openDestinationReader, type StoreConfig } from '../../../stores/open.ts';
+import { readPackRange } from '../../../stores/packs/pack-reader.ts';
+import { writePack, type PackPiece } from '../../../stores/packs/pack-writer.ts';
+import { readTarEntry } from '../../../stores/packs/tar.ts';
+import { isTemporaryName } from '../../../stores/temporary-name.ts';
+import type { OwnFolderHolder } from '../../../stores/trash.ts';
+import { NEVER_ABORTED } from '../../../util/concurrency.ts';
+import { openHolder } from './job-manifest.ts';
+
+/** The manifest is updated, and the old packs are removed, each time that this much has been written. */
+const MAX_SURPLUS_BYTES = 256 * MIB;
+
+export interface CleanerJournal {
+  /** Whether any task of the run is still to be done, as after a `retry`. */
+  hasTasks(): Promise<boolean>;
+  /** Stores the updates in the ledger, and brings the catalogue up to date. */
+  record(updates: readonly CatalogueUpdate[]): Promise<void>;
+  updateManifest(): Promise<void>;
+  addWarning(warning: string): Promise<void>;
+}
+
+export interface CleanerRequest extends StoreConfig {
+  readonly jobId: string;
+  readonly runNumber: number;
+  readonly packFolder: RelativePath;
+}
+
+interface OpenFolder {
+  readonly destination: Destination;
+  readonly holder: OwnFolderHolder;
+  readonly reader: Source;
+  readonly profile: StoreProfile;
+}
+
+/** It does nothing while the run has tasks, since a pack whose outcomes are about to be recorded would look like a crash's. */
+export async function cleanPacks(request: CleanerRequest, rows: PackRows, journal: CleanerJournal): Promise<void> {
+  const { settings, profiles } = request;
+  for (const [index, profile] of profiles.destinations.entries()) {
+    const location = destinationsOf(settings)[index] as DestinationLocation;
+    // Each folder is opened by itself, so that a pack stays in its folder. It frees space, so it may use the pool's reserve.
+    const destination =
+      location.type === 'local' ? openLocalDestination(location, profile, true) : await openDestination(request);
+    const holder = await openHolder(settings, index, profile);
+    const reader = await openDestinationReader(location, profile);
+    try {
+      await new FolderCleaner(request, { destination, holder, reader, profile }, rows, journal).run();
+    } finally {
+      for (const store of [destination, holder, reader]) store.close();
+    }
+  }
+}
+
+class FolderCleaner {
+  readonly #request: CleanerRequest;
+  readonly #folder: OpenFolder;
+  readonly #rows: PackRows;
+  readonly #journal: CleanerJournal;
+  /** The packs that the catalogue no longer needs, each with whether it must go to the trash. */
+  readonly #outdated = new Map<RelativePath, boolean>();
+
+  constructor(request: CleanerRequest, folder: OpenFolder, rows: PackRows, journal: CleanerJournal) {
+    this.#request = request;
+    this.#folder = folder;
+    this.#rows = rows;
+    this.#journal = journal;
+  }
+
+  async run(): Promise<void> {
+    const { holder, reader } = this.#folder;
+    await holder.check(NEVER_ABORTED);
+    await this.#journal.record([]);
+    const listed: Entry[] = [];
+    for await (const entry of listPackFolder(reader, this.#request.packFolder, NEVER_ABORTED))
+      if (entry.kind === 'file' && this.#rows.stateOf(entry.path) !== 'current') listed.push(entry);
+    if (listed.length === 0 || (await this.#journal.hasTasks())) return;
+    await this.#journal.record([]);
+
+    for (const { path } of listed) if (isTemporaryName(nameOf(path))) await holder.remove(path, NEVER_ABORTED);
+    const liveMembersOf = this.#rows.collectLiveMembers();
+    let surplusBytes = 0;
+    for (const pack of listed.filter(({ path }) => packAttributesOf(path) !== undefined)) {
+      const state = this.#rows.stateOf(pack.path);
+      if (state === 'unknown') this.#outdated.set(pack.path, true);
+      if (state === 'has-dead-members') surplusBytes += await this.#rewrite(pack, liveMembersOf(pack.path));
+      if (surplusBytes < MAX_SURPLUS_BYTES) continue;
+      if (!(await this.#removeOutdated())) return;
+      surplusBytes = 0;
+    }
+    await this.#removeOutdated();
+  }
+
+  /** Returns the number of bytes that it has written. */
+  async #rewrite(pack: Entry, live: readonly LiveMember[]): Promise<number> {
+    const { settings, jobId, packFolder } = this.#request;
+    const { destination, reader, profile } = this.#folder;
+    const range = { offsetBytes: 0, lengthBytes: packAttributesOf(pack.path)?.sizeBytes ?? 0 };
+    const content = live.length === 0 ? Buffer.alloc(0) : await readPackRange(reader, pack.path, range, NEVER_ABORTED);
+    const intact: LiveMember[] = [];
+    for (const member of live) if (await isIntact(content, member)) intact.push(member);
+    const isAltered = !isUnalteredPack(pack.path, pack, keepsPackTimes(settings, profile));
+    this.#outdated.set(pack.path, isAltered || intact.length < live.length);
+    if (intact.length < live.length)
+      await this.#journal.addWarning(
+        'a pack was damaged, and has gone to the trash; the closing check copies its files again',
+      );
+    if (intact.length === 0) return 0;
+
+    const ranges = [...directoryHeadersIn(content, intact), ...intact.map(({ member }) => member)].sort(
+      (a, b) => a[1] - b[1],
+    );
+    const pieces = ranges.map(([, start, lengthBytes]): PackPiece => ({
+      lengthBytes,
+      writeTo: (archive, offsetBytes) => void content.copy(archive, offsetBytes, start, start + lengthBytes),
+    }));
+    const config = { settings, profiles: { source: {}, destinations: [profile] } };
+    const { written, members } = await writePack(destination, config, {
+      folder: packFolder,
+      tag: `${jobId}-repack`,
+      pieces,
+      readsBack: true,
+    });
+    const committedMs = destination.capabilities.hasLocalClock ? Date.now() : undefined;
+    const newMemberOf = new Map(ranges.map((range, index) => [range, members[index]]));
+    const moved = intact.map(({ path, member }): Entry => ({
+      path,
+      kind: 'file',
+      sizeBytes: 0,
+      mtimeUs: 0,
+      details: {
+        listedCopy: { sizeBytes: 0, member },
+        recordedCopy: {
+          sizeBytes: 0,
+          member: newMemberOf.get(member),
+          id: idInIdentity(written.identity),
+          committedMs,
+        },
+      },
+    }));
+    await this.#journal.record([{ kind: 'repacked', entries: encodeEntries(moved) }]);
+    return written.sizeBytes;
+  }
+
+  /** Returns false, and removes nothing, if the run has tasks again. Those may still refer to the old packs. */
+  async #removeOutdated(): Promise<boolean> {
+    const { destination, holder } = this.#folder;
+    const { jobId, runNumber, packFolder } = this.#request;
+    await this.#journal.updateManifest();
+    if (await this.#journal.hasTasks()) return false;
+    for (const [path, goesToTrash] of this.#outdated) {
+      if (goesToTrash) await destination.moveToTrash(path, `${jobId}/${runNumber}`, NEVER_ABORTED);
+      else await holder.remove(path, NEVER_ABORTED);
+    }
+    await holder.syncDirectories?.([packFolder], NEVER_ABORTED);
+    this.#outdated.clear();
+    return true;
+  }
+}
+
+async function isIntact(
+  pack: Buffer,
+  { path, member: [, offsetBytes, lengthBytes], checksum }: LiveMember,
+): Promise<boolean> {
+  const entry = readTarEntry(pack.subarray(offsetBytes, offsetBytes + lengthBytes));
+  return (
+    entry?.path === path && (checksum === '' || matchesChecksum(await digestOf(entry.content, [checksum]), checksum))
+  );
+}
+
+/** Returns the places of the headers of the directories that hold these members. */
+function directoryHeadersIn(pack: Buffer, members: readonly LiveMember[]): PackMember[] {
+  const wanted = new Set(withAncestors(members.map(({ path }) => parentOf(path))));
+  const places: PackMember[] = [];
+  let offsetBytes = 0;
+  let entry = readTarEntry(pack);
+  while (entry !== undefined) {
+    if (entry.kind === 'directory' && wanted.has(entry.path)) places.push([ROOT, offsetBytes, entry.lengthBytes]);
+    offsetBytes += entry.lengthBytes;
+    entry = readTarEntry(pack.subarray(offsetBytes));
+  }
+  return places;
+}

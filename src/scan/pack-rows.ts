@@ -1,0 +1,120 @@
+// What the catalogue knows about a job's packs and their members.
+
+import type Sqlite from 'better-sqlite3';
+import { parseMember } from '../model/pack.ts';
+import type { PackMember } from '../model/recorded-copy.ts';
+import { childOf, ROOT, type RelativePath } from '../model/relative-path.ts';
+
+const MEMBERS_PER_FETCH = 2000;
+const BELOW = `(directories.name = @top or (directories.name >= @top || '/' and directories.name < @top || '0'))`;
+
+export interface MemberRow {
+  readonly path: RelativePath;
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
+  readonly pack: RelativePath;
+}
+
+export interface LiveMember {
+  readonly path: RelativePath;
+  readonly member: PackMember;
+  /** It is empty if none was recorded. */
+  readonly checksum: string;
+}
+
+/** A pack is `unknown` if a crash has kept its outcomes from being recorded. */
+export type PackState = 'current' | 'has-dead-members' | 'unknown';
+
+export class PackRows {
+  readonly #database: Sqlite.Database;
+  readonly #scope: string;
+  readonly #members: Sqlite.Statement<[string, string], [RelativePath, number, number, RelativePath]>;
+  readonly #nextDirectory: Sqlite.Statement<[string, string], string>;
+  readonly #anyBelow: Sqlite.Statement<[{ top: string }]>;
+  readonly #hasDeadMembers: Sqlite.Statement<[string], number>;
+
+  constructor(database: Sqlite.Database, scope: string) {
+    this.#database = database;
+    this.#scope = scope;
+    this.#members = database
+      .prepare<[string, string], [RelativePath, number, number, RelativePath]>(
+        `select entries.name, copy_size, copy_mtime, member ->> 0 from directories cross join entries on directory = id
+         where directories.name = ? and entries.name > ? and member is not null order by entries.name limit ${MEMBERS_PER_FETCH}`,
+      )
+      .raw();
+    this.#nextDirectory = database
+      .prepare<[string, string], string>(
+        'select name from directories where name >= ? and name < ? order by name limit 1',
+      )
+      .pluck();
+    this.#anyBelow = database.prepare(
+      `select 1 from directories cross join entries on directory = id where ${BELOW} and member is not null limit 1`,
+    );
+    this.#hasDeadMembers = database
+      .prepare<[string], number>('select has_dead_members from packs where path = ?')
+      .pluck();
+  }
+
+  *membersIn(directory: RelativePath): Generator<MemberRow> {
+    let rows = this.#members.all(this.#scope + directory, '');
+    while (rows.length > 0) {
+      for (const [name, sizeBytes, mtimeUs, pack] of rows)
+        yield { path: childOf(directory, name), sizeBytes, mtimeUs, pack };
+      rows =
+        rows.length < MEMBERS_PER_FETCH ? [] : this.#members.all(this.#scope + directory, rows.at(-1)?.[0] as string);
+    }
+  }
+
+  /** Yields each subdirectory in or below which the catalogue has entries. It may yield one twice. */
+  *subdirectoriesOf(directory: RelativePath): Generator<RelativePath> {
+    const prefix = this.#scope + (directory === ROOT ? '' : `${directory}/`);
+    const end = `${prefix}\u0100`;
+    let name = this.#nextDirectory.get(`${prefix}\u0001`, end);
+    while (name !== undefined) {
+      const slash = name.indexOf('/', prefix.length + 1);
+      const child = slash < 0 ? name : name.slice(0, slash);
+      yield child.slice(this.#scope.length) as RelativePath;
+      // `0` is the character after `/`, so the next query leaves out the rest of the child's subtree.
+      name = this.#nextDirectory.get(slash < 0 ? `${child}\u0001` : `${child}0`, end);
+    }
+  }
+
+  hasMembersBelow(directory: RelativePath): boolean {
+    return this.#anyBelow.get({ top: this.#scope + directory }) !== undefined;
+  }
+
+  stateOf(pack: RelativePath): PackState {
+    const hasDeadMembers = this.#hasDeadMembers.get(pack);
+    if (hasDeadMembers === undefined) return 'unknown';
+    return hasDeadMembers ? 'has-dead-members' : 'current';
+  }
+
+  /**
+   * Finds the live members of all packs that have dead ones, in one pass over the catalogue. Returns a function that gives
+   * those of one such pack.
+   */
+  collectLiveMembers(): (pack: RelativePath) => LiveMember[] {
+    const database = this.#database;
+    database.exec('drop table if exists temp.live_members');
+    database
+      .prepare(
+        `create temp table live_members as
+         select member ->> 0 as pack, substr(directories.name, length(@scope) + 1) as directory, entries.name, member, checksum
+         from directories cross join entries on directory = id
+         where member ->> 0 in (select path from packs where has_dead_members)`,
+      )
+      .run({ scope: this.#scope });
+    database.exec('create index temp.live_members_by_pack on live_members (pack)');
+    const select = database
+      .prepare<[string], [RelativePath, RelativePath, string, string | null]>(
+        'select directory, name, member, checksum from live_members where pack = ?',
+      )
+      .raw();
+    return (pack) =>
+      select.all(pack).map(([directory, name, member, checksum]) => ({
+        path: childOf(directory, name),
+        member: parseMember(member),
+        checksum: checksum ?? '',
+      }));
+  }
+}

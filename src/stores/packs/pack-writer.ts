@@ -1,0 +1,76 @@
+// Puts a pack together, and writes it to its job's folder of packs.
+
+import { randomBytes } from 'node:crypto';
+import { FerryError } from '../../model/ferry-error.ts';
+import { takesPrivateFiles } from '../../model/job-policy.ts';
+import { isUnalteredPack, keepsPackTimes, packAttributesOf, packNameOf } from '../../model/pack.ts';
+import { targetMetadataFor } from '../../model/permissions.ts';
+import type { PackMember } from '../../model/recorded-copy.ts';
+import { childOf, type RelativePath } from '../../model/relative-path.ts';
+import type { Destination, WriteResult } from '../contract.ts';
+import type { StoreConfig } from '../open.ts';
+import { temporaryFileName } from '../temporary-name.ts';
+import { putFile, type FileToPut } from './put-file.ts';
+import { END_BYTES, type NewTarEntry } from './tar.ts';
+
+const PRIVATE_FILE = targetMetadataFor(['mode'], { mode: 0o600 }, 'file', false);
+
+/** An entry of a pack that is about to be written. */
+export type PackPiece = Pick<NewTarEntry, 'lengthBytes' | 'writeTo'>;
+
+export interface PackRequest extends Pick<FileToPut, 'readsBack' | 'verify'> {
+  readonly folder: RelativePath;
+  /** The tag of the pack's temporary. */
+  readonly tag: string;
+  readonly plannedFolder?: number;
+  readonly pieces: readonly PackPiece[];
+}
+
+export interface WrittenPack {
+  readonly written: WriteResult;
+  /** Where each of the pieces lies. */
+  readonly members: readonly PackMember[];
+}
+
+export async function writePack(
+  destination: Destination,
+  { settings, profiles }: Pick<StoreConfig, 'settings' | 'profiles'>,
+  { folder, tag, plannedFolder, pieces, readsBack, verify }: PackRequest,
+): Promise<WrittenPack> {
+  const content = Buffer.alloc(pieces.reduce((sum, { lengthBytes }) => sum + lengthBytes, END_BYTES));
+  const path = childOf(folder, packNameOf(Date.now(), randomBytes(4).toString('hex'), content.length));
+  const members: PackMember[] = [];
+  let offsetBytes = 0;
+  for (const piece of pieces) {
+    piece.writeTo(content, offsetBytes);
+    members.push([path, offsetBytes, piece.lengthBytes]);
+    offsetBytes += piece.lengthBytes;
+  }
+  const written = await putFile(destination, {
+    name: { path, tag, plannedFolder },
+    content,
+    mtimeUs: packAttributesOf(path)?.mtimeUs ?? 0,
+    metadata: takesPrivateFiles(settings) ? PRIVATE_FILE : undefined,
+    readsBack,
+    verify(result) {
+      const comparesTime = keepsPackTimes(settings, profiles.destinations[result.destinationIndex ?? 0]);
+      if (!isUnalteredPack(path, { ...result, kind: 'file' }, comparesTime))
+        throw new FerryError('corrupt', 'verification failed: its pack has another time than it was given', {
+          retryable: true,
+        });
+      verify?.(result);
+    },
+  });
+  return { written, members };
+}
+
+/** Removes the temporary of a pack, which only a file system has. */
+export async function discardPack(
+  destination: Destination,
+  folder: RelativePath,
+  tag: string,
+  signal: AbortSignal,
+): Promise<void> {
+  if (destination.kind === 'staged')
+    await destination.discard({ path: childOf(folder, temporaryFileName(tag)), tag }, signal);
+}
