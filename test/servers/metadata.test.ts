@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { manifestIn } from '../support/manifests.ts';
 import { Disk, mountTmpfs } from '../support/mounts.ts';
+import { membersIn, packsIn, unpacked } from '../support/packs.ts';
 import { runIn, writeRichTree } from '../support/rich-tree.ts';
 import { rsyncDifferences } from '../support/rsync.ts';
 import { Site } from '../support/site.ts';
@@ -171,4 +172,25 @@ test('two small pools take a tree with holes, and a new home restores it from th
   await second.must('run', second.job({ srcPrefix: folders[0], srcOverflowPrefix: folders[1], preserve }));
   expect(rsyncDifferences(site.source, second.destination)).toEqual([]);
   expect(allocatedBytesOf(join(second.destination, 'image'))).toBeLessThan(MIB);
+});
+
+test('GNU tar and a second leg restore every kind of metadata from packs', async () => {
+  const site = new Site();
+  site.launcher = [];
+  writeRichTree(site.source);
+  await site.must('run', site.job({ pack: 'tar' }));
+  expect(membersIn(site.destination)).toEqual(['capable', 'inheriting/heir', 'private/key', 'program', 'team/deep/granted']);
+  expect(rsyncDifferences(site.source, unpacked(site.destination))).toEqual([]);
+  await site.must('run', site.job({ pack: 'tar', jobName: 'audit', jobType: 'audit' }));
+  expect(await site.stat('audit')).toMatchObject({ verdict: 'identical' });
+  const destPrefix = join(site.root, 'second');
+  const preserve = 'setid,acl,xattr,hardlinks,sparse';
+  await site.must('run', site.job({ jobName: 'second', srcPrefix: site.destination, destPrefix, preserve }));
+  expect(rsyncDifferences(site.source, destPrefix)).toEqual([]);
+
+  // A pack alone gives its directories their permissions.
+  const bare = join(site.root, 'bare');
+  fs.mkdirSync(bare);
+  for (const pack of packsIn(site.destination)) runIn(bare, `tar -xpf ${pack} --warning=none`);
+  expect(fs.statSync(join(bare, 'private'))).toMatchObject({ mode: 0o40700, uid: 42 });
 });
