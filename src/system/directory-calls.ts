@@ -7,12 +7,14 @@ import { lastError, libcFunction, requireSuccess } from './libc.ts';
 const O_CLOEXEC = 0o2000000;
 const AT_SYMLINK_NOFOLLOW = 0x100;
 const AT_NO_AUTOMOUNT = 0x800;
+const AT_EMPTY_PATH = 0x1000;
 const STATX_BASIC_STATS = 0x7ff;
 /** The offsets in `struct statx`. A time is 8 bytes of seconds, followed by 4 of nanoseconds. */
 const STATX = { nlink: 16, uid: 20, gid: 24, mode: 28, ino: 32, size: 40, blocks: 48, ctime: 96, mtime: 112, dev: 136 };
 /** A longer name is cut to this length, at which the kernel refuses it. */
 const NAME_BYTES = 4096;
 
+const NO_NAME = Buffer.alloc(1);
 const firstName = Buffer.allocUnsafeSlow(NAME_BYTES + 1);
 const secondName = Buffer.allocUnsafeSlow(NAME_BYTES + 1);
 const status = new DataView(new ArrayBuffer(256));
@@ -54,6 +56,12 @@ class LastStatus implements FileStats {
 export function lstatAt(directoryFd: number, name: string): FileStats {
   const flags = AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
   checked(libcFunction('statx')(directoryFd, cName(name, firstName), flags, STATX_BASIC_STATS, statusBytes));
+  return new LastStatus();
+}
+
+/** It costs less than Node's `fstat`, which makes four dates and a dozen large numbers. */
+export function statOpenFile(fd: number): FileStats {
+  checked(libcFunction('statx')(fd, NO_NAME, AT_EMPTY_PATH, STATX_BASIC_STATS, statusBytes));
   return new LastStatus();
 }
 

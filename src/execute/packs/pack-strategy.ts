@@ -17,6 +17,7 @@ import type { WholeFile } from '../../stores/contract.ts';
 import { lockName } from '../../stores/net/connection-slots.ts';
 import { discardPack, writePack } from '../../stores/packs/pack-writer.ts';
 import { NewTarEntry } from '../../stores/packs/tar.ts';
+import { BufferArena } from '../../util/buffer-arena.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { cachedUntilFailure, type Cached } from '../../util/memoize.ts';
 import { claimedError } from '../commit/replacement-guard.ts';
@@ -48,6 +49,7 @@ export class PackStrategy implements CommitStrategy {
   readonly #folder: RelativePath;
   readonly #loose: LooseFiles;
   readonly #target: WholeFileTarget;
+  readonly #contents: BufferArena;
   readonly #waiting = new Map<WorkItem, WaitingMember>();
   readonly #directories = new Map<RelativePath, Cached<readonly NewTarEntry[]>>();
 
@@ -56,6 +58,7 @@ export class PackStrategy implements CommitStrategy {
     this.#inner = inner;
     this.#folder = folder;
     this.#loose = loose;
+    this.#contents = new BufferArena(context.buffers);
     this.#target = {
       maxBytes: (context.settings.packBelow ?? DEFAULT_PACK_BELOW_BYTES) - 1,
       // A further name could not be made a hard link to a member.
@@ -83,7 +86,7 @@ export class PackStrategy implements CommitStrategy {
   }
 
   abandon(item: WorkItem): Promise<void> {
-    this.#waiting.delete(item);
+    this.#forget(item);
     return this.#inner.abandon(item);
   }
 
@@ -108,11 +111,11 @@ export class PackStrategy implements CommitStrategy {
       await this.#inner.requireWritable((members[0] as PendingOutcome).item.entry, error, NEVER_ABORTED);
       for (const pending of members) fail(pending, error);
     }
-    for (const { item } of group) this.#waiting.delete(item);
+    for (const { item } of group) this.#forget(item);
   }
 
   rollBack(group: readonly PendingOutcome[]): Promise<void> {
-    return this.#inner.rollBack(group.filter(({ item }) => !this.#waiting.delete(item)));
+    return this.#inner.rollBack(group.filter(({ item }) => !this.#forget(item)));
   }
 
   async finish(): Promise<void> {
@@ -135,6 +138,13 @@ export class PackStrategy implements CommitStrategy {
     return this.#inner.requireWritable(entry, error, signal);
   }
 
+  /** Returns whether the item was waiting for a pack. */
+  #forget(item: WorkItem): boolean {
+    const content = this.#waiting.get(item)?.entry.content;
+    if (content !== undefined) this.#contents.release(content);
+    return this.#waiting.delete(item);
+  }
+
   /** The result gets its identity and its verification when the pack has been written. */
   async #addMember(item: WorkItem, file: WholeFile, digest: Digest): Promise<CopyResult> {
     const { guard, recorder, settings } = this.#context;
@@ -146,11 +156,12 @@ export class PackStrategy implements CommitStrategy {
     const original = { kind: 'file', metadata: file.metadata, linkKey: (file.signature ?? entry).linkKey } as const;
     const { notKept, metadata } = recorder.record(entry, original, { metadata: held }, target);
     const losesHeaders = file.headers !== undefined && isBucket(settings.destination);
+    const directories = await this.#headersDownTo(parentOf(entry.path));
     const member = new NewTarEntry(
       { path: entry.path, kind: 'file', sizeBytes, mtimeUs, metadata: held },
-      Buffer.from(file.content),
+      this.#contents.copy(file.content),
     );
-    this.#waiting.set(item, { entry: member, directories: await this.#headersDownTo(parentOf(entry.path)), limit });
+    this.#waiting.set(item, { entry: member, directories, limit });
     return {
       sizeBytes,
       mtimeUs,
@@ -228,7 +239,7 @@ export class PackStrategy implements CommitStrategy {
   async #write(members: readonly PendingOutcome[], tag: string): Promise<void> {
     const { destination, settings, profiles, guard, leaseGuard, waits } = this.#context;
     const waiting = members.map(({ item }) => this.#waiting.get(item) as WaitingMember);
-    const pieces = [...new Set(waiting.flatMap(({ directories, entry }) => [...directories, entry]))];
+    const pieces = piecesOf(waiting);
     const readsBack = waiting.some(({ entry }) => isDetailed(settings, entry.header.mtimeUs));
     if (leaseGuard.hasExpired) await leaseGuard.renew(NEVER_ABORTED);
     const startMs = performance.now();
@@ -261,6 +272,18 @@ export class PackStrategy implements CommitStrategy {
       };
     }
   }
+}
+
+/** Returns the members' entries in their order, each after the headers of its directories that have not come yet. */
+function piecesOf(members: readonly WaitingMember[]): NewTarEntry[] {
+  const pieces: NewTarEntry[] = [];
+  let previous: readonly NewTarEntry[] = [];
+  for (const { directories, entry } of members) {
+    if (directories !== previous) pieces.push(...directories.filter((header, depth) => header !== previous[depth]));
+    pieces.push(entry);
+    previous = directories;
+  }
+  return pieces;
 }
 
 function fail(pending: PendingOutcome, error: unknown): void {

@@ -3,10 +3,12 @@
 import { randomBytes } from 'node:crypto';
 import { FerryError } from '../../model/ferry-error.ts';
 import { takesPrivateFiles } from '../../model/job-policy.ts';
-import { isUnalteredPack, keepsPackTimes, packAttributesOf, packNameOf } from '../../model/pack.ts';
+import { FULL_PACK_BYTES, isUnalteredPack, keepsPackTimes, packAttributesOf, packNameOf } from '../../model/pack.ts';
 import { targetMetadataFor } from '../../model/permissions.ts';
 import type { PackMember } from '../../model/recorded-copy.ts';
 import { childOf, type RelativePath } from '../../model/relative-path.ts';
+import { MIB } from '../../model/units.ts';
+import { BufferPool } from '../../util/buffer-pool.ts';
 import type { Destination, WriteResult } from '../contract.ts';
 import type { StoreConfig } from '../open.ts';
 import { temporaryFileName } from '../temporary-name.ts';
@@ -14,6 +16,10 @@ import { putFile, type FileToPut } from './put-file.ts';
 import { END_BYTES, type NewTarEntry } from './tar.ts';
 
 const PRIVATE_FILE = targetMetadataFor(['mode'], { mode: 0o600 }, 'file', false);
+
+/** New memory costs a page fault for each 4 KiB, and makes V8 collect its whole heap. So a thread's packs share buffers. */
+const REUSED_BYTES = FULL_PACK_BYTES + 2 * MIB;
+const buffers = new BufferPool(() => Buffer.allocUnsafeSlow(REUSED_BYTES));
 
 /** An entry of a pack that is about to be written. */
 export type PackPiece = Pick<NewTarEntry, 'lengthBytes' | 'writeTo'>;
@@ -37,7 +43,9 @@ export async function writePack(
   { settings, profiles }: Pick<StoreConfig, 'settings' | 'profiles'>,
   { folder, tag, plannedFolder, pieces, readsBack, verify }: PackRequest,
 ): Promise<WrittenPack> {
-  const content = Buffer.alloc(pieces.reduce((sum, { lengthBytes }) => sum + lengthBytes, END_BYTES));
+  const sizeBytes = pieces.reduce((sum, { lengthBytes }) => sum + lengthBytes, END_BYTES);
+  const buffer = sizeBytes <= REUSED_BYTES ? buffers.acquire() : undefined;
+  const content = buffer?.subarray(0, sizeBytes).fill(0) ?? Buffer.alloc(sizeBytes);
   const path = childOf(folder, packNameOf(Date.now(), randomBytes(4).toString('hex'), content.length));
   const members: PackMember[] = [];
   let offsetBytes = 0;
@@ -61,6 +69,8 @@ export async function writePack(
       verify?.(result);
     },
   });
+  // After an error, a request may still be reading the buffer.
+  if (buffer !== undefined) buffers.release(buffer);
   return { written, members };
 }
 

@@ -36,6 +36,8 @@ const FIELDS = {
 } as const;
 type Field = keyof typeof FIELDS;
 
+/** A number has one octal digit for each byte of its field but the last. */
+const NUMBER_LIMITS = { uid: 8 ** 7, gid: 8 ** 7, mtime: 8 ** 11 };
 const MAGIC = 'ustar\x0000';
 const SPACE = 0x20;
 const ZERO = 0x30;
@@ -67,12 +69,12 @@ export interface TarEntry extends TarHeader {
 export class NewTarEntry {
   readonly header: TarHeader;
   readonly lengthBytes: number;
-  readonly #content: Buffer | undefined;
+  readonly content: Buffer | undefined;
   readonly #records: string;
 
   constructor(header: TarHeader, content?: Buffer) {
     this.header = header;
-    this.#content = content;
+    this.content = content;
     this.#records = recordsFor(header);
     const extendedBytes = this.#records === '' ? 0 : TAR_BLOCK_BYTES + padded(this.#records.length);
     this.lengthBytes = extendedBytes + TAR_BLOCK_BYTES + padded(header.sizeBytes);
@@ -110,7 +112,7 @@ export class NewTarEntry {
       mtime: fits('mtime', mtimeUs / 1e6) ? Math.floor(mtimeUs / 1e6) : 0,
       type: TYPES[kind],
     });
-    this.#content?.copy(archive, at + TAR_BLOCK_BYTES);
+    this.content?.copy(archive, at + TAR_BLOCK_BYTES);
   }
 }
 
@@ -270,9 +272,8 @@ function numberAt(bytes: Buffer, at: number, field: Field): number {
   return Number.parseInt(textAt(bytes, at, field), 8);
 }
 
-/** The last byte of a numeric field is a NUL. */
-function fits(field: Field, number: number): boolean {
-  return number >= 0 && number < 8 ** (FIELDS[field][1] - 1);
+function fits(field: keyof typeof NUMBER_LIMITS, number: number): boolean {
+  return number >= 0 && number < NUMBER_LIMITS[field];
 }
 
 function padded(bytes: number): number {

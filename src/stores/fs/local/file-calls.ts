@@ -1,7 +1,7 @@
 import fs, { type BigIntStats, type Dir, type Dirent, type OpenDirOptions, type PathLike } from 'node:fs';
 import { promisify } from 'node:util';
 import { nameOf, type RelativePath } from '../../../model/relative-path.ts';
-import { lstatAt, openAt, renameAt, type FileStats } from '../../../system/directory-calls.ts';
+import { lstatAt, openAt, renameAt, statOpenFile, type FileStats } from '../../../system/directory-calls.ts';
 import { callAsync, callSync, type Call } from '../../../system/libc.ts';
 
 type MaybePromise<Value> = Value | Promise<Value>;
@@ -14,7 +14,7 @@ export interface FileCalls {
   close(fd: number): MaybePromise<void>;
   read(fd: number, into: Buffer, start: number, offsetBytes: number): MaybePromise<number>;
   write(fd: number, data: Buffer, start: number, offsetBytes: number): MaybePromise<number>;
-  fstat(fd: number): MaybePromise<BigIntStats>;
+  fstat(fd: number): MaybePromise<FileStats>;
   lstat(path: PathLike): MaybePromise<BigIntStats>;
   ftruncate(fd: number, sizeBytes: number): MaybePromise<void>;
   futimes(fd: number, time: Time): MaybePromise<void>;
@@ -53,7 +53,7 @@ export const BLOCKING_CALLS: FileCalls = {
   close: (fd) => fs.closeSync(fd),
   read: (fd, into, start, offsetBytes) => fs.readSync(fd, into, start, into.length - start, offsetBytes),
   write: (fd, data, start, offsetBytes) => fs.writeSync(fd, data, start, data.length - start, offsetBytes),
-  fstat: (fd) => fs.fstatSync(fd, AS_BIGINT),
+  fstat: statOpenFile,
   lstat: (path) => fs.lstatSync(path, AS_BIGINT),
   ftruncate: (fd, sizeBytes) => fs.ftruncateSync(fd, sizeBytes),
   futimes: (fd, time) => fs.futimesSync(fd, time, time),

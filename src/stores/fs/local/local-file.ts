@@ -1,15 +1,15 @@
 // Reads one version of a local file, and notices if the file changes meanwhile.
 
-import { closeSync, constants, fstatSync, readSync } from 'node:fs';
+import { closeSync, constants, readSync } from 'node:fs';
 import type { Signature } from '../../../model/entry.ts';
 import { NO_EXTENDED_METADATA, type Metadata } from '../../../model/metadata.ts';
-import { openAt, type FileStats } from '../../../system/directory-calls.ts';
+import { openAt, statOpenFile, type FileStats } from '../../../system/directory-calls.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
 import { callSync, cPath, failedWith } from '../../../system/libc.ts';
 import type { RangeReader, SourceFile, WholeFile } from '../../contract.ts';
 import { changedError, storeError, type Operation } from '../../net/errors.ts';
 import { allocatedBytesOf, metadataOf, signatureOf } from './attributes.ts';
-import { AS_BIGINT, BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
+import { BLOCKING_CALLS, type FileCalls } from './file-calls.ts';
 import { operationError } from './system-errors.ts';
 
 const AT_EMPTY_PATH = 0x1000;
@@ -29,11 +29,11 @@ export function readWhole(directoryFd: number, name: string, flags: number, into
   try {
     const fd = openAt(directoryFd, name, flags);
     try {
-      const stats = fstatSync(fd, AS_BIGINT);
+      const stats = statOpenFile(fd);
       const sizeBytes = Number(stats.size);
       const isRead = stats.isFile() && sizeBytes <= into.length && readSync(fd, into, 0, sizeBytes, 0) === sizeBytes;
       const isPlain = isRead && allocatedBytesOf(stats) === undefined && !hasAttributes(fd);
-      if (!isPlain || !isUnchanged(stats, fstatSync(fd, AS_BIGINT))) return undefined;
+      if (!isPlain || !isUnchanged(stats, statOpenFile(fd))) return undefined;
       const metadata = metadataOf(stats, NO_EXTENDED_METADATA);
       const signature = signatureOf(stats);
       return { content: into.subarray(0, sizeBytes), sizeBytes, mtimeUs: signature.mtimeUs, metadata, signature };

@@ -1,8 +1,9 @@
 // Writes one file on a local disk or a mount.
 
-import { closeSync, constants, fstatSync, writeSync } from 'node:fs';
-import type { ExtendedMetadata, TargetMetadata } from '../../../model/metadata.ts';
+import { closeSync, constants, writeSync } from 'node:fs';
 import { codeOf } from '../../../model/ferry-error.ts';
+import type { ExtendedMetadata, TargetMetadata } from '../../../model/metadata.ts';
+import { statOpenFile } from '../../../system/directory-calls.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
 import { BLOCK_BYTES } from '../../../util/block-buffers.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
@@ -11,7 +12,7 @@ import type { Operation } from '../../net/errors.ts';
 import type { FileStatus, Writer } from '../file-system.ts';
 import { setMetadata } from '../set-metadata.ts';
 import { identityOf, metadataOf, mtimeUsOf, STAT_BLOCK_BYTES, statusOf } from './attributes.ts';
-import { AS_BIGINT, fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
+import { fsync, POOLED_CALLS, type FileCalls } from './file-calls.ts';
 import { holderOfFile, OF_NEW_FILE, trySetTime, type AclKind } from './metadata.ts';
 import { operationError } from './system-errors.ts';
 
@@ -48,7 +49,7 @@ export async function writeAndClose(
     while (writtenBytes < content.length) writtenBytes += writeSync(fd, content, writtenBytes);
     await trySetTime(context.calls, fd, mtimeUs);
     const extended = target && (await setNewMetadata(context.calls, file, target));
-    const stats = fstatSync(fd, AS_BIGINT);
+    const stats = statOpenFile(fd);
     context.noteDevice(stats.dev);
     return {
       sizeBytes: Number(stats.size),
