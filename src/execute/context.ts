@@ -75,6 +75,8 @@ export interface ShardContext extends ThreadResources {
   /** The temporary that tests whether the destination takes any write at all. */
   readonly probeName: TemporaryName;
   readonly recordsMd5: boolean;
+  /** For each directory of a server from which a small file has been read, whether the server has removed any such file. */
+  readonly mailboxes: Map<RelativePath, boolean>;
   /** With a shared ledger, another worker may take the task over while this one is frozen or cut off. */
   readonly isLedgerShared: boolean;
   /** Fires when the shard must stop. */

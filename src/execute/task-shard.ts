@@ -105,6 +105,7 @@ export class TaskShard {
       recorder: new MetadataRecorder(settings, resources),
       findLinkTarget: linkTargetFinder(this.#entries, (linkKeys) => journal.findLinkTargets(linkKeys)),
       probeName: writeProbeOf(jobId, attempt.lease.taskId),
+      mailboxes: new Map(),
       recordsMd5: request.recordsMd5,
       isLedgerShared: request.isLedgerShared,
       saveCheckpoint: (index, checkpoint) => journal.saveCheckpoint(index, checkpoint),

@@ -7,7 +7,7 @@ import { destinationPrefixesOf, fullPrefixOf } from '../model/full-prefix.ts';
 import { isAudit } from '../model/job.ts';
 import { fileServerUserOf } from '../model/location.ts';
 import { entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
-import { memberInIdentity } from '../model/pack.ts';
+import { memberInIdentity, writesPacks } from '../model/pack.ts';
 import { parentOf, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
 import { WRITE_PHASES, type NameClaim } from '../model/task.ts';
@@ -28,9 +28,11 @@ interface Overlap {
   readonly ownFolder: string;
   /** Both runs would copy the same file of the same source to any name that they share. */
   readonly hasSameSource: boolean;
+  /** The other run writes packs. For a file that it has recorded, this says whether that lies in one. */
+  readonly isPacked: boolean;
 }
 
-type Holder = Pick<Overlap, 'jobName' | 'hasSameSource'> & { readonly isPacked?: boolean };
+type Holder = Pick<Overlap, 'jobName' | 'hasSameSource' | 'isPacked'>;
 
 /** It keeps an index of the other jobs' paths in an unlinked temporary file, and builds that only when it is asked. */
 export class Neighbours {
@@ -50,6 +52,10 @@ export class Neighbours {
   /** Whether another job may write another source's file to a name that this run writes to. */
   get hasRivals(): boolean {
     return this.#overlaps.some(({ hasSameSource }) => !hasSameSource);
+  }
+
+  get hasPackingRivals(): boolean {
+    return this.#overlaps.some(({ hasSameSource, isPacked }) => isPacked && !hasSameSource);
   }
 
   /** Two objects with the same key give the same answers. */
@@ -82,8 +88,8 @@ export class Neighbours {
       const key = pathKeyOf(entryAt(entries, index));
       const recorded = this.#index?.holdersOf(key).find(({ hasSameSource }) => !hasSameSource);
       const writer = inFlight.get(key)?.find(({ hasSameSource }) => !hasSameSource);
-      const jobName = (recorded ?? writer)?.jobName;
-      return jobName === undefined ? [] : { index, jobName, mayBeHidden: recorded?.isPacked ?? true };
+      const { jobName, isPacked = false } = recorded ?? writer ?? {};
+      return jobName === undefined ? [] : { index, jobName, isInFlight: recorded === undefined, isPacked };
     });
   }
 
@@ -177,7 +183,7 @@ class HolderIndex {
       .raw();
   }
 
-  add(path: string | undefined, { jobName, hasSameSource, isPacked = false }: Holder): void {
+  add(path: string | undefined, { jobName, hasSameSource, isPacked }: Holder): void {
     if (path !== undefined) this.#add.run(path, jobName, Number(hasSameSource), Number(isPacked));
   }
 
@@ -236,6 +242,7 @@ function overlapsOf(run: Run, other: Run): Overlap[] {
         jobName: other.settings.name,
         folder,
         ownFolder,
+        isPacked: writesPacks(other.settings),
         hasSameSource:
           (isSameFamily && folder === ownFolder) ||
           (hasSameUser && source + ownFolder.slice(folder.length) === ownSource + folder.slice(ownFolder.length)),

@@ -25,12 +25,6 @@ export function keepsMetadata({ source, destination, preserve }: JobSettings): b
   return isPossible && !(isBucket(source) && isBucket(destination)) && !preserve.includes('none');
 }
 
-/** Whether ferry's own files at the destination are made private. An SFTP server may refuse every request that names a mode. */
-export function takesPrivateFiles(settings: JobSettings): boolean {
-  const { destination } = settings;
-  return hasModes(destination) && (destination.type !== 'sftp' || keepsModes(settings));
-}
-
 export function keepsHardLinks({ destination, preserve }: JobSettings, profiles: StoreProfiles): boolean {
   const isPossible = featuresOf(destination.type).includes('hardlinks') && profiles.destinations.every(hasStableIds);
   return isPossible && preserves(preserve, 'hardlinks');

@@ -62,8 +62,10 @@ export interface NameClaim {
   /** The entry's index in its task. */
   readonly index: number;
   readonly jobName: string;
-  /** The destination may not show the file, because the other job is writing it just now, or has put it into a pack. */
-  readonly mayBeHidden: boolean;
+  /** The other job is writing the file just now, so it may not be visible yet. */
+  readonly isInFlight: boolean;
+  /** The other job has put the file into a pack, or may be doing so. No lookup of the name shows it. */
+  readonly isPacked: boolean;
 }
 
 /** The right to work on a task. The ledger refuses any write that comes with an older epoch. */

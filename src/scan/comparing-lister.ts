@@ -63,6 +63,8 @@ class DirectoryComparison {
   /** Both maps are by `pathKeyOf`. */
   readonly #originals = new SpillMap<Entry>();
   readonly #copies = new SpillMap<readonly ListedCopy[]>();
+  /** The members of packs that someone has altered. They are no copies, and are not gone either. */
+  readonly #doubted = new SpillMap<true>();
   #copyCount = 0;
 
   constructor(sides: Sides, view: CatalogueView, { path }: ListedDirectory, signal: AbortSignal) {
@@ -103,6 +105,7 @@ class DirectoryComparison {
   close(): void {
     this.#originals.close();
     this.#copies.close();
+    this.#doubted.close();
   }
 
   #listSource(): AsyncIterable<ListingPage> {
@@ -154,8 +157,10 @@ class DirectoryComparison {
       wanted?.has(entry.path) !== false && this.#copies.get(pathKeyOf(entry)) === undefined;
     const factories = this.#sides.destinations.map((_, index) => this.#copyFactory(index));
     const add = (entry: Entry, index: number): void => this.#addCopy(factories[index]!(entry));
-    for (const { entry, destinationIndex } of await packed.membersIn(directory))
-      if (isMissing(entry)) add(entry, destinationIndex);
+    for (const { entry, destinationIndex, isAltered } of await packed.membersIn(directory)) {
+      if (isAltered) this.#doubted.set(entry.path, true);
+      else if (isMissing(entry)) add(entry, destinationIndex);
+    }
     for (const path of packed.subdirectoriesOf(directory, (each) => isMissing({ path: each, kind: 'directory' }))) {
       if (isFlat) await this.#listPacked(packed, path);
       else add({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 }, 0);
@@ -223,7 +228,7 @@ class DirectoryComparison {
     let gone: PathAndKind[] = [];
     for (const key of this.#keysOfCopies()) {
       if (
-        (this.#originals.get(key) ?? this.#copies.get(key)) !== undefined ||
+        (this.#originals.get(key) ?? this.#copies.get(key) ?? this.#doubted.get(key)) !== undefined ||
         gone.push(fromPathKey(key)) < LEFTOVERS_PER_PAGE
       )
         continue;

@@ -30,6 +30,9 @@ export class LeftoverPlanner {
       const isJobs = isJobsCopy(copy, record);
       if ((otherKind !== undefined && this.#isLeftOut(otherKind)) || (!isJobs && isReserved(copy.path))) continue;
       if (copy.kind !== 'directory') {
+        // A loose file would keep the directory from being made. A member does not, but no folder could hold both.
+        if (otherKind !== undefined && record?.copy?.member !== undefined && !this.isRemovable(copy, record))
+          page.counts.different += 1;
         // If several folders have the name, only one of the files is the job's.
         const own = copies.find(({ destinationIndex }) => destinationIndex === record?.destinationIndex) ?? copy;
         for (const each of copies) this.#add(each, each === own ? record : undefined, page, true);

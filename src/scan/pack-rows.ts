@@ -89,11 +89,8 @@ export class PackRows {
     return hasDeadMembers ? 'has-dead-members' : 'current';
   }
 
-  /**
-   * Finds the live members of all packs that have dead ones, in one pass over the catalogue. Returns a function that gives
-   * those of one such pack.
-   */
-  collectLiveMembers(): (pack: RelativePath) => LiveMember[] {
+  /** Finds the live members of these packs in one pass over the catalogue. Returns a function that gives those of one pack. */
+  collectLiveMembers(packs: readonly RelativePath[]): (pack: RelativePath) => LiveMember[] {
     const database = this.#database;
     database.exec('drop table if exists temp.live_members');
     database
@@ -101,9 +98,9 @@ export class PackRows {
         `create temp table live_members as
          select member ->> 0 as pack, substr(directories.name, length(@scope) + 1) as directory, entries.name, member, checksum
          from directories cross join entries on directory = id
-         where member ->> 0 in (select path from packs where has_dead_members)`,
+         where member ->> 0 in (select value from json_each(@packs))`,
       )
-      .run({ scope: this.#scope });
+      .run({ scope: this.#scope, packs: JSON.stringify(packs) });
     database.exec('create index temp.live_members_by_pack on live_members (pack)');
     const select = database
       .prepare<[string], [RelativePath, RelativePath, string, string | null]>(

@@ -16,6 +16,8 @@ import type { PackRows } from './pack-rows.ts';
 export interface PlacedEntry {
   readonly entry: Entry;
   readonly destinationIndex: number;
+  /** Someone has altered the pack. It may still hold the member, but counts as no copy. */
+  readonly isAltered: boolean;
 }
 
 export class PackedCopies {
@@ -23,7 +25,6 @@ export class PackedCopies {
   readonly #rows: PackRows;
   readonly #config: Pick<StoreConfig, 'settings' | 'profiles'>;
   readonly #destinations: readonly Source[];
-  /** The packs that have not been altered. */
   readonly #packs = new SpillMap<PlacedEntry>();
   readonly #listPacks = cachedUntilFailure(() => this.#list());
 
@@ -62,6 +63,7 @@ export class PackedCopies {
       yield {
         entry: { path, kind: 'file', sizeBytes, mtimeUs, version, fileId, etag },
         destinationIndex: placed.destinationIndex,
+        isAltered: placed.isAltered,
       };
     }
   }
@@ -73,7 +75,11 @@ export class PackedCopies {
       for await (const entry of listPackFolder(destination, this.folder, NEVER_ABORTED)) {
         if (entry.lacksAttributes)
           throw new FerryError('io', `cannot look up the pack ${entry.path}`, { retryable: true });
-        if (isUnalteredPack(entry.path, entry, comparesTime)) this.#packs.set(entry.path, { entry, destinationIndex });
+        this.#packs.set(entry.path, {
+          entry,
+          destinationIndex,
+          isAltered: !isUnalteredPack(entry.path, entry, comparesTime),
+        });
       }
     }
   }

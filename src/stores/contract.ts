@@ -140,6 +140,8 @@ export interface SourceFile {
   nextExtent?(offsetBytes: number): Promise<Extent>;
   /** Reading a range costs all the bytes before it, unless it follows the range that was read last. */
   readonly isSequential?: boolean;
+  /** The source may be a mailbox, which removes a file when it is read. */
+  readonly mayBeRemoved?: boolean;
   /** `requireUnchanged` has found that the source removed the file when it was read. The copy is now the only one. */
   readonly isRemoved?: boolean;
   /** After a copy has been cut short, this ends the download, and finds out whether the source has removed the file. */

@@ -4,8 +4,8 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Selector } from '../config/selection/selector.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
 import { hasModes, keepsMetadata, keepsModes } from '../model/job-policy.ts';
+import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
 import {
   isBucket,
   locationKey,
@@ -14,7 +14,7 @@ import {
   type Location,
 } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
-import { ROOT, type RelativePath } from '../model/relative-path.ts';
+import { pathFrom, ROOT, type RelativePath } from '../model/relative-path.ts';
 import type {
   FolderProfile,
   PreviousStore,
@@ -23,16 +23,19 @@ import type {
   StoreProfiles,
 } from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
-import type { ProbeResult, Store } from './contract.ts';
+import type { ProbeResult, Source, Store } from './contract.ts';
 import { refuseOverlapInHdfs } from './fs/hdfs/overlap.ts';
 import { overlapError, refuseOverlap } from './fs/local/overlap.ts';
 import { probeLocalDestination, probeLocalReadOnly, probeLocalSource, type FolderHistory } from './fs/local/probe.ts';
+import { realFolderOf } from './fs/local/volumes.ts';
 import { openFileServer, type KeyPrefix } from './fs/open.ts';
 import { FolderOperations } from './fs/operation.ts';
 import { probeServerDestination } from './fs/server/probe.ts';
+import { FileSystemSource } from './fs/source.ts';
 import type { WriteProbeOptions } from './fs/write-probe.ts';
 import { CONNECT_TIMEOUT_MS, wasTransient } from './net/errors.ts';
 import { openListedSource, openSource, requireReadableCredentials } from './open.ts';
+import { holdsPacks, localFolderHoldsPacks, refusePacksAbove } from './packs/packs-above.ts';
 import { FREE_SPACE_REMEDY, FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
 
@@ -121,21 +124,44 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   const { settings } = request;
   const { source } = settings;
   const previous = request.previousStores?.source;
-  if (source.type === 'local') return probeSourceFolders(request);
+  if (source.type === 'local') {
+    const result = probeSourceFolders(request);
+    for (const { prefix } of previous === undefined ? sourceFoldersOf(settings) : [])
+      await refusePacksAbove(settings, realFolderOf(prefix), localFolderHoldsPacks);
+    return result;
+  }
   if (previous?.location === locationKey(source)) return resultOf(previous.profile);
-  await refuseOverlapInHdfs(source, settings.destination, signal);
-  if (source.type === 'hdfs') return (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal);
   if (source.type === 'http') return (await import('./http-list/list-source.ts')).probeList(source, signal);
-  const store = await openSource(settings, {});
+  await refuseOverlapInHdfs(source, settings.destination, signal);
+  const result =
+    source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined;
+  const [store, top] = await openWithTop(source, settings);
   try {
-    const root = await store.stat(ROOT, signal);
-    if (root?.kind !== 'directory') throw new FerryError('not-found', 'the source has no such folder or prefix');
-    return resultOf({});
+    if (result === undefined && (await store.stat(ROOT, signal))?.kind !== 'directory')
+      throw new FerryError('not-found', 'the source has no such folder or prefix');
+    await refusePacksAbove(settings, pathFrom(source.prefix), (folder) => holdsPacks(top, folder, signal));
+    return result ?? resultOf({});
   } catch (error) {
     throw withRemedy(error, 'src');
   } finally {
     store.close();
+    top.close();
   }
+}
+
+/** Opens a source at its prefix, and at the top of its store. On a server, the two share their connections. */
+async function openWithTop(
+  source: Exclude<DestinationLocation, LocalLocation>,
+  settings: JobSettings,
+): Promise<[Source, Source]> {
+  if (isBucket(source))
+    return [await openSource(settings, {}), await openSource({ ...settings, source: { ...source, prefix: '' } }, {})];
+  requireReadableCredentials(source);
+  const fileSystem = await openFileServer(source, 'src');
+  return [
+    new FileSystemSource(fileSystem, source.prefix),
+    new FileSystemSource(fileSystem, source.prefix.startsWith('/') ? '/' : ''),
+  ];
 }
 
 /** Checks destination folders as far as that needs no write. Returns the volumes of the pools that hold them. */

@@ -44,12 +44,22 @@ export async function moveIntoTrash(
     return { path: trashPathIn(runFolder), sizeBytes: trashed.sizeBytes, mtimeUs: trashed.mtimeUs };
   }
   await holder.prepareOwnFolder(childOf(mountPoint, OWN_FOLDER), signal);
-  for (let count = 1; count <= MAX_RUN_FOLDERS; count += 1) {
-    const trashPath = trashPathIn(count === 1 ? runFolder : `${runFolder}.${count}`);
+  for (const folder of runFoldersOf(runFolder)) {
+    const trashPath = trashPathIn(folder);
     if (await holder.moveIfAbsent(path, trashPath, signal))
       return { path: trashPath, sizeBytes: file.sizeBytes, mtimeUs: file.mtimeUs };
   }
-  throw new FerryError('conflict', `something is in the way below ${TRASH_FOLDER}/${runFolder}`);
+  throw trashIsInTheWayError(runFolder);
+}
+
+/** The folders that a run tries in turn, until it finds one in which a path is free. */
+export function* runFoldersOf(runFolder: string): Generator<string> {
+  yield runFolder;
+  for (let count = 2; count <= MAX_RUN_FOLDERS; count += 1) yield `${runFolder}.${count}`;
+}
+
+export function trashIsInTheWayError(runFolder: string): FerryError {
+  return new FerryError('conflict', `something is in the way below ${TRASH_FOLDER}/${runFolder}`);
 }
 
 /** Returns the number of the run that a folder of a job's trash belongs to, or undefined if it is no such folder. */

@@ -10,7 +10,18 @@ import { rsyncDifferences } from '../support/rsync.ts';
 import { settingsOf } from '../support/settings.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site } from '../support/site.ts';
-import { corrupt, filesIn, KIB, manyFiles, MIB, NOT_UTF8_NAMES, ODD_NAMES, textsIn, trashIn, writeTree } from '../support/trees.ts';
+import {
+  corrupt,
+  filesIn,
+  KIB,
+  manyFiles,
+  MIB,
+  NOT_UTF8_NAMES,
+  ODD_NAMES,
+  textsIn,
+  trashIn,
+  writeTree,
+} from '../support/trees.ts';
 
 const home = sharedHome();
 const PACKED = { pack: 'tar' };
@@ -46,7 +57,17 @@ test('small files of any name go into private packs, and each has its own log li
 
 test('catch-up runs send only changes, and the last run leaves no dead member', async () => {
   const kept = manyFiles(20, 10);
-  const site = home.site({ ...kept, edited: 'old', grows: 'small', shrinks: 2 * KIB, mode: 'm', linked: 'l', 'gone/deep/file': 'g', moved: 'v', kind: 'k' });
+  const site = home.site({
+    ...kept,
+    edited: 'old',
+    grows: 'small',
+    shrinks: 2 * KIB,
+    mode: 'm',
+    linked: 'l',
+    'gone/deep/file': 'g',
+    moved: 'v',
+    kind: 'k',
+  });
   await site.firstRun({ ...MIRROR, packBelow: '1k' });
   expect((await site.nextRun()).files).toMatchObject({ transferred: 0 });
 
@@ -63,7 +84,9 @@ test('catch-up runs send only changes, and the last run leaves no dead member', 
 
   expect(await site.nextRun('finish')).toMatchObject({ ...IDENTICAL, files: { transferred: 0 } });
   expect(looseFilesIn(site.destination)).toEqual(['grows', 'linked', 'other name', 'shrinks']);
-  expect(membersIn(site.destination)).toEqual([...Object.keys(kept), 'added', 'edited', 'kind/file', 'mode', 'renamed'].sort());
+  expect(membersIn(site.destination)).toEqual(
+    [...Object.keys(kept), 'added', 'edited', 'kind/file', 'mode', 'renamed'].sort(),
+  );
   expectUnpacksAsSource(site);
   await site.must('verify', site.destination);
   expect(Object.keys(trashIn(site.destination))).toHaveLength(3);
@@ -77,7 +100,11 @@ test('a stale member that the job keeps outlives its directory, a rewritten pack
   await site.must('finish', 'job');
   expect(await site.ferry('wait', 'job')).toMatchObject({ code: 1 });
   expect(await site.stat()).toMatchObject({ differences: { stale: 1 } });
-  expect(textsIn(unpacked(site.destination))).toEqual({ 'dropped/deep/only': 'the only copy', edited: 'newer', kept: 'k' });
+  expect(textsIn(unpacked(site.destination))).toEqual({
+    'dropped/deep/only': 'the only copy',
+    edited: 'newer',
+    kept: 'k',
+  });
 
   const [{ job }] = await (await site.ledger()).runs.latest('job');
   const catalogues = filesIn(site.workdir).filter((path) => path.includes(`${job.id}.sqlite`));
@@ -106,6 +133,60 @@ describe('the closing check copies again what lay in a pack that was', () => {
   });
 });
 
+test('a pack whose time has changed is written again, and keeps the members that the source no longer has', async () => {
+  const site = home.site({ stale: 'the only copy', kept: 'k' });
+  await site.firstRun({ ...MIRROR, onSourceDelete: 'keep', onExtra: 'trash' });
+  fs.utimesSync(packsIn(site.destination)[0], 1e9, 1e9);
+  remove(site.source, 'stale');
+  await site.nextRun();
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'superset', differences: { stale: 1 } });
+  expect(textsIn(unpacked(site.destination))).toEqual({ stale: 'the only copy', kept: 'k' });
+});
+
+test('without a closing check, a damaged pack stays and fails the run', async () => {
+  const site = home.site({ damaged: 'some text', edited: 'old' });
+  await site.firstRun({ ...MIRROR, closingCheck: false, onSourceDelete: 'keep' });
+  damage(packsIn(site.destination)[0], 'some text');
+  remove(site.source, 'damaged');
+  writeTree(site.source, { edited: 'newer' });
+  await site.must('finish', 'job');
+  expect(await site.ferry('wait', 'job')).toMatchObject({ code: 1 });
+  expect([(await site.stat()).cause, trashIn(site.destination)]).toEqual([expect.stringContaining('is damaged'), {}]);
+  await site.must('finish', 'job', '--set', 'closingCheck=true');
+  await site.must('wait', 'job');
+  expect(membersIn(site.destination)).toEqual(['edited']);
+});
+
+test('a kept member whose name a directory has taken makes the verdict differs, until it goes to the trash', async () => {
+  const site = home.site({ name: 'file', kept: 'k' });
+  await site.firstRun({ ...MIRROR, onSourceDelete: 'keep' });
+  remove(site.source, 'name');
+  writeTree(site.source, { 'name/below': 'b' });
+  expect(await site.nextRun('finish')).toMatchObject({ verdict: 'differs', sourceMayBeDeleted: false });
+  await site.must('finish', 'job', '--set', 'onSourceDelete=trash');
+  await site.must('wait', 'job');
+  expect([(await site.stat()).verdict, trashIn(site.destination)]).toEqual(['identical', { '3/name': 'file' }]);
+});
+
+test('a job that would read a folder below the packs is refused', async () => {
+  const site = home.site({ 'a/b/small': 's', 'a/b/large': MIB });
+  await site.firstRun(PACKED);
+  const { code, out, err } = await secondLeg(site, { srcPrefix: join(site.destination, 'a/b') });
+  expect([code, out + err]).toEqual([
+    1,
+    expect.stringContaining(`lies below ${site.destination}/, whose packs may hold`),
+  ]);
+});
+
+test('a later line that removes a directory does not hide the packed files below it', async () => {
+  const site = home.site({ 'd/deep/file': 'text' });
+  await site.firstRun(PACKED);
+  remove(site.destination, 'd');
+  const removals = ['d/deep', 'd'].map((path) => ({ path, removed: 'directory', recordedMs: Date.now() }));
+  rewriteManifest(site.destination, (lines) => [...lines, ...removals]);
+  expect(textsIn((await secondLeg(site)).target)).toEqual({ 'd/deep/file': 'text' });
+});
+
 test('a damaged member is not carried into a rewritten pack', async () => {
   const site = home.site({ stale: 'stale text', edited: 'old', kept: 'k' });
   await site.firstRun({ ...MIRROR, onSourceDelete: 'keep' });
@@ -130,7 +211,10 @@ test('verify, an audit and a second leg name each file of a damaged or missing p
   expect([code, out + err]).toEqual([1, expect.stringMatching(/damaged: it has another checksum/)]);
   expect(out + err).toMatch(/lost: it is missing: the source lacks its pack/);
   expect(await site.ferry('run', site.job({ jobName: 'audit', jobType: 'audit' }))).toMatchObject({ code: 1 });
-  expect(await site.stat('audit')).toMatchObject({ verdict: 'differs', differences: { missing: 1, different: 1, extra: 1 } });
+  expect(await site.stat('audit')).toMatchObject({
+    verdict: 'differs',
+    differences: { missing: 1, different: 1, extra: 1 },
+  });
   const second = await secondLeg(site);
   expect([second.code, textsIn(second.target)]).toEqual([1, { good: 'third text', extra: 'fourth text' }]);
 });
@@ -157,15 +241,20 @@ test('a file whose name is in use is replaced, and is not packed beside the othe
   expect([membersIn(site.destination), textsIn(site.destination)['d/taken']]).toEqual([['d/free'], 'new']);
 });
 
-test.each([[PACKED], [{}]])("another job with %j neither hides nor trashes a job's members", async (keys) => {
-  const site = home.site({ shared: 'first', own: 'o' });
-  await site.firstRun(PACKED);
-  const other = join(site.root, 'other');
-  writeTree(other, { shared: 'second', more: 'm' });
-  await site.ferry('run', site.job({ jobName: 'other', srcPrefix: other, onExtra: 'trash', ...keys }));
-  expect(site.failureCauses).toEqual({ [`${other}/shared`]: expect.stringContaining('the job job has copied a file of this name') });
-  expect(textsIn(unpacked(site.destination))).toEqual({ shared: 'first', own: 'o', more: 'm' });
-});
+test.each([[PACKED], [{}], [{ overwriteMode: 'never' }]])(
+  "another job with %j neither hides nor trashes a job's members",
+  async (keys) => {
+    const site = home.site({ shared: 'first', own: 'o' });
+    await site.firstRun(PACKED);
+    const other = join(site.root, 'other');
+    writeTree(other, { shared: 'second', more: 'm' });
+    await site.ferry('run', site.job({ jobName: 'other', srcPrefix: other, onExtra: 'trash', ...keys }));
+    expect(site.failureCauses).toEqual({
+      [`${other}/shared`]: expect.stringContaining('the job job has copied a file of this name'),
+    });
+    expect(textsIn(unpacked(site.destination))).toEqual({ shared: 'first', own: 'o', more: 'm' });
+  },
+);
 
 test('a pack that a crash has left unrecorded goes to the trash, and its files are copied again', async () => {
   const site = new Site({ a: 'a', b: 'b' });

@@ -175,6 +175,18 @@ describe('an SFTP server', () => {
     expect(Object.values(site.failureCauses)).toEqual([expect.stringContaining('removed it when it was read')]);
   });
 
+  test.each([[{}], [{ pack: 'tar' }]])(
+    'that is a mailbox keeps a small file that the destination refuses, with %j',
+    async (keys) => {
+      const source = await mailboxWith({ 'd/orders': 'first', other: 'second' });
+      const destination = folderWith({ d: 'a file in the way' });
+      const site = home.copySite(source, destination, keys);
+      await site.run();
+      expect(Object.keys(source.readFiles())).toEqual(['d/orders']);
+      expect(String(destination.readFiles().other)).toBe('second');
+    },
+  );
+
   test('that is a mailbox has the content rescued of a file whose name is taken', async () => {
     const destination = folderWith({ 'orders/inside': 1 });
     const site = home.copySite(await mailboxWith({ orders: 'first' }), destination);

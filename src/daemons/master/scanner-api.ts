@@ -47,7 +47,7 @@ export interface ScannerApi {
   /** Does `updateCatalogue`, and then brings the manifest in each destination folder up to date. */
   updateManifest(request: ScanRequest, run: RunState): Promise<void>;
   /** Rewrites the job's packs that hold dead members. It updates the manifest on the way. */
-  cleanPacks(request: ScanRequest, run: RunState): Promise<void>;
+  cleanPacks(request: ScanRequest, run: RunState, isCheckNext: boolean): Promise<void>;
   removeManifest(request: ScanRequest, jobId: string): Promise<void>;
   /** The next two read the catalogue as `updateCatalogue` has left it. */
   withoutMoved(request: ScanRequest, findings: readonly Entry[]): Promise<Entry[]>;

@@ -110,19 +110,23 @@ class Scanner implements ScannerApi {
     });
   }
 
-  cleanPacks(request: ScanRequest, run: RunState): Promise<void> {
+  cleanPacks(request: ScanRequest, run: RunState, isCheckNext: boolean): Promise<void> {
     const { settings, jobId, cataloguePath } = request;
     const packFolder = ownPackFolderOf(settings, jobId) as RelativePath;
     return withCatalogue(cataloguePath, (catalogue) =>
-      cleanPacks({ ...request, runNumber: run.run, packFolder }, catalogue.packRowsOf(catalogueScopeOf(settings)), {
-        hasTasks: () => this.#master.call('hasTasks'),
-        record: async (updates) => {
-          if (updates.length > 0) await this.#master.call('addUpdates', updates);
-          await this.#applyNewEvents(catalogue);
+      cleanPacks(
+        { ...request, runNumber: run.run, packFolder, isCheckNext },
+        catalogue.packRowsOf(catalogueScopeOf(settings)),
+        {
+          hasTasks: () => this.#master.call('hasTasks'),
+          record: async (updates) => {
+            if (updates.length > 0) await this.#master.call('addUpdates', updates);
+            await this.#applyNewEvents(catalogue);
+          },
+          updateManifest: () => updateManifest(request, catalogue, run, manifestIndexBeside(cataloguePath)),
+          addWarning: (warning) => this.#master.call('addWarnings', [warning]),
         },
-        updateManifest: () => updateManifest(request, catalogue, run, manifestIndexBeside(cataloguePath)),
-        addWarning: (warning) => this.#master.call('addWarnings', [warning]),
-      }),
+      ),
     );
   }
 

@@ -26,13 +26,15 @@ export class RivalWatch {
 
   /** Returns true if the first rival has appeared since the last call. */
   async refresh(run: Run): Promise<boolean> {
-    if (!protectsOthersWork(run.settings) || isAudit(run.settings)) return false;
+    if (run.settings.overwriteMode === 'always' || isAudit(run.settings)) return false;
     const lastRunId = await this.#ledger.runs.lastId();
     const isFresh = lastRunId === this.#refreshed.lastRunId && performance.now() - this.#refreshed.timeMs < REFRESH_MS;
     if (isFresh) return false;
-    const neighbours = await this.#ledger.neighboursOf(run);
+    const all = await this.#ledger.neighboursOf(run);
+    // `never` and `ifNewer` look at the destination, and need the ledger only for the files in other jobs' packs.
+    const neighbours = protectsOthersWork(run.settings) || all.hasPackingRivals ? all : undefined;
     const hadRivals = this.hasRivals;
-    if (neighbours.key !== this.#neighbours?.key) {
+    if (neighbours?.key !== this.#neighbours?.key) {
       this.close();
       this.#neighbours = neighbours;
     }

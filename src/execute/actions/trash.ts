@@ -26,7 +26,7 @@ export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> 
       await destination.check(signal);
       return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.absent, startMs);
     }
-    item.renamed = trashed.path === undefined ? [] : [entry.path, trashed.path];
+    item.renamed = file?.path === undefined ? [] : [entry.path, file.path];
     return { ...basicOutcome(index, entry, 'done', '', startMs), endMs: Date.now(), details: { trashed } };
   });
 }

@@ -32,6 +32,8 @@ export async function filesAt(
 /** Most files need no look at their name: the job has no copy there, and no other job has. */
 export function needsGuard({ settings }: ShardContext, { entry, claim, hasBadCopy }: WorkItem): boolean {
   const mayBeChanged = entry.details?.recordedCopy !== undefined && !settings.migrateVersions;
+  // The policies that keep a file cannot see one that lies in another job's pack.
+  if (claim?.isPacked && settings.overwriteMode !== 'always') return true;
   return protectsOthersWork(settings) && !hasBadCopy && (mayBeChanged || claim !== undefined);
 }
 
@@ -53,11 +55,12 @@ export async function makeWay(
   const recorded =
     recordedCopy && waitsFor === 'hard-link' ? { ...recordedCopy, committedMs: undefined } : recordedCopy;
   const files = await filesAt(context, entry.path, signal);
+  if (claim?.isPacked && files.length === 0) throw claimedError(claim);
+  if (!protectsOthersWork(context.settings)) return;
   const others = files.filter(
     (file) => recorded === undefined || recorded.isOnlyCopy || !isRecordedCopy(context, recorded, file),
   );
-  if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.mayBeHidden)))
-    throw claimedError(claim);
+  if (claim !== undefined && (others.length > 0 || (files.length === 0 && claim.isInFlight))) throw claimedError(claim);
   for (const { kind, sizeBytes, mtimeUs, destinationIndex } of others) {
     const isOwnUnrecordedCopy =
       item.isInDoubt &&

@@ -210,7 +210,7 @@ export class PackStrategy implements CommitStrategy {
     const byIndex = new Map(claims.map((claim) => [claim.index, claim]));
     return packed.filter((pending) => {
       const claim = byIndex.get(pending.item.index);
-      const isClaimed = claim?.mayBeHidden === true && protectsOthersWork(settings);
+      const isClaimed = claim !== undefined && (claim.isPacked || claim.isInFlight) && protectsOthersWork(settings);
       if (isClaimed) fail(pending, claimedError(claim));
       return !isClaimed;
     });

@@ -127,7 +127,7 @@ class PackedView {
     try {
       return await packs.read(path, member, signal);
     } catch (error) {
-      if (!hasKind(error, 'not-found', 'corrupt')) throw error;
+      if (!hasKind(error, 'not-found', 'corrupt', 'archived')) throw error;
       return undefined;
     }
   }

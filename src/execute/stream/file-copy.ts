@@ -13,7 +13,7 @@ import { formatDigest, formatReported } from './digest.ts';
 import { copyLink } from './link-copy.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 import { needsMd5 } from './part-layout.ts';
-import { copyOpenFile, copyWithoutOpening, fitsWhole } from './small-file-copy.ts';
+import { copyOpenFile, copyWithoutOpening, fitsWhole, mayBeInMailbox } from './small-file-copy.ts';
 import { copyTags } from './tags.ts';
 import { lossesOf, verifyCopy, verifySourceChecksums, verifyWriteResult } from './verification.ts';
 import type { WholeFileTarget, WriteTarget } from './write-target.ts';
@@ -64,10 +64,15 @@ async function openAndCopy(
     if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
     // The request for a temporary is inside the `try`, because even one that fails may have made the file.
     try {
-      const copied =
-        whole !== undefined && fitsWhole(file, whole)
-          ? await copyOpenFile(context, item, file, whole)
-          : target.copyOnServer && (await copyOnServer(context, item, file, target));
+      const isSmall = whole !== undefined && fitsWhole(file, whole);
+      if (isSmall && mayBeInMailbox(context, item, file)) {
+        // The download may remove the file, so the destination must first show that it would take a copy.
+        await (await target.create(item, file, metadata)).close();
+        await target.abandon(item);
+      }
+      const copied = isSmall
+        ? await copyOpenFile(context, item, file, whole)
+        : target.copyOnServer && (await copyOnServer(context, item, file, target));
       if (copied !== undefined) return copied;
       const resumed =
         item.checkpoint && (await resumeOrAbandon(context, item, { file, target, metadata }, item.checkpoint));

@@ -1,6 +1,7 @@
 // The fast path for a small file: it is read into memory, and written in one step. If such a file is streamed, the promises
 // cost more than the system calls.
 
+import { parentOf } from '../../model/relative-path.ts';
 import type { SourceFile } from '../../stores/contract.ts';
 import { servedFromMemory } from '../../stores/read-all.ts';
 import { CRC32C } from '../../util/crc.ts';
@@ -46,6 +47,11 @@ export function fitsWhole(file: SourceFile, target: WholeFileTarget): boolean {
   return file.sizeBytes <= target.maxBytes && !mayBeSparse && target.accepts?.(file) !== false;
 }
 
+/** A directory may be a mailbox until a file there has outlasted its download. */
+export function mayBeInMailbox({ mailboxes }: ShardContext, { entry }: WorkItem, file: SourceFile): boolean {
+  return file.mayBeRemoved === true && mailboxes.get(parentOf(entry.path)) !== false;
+}
+
 /**
  * For a file that `fitsWhole`. If the source has removed the file when it was read, this writes nothing and returns undefined,
  * since an only copy must not wait for its group to be verified. The file can then be read again, from memory.
@@ -65,6 +71,7 @@ export async function copyOpenFile(
     await readInto(content, context, file);
     await file.requireUnchanged(signal);
     const readMs = waits.note('source', startMs);
+    if (file.mayBeRemoved) noteDownload(context, item, file);
     if (file.isRemoved) {
       // The file is changed in place, since its other methods may depend on its identity.
       Object.assign(file, servedFromMemory(Buffer.from(content)));
@@ -87,6 +94,11 @@ export async function copyOpenFile(
   } finally {
     if (pooled !== undefined) buffers.release(pooled);
   }
+}
+
+function noteDownload({ mailboxes }: ShardContext, { entry }: WorkItem, { isRemoved = false }: SourceFile): void {
+  const directory = parentOf(entry.path);
+  mailboxes.set(directory, mailboxes.get(directory) === true || isRemoved);
 }
 
 async function readInto(content: Buffer, { byteLimiter, signal }: ShardContext, file: SourceFile): Promise<void> {

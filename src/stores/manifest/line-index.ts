@@ -3,7 +3,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { fromPathKey, pathKeyOf, type PathAndKind } from '../../model/entry.ts';
+import { DIRECTORY_SUFFIX, fromPathKey, pathKeyOf, type PathAndKind } from '../../model/entry.ts';
 import {
   parseLine,
   sourceAddressOf,
@@ -65,7 +65,7 @@ export class LineIndex {
       .raw();
     this.#names = database
       .prepare<[string, string], string>(
-        `select distinct name from lines where directory = ? and name > ? and role in ('entry', 'implied') order by name limit ${NAMES_PER_FETCH}`,
+        `select distinct name from lines where directory = ? and name > ? and (role in ('entry', 'implied') or (role = 'removal' and name like '%${DIRECTORY_SUFFIX}')) order by name limit ${NAMES_PER_FETCH}`,
       )
       .pluck();
     this.#roots = database
@@ -153,7 +153,13 @@ export class LineIndex {
     const rowsByEntry = entries.map((): LineRow[] => []);
     for (const row of this.#lines.all(JSON.stringify(entries.map(nameKeyOf)), directory))
       rowsByEntry[row[0]]?.push(row);
-    return rowsByEntry.map(chooseLine);
+    return rowsByEntry.map((rows, at) => {
+      const line = chooseLine(rows);
+      const { path, kind } = entries[at] as PathAndKind;
+      // A job removes a directory that looks empty, although packs may still hold files below it.
+      const isRemoved = line === undefined && rows.length > 0 && kind === 'directory';
+      return isRemoved && this.#hasMembersBelow(path) ? null : line;
+    });
   }
 
   /** Yields the entries that any manifest has listed in a directory. */
@@ -167,6 +173,12 @@ export class LineIndex {
 
   close(): void {
     this.#database.close();
+  }
+
+  #hasMembersBelow(top: RelativePath): boolean {
+    const query = `select 1 from lines where (directory = @top or (directory >= @top || '/' and directory < @top || '0'))
+      and role = 'entry' and line ->> 'pack' is not null limit 1`;
+    return this.#database.prepare(query).get({ top }) !== undefined;
   }
 }
 

@@ -2,7 +2,8 @@
 
 import { randomBytes } from 'node:crypto';
 import { FerryError } from '../../model/ferry-error.ts';
-import { takesPrivateFiles } from '../../model/job-policy.ts';
+import { hasModes } from '../../model/job-policy.ts';
+import type { JobSettings } from '../../model/job.ts';
 import { FULL_PACK_BYTES, isUnalteredPack, keepsPackTimes, packAttributesOf, packNameOf } from '../../model/pack.ts';
 import { targetMetadataFor } from '../../model/permissions.ts';
 import type { PackMember } from '../../model/recorded-copy.ts';
@@ -58,7 +59,7 @@ export async function writePack(
     name: { path, tag, plannedFolder },
     content,
     mtimeUs: packAttributesOf(path)?.mtimeUs ?? 0,
-    metadata: takesPrivateFiles(settings) ? PRIVATE_FILE : undefined,
+    metadata: isPrivate(settings) ? PRIVATE_FILE : undefined,
     readsBack,
     verify(result) {
       const comparesTime = keepsPackTimes(settings, profiles.destinations[result.destinationIndex ?? 0]);
@@ -72,6 +73,11 @@ export async function writePack(
   // After an error, a request may still be reading the buffer.
   if (buffer !== undefined) buffers.release(buffer);
   return { written, members };
+}
+
+/** An SFTP server may refuse every request that names a mode. `preserve=none` then sends it none. */
+function isPrivate({ destination, preserve }: JobSettings): boolean {
+  return hasModes(destination) && (destination.type !== 'sftp' || !preserve.includes('none'));
 }
 
 /** Removes the temporary of a pack, which only a file system has. */

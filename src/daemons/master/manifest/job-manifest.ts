@@ -3,7 +3,7 @@
 import { hostname } from 'node:os';
 import { catalogueScopeOf, manifestIdOf, ownPackFolderOf } from '../../../ledger/codecs/catalogue-scope.ts';
 import { escapeLine } from '../../../model/escape.ts';
-import { takesPrivateFiles } from '../../../model/job-policy.ts';
+import { hasModes, keepsModes } from '../../../model/job-policy.ts';
 import { destinationsOf, type JobSettings } from '../../../model/job.ts';
 import { formatLocation, type DestinationLocation } from '../../../model/location.ts';
 import {
@@ -125,9 +125,11 @@ function directoryOf(settings: JobSettings, jobId: string, index: number): Relat
   return childOf(MANIFEST_FOLDER, pathFrom(`${settings.name}-${manifestIdOf(settings, jobId)}-${index + 1}`));
 }
 
+/** A server may refuse every request that names a mode, so it is sent none unless the job sends them anyway. */
 export function openHolder(settings: JobSettings, index: number, profile: StoreProfile): Promise<OwnFolderHolder> {
   const location = destinationsOf(settings)[index] as DestinationLocation;
-  return openOwnFolderHolder(location, profile, takesPrivateFiles(settings), settings);
+  const isPrivate = hasModes(location) && (location.type !== 'sftp' || keepsModes(settings));
+  return openOwnFolderHolder(location, profile, isPrivate, settings);
 }
 
 /** The destination's top folder may not be the job's alone, so the line says that it lacks everything. */

@@ -57,12 +57,12 @@ export class ManifestKeeper {
   async cleanPacks(run: Run, request: ScanRequest): Promise<boolean> {
     if (!writesPacks(request.settings)) return true;
     try {
-      await this.#scanner.call('cleanPacks', request, stateOf(run, false));
+      await this.#scanner.call('cleanPacks', request, stateOf(run, false), !run.scanFinished);
       return true;
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error) || error.retryable) throw error;
-      const cause = `a pack that holds deleted or replaced files cannot be written again: ${error.message}`;
-      await this.#daemon.ledger.runs.fail(run.id, `${cause}; mend that, and then retry ${run.settings.name}`);
+      const remedy = `finish ${run.settings.name} --set closingCheck=true copies again what they lack`;
+      await this.#daemon.ledger.runs.fail(run.id, `the packs cannot be written again: ${error.message}; ${remedy}`);
       return false;
     }
   }

@@ -1,6 +1,6 @@
 // Leaves a job's packs with live members alone, so that unpacking them all gives exactly the files that the job has.
 //
-// A pack with a dead member is written again. The old one is removed only once the ledger and the manifest name the new one. A
+// A pack with a dead member, or one that someone has altered, is written again. The old one is removed only once the ledger and the manifest name the new one. A
 // pack that may hold something which exists nowhere else goes to the trash instead: one that a crash has left unrecorded, one
 // that someone has altered, and one with a damaged member.
 
@@ -8,6 +8,7 @@ import { digestOf, matchesChecksum } from '../../../execute/stream/digest.ts';
 import { encodeEntries } from '../../../ledger/codecs/batches.ts';
 import type { CatalogueUpdate } from '../../../model/catalogue-update.ts';
 import type { Entry } from '../../../model/entry.ts';
+import { FerryError, hasKind } from '../../../model/ferry-error.ts';
 import { destinationsOf } from '../../../model/job.ts';
 import type { DestinationLocation } from '../../../model/location.ts';
 import { isUnalteredPack, keepsPackTimes, packAttributesOf } from '../../../model/pack.ts';
@@ -44,6 +45,8 @@ export interface CleanerRequest extends StoreConfig {
   readonly jobId: string;
   readonly runNumber: number;
   readonly packFolder: RelativePath;
+  /** A closing check follows, which copies again what a damaged pack has lost. */
+  readonly isCheckNext: boolean;
 }
 
 interface OpenFolder {
@@ -92,40 +95,70 @@ class FolderCleaner {
     await this.#journal.record([]);
     const listed: Entry[] = [];
     for await (const entry of listPackFolder(reader, this.#request.packFolder, NEVER_ABORTED))
-      if (entry.kind === 'file' && this.#rows.stateOf(entry.path) !== 'current') listed.push(entry);
+      if (entry.kind === 'file' && (this.#rows.stateOf(entry.path) !== 'current' || this.#isAltered(entry)))
+        listed.push(entry);
     if (listed.length === 0 || (await this.#journal.hasTasks())) return;
     await this.#journal.record([]);
 
     for (const { path } of listed) if (isTemporaryName(nameOf(path))) await holder.remove(path, NEVER_ABORTED);
-    const liveMembersOf = this.#rows.collectLiveMembers();
-    let surplusBytes = 0;
-    for (const pack of listed.filter(({ path }) => packAttributesOf(path) !== undefined)) {
+    const packs = listed.filter(({ path }) => packAttributesOf(path) !== undefined);
+    const liveMembersOf = this.#rows.collectLiveMembers(packs.map(({ path }) => path));
+    const partlyLive: Entry[] = [];
+    for (const pack of packs) {
       const state = this.#rows.stateOf(pack.path);
-      if (state === 'unknown') this.#outdated.set(pack.path, true);
-      if (state === 'has-dead-members') surplusBytes += await this.#rewrite(pack, liveMembersOf(pack.path));
-      if (surplusBytes < MAX_SURPLUS_BYTES) continue;
-      if (!(await this.#removeOutdated())) return;
-      surplusBytes = 0;
+      if (state === 'current' && !this.#isAltered(pack)) continue;
+      if (liveMembersOf(pack.path).length > 0) partlyLive.push(pack);
+      else this.#outdated.set(pack.path, state === 'unknown' || this.#isAltered(pack));
+    }
+    // The packs without a live member go first, which makes room.
+    let surplusBytes = MAX_SURPLUS_BYTES;
+    for (const pack of partlyLive) {
+      if (surplusBytes >= MAX_SURPLUS_BYTES) {
+        if (!(await this.#removeOutdated())) return;
+        surplusBytes = 0;
+      }
+      await this.#unlessRefused(() => this.#rewrite(pack, liveMembersOf(pack.path)));
+      surplusBytes += pack.sizeBytes;
     }
     await this.#removeOutdated();
   }
 
-  /** Returns the number of bytes that it has written. */
-  async #rewrite(pack: Entry, live: readonly LiveMember[]): Promise<number> {
-    const { settings, jobId, packFolder } = this.#request;
-    const { destination, reader, profile } = this.#folder;
+  #isAltered(pack: Entry): boolean {
+    return !isUnalteredPack(pack.path, pack, keepsPackTimes(this.#request.settings, this.#folder.profile));
+  }
+
+  /** A pack that has to stay does no harm to what ferry reads, since the manifest is right either way. */
+  async #unlessRefused(work: () => Promise<unknown>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof FerryError) || !hasKind(error, 'archived', 'denied', 'full')) throw error;
+      await this.#journal.addWarning(
+        `a pack still holds deleted or replaced files, which tar would unpack: ${error.summary}`,
+      );
+    }
+  }
+
+  async #rewrite(pack: Entry, live: readonly LiveMember[]): Promise<void> {
+    const { isCheckNext } = this.#request;
+    const { reader } = this.#folder;
     const range = { offsetBytes: 0, lengthBytes: packAttributesOf(pack.path)?.sizeBytes ?? 0 };
-    const content = live.length === 0 ? Buffer.alloc(0) : await readPackRange(reader, pack.path, range, NEVER_ABORTED);
+    const content = await readPackRange(reader, pack.path, range, NEVER_ABORTED);
     const intact: LiveMember[] = [];
     for (const member of live) if (await isIntact(content, member)) intact.push(member);
-    const isAltered = !isUnalteredPack(pack.path, pack, keepsPackTimes(settings, profile));
-    this.#outdated.set(pack.path, isAltered || intact.length < live.length);
-    if (intact.length < live.length)
+    const isDamaged = intact.length < live.length;
+    if (isDamaged && !isCheckNext) throw new FerryError('corrupt', `the pack ${pack.path} is damaged`);
+    if (intact.length > 0) await this.#writeAgain(content, intact);
+    this.#outdated.set(pack.path, isDamaged || this.#isAltered(pack));
+    if (isDamaged)
       await this.#journal.addWarning(
         'a pack was damaged, and has gone to the trash; the closing check copies its files again',
       );
-    if (intact.length === 0) return 0;
+  }
 
+  async #writeAgain(content: Buffer, intact: readonly LiveMember[]): Promise<void> {
+    const { settings, jobId, packFolder } = this.#request;
+    const { destination, profile } = this.#folder;
     const ranges = [...directoryHeadersIn(content, intact), ...intact.map(({ member }) => member)].sort(
       (a, b) => a[1] - b[1],
     );
@@ -158,18 +191,21 @@ class FolderCleaner {
       },
     }));
     await this.#journal.record([{ kind: 'repacked', entries: encodeEntries(moved) }]);
-    return written.sizeBytes;
   }
 
   /** Returns false, and removes nothing, if the run has tasks again. Those may still refer to the old packs. */
   async #removeOutdated(): Promise<boolean> {
     const { destination, holder } = this.#folder;
     const { jobId, runNumber, packFolder } = this.#request;
+    if (this.#outdated.size === 0) return true;
     await this.#journal.updateManifest();
     if (await this.#journal.hasTasks()) return false;
     for (const [path, goesToTrash] of this.#outdated) {
-      if (goesToTrash) await destination.moveToTrash(path, `${jobId}/${runNumber}`, NEVER_ABORTED);
-      else await holder.remove(path, NEVER_ABORTED);
+      await this.#unlessRefused(() =>
+        goesToTrash
+          ? destination.moveToTrash(path, `${jobId}/${runNumber}`, NEVER_ABORTED)
+          : holder.remove(path, NEVER_ABORTED),
+      );
     }
     await holder.syncDirectories?.([packFolder], NEVER_ABORTED);
     this.#outdated.clear();

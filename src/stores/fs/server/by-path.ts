@@ -67,6 +67,7 @@ export async function openByPath(
     metadata,
     version,
     signature: { sizeBytes, mtimeUs, version: versionNumber },
+    mayBeRemoved,
     isRemoved: false as boolean,
     range(offsetBytes, lengthBytes, rangeSignal) {
       isRead = true;

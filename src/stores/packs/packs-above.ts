@@ -1,0 +1,57 @@
+// A folder inside a packed destination has its large files and its directories, but not its small files. Those lie in the
+// packs at the top. A job that read only the folder would leave them out, and could not notice.
+
+import { existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { escapeBytes } from '../../model/escape.ts';
+import { FerryError } from '../../model/ferry-error.ts';
+import { usesSourceManifests } from '../../model/job-policy.ts';
+import type { JobSettings } from '../../model/job.ts';
+import { isPackPath } from '../../model/pack.ts';
+import { childOf, parentOf, Prefix, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
+import { OWN_FOLDER } from '../../model/reserved-names.ts';
+import type { Source } from '../contract.ts';
+import { wasTransient } from '../net/errors.ts';
+
+/** `prefix` has one character for each byte. `hasPacks` gets each folder above it, without the first `/`. */
+export async function refusePacksAbove(
+  settings: JobSettings,
+  prefix: string,
+  hasPacks: (folder: RelativePath) => Promise<boolean>,
+): Promise<void> {
+  if (!usesSourceManifests(settings)) return;
+  const own = prefix.replace(/^\//, '') as RelativePath;
+  const ancestors = own === ROOT ? [] : withAncestors([parentOf(own.replace(/\/$/, '') as RelativePath)]);
+  for (const folder of ancestors) {
+    if (!(await hasPacks(folder))) continue;
+    const name =
+      escapeBytes(`${prefix.startsWith('/') ? '/' : ''}${folder === ROOT ? '' : `${folder}/`}`) || 'the bucket';
+    throw new FerryError(
+      'usage',
+      `srcPrefix lies below ${name}, whose packs may hold its small files; copy from there with a pathFilter, or set ` +
+        'srcManifest=ignore to leave packed files out',
+    );
+  }
+}
+
+export async function localFolderHoldsPacks(folder: RelativePath): Promise<boolean> {
+  const top = new Prefix('/');
+  if (!existsSync(top.resolve(childOf(folder, OWN_FOLDER)))) return false;
+  const names = await readdir(top.resolve(folder), 'latin1').catch(() => []);
+  return names.some((name) => isPackPath(name as RelativePath));
+}
+
+/** `top` is the store's top. The login need not be allowed to look there. Only a folder that has a `.ferry/` is listed. */
+export async function holdsPacks(top: Source, folder: RelativePath, signal: AbortSignal): Promise<boolean> {
+  const path = childOf(folder, OWN_FOLDER);
+  try {
+    if ((await top.stat(path, signal, { path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 })) === undefined)
+      return false;
+    for await (const { entries } of top.list(folder, undefined, signal))
+      if (entries.some((entry) => entry.kind === 'directory' && isPackPath(entry.path))) return true;
+    return false;
+  } catch (error) {
+    if (!(error instanceof FerryError) || wasTransient(error)) throw error;
+    return false;
+  }
+}
