@@ -58,14 +58,16 @@ const MIGRATIONS: readonly ((database: Sqlite.Database) => void)[] = [
         begin insert into removals select name, old.name, old.place, new.recorded, new.sequence from directories where id = old.directory; end`);
   },
   (database) => database.exec('alter table entries add column is_only_copy integer'),
-  // `member` is the JSON of a `PackMember`. `packs` has each pack that an outcome or an update has ever named.
+  // `member` is the JSON of a `PackMember`. `packs` has each pack that an outcome or an update has ever named. Its
+  // `has_dead_members` is 2 if the job has forgotten a member without moving it to the trash.
   (database) => {
-    const markPack = 'update packs set has_dead_members = 1 where path = old.member ->> 0';
+    const markPack = (level: number): string =>
+      `update packs set has_dead_members = max(has_dead_members, ${level}) where path = old.member ->> 0`;
     database.exec(`alter table entries add column member text;
       create table packs (path text primary key, has_dead_members integer) without rowid;
       create trigger member_is_replaced after update of member on entries
-        when old.member is not null and old.member is not new.member begin ${markPack}; end;
-      create trigger member_is_removed after delete on entries when old.member is not null begin ${markPack}; end`);
+        when old.member is not null and old.member is not new.member begin ${markPack(1)}; end;
+      create trigger member_is_removed after delete on entries when old.member is not null begin ${markPack(2)}; end`);
   },
 ];
 

@@ -52,6 +52,8 @@ export class CatalogueWriter {
   readonly #addRemoval: Sqlite.Statement<[Record<string, Value>]>;
   readonly #delete: Sqlite.Statement<[number, string]>;
   readonly #deleteWithoutCopy: Sqlite.Statement<[number, string]>;
+  /** Notes that a member is in the trash, so that its pack need not go there. */
+  readonly #releaseMember: Sqlite.Statement<[number, string]>;
   readonly #deleteEmptyDirectory: Sqlite.Statement<[string]>;
   readonly #findSignature: Sqlite.Statement<[number, string], string>;
   #lastPack = '';
@@ -71,6 +73,7 @@ export class CatalogueWriter {
     this.#putWithoutCopy = prepareUpsert(database, OUTCOME_COLUMNS);
     this.#delete = database.prepare('delete from entries where directory = ? and name = ?');
     this.#deleteWithoutCopy = database.prepare(`${this.#delete.source} and copy_size is null`);
+    this.#releaseMember = database.prepare('update entries set member = null where directory = ? and name = ?');
     this.#deleteEmptyDirectory = database.prepare(
       'delete from directories where name = ? and not exists (select 1 from entries where directory = id)',
     );
@@ -106,6 +109,8 @@ export class CatalogueWriter {
       if (isReplay && !this.#isCatalogued(scope, entry)) continue;
       const removal = writesManifest ? { sequence, recordedMs: outcome.endMs } : undefined;
       if (entry.mark === 'trash' && outcome.status !== 'failed') {
+        if (outcome.status === 'done' && entry.details?.recordedCopy?.member !== undefined)
+          this.#releaseMember.run(this.#directoryId(scope, entry.path), storedNameOf(entry));
         if (outcome.reason !== SILENT_SKIPS.spared) this.#remove(scope, entry, removal);
         continue;
       }

@@ -22,8 +22,14 @@ export interface LiveMember {
   readonly checksum: string;
 }
 
-/** A pack is `unknown` if a crash has kept its outcomes from being recorded. */
-export type PackState = 'current' | 'has-dead-members' | 'unknown';
+/** The states of a known pack, by the column `has_dead_members`. */
+const STATES = ['current', 'has-dead-members', 'has-forgotten-members'] as const;
+
+/**
+ * A pack is `unknown` if a crash has kept its outcomes from being recorded. A forgotten member is a dead one that was neither
+ * replaced nor moved to the trash, as when its pack was out of sight under a lost mount.
+ */
+export type PackState = (typeof STATES)[number] | 'unknown';
 
 export class PackRows {
   readonly #database: Sqlite.Database;
@@ -84,9 +90,7 @@ export class PackRows {
   }
 
   stateOf(pack: RelativePath): PackState {
-    const hasDeadMembers = this.#hasDeadMembers.get(pack);
-    if (hasDeadMembers === undefined) return 'unknown';
-    return hasDeadMembers ? 'has-dead-members' : 'current';
+    return STATES[this.#hasDeadMembers.get(pack) ?? -1] ?? 'unknown';
   }
 
   /**

@@ -2,7 +2,7 @@
 //
 // A pack with a dead member is written again. The old one is removed only once the ledger and the manifest name the new one. A
 // pack that may hold something which exists nowhere else goes to the trash instead: one that a crash has left unrecorded, one
-// that someone has altered, and one with a damaged member.
+// that someone has altered, and one with a damaged or forgotten member.
 
 import { digestOf, matchesChecksum } from '../../../execute/stream/digest.ts';
 import { encodeEntries } from '../../../ledger/codecs/batches.ts';
@@ -101,8 +101,9 @@ class FolderCleaner {
     let surplusBytes = 0;
     for (const pack of listed.filter(({ path }) => packAttributesOf(path) !== undefined)) {
       const state = this.#rows.stateOf(pack.path);
-      if (state === 'unknown') this.#outdated.set(pack.path, true);
-      if (state === 'has-dead-members') surplusBytes += await this.#rewrite(pack, liveMembersOf(pack.path));
+      if (state === 'current') continue;
+      if (state !== 'unknown') surplusBytes += await this.#rewrite(pack, liveMembersOf(pack.path));
+      if (state !== 'has-dead-members') this.#outdated.set(pack.path, true);
       if (surplusBytes < MAX_SURPLUS_BYTES) continue;
       if (!(await this.#removeOutdated())) return;
       surplusBytes = 0;
