@@ -54,7 +54,7 @@ export interface Entry extends Attributes {
 export interface EntryDetails {
   /** The copy that the job has made or found at this path before. */
   readonly recordedCopy?: RecordedCopy;
-  /** With the marks `metadata` and `touched`, the checksum of that copy. It is empty if none was recorded. */
+  /** For a stale member, and with the marks `metadata` and `touched`, the checksum of that copy. It is empty if none was recorded. */
   readonly checksum?: string;
   /** The file seems to have been renamed from here. */
   readonly origin?: MoveOrigin;

@@ -79,7 +79,9 @@ export class LeftoverPlanner {
     if (goesToTrash) counts.removable += 1;
     // An empty directory holds nothing that might be the only copy, so nobody is asked about it.
     if (isCounted) counts[copy.kind === 'directory' ? 'extra' : finding] += 1;
-    if (isCounted || goesToTrash) findings.push(findingAbout(copy, finding, goesToTrash, record?.copy));
+    const isMember = finding === 'stale' && record?.copy?.member !== undefined;
+    const packed = isMember ? { recordedCopy: record.copy, checksum: this.#view.checksumOf(copy) } : undefined;
+    if (isCounted || goesToTrash) findings.push(findingAbout(copy, finding, goesToTrash, packed));
   }
 
   /** Returns undefined for something that the pass does not look for, or that the filters leave out. */

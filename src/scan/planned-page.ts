@@ -1,5 +1,4 @@
-import type { Entry, Finding } from '../model/entry.ts';
-import type { RecordedCopy } from '../model/recorded-copy.ts';
+import type { Entry, EntryDetails, Finding } from '../model/entry.ts';
 import { addToScanCounts, emptyScanCounts, type FoundDirectory, type ScanCounts } from '../model/scan.ts';
 import type { ListedCopy } from './listing.ts';
 
@@ -47,7 +46,12 @@ export function joinPlans(first: PlannedPage, second: PlannedPage): PlannedPage 
 }
 
 /** A finding about something at the destination. It has no size of its own, because no bytes are to be copied. */
-export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: boolean, recorded?: RecordedCopy): Entry {
+export function findingAbout(
+  copy: ListedCopy,
+  finding: Finding,
+  isRemovable: boolean,
+  packed?: Pick<EntryDetails, 'recordedCopy' | 'checksum'>,
+): Entry {
   const { path, kind, sizeBytes, mtimeUs = copy.listedUs, id, destinationIndex } = copy;
   return {
     path,
@@ -59,7 +63,7 @@ export function findingAbout(copy: ListedCopy, finding: Finding, isRemovable: bo
       finding,
       destinationIndex,
       listedCopy: { sizeBytes, mtimeUs, id },
-      recordedCopy: finding === 'stale' && recorded?.member ? recorded : undefined,
+      ...packed,
     },
   };
 }

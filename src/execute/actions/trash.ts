@@ -19,8 +19,7 @@ export function trash(context: ActionContext, item: WorkItem): Promise<Outcome> 
     const member = entry.details?.recordedCopy?.member;
     const file = await destination.moveToTrash(entry.path, trashFolder, signal, entry.details?.destinationIndex);
     const trashed = member === undefined ? file : await trashMember(context, item, member);
-    if (trashed === undefined && member !== undefined)
-      return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
+    if (trashed === 'no-pack') return basicOutcome(index, entry, 'skipped', SILENT_SKIPS.spared, startMs);
     if (trashed === undefined) {
       // Under a lost mount, every file seems to be absent.
       await destination.check(signal);
