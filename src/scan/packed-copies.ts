@@ -88,7 +88,7 @@ export async function* listPackFolder(
   let hasListed = false;
   try {
     for await (const { entries } of destination.list(folder, undefined, signal)) {
-      hasListed = true;
+      hasListed ||= entries.length > 0;
       yield* entries;
     }
   } catch (error) {
