@@ -6,6 +6,7 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Operator, signal } from '../../scripts/chaos/operator.ts';
+import { unpackedCopyOf } from '../support/gnu-tar.ts';
 import { mount, unmount } from '../support/mounts.ts';
 import { Site, until } from '../support/site.ts';
 import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
@@ -45,18 +46,19 @@ const isStopped = (pid) =>
 
 // The second case has no bandwidth limit, because only then is a small file copied in one step.
 test.each([
-  ['maxBandwidth', '2m', { ...manyFiles(1500, 8 * KIB), large: 100 * MIB }],
-  ['maxFilesPerSecond', '200', manyFiles(6000, 8 * KIB)],
+  ['maxBandwidth', '2m', 'off', { ...manyFiles(1500, 8 * KIB), large: 100 * MIB }],
+  ['maxFilesPerSecond', '200', 'off', manyFiles(6000, 8 * KIB)],
+  ['maxFilesPerSecond', '200', 'tar', manyFiles(6000, 8 * KIB)],
 ])(
-  'after power cuts under %s, every counted file is on the disk, and no partial file has its real name',
-  async (limit, rate, tree) => {
+  'after power cuts under %s=%s with pack=%s, every counted file is on the disk, and no partial file has its real name',
+  async (limit, rate, pack, tree) => {
     const site = new Site(tree);
     const disks = [new Disk(join(site.root, 'pool.img'), join(site.root, 'pool'))];
     disks.push(new Disk(join(site.root, 'home.img'), site.workdir));
     site.destination = join(disks[0].path, 'copy');
     const operator = new Operator('', site.home, '', []);
     const original = snapshot(site.source);
-    await site.must('submit', site.job({ taskObjectSizeLimit: '20m', [limit]: rate }));
+    await site.must('submit', site.job({ taskObjectSizeLimit: '20m', [limit]: rate, pack }));
     const counts = async () => {
       const { files, bytes } = await site.stat();
       return [files.transferred, bytes.transferred + bytes.partial];
@@ -77,7 +79,8 @@ test.each([
       await until('all to end', () => operator.pids().length === 0);
       for (const disk of disks) disk.powerOn();
 
-      const named = Object.entries(snapshot(site.destination)).filter(([path]) => !/\/$|\.ferry-/.test(path));
+      const copy = pack === 'tar' ? unpackedCopyOf([site.destination], '--overwrite') : site.destination;
+      const named = Object.entries(snapshot(copy)).filter(([path]) => !/\/$|\.ferry-/.test(path));
       expect(named).toEqual(named.map(([path]) => [path, original[path]]));
       expect(logged.filter((path) => !named.some(([name]) => name === path))).toEqual([]);
       const [filesAfter, bytesAfter] = await counts();
@@ -87,6 +90,7 @@ test.each([
     await site.must('update', 'job', '--set', `${limit}=off`);
     await site.must('start');
     await site.must('wait', 'job');
+    if (pack === 'tar') site.destination = unpackedCopyOf([site.destination]);
     await site.expectPerfectCopy();
     await site.must('stop');
   },
