@@ -14,7 +14,7 @@ interface Counts {
 export interface CountSnapshot {
   readonly source: Map<string, FileHistory>;
   readonly destination: Map<string, Version>;
-  /** The unfinished multipart uploads, and the files that remain in ferry's `TMPDIR`. */
+  /** The unfinished multipart uploads, the staging directories, and the files that remain in ferry's `TMPDIR`. */
   readonly leftovers: string[];
   exitCode: number;
   stat: Counts & { readonly cause: string | null };

@@ -61,7 +61,7 @@ export class FaultProxy {
         from.destroy();
         return;
       }
-      if (fault === 'flip') chunk[chunk.length - 1]! ^= 1;
+      if (fault === 'flip') chunk[withoutPadding(chunk).length - 1]! ^= 1;
       const forwarded = dataPort === undefined ? chunk : `229 (|||${await this.forwardTo(Number(dataPort))}|)\r\n`;
       await new Promise<void>((resolve, reject) => to.write(forwarded, (error) => (error ? reject(error) : resolve())));
     }
@@ -75,7 +75,8 @@ export class FaultProxy {
   #faultFor(chunk: Buffer, start: string): NetworkFault | undefined {
     const { fault } = this;
     if (fault === 'throttle') return /^(GET|PUT|HEAD|POST|DELETE) \//.test(start) ? fault : undefined;
-    const isFileContent = chunk.length >= TAIL_BYTES && !isUtf8(chunk.subarray(-TAIL_BYTES));
+    const tail = withoutPadding(chunk).subarray(-TAIL_BYTES);
+    const isFileContent = tail.length === TAIL_BYTES && !isUtf8(tail);
     if (fault === undefined || ((fault === 'flip' || fault === 'truncate') && !isFileContent)) return undefined;
     // A stall is injected only once: it costs half a minute, and a second one would test nothing new.
     if (fault === 'stall') {
@@ -86,6 +87,11 @@ export class FaultProxy {
     this.#eligibleChunkCount += 1;
     return isDue ? fault : undefined;
   }
+}
+
+/** In a pack, zeros follow the content of each member. */
+function withoutPadding(chunk: Buffer): Buffer {
+  return chunk.subarray(0, chunk.findLastIndex((byte) => byte !== 0) + 1);
 }
 
 function reset(socket: Socket): void {

@@ -32,5 +32,6 @@ await new Command('npm run chaos --')
   .addOption(new Option('--kind <kind>', 'for all trials').choices(['one-off', 'recurring']))
   .option('--stores <source,destination>', 'for all trials, such as sftp,ftp', (text) => text.split(','))
   .option('--workers <count>', 'for all trials', integer(1))
+  .option('--pack-below <size>', 'for all trials; off means no packs')
   .action(chaos)
   .parseAsync();

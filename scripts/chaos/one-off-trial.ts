@@ -6,7 +6,7 @@ import { ChangeWatch } from './change-watch.ts';
 import type { CountSnapshot } from './count-checker.ts';
 import type { Evidence } from './evidence.ts';
 import { injectFaults, machineFaults } from './faults.ts';
-import { fileTreeOf } from './file-tree.ts';
+import { filesOf, fileTreeOf, isTemporary } from './file-tree.ts';
 import { JOB, type Testbed } from './testbed.ts';
 
 const COPY_SECONDS = 8;
@@ -14,9 +14,10 @@ const COPY_SECONDS = 8;
 export async function* runOneOffJob(testbed: Testbed): AsyncGenerator<Evidence> {
   const { random, tree, operator, events } = testbed;
   const limit = testbed.limitFor(COPY_SECONDS);
-  await testbed.submit([limit.key, `overwriteMode=${random.pick(['always', 'never'])}`, 'onSourceDelete=keep']);
+  const overwriteKeys = random.pick([['overwriteMode=always'], testbed.hasPacks ? [] : ['overwriteMode=never']]);
+  await testbed.submit([limit.key, ...overwriteKeys, 'onSourceDelete=keep']);
   // Three trials in four wait for the scan, so that most faults hit the copying and some hit the start of the job.
-  if (random.below(4) > 0) await until('the scan', () => testbed.log('master.log').join().includes('is scanned'));
+  if (random.below(4) > 0) await until('the scan', () => testbed.hasScanned);
 
   const watch = new ChangeWatch(testbed);
   const changes = Object.fromEntries(
@@ -44,8 +45,12 @@ async function gatherEvidence(testbed: Testbed, watch: ChangeWatch, exitCode: nu
   const destination = fileTreeOf(await store.read());
   const counts: CountSnapshot = {
     source: testbed.tree.histories,
-    destination: destination.files,
-    leftovers: [...(await store.unfinishedUploads()), ...fs.readdirSync(testbed.temporaryFolder)],
+    destination: filesOf(destination),
+    leftovers: [
+      ...(await store.unfinishedUploads()),
+      ...[...destination.directories].filter(isTemporary),
+      ...fs.readdirSync(testbed.temporaryFolder),
+    ],
     exitCode,
     stat,
     summary,

@@ -8,6 +8,7 @@ import type { Evidence } from './evidence.ts';
 import { injectFaults, machineFaults, type Faults } from './faults.ts';
 import { fileTreeOf } from './file-tree.ts';
 import { JOB, type Testbed } from './testbed.ts';
+import type { Volume } from './volume.ts';
 
 const FIRST_RUN_SECONDS = 4;
 /** After its processes are killed, a server may still write what it has received. */
@@ -107,7 +108,7 @@ export class RecurringTrial {
 
   /** With `keepsCutCopies`, what is left of a cut copy must reach the trash before it is replaced. */
   #changes(keepsCutCopies: boolean): Faults {
-    const { tree } = this.#testbed;
+    const { tree, hasPacks } = this.#testbed;
     // Only the trash can take an old file out of a new directory's way.
     const kindChanges = {
       'a directory becomes a file': () => tree.dropDirectory(true),
@@ -125,19 +126,29 @@ export class RecurringTrial {
       ...(this.#onSourceDelete === 'trash' && kindChanges),
       'delete copies': () => this.#copies.damageCopies('delete', false),
       'cut copies': () => this.#copies.damageCopies('cut', keepsCutCopies),
+      ...(hasPacks && {
+        'delete packs': () => this.#copies.damagePacks('delete'),
+        'cut packs': () => this.#copies.damagePacks('cut'),
+        'change a byte of packs': () => this.#copies.damagePacks('flip'),
+      }),
     };
   }
 
   #changesToRunningJob(): Faults {
     const { source, destination } = this.#testbed;
     return {
-      ...(source.type !== 's3' && { "hide the source's volume": () => source.volume.hide() }),
+      ...(source.type !== 's3' && { "hide the source's volume": () => this.#hide(source.volume) }),
       ...(destination.type !== 's3' && {
-        "hide the destination's volume": () => destination.volume.hide(),
+        "hide the destination's volume": () => this.#hide(destination.volume),
         'delete temporaries': () => this.#copies.damageTemporaries('delete'),
         'cut temporaries': () => this.#cutTemporaries(),
       }),
     };
+  }
+
+  /** A job that began on the empty volume would rightly take that for its own, and refuse the real one. */
+  async #hide(volume: Volume): ReturnType<Volume['hide']> {
+    return this.#testbed.hasScanned ? volume.hide() : undefined;
   }
 
   /** A server fills the gap in a file that is cut while it is open, and only reading the copy back can show that. */

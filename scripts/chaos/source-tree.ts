@@ -10,6 +10,7 @@ const NAMES = ['plain', 'a b', 'a,b', '%41', 'a#b', 'a+b', '"q"', '=x', '-y', 'ä
 
 /** A directory is not deleted if fewer files than this would be left. */
 const MIN_FILES = 8;
+const MIN_STAGED_FILES = 8;
 
 export interface FileHistory {
   /** Every version that the source has had under this path, oldest first. */
@@ -41,8 +42,9 @@ export class SourceTree {
       directories.push(`${this.#newPathIn(random.pick(directories))}/`);
     this.#emptyDirectories.push(`${random.pick(directories)}empty/`);
     await this.#store.put(this.#emptyDirectories[0]!, Buffer.alloc(0));
-    for (let count = 20 + random.below(60); count > 0; count -= 1)
+    for (let count = 10 + random.below(50); count > 0; count -= 1)
       await this.#put(this.#newPathIn(random.pick(directories)), this.#smallSize());
+    for (let count = 0; count < 2; count += 1) await this.#addFlatDirectory();
     for (let count = 1 + random.below(2); count > 0; count -= 1)
       await this.#put(this.#newPathIn(random.pick(directories)), MIB + random.below(14 * MIB));
   }
@@ -68,6 +70,7 @@ export class SourceTree {
 
   /** Adds some small files, and one that takes a while to copy. */
   async add(): Promise<void> {
+    if (this.#random.below(2) === 0) await this.#addFlatDirectory();
     const directory = `${this.#newPathIn(this.#pickDirectory() ?? '')}/`;
     for (let count = 0; count < 5; count += 1) await this.#put(this.#newPathIn(directory), this.#smallSize());
     await this.#put(this.#newPathIn(directory), MIB + this.#random.below(5 * MIB));
@@ -103,6 +106,13 @@ export class SourceTree {
     const path = this.#pickFile();
     await this.#remove(path);
     await this.#put(this.#newPathIn(`${path}/`), this.#smallSize());
+  }
+
+  /** Adds a directory at the top with enough small files, and nothing else, for ferry to use a staging directory. */
+  async #addFlatDirectory(): Promise<void> {
+    const directory = `${this.#newPathIn('')}/`;
+    for (let count = MIN_STAGED_FILES + this.#random.below(5); count > 0; count -= 1)
+      await this.#put(this.#newPathIn(directory), this.#smallSize());
   }
 
   get #directories(): string[] {

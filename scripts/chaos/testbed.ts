@@ -24,6 +24,9 @@ export interface TrialPlan {
   readonly stores: readonly [source: StoreType, destination: StoreType];
   readonly auditMode: string;
   readonly workers: number;
+  readonly filesPerTask: number;
+  /** The job's `packBelow`, or `off` for a job without packs. */
+  readonly packBelow: string;
 }
 
 /** The part of `stat --json` that a trial reads. */
@@ -75,6 +78,14 @@ export class Testbed {
 
   get operator(): Operator {
     return this.operators[0]!;
+  }
+
+  get hasPacks(): boolean {
+    return this.plan.packBelow !== 'off';
+  }
+
+  get hasScanned(): boolean {
+    return this.log('master.log').join().includes('is scanned');
   }
 
   get temporaryFolder(): string {
@@ -136,9 +147,10 @@ export class Testbed {
     const lines = [
       `jobName=${JOB}`,
       `auditMode=${this.plan.auditMode}`,
-      `taskObjectCountLimit=${this.random.pick([3, 20, 2000])}`,
+      `taskObjectCountLimit=${this.plan.filesPerTask}`,
       'multipartUploadThreshold=5m',
       'multipartUploadPartSize=5m',
+      ...(this.hasPacks ? ['pack=tar', `packBelow=${this.plan.packBelow}`] : []),
       ...keys,
       ...Object.entries({ src: this.source, dest: this.destination }).flatMap(([side, { store }]) =>
         Object.entries(store.keys).map(([key, value]) => `${side}${key}=${value}`),

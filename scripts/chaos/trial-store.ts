@@ -8,6 +8,7 @@ import { LOOPBACK } from '../lab/loopback.ts';
 import type { Server } from '../lab/server.ts';
 import type { FaultProxy } from './fault-proxy.ts';
 import { DATA_FOLDER } from './file-tree.ts';
+import { readFolder, unlessGone } from './read-folder.ts';
 import type { Volume } from './volume.ts';
 
 export const STORE_TYPES = ['local', 's3', 'sftp', 'ftp'] as const;
@@ -47,26 +48,8 @@ export async function createTrialStore(
   return type === 's3' ? bucketStore(servers.s3, name, proxied) : folderStore(volume, proxied);
 }
 
-/** Returns undefined if ferry has renamed or removed the entry just before. */
-export function unlessGone<Result>(use: () => Result): Result | undefined {
-  try {
-    return use();
-  } catch (error) {
-    if (!['ENOENT', 'ENOTDIR', 'EISDIR'].includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
-    return undefined;
-  }
-}
-
 function folderStore(volume: Volume, keys: TrialStore['keys']): TrialStore {
   const fullPath = (path: string): Buffer => Buffer.from(volume.directPath + path, 'latin1');
-  const readEntry = (path: string): [string, Buffer][] => {
-    if (!fs.lstatSync(fullPath(path)).isDirectory()) return [[path, fs.readFileSync(fullPath(path))]];
-    return [[`${path}/`, Buffer.alloc(0)], ...walk(`${path}/`)];
-  };
-  const walk = (directory: string): [string, Buffer][] =>
-    fs
-      .readdirSync(fullPath(directory), 'latin1')
-      .flatMap((name) => unlessGone(() => readEntry(directory + name)) ?? []);
   let mtimeSeconds = FIRST_MTIME_SECONDS;
   return {
     keys: { ...keys, Prefix: join(volume.mountPoint, DATA_FOLDER) },
@@ -85,7 +68,7 @@ function folderStore(volume: Volume, keys: TrialStore['keys']): TrialStore {
     },
     rename: async (from, to) => fs.renameSync(fullPath(from), fullPath(to)),
     remove: async (path) => fs.rmSync(fullPath(path), { recursive: path.endsWith('/'), force: true }),
-    read: async () => new Map(walk('')),
+    read: async () => readFolder(volume.directPath),
     unfinishedUploads: async () => [],
   };
 }

@@ -1,6 +1,7 @@
 // Judges a job's verdict, and looks for copies that have been lost. It shares no code with ferry.
 
-import { decodePath, quote, type FileTree } from './file-tree.ts';
+import { copiesIn, decodePath, filesOf, quote, type FileTree } from './file-tree.ts';
+import { checkPacks } from './pack-checker.ts';
 import type { FileHistory } from './source-tree.ts';
 
 export interface VerdictSnapshot {
@@ -14,16 +15,18 @@ export interface VerdictSnapshot {
 /** The stores must not have changed since the job's last closing check began. */
 export function* checkVerdict({ source, destination, stat, extraLines }: VerdictSnapshot): Generator<string> {
   const { state, verdict, sourceMayBeDeleted } = stat;
+  const [originals, copies] = [filesOf(source), filesOf(destination)];
   const lacking = [
-    ...[...source.files].flatMap(([path, { hash }]) => (destination.files.get(path)?.hash === hash ? [] : path)),
+    ...[...originals].flatMap(([path, { hash }]) => (copies.get(path)?.hash === hash ? [] : path)),
     ...[...source.directories].filter((path) => !destination.directories.has(path)),
   ];
-  const extraFiles = [...destination.files.keys()].filter((path) => !source.files.has(path));
+  const extraFiles = [...copies.keys()].filter((path) => !originals.has(path));
   const further = [...extraFiles, ...[...destination.directories].filter((path) => !source.directories.has(path))];
   const claimsAll = verdict === 'identical' || verdict === 'superset';
   const listed = new Set(extraLines.map((line) => decodePath(line.split(',')[1])));
 
   if (claimsAll) for (const path of lacking) yield `the verdict is ${verdict}, and ${quote(path)} is wrong or missing`;
+  if (claimsAll || state === 'succeed') yield* checkPacks(destination);
   if (verdict === 'identical')
     for (const path of further) yield `the verdict is identical, and only the destination has ${quote(path)}`;
   if (verdict === 'superset' && further.length === 0) yield 'the verdict is superset, and there is nothing further';
@@ -36,9 +39,9 @@ export function* checkVerdict({ source, destination, stat, extraLines }: Verdict
 }
 
 export interface CopySnapshot {
-  /** Every content that has been seen under a real name at the destination, by its hash, with one of those names. */
+  /** Every content that has been seen under a real name at the destination, loose or in a pack, by its hash, with one of those names. */
   readonly seen: Map<string, string>;
-  /** The hashes of the copies that the trial itself has deleted or cut. */
+  /** The hashes of the copies that the trial itself has deleted, cut or changed. */
   readonly destroyed: Set<string>;
   readonly histories: Map<string, FileHistory>;
   readonly destination: FileTree;
@@ -46,7 +49,7 @@ export interface CopySnapshot {
 
 /** Whatever was at the destination must still be there or in the trash, unless a newer copy has taken its name. */
 export function* checkNothingLost({ seen, destroyed, histories, destination }: CopySnapshot): Generator<string> {
-  const present = new Set([...destination.files.values(), ...destination.trash.values()].map(({ hash }) => hash));
+  const present = new Set([...copiesIn(destination), ...destination.trash].map(([, { hash }]) => hash));
   const isReplaced = (hash: string): boolean =>
     [...histories.values()].some(({ versions }) => {
       const index = versions.findIndex((version) => version.hash === hash);

@@ -10,6 +10,7 @@ export class Volume {
   #mountCount = 0;
   #dataFd = -1;
   #isHidden = false;
+  #watcher: fs.FSWatcher | undefined;
 
   private constructor(mountPoint: string, sizeMebibytes: number) {
     this.mountPoint = mountPoint;
@@ -27,6 +28,11 @@ export class Volume {
   /** A path to the data folder, which works also while the volume is hidden. */
   get directPath(): string {
     return `/proc/${process.pid}/fd/${this.#dataFd}/`;
+  }
+
+  /** Reports each name that comes or goes directly in the data folder, until the volume is replaced. */
+  watchNames(listener: (name: string) => void): void {
+    this.#watcher = fs.watch(this.directPath, (_, name) => listener(name ?? ''));
   }
 
   /** Uses up all free space, and returns a function that frees it again. */
@@ -62,6 +68,7 @@ export class Volume {
   }
 
   async remove(): Promise<void> {
+    this.#watcher?.close();
     fs.closeSync(this.#dataFd);
     while (this.#mountCount > 0) await this.#unmount();
   }
