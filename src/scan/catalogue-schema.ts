@@ -59,14 +59,16 @@ const MIGRATIONS: readonly ((database: Sqlite.Database) => void)[] = [
   },
   (database) => database.exec('alter table entries add column is_only_copy integer'),
   // `member` is the JSON of a `PackMember`. `packs` has each pack that an outcome or an update has ever named. Its
-  // `has_dead_members` is 2 if the job has forgotten a member without moving it to the trash.
+  // `has_dead_members` is 2 if the job has forgotten a member without moving it to the trash. A pack whose id has
+  // changed is marked too, since it may be damaged outside its members.
   (database) => {
     const markPack = (level: number): string =>
       `update packs set has_dead_members = max(has_dead_members, ${level}) where path = old.member ->> 0`;
     database.exec(`alter table entries add column member text;
       create table packs (path text primary key, has_dead_members integer) without rowid;
       create trigger member_is_replaced after update of member on entries
-        when old.member is not null and old.member is not new.member begin ${markPack(1)}; end;
+        when old.member is not null and (old.member is not new.member or old.copy_id != new.copy_id)
+        begin ${markPack(1)}; end;
       create trigger member_is_removed after delete on entries when old.member is not null begin ${markPack(2)}; end`);
   },
 ];
