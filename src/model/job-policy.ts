@@ -3,7 +3,7 @@
 import { isAudit, type JobSettings } from './job.ts';
 import { isBucket, type BucketLocation, type Location } from './location.ts';
 import { preserves } from './metadata.ts';
-import { hasStableIds, type StoreProfiles } from './store-profile.ts';
+import { hasStableIds, type StoreProfile, type StoreProfiles } from './store-profile.ts';
 import { featuresOf } from './store-types.ts';
 
 /** Whether the store's modes decide who may use its files. Buckets, FTP and HTTP have access rules of their own. */
@@ -47,6 +47,16 @@ export function readsXattrs({ preserve, manifest }: JobSettings): boolean {
 export function writesManifest(settings: JobSettings, profiles: StoreProfiles | undefined): boolean {
   if (isAudit(settings) || profiles === undefined) return false;
   return settings.manifest ?? profiles.destinations.some(({ isInPool }) => isInPool === true);
+}
+
+/** A child job copies a few files among those of its parent, and gives each a copy of its own. */
+export function writesPacks(settings: JobSettings): boolean {
+  return settings.pack === 'tar' && !isAudit(settings) && settings.parentName === undefined;
+}
+
+/** A bucket lists the time of the upload, and shows a change by its ETag. */
+export function keepsPackTimes({ destination }: JobSettings, profile: StoreProfile | undefined): boolean {
+  return !isBucket(destination) && profile?.keepsTimes !== false;
 }
 
 export function usesSourceManifests({ source, srcManifest }: JobSettings): boolean {

@@ -1,11 +1,7 @@
 // A pack is a tar file that holds small files, its members, in place of their own copies. The names here are a stored format.
 
-import type { Attributes } from './entry.ts';
-import { isAudit, type JobSettings } from './job.ts';
-import { isBucket } from './location.ts';
 import { idInIdentity, type PackMember } from './recorded-copy.ts';
 import { nameOf, parentOf, type RelativePath } from './relative-path.ts';
-import type { StoreProfile } from './store-profile.ts';
 import { MIB } from './units.ts';
 
 export const DEFAULT_PACK_BELOW_BYTES = MIB;
@@ -18,9 +14,9 @@ const PACK_NAME = /^(\d+)-[\da-f]+-(\d+)\.tar$/;
 /** Even the coarsest file system keeps a time that is a multiple of this. */
 const TIME_STEP_MS = 2000;
 
-/** A child job copies a few files among those of its parent, and gives each a copy of its own. */
-export function writesPacks(settings: JobSettings): boolean {
-  return settings.pack === 'tar' && !isAudit(settings) && settings.parentName === undefined;
+interface PackAttributes {
+  readonly sizeBytes: number;
+  readonly mtimeUs: number;
 }
 
 export function packFolderOf(manifestId: string): RelativePath {
@@ -38,22 +34,17 @@ export function packNameOf(nowMs: number, uniqueHex: string, sizeBytes: number):
 }
 
 /** The size and the time that a pack was written with. Returns undefined if the path is not that of a pack. */
-export function packAttributesOf(path: RelativePath): Omit<Attributes, 'kind'> | undefined {
+export function packAttributesOf(path: RelativePath): PackAttributes | undefined {
   const [, timeMs, sizeBytes] = PACK_NAME.exec(nameOf(path)) ?? [];
   if (timeMs === undefined || !FOLDER_NAME.test(nameOf(parentOf(path)))) return undefined;
   return { sizeBytes: Number(sizeBytes), mtimeUs: Math.floor(Number(timeMs) / TIME_STEP_MS) * TIME_STEP_MS * 1000 };
 }
 
 /** Whether a pack still has the size that it was written with and, if `comparesTime`, that time. */
-export function isUnalteredPack(path: RelativePath, found: Attributes, comparesTime: boolean): boolean {
+export function isUnalteredPack(path: RelativePath, found: PackAttributes, comparesTime: boolean): boolean {
   const written = packAttributesOf(path);
   const hasItsTime = !comparesTime || found.mtimeUs === written?.mtimeUs;
-  return found.kind === 'file' && found.sizeBytes === written?.sizeBytes && hasItsTime;
-}
-
-/** A bucket lists the time of the upload, and shows a change by its ETag. */
-export function keepsPackTimes({ destination }: JobSettings, profile: StoreProfile | undefined): boolean {
-  return !isBucket(destination) && profile?.keepsTimes !== false;
+  return found.sizeBytes === written?.sizeBytes && hasItsTime;
 }
 
 /** A member's identity is the id of its pack, a colon, and the member as JSON. So every outcome that has a copy says where. */

@@ -3,7 +3,8 @@
 
 import type { Entry } from '../model/entry.ts';
 import { FerryError, hasKind } from '../model/ferry-error.ts';
-import { isUnalteredPack, keepsPackTimes } from '../model/pack.ts';
+import { keepsPackTimes } from '../model/job-policy.ts';
+import { isUnalteredPack } from '../model/pack.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { Source } from '../stores/contract.ts';
 import type { StoreConfig } from '../stores/open.ts';
@@ -94,7 +95,7 @@ export async function* listPackFolder(
   let hasListed = false;
   try {
     for await (const { entries } of destination.list(folder, undefined, signal)) {
-      hasListed = true;
+      hasListed ||= entries.length > 0;
       yield* entries;
     }
   } catch (error) {

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { manifestIn, rewriteManifest } from '../support/manifests.ts';
-import { looseFilesIn, membersIn, packsIn, unpacked } from '../support/packs.ts';
+import { looseFilesIn, memberNamesIn, packsIn, unpackedCopyOf } from '../support/gnu-tar.ts';
 import { rsyncDifferences } from '../support/rsync.ts';
 import { settingsOf } from '../support/settings.ts';
 import { sharedHome } from '../support/shared-home.ts';
@@ -28,7 +28,8 @@ const PACKED = { pack: 'tar' };
 const MIRROR = { ...PACKED, isIncremental: true, onSourceDelete: 'trash' };
 const IDENTICAL = { state: 'succeed', verdict: 'identical', sourceMayBeDeleted: true };
 const remove = (root, ...paths) => paths.forEach((path) => fs.rmSync(join(root, path), { recursive: true }));
-const expectUnpacksAsSource = (site) => expect(rsyncDifferences(site.source, unpacked(site.destination))).toEqual([]);
+const expectUnpacksAsSource = (site) =>
+  expect(rsyncDifferences(site.source, unpackedCopyOf([site.destination]))).toEqual([]);
 const damage = (pack, text) => corrupt(pack, fs.readFileSync(pack).indexOf(text));
 
 async function secondLeg(site, keys = {}) {
@@ -78,13 +79,13 @@ test('catch-up runs send only changes, and the last run leaves no dead member', 
   fs.renameSync(join(site.source, 'moved'), join(site.source, 'renamed'));
   expect((await site.nextRun()).files).toMatchObject({ transferred: 9, trashed: 3, failed: 0 });
   expect(trashIn(site.destination)).toEqual({ '3/gone/deep/file': 'g', '3/moved': 'v', '3/kind': 'k' });
-  expect(membersIn(site.destination).filter((path) => path === 'edited')).toHaveLength(2);
+  expect(memberNamesIn(site.destination).filter((path) => path === 'edited')).toHaveLength(2);
   const { target } = await secondLeg(site);
   expect(rsyncDifferences(site.source, target)).toEqual([]);
 
   expect(await site.nextRun('finish')).toMatchObject({ ...IDENTICAL, files: { transferred: 0 } });
   expect(looseFilesIn(site.destination)).toEqual(['grows', 'linked', 'other name', 'shrinks']);
-  expect(membersIn(site.destination)).toEqual(
+  expect(memberNamesIn(site.destination)).toEqual(
     [...Object.keys(kept), 'added', 'edited', 'kind/file', 'mode', 'renamed'].sort(),
   );
   expectUnpacksAsSource(site);
@@ -100,7 +101,7 @@ test('a stale member that the job keeps outlives its directory, a rewritten pack
   await site.must('finish', 'job');
   expect(await site.ferry('wait', 'job')).toMatchObject({ code: 1 });
   expect(await site.stat()).toMatchObject({ differences: { stale: 1 } });
-  expect(textsIn(unpacked(site.destination))).toEqual({
+  expect(textsIn(unpackedCopyOf([site.destination]))).toEqual({
     'dropped/deep/only': 'the only copy',
     edited: 'newer',
     kept: 'k',
@@ -114,7 +115,7 @@ test('a stale member that the job keeps outlives its directory, a rewritten pack
   await site.must('wait', 'job');
   expect(await site.stat()).toMatchObject({ ...IDENTICAL, files: { transferred: 0, trashed: 1 } });
   expect(trashIn(site.destination)).toEqual({ '3/dropped/deep/only': 'the only copy' });
-  expect(membersIn(site.destination)).toEqual(['edited', 'kept']);
+  expect(memberNamesIn(site.destination)).toEqual(['edited', 'kept']);
 });
 
 describe('the closing check copies again what lay in a pack that was', () => {
@@ -127,7 +128,7 @@ describe('the closing check copies again what lay in a pack that was', () => {
     await site.firstRun(MIRROR);
     spoil(packsIn(site.destination)[0]);
     expect(await site.nextRun('finish')).toMatchObject(IDENTICAL);
-    expect(membersIn(site.destination)).toEqual(['a', 'b']);
+    expect(memberNamesIn(site.destination)).toEqual(['a', 'b']);
     expectUnpacksAsSource(site);
     expect(Object.keys(trashIn(site.destination))).toHaveLength(trashedCount);
   });
@@ -140,7 +141,7 @@ test('a pack whose time has changed is written again, and keeps the members that
   remove(site.source, 'stale');
   await site.nextRun();
   expect(await site.nextRun('finish')).toMatchObject({ verdict: 'superset', differences: { stale: 1 } });
-  expect(textsIn(unpacked(site.destination))).toEqual({ stale: 'the only copy', kept: 'k' });
+  expect(textsIn(unpackedCopyOf([site.destination]))).toEqual({ stale: 'the only copy', kept: 'k' });
 });
 
 test('without a closing check, a damaged pack stays and fails the run', async () => {
@@ -154,7 +155,7 @@ test('without a closing check, a damaged pack stays and fails the run', async ()
   expect([(await site.stat()).cause, trashIn(site.destination)]).toEqual([expect.stringContaining('is damaged'), {}]);
   await site.must('finish', 'job', '--set', 'closingCheck=true');
   await site.must('wait', 'job');
-  expect(membersIn(site.destination)).toEqual(['edited']);
+  expect(memberNamesIn(site.destination)).toEqual(['edited']);
 });
 
 test('a kept member whose name a directory has taken makes the verdict differs, until it goes to the trash', async () => {
@@ -195,7 +196,7 @@ test('a damaged member is not carried into a rewritten pack', async () => {
   remove(site.source, 'stale');
   writeTree(site.source, { edited: 'newer' });
   expect((await site.nextRun('finish')).warnings).toEqual([expect.stringContaining('a pack was damaged')]);
-  expect(membersIn(site.destination)).toEqual(['edited', 'kept']);
+  expect(memberNamesIn(site.destination)).toEqual(['edited', 'kept']);
   expect(Object.keys(trashIn(site.destination)).map((path) => basename(path))).toEqual([basename(pack)]);
 });
 
@@ -231,14 +232,14 @@ test('with srcManifest=ignore, the packs are copied as they lie', async () => {
   const site = home.site({ file: 'text' });
   await site.firstRun(PACKED);
   const { target } = await secondLeg(site, { srcManifest: 'ignore' });
-  expect(membersIn(target)).toEqual(['file']);
+  expect(memberNamesIn(target)).toEqual(['file']);
 });
 
 test('a file whose name is in use is replaced, and is not packed beside the other', async () => {
   const site = home.site({ 'd/taken': 'new', 'd/free': 'f' });
   writeTree(site.destination, { 'd/taken': 'old' });
   await site.firstRun(PACKED);
-  expect([membersIn(site.destination), textsIn(site.destination)['d/taken']]).toEqual([['d/free'], 'new']);
+  expect([memberNamesIn(site.destination), textsIn(site.destination)['d/taken']]).toEqual([['d/free'], 'new']);
 });
 
 test.each([[PACKED], [{}], [{ overwriteMode: 'never' }]])(
@@ -252,7 +253,7 @@ test.each([[PACKED], [{}], [{ overwriteMode: 'never' }]])(
     expect(site.failureCauses).toEqual({
       [`${other}/shared`]: expect.stringContaining('the job job has copied a file of this name'),
     });
-    expect(textsIn(unpacked(site.destination))).toEqual({ shared: 'first', own: 'o', more: 'm' });
+    expect(textsIn(unpackedCopyOf([site.destination]))).toEqual({ shared: 'first', own: 'o', more: 'm' });
   },
 );
 
@@ -261,17 +262,17 @@ test('a pack that a crash has left unrecorded goes to the trash, and its files a
   const breakpoint = await ledgerBreakpoint(site, 'before insert on outcomes');
   await site.must('start');
   await site.must('submit', site.job(PACKED));
-  await site.untilRun(() => packsIn(site.destination).some((pack) => pack.endsWith('.tar')));
+  await site.untilRun(() => packsIn(site.destination).length > 0);
   await breakpoint.untilHit();
   await site.kill('worker');
   breakpoint.remove();
   // Until the manifest is whole, a second leg takes a pack that no line names for data.
-  expect(membersIn((await siteReading(site.destination)).destination)).toEqual(['a', 'b']);
+  expect(memberNamesIn((await siteReading(site.destination)).destination)).toEqual(['a', 'b']);
 
   await site.must('start');
   await site.must('wait', 'job');
   expect(await site.stat()).toMatchObject({ ...IDENTICAL, files: { transferred: 2 } });
-  expect([membersIn(site.destination), Object.keys(trashIn(site.destination)).length]).toEqual([['a', 'b'], 1]);
+  expect([memberNamesIn(site.destination), Object.keys(trashIn(site.destination)).length]).toEqual([['a', 'b'], 1]);
 });
 
 async function siteReading(folder) {

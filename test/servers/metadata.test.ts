@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { manifestIn } from '../support/manifests.ts';
 import { Disk, mountTmpfs } from '../support/mounts.ts';
-import { membersIn, packsIn, unpacked } from '../support/packs.ts';
+import { memberNamesIn, packsIn, unpackedCopyOf } from '../support/gnu-tar.ts';
 import { runIn, writeRichTree } from '../support/rich-tree.ts';
 import { rsyncDifferences } from '../support/rsync.ts';
 import { Site } from '../support/site.ts';
@@ -179,8 +179,14 @@ test('GNU tar and a second leg restore every kind of metadata from packs', async
   site.launcher = [];
   writeRichTree(site.source);
   await site.must('run', site.job({ pack: 'tar' }));
-  expect(membersIn(site.destination)).toEqual(['capable', 'inheriting/heir', 'private/key', 'program', 'team/deep/granted']);
-  expect(rsyncDifferences(site.source, unpacked(site.destination))).toEqual([]);
+  expect(memberNamesIn(site.destination)).toEqual([
+    'capable',
+    'inheriting/heir',
+    'private/key',
+    'program',
+    'team/deep/granted',
+  ]);
+  expect(rsyncDifferences(site.source, unpackedCopyOf([site.destination]))).toEqual([]);
   await site.must('run', site.job({ pack: 'tar', jobName: 'audit', jobType: 'audit' }));
   expect(await site.stat('audit')).toMatchObject({ verdict: 'identical' });
   const destPrefix = join(site.root, 'second');

@@ -13,19 +13,26 @@ import { isOwnFolder } from '../../stores/own-folder.ts';
 import { PackReader } from '../../stores/packs/pack-reader.ts';
 import { putFile } from '../../stores/packs/put-file.ts';
 import { runFoldersOf, trashIsInTheWayError } from '../../stores/trash.ts';
+import type { TarEntry } from '../../stores/packs/tar.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
+import { digestOf, matchesChecksum } from '../stream/digest.ts';
 
-/** Returns undefined if the pack is gone. It may have been written again since the scan, with the member still in it. */
+/**
+ * A pack that is gone may have been written again since the scan, with the member still in it. Returns undefined if the member
+ * does not read as it was written. The job then forgets it, so that the last run moves its whole pack to the trash.
+ */
 export async function trashMember(
   context: ShardContext,
   item: WorkItem,
   member: PackMember,
-): Promise<TrashedFile | undefined> {
+): Promise<TrashedFile | 'no-pack' | undefined> {
   const { destination, settings, jobId, lease, trashFolder, signal } = context;
   const pack = await destination.stat(member[0], signal);
-  if (pack === undefined) return undefined;
+  if (pack === undefined) return 'no-pack';
   const reader = (await context.destinationReaders())[pack.destinationIndex ?? 0] as Source;
-  const { content, mtimeUs, metadata } = await new PackReader(reader).read(item.entry.path, member, signal);
+  const intact = await readIfIntact(reader, item, member, signal);
+  if (intact === undefined) return undefined;
+  const { content, mtimeUs, metadata } = intact;
   const keptMetadata = keepsMetadata(settings)
     ? targetMetadataFor(settings.preserve, metadata, 'file', settings.source.type === 'local')
     : undefined;
@@ -43,11 +50,27 @@ export async function trashMember(
     try {
       if ((await destination.stat(path, signal)) !== undefined) continue;
       if (destination.kind === 'staged') await destination.discard(name, signal);
-      const written = await putFile(destination, { name, content, mtimeUs, metadata: keptMetadata, readsBack: false });
+      const written = await putFile(destination, { name, content, mtimeUs, metadata: keptMetadata, readsBack: true });
       return { path, sizeBytes: content.length, mtimeUs, destinationIndex: written.destinationIndex };
     } catch (error) {
       if (!hasKind(error, 'conflict', 'name-taken')) throw error;
     }
   }
   throw trashIsInTheWayError(trashFolder);
+}
+
+async function readIfIntact(
+  reader: Source,
+  { entry }: WorkItem,
+  member: PackMember,
+  signal: AbortSignal,
+): Promise<TarEntry | undefined> {
+  const { checksum = '' } = entry.details ?? {};
+  try {
+    const found = await new PackReader(reader).read(entry.path, member, signal);
+    return checksum === '' || matchesChecksum(await digestOf(found.content, [checksum]), checksum) ? found : undefined;
+  } catch (error) {
+    if (!hasKind(error, 'corrupt')) throw error;
+    return undefined;
+  }
 }

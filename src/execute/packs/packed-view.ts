@@ -2,7 +2,8 @@
 // has put each one's place into its entry. A loose file of the same name goes first.
 
 import { hasKind } from '../../model/ferry-error.ts';
-import { identityOfMember, isUnalteredPack, keepsPackTimes } from '../../model/pack.ts';
+import { keepsPackTimes } from '../../model/job-policy.ts';
+import { identityOfMember, isUnalteredPack } from '../../model/pack.ts';
 import type { PackMember } from '../../model/recorded-copy.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { Destination, FileStat, Source } from '../../stores/contract.ts';

@@ -1,9 +1,10 @@
 // The catalogue and the ledger store the results of these functions, so their forms must not change.
 
 import { createHash } from 'node:crypto';
+import { writesPacks } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
-import { packFolderOf, writesPacks } from '../../model/pack.ts';
+import { packFolderOf } from '../../model/pack.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 
 /** Names the two sides that a catalogue entry is true of. A copy that was made in one scope does not count in another. */

@@ -2,9 +2,9 @@
 
 import { randomBytes } from 'node:crypto';
 import { FerryError } from '../../model/ferry-error.ts';
-import { hasModes } from '../../model/job-policy.ts';
+import { hasModes, keepsPackTimes } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
-import { FULL_PACK_BYTES, isUnalteredPack, keepsPackTimes, packAttributesOf, packNameOf } from '../../model/pack.ts';
+import { FULL_PACK_BYTES, isUnalteredPack, packAttributesOf, packNameOf } from '../../model/pack.ts';
 import { targetMetadataFor } from '../../model/permissions.ts';
 import type { PackMember } from '../../model/recorded-copy.ts';
 import { childOf, type RelativePath } from '../../model/relative-path.ts';
@@ -63,7 +63,7 @@ export async function writePack(
     readsBack,
     verify(result) {
       const comparesTime = keepsPackTimes(settings, profiles.destinations[result.destinationIndex ?? 0]);
-      if (!isUnalteredPack(path, { ...result, kind: 'file' }, comparesTime))
+      if (!isUnalteredPack(path, result, comparesTime))
         throw new FerryError('corrupt', 'verification failed: its pack has another time than it was given', {
           retryable: true,
         });

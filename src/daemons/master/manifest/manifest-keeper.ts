@@ -1,9 +1,8 @@
 // The master's part of a job's manifest: it has the scanner update that as the run goes, and once more before the run ends.
 
 import { FerryError, isStoreWide, messageOf } from '../../../model/ferry-error.ts';
-import { writesManifest } from '../../../model/job-policy.ts';
+import { writesManifest, writesPacks } from '../../../model/job-policy.ts';
 import { isAudit } from '../../../model/job.ts';
-import { writesPacks } from '../../../model/pack.ts';
 import type { Run } from '../../../model/run.ts';
 import type { RpcChannel } from '../../../process/rpc-channel.ts';
 import type { Daemon } from '../../daemon.ts';

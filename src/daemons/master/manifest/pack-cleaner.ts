@@ -1,17 +1,17 @@
 // Leaves a job's packs with live members alone, so that unpacking them all gives exactly the files that the job has.
 //
-// A pack with a dead member, or one that someone has altered, is written again. The old one is removed only once the ledger and the manifest name the new one. A
-// pack that may hold something which exists nowhere else goes to the trash instead: one that a crash has left unrecorded, one
-// that someone has altered, and one with a damaged member.
+// A pack with a dead member, or one that someone has altered, is written again. The old one is removed only once the ledger and
+// the manifest name the new one. A pack that may hold something which exists nowhere else goes to the trash instead.
 
 import { digestOf, matchesChecksum } from '../../../execute/stream/digest.ts';
 import { encodeEntries } from '../../../ledger/codecs/batches.ts';
 import type { CatalogueUpdate } from '../../../model/catalogue-update.ts';
 import type { Entry } from '../../../model/entry.ts';
 import { FerryError, hasKind } from '../../../model/ferry-error.ts';
+import { keepsPackTimes } from '../../../model/job-policy.ts';
 import { destinationsOf } from '../../../model/job.ts';
 import type { DestinationLocation } from '../../../model/location.ts';
-import { isUnalteredPack, keepsPackTimes, packAttributesOf } from '../../../model/pack.ts';
+import { isUnalteredPack, packAttributesOf } from '../../../model/pack.ts';
 import { idInIdentity, type PackMember } from '../../../model/recorded-copy.ts';
 import { nameOf, parentOf, ROOT, withAncestors, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
@@ -81,6 +81,7 @@ class FolderCleaner {
   readonly #journal: CleanerJournal;
   /** The packs that the catalogue no longer needs, each with whether it must go to the trash. */
   readonly #outdated = new Map<RelativePath, boolean>();
+  #hasForgottenMembers: boolean | undefined;
 
   constructor(request: CleanerRequest, folder: OpenFolder, rows: PackRows, journal: CleanerJournal) {
     this.#request = request;
@@ -108,7 +109,7 @@ class FolderCleaner {
       const state = this.#rows.stateOf(pack.path);
       if (state === 'current' && !this.#isAltered(pack)) continue;
       if (liveMembersOf(pack.path).length > 0) partlyLive.push(pack);
-      else this.#outdated.set(pack.path, state === 'unknown' || this.#isAltered(pack));
+      else this.#outdated.set(pack.path, this.#mayHoldOnlyCopy(pack));
     }
     // The packs without a live member go first, which makes room.
     let surplusBytes = MAX_SURPLUS_BYTES;
@@ -121,6 +122,12 @@ class FolderCleaner {
       surplusBytes += pack.sizeBytes;
     }
     await this.#removeOutdated();
+  }
+
+  /** Once the job has forgotten a member, any pack may hold that file's last version, since the newer one may be lost. */
+  #mayHoldOnlyCopy(pack: Entry): boolean {
+    this.#hasForgottenMembers ??= this.#rows.hasForgottenMembers();
+    return this.#hasForgottenMembers || this.#rows.stateOf(pack.path) === 'unknown' || this.#isAltered(pack);
   }
 
   #isAltered(pack: Entry): boolean {
@@ -149,7 +156,7 @@ class FolderCleaner {
     const isDamaged = intact.length < live.length;
     if (isDamaged && !isCheckNext) throw new FerryError('corrupt', `the pack ${pack.path} is damaged`);
     if (intact.length > 0) await this.#writeAgain(content, intact);
-    this.#outdated.set(pack.path, isDamaged || this.#isAltered(pack));
+    this.#outdated.set(pack.path, isDamaged || this.#mayHoldOnlyCopy(pack));
     if (isDamaged)
       await this.#journal.addWarning(
         'a pack was damaged, and has gone to the trash; the closing check copies its files again',
