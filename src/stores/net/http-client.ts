@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Dispatcher } from 'undici';
@@ -10,6 +11,7 @@ import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
 import { trustedCertificates } from './credentials.ts';
 import { CONNECT_TIMEOUT_MS, RESPONSE_TIMEOUT_MS, type Operation } from './errors.ts';
 import { Reply } from './http-reply.ts';
+import { readIntoReusedBuffers } from './receive-buffers.ts';
 import { Agent, buildConnector, ProxyAgent } from './undici-internals.ts';
 
 /** Under a bandwidth limit, a request's body is sent in slices of this size. */
@@ -54,7 +56,10 @@ export class HttpClient {
     else
       this.#dispatcher = new Agent({
         ...poolLimits,
-        connect: maxConnections === undefined ? tls : connectorWithSlots(name, maxConnections, buildConnector(tls)),
+        connect:
+          maxConnections === undefined
+            ? connectorFor(tls)
+            : connectorWithSlots(name, maxConnections, connectorFor(tls)),
       });
   }
 
@@ -125,6 +130,17 @@ async function* throttledSlices(
     yield body.subarray(offsetBytes, offsetBytes + sliceBytes);
     offsetBytes += sliceBytes;
   }
+}
+
+/** TLS yields at most 16 KiB at a time, so only a plain connection gains from larger buffers. */
+function connectorFor(tls: buildConnector.BuildOptions): buildConnector.connector {
+  const connectWithTls = buildConnector(tls);
+  return (options, callback) => {
+    if (options.protocol === 'https:') return connectWithTls(options, callback);
+    const onread = readIntoReusedBuffers(() => socket);
+    // undici's types do not say that a connector returns its socket.
+    const socket = buildConnector({ timeout: CONNECT_TIMEOUT_MS, onread })(options, callback) as unknown as Socket;
+  };
 }
 
 /** Wraps a connector so that each connection holds one of the machine's slots for the server while it is open. */

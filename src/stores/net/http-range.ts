@@ -1,6 +1,7 @@
 import type { RangeReader } from '../contract.ts';
 import { TransientError, storeError, type Operation } from './errors.ts';
 import type { Reply } from './http-reply.ts';
+import { returnChunk } from './receive-buffers.ts';
 
 /** A reply's body, with the offset in the file of its next byte. */
 export interface PositionedBody {
@@ -62,6 +63,7 @@ export class HttpRange implements RangeReader {
         throw new TransientError('broken', `the content ended after ${body.positionBytes} bytes`, this.#operation);
       if (!isBefore) chunk.copy(into, body.positionBytes - this.#positionBytes);
       body.positionBytes += chunk.length;
+      returnChunk(chunk);
     }
     this.#positionBytes = endBytes;
   }
