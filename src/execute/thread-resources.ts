@@ -5,7 +5,7 @@ import { MetadataTargets } from '../stores/metadata-targets.ts';
 import { tagErrorsWith } from '../stores/middleware/error-side.ts';
 import { interceptDestination, interceptSource } from '../stores/middleware/intercept.ts';
 import { openDestination, openDestinationReaders, type StoreConfig } from '../stores/open.ts';
-import { blockBuffers } from '../util/block-buffers.ts';
+import { blockBuffers } from '../stores/block-buffers.ts';
 import { BufferPool } from '../util/buffer-pool.ts';
 import { EventLoopYielder } from '../util/event-loop-yielder.ts';
 import { Semaphore } from '../util/semaphore.ts';

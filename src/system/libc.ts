@@ -6,6 +6,7 @@ import type { LibraryHandle } from 'koffi';
 import { koffi } from '../util/lazy-libraries.ts';
 
 const DECLARATIONS = {
+  madvise: 'int madvise(void *start, size_t length, int advice)',
   syncfs: 'int syncfs(int fd)',
   renameat2: 'int renameat2(int fromFd, const void *from, int toFd, const void *to, unsigned int flags)',
   listxattr: 'long listxattr(const void *path, void *names, size_t size)',

@@ -3,6 +3,7 @@
 import type { Checkpoint, Part } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
 import type { FileWriter, SourceFile } from '../../stores/contract.ts';
+import type { BufferPool } from '../../util/buffer-pool.ts';
 import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
 import type { CRC64 } from '../../util/crc64.ts';
 import { CRC32C } from '../../util/crc.ts';
@@ -14,6 +15,8 @@ import type { Md5 } from './resumable-md5.ts';
 
 /** Files of this size use the larger buffers. A task holds few such files, so that adds little memory. */
 const USE_BLOCKS_FROM_BYTES = 32 * MIB;
+/** Between local disks a thread copies one file at a time, so smaller files can have direct I/O too. */
+const USE_BLOCKS_LOCALLY_FROM_BYTES = 4 * MIB;
 
 /** It starts from the item's checkpoint, if there is one. */
 export class ContentCopy {
@@ -112,21 +115,20 @@ export class ContentCopy {
     }
   }
 
-  /** Two buffers take turns, so that each chunk is read while the one before it is being written. */
+  /** Each chunk is read while the one before it is being written. */
   async #copyUpTo(endBytes: number, part: Part, signal: AbortSignal): Promise<void> {
     const { byteLimiter, yielder, leaseGuard, waits } = this.#context;
     const { sendsWholeParts } = this.#layout;
-    const pool =
-      this.#file.sizeBytes >= USE_BLOCKS_FROM_BYTES && !sendsWholeParts ? this.#context.blocks : this.#context.buffers;
+    const pool = this.#bufferPool();
     let position = part.offsetBytes + part.doneBytes;
     const reader = this.#file.range(position, endBytes - position, signal);
-    const buffers: Buffer[] = [];
+    let unwritten: Buffer | undefined;
     let writing: Promise<void> | undefined;
     let sinceMs = performance.now();
     try {
-      for (let turn = 0; position < endBytes; turn = 1 - turn) {
-        const buffer = buffers[turn] ?? pool.acquire();
-        buffers[turn] = buffer;
+      while (position < endBytes) {
+        const buffer = pool.acquire();
+        unwritten = buffer;
         // A rate limit or a checkpoint can leave the position inside a block. Direct I/O needs it aligned again.
         const wantedBytes = Math.min(buffer.length - (position % buffer.length), endBytes - position);
         const isLimited = byteLimiter.isLimited && !sendsWholeParts;
@@ -135,7 +137,9 @@ export class ContentCopy {
         sinceMs = waits.note('source', sinceMs);
         if (writing !== undefined) await writing;
         if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
-        writing = this.#write(part, chunk, knownCrc32c);
+        // A buffer is released as soon as it is written, so that parts which wait for the source hold only one each.
+        writing = this.#write(part, chunk, knownCrc32c).finally(() => pool.release(buffer));
+        unwritten = undefined;
         position += chunk.length;
         if (position === endBytes) break;
         // This only prevents an unhandled rejection. The next `await writing` throws the error.
@@ -149,9 +153,16 @@ export class ContentCopy {
       await writing?.catch(() => {});
       throw error;
     } finally {
-      for (const buffer of buffers) pool.release(buffer);
+      if (unwritten !== undefined) pool.release(unwritten);
       reader.close();
     }
+  }
+
+  #bufferPool(): BufferPool {
+    const { source, destination, blocks, buffers } = this.#context;
+    const isBetweenLocalDisks = destination.capabilities.writesPastCache && source.capabilities.concurrency === 1;
+    const leastBytes = isBetweenLocalDisks ? USE_BLOCKS_LOCALLY_FROM_BYTES : USE_BLOCKS_FROM_BYTES;
+    return this.#file.sizeBytes >= leastBytes && !this.#layout.sendsWholeParts ? blocks : buffers;
   }
 
   async #write(part: Part, chunk: Buffer, knownCrc32c: number | void): Promise<void> {

@@ -4,7 +4,7 @@ import { codeOf } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import { parentOf } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
-import { blockBuffers } from '../../../util/block-buffers.ts';
+import { blockBuffers } from '../../block-buffers.ts';
 import type { SymbolicLink, WholeFile, WriteResult } from '../../contract.ts';
 import { changedError, storeError } from '../../net/errors.ts';
 import { NO_LINKS } from '../../temporary-name.ts';

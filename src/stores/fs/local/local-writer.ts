@@ -4,7 +4,7 @@ import { closeSync, constants, fstatSync, writeSync } from 'node:fs';
 import type { ExtendedMetadata, TargetMetadata } from '../../../model/metadata.ts';
 import { codeOf } from '../../../model/ferry-error.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
-import { BLOCK_BYTES } from '../../../util/block-buffers.ts';
+import { BLOCK_BYTES } from '../../block-buffers.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
 import type { Chunk, WholeFile, WriteResult } from '../../contract.ts';
 import type { Operation } from '../../net/errors.ts';
