@@ -1,7 +1,7 @@
 // Tests the private parts of libraries that the `*-internals.ts` modules use. A failure here means that an upgrade has
 // removed or changed one.
 
-import { generateKeyPairSync } from 'node:crypto';
+import { generateKeyPairSync, randomFillSync } from 'node:crypto';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { promisify } from 'node:util';
@@ -9,7 +9,7 @@ import { GetBucketVersioningCommand } from '@aws-sdk/client-s3';
 import OssClient from 'ali-oss';
 import ssh2 from 'ssh2';
 import * as undici from 'undici';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { LOOPBACK } from '../../scripts/lab/loopback.ts';
 import { requireFtpInternals } from '../../src/stores/fs/ftp/basic-ftp-internals.ts';
 import { SftpInternals } from '../../src/stores/fs/sftp/ssh2-internals.ts';
@@ -20,6 +20,8 @@ import { createRelayedClient, relayOptions } from '../../src/stores/object/s3/aw
 import { httpProxy } from '../support/http-proxy.ts';
 import { stopAfterTest } from '../support/server-lifetime.ts';
 
+const OK = 0;
+const PERMISSION_DENIED = 3;
 const VERSIONING_RESPONSE = {
   status: 200,
   headers: {},
@@ -37,13 +39,13 @@ test('only the internals modules import private paths or read private fields', (
 
 describe('ssh2', () => {
   /** Opens an SFTP channel to a server on loopback that announces no extensions. */
-  async function openChannel() {
+  async function openChannel(serve = () => {}) {
     const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
     const server = new ssh2.Server({ hostKeys: [privateKey.export({ type: 'sec1', format: 'pem' })] }, (connection) =>
       connection
         .on('error', () => {})
         .on('authentication', (request) => request.accept())
-        .on('session', (acceptSession) => acceptSession().on('sftp', (acceptSftp) => acceptSftp())),
+        .on('session', (acceptSession) => acceptSession().on('sftp', (acceptSftp) => serve(acceptSftp()))),
     );
     await once(server.listen(0, LOOPBACK), 'listening');
     const client = new ssh2.Client().connect({ host: LOOPBACK, port: server.address().port, username: 'me' });
@@ -72,13 +74,48 @@ describe('ssh2', () => {
     expect(() => internals.enlargeWindow(1024)).not.toThrow();
   });
 
-  test.each(['_extensions', '_maxReadLen', '_maxWriteLen', '_protocol', 'outgoing'])(
-    'without %s is refused',
-    async (part) => {
-      const sftp = await openChannel();
-      expect(() => new SftpInternals({ ...sftp, [part]: undefined })).toThrow(`version of ssh2 lacks ${part}`);
-    },
-  );
+  test("ferry's writes arrive whole and in order, also when they overfill the window", async () => {
+    const received = [];
+    const sftp = await openChannel((server) =>
+      server.on('WRITE', (id, handle, offset, data) => {
+        received.push([String(handle), offset, data.toString('base64')]);
+        server.status(id, received.length === 1 ? PERMISSION_DENIED : OK);
+      }),
+    );
+    const internals = new SftpInternals(sftp);
+    const libraryWrite = vi.spyOn(sftp, 'write');
+    // A request is then larger than a packet, as it is with OpenSSH.
+    sftp.outgoing.packetSize = 10_000;
+    const write = promisify(internals.write).bind(internals);
+    const data = Buffer.alloc(30_000);
+    const sent = [];
+    const writes = Array.from({ length: 100 }, (_, index) => {
+      const offset = 2 ** 32 + index * data.length;
+      sent.push(['handle', offset, randomFillSync(data).toString('base64')]);
+      return write(Buffer.from('handle'), data, offset).then(
+        () => OK,
+        (error) => error.code,
+      );
+    });
+    expect(await Promise.all(writes)).toEqual([PERMISSION_DENIED, ...Array(99).fill(OK)]);
+    expect(received).toEqual(sent);
+    // The window of 2 MiB has room for 69 requests.
+    expect(libraryWrite).toHaveBeenCalledTimes(31);
+  });
+
+  test.each([
+    '_extensions',
+    '_maxReadLen',
+    '_maxWriteLen',
+    '_writeReqid',
+    '_requests',
+    '_buffer',
+    '_protocol',
+    'outgoing',
+  ])('without %s is refused', async (part) => {
+    const sftp = await openChannel();
+    expect(() => new SftpInternals({ ...sftp, [part]: undefined })).toThrow(`version of ssh2 lacks ${part}`);
+  });
 });
 
 test("undici's private modules hold the same values as its public index", () => {

@@ -24,6 +24,8 @@ const KINDS_BY_STATUS: Readonly<Record<number, ErrorKind>> = {
   5: 'invalid-name',
   8: 'unsupported',
 };
+/** With its header, a request of this size fits in eight SSH packets, and is just below OpenSSH's limit. */
+const MAX_CHUNK_BYTES = 252 * KIB;
 const EXTRA_WINDOW_BYTES = 14 * MIB;
 /**
  * Limits the bytes in flight for one file, by the round-trip time. More than the network holds only queues up in the
@@ -148,7 +150,7 @@ export class Session {
 
   /** The most data that one read or write request should carry. */
   get chunkBytes(): number {
-    return Math.min(128 * KIB, this.#internals.maxRequestBytes);
+    return Math.min(MAX_CHUNK_BYTES, this.#internals.maxRequestBytes);
   }
 
   get inFlightBytes(): number {
@@ -185,6 +187,11 @@ export class Session {
         else fail(error.message);
       });
     });
+  }
+
+  /** `data` holds at most `chunkBytes`, and may be changed as soon as this returns. */
+  write(handle: Buffer, data: Buffer, offsetBytes: number, operation: Operation): Promise<void> {
+    return this.call(operation, (_sftp, done) => this.#internals.write(handle, data, offsetBytes, done));
   }
 
   /** Call it only if the server has the extension `fsync`. A gateway may announce that for a store which has no such thing. */

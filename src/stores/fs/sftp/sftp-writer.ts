@@ -39,7 +39,7 @@ export class SftpWriter implements Writer {
     this.#options = options;
   }
 
-  /** ssh2 copies the data at once, so this need not wait for the replies. */
+  /** A session copies the data at once, so this need not wait for the replies. */
   async write(data: Buffer, offsetBytes: number): Promise<void> {
     const first = this.#handles[0].connection;
     const { chunkBytes } = first;
@@ -53,11 +53,13 @@ export class SftpWriter implements Writer {
         if (this.#inFlight[0] === oldest) this.#inFlight.shift();
       }
       if (this.#failure !== undefined) await this.#drain();
-      const lengthBytes = Math.min(chunkBytes, data.length - start);
       const { connection, handle } = this.#handles[this.#requestCount % this.#handles.length] as OpenHandle;
       this.#requestCount += 1;
-      const written = connection.call(this.#operation, (sftp, done) =>
-        sftp.write(handle, data, start, lengthBytes, offsetBytes + start, done),
+      const written = connection.write(
+        handle,
+        data.subarray(start, start + chunkBytes),
+        offsetBytes + start,
+        this.#operation,
       );
       this.#inFlight.push(
         written.catch((error: unknown) => {
