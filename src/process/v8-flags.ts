@@ -36,3 +36,11 @@ export function setHeapGrowthFor(work: keyof typeof HEAP_GROWTH_PERCENT): void {
 export function optimizeWasmLate(): void {
   setFlagsFromString('--wasm-tiering-budget=200000000');
 }
+
+/**
+ * Saves CPU time in a client whose work is spread over many small asynchronous functions. V8 would compile each of them
+ * again into all of its callers, which costs more time than the faster code saves in a short run.
+ */
+export function limitInlining(): void {
+  setFlagsFromString('--max-inlined-bytecode-size-cumulative=150');
+}
