@@ -5,7 +5,7 @@ import { codeOf } from '../../../model/ferry-error.ts';
 import type { ExtendedMetadata, TargetMetadata } from '../../../model/metadata.ts';
 import { statOpenFile } from '../../../system/directory-calls.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
-import { BLOCK_BYTES } from '../../../util/block-buffers.ts';
+import { BLOCK_BYTES } from '../../block-buffers.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
 import type { Chunk, WholeFile, WriteResult } from '../../contract.ts';
 import type { Operation } from '../../net/errors.ts';
