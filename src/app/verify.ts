@@ -2,6 +2,7 @@
 
 import { posix } from 'node:path';
 import { CHUNK_BYTES } from '../execute/context.ts';
+import { ResumableRead } from '../execute/stream/resumable-read.ts';
 import { readDigest } from '../execute/stream/source-checksum.ts';
 import { noLimit } from '../limits/thread-rate-limiter.ts';
 import type { Entry } from '../model/entry.ts';
@@ -114,11 +115,11 @@ class Verifier {
 
   async #check(entry: Entry): Promise<void> {
     if (entry.kind === 'symlink') await this.#source.readLink?.(entry.path, NEVER_ABORTED, entry);
-    else await this.#checkContent(entry);
+    else await ResumableRead.run((read) => this.#checkContent(entry, read));
     this.#result.files.verified += 1;
   }
 
-  async #checkContent(entry: Entry): Promise<void> {
+  async #checkContent(entry: Entry, read: ResumableRead): Promise<void> {
     const file = await this.#source.open(entry, NEVER_ABORTED);
     try {
       const { firstChecksum, sizeBytes } = file;
@@ -126,7 +127,7 @@ class Verifier {
       if (firstChecksum === undefined) this.#result.files.sizeAndTimeOnly += 1;
       if (firstChecksum === undefined || (entry.linkKey !== undefined && this.#checksums.get(key) === firstChecksum))
         return;
-      await readDigest(this.#reading, file);
+      await readDigest(this.#reading, read, file);
       this.#result.bytes += sizeBytes;
       if (entry.linkKey !== undefined) this.#checksums.set(key, firstChecksum);
     } finally {

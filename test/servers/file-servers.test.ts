@@ -124,11 +124,14 @@ describe('SFTP', () => {
     ).expectSuccess();
   });
 
-  test('cut connections are made again, and no more than the cap are ever open', async () => {
+  test('a copy and an audit continue after each cut connection, and no more than the cap are open', async () => {
     const link = Object.assign(await stopAfterTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
     const source = withAddressOf(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);
-    await new CopySite(source, folderStore()).expectSuccess();
-    expect([link.cuts > 3, link.mostConnections]).toEqual([true, 1]);
+    const site = new CopySite(source, folderStore());
+    await site.expectSuccess();
+    const cutsOfCopy = link.cuts;
+    await site.expectSuccess('jobName=audit', 'jobType=audit');
+    expect([cutsOfCopy > 3, link.cuts - cutsOfCopy > 3, link.mostConnections]).toEqual([true, true, 1]);
   });
 
   test('one large file goes to a server with high latency on several connections, and through a cut', async () => {

@@ -7,8 +7,9 @@ import type { RelativePath } from '../../model/relative-path.ts';
 import type { Source, SourceFile } from '../../stores/contract.ts';
 import { NO_LINKS, UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
 import type { ShardContext } from '../context.ts';
-import { formatDigest, requireFirstChecksum, startDigester, type Digester } from './digest.ts';
-import { dataRangesOf, type DataRange } from './source-checksum.ts';
+import type { Extent } from '../../system/holes.ts';
+import { formatDigest, requireFirstChecksum } from './digest.ts';
+import { ResumableRead } from './resumable-read.ts';
 
 /** How a copy was shown to be equal to its source. */
 export type Evidence = Pick<Outcome, 'verification' | 'checksum'>;
@@ -41,38 +42,45 @@ export async function compareContents(
   reader: Source,
   copyPath: RelativePath = entry.path,
 ): Promise<Evidence> {
-  const original = await context.source.open(entry, context.signal);
-  try {
-    const copy = await reader
-      .open({ ...entry, path: copyPath, locator: undefined }, context.signal)
-      .catch((error: unknown) => {
-        throw hasKind(error, 'not-found') ? missingCopyError() : error;
-      });
+  return ResumableRead.run(async (read) => {
+    const original = await context.source.open(entry, context.signal);
     try {
-      return await compareBytes(context, original, copy);
+      const copy = await reader
+        .open({ ...entry, path: copyPath, locator: undefined }, context.signal)
+        .catch((error: unknown) => {
+          throw hasKind(error, 'not-found') ? missingCopyError() : error;
+        });
+      try {
+        return await compareBytes(context, read, original, copy);
+      } finally {
+        await copy.close();
+      }
     } finally {
-      await copy.close();
+      await original.close();
     }
-  } finally {
-    await original.close();
-  }
+  });
 }
 
-async function compareBytes(context: ShardContext, original: SourceFile, copy: SourceFile): Promise<Evidence> {
+async function compareBytes(
+  context: ShardContext,
+  read: ResumableRead,
+  original: SourceFile,
+  copy: SourceFile,
+): Promise<Evidence> {
   const { signal } = context;
   const { sizeBytes } = original;
   if (copy.sizeBytes !== sizeBytes) throw differenceError(`the copy has ${copy.sizeBytes} bytes, not ${sizeBytes}`);
-  const digester = await startDigester([context.recordsMd5 ? 'MD5:' : undefined, original.firstChecksum]);
+  const checksums = [context.recordsMd5 ? 'MD5:' : undefined, original.firstChecksum];
   let isSame = true;
-  for await (const range of dataRangesOf([original, copy], digester.takesHoles)) {
-    isSame = await hasSameBytes(context, [original, copy], range, digester);
+  for await (const range of read.remainingRanges([original, copy], checksums)) {
+    isSame = await hasSameBytes(context, [original, copy], range, read);
     if (!isSame) break;
   }
   // A file that changed during the comparison is tried again, and is not reported as different.
   // Both sides give back their connections before either asks for one, or two comparisons could wait for each other.
   await Promise.all([original.requireUnchanged(signal), copy.requireUnchanged(signal)]);
   if (!isSame) throw differenceError('the copy has other content');
-  const digest = digester.finish();
+  const digest = read.finish();
   requireFirstChecksum(original, digest);
   return { verification: 'compared', checksum: formatDigest(digest) };
 }
@@ -80,15 +88,14 @@ async function compareBytes(context: ShardContext, original: SourceFile, copy: S
 async function hasSameBytes(
   { byteLimiter, buffers, yielder, signal }: ShardContext,
   [original, copy]: readonly [SourceFile, SourceFile],
-  { holeBytes, startBytes, endBytes }: DataRange,
-  digester: Digester,
+  { startBytes, endBytes }: Extent,
+  read: ResumableRead,
 ): Promise<boolean> {
   const originalBuffer = buffers.acquire();
   const copyBuffer = buffers.acquire();
   const originalRange = original.range(startBytes, endBytes - startBytes, signal);
   const copyRange = copy.range(startBytes, endBytes - startBytes, signal);
   try {
-    digester.update(holeBytes);
     let position = startBytes;
     while (position < endBytes) {
       const bytes = await byteLimiter.take(Math.min(originalBuffer.length, endBytes - position), signal);
@@ -97,7 +104,7 @@ async function hasSameBytes(
       await originalRange.read(expected);
       await copyRange.read(actual);
       if (!expected.equals(actual)) return false;
-      digester.update(expected);
+      read.add(expected);
       position += bytes;
       if (yielder.isDue) await yielder.yieldNow();
     }
