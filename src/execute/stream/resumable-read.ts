@@ -1,6 +1,6 @@
 // Reads whole files from start to end for their checksum, and continues where a broken connection has left off.
 
-import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { hasKind } from '../../model/ferry-error.ts';
 import type { Chunk, SourceFile } from '../../stores/contract.ts';
 import type { Extent } from '../../system/holes.ts';
 import { startDigester, type Digest, type Digester } from './digest.ts';
@@ -9,6 +9,8 @@ import { startDigester, type Digest, type Digester } from './digest.ts';
 export class ResumableRead {
   #positionBytes = 0;
   #begun: { readonly versions: string; readonly digester: Digester } | undefined;
+  /** The error that ended the last attempt. */
+  #interruption: unknown;
 
   /** `attempt` opens the files and reads on. After an I/O error it is called again, for as long as each call gets further. */
   static async run<Result>(attempt: (read: ResumableRead) => Promise<Result>): Promise<Result> {
@@ -19,6 +21,7 @@ export class ResumableRead {
         return await attempt(read);
       } catch (error) {
         if (!hasKind(error, 'io') || read.#positionBytes === startBytes) throw error;
+        read.#interruption = error;
       }
     }
   }
@@ -33,8 +36,8 @@ export class ResumableRead {
   ): AsyncGenerator<Extent> {
     const versions = JSON.stringify(files.map((file) => [file.version, file.sizeBytes]));
     this.#begun ??= { versions, digester: await startDigester(checksums) };
-    if (this.#begun.versions !== versions)
-      throw new FerryError('changed', 'it changed while it was being read', { retryable: true });
+    // A file has changed, or its store cannot show that it has not. So only a new read can recover from the error.
+    if (this.#begun.versions !== versions) throw this.#interruption;
 
     const [{ sizeBytes }] = files;
     if (!this.#begun.digester.takesHoles || files.some((file) => file.nextExtent === undefined))

@@ -23,7 +23,7 @@ import { openLocalDestination } from '../../../stores/fs/open.ts';
 import { openDestination, openDestinationReader, type StoreConfig } from '../../../stores/open.ts';
 import { readPackRange } from '../../../stores/packs/pack-reader.ts';
 import { writePack, type PackPiece } from '../../../stores/packs/pack-writer.ts';
-import { readTarEntry } from '../../../stores/packs/tar.ts';
+import { NewTarEntry, readTarEntry } from '../../../stores/packs/tar.ts';
 import { isTemporaryName } from '../../../stores/temporary-name.ts';
 import type { OwnFolderHolder } from '../../../stores/trash.ts';
 import { NEVER_ABORTED } from '../../../util/concurrency.ts';
@@ -166,9 +166,8 @@ class FolderCleaner {
   async #writeAgain(content: Buffer, intact: readonly LiveMember[]): Promise<void> {
     const { settings, jobId, packFolder } = this.#request;
     const { destination, profile } = this.#folder;
-    const ranges = [...directoryHeadersIn(content, intact), ...intact.map(({ member }) => member)].sort(
-      (a, b) => a[1] - b[1],
-    );
+    const { places, standIns } = directoryHeadersIn(content, intact);
+    const ranges = [...places, ...intact.map(({ member }) => member)].sort((a, b) => a[1] - b[1]);
     const pieces = ranges.map(([, start, lengthBytes]): PackPiece => ({
       lengthBytes,
       writeTo: (archive, offsetBytes) => void content.copy(archive, offsetBytes, start, start + lengthBytes),
@@ -177,11 +176,11 @@ class FolderCleaner {
     const { written, members } = await writePack(destination, config, {
       folder: packFolder,
       tag: `${jobId}-repack`,
-      pieces,
+      pieces: [...standIns, ...pieces],
       readsBack: true,
     });
     const committedMs = destination.capabilities.hasLocalClock ? Date.now() : undefined;
-    const newMemberOf = new Map(ranges.map((range, index) => [range, members[index]]));
+    const newMemberOf = new Map(ranges.map((range, index) => [range, members[standIns.length + index]]));
     const moved = intact.map(({ path, member }): Entry => ({
       path,
       kind: 'file',
@@ -230,16 +229,30 @@ async function isIntact(
   );
 }
 
-/** Returns the places of the headers of the directories that hold these members. */
-function directoryHeadersIn(pack: Buffer, members: readonly LiveMember[]): PackMember[] {
+/**
+ * Returns the places of the headers of the directories that hold these members. If damage may hide some headers, `standIns` close
+ * those directories to all but their owner, since tar would open them to all.
+ */
+function directoryHeadersIn(
+  pack: Buffer,
+  members: readonly LiveMember[],
+): { places: PackMember[]; standIns: PackPiece[] } {
   const wanted = new Set(withAncestors(members.map(({ path }) => parentOf(path))));
+  const unseen = new Set([...wanted].filter((path) => path !== ROOT).sort());
   const places: PackMember[] = [];
+  let isDamaged = false;
   let offsetBytes = 0;
-  let entry = readTarEntry(pack);
-  while (entry !== undefined) {
-    if (entry.kind === 'directory' && wanted.has(entry.path)) places.push([ROOT, offsetBytes, entry.lengthBytes]);
-    offsetBytes += entry.lengthBytes;
-    entry = readTarEntry(pack.subarray(offsetBytes));
+  for (const memberOffset of members.map(({ member }) => member[1]).sort((a, b) => a - b)) {
+    while (offsetBytes < memberOffset) {
+      const entry = readTarEntry(pack.subarray(offsetBytes));
+      isDamaged ||= entry === undefined;
+      if (entry?.kind === 'directory' && wanted.has(entry.path)) {
+        places.push([ROOT, offsetBytes, entry.lengthBytes]);
+        unseen.delete(entry.path);
+      }
+      offsetBytes = entry === undefined ? memberOffset : offsetBytes + entry.lengthBytes;
+    }
   }
-  return places;
+  const header = { kind: 'directory', sizeBytes: 0, mtimeUs: Date.now() * 1000, metadata: { mode: 0o700 } } as const;
+  return { places, standIns: isDamaged ? [...unseen].map((path) => new NewTarEntry({ ...header, path })) : [] };
 }
