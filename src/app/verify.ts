@@ -11,7 +11,7 @@ import { FerryError, isStoreWide } from '../model/ferry-error.ts';
 import type { LocalLocation } from '../model/location.ts';
 import { Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
 import { isReserved } from '../model/reserved-names.ts';
-import type { Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
 import { probeLocalSource } from '../stores/fs/local/probe.ts';
 import { openLocalSource } from '../stores/fs/open.ts';
 import { checkedAgainstManifests } from '../stores/manifest/checked-source.ts';

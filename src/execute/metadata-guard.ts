@@ -6,7 +6,9 @@ import type { JobSettings } from '../model/job.ts';
 import { formatMode, type Metadata, type TargetMetadata } from '../model/metadata.ts';
 import { excessBits } from '../model/permissions.ts';
 import { parentOf, Prefix, ROOT, type RelativePath } from '../model/relative-path.ts';
-import type { FileStat, Source, StagedDestination } from '../stores/contract.ts';
+import type { StagedDestination } from '../stores/contract/destination.ts';
+import type { Source } from '../stores/contract/source.ts';
+import type { FileStat } from '../stores/contract/store.ts';
 import type { MetadataTargets } from '../stores/metadata-targets.ts';
 
 interface GuardedStores {

@@ -4,7 +4,8 @@ import type { Attributes } from '../model/entry.ts';
 import type { JobSettings } from '../model/job.ts';
 import type { SkipReason } from '../model/outcome.ts';
 import { compareTimes, precisionShownBy } from '../model/time.ts';
-import type { FileStat, Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
+import type { FileStat } from '../stores/contract/store.ts';
 
 /** Whether the policy protects a copy that someone has changed, and the files of other jobs. */
 export function protectsOthersWork({ overwriteMode }: JobSettings): boolean {

@@ -1,5 +1,5 @@
 import { MIB } from '../model/units.ts';
-import type { Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
 import { MetadataComparison } from '../stores/metadata-comparison.ts';
 import { MetadataTargets } from '../stores/metadata-targets.ts';
 import { tagErrorsWith } from '../stores/middleware/error-side.ts';

@@ -5,7 +5,7 @@ import type { Entry } from '../model/entry.ts';
 import { hasKind } from '../model/ferry-error.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import { PUSHED_REPORTS } from '../model/reserved-names.ts';
-import type { ListingPage, Source } from '../stores/contract.ts';
+import type { ListingPage, Source } from '../stores/contract/source.ts';
 import type { PackedFiles } from '../stores/manifest/packed-files.ts';
 import { wrapListing } from '../stores/middleware/intercept.ts';
 import { prefetchOfAll, type TreeLister } from './listing.ts';

@@ -2,7 +2,7 @@
 
 import type { ChangeSet } from '../model/change-feed.ts';
 import type { Entry } from '../model/entry.ts';
-import type { Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
 import { wrapListing } from '../stores/middleware/intercept.ts';
 import { forEachConcurrently } from '../util/concurrency.ts';
 

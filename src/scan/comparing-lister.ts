@@ -6,7 +6,7 @@ import { hasKind } from '../model/ferry-error.ts';
 import { isBucket } from '../model/location.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { StoreProfiles } from '../model/store-profile.ts';
-import type { ListingPage, Source } from '../stores/contract.ts';
+import type { ListingPage, Source } from '../stores/contract/source.ts';
 import { metadataSignatureOf } from '../util/metadata-signature.ts';
 import { SpillMap } from '../util/spill-map.ts';
 import type { CatalogueView } from './catalogue-view.ts';

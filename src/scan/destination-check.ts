@@ -7,7 +7,7 @@ import type { JobSettings } from '../model/job.ts';
 import { ROOT } from '../model/relative-path.ts';
 import { isReserved } from '../model/reserved-names.ts';
 import { compareTimes } from '../model/time.ts';
-import type { Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
 import { MetadataComparison } from '../stores/metadata-comparison.ts';
 import { MetadataTargets } from '../stores/metadata-targets.ts';
 import { openDestination, openDestinationReaders, openSource, type StoreConfig } from '../stores/open.ts';

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ChangeSet, type Change, type FeedCursor, type FeedPoint } from '../model/change-feed.ts';
 import { FerryError, hasKind } from '../model/ferry-error.ts';
 import { ROOT } from '../model/relative-path.ts';
-import type { ChangeFeed } from '../stores/contract.ts';
+import type { ChangeFeed } from '../stores/contract/source.ts';
 import { NEVER_ABORTED } from '../util/concurrency.ts';
 
 /** A change set is held in memory, so it has at most this many paths. */

@@ -3,7 +3,7 @@
 
 import type { Entry } from '../model/entry.ts';
 import { KIB } from '../model/units.ts';
-import type { ListingPage, Source } from '../stores/contract.ts';
+import type { ListingPage, Source } from '../stores/contract/source.ts';
 import { wrapListing } from '../stores/middleware/intercept.ts';
 import type { PlannedPage } from './planned-page.ts';
 

@@ -4,7 +4,7 @@ import type { Entry, PathAndKind } from '../model/entry.ts';
 import type { FoundCopy } from '../model/recorded-copy.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { PendingDirectory } from '../model/scan.ts';
-import type { ListingPage, Source } from '../stores/contract.ts';
+import type { ListingPage, Source } from '../stores/contract/source.ts';
 
 /** An entry of one destination folder. */
 export interface ListedCopy extends FoundCopy {

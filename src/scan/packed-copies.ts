@@ -6,7 +6,7 @@ import { FerryError, hasKind } from '../model/ferry-error.ts';
 import { keepsPackTimes } from '../model/job-policy.ts';
 import { isUnalteredPack } from '../model/pack.ts';
 import type { RelativePath } from '../model/relative-path.ts';
-import type { Source } from '../stores/contract.ts';
+import type { Source } from '../stores/contract/source.ts';
 import type { StoreConfig } from '../stores/open.ts';
 import { NEVER_ABORTED } from '../util/concurrency.ts';
 import { cachedUntilFailure } from '../util/memoize.ts';

@@ -4,7 +4,7 @@
 import type { Entry, PathAndKind } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { parentOf, ROOT, withAncestors, type RelativePath } from '../model/relative-path.ts';
-import type { Source } from './contract.ts';
+import type { Source } from './contract/source.ts';
 
 export type Lister = Pick<Source, 'check' | 'list' | 'isListed'>;
 

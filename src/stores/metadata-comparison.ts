@@ -10,7 +10,7 @@ import { POSIX_ACL } from '../system/acl.ts';
 import { hasFixedModes, isLocalDisk, isNfs } from '../system/file-system-types.ts';
 import { callAsync } from '../system/libc.ts';
 import { getXattr } from '../system/xattr.ts';
-import type { FileStat } from './contract.ts';
+import type { FileStat } from './contract/store.ts';
 import { isSquashedRoot } from './fs/local/attributes.ts';
 
 /** What a folder's file system cannot hold, and whether it is an NFS mount. */

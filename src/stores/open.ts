@@ -26,7 +26,8 @@ import type { Pools } from '../model/pools.ts';
 import { Prefix } from '../model/relative-path.ts';
 import type { StoreProfile, StoreProfiles } from '../model/store-profile.ts';
 import { featuresOf, hasOwnerNames } from '../model/store-types.ts';
-import type { ChangeFeed, Destination, Source } from './contract.ts';
+import type { Destination } from './contract/destination.ts';
+import type { ChangeFeed, Source } from './contract/source.ts';
 import type { ReadOptions } from './fs/file-system.ts';
 import {
   openLocalDestination,

@@ -4,7 +4,7 @@ import type { Entry } from '../model/entry.ts';
 import { FerryError, isStoreWide } from '../model/ferry-error.ts';
 import { childOf, type RelativePath } from '../model/relative-path.ts';
 import { FORMAT_FILE, isOwnFolderName } from '../model/reserved-names.ts';
-import type { Source } from './contract.ts';
+import type { Source } from './contract/source.ts';
 import { wrapListing } from './middleware/intercept.ts';
 
 export const FORMAT_TEXT = Buffer.from('1\n');

@@ -23,7 +23,8 @@ import type {
   StoreProfiles,
 } from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
-import type { ProbeResult, Source, Store } from './contract.ts';
+import type { Source } from './contract/source.ts';
+import type { ProbeResult, Store } from './contract/store.ts';
 import { refuseOverlapInHdfs } from './fs/hdfs/overlap.ts';
 import { overlapError, refuseOverlap } from './fs/local/overlap.ts';
 import { probeLocalDestination, probeLocalReadOnly, probeLocalSource, type FolderHistory } from './fs/local/probe.ts';

@@ -1,4 +1,4 @@
-import type { SourceFile } from './contract.ts';
+import type { SourceFile } from './contract/source.ts';
 
 /** Reads a whole file into memory. The caller has checked its size. */
 export function readAll(file: SourceFile, signal: AbortSignal): Promise<Buffer> {

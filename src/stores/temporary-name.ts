@@ -2,7 +2,7 @@ import type { Entry } from '../model/entry.ts';
 import { entryAt } from '../model/outcome.ts';
 import { childOf, nameOf, parentOf, type RelativePath } from '../model/relative-path.ts';
 import { probeTag, temporaryTag, type Lease } from '../model/task.ts';
-import type { TemporaryName } from './contract.ts';
+import type { TemporaryName } from './contract/destination.ts';
 
 export const NOT_PLAIN = 'a folder cannot hold a name that is empty, . or .. (does srcPrefix end with /?)';
 export const NAME_TAKEN = 'another file has taken its name';

@@ -6,7 +6,8 @@ import type { TrashedFile } from '../model/outcome.ts';
 import { childOf, ROOT, type RelativePath } from '../model/relative-path.ts';
 import { OWN_FOLDER, TRASH_FOLDER } from '../model/reserved-names.ts';
 import { mountPointAbove } from '../model/store-profile.ts';
-import type { Relocations, StagedDestination, Store } from './contract.ts';
+import type { Relocations, StagedDestination } from './contract/destination.ts';
+import type { Store } from './contract/store.ts';
 
 /** A run can trash one path once in each pass, and once more for each attempt that a crash has cut short. */
 const MAX_RUN_FOLDERS = 100;

@@ -3,7 +3,7 @@ import { escapeLine } from '../model/escape.ts';
 import type { FerryError } from '../model/ferry-error.ts';
 import { bytesOf, nameOf } from '../model/relative-path.ts';
 import { SpillMap } from '../util/spill-map.ts';
-import type { ListingPage } from './contract.ts';
+import type { ListingPage } from './contract/source.ts';
 import { storeError, type Operation } from './net/errors.ts';
 
 /**

@@ -24,7 +24,7 @@ import { actionPolicyOf, planAction, type ActionPolicy } from '../../scan/plan-a
 import { Planner } from '../../scan/planner.ts';
 import type { ScanJournal } from '../../scan/scan-journal.ts';
 import { TreeWalker, type WalkOptions } from '../../scan/tree-walker.ts';
-import type { Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
 import { warningsAbout } from '../../stores/manifest/source-manifests.ts';
 import { interceptSource, wrapListing } from '../../stores/middleware/intercept.ts';
 import { openListedSource } from '../../stores/open.ts';

@@ -17,7 +17,7 @@ import type { JobSettings } from '../../model/job.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { pathFrom } from '../../model/relative-path.ts';
 import type { Attempt, Checkpoint, RecoveryState } from '../../model/task.ts';
-import type { Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
 import { interceptSource } from '../../stores/middleware/intercept.ts';
 import { openSource, type StoreConfig } from '../../stores/open.ts';
 import { probeSource } from '../../stores/probe.ts';

@@ -7,7 +7,7 @@ import { formatLocation, type BucketLocation, type DestinationLocation } from '.
 import { bytesOf, childOf, nameOf, type RelativePath } from '../../model/relative-path.ts';
 import { OWN_FOLDER, TRASH_FOLDER } from '../../model/reserved-names.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
-import type { Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
 import { probeLocalReadOnly } from '../../stores/fs/local/probe.ts';
 import { openDestinationReader, openOwnFolderHolder } from '../../stores/open.ts';
 import { isOwnFolder } from '../../stores/own-folder.ts';

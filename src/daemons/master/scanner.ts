@@ -28,7 +28,7 @@ import type { ScanJournal } from '../../scan/scan-journal.ts';
 import { withoutMoved } from '../../scan/trash-planner.ts';
 import { TreeWalker, type FailedListings, type WalkOptions } from '../../scan/tree-walker.ts';
 import { AbsenceProver } from '../../stores/absence.ts';
-import type { ChangeFeed, Source } from '../../stores/contract.ts';
+import type { ChangeFeed, Source } from '../../stores/contract/source.ts';
 import { realPathSoFar } from '../../stores/fs/local/volumes.ts';
 import { PackedFiles } from '../../stores/manifest/packed-files.ts';
 import { warningsAbout } from '../../stores/manifest/source-manifests.ts';

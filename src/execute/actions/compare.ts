@@ -9,7 +9,8 @@ import { basicOutcome, type Outcome, type OutcomeDetails } from '../../model/out
 import { ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { compareTimes, formatTime } from '../../model/time.ts';
 import { missingAtSourceError } from '../../stores/absence.ts';
-import type { FileStat, Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
+import type { FileStat } from '../../stores/contract/store.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
 import { apparentPrecisionUs } from '../overwrite-policy.ts';

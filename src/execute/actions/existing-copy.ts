@@ -9,7 +9,8 @@ import { basicOutcome, UNKNOWN_METADATA, type Outcome, type SkipReason } from '.
 import { grantsRights } from '../../model/permissions.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { compareTimes } from '../../model/time.ts';
-import type { FileStat, Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
+import type { FileStat } from '../../stores/contract/store.ts';
 import { isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';

@@ -6,7 +6,7 @@ import { mayKeepCopy } from '../../model/job.ts';
 import { basicOutcome, type Outcome } from '../../model/outcome.ts';
 import { idInIdentity } from '../../model/recorded-copy.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { FileStat } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract/store.ts';
 import { isRecordedCopy, makeWay, needsGuard, withTrashed } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';

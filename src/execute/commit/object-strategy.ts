@@ -15,11 +15,11 @@ import { savedBytesOf, type Checkpoint, type UncleanTask } from '../../model/tas
 import type {
   FileWriter,
   ObjectDestination,
-  SourceFile,
   SymbolicLink,
   UploadOptions,
   WriteResult,
-} from '../../stores/contract.ts';
+} from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import { forEachConcurrently, NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { mustBeNew } from '../overwrite-policy.ts';

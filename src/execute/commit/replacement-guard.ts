@@ -6,7 +6,7 @@ import { idInIdentity, matchCopy, type RecordedCopy } from '../../model/recorded
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { NameClaim } from '../../model/task.ts';
 import { compareTimes } from '../../model/time.ts';
-import type { FileStat } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract/store.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
 import { protectsOthersWork } from '../overwrite-policy.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';

@@ -4,7 +4,7 @@ import { decodeEntries, decodeOutcomes } from '../../ledger/codecs/batches.ts';
 import type { Entry } from '../../model/entry.ts';
 import { entryAt, type Outcome } from '../../model/outcome.ts';
 import type { Checkpoint, UncleanTask } from '../../model/task.ts';
-import type { StagedDestination, TemporaryName } from '../../stores/contract.ts';
+import type { StagedDestination, TemporaryName } from '../../stores/contract/destination.ts';
 import { temporaryOf, writeProbeOf } from '../../stores/temporary-name.ts';
 import { forEachConcurrently } from '../../util/concurrency.ts';
 import type { ShardContext } from '../context.ts';

@@ -5,7 +5,7 @@ import type { Entry } from '../../model/entry.ts';
 import { keepsModes } from '../../model/job-policy.ts';
 import { parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { temporaryTag, type Lease } from '../../model/task.ts';
-import type { StagedDestination, TemporaryName } from '../../stores/contract.ts';
+import type { StagedDestination, TemporaryName } from '../../stores/contract/destination.ts';
 import { stagingPathOf, temporaryOf } from '../../stores/temporary-name.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { CHUNK_BYTES, type ShardContext, type WorkItem } from '../context.ts';

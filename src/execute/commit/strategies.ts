@@ -2,7 +2,7 @@
 
 import { ownPackFolderOf } from '../../ledger/codecs/catalogue-scope.ts';
 import type { UncleanTask } from '../../model/task.ts';
-import type { Destination } from '../../stores/contract.ts';
+import type { Destination } from '../../stores/contract/destination.ts';
 import type { ShardContext } from '../context.ts';
 import { LooseFiles } from '../packs/loose-files.ts';
 import { PackStrategy } from '../packs/pack-strategy.ts';

@@ -4,7 +4,8 @@ import type { Entry } from '../../model/entry.ts';
 import { keepsHoles, keepsModes } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
-import type { FileTraits, SourceFile, StagedDestination } from '../../stores/contract.ts';
+import type { FileTraits, StagedDestination } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
 

@@ -1,6 +1,7 @@
 // Writes small files to a local disk in one step each, and reads them back a group at a time.
 
-import type { StagedDestination, WholeFile } from '../../stores/contract.ts';
+import type { StagedDestination } from '../../stores/contract/destination.ts';
+import type { WholeFile } from '../../stores/contract/source.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';
 import { formatDigest, type Digest } from '../stream/digest.ts';
 import { outcomeDetailsOf } from '../stream/outcome-details.ts';

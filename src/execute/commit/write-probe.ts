@@ -2,7 +2,7 @@
 
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
-import type { StagedDestination } from '../../stores/contract.ts';
+import type { StagedDestination } from '../../stores/contract/destination.ts';
 import { lockName } from '../../stores/net/connection-slots.ts';
 import type { ShardContext } from '../context.ts';
 

@@ -3,7 +3,7 @@
 import { NO_EXTENDED_METADATA, NO_XATTRS, type Metadata, type TargetMetadata } from '../../model/metadata.ts';
 import type { Owner } from '../../model/owner.ts';
 import { aclFor, modeFor, SET_ID_BITS, xattrsFor } from '../../model/permissions.ts';
-import type { FileStat } from '../../stores/contract.ts';
+import type { FileStat } from '../../stores/contract/store.ts';
 import { metadataSignatureOf } from '../../util/metadata-signature.ts';
 import type { ShardContext } from '../context.ts';
 

@@ -8,7 +8,7 @@ import type { PackMember } from '../../model/recorded-copy.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { OWN_FOLDER, TRASH_FOLDER } from '../../model/reserved-names.ts';
 import { temporaryTag } from '../../model/task.ts';
-import type { Source } from '../../stores/contract.ts';
+import type { Source } from '../../stores/contract/source.ts';
 import { isOwnFolder } from '../../stores/own-folder.ts';
 import { PackReader } from '../../stores/packs/pack-reader.ts';
 import { putFile } from '../../stores/packs/put-file.ts';

@@ -13,7 +13,7 @@ import { DEFAULT_PACK_BELOW_BYTES, identityOfMember } from '../../model/pack.ts'
 import type { PackMember } from '../../model/recorded-copy.ts';
 import { parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { packTag } from '../../model/task.ts';
-import type { WholeFile } from '../../stores/contract.ts';
+import type { WholeFile } from '../../stores/contract/source.ts';
 import { lockName } from '../../stores/net/connection-slots.ts';
 import { discardPack, writePack } from '../../stores/packs/pack-writer.ts';
 import { NewTarEntry } from '../../stores/packs/tar.ts';

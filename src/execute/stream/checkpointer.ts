@@ -1,6 +1,6 @@
 import { savedBytesOf, type Checkpoint } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { DestinationCapabilities, FileWriter } from '../../stores/contract.ts';
+import type { DestinationCapabilities, FileWriter } from '../../stores/contract/destination.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
 
 /** A checkpoint is due after this much time or this many bytes, whichever comes first. */

@@ -4,10 +4,9 @@ import type { Entry } from '../../model/entry.ts';
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { Source, SourceFile } from '../../stores/contract.ts';
+import type { Extent, Source, SourceFile } from '../../stores/contract/source.ts';
 import { NO_LINKS, UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
 import type { ShardContext } from '../context.ts';
-import type { Extent } from '../../system/holes.ts';
 import { formatDigest, requireFirstChecksum } from './digest.ts';
 import { ResumableRead } from './resumable-read.ts';
 

@@ -2,7 +2,8 @@
 
 import type { Checkpoint, Part } from '../../model/task.ts';
 import { MIB } from '../../model/units.ts';
-import type { FileWriter, SourceFile } from '../../stores/contract.ts';
+import type { FileWriter } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import type { BufferPool } from '../../util/buffer-pool.ts';
 import { forEachConcurrently, sharedAbortController } from '../../util/concurrency.ts';
 import type { CRC64 } from '../../util/crc64.ts';

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { FerryError } from '../../model/ferry-error.ts';
-import type { Chunk, SourceFile } from '../../stores/contract.ts';
+import type { Chunk } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES } from '../context.ts';
 import type { Md5 } from './resumable-md5.ts';

@@ -2,7 +2,7 @@
 
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { missingAtSourceError } from '../../stores/absence.ts';
-import type { WriteResult } from '../../stores/contract.ts';
+import type { WriteResult } from '../../stores/contract/destination.ts';
 import { UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import type { WriteTarget } from './write-target.ts';

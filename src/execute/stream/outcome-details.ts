@@ -1,7 +1,8 @@
 import { isSameSignature, type Entry } from '../../model/entry.ts';
 import type { Loss } from '../../model/metadata.ts';
 import type { OutcomeDetails } from '../../model/outcome.ts';
-import type { SourceFile, WriteResult } from '../../stores/contract.ts';
+import type { WriteResult } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 
 /** The optional details of a new copy. Most copies have none, and get undefined. */
 export function outcomeDetailsOf(

@@ -3,7 +3,8 @@
 import { keepsHoles } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { MIB } from '../../model/units.ts';
-import type { SourceFile, UploadLimits } from '../../stores/contract.ts';
+import type { UploadLimits } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import type { ShardContext } from '../context.ts';
 
 const STAGED_DEFAULTS = { thresholdBytes: 128 * MIB, partBytes: 64 * MIB };

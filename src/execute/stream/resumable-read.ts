@@ -1,8 +1,8 @@
 // Reads whole files from start to end for their checksum, and continues where a broken connection has left off.
 
 import { hasKind } from '../../model/ferry-error.ts';
-import type { Chunk, SourceFile } from '../../stores/contract.ts';
-import type { Extent } from '../../system/holes.ts';
+import type { Chunk } from '../../stores/contract/destination.ts';
+import type { Extent, SourceFile } from '../../stores/contract/source.ts';
 import { startDigester, type Digest, type Digester } from './digest.ts';
 
 /** The progress of a read of one file, or of several files of one size side by side. */

@@ -2,7 +2,7 @@
 // cost more than the system calls.
 
 import { parentOf } from '../../model/relative-path.ts';
-import type { SourceFile } from '../../stores/contract.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import { servedFromMemory } from '../../stores/read-all.ts';
 import { CRC32C } from '../../util/crc.ts';
 import { CHUNK_BYTES, type CopyResult, type ShardContext, type WorkItem } from '../context.ts';

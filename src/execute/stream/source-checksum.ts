@@ -1,7 +1,7 @@
 // Reads a file of the source without copying it.
 
 import type { Entry } from '../../model/entry.ts';
-import type { SourceFile } from '../../stores/contract.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import type { ShardContext } from '../context.ts';
 import { matchesChecksum, requireFirstChecksum, type Digest } from './digest.ts';
 import { ResumableRead } from './resumable-read.ts';

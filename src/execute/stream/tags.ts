@@ -1,6 +1,7 @@
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { preserves, type Loss } from '../../model/metadata.ts';
-import type { SourceFile, WriteResult } from '../../stores/contract.ts';
+import type { WriteResult } from '../../stores/contract/destination.ts';
+import type { SourceFile } from '../../stores/contract/source.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
 import type { WriteTarget } from './write-target.ts';
 

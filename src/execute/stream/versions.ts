@@ -2,7 +2,8 @@
 
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Loss } from '../../model/metadata.ts';
-import type { ObjectDestination, VersionHistory, VersionSpan } from '../../stores/contract.ts';
+import type { ObjectDestination } from '../../stores/contract/destination.ts';
+import type { VersionHistory, VersionSpan } from '../../stores/contract/store.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import { dropCheckpoint } from './file-copy.ts';
 import { withLosses } from './outcome-details.ts';

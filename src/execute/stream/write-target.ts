@@ -1,7 +1,8 @@
 import type { ObjectHeaders, Tags } from '../../model/headers.ts';
 import type { TargetMetadata } from '../../model/metadata.ts';
 import type { Checkpoint } from '../../model/task.ts';
-import type { FileWriter, SourceFile, SymbolicLink, WholeFile, WriteResult } from '../../stores/contract.ts';
+import type { FileWriter, SymbolicLink, WriteResult } from '../../stores/contract/destination.ts';
+import type { SourceFile, WholeFile } from '../../stores/contract/source.ts';
 import type { CopyResult, WorkItem } from '../context.ts';
 import type { Digest } from './digest.ts';
 import type { PartLayout } from './part-layout.ts';

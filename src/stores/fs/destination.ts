@@ -7,7 +7,6 @@ import { mountPointsOf, type StoreProfile } from '../../model/store-profile.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type {
   DestinationCapabilities,
-  FileStat,
   FileTraits,
   FileWriter,
   PlacedPath,
@@ -15,7 +14,8 @@ import type {
   SymbolicLink,
   TemporaryName,
   WriteResult,
-} from '../contract.ts';
+} from '../contract/destination.ts';
+import type { FileStat } from '../contract/store.ts';
 import { storeError, TransientError } from '../net/errors.ts';
 import { NO_LINKS, stagingPathOf, temporaryPath } from '../temporary-name.ts';
 import { moveIntoTrash, type OwnFolderHolder } from '../trash.ts';

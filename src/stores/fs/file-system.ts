@@ -10,15 +10,8 @@ import type { Attributes, Entry } from '../../model/entry.ts';
 import type { ServerLocation } from '../../model/location.ts';
 import type { Metadata, TargetMetadata } from '../../model/metadata.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type {
-  Chunk,
-  ExpectedContent,
-  FileTraits,
-  SourceFile,
-  SymbolicLink,
-  WholeFile,
-  WriteResult,
-} from '../contract.ts';
+import type { Chunk, ExpectedContent, FileTraits, SymbolicLink, WriteResult } from '../contract/destination.ts';
+import type { SourceFile, WholeFile } from '../contract/source.ts';
 import type { FileOperation } from './operation.ts';
 
 /** What a file server's `open-server.ts` exports. `side` is how that side's keys begin, for use in messages. */

@@ -6,7 +6,7 @@ import { GROUP_AND_OTHERS } from '../../model/permissions.ts';
 import { childOf, parentOf, type RelativePath } from '../../model/relative-path.ts';
 import { FORMAT_FILE } from '../../model/reserved-names.ts';
 import { KIB } from '../../model/units.ts';
-import type { StagedDestination, TemporaryName, WriteResult } from '../contract.ts';
+import type { StagedDestination, TemporaryName, WriteResult } from '../contract/destination.ts';
 import { storeError } from '../net/errors.ts';
 import { FORMAT_TEXT, NOT_FERRYS } from '../own-folder.ts';
 import { isTemporaryName } from '../temporary-name.ts';

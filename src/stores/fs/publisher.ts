@@ -2,7 +2,7 @@
 
 import { hasKind, isStoreWide, type ErrorKind, type FerryError } from '../../model/ferry-error.ts';
 import { isSafePath, nameOf, parentOf, type RelativePath } from '../../model/relative-path.ts';
-import type { TemporaryName } from '../contract.ts';
+import type { TemporaryName } from '../contract/destination.ts';
 import { lockName } from '../net/connection-slots.ts';
 import { storeError } from '../net/errors.ts';
 import { NAME_TAKEN, temporaryPath } from '../temporary-name.ts';

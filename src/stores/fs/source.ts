@@ -1,6 +1,7 @@
 import type { Entry } from '../../model/entry.ts';
 import { childOf, isSafePath, parentOf, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile } from '../contract.ts';
+import type { ListingPage, Source, SourceCapabilities, SourceFile } from '../contract/source.ts';
+import type { FileStat } from '../contract/store.ts';
 import { storeError } from '../net/errors.ts';
 import { withoutOwnFolder } from '../own-folder.ts';
 import { withUniqueNames } from '../unique-names.ts';

@@ -6,7 +6,7 @@ import { GROUP_AND_OTHERS, targetMetadataFor } from '../../model/permissions.ts'
 import { pathFrom, textOf, type RelativePath } from '../../model/relative-path.ts';
 import type { FixedAccess, FolderTraits } from '../../model/store-profile.ts';
 import { PRECISIONS_US } from '../../model/time.ts';
-import type { TemporaryName, WriteResult } from '../contract.ts';
+import type { TemporaryName, WriteResult } from '../contract/destination.ts';
 import { temporaryFileName, temporaryPath } from '../temporary-name.ts';
 import { FileSystemDestination } from './destination.ts';
 import type { FileSystem } from './file-system.ts';

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasKind } from '../../model/ferry-error.ts';
 import { keptHeadersOf, type ObjectHeaders } from '../../model/headers.ts';
 import { CRC32C } from '../../util/crc.ts';
-import type { RangeReader, SourceFile } from '../contract.ts';
+import type { RangeReader, SourceFile } from '../contract/source.ts';
 import { changedError, type Operation } from '../net/errors.ts';
 import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type PositionedBody } from '../net/http-range.ts';
 import type { Reply } from '../net/http-reply.ts';

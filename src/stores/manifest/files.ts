@@ -10,7 +10,7 @@ import { childOf, Prefix, type RelativePath } from '../../model/relative-path.ts
 import { MANIFEST_FOLDER, OWN_FOLDER } from '../../model/reserved-names.ts';
 import { formatBytes, MIB } from '../../model/units.ts';
 import { isNfs } from '../../system/file-system-types.ts';
-import type { Source } from '../contract.ts';
+import type { Source } from '../contract/source.ts';
 import { isSquashedRoot } from '../fs/local/attributes.ts';
 import { isOwnFolder } from '../own-folder.ts';
 import { readAll } from '../read-all.ts';

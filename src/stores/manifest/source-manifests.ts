@@ -18,7 +18,7 @@ import {
 } from '../../model/relative-path.ts';
 import { isReserved } from '../../model/reserved-names.ts';
 import { SpillMap } from '../../util/spill-map.ts';
-import type { ListingPage, Source } from '../contract.ts';
+import type { ListingPage, Source } from '../contract/source.ts';
 import { withMethods } from '../middleware/intercept.ts';
 import {
   findManifests,

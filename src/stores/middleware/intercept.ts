@@ -6,10 +6,9 @@ import type {
   FileWriter,
   ObjectDestination,
   Relocations,
-  Source,
-  SourceFile,
   StagedDestination,
-} from '../contract.ts';
+} from '../contract/destination.ts';
+import type { Source, SourceFile } from '../contract/source.ts';
 
 /** It gets the name of a method and a function that carries the call out. A listing makes one call for each page. */
 export type Interceptor = <Result>(method: string, proceed: () => Promise<Result>) => Promise<Result>;

@@ -6,7 +6,7 @@ import type { ConnectionOptions } from '../../model/location.ts';
 import { KIB } from '../../model/units.ts';
 import { optimizeWasmLate } from '../../process/v8-flags.ts';
 import { unlessAborted } from '../../util/concurrency.ts';
-import type { RateLimiter } from '../contract.ts';
+import type { RateLimiter } from '../contract/destination.ts';
 import { IDLE_MS, SLOT_POLL_MS, takeSlot } from './connection-slots.ts';
 import { trustedCertificates } from './credentials.ts';
 import { CONNECT_TIMEOUT_MS, RESPONSE_TIMEOUT_MS, type Operation } from './errors.ts';

@@ -1,4 +1,4 @@
-import type { RangeReader } from '../contract.ts';
+import type { RangeReader } from '../contract/source.ts';
 import { TransientError, storeError, type Operation } from './errors.ts';
 import type { Reply } from './http-reply.ts';
 import { returnChunk } from './receive-buffers.ts';

@@ -3,7 +3,7 @@
 import { FerryError, hasKind, messageOf } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { endpointOwnerOf } from '../../model/location.ts';
-import type { ProbeResult } from '../contract.ts';
+import type { ProbeResult } from '../contract/store.ts';
 import { ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { textPathOf } from '../net/names.ts';
 import { temporaryFileName } from '../temporary-name.ts';

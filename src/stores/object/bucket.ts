@@ -2,7 +2,8 @@ import { asStoreWide, FerryError, hasKind, messageOf } from '../../model/ferry-e
 import { escapeMessage } from '../../model/escape.ts';
 import type { BucketLocation } from '../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../model/relative-path.ts';
-import type { FileStat, SourceFile, VersionHistory } from '../contract.ts';
+import type { SourceFile } from '../contract/source.ts';
+import type { FileStat, VersionHistory } from '../contract/store.ts';
 import { Backoff } from '../middleware/retry.ts';
 import { type Operation, storeError, TransientError } from '../net/errors.ts';
 import { HttpClient } from '../net/http-client.ts';

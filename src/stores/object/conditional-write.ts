@@ -1,6 +1,6 @@
 import { hasKind } from '../../model/ferry-error.ts';
 import { KIB } from '../../model/units.ts';
-import type { UploadOptions } from '../contract.ts';
+import type { UploadOptions } from '../contract/destination.ts';
 import { storeError, type Operation } from '../net/errors.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import type { Bucket } from './bucket.ts';

@@ -3,7 +3,8 @@
 
 import type { ObjectHeaders } from '../../model/headers.ts';
 import type { BucketLocation } from '../../model/location.ts';
-import type { ObjectOrigin, SourceFile, UploadLimits } from '../contract.ts';
+import type { UploadLimits } from '../contract/destination.ts';
+import type { ObjectOrigin, SourceFile } from '../contract/source.ts';
 import type { HttpRequest, SendOptions } from '../net/http-client.ts';
 import type { RenewingLogin } from './renewing-login.ts';
 

@@ -1,5 +1,5 @@
 import { differingHeader, type ObjectHeaders } from '../../model/headers.ts';
-import type { FileStat } from '../contract.ts';
+import type { FileStat } from '../contract/store.ts';
 
 const MAX_NAMES = 10_000;
 

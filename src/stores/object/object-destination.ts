@@ -9,18 +9,16 @@ import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import type {
   DestinationCapabilities,
-  FileStat,
   FileWriter,
   ObjectDestination,
-  ProbeResult,
   SavedUpload,
   ServerCopyOptions,
-  SourceFile,
   UploadLimits,
   UploadOptions,
-  VersionHistory,
   WriteResult,
-} from '../contract.ts';
+} from '../contract/destination.ts';
+import type { SourceFile } from '../contract/source.ts';
+import type { FileStat, ProbeResult, VersionHistory } from '../contract/store.ts';
 import { changedError, storeError, type Operation } from '../net/errors.ts';
 import { probeBucket } from './bucket-probe.ts';
 import type { Bucket } from './bucket.ts';

@@ -2,7 +2,7 @@
 
 import { FerryError } from '../../model/ferry-error.ts';
 import { HIDDEN, keptHeadersOf, METADATA_PREFIX, MTIME_HEADER, type ObjectHeaders } from '../../model/headers.ts';
-import type { VersionSpan } from '../contract.ts';
+import type { VersionSpan } from '../contract/store.ts';
 import type { Fields } from './dialect.ts';
 
 /** The time of an object whose `mtime` is its source's, and in no form that ferry knows. */

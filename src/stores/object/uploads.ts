@@ -6,7 +6,7 @@ import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { ObjectHeaders } from '../../model/headers.ts';
 import type { Metadata } from '../../model/metadata.ts';
 import { CRC32C } from '../../util/crc.ts';
-import type { WriteResult, FileWriter } from '../contract.ts';
+import type { FileWriter, WriteResult } from '../contract/destination.ts';
 import { contextOf, ignoreUnlessTransient, storeError, type Operation } from '../net/errors.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import { sendIfUnchanged, sendIfNew, type WriteTarget } from './conditional-write.ts';

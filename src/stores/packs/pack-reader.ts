@@ -6,7 +6,7 @@ import { FULL_PACK_BYTES, packAttributesOf } from '../../model/pack.ts';
 import type { PackMember } from '../../model/recorded-copy.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
-import type { Source, SourceFile } from '../contract.ts';
+import type { Source, SourceFile } from '../contract/source.ts';
 import { readRange, servedFromMemory } from '../read-all.ts';
 import { readTarEntry, type TarEntry } from './tar.ts';
 

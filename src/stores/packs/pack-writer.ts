@@ -10,7 +10,7 @@ import type { PackMember } from '../../model/recorded-copy.ts';
 import { childOf, type RelativePath } from '../../model/relative-path.ts';
 import { MIB } from '../../model/units.ts';
 import { BufferPool } from '../../util/buffer-pool.ts';
-import type { Destination, WriteResult } from '../contract.ts';
+import type { Destination, WriteResult } from '../contract/destination.ts';
 import type { StoreConfig } from '../open.ts';
 import { temporaryFileName } from '../temporary-name.ts';
 import { putFile, type FileToPut } from './put-file.ts';

@@ -10,7 +10,7 @@ import type { JobSettings } from '../../model/job.ts';
 import { isPackPath } from '../../model/pack.ts';
 import { childOf, parentOf, Prefix, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import { OWN_FOLDER } from '../../model/reserved-names.ts';
-import type { Source } from '../contract.ts';
+import type { Source } from '../contract/source.ts';
 import { wasTransient } from '../net/errors.ts';
 
 /** `prefix` has one character for each byte. `hasPacks` gets each folder above it, without the first `/`. */

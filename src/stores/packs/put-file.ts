@@ -5,7 +5,7 @@ import type { TargetMetadata } from '../../model/metadata.ts';
 import { parentOf } from '../../model/relative-path.ts';
 import { KIB } from '../../model/units.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
-import type { Destination, FileWriter, TemporaryName, UploadOptions, WriteResult } from '../contract.ts';
+import type { Destination, FileWriter, TemporaryName, UploadOptions, WriteResult } from '../contract/destination.ts';
 
 /** The engine gives a writer no more than this at once either. */
 const WRITE_BYTES = 512 * KIB;

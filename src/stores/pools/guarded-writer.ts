@@ -1,4 +1,4 @@
-import type { FileWriter } from '../contract.ts';
+import type { FileWriter } from '../contract/destination.ts';
 import type { DestinationFolder } from './placement.ts';
 
 export interface GuardedWriterOptions {

@@ -1,6 +1,6 @@
 import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import type { Prefix } from '../../model/relative-path.ts';
-import type { TemporaryName } from '../contract.ts';
+import type { TemporaryName } from '../contract/destination.ts';
 import type { FileSystemDestination } from '../fs/destination.ts';
 import { FREE_SPACE_REMEDY, type FreeSpaceGuard } from './free-space-guard.ts';
 

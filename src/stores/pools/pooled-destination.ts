@@ -7,16 +7,16 @@ import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type {
   DestinationCapabilities,
   ExpectedTemporary,
-  FileStat,
   FileTraits,
   FileWriter,
   PlacedPath,
   StagedDestination,
   SymbolicLink,
   TemporaryName,
-  WholeFile,
   WriteResult,
-} from '../contract.ts';
+} from '../contract/destination.ts';
+import type { WholeFile } from '../contract/source.ts';
+import type { FileStat } from '../contract/store.ts';
 import { DIRECTORY_IN_THE_WAY, TEMPORARY_GONE } from '../fs/publisher.ts';
 import { NAME_TAKEN } from '../temporary-name.ts';
 import { openGuardedWriter } from './guarded-writer.ts';

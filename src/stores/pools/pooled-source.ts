@@ -3,7 +3,8 @@ import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { Prefix, ROOT, type RelativePath } from '../../model/relative-path.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import { SpillMap } from '../../util/spill-map.ts';
-import type { FileStat, ListingPage, Source, SourceCapabilities, SourceFile, WholeFile } from '../contract.ts';
+import type { ListingPage, Source, SourceCapabilities, SourceFile, WholeFile } from '../contract/source.ts';
+import type { FileStat } from '../contract/store.ts';
 
 const PAGE_ENTRIES = 500;
 /** No file has this change time, so an entry that is listed with it always gets a task. */

@@ -8,7 +8,7 @@ import { childOf, nameOf, parentOf, type RelativePath } from '../../../model/rel
 import { OWN_FOLDER } from '../../../model/reserved-names.ts';
 import { MIB } from '../../../model/units.ts';
 import type { ManifestRows } from '../../../scan/manifest-rows.ts';
-import type { Source } from '../../../stores/contract.ts';
+import type { Source } from '../../../stores/contract/source.ts';
 import { listIfThere, readOwnFile } from '../../../stores/manifest/files.ts';
 import type { OwnFolderHolder } from '../../../stores/trash.ts';
 import { NEVER_ABORTED } from '../../../util/concurrency.ts';

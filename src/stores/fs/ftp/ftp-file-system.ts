@@ -4,7 +4,7 @@ import { hasKind, isStoreWide, messageOf } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
 import { MIB } from '../../../model/units.ts';
 import { forEachConcurrently, sharedAbortController } from '../../../util/concurrency.ts';
-import type { RangeReader, SourceFile } from '../../contract.ts';
+import type { RangeReader, SourceFile } from '../../contract/source.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import type {
   CreateOptions,

@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { unlessAborted } from '../../../util/concurrency.ts';
-import type { RangeReader } from '../../contract.ts';
+import type { RangeReader } from '../../contract/source.ts';
 import { TransientError, type Operation } from '../../net/errors.ts';
 import type { ByteRange } from '../server/by-path.ts';
 import type { Lease } from '../server/connections.ts';

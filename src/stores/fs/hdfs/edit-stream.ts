@@ -5,7 +5,7 @@ import type { Change } from '../../../model/change-feed.ts';
 import { FerryError, hasKind, isStoreWide } from '../../../model/ferry-error.ts';
 import type { HdfsLocation } from '../../../model/location.ts';
 import { pathFrom, ROOT, type RelativePath } from '../../../model/relative-path.ts';
-import type { ChangeFeed, ChangePage } from '../../contract.ts';
+import type { ChangeFeed, ChangePage } from '../../contract/source.ts';
 import { FolderOperations } from '../operation.ts';
 import { Cluster } from './cluster.ts';
 import { decode, type Edits } from './messages.ts';

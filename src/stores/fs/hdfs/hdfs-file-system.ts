@@ -4,7 +4,7 @@ import { hasKind } from '../../../model/ferry-error.ts';
 import type { HdfsLocation } from '../../../model/location.ts';
 import { nameOf, pathFrom } from '../../../model/relative-path.ts';
 import { NEVER_ABORTED, sharedAbortController } from '../../../util/concurrency.ts';
-import type { SourceFile } from '../../contract.ts';
+import type { SourceFile } from '../../contract/source.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import { requireValidHdfsName } from '../../net/names.ts';
 import type {

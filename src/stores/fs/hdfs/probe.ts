@@ -3,7 +3,7 @@
 import { FerryError } from '../../../model/ferry-error.ts';
 import type { HdfsLocation } from '../../../model/location.ts';
 import { ROOT } from '../../../model/relative-path.ts';
-import type { ProbeResult } from '../../contract.ts';
+import type { ProbeResult } from '../../contract/store.ts';
 import { KerberosError } from '../../net/kerberos.ts';
 import { FolderOperations } from '../operation.ts';
 import { EditStream } from './edit-stream.ts';

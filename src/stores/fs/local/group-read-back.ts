@@ -7,7 +7,7 @@ import { AsyncReads, MAX_READS, type FileRead } from '../../../system/async-read
 import { openAt } from '../../../system/directory-calls.ts';
 import type { BufferPool } from '../../../util/buffer-pool.ts';
 import { CRC32C } from '../../../util/crc.ts';
-import type { ExpectedContent } from '../../contract.ts';
+import type { ExpectedContent } from '../../contract/destination.ts';
 import type { LocalFolder } from './folder.ts';
 
 const PAGE_BYTES = 4096;

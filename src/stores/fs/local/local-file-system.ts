@@ -5,7 +5,8 @@ import { NO_EXTENDED_METADATA, type Metadata, type TargetMetadata } from '../../
 import { parentOf, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import { blockBuffers } from '../../block-buffers.ts';
-import type { SymbolicLink, WholeFile, WriteResult } from '../../contract.ts';
+import type { SymbolicLink, WriteResult } from '../../contract/destination.ts';
+import type { WholeFile } from '../../contract/source.ts';
 import { changedError, storeError } from '../../net/errors.ts';
 import { NO_LINKS } from '../../temporary-name.ts';
 import type {

@@ -6,7 +6,7 @@ import { NO_EXTENDED_METADATA, type Metadata } from '../../../model/metadata.ts'
 import { openAt, statOpenFile, type FileStats } from '../../../system/directory-calls.ts';
 import { hasHole, nextExtent } from '../../../system/holes.ts';
 import { callSync, cPath, failedWith } from '../../../system/libc.ts';
-import type { RangeReader, SourceFile, WholeFile } from '../../contract.ts';
+import type { RangeReader, SourceFile, WholeFile } from '../../contract/source.ts';
 import { changedError, storeError, type Operation } from '../../net/errors.ts';
 import { allocatedBytesOf, metadataOf, signatureOf } from './attributes.ts';
 import { BLOCKING_CALLS, type FileCalls } from './file-calls.ts';

@@ -7,7 +7,7 @@ import type { LocalLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import type { FolderProfile, FolderTraits } from '../../../model/store-profile.ts';
 import { syncDirectory } from '../../../system/sync-directory.ts';
-import type { ProbeResult } from '../../contract.ts';
+import type { ProbeResult } from '../../contract/store.ts';
 import { temporaryFileName } from '../../temporary-name.ts';
 import { probeWrites, type WriteProbeOptions } from '../write-probe.ts';
 import {

@@ -6,7 +6,7 @@ import { childOf, nameOf, parentOf, pathFrom, ROOT, type RelativePath } from '..
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import type { FileStats } from '../../../system/directory-calls.ts';
 import { forEachConcurrently } from '../../../util/concurrency.ts';
-import type { SourceFile } from '../../contract.ts';
+import type { SourceFile } from '../../contract/source.ts';
 import { storeError } from '../../net/errors.ts';
 import type {
   DirectoryEntry,

@@ -3,7 +3,7 @@
 import { asStoreWide } from '../../../model/ferry-error.ts';
 import { MIB } from '../../../model/units.ts';
 import { NEVER_ABORTED } from '../../../util/concurrency.ts';
-import type { RangeReader, SourceFile } from '../../contract.ts';
+import type { RangeReader, SourceFile } from '../../contract/source.ts';
 import { changedError, storeError } from '../../net/errors.ts';
 import {
   fingerprintOf,

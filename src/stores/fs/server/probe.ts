@@ -2,7 +2,7 @@
 
 import { isStoreWide } from '../../../model/ferry-error.ts';
 import { ROOT } from '../../../model/relative-path.ts';
-import type { ProbeResult } from '../../contract.ts';
+import type { ProbeResult } from '../../contract/store.ts';
 import { makeDirectoryIfAbsent } from '../destination-directories.ts';
 import type { FileSystem } from '../file-system.ts';
 import { FolderOperations, type FileOperation } from '../operation.ts';

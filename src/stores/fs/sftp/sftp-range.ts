@@ -1,6 +1,6 @@
 import { BufferPool } from '../../../util/buffer-pool.ts';
 import { unlessAborted } from '../../../util/concurrency.ts';
-import type { RangeReader } from '../../contract.ts';
+import type { RangeReader } from '../../contract/source.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import type { ByteRange } from '../server/by-path.ts';
 import type { HandleLoan } from './download-handles.ts';

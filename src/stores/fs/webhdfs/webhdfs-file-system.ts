@@ -4,7 +4,7 @@ import { hasKind } from '../../../model/ferry-error.ts';
 import type { ServerLocation } from '../../../model/location.ts';
 import { pathFrom } from '../../../model/relative-path.ts';
 import { sharedAbortController } from '../../../util/concurrency.ts';
-import type { RangeReader, SourceFile } from '../../contract.ts';
+import type { RangeReader, SourceFile } from '../../contract/source.ts';
 import { trustedCertificates } from '../../net/credentials.ts';
 import { isUnresolvedHost, storeError, type Operation } from '../../net/errors.ts';
 import { HttpRange } from '../../net/http-range.ts';

@@ -1,7 +1,7 @@
 import { FerryError, messageOf } from '../../../../model/ferry-error.ts';
 import { formatAddress } from '../../../../model/location.ts';
 import { CRC32C } from '../../../../util/crc.ts';
-import type { RangeReader } from '../../../contract.ts';
+import type { RangeReader } from '../../../contract/source.ts';
 import { storeError, type Operation } from '../../../net/errors.ts';
 import type { Cluster } from '../cluster.ts';
 import type { BlockData, ReadConnection } from '../data-node/read-connection.ts';

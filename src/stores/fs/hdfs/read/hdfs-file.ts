@@ -1,7 +1,7 @@
 import type { Metadata } from '../../../../model/metadata.ts';
 import type { Signature } from '../../../../model/entry.ts';
 import { MIB } from '../../../../model/units.ts';
-import type { RangeReader, SourceFile } from '../../../contract.ts';
+import type { RangeReader, SourceFile } from '../../../contract/source.ts';
 import { changedError, storeError, type Operation } from '../../../net/errors.ts';
 import { erasureCodeOf, type Cluster } from '../cluster.ts';
 import { replicasOf } from '../data-node/replica.ts';

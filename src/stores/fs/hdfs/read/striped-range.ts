@@ -2,7 +2,7 @@
 // the data units, one cell at a time.
 
 import { FerryError, hasKind } from '../../../../model/ferry-error.ts';
-import type { RangeReader } from '../../../contract.ts';
+import type { RangeReader } from '../../../contract/source.ts';
 import { storeError, type Operation } from '../../../net/errors.ts';
 import type { Cluster } from '../cluster.ts';
 import { replicasOfUnit } from '../data-node/replica.ts';
