@@ -14,7 +14,7 @@ import {
   type Location,
 } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
-import { pathFrom, ROOT, type RelativePath } from '../model/relative-path.ts';
+import { pathFrom, ROOT, textOf, type RelativePath } from '../model/relative-path.ts';
 import type {
   FolderProfile,
   PreviousStore,
@@ -136,33 +136,48 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   await refuseOverlapInHdfs(source, settings.destination, signal);
   const result =
     source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined;
-  const [store, top] = await openWithTop(source, settings);
+  const { store, hasPacks, close } = await openSourceToProbe(source, settings, signal);
   try {
     if (result === undefined && (await store.stat(ROOT, signal))?.kind !== 'directory')
       throw new FerryError('not-found', 'the source has no such folder or prefix');
-    await refusePacksAbove(settings, pathFrom(source.prefix), (folder) => holdsPacks(top, folder, signal));
+    await refusePacksAbove(settings, pathFrom(source.prefix), hasPacks);
     return result ?? resultOf({});
   } catch (error) {
     throw withRemedy(error, 'src');
   } finally {
-    store.close();
-    top.close();
+    close();
   }
 }
 
-/** Opens a source at its prefix, and at the top of its store. On a server, the two share their connections. */
-async function openWithTop(
+interface SourceToProbe {
+  readonly store: Source;
+  /** Looks into a folder above the prefix, which is named from the top of the store. */
+  readonly hasPacks: (folder: RelativePath) => Promise<boolean>;
+  readonly close: () => void;
+}
+
+async function openSourceToProbe(
   source: Exclude<DestinationLocation, LocalLocation>,
   settings: JobSettings,
-): Promise<[Source, Source]> {
-  if (isBucket(source))
-    return [await openSource(settings, {}), await openSource({ ...settings, source: { ...source, prefix: '' } }, {})];
+  signal: AbortSignal,
+): Promise<SourceToProbe> {
+  if (isBucket(source)) {
+    const store = await openSource(settings, {});
+    const top = await openSource({ ...settings, source: { ...source, prefix: '' } }, {});
+    const close = (): void => [store, top].forEach((each) => each.close());
+    return { store, hasPacks: (folder) => holdsPacks(top, folder, signal), close };
+  }
   requireReadableCredentials(source);
   const fileSystem = await openFileServer(source, 'src');
-  return [
-    new FileSystemSource(fileSystem, source.prefix),
-    new FileSystemSource(fileSystem, source.prefix.startsWith('/') ? '/' : ''),
-  ];
+  const top = source.prefix.startsWith('/') ? '/' : '';
+  // Each folder is the root of a source of its own, because a source follows no link below its root.
+  const sourceAt = (folder: RelativePath): Source =>
+    new FileSystemSource(fileSystem, top + (folder === ROOT ? '' : `${textOf(folder)}/`));
+  return {
+    store: new FileSystemSource(fileSystem, source.prefix),
+    hasPacks: (folder) => holdsPacks(sourceAt(folder), ROOT, signal),
+    close: () => fileSystem.close(),
+  };
 }
 
 /** Checks destination folders as far as that needs no write. Returns the volumes of the pools that hold them. */

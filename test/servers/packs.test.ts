@@ -54,11 +54,13 @@ test.each(Object.keys(DESTINATIONS))('packs in %s follow changes, and a second l
   expect(rsyncDifferences(join(site.source, 'd0'), join(unpacked, 'd0')).filter((line) => line[1] !== 'd')).toEqual([]);
 
   const back = { jobName: 'back', ...sourceKeys(store) };
+  const part = await site.ferry('run', site.job({ ...back, jobName: 'part', srcPrefix: join(back.srcPrefix, 'd1/') }));
+  expect([part.code > 0, part.out + part.err]).toEqual([true, expect.stringContaining('whose packs may hold')]);
   await site.must('run', site.job(back));
   expect(await site.stat('back')).toMatchObject({ verdict: 'identical', sourceManifest: { unlisted: 0 } });
   expect(rsyncDifferences(site.source, site.destination)).toEqual([]);
 
-  expect(trashIn(folder)).toEqual(name === 'a versioned bucket' ? {} : { '2/d0/deleted': 'deleted' });
+  expect(trashIn(folder)).toEqual({ '2/d0/deleted': 'deleted' });
   await site.must('trash', 'job', '--restore');
   expect(String((await store.readFiles())['d0/deleted'])).toBe('deleted');
 });
@@ -87,6 +89,14 @@ test('packs from MinIO hold its small objects', async () => {
   expect(await site.stat()).toMatchObject({ verdict: 'identical' });
   expect(memberNamesIn(site.destination)).toEqual(Object.keys(small).sort());
   expect(contentsOf(unpackedCopyOf([site.destination]))).toEqual(contentsOf(await download(store)));
+});
+
+test('packs on an SFTP server are private, although their source has no modes', async () => {
+  const [source, destination] = [await s3Store(minio.server), folderStore(sshd.server.keys)];
+  await source.put({ file: 10 });
+  const site = rootSite();
+  await site.must('run', site.job({ ...sourceKeys(source), ...destinationKeys(destination), pack: 'tar' }));
+  expect(runIn(destination.root, 'stat -c %a ferry-packs-*/*.tar')).toBe('600\n');
 });
 
 test('packs go on in the second pool when the first is full, and a second leg joins both', async () => {

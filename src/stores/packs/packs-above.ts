@@ -4,7 +4,7 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { escapeBytes } from '../../model/escape.ts';
-import { FerryError } from '../../model/ferry-error.ts';
+import { FerryError, hasKind } from '../../model/ferry-error.ts';
 import { usesSourceManifests } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { isPackPath } from '../../model/pack.ts';
@@ -41,17 +41,21 @@ export async function localFolderHoldsPacks(folder: RelativePath): Promise<boole
   return names.some((name) => isPackPath(name as RelativePath));
 }
 
-/** `top` is the store's top. The login need not be allowed to look there. Only a folder that has a `.ferry/` is listed. */
-export async function holdsPacks(top: Source, folder: RelativePath, signal: AbortSignal): Promise<boolean> {
+/** The login need not be allowed to look into the folder. Only one that has a `.ferry/` is listed. */
+export async function holdsPacks(source: Source, folder: RelativePath, signal: AbortSignal): Promise<boolean> {
   const path = childOf(folder, OWN_FOLDER);
+  let hasOwnFolder = false;
   try {
-    if ((await top.stat(path, signal, { path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 })) === undefined)
-      return false;
-    for await (const { entries } of top.list(folder, undefined, signal))
+    const ownFolder = await source.stat(path, signal, { path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 });
+    hasOwnFolder = ownFolder?.kind === 'directory';
+    if (!hasOwnFolder) return false;
+    for await (const { entries } of source.list(folder, undefined, signal))
       if (entries.some((entry) => entry.kind === 'directory' && isPackPath(entry.path))) return true;
     return false;
   } catch (error) {
-    if (!(error instanceof FerryError) || wasTransient(error)) throw error;
+    // Servers refuse a path outside the login's area in many ways. Once they have shown `.ferry/`, only a denial is an answer.
+    const isRefusal = hasOwnFolder ? hasKind(error, 'denied') : error instanceof FerryError && !wasTransient(error);
+    if (!isRefusal) throw error;
     return false;
   }
 }
