@@ -26,7 +26,9 @@ export async function comparePacks(original: string, copy: string): Promise<void
   const compareQueued = async (): Promise<void> => {
     for (const pack of queue) {
       const path = `${copy}/${pack}`;
-      const surplus = linesOf(await execute('tar', ['--list', '--file', path])).find((name) => !missing.delete(name));
+      const names = linesOf(await execute('tar', ['--list', '--file', path]));
+      // Each pack repeats the headers of its files' directories.
+      const surplus = names.find((name) => !name.endsWith('/') && !missing.delete(name));
       if (surplus !== undefined) throw new Error(`${path} has ${surplus}, which is repeated or not in the original`);
       await compareMembers(original, path);
     }
