@@ -23,6 +23,9 @@ export async function startSlowMount(parent: string, delayMs: number): Promise<S
   writeFileSync(join(backingPath, 'up'), '');
   await execute('cc', ['-shared', '-fPIC', `-DDELAY_US=${delayMs * 1000}`, '-o', library, SHIM]);
   server.isUp = async () => existsSync(join(path, 'up'));
-  await server.launch('bindfs', ['-f', '--multithreaded', backingPath, path], { LD_PRELOAD: library });
+  // Without `big_writes`, FUSE 2 makes a call of each 4 KiB that is written. With it, a call takes 128 KiB.
+  await server.launch('bindfs', ['-f', '--multithreaded', '-o', 'big_writes', backingPath, path], {
+    LD_PRELOAD: library,
+  });
   return { path, backingPath, stop: () => execute('umount', [path]).then(() => server.stop()) };
 }
