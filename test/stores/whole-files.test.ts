@@ -15,7 +15,8 @@ const REAL = { ...fs };
 const ENOSPC = Object.assign(new Error('no space left on device'), { errno: -28, code: 'ENOSPC' });
 
 const onDisks = (source, destination, keys = {}) => openCopyContext(source, destination, keys, { isLocalDisk: true });
-const entriesOf = (files) => Object.entries(files).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
+const entriesOf = (files) =>
+  Object.entries(files).map(([path, sizeBytes]) => ({ path, kind: 'file', sizeBytes, mtimeUs: 0 }));
 
 function mockNextCall(call, implementation) {
   const spy = vi.spyOn(fs, call).mockImplementationOnce(implementation);
@@ -148,12 +149,17 @@ describe('a new directory of small files', () => {
       inode = fs.statSync(`${destination.root}/d0`).ino;
     });
     expect([renames, fs.statSync(`${destination.root}/d0`).ino]).toEqual([10, inode]);
-    expect([textsIn(destination.root), temporariesIn(destination.root)]).toEqual([{ ...textsIn(source.root), ...kept }, []]);
+    expect([textsIn(destination.root), temporariesIn(destination.root)]).toEqual([
+      { ...textsIn(source.root), ...kept },
+      [],
+    ]);
   });
 
   test('is not published as whole if it has lost a file', async () => {
     const [source, destination] = [folderWith(FILES), folderStore()];
-    await copyAsGroup(await onDisks(source, destination), () => fs.rmSync(`${destination.root}/${temporariesIn(destination.root).at(-1)}`));
+    await copyAsGroup(await onDisks(source, destination), () =>
+      fs.rmSync(`${destination.root}/${temporariesIn(destination.root).at(-1)}`),
+    );
     expect([textsIn(destination.root), temporariesIn(destination.root)]).toEqual([textsIn(source.root), []]);
   });
 });

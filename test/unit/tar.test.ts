@@ -5,19 +5,27 @@ import { aclOf, parseAclEntry } from '../../src/model/acl.ts';
 import { END_BYTES, NewTarEntry, readTarEntry } from '../../src/stores/packs/tar.ts';
 
 const bytes = (constraints) => fc.uint8Array(constraints).map((array) => Buffer.from(array));
-const name = (maxLength) => bytes({ min: 1, minLength: 1, maxLength, size: 'max' }).map((each) => each.toString('latin1'));
+const name = (maxLength) =>
+  bytes({ min: 1, minLength: 1, maxLength, size: 'max' }).map((each) => each.toString('latin1'));
 const principal = fc.oneof(fc.nat(2 ** 32 - 2), fc.constantFrom('hive', 'größe', 'n'.repeat(40)));
 const ACL = aclOf(['user:7:rw-', 'user:hive:r--', 'group::---'].map(parseAclEntry));
 
 const file = fc.record({
   path: name(300).map((path) => path.replace(/\/$/, '_')),
-  mtimeUs: fc.oneof(fc.maxSafeInteger(), fc.nat().map((seconds) => seconds * 1e6)),
+  mtimeUs: fc.oneof(
+    fc.maxSafeInteger(),
+    fc.nat().map((seconds) => seconds * 1e6),
+  ),
   content: bytes({ maxLength: 1100, size: 'max' }),
   metadata: fc.record({
     mode: fc.nat(0o7777),
     owner: fc.record({ user: principal, group: principal }),
     acl: fc.constantFrom([], ACL),
-    xattrs: fc.dictionary(name(20).map((each) => `user.${each}`), bytes({ maxLength: 1000, size: 'max' }).map((each) => each.toString('base64')), { maxKeys: 2 }),
+    xattrs: fc.dictionary(
+      name(20).map((each) => `user.${each}`),
+      bytes({ maxLength: 1000, size: 'max' }).map((each) => each.toString('base64')),
+      { maxKeys: 2 },
+    ),
   }),
 });
 
