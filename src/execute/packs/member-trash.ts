@@ -15,7 +15,7 @@ import { putFile } from '../../stores/packs/put-file.ts';
 import { runFoldersOf, trashIsInTheWayError } from '../../stores/trash.ts';
 import type { TarEntry } from '../../stores/packs/tar.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
-import { digestOf, matchesChecksum } from '../stream/digest.ts';
+import { matchesRecordedChecksum } from '../stream/digest.ts';
 
 /**
  * A pack that is gone may have been written again since the scan, with the member still in it. Returns undefined if the member
@@ -68,7 +68,7 @@ async function readIfIntact(
   const { checksum = '' } = entry.details ?? {};
   try {
     const found = await new PackReader(reader).read(entry.path, member, signal);
-    return checksum === '' || matchesChecksum(await digestOf(found.content, [checksum]), checksum) ? found : undefined;
+    return (await matchesRecordedChecksum(found.content, checksum)) ? found : undefined;
   } catch (error) {
     if (!hasKind(error, 'corrupt')) throw error;
     return undefined;

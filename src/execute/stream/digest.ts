@@ -90,6 +90,11 @@ export async function digestOf(content: Buffer, checksums: readonly (string | un
   return digester.finish();
 }
 
+/** Whether the content has the checksum that was recorded for it. Any content passes if that is empty, since none was recorded. */
+export async function matchesRecordedChecksum(content: Buffer, checksum: string): Promise<boolean> {
+  return checksum === '' || matchesChecksum(await digestOf(content, [checksum]), checksum);
+}
+
 export function crc32cAfter(crc32c: number, chunk: Chunk): number {
   return typeof chunk === 'number' ? CRC32C.afterZeros(crc32c, chunk) : CRC32C.of(chunk, crc32c);
 }

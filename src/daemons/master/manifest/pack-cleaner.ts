@@ -3,7 +3,7 @@
 // A pack with a dead member, or one that someone has altered, is written again. The old one is removed only once the ledger and
 // the manifest name the new one. A pack that may hold something which exists nowhere else goes to the trash instead.
 
-import { digestOf, matchesChecksum } from '../../../execute/stream/digest.ts';
+import { matchesRecordedChecksum } from '../../../execute/stream/digest.ts';
 import { encodeEntries } from '../../../ledger/codecs/batches.ts';
 import type { CatalogueUpdate } from '../../../model/catalogue-update.ts';
 import type { Entry } from '../../../model/entry.ts';
@@ -225,9 +225,7 @@ async function isIntact(
   { path, member: [, offsetBytes, lengthBytes], checksum }: LiveMember,
 ): Promise<boolean> {
   const entry = readTarEntry(pack.subarray(offsetBytes, offsetBytes + lengthBytes));
-  return (
-    entry?.path === path && (checksum === '' || matchesChecksum(await digestOf(entry.content, [checksum]), checksum))
-  );
+  return entry?.path === path && (await matchesRecordedChecksum(entry.content, checksum));
 }
 
 /**
