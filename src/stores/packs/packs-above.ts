@@ -2,9 +2,9 @@
 // packs at the top. A job that read only the folder would leave them out, and could not notice.
 
 import { existsSync } from 'node:fs';
-import { readdir } from 'node:fs/promises';
+import fs from 'node:fs/promises';
 import { escapeBytes } from '../../model/escape.ts';
-import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { codeOf, FerryError, hasKind, messageOf } from '../../model/ferry-error.ts';
 import { usesSourceManifests } from '../../model/job-policy.ts';
 import type { JobSettings } from '../../model/job.ts';
 import { isPackPath } from '../../model/pack.ts';
@@ -37,7 +37,14 @@ export async function refusePacksAbove(
 export async function localFolderHoldsPacks(folder: RelativePath): Promise<boolean> {
   const top = new Prefix('/');
   if (!existsSync(top.resolve(childOf(folder, OWN_FOLDER)))) return false;
-  const names = await readdir(top.resolve(folder), 'latin1').catch(() => []);
+  const names = await fs.readdir(top.resolve(folder), 'latin1').catch((error: unknown) => {
+    if (codeOf(error) === 'EACCES' || codeOf(error) === 'EPERM') return [];
+    throw new FerryError('io', `cannot look for packs above srcPrefix: ${messageOf(error)}`, {
+      retryable: true,
+      side: 'source',
+      cause: error,
+    });
+  });
   return names.some((name) => isPackPath(name as RelativePath));
 }
 
