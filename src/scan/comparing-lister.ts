@@ -37,7 +37,7 @@ export interface Sides {
 export function comparingLister(sides: Sides, view: CatalogueView): TreeLister {
   const { source, destinations } = sides;
   return {
-    capabilities: source.capabilities,
+    capabilities: { ...source.capabilities, concurrency: concurrencyOf(sides, view) },
     list: source.list.bind(source),
     isListed: source.isListed?.bind(source),
     prefetch: prefetchOfAll(view.listsDestination ? [source, ...destinations] : [source]),
@@ -53,6 +53,13 @@ export function comparingLister(sides: Sides, view: CatalogueView): TreeLister {
       }
     },
   };
+}
+
+/** A local disk gains nothing from several listings at once, but a distant destination beside it does. */
+function concurrencyOf({ source, destinations }: Sides, { listsDestination }: CatalogueView): number {
+  const { concurrency } = source.capabilities;
+  if (concurrency > 1 || !listsDestination) return concurrency;
+  return Math.max(concurrency, ...destinations.map(({ capabilities }) => capabilities.concurrency));
 }
 
 class DirectoryComparison {

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Selector } from '../../src/config/selection/selector.ts';
 import { decodeEntries } from '../../src/ledger/codecs/batches.ts';
 import { FerryError } from '../../src/model/ferry-error.ts';
+import { comparingLister } from '../../src/scan/comparing-lister.ts';
 import { actionPolicyOf } from '../../src/scan/plan-action.ts';
 import { Planner } from '../../src/scan/planner.ts';
 import { TreeWalker } from '../../src/scan/tree-walker.ts';
@@ -11,11 +12,14 @@ import { settingsOf } from '../support/settings.ts';
 
 const folders = (from, count) => Array.from({ length: count }, (_, index) => `folder-${from + index}`);
 const pageOf = (kind, paths) => ({ entries: paths.map((path) => ({ path, kind, sizeBytes: 0, mtimeUs: 0 })) });
+const storeOf = (concurrency, list) => ({ capabilities: { concurrency }, check: async () => {}, list });
 
 /** Walks a source that prefetches, as a bucket does, and resolves with the paths of the files in each task. */
-async function walk(list, keys = {}, onTake = () => {}) {
-  const settings = settingsOf(keys);
-  const source = { capabilities: { concurrency: 32 }, check: async () => {}, prefetch: async () => {}, list };
+function walk(list, keys = {}, onTake = () => {}) {
+  return walkWith({ ...storeOf(32, list), prefetch: async () => {} }, settingsOf(keys), onTake);
+}
+
+async function walkWith(source, settings, onTake = () => {}) {
   const pending = [{ id: 1, path: '', mtimeUs: 0 }];
   const tasks = [];
   let lastId = 1;
@@ -63,6 +67,27 @@ test('the prefixes of a large directory are listed before its last page, each on
       .sort(),
   );
   expect(mostOpen).toBe(40);
+});
+
+test.each([
+  ['a local disk', 1, 16],
+  ['a server that takes fewer', 4, 4],
+])('a check of %s lists as many directories at once as suits its stores', async (_name, concurrency, expected) => {
+  let openCount = 0;
+  let mostOpen = 0;
+  const source = storeOf(concurrency, async function* (path) {
+    yield pageOf('directory', path === '' ? folders(0, 50) : []);
+  });
+  const destination = storeOf(16, async function* () {
+    mostOpen = Math.max(mostOpen, (openCount += 1));
+    await nextTurn();
+    yield pageOf('file', []);
+    openCount -= 1;
+  });
+  const settings = settingsOf({});
+  const sides = { source, destinations: [destination], profiles: { destinations: [] } };
+  await walkWith(comparingLister(sides, { settings, listsDestination: true }), settings);
+  expect(mostOpen).toBe(expected);
 });
 
 test('an outage in one batch ends the walk and its open listings, even that of an endless parent', async () => {
