@@ -38,7 +38,7 @@ export function optimizeWasmLate(): void {
 }
 
 /**
- * Saves CPU time in a client whose work is spread over many small asynchronous functions. V8 would compile each of them
+ * Saves CPU time in a program whose work is spread over many small asynchronous functions. V8 would compile each of them
  * again into all of its callers, which costs more time than the faster code saves in a short run.
  */
 export function limitInlining(): void {

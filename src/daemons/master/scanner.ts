@@ -11,7 +11,7 @@ import type { DestinationLocation } from '../../model/location.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 import type { StoreProfile } from '../../model/store-profile.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
-import { setHeapGrowthFor } from '../../process/v8-flags.ts';
+import { limitInlining, setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
 import { CatalogueView } from '../../scan/catalogue-view.ts';
 import { Catalogue, manifestIndexBeside, removeCatalogue } from '../../scan/catalogue.ts';
@@ -233,6 +233,7 @@ class Scanner implements ScannerApi {
         signal: NEVER_ABORTED,
       });
       setHeapGrowthFor('scanning');
+      limitInlining();
       return await walker.walk(earlierFailures);
     } finally {
       for (const index of [auditedNames, packed, auditedPacks]) index?.close();

@@ -9,7 +9,7 @@ import { ThreadRateLimiter } from '../../limits/thread-rate-limiter.ts';
 import { isLocalToLocal } from '../../model/job.ts';
 import type { Lease } from '../../model/task.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
-import { setHeapGrowthFor } from '../../process/v8-flags.ts';
+import { limitInlining, setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { openSourceToCopy, type StoreConfig } from '../../stores/open.ts';
 import { NEVER_ABORTED } from '../../util/concurrency.ts';
 import type { CopierApi, LimitKind, WorkerApi } from './copier-api.ts';
@@ -88,6 +88,7 @@ class Copier implements CopierApi {
       waits: this.#waits,
     });
     setHeapGrowthFor(isLocalToLocal(settings) ? 'copying' : 'copying over sockets');
+    limitInlining();
     return resources;
   }
 }

@@ -1,5 +1,4 @@
 import type { HdfsLocation } from '../../../model/location.ts';
-import { limitInlining } from '../../../process/v8-flags.ts';
 import { storeError, type Operation } from '../../net/errors.ts';
 import { Kerberos } from '../../net/kerberos.ts';
 import { DataNodes } from './data-node/data-nodes.ts';
@@ -20,7 +19,6 @@ export class Cluster {
 
   /** `side` is how the keys of this cluster begin, for use in messages. */
   constructor(location: HdfsLocation, side: string) {
-    limitInlining();
     const kerberos = new Kerberos(location.credentials ?? {}, side);
     const nameNode = new NameNode(location, kerberos);
     const defaults = defaultsFetcherFor(nameNode);
