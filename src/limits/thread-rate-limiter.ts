@@ -12,6 +12,8 @@ export class ThreadRateLimiter {
   #perSecond = Infinity;
   #credit = 0;
   #refill: Promise<void> | undefined;
+  #refillStartMs = 0;
+  #pastRefillsMs = 0;
 
   constructor(requestGrant: () => Promise<number>, onWait?: (sinceMs: number) => void) {
     this.#requestGrant = requestGrant;
@@ -20,6 +22,11 @@ export class ThreadRateLimiter {
 
   get isLimited(): boolean {
     return this.#perSecond !== Infinity;
+  }
+
+  /** For how long in all a grant has been awaited, including the one that is awaited now. */
+  get waitedMs(): number {
+    return this.#pastRefillsMs + (this.#refill === undefined ? 0 : performance.now() - this.#refillStartMs);
   }
 
   /** Whether this many may pass in one go, because the limit allows them within a small part of a second. */
@@ -40,10 +47,7 @@ export class ThreadRateLimiter {
         this.#credit -= amount;
         return amount;
       }
-      this.#refill ??= this.#requestGrant().then((amount) => {
-        this.#credit += amount;
-        this.#refill = undefined;
-      });
+      this.#refill ??= this.#awaitGrant();
       const sinceMs = performance.now();
       await unlessAborted(this.#refill, signal);
       this.#onWait?.(sinceMs);
@@ -54,6 +58,14 @@ export class ThreadRateLimiter {
   async takeAll(wanted: number, signal: AbortSignal): Promise<void> {
     let left = wanted;
     while (left > 0) left -= await this.take(left, signal);
+  }
+
+  async #awaitGrant(): Promise<void> {
+    this.#refillStartMs = performance.now();
+    const amount = await this.#requestGrant();
+    this.#credit += amount;
+    this.#pastRefillsMs = this.waitedMs;
+    this.#refill = undefined;
   }
 }
 

@@ -10,13 +10,14 @@ import { HANDLERS } from '../actions/handlers.ts';
 import type { WorkItem } from '../context.ts';
 import { throwIfOutage } from '../outage.ts';
 import { MAX_TRIES, withRetries } from '../retries.ts';
-import type { ActionContext, PendingOutcome } from './strategy.ts';
+import type { ActionContext, GroupWaits, PendingOutcome } from './strategy.ts';
 
-const WAIT_MS = 1000;
+/** While a rate limit sets the pace there is time for more syncs, and progress should show as evenly as the bytes flow. */
+const WAIT_MS: GroupWaits = { unlimited: 1000, limited: 200 };
 /** A thread's first groups are small, so that files appear soon after a job starts or resumes. */
 const FIRST_WAIT_MS = 100;
-/** Under a rate limit there is time for more syncs, and progress should show as evenly as the bytes flow. */
-const LIMITED_WAIT_MS = 200;
+/** A limit sets the pace if the thread waits for it for at least this share of the time. */
+const LIMITED_SHARE = 0.25;
 
 export interface GroupListener {
   /** Records committed outcomes in the ledger. `batch` is their encoded form, if the strategy has made it already. */
@@ -44,7 +45,7 @@ export class GroupCommit {
   add(item: WorkItem, outcome: Outcome): Promise<void> | undefined {
     this.#waiting.push({ item, outcome });
     this.#heldBytes += this.#context.strategy.bytesHeldFor?.(item) ?? 0;
-    this.#timer ??= setTimeout(() => void this.flush(), this.#waitMs());
+    if (this.#timer === undefined) this.#flushLater();
     if (this.#heldBytes < FULL_PACK_BYTES) return undefined;
     this.#draining ??= this.flush();
     return this.#draining;
@@ -70,11 +71,22 @@ export class GroupCommit {
     return this.#commits;
   }
 
-  #waitMs(): number {
-    const { byteLimiter, fileLimiter, openedMs, strategy } = this.#context;
-    const isLimited = byteLimiter.isLimited || fileLimiter.isLimited;
-    if (strategy.groupWaitMs !== undefined) return strategy.groupWaitMs[isLimited ? 'limited' : 'unlimited'];
-    return Math.min(isLimited ? LIMITED_WAIT_MS : WAIT_MS, FIRST_WAIT_MS + performance.now() - openedMs);
+  #flushLater(): void {
+    const { byteLimiter, fileLimiter } = this.#context;
+    const { limited, unlimited } = this.#waits();
+    const waitedBeforeMs = byteLimiter.waitedMs + fileLimiter.waitedMs;
+    this.#timer = setTimeout(() => {
+      const waitedMs = byteLimiter.waitedMs + fileLimiter.waitedMs - waitedBeforeMs;
+      if (waitedMs >= limited * LIMITED_SHARE) void this.flush();
+      else this.#timer = setTimeout(() => void this.flush(), unlimited - limited);
+    }, limited);
+  }
+
+  #waits(): GroupWaits {
+    const { openedMs, strategy } = this.#context;
+    if (strategy.groupWaitMs !== undefined) return strategy.groupWaitMs;
+    const mostMs = FIRST_WAIT_MS + performance.now() - openedMs;
+    return { unlimited: Math.min(WAIT_MS.unlimited, mostMs), limited: Math.min(WAIT_MS.limited, mostMs) };
   }
 
   async #commit(group: readonly PendingOutcome[]): Promise<void> {

@@ -10,9 +10,15 @@ import type { Checkpoint, RecoveryState } from '../../model/task.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
 import type { WholeFileTarget } from '../stream/write-target.ts';
 
+/** For how many milliseconds a group waits for more files. `limited` applies while a rate limit sets the pace. */
+export interface GroupWaits {
+  readonly unlimited: number;
+  readonly limited: number;
+}
+
 export interface CommitStrategy {
-  /** How long a group waits for more files, with and without a rate limit, if that is not the usual time. */
-  readonly groupWaitMs?: { readonly unlimited: number; readonly limited: number };
+  /** It is absent if the usual times apply. */
+  readonly groupWaitMs?: GroupWaits;
   /** Takes over or removes what earlier attempts at the task have left at the destination. */
   recover(request: RecoveryRequest): Promise<Recovered>;
   /**
