@@ -6,21 +6,26 @@ import { memberNamesIn, packFilesIn, unpackedCopyOf } from '../support/gnu-tar.t
 import { Site } from '../support/site.ts';
 import { destinationKeys, folderWith } from '../support/test-stores.ts';
 
-test("a pack in a bucket is written again if a directory's header is damaged, and that directory stays closed", async () => {
+const LONG = 'long'.repeat(30);
+
+// A pack begins with the header of a directory. A long name stands before that, in a pax record, which has no checksum.
+test.each([
+  ['header', 'd', () => 0],
+  ['long name', `d${LONG}`, (content) => content.indexOf('path=') + 20],
+])("a pack in a bucket is written again if a directory's %s is damaged, and it stays closed", async (_, name, at) => {
   const { store } = await bucketWith();
   const download = async () => folderWith(await store.readFiles()).root;
-  const site = new Site({ 'd/file': 'content', 'e/file': 'content' });
+  const site = new Site({ [`${name}/file`]: 'content', 'e/file': 'content' });
   await site.firstRun({ ...destinationKeys(store), pack: 'tar', isIncremental: true });
   const folder = await download();
   const [pack] = packFilesIn(folder);
   const content = fs.readFileSync(join(folder, pack));
-  // A pack begins with the header of a directory.
-  content[0] ^= 1;
+  content[at(content)] ^= 1;
   await store.put({ [pack]: content });
 
   expect(await site.nextRun('finish')).toMatchObject({ verdict: 'identical' });
   const mended = await download();
-  expect(memberNamesIn(mended)).toEqual(['d/file', 'e/file']);
+  expect(memberNamesIn(mended)).toEqual([`${name}/file`, 'e/file']);
   const unpacked = unpackedCopyOf([mended]);
-  expect(['d', 'e'].map((name) => fs.statSync(join(unpacked, name)).mode & 0o777).sort()).toEqual([0o700, 0o755]);
+  expect([name, 'e'].map((each) => fs.statSync(join(unpacked, each)).mode & 0o777).sort()).toEqual([0o700, 0o755]);
 });

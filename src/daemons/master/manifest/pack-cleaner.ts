@@ -239,12 +239,13 @@ function directoryHeadersIn(
   const wanted = new Set(withAncestors(members.map(({ path }) => parentOf(path))));
   const unseen = new Set([...wanted].filter((path) => path !== ROOT).sort());
   const places: PackMember[] = [];
-  let isDamaged = false;
+  // A pack from a source without modes has no headers. In any other, one is missing only through damage.
+  let shouldHaveHeaders = false;
   let offsetBytes = 0;
   for (const memberOffset of members.map(({ member }) => member[1]).sort((a, b) => a - b)) {
     while (offsetBytes < memberOffset) {
       const entry = readTarEntry(pack.subarray(offsetBytes));
-      isDamaged ||= entry === undefined;
+      shouldHaveHeaders ||= entry === undefined || entry.kind === 'directory';
       if (entry?.kind === 'directory' && wanted.has(entry.path)) {
         places.push([ROOT, offsetBytes, entry.lengthBytes]);
         unseen.delete(entry.path);
@@ -253,5 +254,5 @@ function directoryHeadersIn(
     }
   }
   const header = { kind: 'directory', sizeBytes: 0, mtimeUs: Date.now() * 1000, metadata: { mode: 0o700 } } as const;
-  return { places, standIns: isDamaged ? [...unseen].map((path) => new NewTarEntry({ ...header, path })) : [] };
+  return { places, standIns: shouldHaveHeaders ? [...unseen].map((path) => new NewTarEntry({ ...header, path })) : [] };
 }
