@@ -6,6 +6,7 @@ import { childOf, nameOf, parentOf, pathFrom, ROOT, type RelativePath } from '..
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import type { FileStats } from '../../../system/directory-calls.ts';
 import { forEachConcurrently } from '../../../util/concurrency.ts';
+import { EventLoopYielder } from '../../../util/event-loop-yielder.ts';
 import type { SourceFile } from '../../contract/source.ts';
 import { storeError } from '../../net/errors.ts';
 import type {
@@ -44,6 +45,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   protected readonly folder: LocalFolder;
   readonly #links: LinkFollower | undefined;
   readonly #readFlags: number;
+  readonly #yielder = new EventLoopYielder();
   /** A source's change times show each change of its metadata. Those of copies do so only on a local disk. */
   readonly #listsMetadata: boolean;
 
@@ -92,6 +94,8 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
       while (true) {
         const page = await this.#readPage(stream, operation);
         if (page.length === 0) return;
+        // A server's replies to other listings would time out while a huge directory is read with blocking calls.
+        if (this.#yielder.isDue) await this.#yielder.yieldNow();
         signal.throwIfAborted();
         yield { entries: await this.#statAll(operation.relativePath, directory, page) };
       }
