@@ -14,7 +14,7 @@ import {
   type Location,
 } from '../model/location.ts';
 import type { Pools } from '../model/pools.ts';
-import { pathFrom, ROOT, textOf, type RelativePath } from '../model/relative-path.ts';
+import { ROOT, type RelativePath } from '../model/relative-path.ts';
 import type {
   FolderProfile,
   PreviousStore,
@@ -23,7 +23,6 @@ import type {
   StoreProfiles,
 } from '../model/store-profile.ts';
 import type { Volume } from '../model/volume.ts';
-import type { Source } from './contract/source.ts';
 import type { ProbeResult, Store } from './contract/store.ts';
 import { refuseOverlapInHdfs } from './fs/hdfs/overlap.ts';
 import { overlapError, refuseOverlap } from './fs/local/overlap.ts';
@@ -32,13 +31,13 @@ import { realFolderOf } from './fs/local/volumes.ts';
 import { openFileServer, type KeyPrefix } from './fs/open.ts';
 import { FolderOperations } from './fs/operation.ts';
 import { probeServerDestination } from './fs/server/probe.ts';
-import { FileSystemSource } from './fs/source.ts';
 import type { WriteProbeOptions } from './fs/write-probe.ts';
 import { CONNECT_TIMEOUT_MS, wasTransient } from './net/errors.ts';
 import { openListedSource, openSource, requireReadableCredentials } from './open.ts';
-import { holdsPacks, localFolderHoldsPacks, refusePacksAbove } from './packs/packs-above.ts';
+import { localFolderHoldsPacks, refusePacksAbove } from './packs/packs-above.ts';
 import { FREE_SPACE_REMEDY, FreeSpaceGuard } from './pools/free-space-guard.ts';
 import { requirePoolVolume } from './pools/pool-state.ts';
+import { openRemoteToProbe } from './remote-source-probe.ts';
 
 const PAUSES_BETWEEN_TRIES_MS = [500, 2000];
 
@@ -121,63 +120,34 @@ async function probeOnce(request: ProbeRequest, signal: AbortSignal): Promise<Pr
   };
 }
 
+/** Each run looks for packs above the prefix, since another job may have begun to write there. */
 export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal): Promise<ProbeResult> {
   const { settings } = request;
   const { source } = settings;
-  const previous = request.previousStores?.source;
   if (source.type === 'local') {
     const result = probeSourceFolders(request);
-    for (const { prefix } of previous === undefined ? sourceFoldersOf(settings) : [])
+    for (const { prefix } of sourceFoldersOf(settings))
       await refusePacksAbove(settings, realFolderOf(prefix), localFolderHoldsPacks);
     return result;
   }
-  if (previous?.location === locationKey(source)) return resultOf(previous.profile);
-  if (source.type === 'http') return (await import('./http-list/list-source.ts')).probeList(source, signal);
-  await refuseOverlapInHdfs(source, settings.destination, signal);
+  const previous = request.previousStores?.source;
+  const known = previous?.location === locationKey(source) ? resultOf(previous.profile) : undefined;
+  if (source.type === 'http') return known ?? (await import('./http-list/list-source.ts')).probeList(source, signal);
+  if (known === undefined) await refuseOverlapInHdfs(source, settings.destination, signal);
   const result =
-    source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined;
-  const { store, hasPacks, close } = await openSourceToProbe(source, settings, signal);
+    known ??
+    (source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined);
+  const remote = await openRemoteToProbe(source, settings, signal);
   try {
-    if (result === undefined && (await store.stat(ROOT, signal))?.kind !== 'directory')
+    if (result === undefined && !(await remote.hasPrefix()))
       throw new FerryError('not-found', 'the source has no such folder or prefix');
-    await refusePacksAbove(settings, pathFrom(source.prefix), hasPacks);
+    await remote.refusePacksAbove();
     return result ?? resultOf({});
   } catch (error) {
-    throw withRemedy(error, 'src');
+    throw known === undefined ? withRemedy(error, 'src') : error;
   } finally {
-    close();
+    remote.close();
   }
-}
-
-interface SourceToProbe {
-  readonly store: Source;
-  /** Looks into a folder above the prefix, which is named from the top of the store. */
-  readonly hasPacks: (folder: RelativePath) => Promise<boolean>;
-  readonly close: () => void;
-}
-
-async function openSourceToProbe(
-  source: Exclude<DestinationLocation, LocalLocation>,
-  settings: JobSettings,
-  signal: AbortSignal,
-): Promise<SourceToProbe> {
-  if (isBucket(source)) {
-    const store = await openSource(settings, {});
-    const top = await openSource({ ...settings, source: { ...source, prefix: '' } }, {});
-    const close = (): void => [store, top].forEach((each) => each.close());
-    return { store, hasPacks: (folder) => holdsPacks(top, folder, signal), close };
-  }
-  requireReadableCredentials(source);
-  const fileSystem = await openFileServer(source, 'src');
-  const top = source.prefix.startsWith('/') ? '/' : '';
-  // Each folder is the root of a source of its own, because a source follows no link below its root.
-  const sourceAt = (folder: RelativePath): Source =>
-    new FileSystemSource(fileSystem, top + (folder === ROOT ? '' : `${textOf(folder)}/`));
-  return {
-    store: new FileSystemSource(fileSystem, source.prefix),
-    hasPacks: (folder) => holdsPacks(sourceAt(folder), ROOT, signal),
-    close: () => fileSystem.close(),
-  };
 }
 
 /** Checks destination folders as far as that needs no write. Returns the volumes of the pools that hold them. */

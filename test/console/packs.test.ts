@@ -179,6 +179,18 @@ test('a job that would read a folder below the packs is refused', async () => {
   ]);
 });
 
+test('a recurring job is refused from the run on that finds packs above its folder', async () => {
+  const site = home.site({ 'a/small': 's' });
+  writeTree(site.destination, { 'a/': '' });
+  const keys = { srcPrefix: join(site.destination, 'a'), isIncremental: true };
+  await site.must('submit', site.job({ jobName: 'second', destPrefix: join(site.root, 'second'), ...keys }));
+  await site.must('wait', 'second');
+  await site.firstRun(PACKED);
+  await site.must('finish', 'second');
+  const { code, out, err } = await site.ferry('wait', 'second');
+  expect([code, out + err]).toEqual([1, expect.stringContaining('whose packs may hold')]);
+});
+
 test('a later line that removes a directory does not hide the packed files below it', async () => {
   const site = home.site({ 'd/deep/file': 'text' });
   await site.firstRun(PACKED);

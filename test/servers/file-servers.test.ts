@@ -124,6 +124,13 @@ describe('SFTP', () => {
     ).expectSuccess();
   });
 
+  test("with one open file on one connection, a listing still recognises ferry's own folder", async () => {
+    const keys = { ...sshd.server.keys, MaxOpenFiles: 1, MaxConnections: 1 };
+    const site = new CopySite(folderWith({ file: 'text' }), folderStore(keys));
+    await site.must('run', site.jobFile, '--set', 'manifest=true');
+    expect(await site.stat()).toMatchObject({ verdict: 'identical', files: { transferred: 1 } });
+  });
+
   test('a copy and an audit continue after each cut connection, and no more than the cap are open', async () => {
     const link = Object.assign(await stopAfterTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
     const source = withAddressOf(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);

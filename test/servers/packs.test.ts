@@ -1,5 +1,6 @@
 // Tests `pack=tar` with real servers and pools. GNU tar and rsync judge the results.
 
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startMinio, startSshd, startVsftpd } from '../../scripts/lab/servers.ts';
@@ -63,6 +64,21 @@ test.each(Object.keys(DESTINATIONS))('packs in %s follow changes, and a second l
   expect(trashIn(folder)).toEqual({ '2/d0/deleted': 'deleted' });
   await site.must('trash', 'job', '--restore');
   expect(String((await store.readFiles())['d0/deleted'])).toBe('deleted');
+});
+
+test('over SFTP, packs are found above the target of a linked prefix, also by a later run', async () => {
+  const site = rootSite({ 'a/small': 's' });
+  writeTree(site.destination, { 'a/': '' });
+  const link = join(site.root, 'current');
+  symlinkSync(join(site.destination, 'a'), link);
+  const keys = { ...sourceKeys(folderStore(sshd.server.keys)), srcPrefix: link, isIncremental: true };
+  await site.must('start');
+  await site.must('submit', site.job({ jobName: 'second', destPrefix: join(site.root, 'second'), ...keys }));
+  await site.must('wait', 'second');
+  await site.firstRun({ pack: 'tar' });
+  await site.must('finish', 'second');
+  const { code, out, err } = await site.ferry('wait', 'second');
+  expect([code, out + err]).toEqual([1, expect.stringContaining(`lies below ${site.destination}/`)]);
 });
 
 test('packs from HDFS keep each owner, by name if this machine has no such account', async () => {

@@ -32,6 +32,8 @@ export interface ReadableFileSystem {
   open(operation: FileOperation, signal: AbortSignal, listedBytes: number): Promise<SourceFile>;
   /** The fast path for small files, as in `Source.readWhole`. It never throws, so it takes no operation. */
   readWhole?(path: RelativePath, into: Buffer): Promise<WholeFile | undefined>;
+  /** Returns the path with all symbolic links resolved, one character for each byte. It is empty if the server will not say. */
+  realPath?(operation: FileOperation, signal: AbortSignal): Promise<string>;
   /** Returns the target of a symbolic link. */
   readLink?(operation: FileOperation, signal: AbortSignal): Promise<Buffer>;
   close(): void;

@@ -1,7 +1,6 @@
 // A folder inside a packed destination has its large files and its directories, but not its small files. Those lie in the
 // packs at the top. A job that read only the folder would leave them out, and could not notice.
 
-import { existsSync } from 'node:fs';
 import fs from 'node:fs/promises';
 import { escapeBytes } from '../../model/escape.ts';
 import { codeOf, FerryError, hasKind, messageOf } from '../../model/ferry-error.ts';
@@ -11,6 +10,7 @@ import { isPackPath } from '../../model/pack.ts';
 import { childOf, parentOf, Prefix, ROOT, withAncestors, type RelativePath } from '../../model/relative-path.ts';
 import { OWN_FOLDER } from '../../model/reserved-names.ts';
 import type { Source } from '../contract/source.ts';
+import { isNotFound } from '../fs/local/system-errors.ts';
 import { wasTransient } from '../net/errors.ts';
 
 /** `prefix` has one character for each byte. `hasPacks` gets each folder above it, without the first `/`. */
@@ -36,16 +36,17 @@ export async function refusePacksAbove(
 
 export async function localFolderHoldsPacks(folder: RelativePath): Promise<boolean> {
   const top = new Prefix('/');
-  if (!existsSync(top.resolve(childOf(folder, OWN_FOLDER)))) return false;
-  const names = await fs.readdir(top.resolve(folder), 'latin1').catch((error: unknown) => {
-    if (codeOf(error) === 'EACCES' || codeOf(error) === 'EPERM') return [];
-    throw new FerryError('io', `cannot look for packs above srcPrefix: ${messageOf(error)}`, {
-      retryable: true,
+  try {
+    await fs.lstat(top.resolve(childOf(folder, OWN_FOLDER)));
+    return (await fs.readdir(top.resolve(folder), 'latin1')).some((name) => isPackPath(name as RelativePath));
+  } catch (error) {
+    if (isNotFound(error) || codeOf(error) === 'EACCES' || codeOf(error) === 'EPERM') return false;
+    // As an outage, it makes a later run wait instead of failing.
+    throw new FerryError('unavailable', `cannot look for packs above srcPrefix: ${messageOf(error)}`, {
       side: 'source',
       cause: error,
     });
-  });
-  return names.some((name) => isPackPath(name as RelativePath));
+  }
 }
 
 /** The login need not be allowed to look into the folder. Only one that has a `.ferry/` is listed. */

@@ -30,6 +30,8 @@ export interface PoolLimits {
   /** The limit holds for each thread. */
   readonly maxConnections: number;
   readonly maxLeasesPerConnection: number;
+  /** Brief work is exempt from that limit, so the holder of the last lease can do some without waiting for itself. */
+  readonly exemptsBriefWork?: boolean;
   /** An unused connection is closed after this time. */
   readonly idleMs: number;
 }
@@ -132,8 +134,10 @@ export class ConnectionPool<Kind extends Connection> {
   /** Returns undefined if the caller must wait for a lease to be released. */
   #choose(duration: 'brief' | 'long'): PoolEntry<Kind> | undefined {
     for (const entry of this.#entries) if (entry.connection?.isClosed) this.#remove(entry);
+    const { maxLeasesPerConnection, exemptsBriefWork } = this.#limits;
+    const maxLeases = duration === 'brief' && exemptsBriefWork ? Infinity : maxLeasesPerConnection;
     const available = [...this.#entries]
-      .filter(({ leaseCount }) => leaseCount < this.#limits.maxLeasesPerConnection)
+      .filter(({ leaseCount }) => leaseCount < maxLeases)
       .sort((a, b) => a.leaseCount - b.leaseCount);
     const shared = duration === 'brief' ? available.find(({ connection }) => connection !== undefined) : undefined;
     if (shared !== undefined) return shared;

@@ -24,6 +24,7 @@ export class SessionPool extends ConnectionPool<Session> {
     const limits = {
       maxConnections: SESSIONS_PER_THREAD,
       maxLeasesPerConnection: location.connectionOptions.maxOpenFiles ?? Infinity,
+      exemptsBriefWork: true,
       idleMs: IDLE_MS,
     };
     super(location, side, limits, () => Session.open(location, side));

@@ -38,7 +38,7 @@ import { DownloadHandles } from './download-handles.ts';
 import { LinkGuard } from './link-guard.ts';
 import { closeHandle, type OpenHandle } from './open-handle.ts';
 import { SessionPool, SESSIONS_PER_THREAD } from './session-pool.ts';
-import { detectFullDisk } from './session.ts';
+import { detectFullDisk, type Session } from './session.ts';
 import { readDirectory, REPLACEMENT } from './sftp-listing.ts';
 import { SftpRange } from './sftp-range.ts';
 import { SftpWriter } from './sftp-writer.ts';
@@ -61,16 +61,7 @@ export class SftpFileSystem implements FileSystem {
 
   constructor(location: ServerLocation, side: string) {
     this.#sessions = new SessionPool(location, side);
-    this.#links = new LinkGuard(location.prefix, {
-      stat: (operation, signal) => this.stat(operation, signal),
-      realPath: async (operation, signal) =>
-        this.#sessions
-          .call<string>(operation, signal, (sftp, path, done) => sftp.realpath(path, done))
-          .then(
-            pathFrom,
-            ifRefused(async () => ''),
-          ),
-    });
+    this.#links = new LinkGuard(location.prefix, this);
     this.#maxExtraHandles = location.connectionOptions.maxOpenFiles === undefined ? SESSIONS_PER_THREAD - 1 : 0;
   }
 
@@ -103,6 +94,15 @@ export class SftpFileSystem implements FileSystem {
         throw storeError('invalid-name', 'the name is not UTF-8, and ferry cannot ask for it over SFTP', operation);
       return undefined;
     }
+  }
+
+  realPath(operation: FileOperation, signal: AbortSignal): Promise<string> {
+    return this.#sessions
+      .call<string>(operation, signal, (sftp, path, done) => sftp.realpath(path, done))
+      .then(
+        pathFrom,
+        ifRefused(async () => ''),
+      );
   }
 
   async *list(operation: FileOperation, _cursor: unknown, signal: AbortSignal): AsyncGenerator<DirectoryPage> {
@@ -322,7 +322,7 @@ export class SftpFileSystem implements FileSystem {
   /** OpenSSH opens a directory like a file. A server that does not has no way to sync one. */
   #syncDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
     const path = textPathOf(operation);
-    return this.#sessions.use(async (session) => {
+    const sync = async (session: Session): Promise<void> => {
       if (!session.has('fsync')) return;
       const handle = await session
         .call<Buffer>(operation, (sftp, done) => sftp.open(path, 'r', done))
@@ -331,6 +331,8 @@ export class SftpFileSystem implements FileSystem {
       await session
         .sync(handle, operation)
         .finally(() => session.call(operation, (sftp, done) => sftp.close(handle, done)));
-    }, signal);
+    };
+    // It opens a handle, so it counts toward `MaxOpenFiles`.
+    return this.#sessions.hold(({ connection, release }) => sync(connection).finally(release), signal);
   }
 }
