@@ -76,6 +76,7 @@ export class Session {
       .setNoDelay()
       .setKeepAlive(true, 15_000)
       .on('error', (error) => this.close(networkCause(error)))
+      .on('end', () => this.close())
       .on('close', () => this.close());
   }
 
@@ -206,6 +207,8 @@ export class Session {
   close(cause = 'the connection was closed'): void {
     this.isClosed = true;
     clearTimeout(this.#responseTimer);
+    // It is still undefined if the login has failed.
+    this.#internals?.close();
     this.#socket.destroy();
     for (const fail of this.#pending) fail(cause);
     this.#pending.clear();

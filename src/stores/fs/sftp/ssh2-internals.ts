@@ -1,9 +1,10 @@
 // The private parts of ssh2 that ferry uses. Its public API does not show a server's extensions or request limits,
-// cannot enlarge a channel's window, and copies the data of each write twice.
+// cannot enlarge a channel's window, sends each request in a packet of its own, and copies the data of each write twice.
 
 import type { SFTPWrapper } from 'ssh2';
 import { KIB } from '../../../model/units.ts';
 import { requireInternals } from '../../net/library-internals.ts';
+import { PacketJoiner } from './packet-joiner.ts';
 
 export type OpenSshExtension = 'fsync' | 'posix-rename' | 'statvfs' | 'lsetstat';
 
@@ -33,6 +34,8 @@ const firstPacket = Buffer.allocUnsafeSlow(32 * KIB);
 
 export class SftpInternals {
   readonly #channel: SFTPWrapper & PrivateParts;
+  readonly #packetBytes: number;
+  readonly #joiner: PacketJoiner;
 
   /** Throws if a part is missing. Without `_extensions`, for example, no server would seem to support fsync. */
   constructor(sftp: SFTPWrapper) {
@@ -51,6 +54,11 @@ export class SftpInternals {
       'outgoing.id': [channel.outgoing?.id, 'number'],
     });
     this.#channel = sftp as SFTPWrapper & PrivateParts;
+    const { _protocol: protocol, outgoing } = this.#channel;
+    this.#packetBytes = Math.min(outgoing.packetSize, firstPacket.length);
+    // The connection has no other channel.
+    this.#joiner = new PacketJoiner(this.#packetBytes, protocol.channelData.bind(protocol, outgoing.id));
+    protocol.channelData = (_channelId, data) => this.#joiner.send(data);
   }
 
   /** The most data that ssh2 puts in one read or write request. It splits larger ones and sends them one by one. */
@@ -76,7 +84,7 @@ export class SftpInternals {
     const { outgoing } = channel;
     const headerBytes = WRITE_FIELDS_BYTES + handle.length;
     const requestBytes = headerBytes + data.length;
-    const packetBytes = Math.min(outgoing.packetSize, firstPacket.length);
+    const packetBytes = this.#packetBytes;
     const mustWait = outgoing.state !== 'open' || channel._buffer.length > 0 || outgoing.window <= requestBytes;
     if (mustWait || headerBytes > packetBytes) return channel.write(handle, data, 0, data.length, offsetBytes, done);
 
@@ -96,5 +104,9 @@ export class SftpInternals {
     channel._protocol.channelData(outgoing.id, firstPacket.subarray(0, end + firstDataBytes));
     for (let start = firstDataBytes; start < data.length; start += packetBytes)
       channel._protocol.channelData(outgoing.id, data.subarray(start, start + packetBytes));
+  }
+
+  close(): void {
+    this.#joiner.close();
   }
 }
