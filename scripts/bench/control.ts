@@ -28,7 +28,8 @@ export async function measureControl(directory: string): Promise<string[]> {
   const call = (...args: string[]): Promise<string> => callFerry(scratch, ...args);
   const submit = (name: string): Promise<string> => {
     const setup = { source: localFolder(path), destination: localFolder(join(scratch, name)), scratch };
-    return call('submit', writeJobFile(setup), '--set', `jobName=${name}`);
+    // The file is one hole, which a job that keeps holes would copy at once.
+    return call('submit', writeJobFile(setup, 'preserve=none'), '--set', `jobName=${name}`);
   };
   const bytesOf = (name: string): number => filesIn(join(scratch, name)).reduce((sum, { size }) => sum + size, 0);
   /** Returns the bytes per second of the job `one`, measured from two seconds after the command was started. */
