@@ -121,7 +121,7 @@ class DirectoryComparison {
   }
 
   #hasUnlistedRecord(): boolean {
-    for (const key of this.#keysOfCopies()) if (this.#originals.get(key) === undefined) return true;
+    for (const key of this.#keysOfCopies()) if (!this.#originals.has(key)) return true;
     return false;
   }
 
@@ -161,7 +161,7 @@ class DirectoryComparison {
     const { isFlat } = this.#sides.source.capabilities;
     const wanted = this.#sides.changes?.pathsIn(directory);
     const isMissing = (entry: PathAndKind): boolean =>
-      wanted?.has(entry.path) !== false && this.#copies.get(pathKeyOf(entry)) === undefined;
+      wanted?.has(entry.path) !== false && !this.#copies.has(pathKeyOf(entry));
     const factories = this.#sides.destinations.map((_, index) => this.#copyFactory(index));
     const add = (entry: Entry, index: number): void => this.#addCopy(factories[index]!(entry));
     for (const { entry, destinationIndex, isAltered } of await packed.membersIn(directory)) {
@@ -234,11 +234,8 @@ class DirectoryComparison {
     if (!this.#view.writesManifest || this.#sides.source.capabilities.isFlat) return;
     let gone: PathAndKind[] = [];
     for (const key of this.#keysOfCopies()) {
-      if (
-        (this.#originals.get(key) ?? this.#copies.get(key) ?? this.#doubted.get(key)) !== undefined ||
-        gone.push(fromPathKey(key)) < LEFTOVERS_PER_PAGE
-      )
-        continue;
+      if (this.#originals.has(key) || this.#copies.has(key) || this.#doubted.has(key)) continue;
+      if (gone.push(fromPathKey(key)) < LEFTOVERS_PER_PAGE) continue;
       yield { entries: [], cursor: undefined, gone };
       gone = [];
     }
@@ -247,8 +244,9 @@ class DirectoryComparison {
 
   *#leftoverPages(): Generator<ScanPage> {
     let leftovers: Leftover[] = [];
-    for (const [key, copies] of this.#copies.entries()) {
-      if (this.#originals.get(key) !== undefined) continue;
+    for (const key of this.#copies.keys()) {
+      if (this.#originals.has(key)) continue;
+      const copies = this.#copies.get(key) as readonly ListedCopy[];
       leftovers.push({ copies, otherKind: this.#originals.get(pathKeyOf(asOtherKind(copies[0] as ListedCopy))) });
       if (leftovers.length < LEFTOVERS_PER_PAGE) continue;
       yield { entries: [], cursor: undefined, leftovers };

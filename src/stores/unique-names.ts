@@ -19,7 +19,7 @@ export async function* withUniqueNames(
   try {
     for await (const page of pages) {
       const entries = page.entries.filter((entry) => {
-        const isNew = seen.get(pathKeyOf(entry)) === undefined;
+        const isNew = !seen.has(pathKeyOf(entry));
         if (isNew) seen.set(pathKeyOf(entry), true);
         else repeated ??= entry;
         return isNew;

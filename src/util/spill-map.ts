@@ -12,7 +12,12 @@ export class SpillMap<Value> {
   #file: SpillFile<Value> | undefined;
 
   get(key: string): Value | undefined {
-    return this.#memory.get(key) ?? this.#file?.get(key);
+    const value = this.#memory.get(key);
+    return value === undefined ? this.#file?.get(key) : value;
+  }
+
+  has(key: string): boolean {
+    return this.#memory.has(key) || this.#file?.has(key) === true;
   }
 
   set(key: string, value: Value): void {
@@ -27,9 +32,9 @@ export class SpillMap<Value> {
     }
   }
 
-  *entries(): Generator<[key: string, value: Value]> {
-    yield* this.#memory;
-    if (this.#file !== undefined) yield* this.#file.entries();
+  *keys(): Generator<string> {
+    yield* this.#memory.keys();
+    if (this.#file !== undefined) yield* this.#file.keys();
   }
 
   close(): void {
@@ -43,7 +48,8 @@ class SpillFile<Value> {
   readonly #database = new Sqlite('');
   readonly #put: Sqlite.Statement<[string, string]>;
   readonly #get: Sqlite.Statement<[string], string>;
-  readonly #after: Sqlite.Statement<[number], [rowId: number, key: string, json: string]>;
+  readonly #has: Sqlite.Statement<[string]>;
+  readonly #keysAfter: Sqlite.Statement<[number], [rowId: number, key: string]>;
 
   constructor() {
     const database = this.#database;
@@ -51,9 +57,10 @@ class SpillFile<Value> {
       create table items (key text primary key, json text); begin`);
     this.#put = database.prepare('insert or replace into items values (?, ?)');
     this.#get = database.prepare<[string], string>('select json from items where key = ?').pluck();
-    this.#after = database
-      .prepare<[number], [number, string, string]>(
-        `select rowid, key, json from items where rowid > ? order by rowid limit ${ROWS_PER_FETCH}`,
+    this.#has = database.prepare('select 1 from items where key = ?').pluck();
+    this.#keysAfter = database
+      .prepare<[number], [number, string]>(
+        `select rowid, key from items where rowid > ? order by rowid limit ${ROWS_PER_FETCH}`,
       )
       .raw();
   }
@@ -63,15 +70,19 @@ class SpillFile<Value> {
     return json === undefined ? undefined : (JSON.parse(json) as Value);
   }
 
+  has(key: string): boolean {
+    return this.#has.get(key) !== undefined;
+  }
+
   set(key: string, value: Value): void {
     this.#put.run(key, JSON.stringify(value));
   }
 
-  *entries(): Generator<[string, Value]> {
-    let rows = this.#after.all(0);
+  *keys(): Generator<string> {
+    let rows = this.#keysAfter.all(0);
     while (rows.length > 0) {
-      for (const [, key, json] of rows) yield [key, JSON.parse(json) as Value];
-      rows = this.#after.all(rows.at(-1)?.[0] ?? 0);
+      for (const [, key] of rows) yield key;
+      rows = this.#keysAfter.all(rows.at(-1)?.[0] ?? 0);
     }
   }
 

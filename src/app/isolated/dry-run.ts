@@ -215,7 +215,7 @@ class DryRunJournal implements ScanJournal {
   #countCopied(entry: Entry): void {
     const { path, sizeBytes, allocatedBytes = sizeBytes, details } = entry;
     const readsContent = !isAudit(this.#settings) || this.#settings.auditMode === 'detailed';
-    if (readsContent && this.#archivedPaths.get(path)) {
+    if (readsContent && this.#archivedPaths.has(path)) {
       this.archived.files += 1;
       this.archived.bytes += sizeBytes;
       if (!this.#settings.restoreArchived)

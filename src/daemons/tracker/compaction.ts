@@ -83,7 +83,7 @@ class TaskSurvey {
         if (isFolded) this.#unneeded.add(batch.taskId);
         if (isFolded) this.#lastSequence = Math.max(this.#lastSequence, batch.sequence);
         for (const { key, isRemoval, isHidden } of this.#effectsOf(batch).reverse()) {
-          const isLatest = isFolded && seen.get(key) === undefined;
+          const isLatest = isFolded && !seen.has(key);
           if (isLatest && isRemoval) removedBy.set(key, batch.taskId);
           if ((isLatest && !isRemoval) || isHidden) needed.add(batch.taskId);
           seen.set(key, true);

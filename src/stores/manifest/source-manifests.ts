@@ -169,7 +169,7 @@ export class SourceManifests {
         const entries = missingAmong(
           index,
           directory,
-          expected.filter((entry) => seen.get(pathKeyOf(entry)) === undefined),
+          expected.filter((entry) => !seen.has(pathKeyOf(entry))),
         );
         if (entries.length > 0) yield { entries, cursor: undefined };
       }

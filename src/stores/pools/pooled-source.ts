@@ -70,8 +70,9 @@ export class PooledSource implements Source {
       if (absences.length === this.#folders.length)
         throw absences.find((error) => hasKind(error, 'conflict')) ?? absences[0];
       let entries: Entry[] = [];
-      for (const [, entry] of further.entries()) {
-        if (entry === null || entries.push(entry) < PAGE_ENTRIES) continue;
+      for (const key of further.keys()) {
+        const entry = further.get(key);
+        if (!entry || entries.push(entry) < PAGE_ENTRIES) continue;
         yield { entries, cursor: undefined, hasOwnFolder };
         entries = [];
       }

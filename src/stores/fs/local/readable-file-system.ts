@@ -1,8 +1,8 @@
-import { constants, promises, type Dir, type Dirent, type PathLike } from 'node:fs';
+import { constants, promises, type Dir, type PathLike } from 'node:fs';
 import { codeOf, type FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import type { ExtendedMetadata, Metadata } from '../../../model/metadata.ts';
-import { childOf, nameOf, parentOf, pathFrom, ROOT, type RelativePath } from '../../../model/relative-path.ts';
+import { childOf, nameOf, parentOf, ROOT, type RelativePath } from '../../../model/relative-path.ts';
 import type { StoreProfile } from '../../../model/store-profile.ts';
 import type { FileStats } from '../../../system/directory-calls.ts';
 import { forEachConcurrently } from '../../../util/concurrency.ts';
@@ -21,13 +21,13 @@ import type {
 import { notPlainFileError, type FileOperation } from '../operation.ts';
 import { allocatedBytesOf, kindOf, metadataOf, signatureOf, statusOf } from './attributes.ts';
 import type { Directory } from './directory-handles.ts';
+import { mostlySorted, pagesOfNames, type ListedName } from './directory-names.ts';
 import { LocalFolder } from './folder.ts';
 import { LinkFollower } from './links.ts';
 import { LocalFile, readWhole } from './local-file.ts';
 import { LocalExtendedMetadata } from './metadata.ts';
 import { isNotFound, operationError } from './system-errors.ts';
 
-const PAGE_ENTRIES = 500;
 const MOUNT_PART_CONCURRENCY = 4;
 
 /** A pipe may have taken the file's name since the scan. `O_NONBLOCK` keeps `open` from waiting for its writer. */
@@ -85,19 +85,19 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
     _cursor: string | undefined,
     signal: AbortSignal,
   ): AsyncGenerator<DirectoryPage> {
-    const { calls, directories } = this.folder;
+    const { calls, directories, isLocalDisk } = this.folder;
     const cached = directories.acquire(operation.relativePath);
     let stream: Dir | undefined;
     try {
       const directory = await cached.directory;
       stream = await calls.opendir(Buffer.from(directory.path));
-      while (true) {
-        const page = await this.#readPage(stream, operation);
-        if (page.length === 0) return;
+      const pages = pagesOfNames(calls, stream, operation);
+      // A mount's client caches the attributes that come with the names, but not for as long as sorting may take.
+      for await (const page of isLocalDisk ? mostlySorted(pages) : pages) {
         // A server's replies to other listings would time out while a huge directory is read with blocking calls.
         if (this.#yielder.isDue) await this.#yielder.yieldNow();
         signal.throwIfAborted();
-        yield { entries: await this.#statAll(operation.relativePath, directory, page) };
+        if (page.length > 0) yield { entries: await this.#statAll(operation.relativePath, directory, page) };
       }
     } catch (error) {
       signal.throwIfAborted();
@@ -185,31 +185,10 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
     return (await this.#links?.targetOf(path)) ?? stats;
   }
 
-  async #readPage(stream: Dir, operation: FileOperation): Promise<Dirent<Buffer>[]> {
-    const page: Dirent<Buffer>[] = [];
-    try {
-      while (page.length < PAGE_ENTRIES) {
-        const dirent = await this.folder.calls.readdir(stream);
-        if (dirent === null) break;
-        page.push(dirent);
-      }
-    } catch (error) {
-      // Where a listing gives no kinds, Node looks each name up. If one name is gone, the directory is still there.
-      if (isNotFound(error)) throw storeError('changed', 'it changed while it was listed', operation);
-      throw error;
-    }
-    return page;
-  }
-
-  async #statAll(
-    parent: RelativePath,
-    directory: Directory,
-    page: readonly Dirent<Buffer>[],
-  ): Promise<DirectoryEntry[]> {
+  async #statAll(parent: RelativePath, directory: Directory, page: readonly ListedName[]): Promise<DirectoryEntry[]> {
     const { calls, concurrency, isLocalDisk } = this.folder;
     const entries: DirectoryEntry[] = [];
-    await forEachConcurrently(page, concurrency, async (dirent) => {
-      const name = pathFrom(dirent.name);
+    await forEachConcurrently(page, concurrency, async ({ name, kind: listedKind }) => {
       try {
         let stats = await calls.lstatIn(directory, name);
         if (this.#links !== undefined) stats = await this.#followLink(childOf(parent, name), stats);
@@ -219,7 +198,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
         entries.push(entryOf(name, stats, metadata));
       } catch {
         // A listed name must be counted. Reading it will show whether it has vanished, or why it cannot be read.
-        const kind = this.#links !== undefined && dirent.isSymbolicLink() ? 'file' : kindOf(dirent);
+        const kind = this.#links !== undefined && listedKind === 'symlink' ? 'file' : listedKind;
         entries.push({ name, kind, sizeBytes: 0, mtimeUs: Date.now() * 1000, lacksAttributes: true });
       }
     });
