@@ -23,6 +23,8 @@ export interface FileCalls {
   lutimes(path: PathLike, time: Time): MaybePromise<void>;
   mkdir(path: PathLike, mode: number): MaybePromise<void>;
   link(existing: PathLike, added: PathLike): MaybePromise<void>;
+  symlink(target: Buffer, path: PathLike): MaybePromise<void>;
+  readlink(path: PathLike): MaybePromise<Buffer>;
   rename(from: PathLike, to: PathLike): MaybePromise<void>;
   unlink(path: PathLike): MaybePromise<void>;
   opendir(path: PathLike): MaybePromise<Dir>;
@@ -62,6 +64,8 @@ export const BLOCKING_CALLS: FileCalls = {
   lutimes: (path, time) => fs.lutimesSync(path, time, time),
   mkdir: (path, mode) => fs.mkdirSync(path, mode),
   link: (existing, added) => fs.linkSync(existing, added),
+  symlink: (target, path) => fs.symlinkSync(target, path),
+  readlink: (path) => fs.readlinkSync(path, 'buffer'),
   rename: (from, to) => fs.renameSync(from, to),
   unlink: (path) => fs.unlinkSync(path),
   opendir: (path) => fs.opendirSync(path, AS_BYTES),
@@ -95,6 +99,8 @@ export const POOLED_CALLS: FileCalls = {
   lutimes: (path, time) => fs.promises.lutimes(path, time, time),
   mkdir: (path, mode) => fs.promises.mkdir(path, mode),
   link: (existing, added) => fs.promises.link(existing, added),
+  symlink: (target, path) => fs.promises.symlink(target, path),
+  readlink: (path) => fs.promises.readlink(path, 'buffer'),
   rename: (from, to) => fs.promises.rename(from, to),
   unlink: (path) => fs.promises.unlink(path),
   opendir: (path) => fs.promises.opendir(path, AS_BYTES),

@@ -97,9 +97,11 @@ export class LocalFileSystem extends LocalReadableFileSystem implements FileSyst
 
   makeLink(operation: FileOperation, { target, mtimeUs, metadata }: SymbolicLink): Promise<void> {
     return this.#change(operation, async (safePath) => {
-      await promises.symlink(target, safePath).catch((error: unknown) => {
+      try {
+        await this.folder.calls.symlink(target, safePath);
+      } catch (error) {
         throw NO_LINKS_CODES.includes(codeOf(error) ?? '') ? storeError('unsupported', NO_LINKS, operation) : error;
-      });
+      }
       await ignoreRefusal(() => this.folder.calls.lutimes(safePath, secondsFor(mtimeUs)));
       if (metadata === undefined) return;
       const holder = holderOfLink(this.folder.calls, safePath);

@@ -1,4 +1,4 @@
-import { constants, promises, type Dir, type PathLike } from 'node:fs';
+import { constants, type Dir, type PathLike } from 'node:fs';
 import { codeOf, type FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import type { ExtendedMetadata, Metadata } from '../../../model/metadata.ts';
@@ -142,7 +142,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
 
   async readLink(operation: FileOperation): Promise<Buffer> {
     try {
-      return await this.folder.withPath(operation.relativePath, (safePath) => promises.readlink(safePath, 'buffer'));
+      return await this.folder.withPath(operation.relativePath, (safePath) => this.folder.calls.readlink(safePath));
     } catch (error) {
       throw readError(error, operation);
     }
