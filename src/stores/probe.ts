@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Selector } from '../config/selection/selector.ts';
-import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
+import { asStoreWide, FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
 import { hasModes, keepsMetadata, keepsModes } from '../model/job-policy.ts';
 import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
 import {
@@ -139,12 +139,16 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
     (source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined);
   const remote = await openRemoteToProbe(source, settings, signal);
   try {
+    // A refused login must not be taken for a login that may not look above its prefix.
+    if (known !== undefined) await remote.check();
     if (result === undefined && !(await remote.hasPrefix()))
       throw new FerryError('not-found', 'the source has no such folder or prefix');
     await remote.refusePacksAbove();
     return result ?? resultOf({});
   } catch (error) {
-    throw known === undefined ? withRemedy(error, 'src') : error;
+    if (known === undefined) throw withRemedy(error, 'src');
+    // A source that has worked before is waited for.
+    throw hasKind(error, 'usage') ? error : asStoreWide(error);
   } finally {
     remote.close();
   }

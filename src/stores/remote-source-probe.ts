@@ -12,6 +12,7 @@ import { openSource, requireReadableCredentials } from './open.ts';
 import { holdsPacks, refusePacksAbove } from './packs/packs-above.ts';
 
 export interface RemoteToProbe {
+  check(): Promise<void>;
   hasPrefix(): Promise<boolean>;
   refusePacksAbove(): Promise<void>;
   close(): void;
@@ -29,6 +30,7 @@ async function openBucket(source: BucketLocation, settings: JobSettings, signal:
   const store = await openSource(settings, {});
   const top = await openSource({ ...settings, source: { ...source, prefix: '' } }, {});
   return {
+    check: () => store.check(signal),
     hasPrefix: () => hasRoot(store, signal),
     refusePacksAbove: () =>
       refusePacksAbove(settings, pathFrom(source.prefix), (folder) => holdsPacks(top, folder, signal)),
@@ -50,8 +52,10 @@ async function openServer(
       new FileSystemSource(fileSystem, top + (folder === ROOT ? '' : `${textOf(folder)}/`));
     return refusePacksAbove(settings, prefix, (folder) => holdsPacks(sourceAt(folder), ROOT, signal));
   };
+  const store = new FileSystemSource(fileSystem, source.prefix);
   return {
-    hasPrefix: () => hasRoot(new FileSystemSource(fileSystem, source.prefix), signal),
+    check: () => store.check(signal),
+    hasPrefix: () => hasRoot(store, signal),
     async refusePacksAbove() {
       const typed = pathFrom(source.prefix);
       const operation = new FolderOperations(source.prefix).on('look up', ROOT);

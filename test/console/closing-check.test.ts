@@ -5,7 +5,7 @@ import { bucketWith, isListing } from '../support/buckets.ts';
 import { ledgerBreakpoint } from '../support/ledger-breakpoint.ts';
 import { sharedHome } from '../support/shared-home.ts';
 import { Site, until } from '../support/site.ts';
-import { folderStore, folderWith } from '../support/test-stores.ts';
+import { folderStore, folderWith, sourceKeys } from '../support/test-stores.ts';
 import { manyFiles, MIB, pathBuffer, temporariesIn, textsIn, trashIn, writeTree } from '../support/trees.ts';
 
 const home = sharedHome();
@@ -293,4 +293,17 @@ test('a temporary that is cut while it is being written does not become the copy
   await site.must('update', 'job', '--set', 'maxBandwidth=off');
   await site.must('wait', 'job');
   await site.expectPerfectCopy();
+});
+
+test('finish waits for a source that is down when its run begins', async () => {
+  const { oss, store } = await bucketWith({ file: 'text' });
+  const site = home.site();
+  await site.firstRun({ ...sourceKeys(store), isIncremental: true });
+
+  oss.intercept = () => ({ cutAt: 0 });
+  await site.must('finish', 'job');
+  await site.untilInterrupted(/./);
+  oss.intercept = (_request, serve) => serve();
+  await site.must('wait', 'job');
+  expect(await site.stat()).toMatchObject({ verdict: 'identical' });
 });
