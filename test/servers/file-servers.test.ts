@@ -131,6 +131,17 @@ describe('SFTP', () => {
     expect(await site.stat()).toMatchObject({ verdict: 'identical', files: { transferred: 1 } });
   });
 
+  test('with one open file on one connection, the manifest of a large directory is read', async () => {
+    const files = Object.fromEntries(Array.from({ length: 700 }, (_, index) => [`f${index}`, 1]));
+    const firstLeg = folderStore();
+    const first = new CopySite(folderWith(files), firstLeg, { manifest: true });
+    await first.must('run', first.jobFile);
+    const keys = { ...sshd.server.keys, MaxOpenFiles: 1, MaxConnections: 1, Prefix: firstLeg.root };
+    const site = new CopySite({ ...firstLeg, keys }, folderStore());
+    await site.must('run', site.jobFile);
+    expect(await site.stat()).toMatchObject({ verdict: 'identical', sourceManifest: { unlisted: 0 } });
+  });
+
   test('a copy and an audit continue after each cut connection, and no more than the cap are open', async () => {
     const link = Object.assign(await stopAfterTest(Link.to(sshd.server.port)), { cutEveryBytes: 12 * MIB });
     const source = withAddressOf(folderWith({ large: 50 * MIB }, { ...sshd.server.keys, MaxConnections: 1 }), link);

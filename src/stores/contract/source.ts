@@ -38,6 +38,8 @@ export interface SourceCapabilities extends Capabilities {
   readonly lacksDirectoryTimes?: boolean;
   /** The store has no directories: the listing of its root has every file, at any depth. */
   readonly isFlat?: boolean;
+  /** An open listing may hold the only handle that the server allows, so no file can be read before it ends. */
+  readonly hasFewHandles?: boolean;
 }
 
 export interface ListingPage {

@@ -103,6 +103,11 @@ export class SourceManifests {
       const second = first.done
         ? first
         : await pages.next().catch((error: unknown) => ({ error, done: false, value: undefined }));
+      if (!second.done && this.#plain.capabilities.hasFewHandles && !this.#loaded.has(directory)) {
+        await pages.return();
+        await this.load(directory, signal);
+        return yield* this.#list(directory, cursor, signal);
+      }
       const mayHaveManifest = cursor !== undefined || !second.done || first.value?.hasOwnFolder === true;
       if (mayHaveManifest || this.#openIndex()?.rootsAbove(directory).includes(directory))
         await this.load(directory, signal);

@@ -49,20 +49,23 @@ const TARGET_NOT_UTF8 = "the link's target is not UTF-8, which ferry cannot pass
 type WithLsetstat = SFTPWrapper & { ext_openssh_lsetstat: SFTPWrapper['setstat'] };
 
 export class SftpFileSystem implements FileSystem {
-  readonly capabilities: FileSystemCapabilities = {
-    timePrecisionUs: 1e6,
-    concurrency: 64,
-    partConcurrency: 2,
-    mayGarbleNames: true,
-  };
+  readonly capabilities: FileSystemCapabilities;
   readonly #sessions: SessionPool;
   readonly #links: LinkGuard;
   readonly #maxExtraHandles: number;
 
   constructor(location: ServerLocation, side: string) {
+    const hasFewHandles = location.connectionOptions.maxOpenFiles !== undefined;
+    this.capabilities = {
+      timePrecisionUs: 1e6,
+      concurrency: 64,
+      partConcurrency: 2,
+      mayGarbleNames: true,
+      hasFewHandles,
+    };
     this.#sessions = new SessionPool(location, side);
     this.#links = new LinkGuard(location.prefix, this);
-    this.#maxExtraHandles = location.connectionOptions.maxOpenFiles === undefined ? SESSIONS_PER_THREAD - 1 : 0;
+    this.#maxExtraHandles = hasFewHandles ? 0 : SESSIONS_PER_THREAD - 1;
   }
 
   check(operation: FileOperation, signal: AbortSignal): Promise<void> {
