@@ -1,4 +1,4 @@
-import { constants, type Dir, type PathLike } from 'node:fs';
+import { constants, type PathLike } from 'node:fs';
 import { codeOf, type FerryError, type Side } from '../../../model/ferry-error.ts';
 import type { LocalLocation } from '../../../model/location.ts';
 import type { ExtendedMetadata, Metadata } from '../../../model/metadata.ts';
@@ -21,11 +21,12 @@ import type {
 import { notPlainFileError, type FileOperation } from '../operation.ts';
 import { allocatedBytesOf, kindOf, metadataOf, signatureOf, statusOf } from './attributes.ts';
 import type { Directory } from './directory-handles.ts';
-import { mostlySorted, pagesOfNames, type ListedName } from './directory-names.ts';
+import { pagesOfNames, type ListedName } from './directory-names.ts';
 import { LocalFolder } from './folder.ts';
 import { LinkFollower } from './links.ts';
 import { LocalFile, readWhole } from './local-file.ts';
 import { LocalExtendedMetadata } from './metadata.ts';
+import { listMostlySorted, listUnsorted, type DirectoryReader } from './sorted-listing.ts';
 import { isNotFound, operationError } from './system-errors.ts';
 
 const MOUNT_PART_CONCURRENCY = 4;
@@ -87,23 +88,23 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   ): AsyncGenerator<DirectoryPage> {
     const { calls, directories, isLocalDisk } = this.folder;
     const cached = directories.acquire(operation.relativePath);
-    let stream: Dir | undefined;
     try {
       const directory = await cached.directory;
-      stream = await calls.opendir(Buffer.from(directory.path));
-      const pages = pagesOfNames(calls, stream, operation);
+      const reader: DirectoryReader = {
+        names: () => pagesOfNames(calls, directory, operation),
+        lookUp: (names) => this.#statAll(operation.relativePath, directory, names),
+      };
       // A mount's client caches the attributes that come with the names, but not for as long as sorting may take.
-      for await (const page of isLocalDisk ? mostlySorted(pages) : pages) {
+      for await (const entries of isLocalDisk ? listMostlySorted(reader) : listUnsorted(reader)) {
         // A server's replies to other listings would time out while a huge directory is read with blocking calls.
         if (this.#yielder.isDue) await this.#yielder.yieldNow();
         signal.throwIfAborted();
-        if (page.length > 0) yield { entries: await this.#statAll(operation.relativePath, directory, page) };
+        yield { entries };
       }
     } catch (error) {
       signal.throwIfAborted();
       throw operationError(error, operation);
     } finally {
-      stream?.closeSync();
       directories.release(cached);
     }
   }
