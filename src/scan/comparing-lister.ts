@@ -7,6 +7,7 @@ import { isBucket } from '../model/location.ts';
 import type { RelativePath } from '../model/relative-path.ts';
 import type { StoreProfiles } from '../model/store-profile.ts';
 import type { ListingPage, Source } from '../stores/contract/source.ts';
+import { inChunks } from '../util/chunks.ts';
 import { metadataSignatureOf } from '../util/metadata-signature.ts';
 import { SpillMap } from '../util/spill-map.ts';
 import type { CatalogueView } from './catalogue-view.ts';
@@ -232,26 +233,25 @@ class DirectoryComparison {
 
   *#gonePages(): Generator<ScanPage> {
     if (!this.#view.writesManifest || this.#sides.source.capabilities.isFlat) return;
-    let gone: PathAndKind[] = [];
-    for (const key of this.#keysOfCopies()) {
-      if (this.#originals.has(key) || this.#copies.has(key) || this.#doubted.has(key)) continue;
-      if (gone.push(fromPathKey(key)) < LEFTOVERS_PER_PAGE) continue;
+    for (const gone of inChunks(this.#goneOnBothSides(), LEFTOVERS_PER_PAGE))
       yield { entries: [], cursor: undefined, gone };
-      gone = [];
-    }
-    if (gone.length > 0) yield { entries: [], cursor: undefined, gone };
+  }
+
+  *#goneOnBothSides(): Generator<PathAndKind> {
+    for (const key of this.#keysOfCopies())
+      if (!this.#originals.has(key) && !this.#copies.has(key) && !this.#doubted.has(key)) yield fromPathKey(key);
   }
 
   *#leftoverPages(): Generator<ScanPage> {
-    let leftovers: Leftover[] = [];
+    for (const leftovers of inChunks(this.#leftovers(), LEFTOVERS_PER_PAGE))
+      yield { entries: [], cursor: undefined, leftovers };
+  }
+
+  *#leftovers(): Generator<Leftover> {
     for (const key of this.#copies.keys()) {
       if (this.#originals.has(key)) continue;
       const copies = this.#copies.get(key) as readonly ListedCopy[];
-      leftovers.push({ copies, otherKind: this.#originals.get(pathKeyOf(asOtherKind(copies[0] as ListedCopy))) });
-      if (leftovers.length < LEFTOVERS_PER_PAGE) continue;
-      yield { entries: [], cursor: undefined, leftovers };
-      leftovers = [];
+      yield { copies, otherKind: this.#originals.get(pathKeyOf(asOtherKind(copies[0] as ListedCopy))) };
     }
-    if (leftovers.length > 0) yield { entries: [], cursor: undefined, leftovers };
   }
 }

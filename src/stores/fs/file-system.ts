@@ -118,6 +118,7 @@ export interface FileSystemCapabilities {
   readonly prefersSpread?: boolean;
   readonly writesPastCache?: boolean;
   readonly hasLocalClock?: boolean;
+  /** An open listing may hold the only handle that the server allows. */
   readonly hasFewHandles?: boolean;
   /** Its listings are text, in which two names may come to look the same. */
   readonly mayGarbleNames?: boolean;

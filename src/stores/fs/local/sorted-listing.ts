@@ -4,6 +4,7 @@
 import type { EntryKind } from '../../../model/entry.ts';
 import { codeOf, FerryError, messageOf } from '../../../model/ferry-error.ts';
 import type { RelativePath } from '../../../model/relative-path.ts';
+import { inChunks } from '../../../util/chunks.ts';
 import { ExternalSorter } from '../../../util/external-sorter.ts';
 import { SpillMap } from '../../../util/spill-map.ts';
 import type { DirectoryEntry } from '../file-system.ts';
@@ -39,7 +40,7 @@ export async function* listMostlySorted(reader: DirectoryReader): Pages {
       }
       yield sorter === undefined ? await reader.lookUp(names) : [];
     }
-    if (sorter !== undefined) yield* lookUpHeldBack(sortedNames(sorter), reader);
+    if (sorter !== undefined) yield* lookUpHeldBack(inChunks(sortedNames(sorter), NAMES_PER_PAGE), reader);
   } catch (error) {
     if (!codeOf(error)?.startsWith('SQLITE_')) throw error;
     const detail = `cannot sort the names of a huge directory in $TMPDIR or /var/tmp: ${messageOf(error)}`;
@@ -71,13 +72,9 @@ async function* lookUpHeldBack(pages: Iterable<readonly ListedName[]>, reader: D
   }
 }
 
-function* sortedNames(sorter: ExternalSorter): Generator<ListedName[]> {
-  let page: ListedName[] = [];
+function* sortedNames(sorter: ExternalSorter): Generator<ListedName> {
   for (const text of sorter.sorted()) {
     const [name, kind] = text.split('\0') as [RelativePath, EntryKind];
-    if (page.push({ name, kind }) < NAMES_PER_PAGE) continue;
-    yield page;
-    page = [];
+    yield { name, kind };
   }
-  if (page.length > 0) yield page;
 }
