@@ -18,7 +18,9 @@ export default defineConfig({
           name: 'shared',
           include: ['test/console/**/*.test.ts', 'test/unit/ledger.test.ts', 'test/fleet/**/*.test.ts'],
           // These ask nothing of the ledger that the others do not.
-          exclude: ['test/console/{access,api,bucket-faults,buckets,copy,selection,terminal}.test.ts'],
+          exclude: [
+            'test/console/{access,api,bucket-faults,buckets,copy,named-files,selection,survey,terminal}.test.ts',
+          ],
           globalSetup: 'test/support/postgres.ts',
           ...timeouts,
           ...sharedModules,

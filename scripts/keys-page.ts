@@ -1,6 +1,6 @@
 // Prints docs/keys.md from the table of keys. `npm run docs` saves it, and a test fails while the two differ.
 
-import { JOB_KEYS } from '../src/config/keys.ts';
+import { JOB_KEY_SECTIONS, JOB_KEYS } from '../src/config/keys.ts';
 import type { Key, KeyTable, Secrecy } from '../src/config/key.ts';
 import { SYSTEM_KEYS } from '../src/config/system-keys.ts';
 
@@ -14,7 +14,10 @@ const SECRECY_LABELS: Readonly<Record<Secrecy, string>> = {
 
 const MEANING: Column = ['Meaning', ({ meaning }) => meaning];
 const DEFAULT: Column = ['Default', ({ defaultText }) => (defaultText === undefined ? '' : code(defaultText))];
-const LIVE: Column = ['Live', ({ isLive }) => (isLive ? 'yes' : '')];
+const LIVE: Column = [
+  'Live',
+  ({ isLive, isLiveFromNextRun }) => (isLive ? 'yes' : isLiveFromNextRun ? 'next run' : ''),
+];
 const SECRET: Column = ['Secret', ({ secrecy }) => (secrecy === undefined ? '' : SECRECY_LABELS[secrecy])];
 
 function code(text: string): string {
@@ -34,15 +37,19 @@ function table(keys: KeyTable, support: Key['support'], columns: readonly Column
   return [titles, titles.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 
-function section(title: string, keys: KeyTable, columns: readonly Column[]): string {
+function section(title: string, keys: KeyTable, tables: string): string {
   return `## ${title}
 
-${table(keys, 'built', columns)}
+${tables}
 
 These keys are accepted with any value, and have no effect:
 
 ${table(keys, 'inert', [MEANING])}`;
 }
+
+const jobTables = Object.entries(JOB_KEY_SECTIONS)
+  .map(([title, keys]) => `### ${title}\n\n${table(keys, 'built', [MEANING, DEFAULT, LIVE, SECRET])}`)
+  .join('\n\n');
 
 console.log(`# Keys
 
@@ -58,8 +65,8 @@ Job files and \`conf/sys.properties\` are Java properties files in UTF-8, of at 
 - Up to 50 errors are reported together, each with its file, line, key and remedy. An unknown key is an error.
 - If a key that may not be repeated is set twice, ferry warns, and the last line wins.
 
-The column **Live** marks the keys that \`update\` may change in a job that has begun. The column **Secret** says how
-a value is protected:
+The column **Live** marks the keys that \`update\` may change in a job that has begun. With "next run", a run that has
+begun keeps the old value. The column **Secret** says how a value is protected:
 
 | Secret | In \`--set\` | In a shared ledger |
 | --- | --- | --- |
@@ -69,6 +76,6 @@ a value is protected:
 
 The secrets of \`sys.properties\` are never stored in the ledger.
 
-${section('Job files', JOB_KEYS, [MEANING, DEFAULT, LIVE, SECRET])}
+${section('Job files', JOB_KEYS, jobTables)}
 
-${section('sys.properties', SYSTEM_KEYS, [MEANING, DEFAULT, SECRET])}`);
+${section('sys.properties', SYSTEM_KEYS, table(SYSTEM_KEYS, 'built', [MEANING, DEFAULT, SECRET]))}`);

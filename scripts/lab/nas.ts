@@ -7,7 +7,7 @@ import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { shellQuote } from '../../src/app/fleet/ssh.ts';
+import { shellWord } from '../../src/model/command-line.ts';
 import { MIB } from '../../src/model/units.ts';
 import { execute } from './programs.ts';
 
@@ -25,11 +25,11 @@ export async function runInNasGuest(command: readonly string[], signal: AbortSig
   const folder = mkdtempSync(join(tmpdir(), 'ferry-nas-'));
   try {
     const script = join(folder, 'command.sh');
-    const variables = `PATH=$PATH:${shellQuote(process.env.PATH ?? '')} CI=${shellQuote(process.env.CI ?? '')} NO_COLOR=1`;
+    const variables = `PATH=$PATH:${shellWord(process.env.PATH ?? '')} CI=${shellWord(process.env.CI ?? '')} NO_COLOR=1`;
     // The output goes through `cat`, so that the command does not treat the guest's console as a terminal.
     writeFileSync(
       script,
-      `set -o pipefail; cd ${shellQuote(process.cwd())} && ${variables} ${command.map(shellQuote).join(' ')} | cat\n`,
+      `set -o pipefail; cd ${shellWord(process.cwd())} && ${variables} ${command.map(shellWord).join(' ')} | cat\n`,
     );
     const disks = await Promise.all(DISKS.map((name) => makeDisk(join(folder, name))));
     const output = await boot(

@@ -41,7 +41,7 @@ export async function verifyFolders(
 ): Promise<Verification> {
   const folders = paths.map((path): LocalLocation => ({ type: 'local', prefix: posix.join(posix.resolve(path), '/') }));
   const holders = folders.map((folder) => ({
-    source: openLocalSource(folder, probeLocalSource(folder, undefined, 'the path').profile),
+    source: openLocalSource(folder, probeLocalSource(folder).profile),
     prefix: folder.prefix,
     isLocal: true,
   }));

@@ -1,7 +1,7 @@
 // What the commands that take several jobs, or `--all`, have in common.
 
 import type { LedgerContext } from '../app/context.ts';
-import { allJobIdsFor, type BulkAction } from '../app/jobs/lookup.ts';
+import { jobsFor, type BulkAction } from '../app/jobs/lookup.ts';
 import { usageError } from '../model/ferry-error.ts';
 import type { Messages } from '../output/commands/messages.ts';
 import { withConsoleLedger } from './invocation.ts';
@@ -15,14 +15,26 @@ export interface BulkOptions {
 export async function forEachJob(
   action: BulkAction,
   namedJobs: readonly string[],
-  { all = false }: BulkOptions,
+  options: BulkOptions,
   useCase: (context: LedgerContext, nameOrId: string) => Promise<Messages>,
+): Promise<ExitCode> {
+  return withJobs(action, namedJobs, options, (context, jobs) => {
+    return forEachItem(jobs, async (job) => printMessages(await useCase(context, job)));
+  });
+}
+
+/** Opens the ledger, and finds the jobs that the names, the wildcards or `--all` stand for. */
+export async function withJobs(
+  action: BulkAction,
+  namedJobs: readonly string[],
+  { all = false }: BulkOptions,
+  use: (context: LedgerContext, jobs: readonly string[]) => Promise<ExitCode>,
 ): Promise<ExitCode> {
   const hasNames = namedJobs.length > 0;
   if (all === hasNames) throw usageError(`name the jobs to ${action}, or give --all`);
   return withConsoleLedger(async (context) => {
-    const jobs = all ? await allJobIdsFor(context, action) : namedJobs;
+    const jobs = await jobsFor(context, action, all ? undefined : namedJobs);
     if (jobs.length === 0) print(`there is no job to ${action}`);
-    return forEachItem(jobs, async (job) => printMessages(await useCase(context, job)));
+    return use(context, jobs);
   });
 }

@@ -1,7 +1,6 @@
 // Turns the console's environment and its common options into what the use cases take.
 
 import { loadContext, withLedger, type Invocation, type LedgerContext } from '../app/context.ts';
-import type { Overrides } from '../app/jobs/job-files.ts';
 import { printWarnings } from './output.ts';
 
 export interface OverrideOptions {
@@ -24,6 +23,6 @@ export async function withConsoleLedger<Result>(action: (context: LedgerContext)
   return withLedger(await loadContext(consoleInvocation()), action);
 }
 
-export function overridesOf({ set = [], priority }: OverrideOptions): Overrides {
+export function overridesOf({ set = [], priority }: OverrideOptions): readonly string[] {
   return priority === undefined ? set : [...set, `priority=${priority}`];
 }

@@ -12,6 +12,24 @@ export function print(...lines: string[]): void {
   for (const line of lines) console.log(escapeMessage(line));
 }
 
+/** The first row has the titles. */
+export function printTable(rows: readonly (readonly string[])[]): void {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
+  );
+  for (const row of rows) {
+    const cells = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    print(cells.join('  ').trimEnd());
+  }
+}
+
+/** For output of any length, which must be escaped already. It waits for a slow reader, and returns false once there is none. */
+export function printInBulk(lines: readonly string[]): Promise<boolean> {
+  return new Promise((resolve) =>
+    process.stdout.write(lines.map((line) => `${line}\n`).join(''), (error) => resolve(!error)),
+  );
+}
+
 export function printJson(value: object): void {
   console.log(JSON.stringify(value, undefined, 2));
 }

@@ -34,7 +34,7 @@ export function poolText({ path, state, freeBytes, totalBytes, volume }: PoolSta
   return `Pool ${path}:${state}${space}${volume === null ? '' : `, volume ${volume}`}`;
 }
 
-function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }: JobStatus): string[] {
+function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, waitingFor, warnings }: JobStatus): string[] {
   const isRunning = run.state === 'running';
   const seconds = secondsLeft(run);
   const lag = lagSeconds(run, Date.now());
@@ -55,6 +55,7 @@ function jobText({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }:
     Lag: lag === undefined ? undefined : formatDuration(lag),
     Priority: run.job.settings.priority,
     Phase: phaseOf(run, Date.now()),
+    WaitingFor: waitingFor,
     Cause: causeOf(run, Date.now()),
     ClosingCheck: closingCheckText(run),
     Verdict: jobStateOf(run) === 'running' ? undefined : verdictText(run),

@@ -2,16 +2,18 @@
 
 import type { RunSummary } from '../app/jobs/wait.ts';
 import { hasMacros } from '../config/schedule/run-settings.ts';
+import { commandLine } from '../model/command-line.ts';
 import { destinationsOf, isAudit } from '../model/job.ts';
 import { formatLocation } from '../model/location.ts';
 import { currentResultOf, isOutstanding, jobStateOf, type Run } from '../model/run.ts';
 import { isRecurring } from '../model/schedule-state.ts';
 import { formatBytes, formatCount, formatDuration } from '../model/units.ts';
-import { commandLine } from '../output/commands/command-line.ts';
 import { filesText, nextRunText, warningsOf } from '../output/status/run-text.ts';
 import { notKeptText, skipsText, verificationsText } from '../output/status/shared-text.ts';
 import { verdictText } from '../output/status/verdict-text.ts';
 import { EXIT, print, printError, printWarnings, type ExitCode } from './output.ts';
+
+const HOW_TO_REPEAT = `repeat run or copy, or use ${commandLine('submit --replace CFG')}`;
 
 export function printSummary(summary: RunSummary): ExitCode {
   const exitCode = printResult(summary);
@@ -26,7 +28,7 @@ function printResult(summary: RunSummary): ExitCode {
   const isCancelled = run.abortReason === 'cancelled' || run.job.scheduleState.endReason === 'cancelled';
   if (state === 'failed' && (run.failure !== undefined || isCancelled)) {
     printError(`job ${name} failed: ${cause}`);
-    if (!isCancelled) print(retryAdvice(name), `To start over with other settings: ${commandLine(`clean ${name}`)}`);
+    if (!isCancelled) print(retryAdvice(name), `If a path or a key is wrong, correct it, and ${HOW_TO_REPEAT}`);
     return EXIT.failed;
   }
 
@@ -69,12 +71,13 @@ function successAdvice(run: Run): string {
   return `For a list of every file: ${commandLine(run.number > 1 ? `report ${name} --full` : `report ${name}`)}`;
 }
 
-function failureAdvice({ run, failedTasksDirectory }: RunSummary): string[] {
+function failureAdvice({ run, failedTasksDirectory, isRetryOfUse }: RunSummary): string[] {
   const { name } = run.settings;
   if (run.files.failed === 0 && run.otherOutstandingRuns === 0 && run.pass.counts.stale > 0)
     return [`The stale files are in the extra_list of: ${commandLine(`report ${name}`)}`];
   const lines = isOutstanding(run) ? [`Each is named with its cause under ${failedTasksDirectory}/`] : [];
-  lines.push(`By cause, with what to do: ${commandLine(`errors ${name}`)}`, retryAdvice(name));
+  lines.push(`By cause, with what to do: ${commandLine(`errors ${name}`)}`);
+  if (isRetryOfUse) lines.push(retryAdvice(name));
   if (hasMacros(run.job.settings)) lines.push(`To do without what failed: ${commandLine(`resume ${name} --accept`)}`);
   return lines;
 }

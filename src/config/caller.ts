@@ -1,3 +1,6 @@
+/** The values of a form or a request, by key. Each is taken as it is, with no escapes or quotes. A list repeats its key. */
+export type Fields = Readonly<Record<string, string | readonly string[]>>;
+
 /** What the command that reads a job file adds to it. */
 export interface Caller {
   /** The directory that relative paths start at. */
@@ -5,4 +8,5 @@ export interface Caller {
   readonly environment: NodeJS.ProcessEnv;
   /** The `KEY=VALUE` arguments of `--set`, which win over the file. */
   readonly overrides: readonly string[];
+  readonly fields?: Fields;
 }

@@ -1,7 +1,8 @@
 // Reads a job file into `JobSettings`, and checks the keys against each other.
 
 import { posix } from 'node:path';
-import { isAudit, trashes, usesTrash, type Filters, type JobSettings } from '../model/job.ts';
+import type { FerryError } from '../model/ferry-error.ts';
+import { isAudit, namesItsFiles, trashes, usesTrash, type JobSettings } from '../model/job.ts';
 import { isBucket, typeOf, type DestinationLocation, type Location } from '../model/location.ts';
 import { PRESERVE_VALUES } from '../model/metadata.ts';
 import type { OwnerMap } from '../model/owner.ts';
@@ -12,10 +13,8 @@ import type { Caller } from './caller.ts';
 import { JOB_KEYS, type JobFile } from './keys.ts';
 import { destinationOf, keysOf, overflowOf, sourceOf } from './locations.ts';
 import { readOwnerMap } from './owner-map.ts';
-import { expandMacros } from './schedule/macros.ts';
-import { momentOf } from './schedule/moments.ts';
 import { hasMacros } from './schedule/run-settings.ts';
-import { directoryMatcher, nameMatcher } from './selection/patterns.ts';
+import { filtersOf, startOf } from './selection/filters.ts';
 import { SettingsFile } from './settings-file.ts';
 
 const MIN_INTERVAL_SECONDS = 900;
@@ -66,41 +65,50 @@ export interface ParsedJob {
   /** The settings are undefined if there are errors. */
   readonly settings: JobSettings | undefined;
   readonly errors: readonly string[];
+  /** The same errors, of which most know their key. */
+  readonly mistakes: readonly FerryError[];
+  /** The job's name, if that at least is right. */
+  readonly name: string | undefined;
   readonly warnings: readonly string[];
 }
 
 export function parseJobFile(fileName: string, content: string, caller: Caller): ParsedJob {
-  return settingsOf(new SettingsFile(JOB_KEYS, fileName, content, caller.overrides), caller);
+  return settingsOf(new SettingsFile(JOB_KEYS, fileName, content, caller), caller);
 }
 
 /** Applies the caller's overrides to a job's settings, and checks the result. `overridden` lists the keys they set. */
 export function amendSettings(base: JobSettings, caller: Caller): ParsedJob & { overridden: readonly string[] } {
-  const { name, source, destination, filters, startAt } = base;
-  const baseValues = {
-    ...base,
+  const file: JobFile = new SettingsFile(JOB_KEYS, `job ${base.name}`, '', caller, valuesOf(base));
+  // The job keeps the Kerberos login of its submitter, whoever changes it later.
+  const environment = { ...caller.environment, KRB5CCNAME: undefined, KRB5_CONFIG: undefined };
+  const { settings, ...parsed } = settingsOf(file, { ...caller, environment }, base.ownerMap);
+  const { typedPrefix } = base.filters;
+  const amended = settings && {
+    ...settings,
+    parentName: base.parentName,
+    firstSourceAddress: base.firstSourceAddress,
+    filters: { ...settings.filters, typedPrefix },
+  };
+  return { ...parsed, settings: amended, overridden: file.overridden };
+}
+
+/** The reverse of `parseJobFile`: returns the parsed value of each key. It has other fields too, which no key names. */
+export function valuesOf(settings: JobSettings): Record<string, unknown> {
+  const { name, source, destination, filters, startAt, ownerMap } = settings;
+  return {
+    ...settings,
     ...filters,
     jobName: name,
-    ownerMap: base.ownerMap?.path,
+    ownerMap: ownerMap?.path,
     startAt: startAt && new Date(startAt).toISOString(),
     ...keysOf('src', source),
     ...keysOf('dest', destination),
   };
-  const file: JobFile = new SettingsFile(JOB_KEYS, `job ${name}`, '', caller.overrides, baseValues);
-  // The job keeps the Kerberos login of its submitter, whoever changes it later.
-  const environment = { ...caller.environment, KRB5CCNAME: undefined, KRB5_CONFIG: undefined };
-  const { settings, errors, warnings } = settingsOf(file, { ...caller, environment }, base.ownerMap);
-  const { typedPrefix } = filters;
-  const amended = settings && {
-    ...settings,
-    parentName: base.parentName,
-    filters: { ...settings.filters, typedPrefix },
-  };
-  return { settings: amended, errors, warnings, overridden: file.overridden };
 }
 
 /** `knownOwnerMap` spares reading that file again, unless an override names it. */
 function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): ParsedJob {
-  const { values, errors, warnings } = file;
+  const { values, mistakes, warnings } = file;
   const name = file.required('jobName', 'name the job');
   const source = sourceOf(file, caller);
   const destination = destinationOf(file, caller);
@@ -112,7 +120,7 @@ function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): Pa
     ...overflowOf(file, caller, source, destination),
     ownerMap: knownOwnerMap && !file.overridden.includes('ownerMap') ? knownOwnerMap : ownerMapOf(file, caller),
     manifest: manifestOf(file),
-    filters: filtersOf(file),
+    filters: filtersOf(file, caller),
     auditMode: values.auditMode ?? (values.jobType === 'audit' ? 'detailed' : 'general'),
     symlinks: values.symlinks ?? (values.isAllowSymbolicLink ? 'follow' : 'preserve'),
     preserve: PRESERVE_VALUES.filter((attribute) => values.preserve?.includes(attribute)),
@@ -128,7 +136,7 @@ function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): Pa
   if (settings !== undefined) checkTrash(file, settings);
   if (settings?.pack === 'tar' && !isAudit(settings)) checkPack(file, settings);
   if (settings?.follow) checkFollow(file, settings);
-  return { settings: errors.length === 0 ? settings : undefined, errors, warnings };
+  return { settings: mistakes.length === 0 ? settings : undefined, name, errors: file.errors, mistakes, warnings };
 }
 
 function ownerMapOf(file: JobFile, { directory }: Caller): OwnerMap | undefined {
@@ -158,6 +166,8 @@ function checkTrash(file: JobFile, settings: JobSettings): void {
   if (mayLieInside(source, destination))
     file.refuse('onExtra', 'srcPrefix lies inside destPrefix, so it would trash the source if both are on one server');
   if (source.type === 'http') file.refuse('onExtra', 'a list of URLs does not say which files the source lacks');
+  if (namesItsFiles(settings))
+    file.refuse('onExtra', 'a job that names its files does not see what else the source has');
   if (hasMacros(settings)) file.refuse('onExtra', 'with date macros, it would trash what earlier runs have copied');
   if (!/(^|\/)$/.test(destination.prefix))
     file.refuse(
@@ -188,49 +198,8 @@ function checkFollow(file: JobFile, settings: JobSettings): void {
   if (settings.source.type !== 'hdfs') file.refuse('follow', 'needs the change feed of a source at hdfs://');
   if (settings.changeFeed === 'off') file.refuse('follow', 'needs changeFeed=auto');
   if (settings.filters.minAge > 0) file.refuse('follow', 'copies each file once it is closed, so it takes no minAge');
+  if (namesItsFiles(settings)) file.refuse('follow', 'follows a whole folder, so it takes no filesFrom or srcFile');
   if (hasMacros(settings)) file.refuse('follow', 'with date macros, each run has other files to follow');
-}
-
-function filtersOf(file: JobFile): Filters {
-  const { includeRegex = [], excludeRegex = [], fileFilter, pathFilter, filterType, srcPrefix = '/' } = file.values;
-  const { modifiedFrom, modifiedTo, modifiedBefore, importSince, minAge } = file.values;
-  const expanded = (text: string): string => expandMacros(text, Date.now(), 'UTC');
-  if (fileFilter !== undefined) file.check('fileFilter', () => nameMatcher(expanded(fileFilter), filterType));
-  if (pathFilter !== undefined) file.check('pathFilter', () => directoryMatcher(expanded(pathFilter), filterType, '/'));
-  const from = startOf(file, 'modifiedFrom') ?? -Infinity;
-  const before = startOf(file, 'modifiedBefore') ?? Infinity;
-  const to = momentIn(file, 'modifiedTo')?.endMs ?? Infinity;
-  if (from >= Math.min(to, before))
-    file.refuse('modifiedFrom', 'lies after the end of the span, so no file would be taken');
-  return {
-    includeRegex,
-    excludeRegex,
-    fileFilter,
-    pathFilter,
-    filterType,
-    modifiedFrom,
-    modifiedTo,
-    modifiedBefore,
-    importSince,
-    minAge,
-    typedPrefix:
-      srcPrefix.startsWith('/') || !['local', 'hdfs'].includes(file.values.srcType ?? '')
-        ? undefined
-        : posix.join(srcPrefix, '/'),
-  };
-}
-
-type TimeKey = 'startAt' | 'modifiedFrom' | 'modifiedTo' | 'modifiedBefore';
-
-function momentIn(file: JobFile, name: TimeKey): { startMs: number; endMs: number } | undefined {
-  const { [name]: text, timeZone } = file.values;
-  return text === undefined
-    ? undefined
-    : file.check(name, () => momentOf(expandMacros(text, Date.now(), timeZone), timeZone));
-}
-
-function startOf(file: JobFile, name: TimeKey): number | undefined {
-  return momentIn(file, name)?.startMs;
 }
 
 /** Refuses values that conflict with the value of another key. */

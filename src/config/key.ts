@@ -1,3 +1,4 @@
+import type { StoreKind } from '../model/store-types.ts';
 import type { Parse } from './values.ts';
 
 /**
@@ -25,8 +26,14 @@ export interface Key<Value = unknown> {
   /** Other spellings of the key that ossimport has used. */
   readonly aliases?: readonly string[];
   readonly secrecy?: Secrecy;
-  /** `update` may change the key in a job that has begun. */
+  /** `update` may change the key in a job that has begun, and a run in progress obeys the change. */
   readonly isLive?: boolean;
+  /** `update` may change the key too, but a run that has begun keeps the value that it began with. */
+  readonly isLiveFromNextRun?: boolean;
+  /** The key means something only for these kinds of store. The dashboard's form shows it for no other. */
+  readonly stores?: readonly StoreKind[];
+  /** The side that `stores` speaks of, for a key whose name starts with neither `src` nor `dest`. */
+  readonly side?: 'src' | 'dest';
   /** A backslash in the value is an ordinary character, as a pattern needs. It starts no escape. */
   readonly isVerbatim?: boolean;
   /** Quotes around the value might be part of it, so they are refused and not dropped. */
@@ -37,6 +44,11 @@ export interface Key<Value = unknown> {
   readonly isRepeated?: boolean;
   /** Returns a warning for the operator about a value that is accepted, if there is one. */
   readonly warn?: (text: string) => string | undefined;
+}
+
+/** Returns undefined for a key that belongs to neither the source nor the destination. */
+export function sideOf(name: string, { side }: Key): Key['side'] {
+  return side ?? (/^(src|dest)[A-Z]/.exec(name)?.[1] as Key['side']);
 }
 
 export type KeyTable = Readonly<Record<string, Key>>;
@@ -65,6 +77,14 @@ export function password(meaning: string): Key<string> {
 
 export function live<Row extends Key>(row: Row): Row & { isLive: true } {
   return { ...row, isLive: true };
+}
+
+export function liveFromNextRun<Row extends Key>(row: Row): Row {
+  return { ...row, isLiveFromNextRun: true };
+}
+
+export function onlyFor<Row extends Key>(stores: readonly StoreKind[], row: Row, side?: Key['side']): Row {
+  return { ...row, stores, side };
 }
 
 export function repeated(parse: Parse<string>, meaning: string): Key<string[]> {

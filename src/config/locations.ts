@@ -115,6 +115,9 @@ export function overflowOf(
   destination?: DestinationLocation,
 ): Pick<JobSettings, 'srcOverflowPrefix' | 'destOverflowPrefix'> {
   const storeOf = (location: Location): string => storeKey({ ...location, typeName: location.type } as Location);
+  // A job that copies one file lists nothing below its folder, so only that folder itself is in the way.
+  const overlaps = (a: string, b: string): boolean =>
+    file.values.srcFile === undefined ? a.startsWith(b) || b.startsWith(a) : a === b;
   const earlier: { store: string; prefix: string }[] = [];
   const foldersOf = (side: Side, location: Location | undefined): string[] => {
     const key = `${side}OverflowPrefix` as const;
@@ -125,9 +128,7 @@ export function overflowOf(
     if (overflow.length > 0 && location.type !== 'local') file.refuse(key, `is for ${side}Type=local`);
     const store = storeOf(location);
     for (const [index, prefix] of [location.prefix, ...overflow].entries()) {
-      const other = earlier.find(
-        (each) => each.store === store && (each.prefix.startsWith(prefix) || prefix.startsWith(each.prefix)),
-      );
+      const other = earlier.find((each) => each.store === store && overlaps(each.prefix, prefix));
       if (other !== undefined) {
         const message = `${prefix || 'the bucket'} and ${other.prefix || 'the bucket'} lie one inside the other; choose a separate folder`;
         file.refuse(index === 0 ? `${side}Prefix` : key, message);
@@ -166,7 +167,6 @@ function resolveFolder(file: JobFile, name: keyof typeof JOB_KEYS, typed: string
     if (/^~(\/|$)/.test(typed)) throw usageError('~ means nothing in a job file; write the path out');
     const prefix = posix.join(base === '' ? typed : posix.resolve(base, typed), '/');
     if (/^[a-z]:[/\\]/i.test(typed)) file.warn(name, `looks like a Windows path; here it means ${prefix}`);
-    if (/\s#/.test(typed)) file.warn(name, `a # inside a value starts no comment; the folder is ${prefix}`);
     return prefix;
   });
 }

@@ -13,6 +13,7 @@ export async function readSettingsText(path: string): Promise<string | undefined
     bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES, fd: path === STANDARD_INPUT ? 0 : undefined }));
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return undefined;
+    if (codeOf(error) === 'EISDIR') throw usageError(`${path} is a folder, and not a file of settings`);
     throw new FerryError('usage', `cannot read ${path}: ${messageOf(error)}`, { cause: error });
   }
   requireSmall(path, bytes.length);

@@ -1,17 +1,20 @@
+import { isDeepStrictEqual } from 'node:util';
 import { closest, distance } from 'fastest-levenshtein';
 import { Properties, type PropertyNode } from 'properties-file/parser';
-import { FerryError, usageError } from '../model/ferry-error.ts';
+import { FerryError, KeyError, usageError } from '../model/ferry-error.ts';
+import type { Caller, Fields } from './caller.ts';
 import { isSecret, type Key, type KeyTable, type Values } from './key.ts';
 import { unquoted } from './values.ts';
 
 const MAX_VALUE_LENGTH = 16_384;
 const MAX_ERRORS = 50;
+const FIELD_POSITION = 'keys';
 /** How often a key may be repeated. Each pattern and each folder adds some time to every file of the job. */
 const MAX_REPEATS = 1000;
 
 /** Reads the keys of one file against a table. It collects every error, so that all are reported at once. */
 export class SettingsFile<Table extends KeyTable> {
-  readonly errors: string[] = [];
+  readonly mistakes: FerryError[] = [];
   readonly warnings: string[] = [];
   readonly #fileName: string;
   readonly #table: Table;
@@ -24,8 +27,14 @@ export class SettingsFile<Table extends KeyTable> {
   readonly #overridden = new Set<string>();
   #hasUnknownKey = false;
 
-  /** `overrides` are `KEY=VALUE` arguments from the command line. They win over the file, which wins over `base`. */
-  constructor(table: Table, fileName: string, content: string, overrides: readonly string[] = [], base: object = {}) {
+  /** The caller's overrides win over the file, which wins over `base`. Its fields must not contradict the file. */
+  constructor(
+    table: Table,
+    fileName: string,
+    content: string,
+    caller: Pick<Caller, 'overrides' | 'fields'> = { overrides: [] },
+    base: object = {},
+  ) {
     for (const [name, value] of Object.entries(base)) if (value !== undefined) this.#values.set(name, value);
     this.#table = table;
     this.#fileName = fileName;
@@ -38,9 +47,14 @@ export class SettingsFile<Table extends KeyTable> {
       .replace(/\\\\|\\u(?![\da-f]{4})/gi, (escape) => escape.toUpperCase())
       .replace(/^([^\S\r\n]*[\w()/]+[^\S\r\n]*)[＝：]/gm, '$1=');
     for (const node of new Properties(parsable).getProperties()) {
-      if (this.errors.length < MAX_ERRORS) this.#readLine(node);
+      if (this.mistakes.length < MAX_ERRORS) this.#readLine(node);
     }
-    for (const override of overrides) this.#readOverride(override);
+    for (const [key, value] of Object.entries(caller.fields ?? {})) this.#readField(key, value);
+    for (const override of caller.overrides) this.#readOverride(override);
+  }
+
+  get errors(): string[] {
+    return this.mistakes.map(({ message }) => message);
   }
 
   /** A key that is unset, or whose value was refused, has its default. */
@@ -56,6 +70,11 @@ export class SettingsFile<Table extends KeyTable> {
     return [...this.#overridden];
   }
 
+  /** Whether the file or the caller sets the key, and its value does not come from `base`. */
+  isTyped(name: keyof Table & string): boolean {
+    return this.#positions.has(name);
+  }
+
   /** Whether the operator may have tried to set this key: its value was refused, or some line has no known key. */
   mayBeMistyped(name: keyof Table & string): boolean {
     return this.#refused.has(name) || (this.#hasUnknownKey && !this.#values.has(name));
@@ -69,7 +88,7 @@ export class SettingsFile<Table extends KeyTable> {
     } catch (error) {
       if (!(error instanceof FerryError)) throw error;
       this.#refused.add(name);
-      this.errors.push(this.#messageFor(name, error.message));
+      this.mistakes.push(new KeyError(name, error.message, this.#messageFor(name, error.message)));
       return undefined;
     }
   }
@@ -116,7 +135,7 @@ export class SettingsFile<Table extends KeyTable> {
   #readOverride(override: string): void {
     const equals = override.indexOf('=');
     if (equals < 0) {
-      this.errors.push('--set takes KEY=VALUE');
+      this.mistakes.push(usageError('--set takes KEY=VALUE'));
       return;
     }
     const name = this.#keyNamed(override.slice(0, equals).trim(), '--set');
@@ -130,6 +149,21 @@ export class SettingsFile<Table extends KeyTable> {
       }
       return this.#unquote(name, value);
     });
+  }
+
+  #readField(key: string, typed: Fields[string]): void {
+    const name = this.#keyNamed(key, FIELD_POSITION);
+    if (name === undefined) return;
+    const texts = typeof typed === 'string' ? [typed] : typed;
+    const { isRepeated, secrecy } = this.#table[name] as Key;
+    if (texts.length > 1 && !isRepeated) return this.refuse(name, 'takes one value');
+    const positionInFile = this.#positions.get(name);
+    const valueInFile = this.#values.get(name);
+    this.#overridden.add(name);
+    for (const [index, text] of (texts.length > 0 ? texts : ['']).entries())
+      this.#set(name, FIELD_POSITION, index > 0, () => (secrecy === 'always' && text.trim() ? text : text.trim()));
+    if (positionInFile && valueInFile !== undefined && !isDeepStrictEqual(valueInFile, this.#values.get(name)))
+      this.refuse(name, `the job file gives it another value, at ${positionInFile}; remove one of the two`);
   }
 
   #unquote(name: string, value: string): string {
@@ -181,13 +215,21 @@ export class SettingsFile<Table extends KeyTable> {
     this.#hasUnknownKey = true;
     // Only the first word is shown. What follows a mistyped separator is a value, and may be a secret.
     const word = /^[\w()/]{0,64}/.exec(key)?.[0] ?? '';
-    const nearest = closest(word.toLowerCase(), [...this.#names.keys()]);
-    const edits = distance(word.toLowerCase(), nearest);
-    const suggestion = this.#names.get(nearest);
-    if (edits === 0) this.errors.push(`${position}: ${suggestion}: a plain = must follow the key`);
-    else if (word === '' || (word.length > 24 && edits > 6))
-      this.errors.push(`${position}: not KEY=VALUE or a # comment`);
-    else this.errors.push(`${position}: unknown key ${word}; did you mean ${suggestion}?`);
+    this.mistakes.push(usageError(`${position}: ${this.#unknownKeyText(word)}`));
     return undefined;
+  }
+
+  #unknownKeyText(word: string): string {
+    const spelling = word.toLowerCase();
+    const spellings = [...this.#names.keys()];
+    const nearest = closest(spelling, spellings);
+    const edits = distance(spelling, nearest);
+    if (edits === 0) return `${this.#names.get(nearest)}: a plain = must follow the key`;
+    if (word === '' || (word.length > 24 && edits > 6)) return 'not KEY=VALUE or a # comment';
+    // A guess helps only if the word is a slip of the pen, or a part of a key's name.
+    const isSlip = edits <= Math.max(1, Math.floor(word.length / 3));
+    const guess = isSlip ? nearest : spellings.find((each) => word.length >= 4 && each.includes(spelling));
+    const advice = guess === undefined ? `docs/keys.md lists the keys` : `did you mean ${this.#names.get(guess)}?`;
+    return `unknown key ${word}; ${advice}`;
   }
 }

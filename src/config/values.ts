@@ -2,16 +2,21 @@
 
 import { posix } from 'node:path';
 import type { DailySpan } from '../model/daily-span.ts';
-import { usageError } from '../model/ferry-error.ts';
+import { messageOf, usageError, type FerryError } from '../model/ferry-error.ts';
 import type { Reserve } from '../model/pools.ts';
 import { KIB } from '../model/units.ts';
 
 /** Parses a key's text, which is trimmed and not empty. It throws an error that states the problem and the remedy. */
-export type Parse<Value> = (text: string) => Value;
+export interface Parse<Value> {
+  (text: string): Value;
+  /** Present if the key takes exactly one of these values. */
+  readonly choices?: readonly string[];
+}
 
-/** Throws one error that holds all the messages, unless there are none. */
-export function throwIfErrors(messages: readonly string[]): void {
-  if (messages.length > 0) throw new AggregateError(messages.map(usageError), messages.join('; '));
+/** Throws one error that holds all the mistakes, unless there are none. */
+export function throwIfErrors(mistakes: readonly (string | FerryError)[]): void {
+  const errors = mistakes.map((each) => (typeof each === 'string' ? usageError(each) : each));
+  if (errors.length > 0) throw new AggregateError(errors, errors.map(messageOf).join('; '));
 }
 
 /** Drops the quotes around a value. If they might be part of the value, it throws instead. */
@@ -32,14 +37,19 @@ export function expandEnvironment(environment: NodeJS.ProcessEnv, value: string)
 }
 
 export function choice<const Choice extends string>(...choices: Choice[]): Parse<Choice> {
-  return (value) => {
+  const parse = (value: string): Choice => {
     const found = choices.find((candidate) => candidate.toLowerCase() === value.normalize('NFKC').toLowerCase());
     if (found === undefined) throw usageError(`${JSON.stringify(value)} is not a choice; use ${choices.join(', ')}`);
     return found;
   };
+  return Object.assign(parse, { choices });
 }
 
-export const flag: Parse<boolean> = (value) => choice('true', 'false')(value) === 'true';
+const trueOrFalse = choice('true', 'false');
+
+export const flag: Parse<boolean> = Object.assign((value: string) => trueOrFalse(value) === 'true', {
+  choices: trueOrFalse.choices,
+});
 
 export function integer(minimum: number): Parse<number> {
   return (value) => {

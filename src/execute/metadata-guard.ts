@@ -1,5 +1,6 @@
 // Keeps each copy, and each directory above it, from being open to more people than its source.
 
+import { jobCommand } from '../model/command-line.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { hasModes, keepsMetadata, keepsModes } from '../model/job-policy.ts';
 import type { JobSettings } from '../model/job.ts';
@@ -54,8 +55,9 @@ export class MetadataGuard {
   requirePrivate(path: RelativePath, actual: Metadata | undefined, target: TargetMetadata | undefined): void {
     const modes = this.#describeExcess(actual, target);
     if (modes === undefined) return;
-    const { name, destination } = this.#settings;
-    const remedy = `mount it so that it keeps modes, or accept that with update ${name} --set preserve=none`;
+    const { destination } = this.#settings;
+    const mend = destination.type === 'local' ? 'mount it so that it keeps modes' : 'have the server keep modes';
+    const remedy = `${mend}, or accept that with ${jobCommand('update', '--set preserve=none')}`;
     throw new FerryError('exposed', `the destination would give it ${modes}; ${remedy}`, {
       operation: 'write',
       path: new Prefix(destination.prefix).resolve(path),

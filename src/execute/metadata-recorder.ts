@@ -1,7 +1,6 @@
 // Finds what a copy lacks of its original, and says what its outcome must record of both.
 
 import type { Entry } from '../model/entry.ts';
-import { FerryError } from '../model/ferry-error.ts';
 import { keepsHardLinks, keepsMetadata, writesManifest } from '../model/job-policy.ts';
 import { sourcePrefixOf, type JobSettings } from '../model/job.ts';
 import { escapeLine } from '../model/escape.ts';
@@ -14,13 +13,10 @@ import type { StoreProfiles } from '../model/store-profile.ts';
 import { featuresOf } from '../model/store-types.ts';
 import type { MetadataTargets } from '../stores/metadata-targets.ts';
 import { metadataSignatureOf, sourceSignatureOf } from '../util/metadata-signature.ts';
+import { notPreservedError } from './not-preserved.ts';
 
 const NOTHING: readonly Feature[] = [];
 const OPEN_TO_ALL = 0o055;
-const REMEDIES: Partial<Record<Feature, string>> = {
-  owner: 'run ferry as root, name an account in ownerMap, or leave it out of preserve',
-  setid: 'run ferry as root, or leave it out of preserve',
-};
 
 /** An entry of the source, as it has just been read. */
 export interface Original {
@@ -131,8 +127,7 @@ export class MetadataRecorder {
         (feature !== 'mode' || !isNarrowedOnly),
     );
     if (missing === undefined) return;
-    const remedy = REMEDIES[missing] ?? 'leave it out of preserve';
-    throw new FerryError('denied', `the destination did not keep the ${missing}, which preserve names; ${remedy}`);
+    throw notPreservedError(this.#settings, missing, missing === 'owner' ? target?.original.owner : undefined);
   }
 
   #describe(

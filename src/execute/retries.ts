@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isWriting } from '../model/action.ts';
 import { FerryError, hasKind } from '../model/ferry-error.ts';
 import { basicOutcome, failedOutcome, type Outcome } from '../model/outcome.ts';
-import { absenceNotProvenError } from '../stores/absence.ts';
+import { absenceNotProvenError, namedButAbsentError } from '../stores/absence.ts';
 import type { ActionContext } from './commit/strategy.ts';
 import type { WorkItem } from './context.ts';
 import { LostOnDownloadError } from './lost-on-download.ts';
@@ -36,6 +36,8 @@ export async function withRetries(
       if (hasKind(thrown, 'restoring')) throw thrown;
       await throwIfOutage(context, thrown);
       const isMissing = isMissingAtSource(thrown);
+      if (isMissing && entry.isRequired)
+        return failedOutcome(index, entry, namedButAbsentError(context.settings, entry), startMs);
       if (isMissing && (await context.absence.isGone(entry, signal)))
         return { ...basicOutcome(index, entry, 'skipped', 'vanished', startMs), tries, endMs: Date.now() };
       const error = isMissing ? absenceNotProvenError(thrown) : thrown;

@@ -1,6 +1,7 @@
 import { dueRun, type DueRun } from '../config/schedule/next-run.ts';
 import { settingsForRun, withLiveFields } from '../config/schedule/run-settings.ts';
 import type { FeedCursor } from '../model/change-feed.ts';
+import { commandLine } from '../model/command-line.ts';
 import { countRecent, withDeletions } from '../model/deletion-limit.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job, JobSettings } from '../model/job.ts';
@@ -14,7 +15,7 @@ import {
   type Run,
   storesForNextRun,
 } from '../model/run.ts';
-import { hasRunsLeft, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
+import { hasRunsLeft, newScheduleState, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
 import { toJson } from './codecs/codec.ts';
 import { PASS_CODEC } from './codecs/pass.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
@@ -76,12 +77,7 @@ export class JobControl {
   update(jobId: string, amend: (latest: Run) => JobSettings, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
-      const runs = new Runs(transaction, this.#codecs);
-      // A failed run may still be retried, and must then have the new credentials and limits.
-      for (const run of await runs.ofJob(jobId)) {
-        if (run.state !== 'succeed')
-          await runs.setSettings(run.id, withLiveFields(run.settings, settings, run.plannedMs));
-      }
+      await this.#applyLiveKeys(transaction, jobId, settings);
       const timing = ({ schedule, timeZone }: JobSettings): string => `${schedule} ${timeZone}`;
       const isRescheduled = timing(settings) !== timing(latest.job.settings);
       const job = withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
@@ -89,6 +85,34 @@ export class JobControl {
       const isEnded = hasRunsLeft(latest.job.settings, job.scheduleState) && !hasRunsLeft(settings, job.scheduleState);
       if (!isEnded || (latest.pass.feed === undefined && job.scheduleState.feed === undefined)) return job;
       return withScheduleState(job, { triggers: [{ plannedMs: nowMs, isLast: true }], endReason: 'closed' });
+    });
+  }
+
+  /**
+   * Gives a job other settings and a new schedule, and keeps its runs. A run in progress is ended, and a new one takes its
+   * place. `amend` is called inside the transaction.
+   */
+  replace(jobId: string, amend: (latest: Run) => JobSettings, isHeld: boolean, nowMs: number): Promise<boolean> {
+    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
+      const settings = amend(latest);
+      await this.#applyLiveKeys(transaction, jobId, settings);
+      const { hasScanned, recentDeletions } = latest.job.scheduleState;
+      const hold = isHeld ? 'created' : undefined;
+      const scheduleState: ScheduleState = {
+        ...newScheduleState(nowMs),
+        hold,
+        hasScanned,
+        recentDeletions,
+        isCatchUpNext: true,
+      };
+      const job = { ...latest.job, settings, scheduleState };
+      if (latest.state !== 'running') return job;
+      if (!isAborted(latest)) await new Runs(transaction, this.#codecs).abort(latest.id, 'replaced');
+      if ((settings.startAt ?? 0) > nowMs) return job;
+      // With date macros, only a run with the same planned start covers the same files.
+      const { plannedMs, isTriggered } = latest;
+      const successor: Trigger = { plannedMs, isLast: false, replaces: { accepted: [], isTriggered } };
+      return withScheduleState(job, { countedRuns: 1, triggers: [successor] });
     });
   }
 
@@ -104,6 +128,15 @@ export class JobControl {
       await transaction.deleteFrom('change_sets').where('run_id', '=', runId).execute();
       await saveJob(transaction, this.#codecs, await reopenNext(transaction, this.#codecs, jobAfter(run, nowMs)));
     });
+  }
+
+  /** A failed run may still be retried, and must then have the new credentials and limits. */
+  async #applyLiveKeys(transaction: Database, jobId: string, settings: JobSettings): Promise<void> {
+    const runs = new Runs(transaction, this.#codecs);
+    for (const run of await runs.ofJob(jobId)) {
+      if (run.state !== 'succeed')
+        await runs.setSettings(run.id, withLiveFields(run.settings, settings, run.plannedMs));
+    }
   }
 }
 
@@ -171,6 +204,10 @@ function cursorAfter({ id, job, isNewest, failure, pass: { feed, counts } }: Run
 function recentDeletionsAfter({ job, pass, files }: Run, nowMs: number): ScheduleState['recentDeletions'] {
   if (!job.settings.follow || pass.trash.acceptedFiles > 0) return undefined;
   return withDeletions(job.scheduleState.recentDeletions, files.trashed, nowMs);
+}
+
+export function halfCleanedError(name: string): FerryError {
+  return new FerryError('refused', `the job ${name} is half cleaned; to finish that: ${commandLine(`clean ${name}`)}`);
 }
 
 export function jobColumns(

@@ -2,14 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { LIVE_FIELDS } from '../config/live-keys.ts';
 import { settingsForRun } from '../config/schedule/run-settings.ts';
-import { FerryError } from '../model/ferry-error.ts';
-import { usesTrash, type Job, type JobSettings } from '../model/job.ts';
+import { commandLine } from '../model/command-line.ts';
+import { FerryError, KeyError } from '../model/ferry-error.ts';
+import { usesTrash, withFirstAddressOf, type Job, type JobSettings } from '../model/job.ts';
 import { describeLocation } from '../model/location.ts';
 import { jobStateOf, type Run } from '../model/run.ts';
 import { newScheduleState, type ScheduleState } from '../model/schedule-state.ts';
 import { inChunks } from './chunks.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { addRun, beginDueRun, jobColumns, saveJob } from './job-control.ts';
+import { addRun, beginDueRun, halfCleanedError, jobColumns, saveJob } from './job-control.ts';
 import { withdrawIfRedefined } from './outstanding.ts';
 import { adoptFailures } from './retries.ts';
 import { endLeases } from './run-counters.ts';
@@ -70,17 +71,19 @@ export class Jobs {
    * Serves the command `run`. It adds a new job, resumes an unfinished one, or starts a finished one again with these
    * settings.
    */
-  submitOrResume(settings: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
+  submitOrResume(typed: JobSettings, nowMs: number): Promise<{ jobId: string; isResumed: boolean }> {
     return this.#database.transaction().execute(async (transaction) => {
-      const latest = await latestRunNamed(transaction, this.#codecs, settings.name);
-      if (latest !== undefined && latest.job.lifecycle !== 'live') {
-        throw new FerryError('refused', `the job ${settings.name} is half cleaned, please clean it first`);
-      }
+      const latest = await latestRunNamed(transaction, this.#codecs, typed.name);
+      if (latest !== undefined && latest.job.lifecycle !== 'live') throw halfCleanedError(typed.name);
+      const settings = latest === undefined ? typed : withFirstAddressOf(latest.job.settings, typed);
       if (latest !== undefined && jobStateOf(latest) === 'running') {
         // Live keys are not compared, so the job keeps what `update` has changed.
         if (isDeepStrictEqual(fixedPartOf(latest.job.settings), fixedPartOf(settings)))
           return { jobId: latest.job.id, isResumed: true };
-        throw new FerryError('refused', `an unfinished job ${settings.name} has other settings, please clean it first`);
+        throw new FerryError(
+          'refused',
+          `an unfinished job ${settings.name} has other settings; ${commandLine(`show ${settings.name}`)} shows them, ${howToReplace(settings.name)}`,
+        );
       }
       if (latest !== undefined) await withdrawIfRedefined(transaction, this.#codecs, latest.job, settings);
       const scheduleState = {
@@ -196,6 +199,15 @@ export class Jobs {
   }
 }
 
+export function nameTakenError(name: string): KeyError {
+  const reason = `the job ${name} already exists; ${howToReplace(name)}`;
+  return new KeyError('jobName', reason, reason, 'refused');
+}
+
+function howToReplace(name: string): string {
+  return `${commandLine('submit --replace CFG')} replaces it, and ${commandLine(`clean ${name}`)} forgets it; to start over, please clean it first`;
+}
+
 async function forgetRuns(transaction: Database, codecs: RunCodecs, runs: readonly Run[]): Promise<void> {
   const job = runs[0]?.job;
   if (job === undefined) return;
@@ -227,9 +239,7 @@ async function addJob(
   scheduleState: ScheduleState,
 ): Promise<Job> {
   const { name } = settings;
-  if ((await latestRunNamed(transaction, codecs, name)) !== undefined) {
-    throw new FerryError('refused', `the job ${name} already exists, please clean it first`);
-  }
+  if ((await latestRunNamed(transaction, codecs, name)) !== undefined) throw nameTakenError(name);
   const job: Job = { id: newJobId(), lifecycle: 'live', settings, scheduleState };
   const sequence = await reserve(transaction, 'job', 1);
   await transaction

@@ -1,4 +1,6 @@
+import type { Entry } from '../model/entry.ts';
 import type { TaskKind, TaskRecord, TaskState } from '../model/task.ts';
+import { decodeEntries } from './codecs/batches.ts';
 import { type StoredTaskKind, TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { Database } from './schema.ts';
 import { recordOf } from './task-record.ts';
@@ -88,6 +90,10 @@ export class Outcomes {
     return rows.map(({ id }) => id);
   }
 
+  async task(taskId: number): Promise<EndedTask | undefined> {
+    return this.#withRecord(await this.#tasks().where('id', '=', taskId).executeTakeFirst());
+  }
+
   /** Returns a task whose `error.list` is out of date, if there is one. */
   async nextWithStaleErrorList(): Promise<EndedTask | undefined> {
     return this.#withRecord(await this.#tasks().where('evidence_due', '=', 1).executeTakeFirst());
@@ -122,6 +128,10 @@ export class Outcomes {
       afterId = task.id;
       yield task;
     }
+  }
+
+  async *heldDeletions(runId: number): AsyncGenerator<Entry[], undefined> {
+    for await (const task of this.tasksOf(runId, 'pending', 'trash')) yield decodeEntries(task.entries);
   }
 
   #batches({ jobIds, pushed }: BatchFilter) {

@@ -2,7 +2,8 @@
 
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { Job, JobSettings } from '../model/job.ts';
+import { hasMacros } from '../config/schedule/run-settings.ts';
+import { sourceIdentityOf, type Job, type JobSettings } from '../model/job.ts';
 import { fileServerUserOf, locationKey } from '../model/location.ts';
 import { entryAt, type Outcome } from '../model/outcome.ts';
 import { asksAboutStaleFiles, isOutstanding, type Resolution, type Run } from '../model/run.ts';
@@ -28,7 +29,7 @@ export async function supersedeEarlierRuns(database: Database, codecs: RunCodecs
       other.number < run.number && isOutstanding(other) && locationsOf(other.settings) === locationsOf(run.settings),
   );
   const isRescanned = (other: Run): boolean => selectionOf(other.settings) === selectionOf(run.settings);
-  const byPath = earlier.filter((other) => !isRescanned(other) || mayHaveLeftOutByTime(run));
+  const byPath = earlier.filter((other) => !isRescanned(other) || mayHaveLeftOutChanged(run));
   for (const other of earlier) if (!byPath.includes(other)) await resolveRun(database, other.id, 'superseded');
   if (byPath.length === 0) return;
 
@@ -38,6 +39,7 @@ export async function supersedeEarlierRuns(database: Database, codecs: RunCodecs
       const isAnyLeft = await supersedeByPath(database, other, retried, isRescanned(other));
       const hasOtherCause = !isRescanned(other) && (other.failure !== undefined || other.tasks.failed === 0);
       if (!isAnyLeft && !hasOtherCause) await resolveRun(database, other.id, 'superseded');
+      else if (!isRescanned(other) && isRedefinedBy(run)) await resolveRun(database, other.id, 'withdrawn');
     }
   } finally {
     retried.close();
@@ -120,8 +122,16 @@ export async function resolveRun(database: Database, runId: number, resolution: 
   await (database.isTransaction ? change(database) : database.transaction().execute(change));
 }
 
-function locationsOf({ source, destination }: JobSettings): string {
-  return locationKey(source) + locationKey(destination);
+/**
+ * For a run whose filters differ from an earlier run's. Without date macros, the operator has changed them. The run has then
+ * tried each earlier failure that the job still selects, and counts the others as left out.
+ */
+function isRedefinedBy({ job, settings, files }: Run): boolean {
+  return !hasMacros(job.settings) && (settings.filters.minAge === 0 || files.filtered === 0);
+}
+
+function locationsOf(settings: JobSettings): string {
+  return JSON.stringify(sourceIdentityOf(settings)) + locationKey(settings.destination);
 }
 
 /**
@@ -132,9 +142,16 @@ function selectionOf({ filters }: JobSettings): string {
   return JSON.stringify({ ...filters, importSince: 0, minAge: 0 }, Object.keys(filters).sort());
 }
 
-/** A failed file may have changed since, so that a time filter hides it although it still exists. */
-function mayHaveLeftOutByTime({ settings: { filters }, files }: Run): boolean {
-  const limits = [filters.minAge, filters.modifiedFrom, filters.modifiedTo, filters.modifiedBefore];
+/** A failed file may have changed since, so that a filter of times or sizes hides it although it still exists. */
+function mayHaveLeftOutChanged({ settings: { filters }, files }: Run): boolean {
+  const limits = [
+    filters.minAge,
+    filters.modifiedFrom,
+    filters.modifiedTo,
+    filters.modifiedBefore,
+    filters.minSize,
+    filters.maxSize !== undefined,
+  ];
   return files.filtered > 0 && limits.some(Boolean);
 }
 

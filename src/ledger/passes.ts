@@ -1,9 +1,11 @@
 // The passes of a run: beginning the next one, and turning a pass's findings into tasks for the trash.
 
 import { isDeepStrictEqual } from 'node:util';
+import type { Entry } from '../model/entry.ts';
 import { passAfter, type Pass, type TrashHold } from '../model/pass.ts';
 import { isPassDone, nextPassOf, type Run } from '../model/run.ts';
 import { TRASH_PHASES, type EncodedTask } from '../model/task.ts';
+import { decodeEntries } from './codecs/batches.ts';
 import { toJson } from './codecs/codec.ts';
 import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import { decodePass, PASS_CODEC } from './codecs/pass.ts';
@@ -71,6 +73,15 @@ export class Passes {
       .orderBy('id')
       .limit(FINDINGS_PER_FETCH)
       .execute();
+  }
+
+  /** Yields all those findings, a batch at a time. */
+  async *findingsOf(runId: number): AsyncGenerator<Entry[]> {
+    let batches = await this.findingsAfter(runId, 0);
+    while (batches.length > 0) {
+      for (const { batch } of batches) yield decodeEntries(batch);
+      batches = await this.findingsAfter(runId, batches.at(-1)?.id ?? 0);
+    }
   }
 
   /** The tasks stay pending until `decideTrash` approves them. */

@@ -1,13 +1,14 @@
 // What an operator can do about a job's failures and interruptions: `retry`, and `resume --accept`.
 
 import { hasMacros } from '../config/schedule/run-settings.ts';
+import { commandLine } from '../model/command-line.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
-import { isAborted, isOutstanding, needsProbe, type Run } from '../model/run.ts';
+import { causeOf, isAborted, isOutstanding, needsProbe, type Run } from '../model/run.ts';
 import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { changeJob, saveJob, withScheduleState } from './job-control.ts';
+import { changeJob, halfCleanedError, saveJob, withScheduleState } from './job-control.ts';
 import { resolveRun } from './outstanding.ts';
 import { acceptHeldDeletions } from './passes.ts';
 import { hasFailures, reopenRun } from './retries.ts';
@@ -35,7 +36,7 @@ export class Remedies {
       const latest = await liveRunOf(transaction, this.#codecs, run.job.id);
       if (isAborted(run)) throw cannotRetry(run);
       if (latest.state === 'running' && latest.id !== runId)
-        throw refusal(run, `is busy with run ${latest.number}; wait for it, or use --as`);
+        throw refusal(run, `is busy with run ${latest.number}; first: ${commandLine(`wait ${run.settings.name}`)}`);
       const queued = run.job.scheduleState.retries ?? [];
       const retries = run.isNewest ? queued : withClosingCheck(queued, await runs.ofJob(run.job.id));
       await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(run.job), { retries }));
@@ -69,11 +70,13 @@ export class Remedies {
 
   /**
    * Accepts the changed volume or the deletions that interrupt the job. If there is no such cause and the job has date
-   * macros, it dismisses the job's failed runs.
+   * macros, it dismisses the job's failed runs. With `expectedCause`, it refuses to accept any other.
    */
-  async accept(jobId: string, nowMs: number): Promise<Acceptance | undefined> {
+  async accept(jobId: string, nowMs: number, expectedCause?: string): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
     await changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
+      if (expectedCause !== undefined && expectedCause !== causeOf(latest, nowMs))
+        throw refusal(latest, 'has another cause by now; read that before you accept it');
       const outages = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
       const cause = outages.find((outage) => outage !== undefined && isVolumeChange(outage));
       if (cause !== undefined) {
@@ -129,7 +132,7 @@ async function acceptVolume(transaction: Database, codecs: RunCodecs, run: Run, 
 async function liveRunOf(transaction: Database, codecs: RunCodecs, jobId: string): Promise<Run> {
   const [latest] = await new Runs(transaction, codecs).latest(jobId);
   if (latest === undefined) throw new FerryError('refused', 'the job has been cleaned');
-  if (latest.job.lifecycle !== 'live') throw refusal(latest, 'is half cleaned; clean it again');
+  if (latest.job.lifecycle !== 'live') throw halfCleanedError(latest.settings.name);
   return latest;
 }
 
@@ -138,8 +141,8 @@ function uncancelled(job: Job): Job {
 }
 
 function cannotRetry(run: Run): FerryError {
-  const what = run.abortReason === 'cancelled' ? 'was cancelled' : `ended run ${run.number} for another volume`;
-  return refusal(run, `${what}; trigger starts a new run`);
+  const what = run.abortReason === 'cancelled' ? 'was cancelled' : `ended run ${run.number} early`;
+  return refusal(run, `${what}; ${commandLine(`trigger ${run.settings.name}`)} starts a new run`);
 }
 
 function refusal({ settings }: Run, reason: string): FerryError {

@@ -1,5 +1,7 @@
 import type { CatalogueUpdate } from '../model/catalogue-update.ts';
 import type { Entry } from '../model/entry.ts';
+import type { JobSettings } from '../model/job.ts';
+import { formatLocation } from '../model/location.ts';
 import { addToPassCounts, MAX_CHECKS } from '../model/pass.ts';
 import { pathFrom, type RelativePath } from '../model/relative-path.ts';
 import type { Run } from '../model/run.ts';
@@ -22,7 +24,6 @@ import { reserve } from './sequences.ts';
 
 const DIRECTORIES_PER_FETCH = 1000;
 const BATCHES_PER_FETCH = 16;
-const EMPTY_SOURCE = 'the source is empty, so nothing was copied; check srcPrefix, and that its disk is mounted';
 const ALL_FILTERED = 'the filters left every file out, so nothing was copied';
 
 /** The scan's queue of directories, and the tasks that the scan produces. */
@@ -219,8 +220,9 @@ export class Scans {
       .executeTakeFirstOrThrow();
     // The total of a partial pass is an estimate.
     const isEmpty = run.files_total === 0 && counts.postponed === 0 && feed?.isPartial !== true;
-    const warnings = isEmpty ? [run.files_filtered > 0 ? ALL_FILTERED : EMPTY_SOURCE] : [];
-    await runs.addWarnings(runId, warnings, [ALL_FILTERED, EMPTY_SOURCE]);
+    const emptySource = emptySourceWarning((await runs.get(runId))?.settings);
+    const warnings = isEmpty ? [run.files_filtered > 0 ? ALL_FILTERED : emptySource] : [];
+    await runs.addWarnings(runId, warnings, [ALL_FILTERED, emptySource]);
   }
 }
 
@@ -278,4 +280,11 @@ async function addUnlisted(
   await addOutcomes(transaction, row, master, outcome);
   const state = outcome.counts.failedAddedFiles > 0 ? 'failed' : 'done';
   await transaction.updateTable('directories').set({ state }).where('id', '=', id).execute();
+}
+
+function emptySourceWarning(settings: JobSettings | undefined): string {
+  if (settings?.filters.filesFrom !== undefined)
+    return `${settings.filters.filesFrom} names no file, so nothing was copied`;
+  const source = settings === undefined ? '' : ` from ${formatLocation(settings.source)}`;
+  return `the source is empty, so nothing was copied${source}${settings?.source.type === 'local' ? '; is its disk mounted?' : ''}`;
 }

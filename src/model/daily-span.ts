@@ -19,5 +19,7 @@ export function secondOfDay(timeMs: number, timeZone?: string): number {
 }
 
 export function formatSpan({ startSecond, endSecond }: DailySpan): string {
-  return [startSecond, endSecond].map((second) => new Date(second * 1000).toISOString().slice(11, 16)).join('-');
+  const timeOf = (second: number): string =>
+    [second / 3600, (second / 60) % 60].map((part) => String(Math.floor(part)).padStart(2, '0')).join(':');
+  return `${timeOf(startSecond)}-${timeOf(endSecond)}`;
 }

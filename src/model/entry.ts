@@ -28,6 +28,8 @@ export interface Entry extends Attributes {
   readonly allocatedBytes?: number;
   /** What a manifest in the source says about the entry. */
   readonly manifest?: ManifestReference;
+  /** The job names this path, and the scan has not found it. If it is still absent, it fails and has not vanished. */
+  readonly isRequired?: true;
   readonly mark?: EntryMark;
   readonly details?: EntryDetails;
 

@@ -13,7 +13,11 @@ export type ErrorKind =
   | (typeof STORE_WIDE_KINDS)[number]
   /** The store said that there is no such path. An ambiguous reply must not be given this kind. */
   | 'not-found'
+  /** `filesFrom` or `srcFile` names a path that the source does not have. */
+  | 'absent'
   | 'denied'
+  /** The destination did not keep something that `preserve` names. */
+  | 'not-preserved'
   /** Something of another kind has the name, such as a directory where a file belongs. */
   | 'conflict'
   /** A file was to be written only if its name was free, and the name is taken. */
@@ -23,6 +27,8 @@ export type ErrorKind =
   | 'invalid-name'
   /** The source changed while it was read. */
   | 'changed'
+  /** A program has the file open for writing. */
+  | 'open'
   | 'corrupt'
   /** A comparison found that the destination lacks the file, or holds different content. */
   | 'missing'
@@ -47,6 +53,8 @@ export interface ErrorContext {
   /** What has been written so far is wrong, so the next try must start from the beginning. */
   readonly invalidatesCopy?: boolean;
   readonly side?: Side;
+  /** The key of the store, without `src` or `dest`, whose value is most likely wrong. */
+  readonly storeKey?: string;
   readonly cause?: unknown;
 }
 
@@ -61,6 +69,7 @@ export class FerryError extends Error {
   readonly summary: string;
   readonly retryable: boolean;
   readonly invalidatesCopy: boolean;
+  readonly storeKey: string | undefined;
   /** The store that threw the error. `stores/middleware/error-side.ts` sets it. */
   side: Side | undefined;
 
@@ -75,6 +84,7 @@ export class FerryError extends Error {
     this.retryable = context.retryable ?? false;
     this.invalidatesCopy = context.invalidatesCopy ?? false;
     this.side = context.side;
+    this.storeKey = context.storeKey ?? (context.cause instanceof FerryError ? context.cause.storeKey : undefined);
   }
 }
 
@@ -88,6 +98,18 @@ export function isStoreWide(error: unknown): boolean {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** A mistake in a job's or the system's settings. The dashboard's form shows `reason` beside the field of `key`. */
+export class KeyError extends FerryError {
+  readonly key: string;
+  readonly reason: string;
+
+  constructor(key: string, reason: string, message = reason, kind: ErrorKind = 'usage') {
+    super(kind, message);
+    this.key = key;
+    this.reason = reason;
+  }
 }
 
 /** The `ENOENT`-style code of a system error. */

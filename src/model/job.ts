@@ -1,6 +1,14 @@
 import type { DailySpan } from './daily-span.ts';
 import type { Entry, Finding } from './entry.ts';
-import type { DestinationLocation, LocalLocation, Location } from './location.ts';
+import {
+  describeLocation,
+  fileServerUserOf,
+  locationKey,
+  type DestinationLocation,
+  type LocalLocation,
+  type Location,
+  type ServerAddress,
+} from './location.ts';
 import type { Preserve } from './metadata.ts';
 import type { OwnerMap } from './owner.ts';
 import type { ScheduleState } from './schedule-state.ts';
@@ -26,6 +34,12 @@ export interface Filters {
   /** This and `minAge` are in seconds, and 0 turns them off. */
   readonly importSince: number;
   readonly minAge: number;
+  /** In bytes. Both limits are part of the range. */
+  readonly minSize?: number;
+  readonly maxSize?: number;
+  /** The absolute path of the list. */
+  readonly filesFrom?: string;
+  readonly srcFile?: string;
 }
 
 /** The defaults of the keys that ledger format 3 did not have. */
@@ -45,6 +59,8 @@ export interface JobSettings {
   readonly parentName?: string;
   readonly jobType: 'import' | 'audit';
   readonly source: Location;
+  /** Present if `update` has given the source another address. The job's copies stay recorded under this one. */
+  readonly firstSourceAddress?: ServerAddress;
   readonly destination: DestinationLocation;
   readonly srcOverflowPrefix?: readonly string[];
   readonly destOverflowPrefix: readonly string[];
@@ -145,6 +161,29 @@ export function sourcePrefixOf({ source }: JobSettings, { locator }: Pick<Entry,
 /** The job's destinations if they are folders of this machine, and otherwise an empty list. */
 export function destinationFoldersOf(settings: JobSettings): LocalLocation[] {
   return destinationsOf(settings).filter((location) => location.type === 'local');
+}
+
+/** Describes the source in a way that stays the same when `update` changes its address. */
+export function sourceIdentityOf({ source, firstSourceAddress: first }: JobSettings): object {
+  return { ...describeLocation(source), ...(first && { nameNodes: first.nameNodes, domain: first.domain }) };
+}
+
+/** For settings that take the place of a job's earlier ones. If the source is the same, so is its identity. */
+export function withFirstAddressOf(earlier: JobSettings, settings: JobSettings): JobSettings {
+  const isSameSource = locationKey(earlier.source) === locationKey(settings.source);
+  return isSameSource ? { ...settings, firstSourceAddress: earlier.firstSourceAddress } : settings;
+}
+
+/** Whether what one job has copied or compared is true of the other too. */
+export function haveSameEnds(a: JobSettings, b: JobSettings): boolean {
+  const endsOf = ({ jobType, source, destination }: JobSettings): string =>
+    JSON.stringify([jobType, [source, destination].map((end) => [locationKey(end), fileServerUserOf(end)])]);
+  return endsOf(a) === endsOf(b);
+}
+
+/** Whether the job is told which paths to take, and does not walk its source. */
+export function namesItsFiles({ filters }: JobSettings): boolean {
+  return (filters.filesFrom ?? filters.srcFile) !== undefined;
 }
 
 /** An audit job compares the two sides, and writes nothing. */

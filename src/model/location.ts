@@ -143,6 +143,10 @@ export type Location = DestinationLocation | HttpListLocation;
  */
 export const ENCRYPTED_PREFIX = 'ferry-sealed-1:';
 
+export function hasEncryptedValue(text: string): boolean {
+  return text.startsWith(ENCRYPTED_PREFIX);
+}
+
 export function hasEncryptedCredentials(location: Location): boolean {
   return JSON.stringify(location).includes(`":"${ENCRYPTED_PREFIX}`);
 }
@@ -168,12 +172,24 @@ export function typeOf(location: Location): string {
   return 'typeName' in location ? location.typeName : location.type;
 }
 
+/** The part of `describeLocation` that says where the server is. */
+export interface ServerAddress {
+  readonly nameNodes?: readonly string[];
+  readonly domain?: string;
+}
+
+export function serverAddressOf(location: Location): ServerAddress {
+  return {
+    nameNodes: location.type === 'hdfs' ? location.nameNodes.map(formatAddress) : undefined,
+    domain: 'domain' in location ? location.domain : undefined,
+  };
+}
+
 /** The fields that identify a location. They include no credentials, so they are safe to show. */
 export function describeLocation(location: Location): Readonly<Record<string, string | readonly string[] | undefined>> {
   return {
     type: typeOf(location),
-    nameNodes: location.type === 'hdfs' ? location.nameNodes.map(formatAddress) : undefined,
-    domain: 'domain' in location ? location.domain : undefined,
+    ...serverAddressOf(location),
     bucket: isBucket(location) ? location.bucket : undefined,
     list: location.type === 'http' ? location.httpListFilePath : undefined,
     prefix: location.prefix,

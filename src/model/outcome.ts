@@ -1,5 +1,5 @@
 import type { Entry, Signature } from './entry.ts';
-import { FerryError, messageOf, type ErrorKind } from './ferry-error.ts';
+import { FerryError, messageOf, type ErrorKind, type Side } from './ferry-error.ts';
 import type { Loss } from './metadata.ts';
 import type { RelativePath } from './relative-path.ts';
 
@@ -84,7 +84,7 @@ export interface OutcomeDetails {
   /** The version ids, if either side is a bucket that keeps versions. */
   readonly versionIds?: readonly [source: string, copy: string];
   /** A failure's kind, and its cause without the path. `errors` groups failures by these. */
-  readonly errorSummary?: readonly [ErrorKind, summary: string];
+  readonly errorSummary?: readonly [ErrorKind, summary: string, side?: Side | null];
   /** The bucket holds an object that failed verification. No overwrite policy may keep it. */
   readonly hasBadCopy?: true;
   readonly notKept?: readonly Loss[];
@@ -131,7 +131,7 @@ export function basicOutcome(
 
 export function failedOutcome(index: number, entry: Entry, error: unknown, nowMs: number): Outcome {
   const errorSummary: OutcomeDetails['errorSummary'] =
-    error instanceof FerryError ? [error.kind, error.summary] : ['io', messageOf(error)];
+    error instanceof FerryError ? [error.kind, error.summary, error.side] : ['io', messageOf(error)];
   return { ...basicOutcome(index, entry, 'failed', messageOf(error), nowMs), details: { errorSummary } };
 }
 

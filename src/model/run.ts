@@ -1,5 +1,6 @@
 // A run, and the rules that derive the state, the job phase and the cause from it.
 
+import { commandLine, withJobCommands } from './command-line.ts';
 import { formatSpan, isInSpan, secondOfDay } from './daily-span.ts';
 import { FerryError } from './ferry-error.ts';
 import { type Job, type JobSettings, destinationsOf, isAudit } from './job.ts';
@@ -21,12 +22,12 @@ export type JobPhase =
 /** What a run spends most of its time waiting for. */
 export type Bottleneck = 'scan' | 'source' | 'destination' | 'limit';
 
-/** Why a run was ended on purpose: by `cancel`, or because `resume --accept` took another volume in a new run. */
+/** Why a run was ended on purpose: by `cancel`, or because `resume --accept` or `submit --replace` began a new one. */
 export type AbortReason = 'cancelled' | 'replaced';
 
 export const ABORT_MESSAGES: Readonly<Record<AbortReason, string>> = {
   cancelled: 'the job was cancelled',
-  replaced: 'another volume was accepted, and the next run took over',
+  replaced: 'the next run took over, with another volume or other settings',
 };
 
 /**
@@ -146,7 +147,8 @@ export function storesForNextRun({
 
 export function requireUnfinished(run: Run): void {
   if (jobStateOf(run) === 'running') return;
-  throw new FerryError('refused', `the job ${run.settings.name} has finished; trigger starts another run`);
+  const { name } = run.settings;
+  throw new FerryError('refused', `the job ${name} has finished; for another run: ${commandLine(`trigger ${name}`)}`);
 }
 
 export function phaseOf(run: Run, nowMs: number): JobPhase {
@@ -171,12 +173,13 @@ export function causeOf(run: Run, nowMs: number): string | undefined {
   if (run.settings.runWindow !== undefined && isOutsideWindow(run, nowMs)) {
     return `it is outside its runWindow, ${formatSpan(run.settings.runWindow)}`;
   }
-  return run.copyOutage ?? run.scanOutage;
+  const outage = run.copyOutage ?? run.scanOutage;
+  return outage && withJobCommands(outage, run.settings.name);
 }
 
 export function failureOf(run: Run): string | undefined {
   if (run.state !== 'failed') return undefined;
-  if (run.failure !== undefined) return run.failure;
+  if (run.failure !== undefined) return withJobCommands(run.failure, run.settings.name);
   const { files } = run;
   if (files.failed > 0) {
     const failed = `${files.failed} of ${files.total} files failed`;
@@ -193,7 +196,7 @@ export function asksAboutStaleFiles({ settings, pass, job, isNewest }: Run): boo
 }
 
 function staleFilesText({ settings: { name }, pass }: Run): string {
-  const command = (value: string): string => `finish ${name} --set onSourceDelete=${value}`;
+  const command = (value: string): string => commandLine(`finish ${name} --set onSourceDelete=${value}`);
   return (
     `the destination has ${formatCount(pass.counts.stale, 'stale file')} that the source no longer has, and these may be ` +
     `the only copies; move them to the trash with ${command('trash')}, or keep them with ${command('keep')}`
@@ -270,6 +273,6 @@ export function filesWithOutcome({ files }: Run): number {
   return files.transferred + files.skipped + files.failed;
 }
 
-function isOutsideWindow({ settings: { runWindow, timeZone }, isTriggered }: Run, nowMs: number): boolean {
+export function isOutsideWindow({ settings: { runWindow, timeZone }, isTriggered }: Run, nowMs: number): boolean {
   return runWindow !== undefined && !isTriggered && !isInSpan(runWindow, secondOfDay(nowMs, timeZone));
 }

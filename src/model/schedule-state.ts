@@ -10,7 +10,7 @@ export interface Trigger {
   readonly isLast: boolean;
   /** The run trusts what earlier runs have copied, even if the job is not incremental. */
   readonly isCatchUp?: boolean;
-  /** Present if it takes the place of a run that `resume --accept` ended. */
+  /** Present if it takes the place of a run that `resume --accept` or `submit --replace` ended. */
   readonly replaces?: { readonly accepted: readonly string[]; readonly isTriggered: boolean };
 }
 
@@ -29,6 +29,8 @@ export interface ScheduleState {
   readonly lastEndedMs?: number;
   /** At least one run has scanned the whole source. */
   readonly hasScanned: boolean;
+  /** The next run trusts what earlier runs have copied, even if the job is not incremental. */
+  readonly isCatchUpNext?: boolean;
   readonly triggers: readonly Trigger[];
   /** The numbers of the runs that `retry` reopens next, one after the other. */
   readonly retries?: readonly number[];

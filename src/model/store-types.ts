@@ -138,6 +138,16 @@ export const PROVIDER_NAMES = Object.keys(PROVIDERS) as ProviderName[];
 /** The types of store that can be both a source and a destination. */
 export const STORES = ['local', 'hdfs', ...FILE_SERVER_NAMES, ...PROVIDER_NAMES] as const;
 
+/** Stores of one kind take the same keys. */
+export type StoreKind = 'local' | 'hdfs' | 'http' | FileServerName | DialectName;
+
+export const BUCKET_KINDS: readonly StoreKind[] = [...new Set(Object.values(PROVIDERS).map(({ dialect }) => dialect))];
+
+/** `type` is a value of `srcType` or `destType`. */
+export function storeKindOf(type: string): StoreKind {
+  return Object.hasOwn(PROVIDERS, type) ? PROVIDERS[type as ProviderName].dialect : (type as StoreKind);
+}
+
 export function isFileServerName(name: string): name is FileServerName {
   return Object.hasOwn(FILE_SERVERS, name);
 }

@@ -8,6 +8,12 @@ export function formatBytes(bytes: number): string {
   return `${(bytes / KIB ** power).toFixed(power === 0 ? 0 : 1)} ${BYTE_UNITS[power]}`;
 }
 
+/** Returns a size as a key takes it, such as `50m`. Nothing is rounded. */
+export function formatExactSize(bytes: number): string {
+  const power = [4, 3, 2, 1].find((each) => bytes > 0 && bytes % KIB ** each === 0) ?? 0;
+  return `${bytes / KIB ** power}${['', 'k', 'm', 'g', 't'][power]}`;
+}
+
 export function formatRate(bytesPerSecond: number): string {
   return `${formatBytes(bytesPerSecond)}/s`;
 }

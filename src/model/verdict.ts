@@ -19,6 +19,9 @@ export interface Judgement {
   readonly sourceMayBeDeleted: boolean;
 }
 
+/** A job that names its files walks no tree, so it stops counting the other entries of their directories here. */
+export const MAX_COUNTED_UNNAMED = 10_000;
+
 const NO_DIFFERENCES: Differences = { missing: 0, different: 0, stale: 0, extra: 0, changing: 0 };
 
 export function judge(run: Run): Judgement {

@@ -1,5 +1,6 @@
 // A job identifies each folder by its volume, because the same path may later lead to another disk, or to none.
 
+import { jobCommand } from './command-line.ts';
 import { escapeLine } from './escape.ts';
 import { FerryError } from './ferry-error.ts';
 
@@ -16,7 +17,7 @@ export interface Volume {
   readonly inode?: string;
 }
 
-const HOW_TO_ACCEPT = 'or take it as it is now with resume --accept';
+const HOW_TO_ACCEPT = 'or take it as it is now with';
 
 /**
  * Describes how `now` differs from `before`, and the remedy, or returns undefined if they are the same volume. The text
@@ -45,7 +46,7 @@ export function formatFolder(folder: string): string {
 
 /** Returns an error that interrupts the job until the cause is gone, or until the operator accepts it. */
 export function volumeError(cause: string): FerryError {
-  return new FerryError('mount', `${cause}, ${HOW_TO_ACCEPT}`);
+  return new FerryError('mount', `${cause}, ${HOW_TO_ACCEPT} ${jobCommand('resume', '--accept')}`);
 }
 
 export function isVolumeChange(cause: string): boolean {

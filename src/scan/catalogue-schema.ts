@@ -71,6 +71,25 @@ const MIGRATIONS: readonly ((database: Sqlite.Database) => void)[] = [
         begin ${markPack(1)}; end;
       create trigger member_is_removed after delete on entries when old.member is not null begin ${markPack(2)}; end`);
   },
+  // When the copy was made or first found equal, in which run, and how it was verified.
+  (database) => {
+    for (const column of ['copied_ms integer', 'copied_run integer', 'verification text'])
+      database.exec(`alter table entries add column ${column}`);
+  },
+];
+
+export const CATALOGUE_VERSION = MIGRATIONS.length;
+
+/** The tables that are built from the ledger's events. */
+export const BUILT_TABLES = [
+  'entries',
+  'directories',
+  'places',
+  'cursor',
+  'link_targets',
+  'manifests',
+  'removals',
+  'packs',
 ];
 
 export function migrateCatalogue(database: Sqlite.Database): void {

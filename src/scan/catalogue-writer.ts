@@ -8,7 +8,7 @@ import { linkTargetOf } from '../model/hard-links.ts';
 import { entryAsRead, entryAt, SILENT_SKIPS, type Outcome } from '../model/outcome.ts';
 import { memberInIdentity, parseMember } from '../model/pack.ts';
 import { idInIdentity } from '../model/recorded-copy.ts';
-import { parentOf, ROOT, type RelativePath } from '../model/relative-path.ts';
+import { nameOf, parentOf, ROOT, type RelativePath } from '../model/relative-path.ts';
 import { compareTimes, precisionShownBy } from '../model/time.ts';
 import { IN_SCOPE, IS_DIRECTORY, storedNameOf, type RecordState } from './catalogue-schema.ts';
 import { BAD_COPY, EXCLUDED, IN_DOUBT, signatureAfter, signatureOf, UNVERIFIED } from './signatures.ts';
@@ -25,6 +25,9 @@ const COPY_COLUMNS = [
   'mtime',
   'is_only_copy',
   'member',
+  'copied_ms',
+  'copied_run',
+  'verification',
 ];
 const METADATA_COLUMNS = [
   'source_metadata',
@@ -37,6 +40,8 @@ const METADATA_COLUMNS = [
 ];
 
 type Value = string | number | null | undefined;
+/** What a moved copy takes along to its new name. */
+type Proof = [copiedMs: Value, copiedRun: Value, verification: Value];
 type Put = Sqlite.Statement<Value[]>;
 type OutcomeEvent = RecordedOutcomes & Pick<CatalogueEvent, 'scope' | 'sequence'>;
 
@@ -56,6 +61,7 @@ export class CatalogueWriter {
   readonly #releaseMember: Sqlite.Statement<[number, string]>;
   readonly #deleteEmptyDirectory: Sqlite.Statement<[string]>;
   readonly #findSignature: Sqlite.Statement<[number, string], string>;
+  readonly #findProof: Sqlite.Statement<[number, string], Proof>;
   #lastPack = '';
   #lastDirectory: { name: string; id: number } | undefined;
 
@@ -80,6 +86,11 @@ export class CatalogueWriter {
     this.#findSignature = database
       .prepare<[number, string], string>('select signature from entries where directory = ? and name = ?')
       .pluck();
+    this.#findProof = database
+      .prepare<[number, string], Proof>(
+        'select copied_ms, copied_run, verification from entries where directory = ? and name = ?',
+      )
+      .raw();
   }
 
   apply(events: readonly CatalogueEvent[]): void {
@@ -115,9 +126,10 @@ export class CatalogueWriter {
         continue;
       }
       const origin = outcome.reason === 'moved' ? entry.details?.origin : undefined;
+      const moved = origin && this.#findProof.get(this.#directoryId(scope, origin.path), nameOf(origin.path));
       if (origin !== undefined) this.#remove(scope, { ...entry, path: origin.path }, removal);
       const signature = signatureAfter(entry, outcome, event.variant, isLocalSource);
-      this.#put(event, entry, outcome, signature);
+      this.#put(event, entry, outcome, signature, moved);
       if (writesManifest) directories.add(this.#directoryId(scope, entry.path));
       if (signature !== IN_DOUBT) destinations.add(outcome.details?.destinationIndex ?? 0);
     }
@@ -139,7 +151,7 @@ export class CatalogueWriter {
     if (entry.kind === 'directory') this.#deleteEmptyDirectory.run(scope + entry.path);
   }
 
-  #put(event: OutcomeEvent, entry: Entry, outcome: Outcome, signature: string): void {
+  #put(event: OutcomeEvent, entry: Entry, outcome: Outcome, signature: string, moved: Proof | undefined): void {
     const { reason, details, metadata } = outcome;
     const state = stateAfter(outcome, signature);
     const directory = this.#directoryId(event.scope, entry.path);
@@ -186,6 +198,7 @@ export class CatalogueWriter {
       isDescribed ? outcome.mtimeUs : null,
       details?.isOnlyCopy ? 1 : null,
       member,
+      ...(moved ?? [outcome.endMs, event.runId, outcome.status === 'done' ? outcome.verification : null]),
     );
     // If the outcome that wrote the pack has been compacted away, nothing says what else the pack holds.
     if (member !== undefined) this.#notePack(member, outcome.status === 'skipped');
@@ -304,9 +317,17 @@ export class CatalogueWriter {
   }
 }
 
+const IS_SAME_COPY = '(copy_size, copy_mtime, copy_id) is (excluded.copy_size, excluded.copy_mtime, excluded.copy_id)';
+/** An outcome without a verification has sent no bytes. It has only confirmed the copy, or set its metadata. */
+const keptUnlessCopied = (column: string): string =>
+  `iif(excluded.verification is null and copy_size is excluded.copy_size and copied_ms is not null, ${column}, excluded.${column})`;
+
 /** A null checksum stands for the earlier one, as long as the copy is the same. */
 const UPDATES: Readonly<Record<string, string>> = {
-  checksum: `coalesce(excluded.checksum, iif((copy_size, copy_mtime, copy_id) is (excluded.copy_size, excluded.copy_mtime, excluded.copy_id), checksum, null))`,
+  checksum: `coalesce(excluded.checksum, iif(${IS_SAME_COPY}, checksum, null))`,
+  copied_ms: keptUnlessCopied('copied_ms'),
+  copied_run: keptUnlessCopied('copied_run'),
+  verification: keptUnlessCopied('verification'),
 };
 
 /** The statement takes `directory`, `name` and `added_run`, and then a value for each of `columns`. */

@@ -1,14 +1,21 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import type { CatalogueEvent } from '../model/catalogue-update.ts';
+import { type CatalogueEvent, type CatalogueEventPage } from '../model/catalogue-update.ts';
 import type { Change } from '../model/change-feed.ts';
 import type { Entry, MoveOrigin, OutcomeReference, PathAndKind } from '../model/entry.ts';
 import { codeOf } from '../model/ferry-error.ts';
 import { parseMember } from '../model/pack.ts';
 import type { RecordedCopy } from '../model/recorded-copy.ts';
 import { childOf, parentOf, type RelativePath } from '../model/relative-path.ts';
-import { IN_SCOPE, IS_DIRECTORY, migrateCatalogue, storedNameOf, type RecordState } from './catalogue-schema.ts';
+import {
+  BUILT_TABLES,
+  IN_SCOPE,
+  IS_DIRECTORY,
+  migrateCatalogue,
+  storedNameOf,
+  type RecordState,
+} from './catalogue-schema.ts';
 import { CatalogueWriter } from './catalogue-writer.ts';
 import type { FirstNames } from './link-order.ts';
 import { ManifestRows } from './manifest-rows.ts';
@@ -23,17 +30,20 @@ const RECORD_COLUMNS =
   'file_id, source_metadata, copy_metadata, description is not null, link_key, is_unlinked, target_id, target_committed, ' +
   'is_only_copy, member';
 const WITH_LINK_TARGET = 'left join link_targets on link_targets.key = link_key';
-/** The tables that are built from the ledger's events. */
-const BUILT_TABLES = ['entries', 'directories', 'places', 'cursor', 'link_targets', 'manifests', 'removals', 'packs'];
 
 export function removeCatalogue(path: string): void {
-  for (const file of [path, manifestIndexBeside(path)])
-    for (const suffix of ['-wal', '-shm', '']) rmSync(file + suffix, { force: true });
+  for (const file of [path, manifestIndexBeside(path), pathIndexBeside(path)])
+    for (const suffix of ['-wal', '-shm', '.new', '']) rmSync(file + suffix, { force: true });
 }
 
 /** The file in which a job's scans keep the lines of its source's manifests. */
 export function manifestIndexBeside(cataloguePath: string): string {
   return `${cataloguePath}.manifests`;
+}
+
+/** The file in which a job's scans keep the paths that the job names. */
+export function pathIndexBeside(cataloguePath: string): string {
+  return `${cataloguePath}.paths`;
 }
 
 /** What the catalogue knows about one path. */
@@ -105,12 +115,9 @@ export class Catalogue {
   #checksum: Sqlite.Statement<[number, string], string | null> | undefined;
   #byFileId: Sqlite.Statement<[{ scope: string; fileId: string }], FileIdRow> | undefined;
 
-  constructor(path: string) {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    writeFileSync(path, '', { flag: 'a', mode: 0o600 });
-    const database = new Sqlite(path);
-    database.exec('pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192');
-    migrateCatalogue(database);
+  /** It takes the path of the catalogue's file, or a database that has been opened and migrated. */
+  constructor(source: string | Sqlite.Database) {
+    const database = typeof source === 'string' ? openDatabase(source) : source;
     this.#database = database;
     this.#findDirectory = database.prepare<[string], number>('select id from directories where name = ?').pluck();
     this.#records = database
@@ -139,6 +146,16 @@ export class Catalogue {
   /** The sequence number of the last event that has been applied. */
   get sequence(): number {
     return this.#database.prepare<[], number>('select sequence from cursor').pluck().get() ?? 0;
+  }
+
+  /** Applies all events that the catalogue lacks. `eventsAfter` returns the job's next few. */
+  async catchUp(eventsAfter: (sequence: number) => Promise<CatalogueEventPage>): Promise<void> {
+    for (;;) {
+      const { events, compactedUntil } = await eventsAfter(this.sequence);
+      if (this.noteCompaction(compactedUntil)) continue;
+      if (events.length === 0) return;
+      this.apply(events);
+    }
   }
 
   apply(events: readonly CatalogueEvent[]): void {
@@ -334,6 +351,15 @@ export class Catalogue {
   close(): void {
     this.#database.close();
   }
+}
+
+function openDatabase(path: string): Sqlite.Database {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(path, '', { flag: 'a', mode: 0o600 });
+  const database = new Sqlite(path);
+  database.exec('pragma journal_mode = wal; pragma synchronous = normal; pragma cache_size = -8192');
+  migrateCatalogue(database);
+  return database;
 }
 
 function toRecord(row: readonly [...RecordRow<unknown>, ...unknown[]]): CatalogueRecord {

@@ -158,8 +158,7 @@ export class TreeWalker {
 
   async #list(directory: PendingDirectory): Promise<void> {
     const { source, journal, signal } = this.#options;
-    if (depthOf(directory.path) > MAX_DEPTH)
-      throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
+    requireWalkableDepth(directory.path);
     // A listing without a cursor starts again if it is cut short. Its counts wait for its end, or they would be added twice.
     const countsAtEnd = emptyScanCounts();
     let hasFindings = false;
@@ -223,6 +222,11 @@ export class TreeWalker {
     this.#overlap?.notify();
     this.#stepStartMs = performance.now();
   }
+}
+
+export function requireWalkableDepth(directory: RelativePath): void {
+  if (depthOf(directory) > MAX_DEPTH)
+    throw new FerryError('invalid-name', `it lies more than ${MAX_DEPTH} directories deep, the limit`);
 }
 
 function depthOf(path: RelativePath): number {

@@ -3,7 +3,8 @@
 
 import type { Entry, PathAndKind } from '../model/entry.ts';
 import { FerryError, hasKind, isStoreWide } from '../model/ferry-error.ts';
-import { parentOf, ROOT, withAncestors, type RelativePath } from '../model/relative-path.ts';
+import type { JobSettings } from '../model/job.ts';
+import { parentOf, Prefix, ROOT, withAncestors, type RelativePath } from '../model/relative-path.ts';
 import type { Source } from './contract/source.ts';
 
 export type Lister = Pick<Source, 'check' | 'list' | 'isListed'>;
@@ -88,6 +89,13 @@ export class AbsenceProver {
 /** The error for a file whose `stat` found nothing. The engine then looks for proof that it is gone. */
 export function missingAtSourceError(): FerryError {
   return new FerryError('not-found', 'the source has no such file', { side: 'source' });
+}
+
+/** The error for an entry with `isRequired`. */
+export function namedButAbsentError(settings: JobSettings, { path }: Entry): FerryError {
+  const key = settings.filters.filesFrom === undefined ? 'srcFile' : 'filesFrom';
+  const context = { operation: 'copy', path: new Prefix(settings.source.prefix).resolve(path) };
+  return new FerryError('absent', `${key} names it, but the source has no such file`, context);
 }
 
 /** The error for a file that cannot be opened, and that is not proven to be gone. */

@@ -181,7 +181,10 @@ async function openSourceFolders(
     symlinks === 'follow' ? destinationFoldersOf(settings).map(({ prefix }) => prefix) : undefined;
   const profiles = [profile, ...(profile.overflow ?? [])];
   return sourceFoldersOf(settings).map((folder, index) => ({
-    source: openLocalSource(folder, profiles[index] as StoreProfile, { followLinksExceptInto }),
+    source: openLocalSource(folder, profiles[index] as StoreProfile, {
+      followLinksExceptInto,
+      showsOwners: options?.showsOwners,
+    }),
     prefix: folder.prefix,
     isLocal: true,
   }));

@@ -7,6 +7,7 @@ import { asStoreWide, FerryError, hasKind, isStoreWide } from '../model/ferry-er
 import { hasModes, keepsMetadata, keepsModes } from '../model/job-policy.ts';
 import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
 import {
+  formatLocation,
   isBucket,
   locationKey,
   type DestinationLocation,
@@ -133,7 +134,8 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   const previous = request.previousStores?.source;
   const known = previous?.location === locationKey(source) ? resultOf(previous.profile) : undefined;
   if (source.type === 'http') return known ?? (await import('./http-list/list-source.ts')).probeList(source, signal);
-  if (known === undefined) await refuseOverlapInHdfs(source, settings.destination, signal);
+  if (known === undefined && settings.filters.srcFile === undefined)
+    await refuseOverlapInHdfs(source, settings.destination, signal);
   const result =
     known ??
     (source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined);
@@ -142,11 +144,11 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
     // A refused login must not be taken for a login that may not look above its prefix.
     if (known !== undefined) await remote.check();
     if (result === undefined && !(await remote.hasPrefix()))
-      throw new FerryError('not-found', 'the source has no such folder or prefix');
+      throw new FerryError('not-found', 'there is no such folder or prefix');
     await remote.refusePacksAbove();
     return result ?? resultOf({});
   } catch (error) {
-    if (known === undefined) throw withRemedy(error, 'src');
+    if (known === undefined) throw namingStore(error, 'src', source);
     // A source that has worked before is waited for.
     throw hasKind(error, 'usage') ? error : asStoreWide(error);
   } finally {
@@ -164,7 +166,9 @@ export function checkFolders(
     const { pool } = new FreeSpaceGuard(folder.prefix, pools);
     if (pool !== undefined) volumes[pool] = requirePoolVolume(pool, pools, accepted);
   }
-  refuseOverlap(sourceFoldersOf(settings), destinationFoldersOf(settings), directoryFilterOf(settings));
+  // A job that copies one file may do so into a folder below or above its own. The test file shows if both are one.
+  const sources = settings.filters.srcFile === undefined ? sourceFoldersOf(settings) : [];
+  refuseOverlap(sources, destinationFoldersOf(settings), directoryFilterOf(settings));
   return volumes;
 }
 
@@ -185,7 +189,7 @@ function probeSourceFolders(request: ReadOnlyRequest): ProbeResult {
     const profile = index === 0 ? previous?.profile : previous?.profile.overflow?.[index - 1];
     // The stored location is that of the first folder. If that is the same, so are the others.
     const history = folderHistoryOf(request, request.settings.source, previous && profile && { ...previous, profile });
-    return probeLocalSource(folder, history, index === 0 ? 'srcPrefix' : 'srcOverflowPrefix');
+    return probeLocalSource(folder, history);
   }) as [ProbeResult, ...ProbeResult[]];
   if (others.length === 0) return first;
   const overflow = others.map(({ profile }) => profile);
@@ -246,7 +250,7 @@ async function probeDestination(
     return resultOf({});
   } catch (error) {
     // The keys of a store that earlier runs have used are right, so the job waits for that store.
-    throw isSameStore ? error : withRemedy(error, 'dest');
+    throw isSameStore ? error : namingStore(error, 'dest', location);
   } finally {
     target.close();
   }
@@ -295,8 +299,10 @@ function directoryFilterOf(settings: JobSettings): FolderHistory['walks'] {
   return (path) => selector.shouldList({ path, kind: 'directory', sizeBytes: 0, mtimeUs: 0 });
 }
 
-function withRemedy(error: unknown, side: KeyPrefix): unknown {
+/** A store's own errors name a path at most. At a job's first contact, any of its keys may be the wrong one. */
+export function namingStore(error: unknown, side: KeyPrefix, location: Location): unknown {
   if (!(error instanceof FerryError) || hasKind(error, 'full', 'usage')) return error;
-  const keys = hasKind(error, 'not-found', 'conflict') ? `${side}Prefix` : `the ${side}… keys of the job`;
-  return new FerryError(error.kind, `${error.message}; check ${keys}`, { cause: error });
+  const endpoint = isBucket(location) ? ` at ${location.domain}` : '';
+  const store = `the ${side === 'src' ? 'source' : 'destination'} ${formatLocation(location)}${endpoint}`;
+  return new FerryError(error.kind, `${store}: ${error.message}`, { cause: error });
 }

@@ -1,7 +1,6 @@
 import Sqlite from 'better-sqlite3';
 
-/** This many strings are sorted in memory, and stored as one sorted run. */
-const RUN_LENGTH = 25_000;
+const DEFAULT_RUN_LENGTH = 25_000;
 /** The merge holds one block of each run in memory. */
 const BLOCK_LENGTH = 250;
 
@@ -22,10 +21,13 @@ export class ExternalSorter {
   readonly #insertBlock: Sqlite.Statement<[number, string]>;
   readonly #selectBlock: Sqlite.Statement<[number], string>;
   readonly #runs: Run[] = [];
+  readonly #runLength: number;
   #unsorted: string[] = [];
   #blockCount = 0;
 
-  constructor() {
+  /** `runLength` strings are sorted in memory, and stored as one sorted run. */
+  constructor(runLength = DEFAULT_RUN_LENGTH) {
+    this.#runLength = runLength;
     this.#database.exec(`pragma journal_mode = off; pragma cache_size = -2048;
       create table blocks (id integer primary key, json text); begin`);
     this.#insertBlock = this.#database.prepare('insert into blocks values (?, ?)');
@@ -33,7 +35,7 @@ export class ExternalSorter {
   }
 
   add(text: string): void {
-    if (this.#unsorted.push(text) === RUN_LENGTH) this.#storeRun();
+    if (this.#unsorted.push(text) === this.#runLength) this.#storeRun();
   }
 
   /** Call it once, after the last `add`. */

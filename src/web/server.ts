@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fastify, type FastifyError, type FastifyInstance } from 'fastify';
+import { UseCaseRunner } from '../app/api/use-case-runner.ts';
 import { StatusMonitor, type MonitorSource } from '../app/status/status-monitor.ts';
 import { expandEnvironment } from '../config/values.ts';
 import { usageError } from '../model/ferry-error.ts';
@@ -12,8 +13,12 @@ import { metricsOf, METRICS_TYPE } from '../output/metrics.ts';
 import { statusJson } from '../output/status/status-json.ts';
 import { BUILD } from '../process/programs.ts';
 import { authorize } from './access.ts';
-import { addApiRoutes } from './api.ts';
+import { addCommandRoutes } from './routes/commands.ts';
+import { addResultRoutes } from './routes/results.ts';
+import { addStatusRoutes } from './routes/status.ts';
+import { SampleLog } from './sample-log.ts';
 import { Throughput } from './throughput.ts';
+import { UseCaseReplies } from './use-case-replies.ts';
 
 const MAX_BODY_BYTES = MIB;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -42,7 +47,7 @@ export async function serveDashboard(
   const token = tokenSetting && expandEnvironment(process.env, tokenSetting);
   if (token !== undefined && !/^[!-~]+$/.test(token)) throw usageError('httpToken must be ASCII, with no blank');
   const monitor = new StatusMonitor(source);
-  const throughput = new Throughput(monitor);
+  const throughput = new Throughput(monitor, new SampleLog(source.home.workingDirectory));
   const server = createServer();
 
   for (const { path, name, type } of PAGE_FILES) {
@@ -59,7 +64,10 @@ export async function serveDashboard(
       const metrics = await metricsOf(statusJson(await monitor.status()));
       return reply.type(METRICS_TYPE).send(metrics);
     });
-    addApiRoutes(restricted, { home: source.home, monitor, throughput, isReadOnly: token === undefined });
+    const useCases = new UseCaseReplies(new UseCaseRunner(source.home.directory));
+    const options = { home: source.home, monitor, throughput, useCases, isReadOnly: token === undefined };
+    for (const addRoutes of [addStatusRoutes, addResultRoutes, addCommandRoutes])
+      await restricted.register(async (group) => addRoutes(group, options));
   });
 
   await server.listen(address);

@@ -1,6 +1,7 @@
 import type { StatusMonitor } from '../app/status/status-monitor.ts';
 import { DEVICE_POLICY, type Limits } from '../limits/windows.ts';
 import type { LimitRange, RatePoint, Span, ThroughputJson, TimeRange } from './api-types.ts';
+import type { Sample, SampleLog } from './sample-log.ts';
 
 const SAMPLE_INTERVAL_MS = 2000;
 const HOUR_MS = 3_600_000;
@@ -8,15 +9,22 @@ const DAY_SECONDS = 86_400;
 /** The day on which the clocks go back has 25 hours. */
 const MAX_SAMPLES = (25 * HOUR_MS) / SAMPLE_INTERVAL_MS;
 const POINTS_PER_CHART = 300;
+/** Samples that lie further apart than this do not belong to one stretch. */
+const MAX_GAP_MS = 5 * SAMPLE_INTERVAL_MS;
+const SAMPLES_PER_WRITE = 15;
 
-/** The data of the dashboard's chart. It samples the rate of all jobs together, and keeps a day of samples in memory. */
+/** The data of the dashboard's chart. It samples the rate of all jobs together, and keeps a day of samples. */
 export class Throughput {
   readonly #monitor: StatusMonitor;
-  readonly #samples: RatePoint[] = [];
+  readonly #log: SampleLog;
+  readonly #samples: Sample[];
+  readonly #unwritten: Sample[] = [];
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(monitor: StatusMonitor) {
+  constructor(monitor: StatusMonitor, log: SampleLog) {
     this.#monitor = monitor;
+    this.#log = log;
+    this.#samples = log.read().slice(-MAX_SAMPLES);
   }
 
   start(): void {
@@ -26,6 +34,7 @@ export class Throughput {
 
   stop(): void {
     clearInterval(this.#timer);
+    this.#write();
   }
 
   async read(span: Span, nowMs: number): Promise<ThroughputJson> {
@@ -34,14 +43,22 @@ export class Throughput {
       ...range,
       timeZone: new Intl.DateTimeFormat().resolvedOptions().timeZone,
       points: this.#averagesIn(range),
-      limits: limitsIn(range, await this.#monitor.limits()),
+      limits: [...limitsIn(range, await this.#monitor.limits()), ...jobLimitsIn(range, this.#samples)],
     };
   }
 
   async #sample(): Promise<void> {
-    const bytesPerSecond = await this.#monitor.bytesPerSecond();
-    this.#samples.push({ atMs: Date.now(), bytesPerSecond });
-    if (this.#samples.length > MAX_SAMPLES) this.#samples.shift();
+    const sample = { ...(await this.#monitor.rates()), atMs: Date.now() };
+    if (this.#samples.push(sample) > MAX_SAMPLES) this.#samples.shift();
+    if (this.#unwritten.push(sample) >= SAMPLES_PER_WRITE) this.#write();
+  }
+
+  #write(): void {
+    try {
+      this.#log.append(this.#unwritten.splice(0));
+    } catch {
+      // The status says so if the disk is full. The chart then only loses these samples at a restart.
+    }
   }
 
   /** Divides the range into equal intervals, and returns the mean rate of each one that has samples. */
@@ -82,6 +99,25 @@ export function limitsIn({ fromMs, toMs }: TimeRange, limits: Limits): LimitRang
     }));
   });
   return ranges.filter((range) => range.fromMs < range.toMs);
+}
+
+/** Returns each stretch of samples in which a job had one `maxBandwidth`. */
+export function jobLimitsIn({ fromMs }: TimeRange, samples: readonly Sample[]): LimitRange[] {
+  const ranges: { job: string; bytesPerSecond: number; fromMs: number; toMs: number }[] = [];
+  const latestByJob = new Map<string, (typeof ranges)[number]>();
+  for (const { atMs, maxBandwidths } of samples.filter((sample) => sample.atMs >= fromMs)) {
+    for (const [job, bytesPerSecond] of Object.entries(maxBandwidths)) {
+      const latest = latestByJob.get(job);
+      if (latest?.bytesPerSecond === bytesPerSecond && atMs - latest.toMs <= MAX_GAP_MS) {
+        latest.toMs = atMs;
+        continue;
+      }
+      const range = { job, bytesPerSecond, fromMs: Math.max(fromMs, atMs - SAMPLE_INTERVAL_MS), toMs: atMs };
+      ranges.push(range);
+      latestByJob.set(job, range);
+    }
+  }
+  return ranges;
 }
 
 function rangeOf(span: Span, nowMs: number): TimeRange {

@@ -7,7 +7,7 @@ import { dashboardOf, TOKEN } from '../support/dashboard.ts';
 import { httpProxy } from '../support/http-proxy.ts';
 import { stopAfterTest } from '../support/server-lifetime.ts';
 import { Site, until } from '../support/site.ts';
-import { KIB, manyFiles, MIB, snapshot } from '../support/trees.ts';
+import { KIB, manyFiles, MIB, snapshot, textsIn } from '../support/trees.ts';
 
 test('a job is checked, submitted, controlled and reported through the API, and clean removes its metrics', async () => {
   const site = new Site({ ...manyFiles(20, KIB), closed: 1 });
@@ -24,7 +24,7 @@ test('a job is checked, submitted, controlled and reported through the API, and 
   expect((await callApi('POST /api/jobs', { config, hold: true })).status).toBe(200);
   expect((await callApi('POST /api/jobs', { config })).status).toBe(409);
   expect((await callApi('PATCH /api/jobs/job', { priority: 'HIGH', maxBandwidth: '9m' })).status).toBe(200);
-  expect((await callApi('PATCH /api/jobs/job', { srcSecretKey: 'hush' })).status).toBe(400);
+  expect((await callApi('PATCH /api/jobs/job', { srcPrefix: '/elsewhere' })).status).toBe(400);
   expect((await callApi('GET /api/jobs/job')).body).toMatchObject({
     held: true,
     priority: 'HIGH',
@@ -136,7 +136,8 @@ test('without httpToken, no route shows file names or writes a report', async ()
   await site.must('run', site.job());
   const statusOf = async (path) => (await callApi(`GET /api/jobs/job${path}`)).status;
   const paths = ['', '/runs', '/errors', '/reports/1', '/reports/1/summary.json'];
-  expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, 403, 403, 403]);
+  paths.push('/settings', '/files?path=file', '/changes', '/trash', '/deletions', '/deletions.list');
+  expect(await Promise.all(paths.map(statusOf))).toEqual([200, 200, ...Array(9).fill(403)]);
   expect(fs.existsSync(join(site.workdir, 'reports'))).toBe(false);
 });
 
@@ -146,7 +147,7 @@ test('a change answers with the lines of the console, and relative paths start a
   const config = `\uFEFFjobName=job\nsrcType=local\nsrcPrefix=../source\ndestPrefix=../destination\n`;
   const answer = async (...request) => {
     const { status, body } = await callApi(...request);
-    return [status, body];
+    return [status, { output: body.output, warnings: body.warnings, errors: body.errors }];
   };
   const lines = (output, warnings = [], errors = []) => ({ output, warnings, errors });
 
@@ -171,9 +172,9 @@ test('a change answers with the lines of the console, and relative paths start a
   ]);
 });
 
-test('a call that hangs delays no action, answers 500 if its process dies, and ends with the tracker', async () => {
+test('a call that hangs delays no action, answers 500 if its process dies, and ends with its client or the tracker', async () => {
   const site = new Site({ file: 1 });
-  const { callApi } = await dashboardOf(site);
+  const { callApi, url } = await dashboardOf(site);
   await site.must('submit', site.job(), '--hold');
   const silent = await stopAfterTest(httpProxy(0, () => new Promise(() => {})));
   const bucket = { srcType: 's3', srcDomain: `http://${silent.address}`, srcBucket: 'bucket', srcPrefix: 'data/' };
@@ -188,6 +189,19 @@ test('a call that hangs delays no action, answers 500 if its process dies, and e
       Number(pid),
     );
 
+  const leaving = new AbortController();
+  const headers = { authorization: `Bearer ${TOKEN}`, 'content-type': 'application/json' };
+  const left = fetch(`${url}api/check`, {
+    method: 'POST',
+    headers,
+    body: JSON.stringify({ config }),
+    signal: leaving.signal,
+  });
+  await until('the check to begin', () => checkPids(tracker.pid).length === 1);
+  leaving.abort();
+  await expect(left).rejects.toThrow('aborted');
+  await until('the check to end with its client', () => checkPids(tracker.pid).length === 0);
+
   const checks = [1, 2].map(() => callApi('POST /api/check', { config }).catch(() => 'disconnected'));
   await until('both checks to begin', () => checkPids(tracker.pid).length === 2);
   expect((await callApi('POST /api/jobs/job/resume')).status).toBe(200);
@@ -197,4 +211,42 @@ test('a call that hangs delays no action, answers 500 if its process dies, and e
 
   expect(await site.ferry('stop', 'tracker')).toEqual({ code: 0, out: 'tracker stopped\n', err: '' });
   await until('the other check to end', () => !checkPids('\\d+').includes(survivor));
+});
+
+test('fields are data, all mistakes come at once, and a confirmation counts only for what it was shown', async () => {
+  const site = new Site({ 'Lot #4/kept': 1, 'Lot #4/gone': 2 });
+  const { callApi } = await dashboardOf(site);
+  const srcPrefix = join(site.source, 'Lot #4');
+  const keys = { jobName: 'job', srcType: 'local', srcPrefix, destPrefix: site.destination, isIncremental: 'true' };
+  const mistakesOf = async (body) => (await callApi('POST /api/jobs', body)).body.mistakes.map(({ key }) => key);
+
+  expect(await mistakesOf({ config: 'jobType=audit', keys: { ...keys, jobType: 'import' } })).toEqual(['jobType']);
+  expect((await callApi('POST /api/jobs', { keys: { ...keys, onSourceDelete: 'trash' }, contact: true })).status).toBe(
+    200,
+  );
+  const wrong = { ...keys, srcPrefix: `${srcPrefix}x`, destPrefix: join(srcPrefix, 'kept', 'below') };
+  expect(await mistakesOf({ keys: wrong, contact: true })).toEqual(['jobName', 'srcPrefix', 'destPrefix']);
+  await site.must('wait', 'job');
+  expect((await callApi('GET /api/jobs/job/settings')).body.keys).toMatchObject({ srcPrefix: `${srcPrefix}/` });
+
+  fs.rmSync(srcPrefix + '/gone');
+  fs.rmSync(srcPrefix + '/kept');
+  expect((await callApi('POST /api/actions/trigger', { jobs: ['j*', 'nobody'] })).body).toMatchObject({
+    output: ['trigger job:job success!'],
+    errors: [expect.stringContaining('there is no job nobody')],
+  });
+  await site.untilInterrupted(/to the trash/);
+  const { cause, decision } = (await callApi('GET /api/jobs/job')).body;
+  expect([decision, (await callApi('GET /api/jobs/job/deletions.list')).body.split('\n').sort()]).toEqual([
+    'deletions',
+    ['', 'gone', 'kept'],
+  ]);
+  expect((await callApi('POST /api/jobs/job/accept', { cause: cause.replace('2 files', '1 file') })).status).toBe(409);
+  expect(textsIn(site.destination)).toHaveProperty('gone');
+  expect((await callApi('POST /api/jobs/job/accept', { cause })).status).toBe(200);
+  await site.must('wait', 'job');
+
+  expect((await callApi('POST /api/jobs/job/trash/empty', { files: 1 })).status).toBe(409);
+  expect((await callApi('POST /api/jobs/job/trash/restore', { files: 2 })).body).toMatchObject({ files: 2, bytes: 3 });
+  expect(Object.keys(textsIn(site.destination)).sort()).toEqual(['gone', 'kept']);
 });

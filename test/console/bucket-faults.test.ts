@@ -50,7 +50,11 @@ describe('keys', () => {
 
 describe('listings', () => {
   test.each([
-    ['a prefix that holds nothing', { srcPrefix: 'nothing/' }, /no such folder or prefix; check srcPrefix/],
+    [
+      'a prefix that holds nothing',
+      { srcPrefix: 'nothing/' },
+      /the source oss:\/\/\S+\/nothing\/ at http\S+: there is no such folder or prefix$/,
+    ],
     ['a missing bucket', { srcBucket: 'missing' }, /there is no such bucket/],
     ['a wrong secret', { srcSecretKey: 'wrong' }, /the login was refused/],
   ])('%s fails the job with one message', async (_, keys, message) => {

@@ -248,7 +248,7 @@ test('check, reportPush and an audit job work on a bucket', async () => {
     fits: true,
   });
   expect((await site.run('reportPush=true')).code).toBe(0);
-  expect(Object.keys(await store.readFiles()).filter((key) => key.startsWith('aliyun_import_report/'))).toHaveLength(5);
+  expect(Object.keys(await store.readFiles()).filter((key) => key.startsWith('aliyun_import_report/'))).toHaveLength(6);
   await store.put({ 'd/changed': 'x' });
   expect((await site.run('jobName=audit', 'jobType=audit')).code).toBe(1);
   expect((await site.stat('audit')).files).toMatchObject({ transferred: 2, failed: 1, extra: 1 });

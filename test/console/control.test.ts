@@ -64,7 +64,7 @@ test('cancel ends a job as failed with no temporary left, and trigger begins it 
   expect(filesIn(site.destination)).toEqual([]);
   expect(await site.ferry('retry', 'job')).toMatchObject({
     code: 1,
-    err: expect.stringContaining('trigger starts a new run'),
+    err: expect.stringContaining('ferry trigger job starts a new run'),
   });
 
   await site.must('update', 'job', '--set', 'maxBandwidth=');

@@ -81,7 +81,7 @@ test('a wrong srcPrefix gives one message, makes nothing, and can be retried', a
   const { code, err } = await site.ferry('run', site.job({ srcPrefix: missing }));
   expect(code).toBe(1);
   expect(err).toBe(
-    `Error: job job failed: cannot read the source folder ${missing}/: no such file or directory (ENOENT); check srcPrefix\n`,
+    `Error: job job failed: cannot read the source folder ${missing}/: no such file or directory (ENOENT); the nearest folder that exists is ${site.root}\n`,
   );
   expect(fs.existsSync(site.destination)).toBe(false);
 

@@ -256,7 +256,7 @@ test('check says what a run would do, and writes nothing', async () => {
   expect([code, err]).toEqual([1, expect.stringMatching(/do not fit.*\n.*1 path would fail.*permission denied/)]);
   expect(await site.ferry('check', site.job({ srcPrefix: '/no/such' }))).toMatchObject({
     code: 1,
-    err: expect.stringContaining('check srcPrefix'),
+    err: expect.stringContaining('/no/such/: no such file or directory (ENOENT); the nearest folder that exists is /'),
   });
 });
 

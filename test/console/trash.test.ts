@@ -80,9 +80,9 @@ test('a large deletion waits for resume --accept, and an emptied source that com
 
   remove(site.source, 'd0', 'd1', 'd2');
   await site.must('trigger', 'job');
-  await site.untilInterrupted(/150 files to the trash, which is more than 25%.*resume job --accept/);
+  await site.untilInterrupted(/150 files to the trash, which is more than 25%/);
   const { phase, cause } = await site.stat();
-  expect(phase).toBe('interrupted');
+  expect([phase, cause]).toEqual(['interrupted', expect.stringMatching(/allow it with ferry resume job --accept$/)]);
   expect(fs.readFileSync(/(\S+) lists them/.exec(cause)[1], 'utf8').match(/^d[012]\/f\d+$/gm)).toHaveLength(150);
   expect(filesIn(site.destination)).toHaveLength(300);
   writeTree(site.destination, { 'd0/f0': 'written meanwhile' });

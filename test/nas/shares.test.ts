@@ -126,7 +126,7 @@ test('one folder that is mounted over NFS and over SMB is refused', async () => 
   const before = snapshot(share.served);
   expect(await site.ferry('run', site.job())).toMatchObject({
     code: 1,
-    err: expect.stringContaining('check destPrefix'),
+    err: expect.stringContaining('choose another destination'),
   });
   expect(snapshot(share.served)).toEqual(before);
 });

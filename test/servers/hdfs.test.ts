@@ -197,7 +197,7 @@ test('open files, and a zone with no KMS, fail by name, and a child job settles 
   expect((await site.run()).code).toBe(1);
   expect(site.failureCauses).toEqual({
     [`${root}/zone/secret`]: expect.stringMatching(/encryption zone.*not in a KMS.*webhdfs/),
-    [`${root}/open`]: expect.stringMatching(/still being written; retry/),
+    [`${root}/open`]: expect.stringMatching(/still being written/),
   });
   expect(filesIn(copy.root)).toEqual(['plain']);
 
@@ -239,7 +239,7 @@ test('a Router is read although another of its clusters is down, and check names
 });
 
 test.each([
-  ['a missing srcPrefix', () => ({ srcPrefix: '/no/such/' }), /no such directory in HDFS; check srcPrefix/],
+  ['a missing srcPrefix', () => ({ srcPrefix: '/no/such/' }), /no such directory in HDFS/],
   ['the HTTP port', () => ({ srcDomain: `127.0.0.1:${cluster.hadoop.nameNodes[0].http}` }), /speaks HTTP.*RPC port/],
 ])('%s gives one message, and makes nothing', async (_, keys, message) => {
   const site = new Site();

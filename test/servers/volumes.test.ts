@@ -46,7 +46,7 @@ test.each(['source', 'destination'])(
 
     const before = snapshot(site.destination);
     await site.must('trigger', 'job');
-    await site.untilInterrupted(new RegExp(`the ${side} .* was on the volume ext4 .*resume --accept`));
+    await site.untilInterrupted(new RegExp(`the ${side} .* was on the volume ext4 .*resume JOB --accept`));
     expect(snapshot(site.destination)).toEqual(before);
     await site.must('resume', 'job', '--accept');
     await site.must('wait', 'job');

@@ -46,7 +46,7 @@ class SharedHome {
 
   /** Returns what `stat JOB --json` would print, without the cost of a process. */
   async status(job) {
-    const readStatus = await openStatus(this.#context, { job, includesPools: false });
+    const readStatus = await openStatus(this.#context, { jobs: [job], includesPools: false });
     return JSON.parse(JSON.stringify(statusJson(await readStatus())));
   }
 

@@ -2,7 +2,9 @@ import { expect, test } from 'vitest';
 import { listenAddress } from '../../src/config/addresses.ts';
 import { keysOfAddress } from '../../src/config/copy-argument.ts';
 import { flowLimiter } from '../../src/config/flow-limiter.ts';
-import { limitsIn } from '../../src/web/throughput.ts';
+import { SampleLog } from '../../src/web/sample-log.ts';
+import { jobLimitsIn, limitsIn } from '../../src/web/throughput.ts';
+import { scratchDirectory } from '../support/trees.ts';
 
 test.each([
   ['data/', 'Type=local Prefix=/caller/data/'],
@@ -30,5 +32,20 @@ test("a window over midnight is drawn at both ends of the day, and a worker's li
     { job: null, bytesPerSecond: 300, fromMs: hourMs(0), toMs: hourMs(6) },
     { job: null, bytesPerSecond: 300, fromMs: hourMs(22), toMs: hourMs(24) },
     { job: 'job', bytesPerSecond: 7, fromMs: hourMs(8), toMs: hourMs(9) },
+  ]);
+});
+
+test("a job's own limit is drawn from when it applied, also after a restart", () => {
+  const sampleAt = (second, maxBandwidths) => ({ atMs: second * 1000, bytesPerSecond: 1, maxBandwidths });
+  const directory = scratchDirectory();
+  new SampleLog(directory).append([
+    sampleAt(10, {}),
+    sampleAt(12, { job: 5 }),
+    sampleAt(14, { job: 5 }),
+    sampleAt(16, { job: 9 }),
+  ]);
+  expect(jobLimitsIn({ fromMs: 0, toMs: 20_000 }, new SampleLog(directory).read())).toEqual([
+    { job: 'job', bytesPerSecond: 5, fromMs: 10_000, toMs: 14_000 },
+    { job: 'job', bytesPerSecond: 9, fromMs: 14_000, toMs: 16_000 },
   ]);
 });

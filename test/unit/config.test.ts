@@ -209,13 +209,23 @@ test.each([
   expect(parse(LOCAL, [override]).errors.join().includes('other users can see a command line')).toBe(isRefused);
 });
 
+test.each([
+  ['auditMod', 'did you mean auditMode?'],
+  ['exclude', 'did you mean excludeRegex?'],
+  ['bwlimit', 'docs/keys.md lists the keys'],
+  ['dryRun', 'docs/keys.md lists the keys'],
+])('the unknown key %s gets the advice: %s', (key, advice) => {
+  expect(parse(LOCAL, [`${key}=1`]).errors).toEqual([`--set: unknown key ${key}; ${advice}`]);
+});
+
 test('each live key is a field of the settings, or belongs to a store', () => {
   expect(Object.keys(parse(LOCAL).settings)).toEqual(expect.arrayContaining(LIVE_FIELDS));
   const ofSource = LIVE_KEYS.filter((name) => name.startsWith('src')).join(' ');
   expect(ofSource.replaceAll('src', '')).toBe(
-    'AccessKey SecretKey SessionToken CredentialsFile Profile HadoopConfDir Keytab Principal TicketCache Krb5Config ' +
-      'RoleArn ExternalId WebIdentityTokenFile OidcProviderArn TenantId ClientId ClientSecret LoginDomain RequesterPays ' +
-      'TrustChecksums CaFile PrivateKeyFile HostKey LegacyAlgorithms MaxConnections',
+    'Domain AccessKey SecretKey SessionToken CredentialsFile Profile HadoopConfDir Keytab Principal TicketCache Krb5Config ' +
+      'Anonymous InstanceRole RoleArn ExternalId WebIdentityTokenFile OidcProviderArn TenantId ClientId ClientSecret ' +
+      'LoginDomain CustomDomain RequesterPays TrustChecksums Region PathStyle Proxy CaFile PrivateKeyFile HostKey ' +
+      'LegacyAlgorithms HostMap MaxConnections',
   );
 });
 

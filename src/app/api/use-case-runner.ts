@@ -3,8 +3,18 @@ import { IsolatedProcess } from '../../process/isolated-process.ts';
 import type { ArgumentsOf, ResultOf, UseCaseApi, UseCaseName, UseCaseResponse } from './use-cases.ts';
 
 const CONCURRENCY = 4;
-/** These may take hours, so they have a queue of their own and never delay an action such as pause. */
-const SLOW_USE_CASES: readonly UseCaseName[] = ['check', 'report', 'errors'];
+/** Slow use cases have queues of their own, so that a silent server delays no report, and a report no action such as pause. */
+const QUEUES: Partial<Record<UseCaseName, 'stores' | 'ledger'>> = {
+  vet: 'stores',
+  check: 'stores',
+  survey: 'stores',
+  surveyOfJob: 'stores',
+  trash: 'stores',
+  report: 'ledger',
+  errors: 'ledger',
+  find: 'ledger',
+  changes: 'ledger',
+};
 
 /**
  * Runs use cases for the API, each in an isolated process that lasts for one call. So a long report, a hung mount or a
@@ -14,18 +24,22 @@ const SLOW_USE_CASES: readonly UseCaseName[] = ['check', 'report', 'errors'];
  */
 export class UseCaseRunner {
   readonly #homeDirectory: string;
-  readonly #fastQueue = pLimit(CONCURRENCY);
-  readonly #slowQueue = pLimit(CONCURRENCY);
+  readonly #queues = { quick: pLimit(CONCURRENCY), stores: pLimit(CONCURRENCY), ledger: pLimit(CONCURRENCY) };
 
   constructor(homeDirectory: string) {
     this.#homeDirectory = homeDirectory;
   }
 
-  /** The errors of the use case are in the response. This rejects only if the process dies. */
-  run<Name extends UseCaseName>(name: Name, ...values: ArgumentsOf<Name>): Promise<UseCaseResponse<ResultOf<Name>>> {
-    const queue = SLOW_USE_CASES.includes(name) ? this.#slowQueue : this.#fastQueue;
-    return queue(async () => {
+  /** The errors of the use case are in the response. This rejects only if the process dies, or if the signal ends it. */
+  run<Name extends UseCaseName>(
+    name: Name,
+    values: ArgumentsOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<UseCaseResponse<ResultOf<Name>>> {
+    return this.#queues[QUEUES[name] ?? 'quick'](async () => {
+      signal?.throwIfAborted();
       const child = new IsolatedProcess<UseCaseApi>('api').assign(name, {});
+      signal?.addEventListener('abort', () => child.kill());
       try {
         const response = await child.addThread().call('runUseCase', this.#homeDirectory, name, values);
         return response as UseCaseResponse<ResultOf<Name>>;

@@ -1,20 +1,31 @@
 // The use cases that the API offers, and the program that runs one of them in an isolated process.
 
 import { realpathSync } from 'node:fs';
-import { messageOf } from '../../model/ferry-error.ts';
+import { FerryError, messageOf } from '../../model/ferry-error.ts';
+import type { PathChange } from '../../model/path-change.ts';
+import { formatCount } from '../../model/units.ts';
+import { checkMessages } from '../../output/commands/check-messages.ts';
 import { historyJson } from '../../output/commands/history-json.ts';
-import { errorsIn, isUsageError } from '../../output/commands/messages.ts';
+import { submitMessages } from '../../output/commands/job-messages.ts';
+import { errorsIn, isUsageError, mistakesIn, type Mistake } from '../../output/commands/messages.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { loadContext, loadValidContext, withLedger, type Invocation, type LedgerContext } from '../context.ts';
+import type { TrashAction } from '../isolated/trash.ts';
 import { checkJob } from '../jobs/check.ts';
-import { cancelJob, finishJob, pauseJob, resumeJob, triggerJob } from '../jobs/control.ts';
-import { readJobFile } from '../jobs/job-files.ts';
-import { retryJob, warnIfRetriesWait } from '../jobs/retry.ts';
-import { submitJob } from '../jobs/submit.ts';
-import { updateJob } from '../jobs/update.ts';
+import { readJobFile, withUnusedDestination } from '../jobs/job-files.ts';
+import { latestRunOf } from '../jobs/lookup.ts';
+import { showJob } from '../jobs/show.ts';
+import { replaceJob, submitJob } from '../jobs/submit.ts';
+import { surveyJob } from '../jobs/survey.ts';
+import { manageTrash } from '../jobs/trash.ts';
+import { vetJob } from '../jobs/vet.ts';
+import { readChanges } from '../results/changes.ts';
 import { readErrors } from '../results/errors.ts';
+import { findFiles } from '../results/find.ts';
 import { readHistory } from '../results/history.ts';
 import { reportJob } from '../results/report.ts';
+import type { JobRequestBody } from './action-types.ts';
+import { actOnJob, actOnJobs } from './job-actions.ts';
 
 type UseCase<Arguments extends unknown[], Result> = (invocation: Invocation, ...values: Arguments) => Promise<Result>;
 
@@ -26,25 +37,70 @@ function onLedger<Arguments extends unknown[], Result>(
     withLedger(await loadContext(invocation), (context) => useCase(context, ...values));
 }
 
+/** A reply holds at most this many paths. The console gives them all. */
+const MAX_PATHS = 1000;
+
+async function firstPaths<Item>(items: AsyncIterable<Item | Item[]>): Promise<{ items: Item[]; isTruncated: boolean }> {
+  const first: Item[] = [];
+  for await (const some of items) {
+    if (first.push(...(Array.isArray(some) ? some : [some])) > MAX_PATHS) break;
+  }
+  return { items: first.slice(0, MAX_PATHS), isTruncated: first.length > MAX_PATHS };
+}
+
 const USE_CASES = {
-  async check(invocation: Invocation, text: string) {
-    return checkJob(await loadValidContext(invocation), { text }, []);
+  async vet(invocation: Invocation, { config = '', keys = {} }: JobRequestBody, needsFreeName: boolean) {
+    await vetJob(await loadValidContext(invocation), config, keys, needsFreeName);
   },
-  async submit(invocation: Invocation, text: string, isHeld: boolean) {
+  async check(invocation: Invocation, { config = '', keys = {} }: JobRequestBody, listsChanges: boolean) {
     const context = await loadValidContext(invocation);
-    const settings = await readJobFile(context, { text }, []);
-    return withLedger(context, (opened) => submitJob(opened, settings, isHeld));
+    const changes: PathChange[] = [];
+    const collect = async (some: PathChange[]): Promise<void> =>
+      void changes.push(...some.slice(0, MAX_PATHS - changes.length));
+    const job = await readJobFile(context, { text: config }, keys);
+    const messages = checkMessages(await checkJob(context, job, listsChanges ? collect : undefined));
+    return listsChanges ? { ...messages, changes, isTruncated: changes.length === MAX_PATHS } : messages;
   },
-  pause: onLedger(pauseJob),
-  resume: onLedger(resumeJob),
-  cancel: onLedger(cancelJob),
-  trigger: onLedger(triggerJob),
-  finish: onLedger(finishJob),
-  update: onLedger(updateJob),
-  retry: onLedger((context, jobId: string) => retryJob(context, jobId).finally(() => warnIfRetriesWait(context))),
+  async submit(invocation: Invocation, { config = '', keys = {}, hold = false, replace }: JobRequestBody) {
+    const context = await loadValidContext(invocation);
+    const settings = await readJobFile(context, { text: config }, keys);
+    const submit = replace ? replaceJob : submitJob;
+    const result = await withLedger(context, (opened) => submit(opened, settings, hold, async () => true));
+    return { ...submitMessages(result), name: result.name };
+  },
+  async survey(invocation: Invocation, { config = '', keys = {} }: JobRequestBody) {
+    const context = await loadValidContext(invocation);
+    const hasDestination = config !== '' || Object.keys(keys).some((key) => key.startsWith('dest'));
+    const job = await readJobFile(context, { text: config }, hasDestination ? keys : withUnusedDestination(keys));
+    return surveyJob(context, job, hasDestination);
+  },
+  surveyOfJob: onLedger(async (context, jobId: string) =>
+    surveyJob(context, (await latestRunOf(context.ledger, jobId)).job.settings, true),
+  ),
+  act: onLedger(actOnJob),
+  actOnSeveral: onLedger(actOnJobs),
+  show: onLedger(showJob),
   history: onLedger(async (context, jobId: string) => historyJson(await readHistory(context, jobId))),
   errors: onLedger(readErrors),
   report: onLedger(reportJob),
+  find: onLedger(async (context, jobId: string, path: string) => {
+    const { items, isTruncated } = await firstPaths(findFiles(context, jobId, path));
+    return { files: items, isTruncated };
+  }),
+  changes: onLedger(async (context, jobId: string, runNumber?: string) => {
+    const { items, isTruncated } = await firstPaths<PathChange>(readChanges(context, jobId, runNumber));
+    return { changes: items, isTruncated };
+  }),
+  /** With `expectedFiles`, it refuses if the trash holds another number of files than the caller has been shown. */
+  trash: onLedger(async (context, jobId: string, action: TrashAction, run?: number, expectedFiles?: number) => {
+    const { files } = expectedFiles === undefined ? {} : await manageTrash(context, jobId, 'show', run);
+    if (files !== expectedFiles)
+      throw new FerryError(
+        'refused',
+        `the trash holds ${formatCount(files ?? 0, 'file')} by now, so nothing was changed`,
+      );
+    return manageTrash(context, jobId, action, run);
+  }),
 };
 
 export type UseCaseName = keyof typeof USE_CASES;
@@ -54,7 +110,8 @@ export type ResultOf<Name extends UseCaseName> = Awaited<ReturnType<(typeof USE_
 
 /** How a use case ended. Errors are plain data here, because one call may find several mistakes in a job file. */
 export type UseCaseResponse<Result> = { readonly warnings: readonly string[] } & (
-  { readonly result: Result } | { readonly errors: readonly string[]; readonly isUsageError: boolean }
+  | { readonly result: Result }
+  | { readonly errors: readonly string[]; readonly mistakes: readonly Mistake[]; readonly isUsageError: boolean }
 );
 
 export interface UseCaseApi {
@@ -81,6 +138,11 @@ async function runUseCase(
   try {
     return { result: await useCase(invocation, ...values), warnings };
   } catch (error) {
-    return { errors: errorsIn(error).map(messageOf), isUsageError: isUsageError(error), warnings };
+    return {
+      errors: errorsIn(error).map(messageOf),
+      mistakes: mistakesIn(error),
+      isUsageError: isUsageError(error),
+      warnings,
+    };
   }
 }

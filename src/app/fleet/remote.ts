@@ -11,12 +11,12 @@ import type { Home } from '../../config/home.ts';
 import type { Host } from '../../config/hosts.ts';
 import { readSettingsText } from '../../config/read-text.ts';
 import { systemFilePath } from '../../config/system-file.ts';
+import { commandLine, shellWord } from '../../model/command-line.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import { commandLine } from '../../output/commands/command-line.ts';
 import { BUILD, PACKAGE_ROOT } from '../../process/programs.ts';
 import type { Context } from '../context.ts';
 import { archiveArguments } from './archive.ts';
-import { runOn, shellQuote } from './ssh.ts';
+import { runOn } from './ssh.ts';
 
 /** Older builds are kept, because a daemon that still runs one starts its child processes from it. */
 const BUILDS_KEPT = 3;
@@ -27,7 +27,7 @@ const TRACKER_KEYS = /^(http(Listen|Token)|sls\w+|notifyCommand)$/i;
 
 /** Returns the output of the host's own `deploy`. It is safe to repeat, also while the host's daemons run. */
 export async function deployOn(context: Context, host: Host): Promise<string> {
-  const hostHome = shellQuote(host.home);
+  const hostHome = shellWord(host.home);
   const runInHome = (script: string, input: Readable | string): Promise<string> =>
     runOn(context, host, `set -e; mkdir -p ${hostHome}/conf; cd ${hostHome}; ${script}`, input);
   const build = buildFolder();
@@ -51,14 +51,14 @@ export async function deployOn(context: Context, host: Host): Promise<string> {
 }
 
 export function startOn(context: Context, host: Host): Promise<string> {
-  const hostHome = shellQuote(host.home);
+  const hostHome = shellWord(host.home);
   const message = `it does not have this build of ferry; run ${commandLine('deploy')}`;
-  const requireBuild = `test -d ${hostHome}/${buildFolder()} || { echo ${shellQuote(message)} >&2; exit 1; }`;
+  const requireBuild = `test -d ${hostHome}/${buildFolder()} || { echo ${shellWord(message)} >&2; exit 1; }`;
   return runOn(context, host, `${requireBuild}; sh ${hostHome}/console.sh start ${host.isMaster ? '' : 'worker'}`);
 }
 
 export function stopOn(context: Context, host: Host): Promise<string> {
-  const path = `${shellQuote(host.home)}/console.sh`;
+  const path = `${shellWord(host.home)}/console.sh`;
   return runOn(context, host, `if test -f ${path}; then sh ${path} stop; else echo 'ferry is not installed'; fi`);
 }
 

@@ -10,6 +10,7 @@ import { pipeline } from 'node:stream/promises';
 import type { Home } from '../../config/home.ts';
 import type { Host } from '../../config/hosts.ts';
 import { expandEnvironment } from '../../config/values.ts';
+import { shellWord } from '../../model/command-line.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import type { Context } from '../context.ts';
 
@@ -24,10 +25,6 @@ const SSH_OPTIONS = [
 /** The lines that a host printed, or the error with which it failed. */
 export type HostResult = { readonly host: string; readonly lines: readonly string[] } | { readonly error: unknown };
 
-export function shellQuote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
-}
-
 /** Runs a shell script on a host, and returns its standard output. Its standard error becomes warnings. */
 export async function runOn(
   { home, environment, warn }: Context,
@@ -39,7 +36,7 @@ export async function runOn(
   const password = workerPassword && expandEnvironment(environment, workerPassword);
   const env = password ? { ...environment, ...askpassEnvironment(home, password) } : environment;
   const options = sshArguments(home, Boolean(password));
-  const child = spawn('ssh', [...options, '-T', '--', host.name, `sh -c ${shellQuote(script)}`], { env });
+  const child = spawn('ssh', [...options, '-T', '--', host.name, `sh -c ${shellWord(script)}`], { env });
   // A write error means that the script ended early. The script's own error message says why.
   pipeline(typeof input === 'string' ? Readable.from([input]) : input, child.stdin).catch(() => {});
   const [[exitCode], output, errorOutput] = await Promise.all([

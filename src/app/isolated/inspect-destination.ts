@@ -1,7 +1,6 @@
 // Finds out what a run would meet at its destination, without writing anything.
 
-import { accessSync, constants, existsSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { accessSync, constants, statSync } from 'node:fs';
 import { hasModes, keepsModes } from '../../model/job-policy.ts';
 import { destinationFoldersOf, isAudit, usesTrash, type JobSettings } from '../../model/job.ts';
 import { isBucket, type BucketLocation, type LocalLocation } from '../../model/location.ts';
@@ -9,22 +8,23 @@ import { formatMode } from '../../model/metadata.ts';
 import { excessBits } from '../../model/permissions.ts';
 import { reservedBytes } from '../../model/pools.ts';
 import { ROOT } from '../../model/relative-path.ts';
+import type { StoreProfile } from '../../model/store-profile.ts';
 import type { Source } from '../../stores/contract/source.ts';
 import type { FileStat } from '../../stores/contract/store.ts';
 import { requireExpectedMounts } from '../../stores/fs/local/expected-mounts.ts';
-import { probeLocalReadOnly, wouldOwn } from '../../stores/fs/local/probe.ts';
-import { fromSystemError } from '../../stores/fs/local/system-errors.ts';
+import { folderError, nearestExistingFolder, probeLocalReadOnly, wouldOwn } from '../../stores/fs/local/probe.ts';
 import { openLocalDestinationReader } from '../../stores/fs/open.ts';
 import { MetadataTargets } from '../../stores/metadata-targets.ts';
 import { openDestinationReaders } from '../../stores/open.ts';
 import { FreeSpaceGuard, spaceAt } from '../../stores/pools/free-space-guard.ts';
-import { checkFolders, folderHistoryOf, type ProbeRequest } from '../../stores/probe.ts';
+import { checkFolders, folderHistoryOf, namingStore, type ProbeRequest } from '../../stores/probe.ts';
 
 export type DryRunRequest = Pick<ProbeRequest, 'settings' | 'pools' | 'mountPointsInUse'>;
 
 export interface DestinationInspection {
   /** A reader for each of the destination's folders that exists. */
   readonly readers: readonly Source[];
+  readonly profiles: readonly StoreProfile[];
   /** The free space, less any reserve. It is null for a store that does not report its space. */
   readonly roomBytes: number | null;
   /** The job would write a manifest. */
@@ -54,7 +54,13 @@ async function inspectRemote(
   const copies = await openDestinationReaders({ settings, profiles: { source: {}, destinations: [{}] } });
   const [reader] = copies as [Source];
   const warnings: string[] = [];
-  const tooOpen = tooOpenWarning(settings, destination.prefix, sourceTop, await reader.stat(ROOT, signal));
+  const top = await reader
+    .check(signal)
+    .then(() => reader.stat(ROOT, signal))
+    .catch((error: unknown) => {
+      throw namingStore(error, 'dest', destination);
+    });
+  const tooOpen = tooOpenWarning(settings, destination.prefix, sourceTop, top);
   // A run would narrow the mode of an empty folder itself.
   if (tooOpen !== undefined && !(await isEmpty(reader, signal))) warnings.push(tooOpen);
   if (hasModes(source) && !hasModes(destination) && !preserve.includes('none'))
@@ -64,7 +70,7 @@ async function inspectRemote(
     );
   if (isBucket(destination) && usesTrash(settings) && (await losesTrash(destination, signal)))
     warnings.push("the bucket's old versions serve as the trash, and a lifecycle rule deletes them in time");
-  return { readers: copies, roomBytes: null, writesManifest: settings.manifest === true, warnings };
+  return { readers: copies, profiles: [{}], roomBytes: null, writesManifest: settings.manifest === true, warnings };
 }
 
 async function losesTrash(location: BucketLocation, signal: AbortSignal): Promise<boolean> {
@@ -80,6 +86,7 @@ async function inspectFolders(
   const { settings, pools } = request;
   const willWrite = !isAudit(settings);
   const copies: Source[] = [];
+  const profiles: StoreProfile[] = [];
   const warnings: string[] = [];
   const spareBytesByDevice = new Map<number, number>();
   checkFolders(request, destinationFoldersOf(settings));
@@ -91,7 +98,9 @@ async function inspectFolders(
     if (willWrite) requireWritable(nearest, location);
     // A job that writes would make a missing folder. For an audit job, the probe throws.
     if (nearest === prefix || !willWrite) {
-      const reader = openLocalDestinationReader(location, probeLocalReadOnly(location, history).profile);
+      const { profile } = probeLocalReadOnly(location, history);
+      const reader = openLocalDestinationReader(location, profile);
+      profiles.push(profile);
       copies.push(reader);
       if (!wouldOwn(prefix, { tag: '', isPoolRoot: pools.paths.includes(prefix) })) {
         const tooOpen = tooOpenWarning(settings, prefix, sourceTop, await reader.stat(ROOT, signal));
@@ -105,6 +114,7 @@ async function inspectFolders(
   }
   return {
     readers: copies,
+    profiles,
     writesManifest:
       settings.manifest ??
       destinationFoldersOf(settings).some(({ prefix }) => new FreeSpaceGuard(prefix, pools).pool !== undefined),
@@ -113,15 +123,11 @@ async function inspectFolders(
   };
 }
 
-function nearestExistingFolder(folder: string): string {
-  return existsSync(folder) ? folder : nearestExistingFolder(dirname(folder));
-}
-
 function requireWritable(existingFolder: string, { prefix }: LocalLocation): void {
   try {
     accessSync(`${existingFolder}/.`, constants.W_OK);
   } catch (error) {
-    throw fromSystemError(error, 'write to the destination folder', prefix);
+    throw folderError(error, 'write to the destination folder', prefix);
   }
 }
 

@@ -13,26 +13,53 @@ import { withKnownVolumes } from '../../ledger/pool-volumes.ts';
 import { ledgerPath } from '../../ledger/sqlite/sqlite-engine.ts';
 import { minimumSeconds } from '../../limits/minimum-time.ts';
 import { FerryError, messageOf } from '../../model/ferry-error.ts';
-import { isAudit } from '../../model/job.ts';
+import { haveSameEnds, isAudit, withFirstAddressOf, type JobSettings } from '../../model/job.ts';
+import { storesForNextRun, type Run } from '../../model/run.ts';
 import { isRecurring, newScheduleState } from '../../model/schedule-state.ts';
 import type { CheckResult } from '../../output/commands/check-messages.ts';
 import type { Context } from '../context.ts';
-import type { DryRunResult } from '../isolated/dry-run.ts';
+import type { Caller } from '../isolated/caller.ts';
+import { type JobHistory } from '../isolated/dry-run.ts';
 import type { DryRunRequest } from '../isolated/inspect-destination.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
-import { readJobFile, type JobFile, type Overrides } from './job-files.ts';
 
-const HELPER_TIMEOUT_MS = 120_000;
+export const WALK_TIMEOUT_MS = 120_000;
 const NEXT_RUNS_SHOWN = 5;
 
-export async function checkJob(context: Context, file: JobFile, overrides: Overrides): Promise<CheckResult> {
+/** With `listChanges`, each change that the run would make is passed to that as soon as it is known. */
+export async function checkJob(
+  context: Context,
+  job: JobSettings,
+  listChanges?: Caller['listChanges'],
+): Promise<CheckResult> {
   const { home } = context;
-  const job = await readJobFile(context, file, overrides);
   const nowMs = Date.now();
   const starts = upcomingStarts(job, newScheduleState(nowMs), NEXT_RUNS_SHOWN);
-  // Date macros are expanded for the present, because those of a later run may name a folder that does not exist yet.
-  const settings = settingsForRun(job, { plannedMs: nowMs, isFirst: true, isLast: false });
-  const result = await dryRun({ settings, ...(await knownVolumes(home)) });
+  const { settings, hasHistory, ...result } = await withExistingLedger(home, async (ledger) => {
+    const [latest] = (await ledger?.runs.latest(job.name)) ?? [];
+    const history = latest && haveSameEnds(latest.job.settings, job) ? historyOf(home, latest) : undefined;
+    const current = settingsNow(
+      history === undefined ? job : withFirstAddressOf(latest!.job.settings, job),
+      history === undefined,
+    );
+    const request = {
+      settings: current,
+      history,
+      listsChanges: listChanges !== undefined,
+      ...(await knownVolumes(home, ledger)),
+    };
+    const callbacks = {
+      ...(listChanges && { listChanges }),
+      ...(history && { eventsAfter: (sequence: number) => ledger!.catalogueEvents.pageAfter(history.jobId, sequence) }),
+    };
+    const totals = await runIsolated(
+      job.name,
+      WALK_TIMEOUT_MS,
+      (helper) => helper.call('dryRun', request),
+      callbacks,
+    ).catch(refuse);
+    return { ...totals, settings: current, hasHistory: history !== undefined };
+  });
 
   const limits = { ...limitsOf(home.system.settings), workers: (await readHosts(home)).length };
   const seconds = minimumSeconds(
@@ -47,6 +74,7 @@ export async function checkJob(context: Context, file: JobFile, overrides: Overr
     findings: {
       job: job.name,
       ...result,
+      hasHistory,
       fits: isAudit(job) || result.neededBytes <= (result.roomBytes ?? Infinity),
       leastSeconds: seconds === Infinity ? null : seconds,
       nextRuns: isScheduled ? starts.map((startMs) => formatMoment(startMs, job.timeZone)) : [],
@@ -54,25 +82,43 @@ export async function checkJob(context: Context, file: JobFile, overrides: Overr
   };
 }
 
-async function dryRun(request: DryRunRequest): Promise<DryRunResult> {
-  try {
-    return await runIsolated(request.settings.name, HELPER_TIMEOUT_MS, (helper) => helper.call('dryRun', request));
-  } catch (error) {
-    throw new FerryError('refused', messageOf(error));
-  }
+/** Date macros are expanded for the present, because those of a later run may name a folder that does not exist yet. */
+export function settingsNow(job: JobSettings, isFirst = true): JobSettings {
+  return settingsForRun(job, { plannedMs: Date.now(), isFirst, isLast: false });
 }
 
-/** Reads what the ledger knows of pools and mounts. It does not create a ledger, because `check` writes nothing. */
-async function knownVolumes(home: Home): Promise<Omit<DryRunRequest, 'settings'>> {
-  const pools = poolsOf(home.system.settings);
-  if (home.ledgerLocation.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return { pools };
+function historyOf(home: Home, latest: Run): JobHistory | undefined {
+  const stores = storesForNextRun(latest);
+  if (stores === undefined) return undefined;
+  const profiles = { source: stores.source.profile, destinations: stores.destinations.map(({ profile }) => profile) };
+  return { jobId: latest.job.id, cataloguePath: home.cataloguePath(latest.job.id), profiles };
+}
+
+/** What a store says is no mistake of the call, whatever its kind. */
+export function refuse(error: unknown): never {
+  throw new FerryError('refused', messageOf(error));
+}
+
+/** It does not create a ledger, because `check` writes nothing. */
+export async function withExistingLedger<Result>(
+  home: Home,
+  use: (ledger: Ledger | undefined) => Promise<Result>,
+): Promise<Result> {
+  if (home.ledgerLocation.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return use(undefined);
   const ledger = await Ledger.open(home.ledgerLocation);
   try {
-    return {
-      pools: await withKnownVolumes(ledger.keyValues, pools),
-      mountPointsInUse: await mountPointsInUse(ledger.runs),
-    };
+    return await use(ledger);
   } finally {
     await ledger.close();
   }
+}
+
+/** Reads what the ledger knows of pools and mounts. */
+export async function knownVolumes(home: Home, ledger: Ledger | undefined): Promise<Omit<DryRunRequest, 'settings'>> {
+  const pools = poolsOf(home.system.settings);
+  if (ledger === undefined) return { pools };
+  return {
+    pools: await withKnownVolumes(ledger.keyValues, pools),
+    mountPointsInUse: await mountPointsInUse(ledger.runs),
+  };
 }

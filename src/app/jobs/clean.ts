@@ -1,4 +1,5 @@
 import { rm } from 'node:fs/promises';
+import { commandLine } from '../../model/command-line.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { Run } from '../../model/run.ts';
 import { writeReport } from '../../output/reports/report.ts';
@@ -25,7 +26,10 @@ export async function cleanJob(
   await ledger.jobs.beginDeleting(job.id);
   ledger.wakeup.notify('master', 'worker', 'console');
   if (!(await waitForTasksReleased(ledger, latest.id)))
-    throw new FerryError('refused', 'the worker has not released the job; stop the daemons, and clean it again');
+    throw new FerryError(
+      'refused',
+      `the worker has not released the job ${name}; run ${commandLine('stop')}, and then ${commandLine(`clean ${name}`)}`,
+    );
 
   const runs = (await ledger.runs.ofJob(job.id)).map(asEnded);
   for (const run of runs) await removeTemporariesOf(context, run);

@@ -2,17 +2,17 @@
 
 import { momentOf } from '../../config/schedule/moments.ts';
 import type { Acceptance } from '../../ledger/remedies.ts';
+import { commandLine, shellWord } from '../../model/command-line.ts';
 import { FerryError, usageError } from '../../model/ferry-error.ts';
 import { asksAboutStaleFiles, requireUnfinished, type Run } from '../../model/run.ts';
 import type { Trigger } from '../../model/schedule-state.ts';
-import { commandLine } from '../../output/commands/command-line.ts';
 import type { ControlResult } from '../../output/commands/job-messages.ts';
 import type { LedgerContext } from '../context.ts';
 import { readMissingRoles } from '../status/daemon-status.ts';
-import type { Overrides } from './job-files.ts';
+import { isEmpty, type Overrides } from './job-files.ts';
 import { isUnfinished, latestRunOf } from './lookup.ts';
-import { removeTemporariesOf, waitForTasksReleased } from './stop-transfers.ts';
-import { updatedSettings } from './update.ts';
+import { removeTemporariesOf, stopTransfers } from './stop-transfers.ts';
+import { changeSettings } from './update.ts';
 
 export type { Acceptance };
 
@@ -42,15 +42,16 @@ export async function acceptAndResumeJob(
   context: LedgerContext,
   nameOrId: string,
   onAccepted: (acceptance: Acceptance) => void,
+  expectedCause?: string,
 ): Promise<ControlResult> {
   const { ledger } = context;
   const run = await latestRunOf(ledger, nameOrId);
   const { name } = run.settings;
-  const acceptance = await ledger.remedies.accept(run.job.id, Date.now());
+  const acceptance = await ledger.remedies.accept(run.job.id, Date.now(), expectedCause);
   if (acceptance === undefined) {
     throw new FerryError(
       'refused',
-      `the job ${name} has nothing to accept; ${commandLine(`stat ${name}`)} shows its cause`,
+      `the job ${name} has no deletions, volume or failed runs to accept; ${commandLine(`stat ${name}`)} shows its state`,
     );
   }
   onAccepted(acceptance);
@@ -76,7 +77,10 @@ export async function cancelJob(context: LedgerContext, nameOrId: string): Promi
 export async function triggerJob(context: LedgerContext, nameOrId: string, plannedAt?: string): Promise<ControlResult> {
   const run = await latestRunOf(context.ledger, nameOrId);
   const plannedMs = plannedAt === undefined ? Date.now() : momentOf(plannedAt, run.job.settings.timeZone).startMs;
-  if (plannedMs > Date.now()) throw usageError(`--at ${plannedAt} lies in the future; to start later, update startAt`);
+  if (plannedMs > Date.now())
+    throw usageError(
+      `--at ${plannedAt} lies in the future; to start later: ${commandLine(`update ${run.settings.name} --set ${shellWord(`startAt=${plannedAt}`)}`)}`,
+    );
   return addTrigger(context, run, { plannedMs, isLast: false });
 }
 
@@ -88,8 +92,7 @@ export async function finishJob(
 ): Promise<ControlResult> {
   const { ledger } = context;
   const run = await latestRunOf(ledger, nameOrId);
-  if (overrides.length > 0)
-    await ledger.jobControl.update(run.job.id, (latest) => updatedSettings(context, latest, overrides), Date.now());
+  if (!isEmpty(overrides)) await changeSettings(context, run.job.id, overrides);
   const isCatchUp = !isUnfinished(run);
   // With date macros, only a run with the same planned start sees the same stale files.
   const plannedMs = isCatchUp && asksAboutStaleFiles(run) ? run.plannedMs : Date.now();
@@ -107,14 +110,6 @@ async function addTrigger(context: LedgerContext, run: Run, trigger: Trigger): P
     needsResume: run.job.scheduleState.hold !== undefined,
     missingRoles: await readMissingRoles(ledger),
   };
-}
-
-/** Returns false, with a warning, if a worker still holds tasks of the run after the timeout. */
-async function stopTransfers({ ledger, warn }: LedgerContext, { id, settings }: Run): Promise<boolean> {
-  ledger.wakeup.notify('master', 'worker');
-  const isReleased = await waitForTasksReleased(ledger, id);
-  if (!isReleased) warn(`the worker has not released the job ${settings.name} yet; is a mount hung?`);
-  return isReleased;
 }
 
 function notifyEveryone({ ledger }: LedgerContext): void {

@@ -1,11 +1,11 @@
 // Tries a job's failures again, either in the job itself or in a new child job.
 
 import { FerryError, usageError } from '../../model/ferry-error.ts';
-import type { Run } from '../../model/run.ts';
+import { asksAboutStaleFiles, failureOf, type Run } from '../../model/run.ts';
 import type { RetryResult } from '../../output/commands/job-messages.ts';
 import type { LedgerContext } from '../context.ts';
 import { warnOfMissingDaemons } from '../status/daemon-status.ts';
-import { applyOverrides, type Overrides } from './job-files.ts';
+import { applyOverrides, withKeys, type Overrides } from './job-files.ts';
 import { chosenRunOf } from './lookup.ts';
 
 export interface RetryOptions {
@@ -23,17 +23,14 @@ export async function retryJob(
   const { ledger } = context;
   const run = await chosenRunOf(ledger, nameOrId, runNumber);
   let failures: number | undefined;
+  const isOnlyAsking = run.state === 'failed' && run.failure === undefined && asksAboutStaleFiles(run);
+  if (isOnlyAsking && run.files.failed + run.otherOutstandingRuns === 0)
+    throw new FerryError('refused', `the job ${run.settings.name} has no failed file; ${failureOf(run)}`);
   if (child !== undefined) failures = await submitChild(context, run, child.name, child.overrides);
   else if (runNumber !== undefined) failures = await ledger.remedies.retryRun(run.id);
   else failures = await ledger.remedies.retryJob(run.job.id);
   ledger.wakeup.notify('master', 'tracker');
   return { name: run.settings.name, childName: child?.name, failures };
-}
-
-/** The jobs that `retry` covers when it names none. */
-export async function retryableJobIds({ ledger }: LedgerContext): Promise<string[]> {
-  const runs = await ledger.runs.latest();
-  return runs.filter((run) => run.number > 0 && run.abortReason !== 'cancelled').map((run) => run.job.id);
 }
 
 /** Call this once after all retries. It warns if there is work to do, and a daemon for it is not running. */
@@ -58,7 +55,7 @@ async function submitChild(context: LedgerContext, parent: Run, name: string, ov
     onExtra: 'keep' as const,
     parentName: settings.parentName ?? settings.name,
   };
-  const child = applyOverrides(context, inherited, [...overrides, `jobName=${name}`]).settings;
+  const child = applyOverrides(context, inherited, withKeys(overrides, { jobName: name })).settings;
   if (child.source.prefix !== settings.source.prefix)
     throw usageError("a child job retries its parent's files, so srcPrefix stays");
   if (child.isIncremental || child.schedule !== undefined || child.startAt !== undefined)

@@ -1,21 +1,21 @@
 // Submits or resumes a job, starts the daemons that are missing, and waits for the run to end.
 
 import { Processes } from '../../ledger/sqlite/processes.ts';
+import { commandLine } from '../../model/command-line.ts';
 import type { Job, JobSettings } from '../../model/job.ts';
 import { ROLES } from '../../model/member.ts';
 import type { Run } from '../../model/run.ts';
 import { ownIdentity } from '../../system/process-identity.ts';
 import type { LedgerContext } from '../context.ts';
 import { startDaemons, stopDaemons } from '../lifecycle/daemon-processes.ts';
-import type { Overrides } from './job-files.ts';
 import { latestRunOf } from './lookup.ts';
-import { differingLiveKeys, liveOverrides, updatedSettings } from './update.ts';
+import { differingLiveKeys, liveOverrides, changeSettings } from './update.ts';
 import { awaitedRunNumber, summaryOfRun, waitForRun, type RunSummary, type WaitOptions } from './wait.ts';
 
 export interface RunRequest {
   readonly settings: JobSettings;
   /** These are part of `settings` already. If the job exists, those that name a live key are applied to it. */
-  readonly overrides: Overrides;
+  readonly overrides: readonly string[];
 }
 
 export interface RunStart {
@@ -48,14 +48,15 @@ async function submitOrResume(
   const { ledger, warn } = context;
   const { jobId, isResumed } = await ledger.jobs.submitOrResume(settings, Date.now());
   const changes = isResumed ? liveOverrides(overrides) : [];
-  if (changes.length > 0)
-    await ledger.jobControl.update(jobId, (latest) => updatedSettings(context, latest, changes), Date.now());
+  if (changes.length > 0) await changeSettings(context, jobId, changes);
   await ledger.jobControl.resume(jobId, Date.now());
 
   const { state, job } = await latestRunOf(ledger, jobId);
   const keptKeys = isResumed ? differingLiveKeys(job.settings, settings) : [];
   if (keptKeys.length > 0)
-    warn(`the job keeps its own ${keptKeys.join(', ')}; --set changes limits and credentials, and clean starts over`);
+    warn(
+      `the job keeps its own ${keptKeys.join(', ')}; to change them: ${commandLine(`update ${settings.name} --set KEY=VALUE`)}`,
+    );
   const { lastEndedMs, triggers } = job.scheduleState;
   const isBetweenRuns = state !== 'running' && lastEndedMs !== undefined && triggers.length === 0;
   if (isBetweenRuns) await ledger.jobControl.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());

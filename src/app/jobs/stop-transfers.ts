@@ -24,6 +24,14 @@ export async function waitForTasksReleased(ledger: Ledger, runId: number): Promi
   return false;
 }
 
+/** Returns false, with a warning, if a worker still holds tasks of the run after the timeout. */
+export async function stopTransfers({ ledger, warn }: LedgerContext, { id, settings }: Run): Promise<boolean> {
+  ledger.wakeup.notify('master', 'worker');
+  const isReleased = await waitForTasksReleased(ledger, id);
+  if (!isReleased) warn(`the worker has not released the job ${settings.name} yet; is a mount hung?`);
+  return isReleased;
+}
+
 /** Only warns if it fails, because a destination that is gone for good must not prevent a cancel or a clean. */
 export async function removeTemporariesOf({ home, ledger, warn }: LedgerContext, run: Run): Promise<void> {
   const { id, job, settings } = run;

@@ -5,6 +5,7 @@ import { posix } from 'node:path';
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
 import { currentOutcomes } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
+import { commandLine, shellWord } from '../../model/command-line.ts';
 import { messageOf } from '../../model/ferry-error.ts';
 import { keepsModes } from '../../model/job-policy.ts';
 import { destinationsOf } from '../../model/job.ts';
@@ -72,7 +73,9 @@ export async function manageTrash(
   });
   const sum = (field: 'files' | 'bytes' | 'left'): number => parts.reduce((total, part) => total + part[field], 0);
   if (sum('left') > 0)
-    errors.push(`the trash still has ${formatCount(sum('left'), 'file')} whose name is taken at the destination`);
+    errors.push(
+      `the trash still has ${formatCount(sum('left'), 'file')} whose name is taken at the destination; move what has the name away, and repeat ${commandLine(`trash ${shellWord(jobOrFolder)} --restore`)}`,
+    );
   return { files: sum('files'), bytes: sum('bytes'), runs: parts.sort((a, b) => a.run - b.run), errors };
 }
 

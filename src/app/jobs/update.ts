@@ -2,53 +2,103 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { JOB_KEYS } from '../../config/keys.ts';
-import { LIVE_FIELDS, LIVE_KEYS } from '../../config/live-keys.ts';
+import { LIVE_FIELDS, LIVE_KEYS, NEXT_RUN_KEYS } from '../../config/live-keys.ts';
 import { keysOf } from '../../config/locations.ts';
-import { FerryError, usageError } from '../../model/ferry-error.ts';
+import { throwIfErrors } from '../../config/values.ts';
+import { commandLine } from '../../model/command-line.ts';
+import { FerryError, KeyError, usageError } from '../../model/ferry-error.ts';
 import type { JobSettings } from '../../model/job.ts';
+import { serverAddressOf, storeKey } from '../../model/location.ts';
 import { jobStateOf, type Run } from '../../model/run.ts';
-import { isRecurring } from '../../model/schedule-state.ts';
+import { hasRunsLeft, isRecurring } from '../../model/schedule-state.ts';
+import { isFileServerName } from '../../model/store-types.ts';
 import type { UpdateResult } from '../../output/commands/job-messages.ts';
 import type { Context, LedgerContext } from '../context.ts';
-import { applyOverrides, type Overrides } from './job-files.ts';
+import { applyOverrides, isEmpty, type Overrides } from './job-files.ts';
 import { latestRunOf } from './lookup.ts';
 
 export async function updateJob(context: LedgerContext, nameOrId: string, overrides: Overrides): Promise<UpdateResult> {
   requireOverrides(overrides);
   const { ledger } = context;
   const { job } = await latestRunOf(ledger, nameOrId);
-  const amend = (latest: Run): JobSettings => {
-    const settings = updatedSettings(context, latest, overrides);
-    if (jobStateOf(latest) === 'succeed') throw new FerryError('refused', `the job ${settings.name} has finished`);
-    return settings;
-  };
-  await ledger.jobControl.update(job.id, amend, Date.now());
+  const { name } = job.settings;
+  const { latest, overridden } = await changeSettings(context, job.id, overrides, (run) => {
+    if (jobStateOf(run) !== 'succeed') return;
+    const command = commandLine(`finish ${name} --set KEY=VALUE`);
+    throw new FerryError('refused', `the job ${name} has finished; for one more run with other settings: ${command}`);
+  });
   ledger.wakeup.notify('master', 'worker', 'tracker');
-  return { name: job.settings.name };
+  const nextRunKeys = overridden.filter((key) => NEXT_RUN_KEYS.includes(key));
+  return { name, nextRunKeys, hasNextRun: hasRunsLeft(latest.job.settings, latest.job.scheduleState) };
 }
 
 export function requireOverrides(overrides: Overrides): void {
-  if (overrides.length === 0) throw usageError('say what to change with --set KEY=VALUE');
+  if (isEmpty(overrides)) throw usageError('say what to change with --set KEY=VALUE');
 }
 
-export function updatedSettings(context: Context, latest: Run, overrides: Overrides): JobSettings {
+/** `precondition` sees the job's current run inside the transaction, and may throw. Returns that run and the changed keys. */
+export async function changeSettings(
+  context: LedgerContext,
+  jobId: string,
+  overrides: Overrides,
+  precondition: (latest: Run) => void = () => {},
+): Promise<{ latest: Run; overridden: readonly string[] }> {
+  const { ledger } = context;
+  let change!: ReturnType<typeof updatedSettings> & { latest: Run };
+  const amend = (latest: Run): JobSettings => {
+    change = { ...updatedSettings(context, latest, overrides), latest };
+    precondition(latest);
+    return change.settings;
+  };
+  await ledger.jobControl.update(jobId, amend, Date.now());
+  const { latest, settings } = change;
+  // A file server's listing shows only sizes and times, which other content on another server might share.
+  if (isFileServerName(settings.source.type) && hasAnotherAddress(latest.job.settings, settings))
+    await ledger.catalogueEvents.addUpdates(latest.id, [{ kind: 'replaced' }]);
+  return change;
+}
+
+function updatedSettings(context: Context, latest: Run, overrides: Overrides): ReturnType<typeof applyOverrides> {
   const before = latest.job.settings;
   const { settings, overridden } = applyOverrides(context, before, overrides);
-  const fixedKeys = overridden.filter((key) => !LIVE_KEYS.includes(key));
-  if (fixedKeys.length > 0) {
-    throw usageError(
-      `${fixedKeys.join(', ')} cannot change in a live job; these can: ${LIVE_FIELDS.join(', ')}, and credentials`,
-    );
-  }
+  const { name } = before;
+  throwIfErrors(
+    overridden
+      .filter((key) => !LIVE_KEYS.includes(key) && !NEXT_RUN_KEYS.includes(key))
+      .map((key) => {
+        const reason = `cannot change in a live job; write its settings to a file with ${commandLine(`show ${name} > CFG`)}, edit that, and run ${commandLine('submit --replace CFG')}`;
+        return new KeyError(key, reason, `${key} ${reason}`);
+      }),
+  );
   if (isRecurring(before) && !isRecurring(settings))
-    throw usageError('without its schedule, the job would end; use finish or cancel');
+    throw usageError(
+      `without its schedule, the job would end; use ${commandLine(`finish ${name}`)} or ${commandLine(`cancel ${name}`)}`,
+    );
+  const firstSourceAddress =
+    before.firstSourceAddress ?? (hasAnotherAddress(before, settings) ? serverAddressOf(before.source) : undefined);
+  return { settings: withHistoryOf(context, latest, { ...settings, firstSourceAddress }), overridden };
+}
+
+function hasAnotherAddress(before: JobSettings, after: JobSettings): boolean {
+  return storeKey(before.source) !== storeKey(after.source);
+}
+
+/** Returns the new settings of a job with what its earlier runs depend on. It throws if they would lose sight of copies. */
+export function withHistoryOf(context: Context, latest: Run, settings: JobSettings): JobSettings {
+  const before = latest.job.settings;
+  if (before.pack === 'tar' && settings.pack !== 'tar' && latest.number > 0)
+    throw new KeyError(
+      'pack',
+      'pack must stay tar, since files of the job may lie in packs; packBelow=1 packs no more of them',
+    );
 
   // An outcome names its folder by destination index. So the folders that a run has probed keep their positions, and
   // new folders come after them.
   const probedCount = (latest.profiles ?? latest.previousStores)?.destinations.length ?? 0;
   const probedOverflow = before.destOverflowPrefix.slice(0, Math.max(0, probedCount - 1));
   if (settings.destOverflowPrefix.length === 0 && probedOverflow.length > 0) {
-    throw usageError(
+    throw new KeyError(
+      'destOverflowPrefix',
       `destOverflowPrefix cannot be emptied, since files of the job may lie in ${probedOverflow.join(', ')}`,
     );
   }
@@ -57,7 +107,7 @@ export function updatedSettings(context: Context, latest: Run, overrides: Overri
 }
 
 /** Returns the overrides that name a live key. */
-export function liveOverrides(overrides: Overrides): Overrides {
+export function liveOverrides(overrides: readonly string[]): readonly string[] {
   const liveKeys = new Set(LIVE_KEYS.map((key) => key.toLowerCase()));
   return overrides.filter((override) => {
     const [key = ''] = override.split('=');

@@ -7,12 +7,13 @@ import { escapeLine } from '../../model/escape.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { bytesOf, ROOT } from '../../model/relative-path.ts';
 import { FerryError } from '../../model/ferry-error.ts';
-import { priorityRankOf, type Job } from '../../model/job.ts';
-import { ABORT_MESSAGES, causeOf, currentResultOf, isActive, jobStateOf, phaseOf, type Run } from '../../model/run.ts';
+import { type Job } from '../../model/job.ts';
+import { ABORT_MESSAGES, causeOf, currentResultOf, jobStateOf, phaseOf, type Run } from '../../model/run.ts';
 import { missingDaemonsText } from '../../output/commands/job-messages.ts';
 import { nextRunText } from '../../output/status/run-text.ts';
 import type { JobStatus } from '../../output/status/status-json.ts';
 import type { LedgerContext } from '../context.ts';
+import { describeFailure, remedyFor } from '../results/remedies.ts';
 import { readMissingRoles } from '../status/daemon-status.ts';
 import { jobStatuses } from '../status/status.ts';
 import { latestRunOf } from './lookup.ts';
@@ -40,6 +41,8 @@ export interface RunSummary {
   readonly run: Run;
   /** The cause of the first failed file, if the run failed and has one. */
   readonly firstFailure: string | undefined;
+  /** It is false if that file needs something other than `retry`. */
+  readonly isRetryOfUse: boolean;
   readonly failedTasksDirectory: string;
 }
 
@@ -99,12 +102,14 @@ export async function waitForRun(
 
 export async function summaryOfRun({ home, ledger }: LedgerContext, run: Run): Promise<RunSummary> {
   let firstFailure: string | undefined;
+  let isRetryOfUse = true;
   if (currentResultOf(run).state !== 'succeed') {
     const task = await ledger.outcomes.tasksOf(run.id, 'failed').next();
     const [failure] = task.done ? [] : failuresOf(task.value);
     firstFailure = failure && namedCauseOf(failure.entry, failure.outcome);
+    isRetryOfUse = failure === undefined || remedyFor(describeFailure(failure.outcome), run).endsWithRetry;
   }
-  return { run, firstFailure, failedTasksDirectory: home.failedTasksDirectory(run.settings.name) };
+  return { run, firstFailure, isRetryOfUse, failedTasksDirectory: home.failedTasksDirectory(run.settings.name) };
 }
 
 /** Most causes name their file. */
@@ -134,7 +139,7 @@ function isAwaitingReplacement(run: Run): boolean {
 
 async function blockedReasonOf(
   { home, ledger }: LedgerContext,
-  { run, limitBytesPerSecond }: JobStatus,
+  { run, limitBytesPerSecond, waitingFor }: JobStatus,
 ): Promise<string | undefined> {
   const nowMs = Date.now();
   const missingRoles = await readMissingRoles(ledger);
@@ -145,12 +150,7 @@ async function blockedReasonOf(
   if (phase === 'paused' || run.job.scheduleState.hold !== undefined) return `waits, since ${causeOf(run, nowMs)}`;
   if (run.state !== 'running')
     return run.job.scheduleState.triggers.length > 0 ? undefined : `waits for its run at ${nextRunText(run)}`;
-  if (!run.admitted) {
-    const { maxRunningJobs } = home.system.settings;
-    const isAhead = (other: Run): boolean =>
-      other.id !== run.id && isActive(other, nowMs) && priorityRankOf(other.settings) <= priorityRankOf(run.settings);
-    const runsAhead = (await ledger.runs.unfinished()).filter(isAhead);
-    if (runsAhead.length >= maxRunningJobs) return `waits for another job to end (maxRunningJobs=${maxRunningJobs})`;
-  }
+  if (waitingFor === 'slot')
+    return `waits for another job to end (maxRunningJobs=${home.system.settings.maxRunningJobs})`;
   return limitBytesPerSecond === 0 ? 'is held by a limit of 0 in jobNetFlowLimiter' : undefined;
 }

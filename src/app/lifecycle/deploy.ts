@@ -2,6 +2,7 @@
 
 import { availableParallelism, totalmem } from 'node:os';
 import { readHosts } from '../../config/hosts.ts';
+import { commandLine } from '../../model/command-line.ts';
 import { MIB } from '../../model/units.ts';
 import type { PoolStatus } from '../../output/status/json-types.ts';
 import { statvfs } from '../../system/statvfs.ts';
@@ -41,7 +42,7 @@ export async function deployFleet(
   const hosts = await readHosts(context.home);
   if (hosts[0]?.isLocal === false)
     context.warn(
-      `the master is ${hosts[0].name}, so the logs are there; deploy again to send it an edit of the limits`,
+      `the master is ${hosts[0].name}, so the logs are there; ${commandLine('deploy')} sends it an edit of the limits`,
     );
   return onOtherHosts(hosts, async (host) => {
     const output = await deployOn(context, host);

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readHosts, type Host } from '../../config/hosts.ts';
 import { dashboardAddressOf } from '../../config/system-file.ts';
 import { Processes } from '../../ledger/sqlite/processes.ts';
+import { commandLine } from '../../model/command-line.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import type { Address } from '../../model/location.ts';
 import { ROLES, type Role } from '../../model/member.ts';
@@ -50,7 +51,7 @@ export async function startInForeground(
 
   const children = started.flatMap(({ child }) => child ?? []);
   if (children.length === 0)
-    throw new FerryError('refused', 'nothing was left to start in the foreground; stop the daemons first');
+    throw new FerryError('refused', `the daemons are running already; stop them first with ${commandLine('stop')}`);
   await Promise.race([interrupted, ...children.map(waitForExit)]);
   const ownDaemons = processes.living().filter((record) => children.some((child) => child.pid === record.pid));
   await stopDaemons(context, processes, ownDaemons);

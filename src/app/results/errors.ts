@@ -3,37 +3,23 @@
 import { failuresOf, outstandingFailuresOf } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { escapeLine } from '../../model/escape.ts';
-import type { ErrorKind } from '../../model/ferry-error.ts';
 import { sourcePrefixOf } from '../../model/job.ts';
 import type { Outcome } from '../../model/outcome.ts';
 import { Prefix } from '../../model/relative-path.ts';
-import { isOutstanding, type Run } from '../../model/run.ts';
+import { asksAboutStaleFiles, failureOf, isOutstanding, type Run } from '../../model/run.ts';
 import type { LedgerContext } from '../context.ts';
 import { chosenRunOf } from '../jobs/lookup.ts';
+import { describeFailure, remedyFor } from './remedies.ts';
 
 /** Past this many groups, further causes are grouped by their kind alone, which keeps memory flat. */
 const MAX_GROUPS = 100;
 const MAX_EXAMPLES = 3;
 
-const DEFAULT_REMEDY = 'look at the disk, the mount or the server; the error may have passed';
-const REMEDIES: Partial<Record<ErrorKind, string>> = {
-  'not-found': 'check how the name is spelled at each end, and the character set of a mount',
-  denied: "give the daemons' user access, or give other credentials in srcAccessKey or destAccessKey",
-  conflict: 'move aside what has the name at the destination; onSourceDelete=trash does so with a stale copy',
-  'invalid-name': 'rename it at the source, or copy it to another file system',
-  changed: 'wait until nothing writes to it; minAge leaves such files for a later run',
-  corrupt: 'check the disks and the network of the end that the cause names',
-  missing: 'copy it again with an import job',
-  different: 'copy it again with an import job',
-  manifest:
-    'put back what the first copy left, or copy it again from its first source; srcManifest=ignore copies the source as it lies',
-  claimed: 'do as the cause says',
-  unsupported: 'do as the cause says',
-};
-
 export interface FailureGroup {
   readonly cause: string;
   readonly remedy: string;
+  /** After the remedy, `retry` can copy these files. Otherwise the remedy has the command to go on with. */
+  readonly needsRetry: boolean;
   count: number;
   readonly examples: string[];
 }
@@ -57,20 +43,23 @@ export async function readErrors({ ledger }: LedgerContext, nameOrId: string, ru
   const runs = isWholeJob
     ? (await ledger.runs.ofJob(chosen.job.id)).filter((run) => isOutstanding(run) || run.state === 'running')
     : [chosen];
-  const groups = await groupFailures(ledger, runs, isWholeJob ? outstandingFailuresOf : failuresOf);
-  const abortedRuns = runs.filter((run) => run.failure !== undefined);
+  const groups = await groupFailures(ledger, chosen, runs, isWholeJob ? outstandingFailuresOf : failuresOf);
+  const causeOf = (run: Run | undefined): string | null =>
+    (run && (run.failure !== undefined || asksAboutStaleFiles(run)) && failureOf(run)) || null;
+  const abortedRuns = runs.filter((run) => causeOf(run) !== null);
   return {
     job: chosen.settings.name,
     run: chosen.number,
-    cause: (abortedRuns.find((run) => run.id === chosen.id) ?? abortedRuns[0])?.failure ?? null,
+    cause: causeOf(abortedRuns.find((run) => run.id === chosen.id) ?? abortedRuns[0]),
     failed: groups.reduce((sum, { count }) => sum + count, 0),
     groups,
-    runs: runs.map((run) => ({ run: run.number, cause: run.failure ?? null })),
+    runs: runs.map((run) => ({ run: run.number, cause: causeOf(run) })),
   };
 }
 
 async function groupFailures(
   ledger: Ledger,
+  chosen: Run,
   runs: readonly Run[],
   failuresIn: typeof failuresOf,
 ): Promise<FailureGroup[]> {
@@ -79,7 +68,7 @@ async function groupFailures(
     const mayHaveUnfinishedTasks = run.state === 'running' || run.failure !== undefined;
     for await (const task of ledger.outcomes.tasksOf(run.id, mayHaveUnfinishedTasks ? undefined : 'failed')) {
       for (const { entry, outcome } of failuresIn(task)) {
-        const group = groupFor(groups, outcome);
+        const group = groupFor(groups, outcome, chosen);
         group.count += 1;
         if (group.examples.length < MAX_EXAMPLES)
           group.examples.push(escapeLine(new Prefix(sourcePrefixOf(run.settings, entry)).resolve(entry.path)));
@@ -90,12 +79,16 @@ async function groupFailures(
 }
 
 /** Causes that differ only in their paths or numbers share a group. */
-function groupFor(groups: Map<string, FailureGroup>, outcome: Outcome): FailureGroup {
-  const [kind, summary] = outcome.details?.errorSummary ?? ['io', outcome.reason];
+function groupFor(groups: Map<string, FailureGroup>, outcome: Outcome, chosen: Run): FailureGroup {
+  const { kind, summary, side } = describeFailure(outcome);
   const pattern = summary.replace(/"[^"]*"|\/\S+|\w+:[\da-f]+|\d+/g, '');
   const key = groups.has(pattern) || groups.size < MAX_GROUPS ? pattern : kind;
   const cause = key === pattern ? summary : `other causes of the kind ${kind}`;
-  const group = groups.get(key) ?? { cause, remedy: REMEDIES[kind] ?? DEFAULT_REMEDY, count: 0, examples: [] };
-  groups.set(key, group);
+  let group = groups.get(key);
+  if (group === undefined) {
+    const { text, endsWithRetry } = remedyFor({ kind, summary: cause, side }, chosen);
+    group = { cause, remedy: text, needsRetry: endsWithRetry, count: 0, examples: [] };
+    groups.set(key, group);
+  }
   return group;
 }

@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Home } from '../../config/home.ts';
 import type { Run } from '../../model/run.ts';
-import { SUMMARY } from '../../output/reports/names.ts';
+import { SIGN_OFF, SUMMARY } from '../../output/reports/names.ts';
 
 /** The fields of `summary.json` that say which job the report is of, and which files it has. */
 interface ReportIndex {
@@ -30,6 +30,6 @@ export async function findReportFile(
   const folder = join(home.reportsDirectory(latest.settings.name), report);
   const summary = await readFile(join(folder, SUMMARY), 'utf8').catch(() => '{}');
   const { jobId, lists = [] } = JSON.parse(summary) as ReportIndex;
-  const isInReport = file === SUMMARY || lists.some((list) => list.file === file);
+  const isInReport = file === SUMMARY || file === SIGN_OFF || lists.some((list) => list.file === file);
   return jobId === latest.job.id && isInReport ? join(folder, file) : undefined;
 }

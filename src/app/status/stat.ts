@@ -1,12 +1,12 @@
 import type { Status } from '../../output/status/status-json.ts';
 import { readHostsOrWarn, type LedgerContext } from '../context.ts';
-import { latestRunOf } from '../jobs/lookup.ts';
+import { jobsFor, latestRunOf } from '../jobs/lookup.ts';
 import { poolStatuses } from './pools.ts';
 import { readStatus } from './status.ts';
 
 export interface StatOptions {
-  /** A job's name or id. Without it, the status covers all jobs. */
-  readonly job: string | undefined;
+  /** Names, ids or wildcards. Without any, the status covers all jobs. */
+  readonly jobs: readonly string[];
   /** Reading the state of each pool costs a process. */
   readonly includesPools: boolean;
 }
@@ -17,8 +17,9 @@ export async function openStatus(context: LedgerContext, options: StatOptions): 
   const system = home.system.settings;
   const hosts = await readHostsOrWarn(context);
   return async () => {
-    const onlyRun = options.job === undefined ? undefined : await latestRunOf(ledger, options.job);
+    const jobs = options.jobs.length === 0 ? undefined : await jobsFor(context, 'show', options.jobs);
+    const onlyRuns = jobs && (await Promise.all(jobs.map((job) => latestRunOf(ledger, job))));
     const pools = options.includesPools ? await poolStatuses(ledger, system) : [];
-    return readStatus(ledger, { home, system, hosts, pools }, onlyRun);
+    return readStatus(ledger, { home, system, hosts, pools }, onlyRuns);
   };
 }

@@ -3,8 +3,10 @@ import { readHosts } from '../../config/hosts.ts';
 import type { SystemSettings } from '../../config/system-file.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Limits } from '../../limits/windows.ts';
+import type { Entry } from '../../model/entry.ts';
+import { escapeBytes } from '../../model/escape.ts';
 import type { Role } from '../../model/member.ts';
-import type { Run } from '../../model/run.ts';
+import { asksAboutStaleFiles, isActive, type Run } from '../../model/run.ts';
 import type { JobStatus, Status } from '../../output/status/status-json.ts';
 import { readMissingRoles } from './daemon-status.ts';
 import { limitsInForce } from './limits.ts';
@@ -60,10 +62,28 @@ export class StatusMonitor {
     return limitsInForce(this.#source.ledger, this.#source.system.settings);
   }
 
-  /** Returns the rate of all jobs together. */
-  async bytesPerSecond(): Promise<number> {
+  /** Returns the rate of all jobs together, and the `maxBandwidth` of each job that is at work and has one. */
+  async rates(): Promise<{ bytesPerSecond: number; maxBandwidths: Record<string, number> }> {
     const runs = await this.#source.ledger.runs.unfinished();
-    return runs.reduce((sum, run) => sum + run.bytesPerSecond, 0);
+    const limited = runs.filter((run) => isActive(run, Date.now()) && run.settings.maxBandwidth !== undefined);
+    return {
+      bytesPerSecond: runs.reduce((sum, run) => sum + run.bytesPerSecond, 0),
+      maxBandwidths: Object.fromEntries(
+        limited.map(({ settings }) => [settings.name, settings.maxBandwidth as number]),
+      ),
+    };
+  }
+
+  /** Yields the escaped paths of a run's held deletions, or else of the stale files that it asks about. */
+  async *undecidedDeletions(run: Run): AsyncGenerator<string[]> {
+    const { outcomes, passes } = this.#source.ledger;
+    const pathsOf = (entries: readonly Entry[]): string[] => entries.map(({ path }) => escapeBytes(path));
+    if (run.state === 'running' && run.pass.trash.hold !== undefined) {
+      for await (const entries of outcomes.heldDeletions(run.id)) yield pathsOf(entries);
+    } else if (asksAboutStaleFiles(run)) {
+      for await (const findings of passes.findingsOf(run.id))
+        yield pathsOf(findings.filter(({ kind, details }) => kind !== 'directory' && details?.finding === 'stale'));
+    }
   }
 
   async #readPoolsAndHosts(): Promise<PoolsAndHosts> {

@@ -5,10 +5,11 @@ import type { Host } from '../../config/hosts.ts';
 import type { SystemSettings } from '../../config/system-file.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { DEVICE_POLICY, rateInForce } from '../../limits/windows.ts';
+import { priorityRankOf } from '../../model/job.ts';
 import { missingRoles, workersAmong, type Member } from '../../model/member.ts';
-import { phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
-import type { PoolStatus } from '../../output/status/json-types.ts';
-import { warningsOf } from '../../output/status/run-text.ts';
+import { isActive, isOutsideWindow, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
+import { type PoolStatus, type WaitingFor } from '../../output/status/json-types.ts';
+import { nextRunMs, warningsOf } from '../../output/status/run-text.ts';
 import type { JobStatus, Status } from '../../output/status/status-json.ts';
 import { clockWarnings, daemonStatuses } from './daemon-status.ts';
 import { fullDiskCause } from './home-space.ts';
@@ -22,8 +23,8 @@ export interface StatusInputs {
   readonly pools: readonly PoolStatus[];
 }
 
-/** Covers all jobs, or only the job of `onlyRun`. */
-export async function readStatus(ledger: Ledger, inputs: StatusInputs, onlyRun?: Run): Promise<Status> {
+/** Covers all jobs, or only those of `onlyRuns`. */
+export async function readStatus(ledger: Ledger, inputs: StatusInputs, onlyRuns?: readonly Run[]): Promise<Status> {
   const { system, hosts, pools } = inputs;
   const latestRuns = await ledger.runs.latest();
   const members = await ledger.members.all();
@@ -34,7 +35,7 @@ export async function readStatus(ledger: Ledger, inputs: StatusInputs, onlyRun?:
     pools,
     isShared: ledger.isShared,
     daemons: daemonStatuses(members, hosts),
-    jobs: await jobStatuses(ledger, inputs, onlyRun === undefined ? latestRuns : [onlyRun]),
+    jobs: await jobStatuses(ledger, inputs, onlyRuns ?? latestRuns),
     warnings: [
       ...Array.from(unknownNames, (name) => `jobNetFlowLimiter names ${name}, which is no job`),
       ...clockWarnings(members),
@@ -52,6 +53,10 @@ export async function jobStatuses(
   const limits = await limitsInForce(ledger, system);
   const workers = workersAmong(members);
   const areAllDaemonsUp = missingRoles(members).length === 0;
+  const measuresRates = missingRoles(members).every((role) => role === 'master');
+  const unfinished = runs.some(({ state, admitted }) => state === 'running' && !admitted)
+    ? await ledger.runs.unfinished()
+    : [];
   const jobs: JobStatus[] = [];
   for (const stored of runs) {
     const isInterrupted = diskOutage !== undefined && stored.state === 'running';
@@ -60,14 +65,26 @@ export async function jobStatuses(
     const limitBytesPerSecond = rateInForce(limits, run.settings, Date.now());
     jobs.push({
       // The tracker measures the rate. When it stops, its last measurement stays in the ledger and is stale.
-      run: areAllDaemonsUp ? run : { ...run, bytesPerSecond: 0 },
+      run: measuresRates ? run : { ...run, bytesPerSecond: 0 },
       runningTasks: claimed.filter((task) => workers.some(({ name }) => name === task.worker)),
       limitBytesPerSecond,
       waitsFor: areAllDaemonsUp ? bottleneckOf(run, limitBytesPerSecond, claimed.length) : undefined,
+      waitingFor: waitingFor(run, unfinished, system),
       warnings: [...warningsOf(run), ...workerOutageWarnings(workers, run)],
     });
   }
   return jobs;
+}
+
+function waitingFor(run: Run, unfinished: readonly Run[], { maxRunningJobs }: SystemSettings): WaitingFor | undefined {
+  const nowMs = Date.now();
+  const { hold, triggers } = run.job.scheduleState;
+  if (hold !== undefined || run.job.lifecycle !== 'live') return undefined;
+  if (run.state !== 'running') return triggers.length === 0 && nextRunMs(run) !== undefined ? 'schedule' : undefined;
+  if (isOutsideWindow(run, nowMs)) return 'window';
+  const isAhead = (other: Run): boolean =>
+    other.id !== run.id && isActive(other, nowMs) && priorityRankOf(other.settings) <= priorityRankOf(run.settings);
+  return !run.admitted && unfinished.filter(isAhead).length >= maxRunningJobs ? 'slot' : undefined;
 }
 
 /** With a single worker, its outage is the run's cause and needs no warning. */

@@ -1,17 +1,10 @@
 // The commands that steer jobs: pause, resume, cancel, trigger, finish and update.
 
-import {
-  acceptAndResumeJob,
-  cancelJob,
-  finishJob,
-  pauseJob,
-  resumeJob,
-  triggerJob,
-  type Acceptance,
-} from '../../app/jobs/control.ts';
+import { acceptAndResumeJob, cancelJob, finishJob, pauseJob, resumeJob, triggerJob } from '../../app/jobs/control.ts';
 import { requireOverrides, updateJob } from '../../app/jobs/update.ts';
+import { hasWildcard } from '../../config/selection/patterns.ts';
 import { usageError } from '../../model/ferry-error.ts';
-import { controlMessages, updateMessages } from '../../output/commands/job-messages.ts';
+import { acceptanceLine, controlMessages, updateMessages } from '../../output/commands/job-messages.ts';
 import { forEachJob, type BulkOptions } from '../bulk.ts';
 import { overridesOf, type OverrideOptions } from '../invocation.ts';
 import { print, type ExitCode } from '../output.ts';
@@ -21,9 +14,11 @@ export function pause(jobs: readonly string[], options: BulkOptions): Promise<Ex
 }
 
 export function resume(jobs: readonly string[], options: BulkOptions & { accept?: boolean }): Promise<ExitCode> {
-  if (options.accept && options.all) throw usageError("--accept is for what one job's cause names, so name each job");
+  if (options.accept && (options.all || jobs.some(hasWildcard)))
+    throw usageError("--accept is for what one job's cause names, so name each job");
   return forEachJob('resume', jobs, options, async (context, job) => {
-    if (options.accept) return controlMessages(await acceptAndResumeJob(context, job, printAcceptance));
+    if (options.accept)
+      return controlMessages(await acceptAndResumeJob(context, job, (acceptance) => print(acceptanceLine(acceptance))));
     return controlMessages(await resumeJob(context, job));
   });
 }
@@ -49,13 +44,4 @@ export function update(jobs: readonly string[], options: BulkOptions & OverrideO
   const overrides = overridesOf(options);
   requireOverrides(overrides);
   return forEachJob('update', jobs, options, (context, job) => updateJob(context, job, overrides).then(updateMessages));
-}
-
-function printAcceptance(acceptance: Acceptance): void {
-  if ('cause' in acceptance) {
-    // The last clause of a cause is advice, which the operator has just followed.
-    print(`accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`);
-  } else {
-    print(`dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`);
-  }
 }

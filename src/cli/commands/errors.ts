@@ -1,6 +1,6 @@
 import { readErrors, type ErrorsJson, type FailureGroup } from '../../app/results/errors.ts';
+import { commandLine } from '../../model/command-line.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
-import { commandLine } from '../../output/commands/command-line.ts';
 import { withConsoleLedger } from '../invocation.ts';
 import { EXIT, print, printJson, type ExitCode } from '../output.ts';
 
@@ -22,7 +22,7 @@ function errorLines({ job, run, failed, groups, runs }: ErrorsJson, runOption: s
       .map((each) => `${hasOtherRuns ? `Run ${each.run}` : 'The run'} itself failed: ${each.cause}`),
     ...groups.flatMap(groupLines),
   ];
-  if (groups.length > 0 || hasOtherRuns)
+  if (groups.some(({ needsRetry }) => needsRetry) || (groups.length === 0 && hasOtherRuns))
     lines.push(
       '',
       `Then: ${commandLine(runOption === undefined ? `retry ${job}` : `retry ${job} --run ${runOption}`)}`,

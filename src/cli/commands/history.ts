@@ -4,9 +4,21 @@ import { formatLocalTime } from '../../model/time.ts';
 import { formatBytes, formatDuration, formatNumber } from '../../model/units.ts';
 import { historyJson } from '../../output/commands/history-json.ts';
 import { withConsoleLedger } from '../invocation.ts';
-import { EXIT, print, printJson, type ExitCode } from '../output.ts';
+import { EXIT, print, printJson, printTable, type ExitCode } from '../output.ts';
 
-const HEADER = ['Run', 'Started', 'Took', 'State', 'Transferred', 'Skipped', 'Failed', 'Filtered', 'Bytes', 'Note'];
+const HEADER = [
+  'Run',
+  'Planned',
+  'Started',
+  'Took',
+  'State',
+  'Transferred',
+  'Skipped',
+  'Failed',
+  'Filtered',
+  'Bytes',
+  'Note',
+];
 
 export async function history(job: string, options: { run?: string; json?: boolean }): Promise<ExitCode> {
   const runs = await withConsoleLedger((context) => readHistory(context, job, options.run));
@@ -19,6 +31,7 @@ export async function history(job: string, options: { run?: string; json?: boole
 function rowOf(run: Run): string[] {
   return [
     String(run.number),
+    formatLocalTime(run.plannedMs),
     formatLocalTime(run.startedMs),
     formatDuration(((run.endedMs ?? Date.now()) - run.startedMs) / 1000),
     run.state ?? '',
@@ -29,12 +42,4 @@ function rowOf(run: Run): string[] {
     formatBytes(run.bytes.transferred),
     [run.isTriggered && 'triggered', failureOf(run)].filter(Boolean).join('; '),
   ];
-}
-
-function printTable(rows: readonly (readonly string[])[]): void {
-  const widths = HEADER.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0));
-  for (const row of rows) {
-    const cells = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
-    print(cells.join('  ').trimEnd());
-  }
 }

@@ -3,24 +3,30 @@
 import { loadValidContext, withLedger } from '../../app/context.ts';
 import { cleanJob } from '../../app/jobs/clean.ts';
 import { readJobFiles } from '../../app/jobs/job-files.ts';
-import { retryableJobIds, retryJob, warnIfRetriesWait } from '../../app/jobs/retry.ts';
-import { defaultJobFile, submitJob } from '../../app/jobs/submit.ts';
+import { jobsFor } from '../../app/jobs/lookup.ts';
+import { retryJob, warnIfRetriesWait } from '../../app/jobs/retry.ts';
+import { defaultJobFile, replaceJob, submitJob } from '../../app/jobs/submit.ts';
+import { hasWildcard } from '../../config/selection/patterns.ts';
+import { commandLine } from '../../model/command-line.ts';
 import { usageError } from '../../model/ferry-error.ts';
-import { retryMessages, submitMessages, successLine } from '../../output/commands/job-messages.ts';
+import { cleanMessages, retryMessages, submitMessages } from '../../output/commands/job-messages.ts';
 import { forEachJob, type BulkOptions } from '../bulk.ts';
 import { consoleInvocation, overridesOf, withConsoleLedger, type OverrideOptions } from '../invocation.ts';
 import { forEachItem, print, printMessages, type ExitCode } from '../output.ts';
 
 export async function submit(
   paths: readonly string[],
-  options: OverrideOptions & { hold?: boolean },
+  options: OverrideOptions & { hold?: boolean; replace?: boolean },
 ): Promise<ExitCode> {
   const context = await loadValidContext(consoleInvocation());
   const files = paths.length > 0 ? paths.map((path) => ({ path })) : [defaultJobFile(context)];
   const jobs = await readJobFiles(context, files, overridesOf(options));
+  const isHeld = options.hold ?? false;
   return withLedger(context, (opened) =>
     forEachItem(jobs, async (settings) => {
-      const result = await submitJob(opened, settings, options.hold ?? false);
+      const result = await (options.replace
+        ? replaceJob(opened, settings, isHeld, confirmClean)
+        : submitJob(opened, settings, isHeld));
       // Missing daemons are named once, after the last job.
       return printMessages(submitMessages(settings === jobs.at(-1) ? result : { ...result, missingRoles: [] }));
     }),
@@ -28,16 +34,20 @@ export async function submit(
 }
 
 export async function retry(
-  job: string | undefined,
+  namedJobs: readonly string[],
   options: OverrideOptions & { run?: string; as?: string },
 ): Promise<ExitCode> {
   const overrides = overridesOf(options);
-  if (job === undefined && (options.run ?? options.as) !== undefined) throw usageError('--run and --as need a job');
+  const [job = 'JOB'] = namedJobs;
+  if ((namedJobs.length !== 1 || hasWildcard(job)) && (options.run ?? options.as) !== undefined)
+    throw usageError('--run and --as need a job, and only one');
   if (options.as === undefined && overrides.length > 0)
-    throw usageError('--set needs --as; to change the job itself, use update');
+    throw usageError(
+      `--set needs --as; to change the job itself, first run ${commandLine(`update ${job} --set KEY=VALUE`)}`,
+    );
   const child = options.as === undefined ? undefined : { name: options.as, overrides };
   return withConsoleLedger(async (context) => {
-    const jobs = job === undefined ? await retryableJobIds(context) : [job];
+    const jobs = await jobsFor(context, 'retry', namedJobs.length === 0 ? undefined : namedJobs);
     if (jobs.length === 0) print('there is no job to retry');
     const code = await forEachItem(jobs, async (each) =>
       printMessages(retryMessages(await retryJob(context, each, { runNumber: options.run, child }))),
@@ -48,10 +58,7 @@ export async function retry(
 }
 
 export function clean(jobs: readonly string[], options: BulkOptions): Promise<ExitCode> {
-  return forEachJob('clean', jobs, options, async (context, job) => {
-    const { name } = await cleanJob(context, job, confirmClean);
-    return { output: [successLine('clean', name)], warnings: [], errors: [] };
-  });
+  return forEachJob('clean', jobs, options, (context, job) => cleanJob(context, job, confirmClean).then(cleanMessages));
 }
 
 /** Only an operator at a terminal is asked. */

@@ -16,12 +16,12 @@ interface Options {
   readonly watch?: boolean;
 }
 
-export function stat(job: string | undefined, { json = false, watch = false }: Options): Promise<ExitCode> {
+export function stat(jobs: readonly string[], { json = false, watch = false }: Options): Promise<ExitCode> {
   return withConsoleLedger(async (context) => {
-    const readStatus = await openStatus(context, { job, includesPools: json || !watch });
+    const readStatus = await openStatus(context, { jobs, includesPools: json || !watch });
     if (watch) {
       await warnOfMissingDaemons(context);
-      await watchStatus(readStatus, { isJson: json, endsWithJob: job !== undefined });
+      await watchStatus(readStatus, { isJson: json, endsWithJob: jobs.length > 0 });
     } else if (json) {
       printJson(statusJson(await readStatus()));
     } else {
@@ -33,7 +33,7 @@ export function stat(job: string | undefined, { json = false, watch = false }: O
   });
 }
 
-/** Goes on until Ctrl-C, until standard output is closed, or until the job that was named has ended. */
+/** Goes on until Ctrl-C, until standard output is closed, or until the jobs that were named have ended. */
 async function watchStatus(
   readStatus: () => Promise<Status>,
   { isJson, endsWithJob }: { isJson: boolean; endsWithJob: boolean },

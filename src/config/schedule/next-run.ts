@@ -28,18 +28,26 @@ export interface DueRun extends RunTiming {
 }
 
 /** Returns the run that should begin, if there is one. The job must have no run in progress. */
-export function dueRun(settings: JobSettings, state: ScheduleState, nowMs: number): DueRun | undefined {
+export function dueRun(settings: JobSettings, before: ScheduleState, nowMs: number): DueRun | undefined {
+  const { isCatchUpNext: isCatchUp, ...state } = before;
   if (state.hold !== undefined) return undefined;
   const isFirst = !state.hasScanned;
   const [trigger, ...triggers] = state.triggers;
   if (trigger !== undefined)
-    return { ...trigger, isFirst, isTriggered: true, ...trigger.replaces, scheduleState: { ...state, triggers } };
+    return {
+      ...trigger,
+      isFirst,
+      isTriggered: true,
+      isCatchUp: trigger.isCatchUp || isCatchUp,
+      ...trigger.replaces,
+      scheduleState: { ...state, triggers },
+    };
 
   const startMs = nextStartMs(settings, state);
   if (startMs === undefined || startMs > nowMs) return undefined;
   const plannedMs = settings.schedule === undefined && state.countedRuns > 0 ? nowMs : startMs;
   const counted = { ...state, countedRuns: state.countedRuns + 1, lastPlannedMs: plannedMs };
-  return { plannedMs, isFirst, isLast: false, isTriggered: false, scheduleState: counted };
+  return { plannedMs, isFirst, isLast: false, isTriggered: false, isCatchUp, scheduleState: counted };
 }
 
 /** The next `count` starts, assuming that each run takes no time. */

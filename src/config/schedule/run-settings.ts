@@ -52,13 +52,14 @@ export function settingsForRun(settings: JobSettings, { plannedMs, isFirst, isLa
   };
 }
 
-/** Applies an `update` of the job to a run's settings. The run keeps its filters, `srcPrefix` and `destPrefix`. */
+/** Applies an `update` of the job to a run's settings. The run keeps `srcPrefix`, `destPrefix` and the `NEXT_RUN_KEYS`. */
 export function withLiveFields(run: JobSettings, job: JobSettings, plannedMs: number): JobSettings {
   const updated = settingsForRun(job, { plannedMs, isFirst: false, isLast: false });
   return {
     ...run,
     ...Object.fromEntries(LIVE_FIELDS.map((field) => [field, updated[field]])),
     source: { ...updated.source, prefix: run.source.prefix },
+    firstSourceAddress: job.firstSourceAddress,
     destination: { ...updated.destination, prefix: run.destination.prefix },
   };
 }

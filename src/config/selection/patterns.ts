@@ -40,6 +40,19 @@ function fullMatcher(pattern: string): Matcher {
   return searchMatcher(`^(?:${pattern})$`);
 }
 
+export function hasWildcard(text: string): boolean {
+  return /[*?[]/.test(text);
+}
+
+/** The matcher takes a whole path. `*` stays within one name, and `**` stands for any number of folders. */
+export function pathMatcher(wildcard: string): Matcher {
+  const parts = wildcard.split(/(\*\*+\/?)/).map((part, index) => {
+    if (index % 2 === 0) return wildcardToRegex(part);
+    return part.endsWith('/') ? '(?:.*/)?' : '.*';
+  });
+  return fullMatcher(parts.join(''));
+}
+
 function wildcardToRegex(wildcard: string): string {
   return wildcard.replace(/\*+|\?|\[[!^]?[^\]/]+\]|[\\^$.+(){}[\]|]/g, (token) => {
     if (token.startsWith('*')) return '[^/]*';

@@ -20,6 +20,11 @@ interface Rule {
   readonly passes: (path: string, entry: Entry) => boolean;
 }
 
+/** The paths that `filesFrom` or `srcFile` names. */
+export interface NamedPaths {
+  admits(entry: Entry): boolean;
+}
+
 export const IMPORT_SINCE = 'importSince';
 export const MIN_AGE = 'minAge';
 
@@ -31,10 +36,14 @@ export class Selector {
   readonly #rules: Rule[] = [];
   readonly #excludedSubtrees: Matcher[] = [];
   readonly #directories: DirectoryMatcher | undefined;
+  readonly #named: NamedPaths | undefined;
 
   /** The macros in `settings` must already be expanded. */
-  constructor(settings: JobSettings, clock: Clock) {
-    const { fileFilter, pathFilter, filterType } = settings.filters;
+  constructor(settings: JobSettings, clock: Clock, named?: NamedPaths) {
+    const { fileFilter, pathFilter, filterType, filesFrom } = settings.filters;
+    this.#named = named;
+    if (named !== undefined)
+      this.#add(filesFrom === undefined ? 'srcFile' : 'filesFrom', (_, entry) => named.admits(entry));
     this.#addRegexes(settings);
     if (fileFilter !== undefined) {
       const matches = nameMatcher(fileFilter, filterType);
@@ -45,6 +54,7 @@ export class Selector {
       this.#add('pathFilter', (path) => directories.admits(path.slice(0, Math.max(0, path.lastIndexOf('/')))));
       this.#directories = directories;
     }
+    this.#addSizes(settings);
     this.#addTimes(settings, clock);
   }
 
@@ -57,6 +67,7 @@ export class Selector {
 
   /** Whether the scan must list this directory. */
   shouldList(directory: Entry): boolean {
+    if (this.#named?.admits(directory) === false) return false;
     const path = textOf(directory.path);
     if (this.#excludedSubtrees.some((excludes) => excludes(`${path}/`))) return false;
     return this.#directories?.mayLeadToMatch(path) ?? true;
@@ -83,6 +94,14 @@ export class Selector {
     }
     const includes = filters.includeRegex.map(searchMatcher).map(underAnyPrefix);
     if (includes.length > 0) this.#add('includeRegex', (path) => includes.some((finds) => finds(path)));
+  }
+
+  /** Only a file has a size. */
+  #addSizes({ filters: { minSize, maxSize } }: JobSettings): void {
+    const add = (name: string, passes: (sizeBytes: number) => boolean): void =>
+      this.#add(name, (_, entry) => entry.kind !== 'file' || entry.lacksAttributes === true || passes(entry.sizeBytes));
+    if (minSize !== undefined) add('minSize', (sizeBytes) => sizeBytes >= minSize);
+    if (maxSize !== undefined) add('maxSize', (sizeBytes) => sizeBytes <= maxSize);
   }
 
   #addTimes({ filters, timeZone }: JobSettings, clock: Clock): void {

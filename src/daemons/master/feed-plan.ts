@@ -3,7 +3,7 @@
 import { hasMacros } from '../../config/schedule/run-settings.ts';
 import { feedKeyOf } from '../../ledger/codecs/change-feed.ts';
 import type { Change, FeedCursor } from '../../model/change-feed.ts';
-import { trashes, type JobSettings } from '../../model/job.ts';
+import { namesItsFiles, trashes, type JobSettings } from '../../model/job.ts';
 import { isOutstanding, type Run } from '../../model/run.ts';
 import type { RpcChannel } from '../../process/rpc-channel.ts';
 import { MAX_CHANGES } from '../../scan/feed-reader.ts';
@@ -43,10 +43,12 @@ export async function withFeedPlan(
   return { ...request, pass: { ...pass, feed }, changes };
 }
 
-/** With date macros, each run has other files. */
+/** With date macros or a list of paths, each run may have other files. */
 function usesChangeFeed(settings: JobSettings): boolean {
   const { source, isIncremental, changeFeed } = settings;
-  return source.type === 'hdfs' && isIncremental && changeFeed !== 'off' && !hasMacros(settings);
+  return (
+    source.type === 'hdfs' && isIncremental && changeFeed !== 'off' && !hasMacros(settings) && !namesItsFiles(settings)
+  );
 }
 
 /** Returns what keeps the run from continuing the feed, as far as the ledger shows that. */

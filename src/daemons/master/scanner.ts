@@ -2,25 +2,33 @@
 
 import { Selector } from '../../config/selection/selector.ts';
 import { catalogueScopeOf, ownPackFolderOf } from '../../ledger/codecs/catalogue-scope.ts';
-import { ChangeSet, type Change, type FeedCursor, type FeedPoint } from '../../model/change-feed.ts';
+import type { Change, FeedCursor, FeedPoint } from '../../model/change-feed.ts';
 import type { Entry } from '../../model/entry.ts';
 import { FerryError, isStoreWide } from '../../model/ferry-error.ts';
 import { keepsHardLinks, keepsHoles, keepsMetadata, writesManifest } from '../../model/job-policy.ts';
-import { destinationFoldersOf, destinationsOf, isAudit, trashes, type JobSettings } from '../../model/job.ts';
+import {
+  destinationFoldersOf,
+  destinationsOf,
+  isAudit,
+  namesItsFiles,
+  trashes,
+  type JobSettings,
+} from '../../model/job.ts';
 import type { DestinationLocation } from '../../model/location.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
-import type { StoreProfile } from '../../model/store-profile.ts';
 import { connectToParent } from '../../process/parent-channel.ts';
 import { limitInlining, setHeapGrowthFor } from '../../process/v8-flags.ts';
 import { auditListing } from '../../scan/audit-listing.ts';
 import { CatalogueView } from '../../scan/catalogue-view.ts';
-import { Catalogue, manifestIndexBeside, removeCatalogue } from '../../scan/catalogue.ts';
-import { narrowedTo } from '../../scan/changed-paths.ts';
-import { comparingLister } from '../../scan/comparing-lister.ts';
+import { Catalogue, manifestIndexBeside, pathIndexBeside, removeCatalogue } from '../../scan/catalogue.ts';
 import { checkDestination } from '../../scan/destination-check.ts';
 import { readFeed, watchFeed, type FeedNews } from '../../scan/feed-reader.ts';
-import { placeFiles, withWholeDirectories } from '../../scan/folder-plan.ts';
+import { placeFiles } from '../../scan/folder-plan.ts';
+import { importListing } from '../../scan/import-listing.ts';
 import { firstNamesIn, orderHardLinks, pairHardLinks } from '../../scan/link-order.ts';
+import { narrowedToNamed } from '../../scan/named-files/named-listing.ts';
+import { PathIndex } from '../../scan/named-files/path-index.ts';
+import { validatePathList } from '../../scan/named-files/path-list.ts';
 import { PackedCopies } from '../../scan/packed-copies.ts';
 import { actionPolicyOf } from '../../scan/plan-action.ts';
 import { Planner } from '../../scan/planner.ts';
@@ -33,7 +41,6 @@ import { realPathSoFar } from '../../stores/fs/local/volumes.ts';
 import { PackedFiles } from '../../stores/manifest/packed-files.ts';
 import { warningsAbout } from '../../stores/manifest/source-manifests.ts';
 import { openChangeFeed, openDestinationReaders, openListedSource, openSource } from '../../stores/open.ts';
-import { refusingOwnFolders } from '../../stores/own-folder.ts';
 import { FreeSpaceGuard } from '../../stores/pools/free-space-guard.ts';
 import { probeStores, type ProbedStores, type ProbeRequest } from '../../stores/probe.ts';
 import { asFolder } from '../../system/mount-table.ts';
@@ -52,12 +59,15 @@ class Scanner implements ScannerApi {
   readonly #master = connectToParent<MasterApi>(this);
   #watchedFeed: ChangeFeed | undefined;
 
-  probe(request: ProbeRequest): Promise<ProbedStores> {
+  async probe(request: ProbeRequest): Promise<ProbedStores> {
+    if (request.profiles === undefined) await validatePathList(request.settings);
     return probeStores(request, NEVER_ABORTED);
   }
 
   async prepare(request: ScanRequest): Promise<PreparedPass> {
     const { settings, pools, profiles, pass } = request;
+    if (namesItsFiles(settings))
+      await PathIndex.writeForRun(pathIndexBeside(request.cataloguePath), settings, request.runId);
     if (isAudit(settings)) return { topNeedsMetadata: true, spareBytes: [] };
     return withCatalogue(request.cataloguePath, async (catalogue) => {
       await this.#applyNewEvents(catalogue);
@@ -196,12 +206,15 @@ class Scanner implements ScannerApi {
     // A pass that follows the change feed lists few entries, and must find out what the feed has named each for.
     const showsMetadata =
       (pass.check > 0 || request.changes !== undefined) && (keepsMetadata(settings) || view?.writesManifest === true);
-    const { source, manifests } = await openListedSource(settings, profiles.source, {
+    const listed = await openListedSource(settings, profiles.source, {
       showsOpenFiles,
       showsMetadata,
       indexPath: manifestIndexBeside(request.cataloguePath),
       onFound: (found, ignored) => this.#master.call('addWarnings', warningsAbout(found, ignored)),
     });
+    const named = namesItsFiles(settings) ? PathIndex.open(pathIndexBeside(request.cataloguePath)) : undefined;
+    const givesVerdict = pass.check > 0 || isAudit(settings);
+    const source = named === undefined ? listed.source : narrowedToNamed(listed, named, settings, givesVerdict);
     const auditedNames = new SpillMap<RelativePath>();
     let opening: Promise<Source[]> | undefined;
     const destinations = (): Promise<Source[]> =>
@@ -227,8 +240,8 @@ class Scanner implements ScannerApi {
           ? { source: auditListing(source, await destinations(), auditedPacks) }
           : await this.#importOptions(request, view, source, destinations, packed)),
         orderLinks: keepsHardLinks(settings, profiles) ? orderLinks : undefined,
-        describe: (directory) => manifests?.describe(directory),
-        planner: new Planner(new Selector(settings, Date.now), actionPolicyOf(settings), view),
+        describe: (directory) => listed.manifests?.describe(directory),
+        planner: new Planner(new Selector(settings, Date.now, named), actionPolicyOf(settings), view),
         journal: this.#journal(),
         signal: NEVER_ABORTED,
       });
@@ -236,7 +249,7 @@ class Scanner implements ScannerApi {
       limitInlining();
       return await walker.walk(earlierFailures);
     } finally {
-      for (const index of [auditedNames, packed, auditedPacks]) index?.close();
+      for (const index of [auditedNames, packed, auditedPacks, named]) index?.close();
       for (const store of [source, ...((await opening?.catch(() => [])) ?? [])]) store.close();
     }
   }
@@ -244,23 +257,14 @@ class Scanner implements ScannerApi {
   async #importOptions(
     request: ScanRequest,
     view: CatalogueView,
-    wholeSource: Source,
+    source: Source,
     destinations: () => Promise<Source[]>,
     packed: PackedCopies | undefined,
   ): Promise<Pick<WalkOptions, 'source' | 'place'>> {
     const { profiles } = request;
-    const changes = request.changes && new ChangeSet(request.changes);
-    const narrowed = (store: Source, profile?: StoreProfile): Source =>
-      changes === undefined ? store : narrowedTo(changes, store, profile?.foldsNames !== true);
-    const opened = narrowed(wholeSource);
     const hasSeveralFolders = profiles.destinations.length > 1;
-    const source = refusingOwnFolders(hasSeveralFolders ? withWholeDirectories(opened) : opened, destinations);
-    const isComparing = view.listsDestination || view.findsStale;
-    const copies = (isComparing ? await destinations() : []).map((store, index) =>
-      narrowed(store, profiles.destinations[index]),
-    );
     return {
-      source: isComparing ? comparingLister({ source, destinations: copies, profiles, changes, packed }, view) : source,
+      source: await importListing({ source, destinations, profiles, changes: request.changes, packed }, view),
       place: hasSeveralFolders
         ? (directory, page) =>
             placeFiles(
@@ -291,13 +295,8 @@ class Scanner implements ScannerApi {
     };
   }
 
-  async #applyNewEvents(catalogue: Catalogue): Promise<void> {
-    for (;;) {
-      const { events, compactedUntil } = await this.#master.call('eventsAfter', catalogue.sequence);
-      if (catalogue.noteCompaction(compactedUntil)) continue;
-      if (events.length === 0) return;
-      catalogue.apply(events);
-    }
+  #applyNewEvents(catalogue: Catalogue): Promise<void> {
+    return catalogue.catchUp((sequence) => this.#master.call('eventsAfter', sequence));
   }
 }
 

@@ -5,6 +5,7 @@ import { mkdir, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { decodeEntries } from '../../ledger/codecs/batches.ts';
+import { jobCommand } from '../../model/command-line.ts';
 import { enoughFilesFor, excessiveDeletions } from '../../model/deletion-limit.ts';
 import type { Entry } from '../../model/entry.ts';
 import { escapeLine } from '../../model/escape.ts';
@@ -48,7 +49,7 @@ export class TrashGate {
     }
     await mkdir(dirname(listPath), { recursive: true });
     await pipeline(this.#listLines(run.id), createWriteStream(listPath, { flush: true }));
-    const cause = `${excess}; ${listPath} lists them; put them back at the source, or allow it with resume ${settings.name} --accept`;
+    const cause = `${excess}; ${listPath} lists them; put them back at the source, or allow it with ${jobCommand('resume', '--accept')}`;
     log.error(`job ${settings.name} is interrupted: ${cause}`);
     this.#watchedAtMs = performance.now();
     await ledger.passes.decideTrash(run.id, { cause, settingsKey: trashKeyOf(settings) });
@@ -59,7 +60,7 @@ export class TrashGate {
     if (run.pass.trash.hold?.settingsKey !== trashKeyOf(run.settings)) return true;
     if (performance.now() - this.#watchedAtMs < WATCH.intervalMs) return false;
     this.#watchedAtMs = performance.now();
-    const { value: entries = [] } = await this.#heldEntries(run.id).next();
+    const { value: entries = [] } = await this.#daemon.ledger.outcomes.heldDeletions(run.id).next();
     const stride = Math.ceil(entries.length / WATCH.files);
     return this.#scanner.call(
       'hasAny',
@@ -103,13 +104,8 @@ export class TrashGate {
     return foldersInUse(run, otherRuns, home, (folder) => this.#scanner.call('resolveLinks', folder));
   }
 
-  async *#heldEntries(runId: number): AsyncGenerator<Entry[], undefined> {
-    for await (const task of this.#daemon.ledger.outcomes.tasksOf(runId, 'pending', 'trash'))
-      yield decodeEntries(task.entries);
-  }
-
   async *#listLines(runId: number): AsyncGenerator<string> {
-    for await (const entries of this.#heldEntries(runId))
+    for await (const entries of this.#daemon.ledger.outcomes.heldDeletions(runId))
       yield entries.map(({ path }) => `${escapeLine(bytesOf(path))}\n`).join('');
   }
 }

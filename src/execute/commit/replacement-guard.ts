@@ -73,7 +73,10 @@ export async function makeWay(
 
 export function claimedError({ jobName }: NameClaim): FerryError {
   const detail = `the job ${jobName} has copied a file of this name from another source`;
-  return new FerryError('claimed', `${detail}; give one job another destPrefix, or set overwriteMode`);
+  return new FerryError(
+    'claimed',
+    `${detail}; copy into another folder, or choose overwriteMode=always to replace it or overwriteMode=never to keep it`,
+  );
 }
 
 export function withTrashed(outcome: Outcome, { trashed }: WorkItem): Outcome {

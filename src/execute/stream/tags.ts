@@ -1,13 +1,14 @@
-import { FerryError, hasKind } from '../../model/ferry-error.ts';
+import { hasKind } from '../../model/ferry-error.ts';
 import { preserves, type Loss } from '../../model/metadata.ts';
 import type { WriteResult } from '../../stores/contract/destination.ts';
 import type { SourceFile } from '../../stores/contract/source.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
+import { notPreservedError } from '../not-preserved.ts';
 import type { WriteTarget } from './write-target.ts';
 
 /** Gives a finished copy the tags of its source, and returns `tags` as a loss if that fails. It throws if `preserve` names them. */
 export async function copyTags(
-  { settings: { preserve }, signal }: ShardContext,
+  { settings, signal }: ShardContext,
   item: WorkItem,
   {
     file,
@@ -15,6 +16,7 @@ export async function copyTags(
     written,
   }: { file: SourceFile; target: Pick<WriteTarget, 'setTags'>; written: Pick<WriteResult, 'versionId'> },
 ): Promise<Loss[]> {
+  const { preserve } = settings;
   if (file.readTags === undefined || !preserves(preserve, 'tags')) return [];
   if (target.setTags === undefined) return file.hasTags ? ['tags'] : [];
   const isNamed = preserve.includes('tags');
@@ -23,8 +25,5 @@ export async function copyTags(
   });
   if (tags !== undefined && (Object.keys(tags).length === 0 || (await target.setTags(item, written, tags)))) return [];
   if (!isNamed) return ['tags'];
-  throw new FerryError(
-    'denied',
-    'the destination did not keep the tags, which preserve names; leave them out of preserve',
-  );
+  throw notPreservedError(settings, 'tags');
 }

@@ -26,6 +26,7 @@ type EntryRow = [
   linkKey?: string | null,
   allocatedBytes?: number | null,
   manifest?: unknown,
+  isRequired?: true,
 ];
 type OutcomeRow = [
   index: number,
@@ -128,6 +129,7 @@ export function encodeEntries(entries: readonly Entry[]): Buffer {
         linkKey,
         allocatedBytes,
         manifest,
+        isRequired,
       }) =>
         withoutEmptyEnd<EntryRow>([
           path,
@@ -142,6 +144,7 @@ export function encodeEntries(entries: readonly Entry[]): Buffer {
           linkKey,
           allocatedBytes,
           manifest && MANIFEST_REFERENCE_CODEC.encode(manifest),
+          isRequired,
         ]),
     ),
   );
@@ -161,6 +164,7 @@ export function decodeEntries(batch: Uint8Array): Entry[] {
     linkKey: row[9] ?? undefined,
     allocatedBytes: row[10] ?? undefined,
     manifest: row[11] ? MANIFEST_REFERENCE_CODEC.decode(row[11]) : undefined,
+    isRequired: row[12],
   }));
 }
 

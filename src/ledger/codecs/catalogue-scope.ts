@@ -2,14 +2,14 @@
 
 import { createHash } from 'node:crypto';
 import { writesPacks } from '../../model/job-policy.ts';
-import type { JobSettings } from '../../model/job.ts';
+import { sourceIdentityOf, type JobSettings } from '../../model/job.ts';
 import { describeLocation } from '../../model/location.ts';
 import { packFolderOf } from '../../model/pack.ts';
 import type { RelativePath } from '../../model/relative-path.ts';
 
 /** Names the two sides that a catalogue entry is true of. A copy that was made in one scope does not count in another. */
-export function catalogueScopeOf({ source, destination, jobType }: JobSettings): string {
-  return JSON.stringify([jobType, describeLocation(source), describeLocation(destination)]);
+export function catalogueScopeOf(settings: JobSettings): string {
+  return JSON.stringify([settings.jobType, sourceIdentityOf(settings), describeLocation(settings.destination)]);
 }
 
 /** With date macros, each pair of folders has a manifest of its own. */

@@ -20,6 +20,7 @@ export const SCHEDULE_STATE_CODEC = objectCodec<ScheduleState>({
   lastPlannedMs: 'lastPlannedMs',
   lastEndedMs: 'lastEndedMs',
   hasScanned: 'hasScanned',
+  isCatchUpNext: 'isCatchUpNext',
   retries: 'retries',
   feed: ['feed', FEED_CURSOR_CODEC],
   recentDeletions: ['recentDeletions', listCodec(objectCodec<HourlyDeletions>({ hour: 'hour', files: 'files' }))],

@@ -10,6 +10,7 @@ import type {
   Credentials,
   ConnectionOptions,
   HadoopSettings,
+  ServerAddress,
 } from '../../model/location.ts';
 import type { OwnerMap, OwnerRule } from '../../model/owner.ts';
 import type { Cipher } from './cipher.ts';
@@ -100,6 +101,10 @@ const FILTERS: Fields<Filters> = {
   modifiedBefore: 'modifiedBefore',
   importSince: 'importSince',
   minAge: 'minAge',
+  minSize: 'minSize',
+  maxSize: 'maxSize',
+  filesFrom: 'filesFrom',
+  srcFile: 'srcFile',
 };
 
 const OWNER_MAP = objectCodec<OwnerMap>({
@@ -114,6 +119,10 @@ function jobSettingsCodec(protect: Protect): Codec<JobSettings> {
     parentName: 'parentName',
     jobType: 'jobType',
     source: ['source', location],
+    firstSourceAddress: [
+      'firstSourceAddress',
+      objectCodec<ServerAddress>({ nameNodes: 'nameNodes', domain: 'domain' }),
+    ],
     destination: ['destination', location as Codec<DestinationLocation>],
     filters: ['filters', protect<Filters>(FILTERS)],
     runWindow: ['runWindow', objectCodec<DailySpan>({ startSecond: 'startSecond', endSecond: 'endSecond' })],

@@ -9,6 +9,10 @@ type CountsByCause = Readonly<Record<string, number>>;
 export interface CheckFindings {
   readonly job: string;
   readonly copied: { readonly files: number; readonly bytes: number };
+  /** A job of this name and these ends exists, so the findings are those of its next run. */
+  readonly hasHistory: boolean;
+  readonly compared: { readonly files: number; readonly bytes: number };
+  readonly trashed: { readonly files: number; readonly bytes: number };
   readonly archived: { readonly files: number; readonly bytes: number };
   readonly skipped: CountsByCause;
   readonly filtered: CountsByCause;
@@ -42,11 +46,14 @@ function findingLines({ isAudit, findings }: CheckResult): string[] {
   const { job, copied, archived, skipped, filtered, examples, roomBytes, fits, leastSeconds, nextRuns } = findings;
   const lines = [
     `job ${job}: the file is valid, and the source and the destination answer`,
+    ...(findings.hasHistory
+      ? ['A job of this name has run between the same ends, so this is what its next run would do']
+      : []),
     `Would ${isAudit ? 'compare' : 'copy'}: ${formatCount(copied.files, 'file')}, ${formatBytes(copied.bytes)}`,
     ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
-    ...(archived.files > 0
-      ? [`Archived, and to be restored first: ${formatCount(archived.files, 'file')}, ${formatBytes(archived.bytes)}`]
-      : []),
+    ...amountLines('Archived, and to be restored first', archived),
+    ...amountLines('Would compare with their copies', findings.compared),
+    ...amountLines('Would move to the trash', findings.trashed),
     ...countLines('Would skip', skipped),
     ...countLines('Filtered out', filtered),
   ];
@@ -55,6 +62,10 @@ function findingLines({ isAudit, findings }: CheckResult): string[] {
   lines.push(`Least time: ${leastTimeText(leastSeconds)}`);
   if (nextRuns.length > 0) lines.push('Next runs:', ...nextRuns.map((time) => `  ${time}`));
   return lines;
+}
+
+function amountLines(title: string, { files, bytes }: CheckFindings['copied']): string[] {
+  return files === 0 ? [] : [`${title}: ${formatCount(files, 'file')}, ${formatBytes(bytes)}`];
 }
 
 function countLines(title: string, counts: CountsByCause): string[] {

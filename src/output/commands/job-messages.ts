@@ -1,17 +1,26 @@
 // The results of the use cases that change a job, and the lines for each. Scripts match lines such as
 // `submit job:NAME success!`, so they do not change.
 
+import type { Acceptance } from '../../ledger/remedies.ts';
+import { commandLine } from '../../model/command-line.ts';
 import type { Role } from '../../model/member.ts';
 import { formatCount } from '../../model/units.ts';
-import { commandLine } from './command-line.ts';
 import type { Messages } from './messages.ts';
 
 export interface SubmitResult {
   readonly name: string;
   readonly isHeld: boolean;
+  /** What has become of an earlier job of this name. */
+  readonly replaced?: 'continued' | 'cleaned';
   /** The daemons that the job needs, and that are not running. */
   readonly missingRoles: readonly Role[];
 }
+
+const REPLACED = {
+  continued:
+    'It has the same source and destination as before, so it keeps its history, and its next run copies only changes',
+  cleaned: 'The earlier job of this name had another type, source or destination, so it was cleaned',
+};
 
 /** What each action says if the job was already in the state that it asks for. */
 const UNCHANGED = {
@@ -34,6 +43,9 @@ export interface ControlResult {
 
 export interface UpdateResult {
   readonly name: string;
+  /** The changed keys that a run which has begun does not obey. */
+  readonly nextRunKeys: readonly string[];
+  readonly hasNextRun: boolean;
 }
 
 export interface RetryResult {
@@ -44,8 +56,9 @@ export interface RetryResult {
   readonly failures: number | undefined;
 }
 
-export function submitMessages({ name, isHeld, missingRoles }: SubmitResult): Messages {
+export function submitMessages({ name, isHeld, replaced, missingRoles }: SubmitResult): Messages {
   const output = [successLine('submit', name)];
+  if (replaced !== undefined) output.push(REPLACED[replaced]);
   if (isHeld) output.push(`It starts with ${commandLine(`resume ${name}`)}`);
   return { output, warnings: missingDaemonsWarnings(missingRoles), errors: [] };
 }
@@ -56,8 +69,26 @@ export function controlMessages({ action, name, hasChanged, needsResume, missing
   return { output: [line], warnings: [...warnings, ...missingDaemonsWarnings(missingRoles)], errors: [] };
 }
 
-export function updateMessages({ name }: UpdateResult): Messages {
-  return { output: [successLine('update', name)], warnings: [], errors: [] };
+export function acceptanceLine(acceptance: Acceptance): string {
+  // The last clause of a cause is advice, which the operator has just followed.
+  if ('cause' in acceptance) return `accepted: ${acceptance.cause.replace(/;[^;]*$/, '')}`;
+  return `dismissed: what failed in run ${acceptance.dismissedRuns.join(', ')}, which the destination goes without`;
+}
+
+export function cleanMessages({ name }: { name: string }): Messages {
+  return { output: [successLine('clean', name)], warnings: [], errors: [] };
+}
+
+export function updateMessages({ name, nextRunKeys, hasNextRun }: UpdateResult): Messages {
+  const output = [successLine('update', name)];
+  if (nextRunKeys.length === 0) return { output, warnings: [], errors: [] };
+  const note = `the change of ${nextRunKeys.join(', ')} applies from the next run`;
+  if (hasNextRun) return { output: [...output, note], warnings: [], errors: [] };
+  return {
+    output,
+    warnings: [`${note}, and none is planned; to make one: ${commandLine(`finish ${name}`)}`],
+    errors: [],
+  };
 }
 
 export function retryMessages(result: RetryResult): Messages {

@@ -1,6 +1,5 @@
 // The rows of a report that describe no copy: what the last pass has noticed, and what has gone to the trash.
 
-import { decodeEntries } from '../../ledger/codecs/batches.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import type { Entry, Finding } from '../../model/entry.ts';
 import { escapeMessage } from '../../model/escape.ts';
@@ -30,14 +29,8 @@ const REASONS: Readonly<Record<ReportedFinding, string>> = {
 export async function* findingLines(ledger: Ledger, { id, settings, pass }: Run): AsyncGenerator<ReportLine[]> {
   const names = new FullNames(settings);
   const hasTrashed = pass.trash.files > 0 || pass.check === 0;
-  let batches = await ledger.passes.findingsAfter(id, 0);
-  while (batches.length > 0) {
-    for (const { batch } of batches)
-      yield decodeEntries(batch).flatMap((entry) =>
-        entry.mark === 'trash' && hasTrashed ? [] : findingLine(names, entry),
-      );
-    batches = await ledger.passes.findingsAfter(id, batches.at(-1)?.id ?? 0);
-  }
+  for await (const findings of ledger.passes.findingsOf(id))
+    yield findings.flatMap((entry) => (entry.mark === 'trash' && hasTrashed ? [] : findingLine(names, entry)));
 }
 
 function findingLine(names: FullNames, { path, kind, sizeBytes, mtimeUs, details = {} }: Entry): ReportLine | [] {
@@ -48,7 +41,9 @@ function findingLine(names: FullNames, { path, kind, sizeBytes, mtimeUs, details
     listedCopy === undefined
       ? { source: { name: names.source({ path }) + slash, sizeBytes, mtimeUs } }
       : { copy: { name: names.destination(path, destinationIndex) + slash, ...listedCopy } };
-  return { lists: [LISTS[finding]], row: rowOf({ ...sides, reason: escapeMessage(cause ?? REASONS[finding]) }) };
+  const reason = escapeMessage(cause ?? REASONS[finding]);
+  const leftOut = finding === 'left-out' ? { reason, isFolder: kind === 'directory' } : undefined;
+  return { lists: [LISTS[finding]], row: rowOf({ ...sides, reason }), leftOut };
 }
 
 /** The reason says where the file lies now. */

@@ -2,6 +2,7 @@ import { createHash, type Hash } from 'node:crypto';
 import { mkdir, open, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
+import type { ListPart } from './json-types.ts';
 
 /** A part of this many rows, with its header, still fits in a spreadsheet. */
 const ROWS_PER_PART = 1_000_000;
@@ -30,13 +31,6 @@ const COLUMNS = [
 ];
 
 export type Row = readonly (string | number | undefined)[];
-
-export interface ListPart {
-  /** The path is relative to the report's folder. */
-  readonly file: string;
-  readonly rows: number;
-  readonly sha256: string;
-}
 
 interface OpenPart {
   readonly file: string;

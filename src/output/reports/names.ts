@@ -13,6 +13,7 @@ export const LIST_KINDS = [
 export type ListKind = (typeof LIST_KINDS)[number];
 
 export const SUMMARY = 'summary.json';
+export const SIGN_OFF = 'signoff.html';
 
 /** Percent-encodes all bytes except letters, digits, `-._~` and `/`. The argument has one character for each byte. */
 export function urlEncoded(bytes: string): string {

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -8,8 +9,9 @@ import { isAudit } from '../../model/job.ts';
 import type { Run } from '../../model/run.ts';
 import { syncDirectory } from '../../system/sync-directory.ts';
 import { findingLines } from './finding-rows.ts';
-import { ListWriter, type ListPart } from './list-writer.ts';
-import { LIST_KINDS, SUMMARY, type ListKind } from './names.ts';
+import type { ListPart } from './json-types.ts';
+import { ListWriter } from './list-writer.ts';
+import { LIST_KINDS, SIGN_OFF, SUMMARY, type ListKind } from './names.ts';
 import { latestLines, linesOfRun } from './rows.ts';
 import { summaryOf, Totals } from './summary.ts';
 
@@ -32,7 +34,8 @@ const STANDING_LISTS: readonly ListKind[] = ['total_list', 'failed_list', 'skipp
 /** Writes a report into a temporary folder and then renames that, so a folder with a summary is always complete. */
 export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid }: ReportRequest): Promise<Report> {
   const { job, settings, number } = run;
-  const allRuns = isFull ? await ledger.runs.ofJob(job.id) : undefined;
+  const runs = await ledger.runs.ofJob(job.id);
+  const allRuns = isFull ? runs : undefined;
   const isCurrent = (await ledger.runs.latest(job.id))[0]?.id === run.id;
   const label = isFull ? 'full' : String(number);
   const folder = join(home.reportsDirectory(settings.name), label);
@@ -59,11 +62,20 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
     }
     const written = writers.filter(({ kind, writer }) => standing.includes(kind) || !writer.isEmpty);
     for (const { writer } of written) lists.push(...(await writer.close()));
-    await writeFile(
-      join(temporary, SUMMARY),
-      `${JSON.stringify(summaryOf({ run, isCurrent, allRuns }, totals, lists), undefined, 2)}\n`,
-      { flush: true },
-    );
+    const summary = summaryOf({ run, isCurrent, allRuns }, totals, lists);
+    const summaryText = `${JSON.stringify(summary, undefined, 2)}\n`;
+    const { signOffPage } = await import('../html/sign-off-page.tsx');
+    const earlierRuns = isFull ? [] : runs.filter((other) => other.number < number);
+    const facts = {
+      earlierRuns,
+      summary,
+      summarySha256: hash('sha256', summaryText),
+      run,
+      isCurrent,
+      leftOut: totals.leftOut,
+    };
+    await writeFile(join(temporary, SIGN_OFF), signOffPage(facts), { flush: true });
+    await writeFile(join(temporary, SUMMARY), summaryText, { flush: true });
     for (const kind of [...written.map((list) => list.kind), '.']) await syncDirectory(join(temporary, kind));
     await replaceFolder(temporary, folder);
     await syncDirectory(dirname(folder));
@@ -72,7 +84,7 @@ export async function writeReport(home: Home, ledger: Ledger, { run, isFull, uid
     await rm(temporary, { recursive: true, force: true });
     throw error;
   }
-  return { folder, files: [...lists.map(({ file }) => file), SUMMARY] };
+  return { folder, files: [...lists.map(({ file }) => file), SIGN_OFF, SUMMARY] };
 }
 
 /** Another process may be writing the same report, so the old folder is renamed before it is removed. */

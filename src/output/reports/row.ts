@@ -14,6 +14,8 @@ export interface ReportLine {
   readonly row: Row;
   /** Present if the row is one of the files that the totals count. */
   readonly outcome?: Outcome;
+  /** For a row of `left_out_list`, the key or the kind that is the reason. */
+  readonly leftOut?: { readonly reason: string; readonly isFolder: boolean };
   /** A directory has this too, in a line that is in no list. */
   readonly notKept?: readonly Loss[];
 }

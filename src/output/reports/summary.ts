@@ -17,7 +17,7 @@ import {
 import { judge } from '../../model/verdict.ts';
 import { sourceManifestJson, warningsOf } from '../status/run-text.ts';
 import { verdictJson } from '../status/verdict-text.ts';
-import type { ListPart } from './list-writer.ts';
+import { type ListPart, type RunJson, type SummaryJson } from './json-types.ts';
 import { STATUS_WORDS } from './names.ts';
 import type { ReportLine } from './row.ts';
 
@@ -27,9 +27,16 @@ export class Totals {
   readonly skips: Partial<Record<SkipReason, number>> = {};
   readonly verification: Partial<Record<string, number>> = {};
   readonly notKept: Partial<Record<Loss, number>> = {};
+  /** What the job has left out, by the key or the kind that is the reason. */
+  readonly leftOut = new Map<string, { files: number; folders: number }>();
   transferredBytes = 0;
 
-  add({ lists, outcome, notKept = [] }: ReportLine): void {
+  add({ lists, outcome, notKept = [], leftOut }: ReportLine): void {
+    if (leftOut !== undefined) {
+      const counts = this.leftOut.get(leftOut.reason) ?? { files: 0, folders: 0 };
+      counts[leftOut.isFolder ? 'folders' : 'files'] += 1;
+      this.leftOut.set(leftOut.reason, counts);
+    }
     for (const feature of notKept) this.notKept[feature] = (this.notKept[feature] ?? 0) + 1;
     if (lists.includes('extra_list')) this.files.extra += 1;
     if (lists.includes('moved_list')) this.files.moved += 1;
@@ -48,19 +55,26 @@ export class Totals {
 const isoTimeOf = (timeMs: number | undefined): string | null =>
   timeMs === undefined ? null : new Date(timeMs).toISOString();
 
+function completeText(isWhole: boolean): string {
+  return isWhole
+    ? 'the report accounts for every selected file, whether it was copied, skipped or has failed; state says if the job succeeded'
+    : 'a run has not ended, or was cut short, so some selected files are in no list';
+}
+
 function isComplete(run: Run): boolean {
   const hasEnded = run.state !== 'running' && run.failure === undefined;
   return hasEnded && isSourceScanned(run) && filesWithOutcome(run) === run.files.total;
 }
 
 /** One run, as `history --json` and `summary.json` give it. Fields may be added, and none is renamed or removed. */
-export function runJson(run: Run): object {
+export function runJson(run: Run): RunJson {
   return {
     run: run.number,
     state: run.state,
     cause: failureOf(run) ?? null,
     resolution: run.resolution ?? null,
     complete: isComplete(run),
+    completeText: completeText(isComplete(run)),
     triggered: run.isTriggered,
     plannedAt: isoTimeOf(run.plannedMs),
     startedAt: isoTimeOf(run.startedMs),
@@ -85,7 +99,11 @@ export interface Coverage {
 }
 
 /** A full report shows the totals of its rows. A report of one run shows that run's counters. */
-export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals, lists: readonly ListPart[]): object {
+export function summaryOf(
+  { run, isCurrent, allRuns }: Coverage,
+  totals: Totals,
+  lists: readonly ListPart[],
+): SummaryJson {
   const { name, jobType, source, auditMode, overwriteMode = 'always', symlinks, preserve, filters } = run.settings;
   const { onSourceDelete, onExtra, maxDeletePercent, closingCheck } = run.settings;
   const { typedPrefix: _, ...rules } = filters;
@@ -115,14 +133,20 @@ export function summaryOf({ run, isCurrent, allRuns }: Coverage, totals: Totals,
  * Returns the fields that differ in a full report. Its state is `failed` while any run has outstanding failures, even
  * if the job is between runs.
  */
-function fullReportFields(run: Run, allRuns: readonly Run[], totals: Totals): object {
+function fullReportFields(
+  run: Run,
+  allRuns: readonly Run[],
+  totals: Totals,
+): Partial<SummaryJson> & Pick<SummaryJson, 'run'> {
   const hasEarlierFailures = currentResultOf(run).state === 'succeed' && run.otherOutstandingRuns > 0;
+  const complete = allRuns.every(
+    (other) => isComplete(other) || (other.resolution !== undefined && other.resolution !== 'dismissed'),
+  );
   return {
     run: 'full',
     ...(hasEarlierFailures && { state: 'failed', cause: outstandingText(run) }),
-    complete: allRuns.every(
-      (other) => isComplete(other) || (other.resolution !== undefined && other.resolution !== 'dismissed'),
-    ),
+    complete,
+    completeText: completeText(complete),
     startedAt: isoTimeOf(allRuns[0]?.startedMs),
     files: { ...totals.files, filtered: run.files.filtered },
     skips: totals.skips,

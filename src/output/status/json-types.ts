@@ -6,6 +6,11 @@ import type { PoolState } from '../../model/pools.ts';
 import type { Bottleneck, JobPhase, Run, RunState } from '../../model/run.ts';
 import type { Judgement } from '../../model/verdict.ts';
 
+export type WaitingFor = 'schedule' | 'slot' | 'window';
+
+/** What the operator must decide. `finish --set onSourceDelete=…` answers `stale-files`, and `resume --accept` the others. */
+export type Decision = 'deletions' | 'volume' | 'stale-files' | 'failed-runs';
+
 export interface VerdictJson extends Judgement {
   readonly verdictText: string;
   /** The latest closing check, with the files that it has compared so far. */
@@ -44,6 +49,17 @@ export interface JobJson
   readonly limitBytesPerSecond: number | null;
   readonly secondsLeft: number | null;
   readonly waitsFor: Bottleneck | null;
+  /** What keeps a run from starting or from going on, when nothing is wrong. */
+  readonly waitingFor: WaitingFor | null;
+  /** Some run has failures that no later run has mended, or the current run has failed files so far. */
+  readonly hasFailures: boolean;
+  readonly cancelled: boolean;
+  /** A later run copies only what has changed. */
+  readonly incremental: boolean;
+  readonly decision: Decision | null;
+  /** The job's own limits. The one in force may be lower. */
+  readonly maxBandwidth: number | null;
+  readonly maxFilesPerSecond: number | null;
   readonly warnings: readonly string[];
 }
 

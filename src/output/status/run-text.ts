@@ -1,11 +1,13 @@
 // Text and estimates that are derived from a run's counters. The status, the summary and the reports share them.
 
 import { nextStartMs } from '../../config/schedule/next-run.ts';
+import { commandLine, withJobCommands } from '../../model/command-line.ts';
 import { isAudit } from '../../model/job.ts';
 import { LOSSY_SKIP_REASONS } from '../../model/outcome.ts';
 import { jobStateOf, outstandingText, type Run } from '../../model/run.ts';
 import { formatLocalTime } from '../../model/time.ts';
 import { formatBytes, formatCount, formatNumber } from '../../model/units.ts';
+import { judge } from '../../model/verdict.ts';
 import { skipsText } from './shared-text.ts';
 
 export function filesText({ files, settings }: Run): string {
@@ -60,12 +62,22 @@ export function sourceManifestJson({ pass }: Run): { listed: number; unlisted: n
 
 /** Returns what an operator should know before trusting the run's state. */
 export function warningsOf(run: Run): string[] {
-  const warnings = [...run.warnings];
+  const warnings = run.warnings.map((warning) => withJobCommands(warning, run.settings.name));
   const hasJobEnded = jobStateOf(run) !== 'running';
   // Once the job has ended, its outstanding failures are shown as its cause.
   const outstanding = hasJobEnded ? undefined : outstandingText(run);
-  if (outstanding !== undefined) warnings.push(`${outstanding}; errors ${run.settings.name} shows them`);
-  const lossySkips = skipsText(run, LOSSY_SKIP_REASONS);
+  if (outstanding !== undefined)
+    warnings.push(`${outstanding}; to see them: ${commandLine(`errors ${run.settings.name}`)}`);
+  // Once the closing check has found both sides equal, what has vanished is at neither of them.
+  const isEqual = ['identical', 'superset'].includes(judge(run).verdict);
+  if (isEqual && run.skips.vanished)
+    warnings.push(
+      `of the files that the scan found, ${formatNumber(run.skips.vanished)} vanished from the source before the copy`,
+    );
+  const lossySkips = skipsText(
+    run,
+    LOSSY_SKIP_REASONS.filter((reason) => !isEqual || reason !== 'vanished'),
+  );
   if (lossySkips !== '') warnings.push(`the destination lacks entries that were skipped: ${lossySkips}`);
   const { notInManifest } = run.pass.counts;
   if (notInManifest > 0)
@@ -73,6 +85,8 @@ export function warningsOf(run: Run): string[] {
       `the source's manifest does not list ${formatCount(notInManifest, 'file')}, which could not be checked against it`,
     );
   if (hasJobEnded && run.settings.filters.minAge > 0 && run.files.filtered > 0)
-    warnings.push('no later run is planned for the files that minAge may have left out; finish makes one');
+    warnings.push(
+      `no later run is planned for the files that minAge may have left out; to make one: ${commandLine(`finish ${run.settings.name}`)}`,
+    );
   return warnings;
 }

@@ -4,6 +4,7 @@ import type { Loss } from '../../model/metadata.ts';
 import type { SkipReason, Verification } from '../../model/outcome.ts';
 import type { Bottleneck, Run } from '../../model/run.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
+import type { JobJson, WaitingFor } from './json-types.ts';
 
 export const BOTTLENECKS: Readonly<Record<Bottleneck, string>> = {
   scan: 'the scan',
@@ -12,7 +13,7 @@ export const BOTTLENECKS: Readonly<Record<Bottleneck, string>> = {
   limit: 'a limit',
 };
 
-const VERIFICATIONS: Readonly<Record<Verification, string>> = {
+export const VERIFICATIONS: Readonly<Record<Verification, string>> = {
   size: 'by size',
   'size+time': 'by size and time',
   md5: "by the destination's MD5",
@@ -53,6 +54,22 @@ export function fractionDone({ files, bytes }: Pick<Run, 'files' | 'bytes'>): nu
   const ofBytes = (bytes.transferred + bytes.partial) / Math.max(1, bytes.total);
   const fraction = files.skipped > 0 || bytes.total === 0 ? Math.max(ofFiles, ofBytes) : ofBytes;
   return Math.min(fraction, files.failed > 0 ? 0.99 : 1);
+}
+
+export function percentDone(job: JobJson): number {
+  return job.runState === 'succeed' ? 100 : Math.floor(100 * fractionDone(job));
+}
+
+const WAITING_FOR: Readonly<Record<WaitingFor, string>> = {
+  schedule: 'waiting for its next run',
+  slot: 'waiting for a slot',
+  window: 'waiting for its window',
+};
+
+/** Says in a few words what a job is doing or how it has ended, and whether a job that goes on has failures. */
+export function phaseText({ phase, state, cancelled, waitingFor, hasFailures }: JobJson): string {
+  if (phase === 'finished') return cancelled ? 'cancelled' : state;
+  return (waitingFor === null ? phase : WAITING_FOR[waitingFor]) + (hasFailures ? ', with failures' : '');
 }
 
 export function skipsText(

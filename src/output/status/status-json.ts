@@ -1,9 +1,20 @@
 // The status of jobs and daemons as `app/status` gathers it, and its translation into the released JSON.
 
+import { hasMacros } from '../../config/schedule/run-settings.ts';
 import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
-import { causeOf, isSourceScanned, jobStateOf, phaseOf, type Bottleneck, type Run } from '../../model/run.ts';
-import type { JobJson, StatusJson } from './json-types.ts';
+import {
+  asksAboutStaleFiles,
+  causeOf,
+  isOutstanding,
+  isSourceScanned,
+  jobStateOf,
+  phaseOf,
+  type Bottleneck,
+  type Run,
+} from '../../model/run.ts';
+import { isVolumeChange } from '../../model/volume.ts';
+import { type Decision, type JobJson, type StatusJson, type WaitingFor } from './json-types.ts';
 import { lagSeconds, nextRunMs, secondsLeft, sourceManifestJson } from './run-text.ts';
 import { verdictJson } from './verdict-text.ts';
 
@@ -13,6 +24,7 @@ export interface JobStatus {
   /** Infinity if no limit applies. */
   readonly limitBytesPerSecond: number;
   readonly waitsFor: Bottleneck | undefined;
+  readonly waitingFor: WaitingFor | undefined;
   readonly warnings: readonly string[];
 }
 
@@ -26,7 +38,14 @@ export function statusJson({ daemons, jobs, pools, warnings }: Status): StatusJs
   return { daemons, jobs: jobs.map(jobJson), pools, warnings };
 }
 
-export function jobJson({ run, runningTasks, limitBytesPerSecond, waitsFor, warnings }: JobStatus): JobJson {
+export function jobJson({
+  run,
+  runningTasks,
+  limitBytesPerSecond,
+  waitsFor,
+  waitingFor,
+  warnings,
+}: JobStatus): JobJson {
   const startMs = nextRunMs(run);
   return {
     name: run.settings.name,
@@ -57,6 +76,24 @@ export function jobJson({ run, runningTasks, limitBytesPerSecond, waitsFor, warn
     limitBytesPerSecond: limitBytesPerSecond === Infinity ? null : limitBytesPerSecond,
     secondsLeft: secondsLeft(run) ?? null,
     waitsFor: waitsFor ?? null,
+    waitingFor: waitingFor ?? null,
+    hasFailures:
+      isOutstanding(run) || run.otherOutstandingRuns > 0 || (run.state === 'running' && run.files.failed > 0),
+    cancelled: run.job.scheduleState.endReason === 'cancelled',
+    incremental: run.job.settings.isIncremental,
+    decision: decisionOf(run),
+    maxBandwidth: run.job.settings.maxBandwidth ?? null,
+    maxFilesPerSecond: run.job.settings.maxFilesPerSecond ?? null,
     warnings,
   };
+}
+
+function decisionOf(run: Run): Decision | null {
+  if (run.state === 'running') {
+    if (run.failure !== undefined) return null;
+    if ([run.copyOutage, run.scanOutage].some((outage) => outage && isVolumeChange(outage))) return 'volume';
+    return run.pass.trash.hold === undefined ? null : 'deletions';
+  }
+  if (isOutstanding(run) && run.failure === undefined && asksAboutStaleFiles(run)) return 'stale-files';
+  return hasMacros(run.job.settings) && (isOutstanding(run) || run.otherOutstandingRuns > 0) ? 'failed-runs' : null;
 }

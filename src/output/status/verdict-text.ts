@@ -1,11 +1,11 @@
 // The verdict and the closing check's progress, in words and as JSON.
 
 import { hasMacros } from '../../config/schedule/run-settings.ts';
-import { isAudit } from '../../model/job.ts';
+import { isAudit, namesItsFiles, type JobSettings } from '../../model/job.ts';
 import { formatLocation } from '../../model/location.ts';
 import { jobStateOf, type Run } from '../../model/run.ts';
 import { formatCount, formatNumber } from '../../model/units.ts';
-import { judge, type Judgement, type LeftOut } from '../../model/verdict.ts';
+import { judge, MAX_COUNTED_UNNAMED, type Judgement, type LeftOut } from '../../model/verdict.ts';
 import type { VerdictJson } from './json-types.ts';
 
 export function verdictJson(run: Run): VerdictJson {
@@ -35,10 +35,10 @@ export function verdictText(run: Run, judgement = judge(run)): string {
   const clauses = [findingText(judgement, source)];
   const sizeOnly = isAudit(settings) ? (run.verifications.size ?? 0) : pass.counts.sizeOnly;
   if (sizeOnly > 0) clauses.push(`${formatCount(sizeOnly, 'file')} could be compared by size only`);
-  const omissions = leftOutText(leftOut);
+  const omissions = leftOutText(leftOut, settings);
   if (omissions !== '') clauses.push(`left out: ${omissions}`);
   else if (pass.counts.listed === 0) clauses.push('no file was found at the source');
-  clauses.push(sourceMayBeDeleted ? `${source} may be deleted` : adviceAgainstDeleting(run, verdict));
+  clauses.push(sourceMayBeDeleted ? `${source} may be deleted` : adviceAgainstDeleting(run, verdict, omissions !== ''));
   return `${verdict}: ${clauses.join('; ')}`;
 }
 
@@ -51,14 +51,19 @@ function findingText({ verdict, differences }: Judgement, source: string): strin
   return `the destination does not equal ${source}${counts.length > 0 ? ` (${counts.join(', ')})` : ''}`;
 }
 
-function adviceAgainstDeleting(run: Run, verdict: Judgement['verdict']): string {
-  const isOnlyIncomplete = verdict !== 'differs' && jobStateOf(run) === 'succeed';
-  return isOnlyIncomplete ? 'deleting the source would lose whatever was left out' : 'do not delete the source';
+function adviceAgainstDeleting(run: Run, verdict: Judgement['verdict'], hasLeftOut: boolean): string {
+  if (verdict === 'differs' || jobStateOf(run) !== 'succeed') return 'do not delete the source';
+  return hasLeftOut
+    ? 'deleting the source would lose whatever was left out'
+    : 'make sure that it is the right one, and is mounted';
 }
 
-function leftOutText({ filtered, excludedDirectories, links, special }: LeftOut): string {
+export function leftOutText({ filtered, excludedDirectories, links, special }: LeftOut, settings: JobSettings): string {
+  const { filesFrom, srcFile } = settings.filters;
+  const isCutShort = namesItsFiles(settings) && filtered + excludedDirectories >= MAX_COUNTED_UNNAMED;
+  const rules = (filesFrom && 'filesFrom and filters') ?? (srcFile && 'srcFile') ?? 'filters';
   const parts = [
-    filtered > 0 && `${formatCount(filtered, 'file')} by filters`,
+    filtered > 0 && `${isCutShort ? 'at least ' : ''}${formatCount(filtered, 'file')} by ${rules}`,
     excludedDirectories > 0 &&
       `${formatNumber(excludedDirectories)} excluded ${excludedDirectories === 1 ? 'directory' : 'directories'}`,
     links > 0 && formatCount(links, 'symbolic link'),

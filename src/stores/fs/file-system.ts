@@ -167,6 +167,8 @@ export interface ReadOptions {
   readonly showsOpenFiles?: boolean;
   /** Listings show every change of metadata, even if that takes a request for each entry. */
   readonly showsMetadata?: boolean;
+  /** Listings show each entry's mode and owner, and make no further request for metadata. */
+  readonly showsOwners?: boolean;
   /** Extended attributes are of no use, so a file system need not make a request for them. */
   readonly ignoresXattrs?: boolean;
   /** An exact status has no `acl` if the store has ACLs turned off, even if it takes a request to learn that. */

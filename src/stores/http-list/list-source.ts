@@ -79,7 +79,7 @@ export class ListSource implements Source {
     // The ledger stores the cursor, so its form must not change: the last line's number, a space and the list's version.
     const [lastLineNumber = '0', cursorListVersion = listVersion] = cursor?.split(' ') ?? [];
     if (cursorListVersion !== listVersion)
-      throw new FerryError('unsupported', `${file} has changed in the middle of the scan; start a new run`);
+      throw new FerryError('unsupported', `${file} has changed in the middle of the scan`);
     let page: ListLine[] = [];
     for await (const line of this.#lines()) {
       signal.throwIfAborted();

@@ -13,7 +13,7 @@ const ENCRYPTED_PREFIX = '!';
 export function locatorOf(url: string, { secretKey }: ListProfile): string {
   if (secretKey === undefined || !/\?|\/\/[^/]*@/.test(url)) return url;
   if (secretKey === null) {
-    const remedy = "set the same ledgerSecret in each machine's sys.properties, and start a new run";
+    const remedy = "set the same ledgerSecret in each machine's sys.properties";
     throw new FerryError('unsupported', `a shared ledger keeps a URL with a query only encrypted; ${remedy}`);
   }
   return ENCRYPTED_PREFIX + encrypt(Buffer.from(secretKey, 'base64'), url);

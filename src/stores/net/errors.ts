@@ -46,9 +46,10 @@ export function contextOf({ verb, path, shownPath = path }: Operation): ErrorCon
   return { operation: verb, path: Buffer.from(shownPath, 'latin1') };
 }
 
-export function storeError(kind: ErrorKind, detail: string, operation: Operation): FerryError {
+export function storeError(kind: ErrorKind, detail: string, operation: Operation, storeKey?: string): FerryError {
   return new FerryError(kind, detail, {
     ...contextOf(operation),
+    storeKey,
     retryable: kind === 'io' || kind === 'changed' || kind === 'corrupt',
   });
 }

@@ -191,12 +191,15 @@ export class Bucket {
     return this.location.connectionOptions.trustChecksums === false ? {} : this.dialect.checksumsOf(reply);
   }
 
-  /** Whether a fresh listing shows exactly this key. It sorts before all longer keys that start with it. */
-  async listsKey(operation: Operation, hasVersions: boolean, signal: AbortSignal): Promise<boolean> {
+  /** Returns what a fresh listing shows for exactly this key. It sorts before all longer keys that start with it. */
+  async findKey(operation: Operation, hasVersions: boolean, signal: AbortSignal): Promise<ListedObject | undefined> {
     const wanted = textPathOf(operation);
-    for await (const { objects, prefixes } of this.pages(operation, { hasVersions }, signal))
-      if (objects.length + prefixes.length > 0) return objects.some(({ key, isFolder }) => key === wanted && !isFolder);
-    return false;
+    for await (const { objects, prefixes } of this.pages(operation, { hasVersions }, signal)) {
+      if (objects.length + prefixes.length === 0) continue;
+      const versions = objects.filter(({ key, isFolder }) => key === wanted && !isFolder);
+      return versions.find(({ isLatest }) => isLatest !== false) ?? versions[0];
+    }
+    return undefined;
   }
 
   /** Whether an Azure blob stands for the directory. That is all that shows an empty one in Data Lake storage. */

@@ -7,13 +7,13 @@ import { contextOf, TransientError, storeError, type Operation } from '../net/er
 import type { Fields } from './dialect.ts';
 
 /** The error codes of S3, OSS and Azure. Only the codes in the first row prove that an object does not exist. */
-const KINDS_BY_CODE: readonly [RegExp, ErrorKind, remedy?: string][] = [
+const KINDS_BY_CODE: readonly [RegExp, ErrorKind, remedy?: string, storeKey?: string][] = [
   [/^(NoSuchKey|NoSuchVersion|BlobNotFound)$/, 'not-found'],
   [/^(NoSuchUpload|InvalidPart|InvalidBlockList)$/, 'corrupt'],
   [
     /^(InvalidObjectState|BlobArchived|BlobBeingRehydrated)$/,
     'archived',
-    'it is archived; set restoreArchived=true or restore it yourself, and then retry',
+    'it is archived; set restoreArchived=true or restore it yourself',
   ],
   [/^(PreconditionFailed|ConditionNotMet|InvalidRange)$/, 'changed', 'it changed while it was being copied'],
   [
@@ -28,7 +28,7 @@ const KINDS_BY_CODE: readonly [RegExp, ErrorKind, remedy?: string][] = [
   ],
   [/^InvalidBlobOrBlock$/, 'conflict', "another program's unfinished blocks are in the way, for up to a week"],
   [/Quota|StorageFull|InsufficientStorage/, 'full'],
-  [/^(NoSuchBucket|ContainerNotFound|InvalidBucketName)$/, 'unavailable', 'there is no such bucket'],
+  [/^(NoSuchBucket|ContainerNotFound|InvalidBucketName)$/, 'unavailable', 'there is no such bucket', 'Bucket'],
   [
     /^(PermanentRedirect|AuthorizationHeaderMalformed|IllegalLocationConstraintException)$/,
     'unavailable',
@@ -37,10 +37,10 @@ const KINDS_BY_CODE: readonly [RegExp, ErrorKind, remedy?: string][] = [
   [
     /^PublicEndpointForbidden$/,
     'unavailable',
-    "this account may not use the region's public endpoint; give the bucket's own domain with CustomDomain=true, or the internal endpoint",
+    "this account may not use the region's public endpoint; give the bucket's own domain with srcCustomDomain=true or destCustomDomain=true, or the internal endpoint",
   ],
   // A store may get the signature of one request wrong. If it does so for all, its `check` fails.
-  [/^SignatureDoesNotMatch$/, 'denied', 'the login was refused'],
+  [/^SignatureDoesNotMatch$/, 'denied', 'the login was refused', 'SecretKey'],
   [/^InvalidStorageClass$/, 'denied', 'the store has no such storageClass'],
 ];
 
@@ -87,12 +87,14 @@ export function errorFromReply(reply: ErrorReply, operation: Operation): FerryEr
   const [firstLine = ''] = decodeXML(/<Message>([^<]{1,2000})/.exec(text)?.[1] ?? '').split('\n');
   const message = escapeMessage(firstLine.slice(0, 200));
   const detail = `HTTP ${status}${code ? ` ${code}` : ''}${message && `: ${message}`}`;
-  const [, kind, remedy] = KINDS_BY_CODE.find(([pattern]) => pattern.test(code ?? '')) ?? [];
+  const [, kind, remedy, storeKey] = KINDS_BY_CODE.find(([pattern]) => pattern.test(code ?? '')) ?? [];
   const otherRegion = otherRegionIn(reply);
   if (otherRegion !== undefined)
-    return storeError('unavailable', `the bucket is in ${escapeMessage(otherRegion)} (${detail})`, operation);
-  if (LOGIN_CODES.test(code ?? '')) return storeError('unavailable', `the login was refused (${detail})`, operation);
-  if (kind !== undefined) return storeError(kind, remedy === undefined ? detail : `${remedy} (${detail})`, operation);
+    return storeError('unavailable', `the bucket is in ${escapeMessage(otherRegion)} (${detail})`, operation, 'Region');
+  if (LOGIN_CODES.test(code ?? ''))
+    return storeError('unavailable', `the login was refused (${detail})`, operation, 'AccessKey');
+  if (kind !== undefined)
+    return storeError(kind, remedy === undefined ? detail : `${remedy} (${detail})`, operation, storeKey);
   if (CHECKSUM_CODES.test(code ?? '')) return new ChecksumRejectedError('broken', detail, operation);
   if (status === 503 || status === 429 || BUSY_CODES.test(code ?? ''))
     return new TransientError('busy', detail, operation);

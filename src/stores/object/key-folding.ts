@@ -64,7 +64,7 @@ export class KeyFoldingGuard {
     const headers = bucket.dialect.uploadHeaders({}, 0, await this.#storage.forOwnFile(), true);
     const isUnderOwnKey = async (): Promise<boolean> =>
       (await bucket.head(foldedOperation, NEVER_ABORTED)) === undefined &&
-      bucket.listsKey(operation, false, NEVER_ABORTED);
+      (await bucket.findKey(operation, false, NEVER_ABORTED)) !== undefined;
     const isKept = await withTestObject(bucket, operation, headers, NEVER_ABORTED, isUnderOwnKey).catch(
       (error: unknown) => {
         if (hasKind(error, 'invalid-name', 'unsupported')) return false;

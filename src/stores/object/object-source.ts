@@ -124,9 +124,18 @@ export class BucketSource implements Source {
     throw storeError('not-found', 'no key has this prefix', this.#bucket.operationIn('list', directory));
   }
 
-  isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
+  /** If a key and a prefix share the path, it returns the object. */
+  async lookUp(path: RelativePath, signal: AbortSignal): Promise<Entry | undefined> {
+    if (!isText(path)) return undefined;
+    const object = await this.#bucket.findKey(this.#bucket.operation('list', path), this.#hasVersions, signal);
+    if (object !== undefined) return this.#entryOf(object);
+    const directories = (await this.#hasDirectory(path, signal)) ? [{ path, ...DIRECTORY }] : [];
+    return (await withoutOwnFolder(this, directories, signal))[0];
+  }
+
+  async isListed({ path, kind }: Entry, signal: AbortSignal): Promise<boolean> {
     if (kind === 'directory') return this.#hasDirectory(path, signal);
-    return this.#bucket.listsKey(this.#bucket.operation('list', path), this.#hasVersions, signal);
+    return (await this.#bucket.findKey(this.#bucket.operation('list', path), this.#hasVersions, signal)) !== undefined;
   }
 
   async open(listed: Entry, signal: AbortSignal): Promise<SourceFile> {

@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { jobCommand, commandLine, shellWord } from '../../model/command-line.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { RESERVED_INODES, reservedBytes, type Pools, type Reserve, type DiskSpace } from '../../model/pools.ts';
 import { formatBytes } from '../../model/units.ts';
@@ -13,7 +14,7 @@ const MAX_MEASUREMENT_AGE_MS = 200;
 const TRUSTED_FRACTION = 1 / 16;
 const MAX_TRASH_AGE_MS = 60_000;
 
-export const FREE_SPACE_REMEDY = 'free some space, or add a destOverflowPrefix with update';
+export const FREE_SPACE_REMEDY = `free some space, or add a folder with ${jobCommand('update', '--set destOverflowPrefix=FOLDER')}`;
 
 /** Measures the file system that holds a folder, or that would hold it if it were made. */
 export function spaceAt(folder: string): DiskSpace {
@@ -113,7 +114,7 @@ export class FreeSpaceGuard {
       this.#trash = { size: measureTrash(this.#folder), timeMs: performance.now() };
     const { files = 0, bytes = 0, isPartial } = this.#trash.size ?? {};
     if (files === 0) return '';
-    return `, and trash ${this.#folder} --empty would free ${isPartial ? 'at least ' : ''}${formatBytes(bytes)}`;
+    return `, and ${commandLine(`trash ${shellWord(this.#folder)} --empty`)} would free ${isPartial ? 'at least ' : ''}${formatBytes(bytes)}`;
   }
 
   /** Returns the space above the reserve. It measures again if the last measurement can no longer be trusted. */

@@ -3,7 +3,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { formatRate, KIB, MIB } from '../../model/units.ts';
-import { SPANS, type Span, type ThroughputJson, type TimeRange } from '../api-types.ts';
+import { SPANS, type RatePoint, type Span, type ThroughputJson, type TimeRange } from '../api-types.ts';
 import { useQuery } from './client.ts';
 import { Card } from './parts.tsx';
 
@@ -32,6 +32,7 @@ export function Chart(): VNode {
         <i class="limit" />
         Workers' limit
         <i class="limit job" />A job's limit
+        {data && <span class="zone">Times in {data.timeZone}</span>}
       </span>
       <div class="tabs">
         {SPANS.map((each) => (
@@ -73,6 +74,17 @@ function ticksOf(range: TimeRange, width: number): number[] {
   return Array.from({ length }, (_, index) => firstMs + index * tickMs);
 }
 
+/** Splits the points where samples are missing, as while the tracker was stopped. No line is drawn across such a gap. */
+function stretchesOf(points: readonly RatePoint[], { fromMs, toMs }: TimeRange): RatePoint[][] {
+  const maxGapMs = (toMs - fromMs) / 50;
+  const stretches: RatePoint[][] = [];
+  for (const [index, point] of points.entries()) {
+    if (point.atMs - (points[index - 1]?.atMs ?? -Infinity) > maxGapMs) stretches.push([]);
+    stretches.at(-1)!.push(point);
+  }
+  return stretches;
+}
+
 function Plot({
   data: { fromMs, toMs, points, limits, timeZone },
   width,
@@ -88,8 +100,6 @@ function Plot({
   const y = (rate: number): number =>
     HEIGHT - MARGIN.bottom - (rate / (step * GRID_STEPS)) * (HEIGHT - MARGIN.top - MARGIN.bottom);
   const ticks = ticksOf({ fromMs, toMs }, width);
-  const line = points.map(({ atMs, bytesPerSecond }) => `${x(atMs)},${y(bytesPerSecond)}`).join(' ');
-  const first = points[0];
   const last = points.at(-1);
   return (
     <svg width={width} height={HEIGHT} role="img" aria-label="Bytes a second over time">
@@ -123,10 +133,17 @@ function Plot({
           </g>
         );
       })}
-      {first && last && (
+      {stretchesOf(points, { fromMs, toMs }).map((stretch) => {
+        const line = stretch.map(({ atMs, bytesPerSecond }) => `${x(atMs)},${y(bytesPerSecond)}`).join(' ');
+        return (
+          <g class="rate">
+            <polygon points={`${x(stretch[0]!.atMs)},${y(0)} ${line} ${x(stretch.at(-1)!.atMs)},${y(0)}`} />
+            <polyline points={line} />
+          </g>
+        );
+      })}
+      {last && (
         <g class="rate">
-          <polygon points={`${x(first.atMs)},${y(0)} ${line} ${x(last.atMs)},${y(0)}`} />
-          <polyline points={line} />
           <circle cx={x(last.atMs)} cy={y(last.bytesPerSecond)} r={3} />
         </g>
       )}

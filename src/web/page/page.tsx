@@ -1,117 +1,120 @@
 // The dashboard's root component. Preact inserts every string as text, so a file name cannot become markup.
 
 import { render, type VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { formatBytes, formatNumber, formatRate } from '../../model/units.ts';
-import type { JobJson } from '../../output/status/json-types.ts';
+import { useEffect } from 'preact/hooks';
 import type { Overview } from '../api-types.ts';
 import { Chart } from './chart.tsx';
-import { hasToken, saveToken, ApiError, useQuery } from './client.ts';
-import { JobDetails } from './job-details.tsx';
+import { ApiError, hasToken, signOut, useQuery, type Query } from './client.ts';
+import { NewJob } from './form/new-job.tsx';
+import { SurveyForm } from './form/survey-form.tsx';
+import { missingRolesOf, shownJobsOf } from './job-state.ts';
 import { JobTable } from './job-table.tsx';
+import { JobPage } from './job/job-page.tsx';
 import { Machines } from './machines.tsx';
-import { NewJob } from './new-job.tsx';
-import { Card, MessageList } from './parts.tsx';
+import { MessageList, timeText } from './parts.tsx';
+import { useRoute, type Route } from './route.ts';
+import { SignIn } from './sign-in.tsx';
+import { Totals } from './totals.tsx';
+
+/** A tracker that is frozen keeps its connections open, so only a timeout shows it. */
+const STATUS_QUERY = { pollMs: 1500, timeoutMs: 6000 };
 
 function Page(): VNode {
-  const { data: overview, error, refresh } = useQuery<Overview>('status', { pollMs: 1500 });
-  const [openId, setOpenId] = useState<string>();
-  const [isAdding, setAdding] = useState(false);
+  const status = useQuery<Overview>('status', STATUS_QUERY);
+  const { data: overview, error, refresh } = status;
+  const route = useRoute();
   const needsToken = error instanceof ApiError && error.status === 401;
-  const errorText =
-    error instanceof ApiError ? error.message : 'The tracker does not answer, so these figures are old.';
-  const openJob = overview?.jobs.find(({ id }) => id === openId);
+  const place = route.path.slice(0, 2).join('/');
+  useEffect(() => {
+    scrollTo(0, 0);
+    document.title = [place.split('/').at(-1), 'ferry'].filter(Boolean).join(' - ');
+  }, [place]);
   return (
     <>
       <nav>
-        <img src="icon.svg" alt="" />
-        <h1>ferry</h1>
-        <span class="quiet">{overview?.version}</span>
+        <a class="home" href="#/">
+          <img src="icon.svg" alt="" />
+          <h1>ferry</h1>
+        </a>
+        <span class="quiet version">{overview?.version}</span>
         {overview?.readOnly && (
-          <span class="quiet end">
+          <span class="quiet">
             Read-only: set <code>httpToken</code> to make changes here
           </span>
         )}
         {overview?.readOnly === false && !needsToken && (
-          <button class="primary end" onClick={() => setAdding(true)}>
-            New job
-          </button>
+          <>
+            <a class="button" href="#/survey">
+              Survey
+            </a>
+            <a class="button primary" href="#/new">
+              New job
+            </a>
+          </>
         )}
+        {hasToken() && !needsToken && <button onClick={signOut}>Sign out</button>}
       </nav>
       <main>
-        {needsToken ? (
-          <SignIn onToken={refresh} />
-        ) : (
-          <MessageList warnings={overview?.warnings} errors={error && [errorText]} />
-        )}
+        {needsToken ? <SignIn onSignedIn={refresh} /> : <Notices {...status} />}
         {overview && !needsToken && (
-          <>
-            <Totals jobs={overview.jobs} />
-            <Chart />
-            <JobTable jobs={overview.jobs} readOnly={overview.readOnly} onOpen={setOpenId} onChange={refresh} />
-            <Machines daemons={overview.daemons} pools={overview.pools} />
-            {openJob && (
-              <JobDetails
-                job={openJob}
-                readOnly={overview.readOnly}
-                onChange={refresh}
-                onClose={() => setOpenId(undefined)}
-              />
-            )}
-            {isAdding && <NewJob onSubmitted={refresh} onClose={() => setAdding(false)} />}
-          </>
+          <div class={error ? 'view outdated' : 'view'}>
+            <View overview={overview} route={route} onChange={refresh} />
+          </div>
         )}
       </main>
     </>
   );
 }
 
-function Totals({ jobs }: { jobs: readonly JobJson[] }): VNode {
-  const sum = (valueOf: (job: JobJson) => number): number => jobs.reduce((total, job) => total + valueOf(job), 0);
-  const jobsWithProblems = sum((job) =>
-    Number(job.state === 'failed' || job.phase === 'interrupted' || job.files.failed > 0),
-  );
-  const tiles = {
-    Rate: formatRate(sum((job) => job.bytesPerSecond)),
-    'Jobs copying': `${sum((job) => Number(job.phase === 'migrating'))} of ${jobs.length}`,
-    'Files in the latest runs': formatNumber(sum((job) => job.files.transferred)),
-    'Bytes in the latest runs': formatBytes(sum((job) => job.bytes.transferred + job.bytes.partial)),
-  };
-  return (
-    <div class="tiles">
-      {Object.entries(tiles).map(([name, value]) => (
-        <div class="card">
-          <small>{name}</small>
-          <strong>{value}</strong>
-        </div>
-      ))}
-      <div class="card">
-        <small>Jobs that need you</small>
-        <strong class={jobsWithProblems > 0 ? 'alarm' : ''}>{jobsWithProblems}</strong>
-      </div>
-    </div>
-  );
+/** Says at the top of every view why its figures cannot be taken at face value. */
+function Notices({ data: overview, error, readAtMs }: Query<Overview>): VNode {
+  const command = overview?.command ?? 'ferry';
+  const errors: string[] = [];
+  if (error !== undefined) {
+    const problem =
+      error instanceof ApiError
+        ? `The tracker cannot read the status: ${error.message}.`
+        : 'The tracker does not answer.';
+    const age = readAtMs === undefined ? '' : ` These figures are from ${timeText(readAtMs)}.`;
+    errors.push(
+      `${problem}${age} To see why, run ${command} stat, and to start it again, ${command} stop tracker && ${command} start`,
+    );
+  } else if (overview !== undefined) {
+    const missing = missingRolesOf(overview);
+    const stoppedWorkers = overview.daemons.filter(({ role, alive }) => role === 'worker' && !alive);
+    if (missing.length > 0)
+      errors.push(`No ${missing.join(' and no ')} is running, so jobs cannot go on. Run ${command} start`);
+    else if (stoppedWorkers.length > 0)
+      errors.push(
+        `The worker on ${stoppedWorkers.map(({ host }) => host).join(', ')} is not running. Run ${command} start`,
+      );
+  }
+  return <MessageList errors={errors} warnings={overview?.warnings} />;
 }
 
-function SignIn({ onToken }: { onToken(): void }): VNode {
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault();
-    saveToken(String(new FormData(event.currentTarget as HTMLFormElement).get('token')).trim());
-    onToken();
-  };
+function View({ overview, route, onChange }: { overview: Overview; route: Route; onChange(): void }): VNode {
+  const [page, name, tab] = route.path;
+  const { readOnly, command } = overview;
+  const jobs = shownJobsOf(overview);
+  if (page === 'new' && !readOnly) return <NewJob key={name} templateJob={name} jobs={jobs} onSubmitted={onChange} />;
+  if (page === 'survey' && !readOnly) return <SurveyForm />;
+  if (page === 'jobs' && name !== undefined) {
+    const job = jobs.find((each) => each.id === name || each.name.toLowerCase() === name.toLowerCase());
+    if (job !== undefined)
+      return <JobPage key={job.id} job={job} tab={tab} query={route.query} readOnly={readOnly} onChange={onChange} />;
+    return (
+      <p class="note calm">
+        There is no job {name}. <a href="#/">Show all jobs</a>
+      </p>
+    );
+  }
   return (
-    <form class="sign-in" onSubmit={submit}>
-      <Card title="Sign in">
-        <label>
-          <span>
-            The value of <code>httpToken</code> in <code>sys.properties</code>
-          </span>
-          <input name="token" type="password" required pattern="\s*[!-~]+\s*" autofocus />
-        </label>
-        <MessageList errors={hasToken() ? ['That is not the token.'] : []} />
-        <button class="primary">Sign in</button>
-      </Card>
-    </form>
+    <>
+      <Totals jobs={jobs} />
+      <Chart />
+      <JobTable jobs={jobs} query={route.query} readOnly={readOnly} command={command} onChange={onChange} />
+      <Machines daemons={overview.daemons} pools={overview.pools} />
+    </>
   );
 }
 

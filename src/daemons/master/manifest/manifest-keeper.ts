@@ -1,5 +1,6 @@
 // The master's part of a job's manifest: it has the scanner update that as the run goes, and once more before the run ends.
 
+import { jobCommand } from '../../../model/command-line.ts';
 import { FerryError, isStoreWide, messageOf } from '../../../model/ferry-error.ts';
 import { writesManifest, writesPacks } from '../../../model/job-policy.ts';
 import { isAudit } from '../../../model/job.ts';
@@ -60,7 +61,7 @@ export class ManifestKeeper {
       return true;
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error) || error.retryable) throw error;
-      const remedy = `finish ${run.settings.name} --set closingCheck=true copies again what they lack`;
+      const remedy = `${jobCommand('finish', '--set closingCheck=true')} copies again what they lack`;
       await this.#daemon.ledger.runs.fail(run.id, `the packs cannot be written again: ${error.message}; ${remedy}`);
       return false;
     }
@@ -74,8 +75,7 @@ export class ManifestKeeper {
       await passes.noteManifestWritten(run);
     } catch (error) {
       if (!(error instanceof FerryError) || isStoreWide(error) || error.retryable) throw error;
-      const { name } = run.settings;
-      const remedy = `mend that, or do without one by update ${name} --set manifest=false, and then retry ${name}`;
+      const remedy = `mend that, or do without one by ${jobCommand('update', '--set manifest=false')}, and then ${jobCommand('retry')}`;
       await runs.fail(run.id, `the manifest cannot be written: ${error.message}; ${remedy}`);
     }
   }

@@ -107,7 +107,7 @@ export class FtpConnection {
         throw new TransientError(isClosedByServer(error) ? 'busy' : 'broken', networkCause(error), operation);
       if (error.code === 421 || /too many|maximum|limit/i.test(error.message))
         throw new TransientError('busy', replyTextOf(error), operation);
-      throw storeError('unavailable', `the login was refused (${replyTextOf(error)})`, operation);
+      throw storeError('unavailable', `the login was refused (${replyTextOf(error)})`, operation, 'SecretKey');
     }
   }
 

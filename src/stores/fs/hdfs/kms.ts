@@ -73,7 +73,7 @@ export class Kms {
     if (hosts !== undefined) return { origins: hosts.split(';').map((host) => `${scheme}://${host}${port}`), root };
     const cause =
       provider === undefined
-        ? 'the NameNode names no KMS; set the HadoopConfDir'
+        ? 'the NameNode names no KMS; set srcHadoopConfDir or destHadoopConfDir'
         : "the cluster's keys are not in a KMS; copy it over webhdfs://";
     throw storeError('unsupported', `it is in an encryption zone, but ${cause}`, operation);
   }

@@ -38,6 +38,7 @@ export interface MetadataRequests {
 export class HdfsMetadata {
   readonly #requests: MetadataRequests;
   readonly #listsAll: boolean;
+  readonly #listsOnlyOwners: boolean;
   readonly #showsAclSupport: boolean;
   #readsXattrs: boolean;
   /** It is undefined until the cluster has been asked. */
@@ -45,10 +46,11 @@ export class HdfsMetadata {
 
   constructor(
     requests: MetadataRequests,
-    { showsMetadata = false, ignoresXattrs, showsAclSupport = false }: ReadOptions = {},
+    { showsMetadata = false, showsOwners = false, ignoresXattrs, showsAclSupport = false }: ReadOptions = {},
   ) {
     this.#requests = requests;
     this.#listsAll = showsMetadata;
+    this.#listsOnlyOwners = showsOwners;
     this.#readsXattrs = !ignoresXattrs;
     this.#showsAclSupport = showsAclSupport;
   }
@@ -83,6 +85,7 @@ export class HdfsMetadata {
     entries: readonly DirectoryEntry[],
     signal: AbortSignal,
   ): Promise<DirectoryEntry[]> {
+    if (this.#listsOnlyOwners) return [...entries];
     const listed: DirectoryEntry[] = entries.map((entry) => ({ ...entry, metadata: undefined }));
     const unread = [...entries.entries()].filter(([, { metadata }]) => this.#listsAll || metadata?.acl === undefined);
     await forEachConcurrently(unread, LISTING_CONCURRENCY, async ([index, entry]) => {

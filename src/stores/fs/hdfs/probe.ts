@@ -31,7 +31,7 @@ export async function probeHdfs(location: HdfsLocation, signal: AbortSignal): Pr
 
 function remedyFor(error: FerryError): string {
   if (error.kind === 'denied') return '; srcAccessKey names the user to read as, or with Kerberos srcPrincipal';
-  if (error.kind !== 'unavailable') return '; check srcPrefix';
+  if (error.kind !== 'unavailable') return '';
   // An error with a cause comes from a NameNode that has answered, and has said itself what is wrong.
   if (error.cause !== undefined) return '';
   return "; srcDomain takes each NameNode's RPC port, as in fs.defaultFS, or with srcHadoopConfDir a name service";

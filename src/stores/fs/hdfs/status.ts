@@ -9,8 +9,7 @@ import { CRC32C } from '../../../util/crc.ts';
 import type { FileStatus } from '../file-system.ts';
 import type { FileStatus as StatusMessage } from './messages.ts';
 
-export const STILL_BEING_WRITTEN =
-  'it is still being written; retry once its writer has closed it, or after hdfs debug recoverLease';
+export const STILL_BEING_WRITTEN = 'it is still being written';
 
 const KINDS: Readonly<Record<number, EntryKind>> = { 1: 'directory', 2: 'file', 3: 'symlink' };
 /** Hadoop 3 marks a file that has an ACL in the flags of its status. Hadoop 2 sets a bit above the mode. */

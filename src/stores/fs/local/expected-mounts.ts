@@ -1,6 +1,7 @@
 // Compares a folder that a run is about to probe with what is known about its mounts.
 
 import { existsSync } from 'node:fs';
+import { commandLine } from '../../../model/command-line.ts';
 import { FerryError, type Side } from '../../../model/ferry-error.ts';
 import { bytesOf, pathFrom, type RelativePath } from '../../../model/relative-path.ts';
 import type { FolderProfile } from '../../../model/store-profile.ts';
@@ -60,7 +61,10 @@ export function requireExpectedMounts(
     const isUnmounted = (): boolean => existsSync(bytesOf(mountPoint as RelativePath)) && !isMountPoint(mountPoint);
     if (!(liesOn(mountPoint) || contains(mountPoint)) || !isUnmounted()) continue;
     const cause = `${subject} needs ${formatFolder(mountPoint)}, which was a mount for the job ${job} and is not mounted`;
-    throw new FerryError('refused', `${cause}; put the mount back, or clean that job`);
+    throw new FerryError(
+      'refused',
+      `${cause}; put the mount back, or forget that job with ${commandLine(`clean ${job}`)}`,
+    );
   }
 }
 

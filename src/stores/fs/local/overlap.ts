@@ -69,7 +69,7 @@ function locate(side: Side, { prefix }: LocalLocation, walks: Walks): FolderLoca
 }
 
 export function overlapError(detail: string): FerryError {
-  return new FerryError('usage', `${detail}; check destPrefix`);
+  return new FerryError('usage', `${detail}; choose another destination`);
 }
 
 function areNested(a: string, b: string): boolean {

@@ -38,13 +38,13 @@ export interface LocalProbeOptions extends WriteProbeOptions {
   readonly isPoolRoot?: boolean;
 }
 
-export function probeLocalSource({ prefix }: LocalLocation, history = NO_HISTORY, key = 'srcPrefix'): ProbeResult {
-  return probeForReading('source', prefix, history, key);
+export function probeLocalSource({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
+  return probeForReading('source', prefix, history);
 }
 
 /** Probes a destination that will only be read. */
 export function probeLocalReadOnly({ prefix }: LocalLocation, history = NO_HISTORY): ProbeResult {
-  const result = probeForReading('destination', prefix, history, 'destPrefix');
+  const result = probeForReading('destination', prefix, history);
   return { ...result, profile: { ...result.profile, ...READ_ONLY_TRAITS } };
 }
 
@@ -66,7 +66,7 @@ export async function probeLocalDestination(
     const profile = await makeAndTest(location, options, history, signal);
     return { profile, warnings: warningsFor(prefix, profile), isReplaced };
   } catch (error) {
-    throw withRemedy(error, 'write to the destination folder', prefix, 'check destPrefix');
+    throw folderError(error, 'write to the destination folder', prefix);
   }
 }
 
@@ -89,14 +89,13 @@ export function wouldOwn(folder: string, { tag, isPoolRoot }: LocalProbeOptions)
   }
 }
 
-/** `key` is the one that names the folder. */
-function probeForReading(side: Side, folder: string, history: FolderHistory, key: string): ProbeResult {
+function probeForReading(side: Side, folder: string, history: FolderHistory): ProbeResult {
   try {
     const isReplaced = checkHistory(side, folder, history) === 'replaced';
     fs.opendirSync(folder).closeSync();
     return { profile: profileOf(folder, history.walks), warnings: [], isReplaced };
   } catch (error) {
-    throw withRemedy(error, `read the ${side} folder`, folder, `check ${key}`);
+    throw folderError(error, `read the ${side} folder`, folder);
   }
 }
 
@@ -173,9 +172,24 @@ async function makeDurably(folder: string): Promise<void> {
   await syncDirectory(dirname(folder));
 }
 
-function withRemedy(error: unknown, verb: string, folder: string, remedy: string): FerryError {
+/** Translates an error of one of a job's top folders, and says what is most likely behind it. */
+export function folderError(error: unknown, verb: string, folder: string): FerryError {
   if (error instanceof FerryError) return error;
   const translated = fromSystemError(error, verb, folder);
-  if (translated.kind === 'full') return translated;
-  return new FerryError(translated.kind, `${translated.message}; ${remedy}`, { cause: error });
+  const hint = hintFor(codeOf(error), folder);
+  return hint === undefined
+    ? translated
+    : new FerryError(translated.kind, `${translated.message}; ${hint}`, { cause: error });
+}
+
+function hintFor(code: string | undefined, folder: string): string | undefined {
+  if (code === 'EACCES' || code === 'EPERM') return `ferry runs with the user id ${process.getuid?.()}`;
+  if (code === 'ENOTDIR') return 'a part of that path is a file';
+  if (code !== 'ENOENT') return undefined;
+  if (/[*?]|\/~\//.test(folder)) return 'ferry does not expand *, ? or ~ in a path';
+  return `the nearest folder that exists is ${nearestExistingFolder(folder)}`;
+}
+
+export function nearestExistingFolder(folder: string): string {
+  return fs.existsSync(folder) ? folder : nearestExistingFolder(dirname(folder));
 }

@@ -49,10 +49,12 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   readonly #yielder = new EventLoopYielder();
   /** A source's change times show each change of its metadata. Those of copies do so only on a local disk. */
   readonly #listsMetadata: boolean;
+  readonly #listsOwners: boolean;
 
   constructor(side: Side, location: LocalLocation, profile: StoreProfile, options: LocalReadOptions = {}) {
     const { followLinksExceptInto, showsMetadata = false } = options;
     this.#listsMetadata = showsMetadata && side === 'destination';
+    this.#listsOwners = options.showsOwners === true;
     this.folder = new LocalFolder(side, location, profile, followLinksExceptInto !== undefined);
     this.#links = followLinksExceptInto && new LinkFollower(this.folder.prefix, followLinksExceptInto);
     const { concurrency, isLocalDisk } = this.folder;
@@ -112,8 +114,8 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
   async lookUp(operation: FileOperation): Promise<DirectoryEntry | undefined> {
     const path = operation.relativePath;
     try {
-      const stats = await this.#lstat(path);
-      return entryOf(nameOf(path), await this.#followLink(path, stats));
+      const stats = await this.#followLink(path, await this.#lstat(path));
+      return entryOf(nameOf(path), stats, this.#listsOwners ? metadataOf(stats) : undefined);
     } catch (error) {
       if (isNotFound(error)) return undefined;
       throw operationError(error, operation);
@@ -193,7 +195,7 @@ export class LocalReadableFileSystem implements ReadableFileSystem {
       try {
         let stats = await calls.lstatIn(directory, name);
         if (this.#links !== undefined) stats = await this.#followLink(childOf(parent, name), stats);
-        let metadata: Metadata | undefined;
+        let metadata = this.#listsOwners ? metadataOf(stats) : undefined;
         if (this.#listsMetadata)
           metadata = isLocalDisk ? metadataOf(stats) : await this.#listedMetadataOf(name, directory, stats);
         entries.push(entryOf(name, stats, metadata));

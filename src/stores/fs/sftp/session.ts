@@ -125,6 +125,7 @@ export class Session {
           'unavailable',
           `its host key ${problem}; if ssh-keygen -l on the server agrees, set ${side}HostKey=${offeredFingerprint}`,
           operation,
+          'HostKey',
         );
       }
       if (/no matching/i.test(detail)) {
@@ -134,7 +135,7 @@ export class Session {
         throw storeError('unavailable', `it offers no algorithm that ferry allows (${detail})${remedy}`, operation);
       }
       if (/authentication|privateKey|host key/i.test(detail))
-        throw storeError('unavailable', `the login was refused (${detail})`, operation);
+        throw storeError('unavailable', `the login was refused (${detail})`, operation, 'SecretKey');
       // A server with too many connections accepts one more and then closes it, without an error message.
       const isBusy = session.#socket.bytesWritten > 0 && /closed|ended|lost|reset|unexpected|channel/i.test(detail);
       throw new TransientError(isBusy ? 'busy' : 'broken', detail, operation);

@@ -25,7 +25,7 @@ const KINDS_BY_EXCEPTION: readonly [RegExp, ErrorKind][] = [
   [/^(IllegalArgument|UnsupportedOperation|QueryParam)/, 'unsupported'],
 ];
 const KERBEROS_MESSAGE =
-  'the server refuses the login; for Kerberos, give a Keytab, or a delegation token from hdfs fetchdt as the SessionToken';
+  'the server refuses the login; for Kerberos, set srcKeytab or destKeytab, or give a delegation token from hdfs fetchdt as srcSessionToken or destSessionToken';
 /** Decoded once, this is a name that is unlikely to exist. Decoded twice, it is no valid path. */
 const DECODING_TEST_PATH = `${ROOT_PATH}/.ferry-%25zz`;
 

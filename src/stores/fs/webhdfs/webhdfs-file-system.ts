@@ -94,7 +94,7 @@ export class WebHdfsFileSystem implements FileSystem {
     };
     const file = await openByPath(operation, requests, signal);
     if (await this.#isBeingWritten(operation, file.sizeBytes, signal))
-      throw storeError('unsupported', STILL_BEING_WRITTEN, operation);
+      throw storeError('open', STILL_BEING_WRITTEN, operation);
     return file;
   }
 
@@ -244,6 +244,6 @@ export class WebHdfsFileSystem implements FileSystem {
 /** If the DataNode's name does not resolve, returns an error that names the remedy. Any other is returned as it is. */
 function explainUnknownHost(error: unknown, { host }: URL, operation: Operation): unknown {
   if (!isUnresolvedHost(error)) return error;
-  const remedy = 'if its name does not resolve here, give its address in the HostMap';
+  const remedy = 'if its name does not resolve here, give its address in srcHostMap or destHostMap';
   return storeError('unavailable', `DataNode ${host} is unknown; ${remedy}`, operation);
 }

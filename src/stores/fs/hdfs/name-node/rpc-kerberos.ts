@@ -74,7 +74,8 @@ async function serverNameOf(
       : host.toLowerCase() === expectedHost.toLowerCase();
   if (service !== expectedService || !isExpectedHost) {
     const expected = `${expectedService}/${expectedHost.replace('_HOST', address.host)}`;
-    const remedy = 'if that is right, give it as dfs.namenode.kerberos.principal in the HadoopConfDir';
+    const remedy =
+      'if that is right, give it as dfs.namenode.kerberos.principal in the hdfs-site.xml of srcHadoopConfDir or destHadoopConfDir';
     throw new KerberosError(`the NameNode has the principal ${service}/${host}, and not ${expected}; ${remedy}`);
   }
   if (realm === undefined) return { text: `${service}@${host}`, type: 'host-based' };

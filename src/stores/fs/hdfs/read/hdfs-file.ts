@@ -123,7 +123,7 @@ export class HdfsFile implements SourceFile, BlockMap {
   }
 
   #closedBlocksOf({ isOpen, length, blocks }: FileBlocks): readonly LocatedBlock[] {
-    if (isOpen) throw storeError('unsupported', STILL_BEING_WRITTEN, this.operation);
+    if (isOpen) throw storeError('open', STILL_BEING_WRITTEN, this.operation);
     if (length.toNumber() !== this.sizeBytes) throw changedError(this.operation);
     return blocks;
   }
