@@ -4,7 +4,7 @@ import type { FeedCursor } from '../model/change-feed.ts';
 import { commandLine } from '../model/command-line.ts';
 import { countRecent, withDeletions } from '../model/deletion-limit.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import type { Job, JobSettings } from '../model/job.ts';
+import { sourceFoldersOf, type Job, type JobSettings } from '../model/job.ts';
 import { firstPass, type Pass } from '../model/pass.ts';
 import {
   isAborted,
@@ -83,20 +83,28 @@ export class JobControl {
       const job = withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
       // A job must not end on a run that has looked only at the change feed, or has put open files off.
       const isEnded = hasRunsLeft(latest.job.settings, job.scheduleState) && !hasRunsLeft(settings, job.scheduleState);
-      if (!isEnded || (latest.pass.feed === undefined && job.scheduleState.feed === undefined)) return job;
-      return withScheduleState(job, { triggers: [{ plannedMs: nowMs, isLast: true }], endReason: 'closed' });
+      const hasUsedFeed = latest.pass.feed !== undefined || job.scheduleState.feed !== undefined;
+      // Nor may it end without a look at a source folder that has been added.
+      const lacksFolder =
+        sourceFoldersOf(settings).length > sourceFoldersOf(latest.settings).length &&
+        !hasRunsLeft(settings, job.scheduleState) &&
+        job.scheduleState.endReason !== 'cancelled';
+      if (!(isEnded && hasUsedFeed) && !lacksFolder) return job;
+      const lastRun: Trigger = { plannedMs: nowMs, isLast: true, isCatchUp: lacksFolder || undefined };
+      return withScheduleState(job, { triggers: [lastRun], endReason: 'closed' });
     });
   }
 
   /**
-   * Gives a job other settings and a new schedule, and keeps its runs. A run in progress is ended, and a new one takes its
-   * place. `amend` is called inside the transaction.
+   * Gives a job other settings and a new schedule, and keeps its runs, also those that the operator has queued. A run in
+   * progress is ended, and a new one takes its place. `amend` is called inside the transaction.
    */
   replace(jobId: string, amend: (latest: Run) => JobSettings, isHeld: boolean, nowMs: number): Promise<boolean> {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
       await this.#applyLiveKeys(transaction, jobId, settings);
-      const { hasScanned, recentDeletions } = latest.job.scheduleState;
+      const { hasScanned, recentDeletions, triggers, retries, endReason } = latest.job.scheduleState;
+      const isFinishing = endReason === 'closed' && (latest.state === 'running' || triggers.length > 0);
       const hold = isHeld ? 'created' : undefined;
       const scheduleState: ScheduleState = {
         ...newScheduleState(nowMs),
@@ -104,15 +112,22 @@ export class JobControl {
         hasScanned,
         recentDeletions,
         isCatchUpNext: true,
+        triggers,
+        retries: latest.state === 'running' ? retries : undefined,
+        endReason: isFinishing ? 'closed' : undefined,
       };
       const job = { ...latest.job, settings, scheduleState };
       if (latest.state !== 'running') return job;
       if (!isAborted(latest)) await new Runs(transaction, this.#codecs).abort(latest.id, 'replaced');
-      if ((settings.startAt ?? 0) > nowMs) return job;
+      if ((settings.startAt ?? 0) > nowMs && !isFinishing) return job;
       // With date macros, only a run with the same planned start covers the same files.
       const { plannedMs, isTriggered } = latest;
-      const successor: Trigger = { plannedMs, isLast: false, replaces: { accepted: [], isTriggered } };
-      return withScheduleState(job, { countedRuns: 1, triggers: [successor] });
+      const successor: Trigger = {
+        plannedMs,
+        isLast: isFinishing && triggers.length === 0,
+        replaces: { accepted: [], isTriggered },
+      };
+      return withScheduleState(job, { countedRuns: 1, triggers: [successor, ...triggers] });
     });
   }
 

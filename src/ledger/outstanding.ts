@@ -3,6 +3,7 @@
 import { setImmediate as yieldToEventLoop } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { hasMacros } from '../config/schedule/run-settings.ts';
+import type { Entry } from '../model/entry.ts';
 import { sourceIdentityOf, type Job, type JobSettings } from '../model/job.ts';
 import { fileServerUserOf, locationKey } from '../model/location.ts';
 import { entryAt, type Outcome } from '../model/outcome.ts';
@@ -29,14 +30,21 @@ export async function supersedeEarlierRuns(database: Database, codecs: RunCodecs
       other.number < run.number && isOutstanding(other) && locationsOf(other.settings) === locationsOf(run.settings),
   );
   const isRescanned = (other: Run): boolean => selectionOf(other.settings) === selectionOf(run.settings);
-  const byPath = earlier.filter((other) => !isRescanned(other) || mayHaveLeftOutChanged(run));
+  // A list may have been rewritten, so only a path that did not exist is settled by having left it.
+  const hasList = run.settings.filters.filesFrom !== undefined;
+  const byPath = earlier.filter((other) => !isRescanned(other) || hasList || mayHaveLeftOutChanged(run));
   for (const other of earlier) if (!byPath.includes(other)) await resolveRun(database, other.id, 'superseded');
   if (byPath.length === 0) return;
 
   const retried = await failedPathsRetriedBy(database, [run], byPath);
   try {
     for (const other of byPath) {
-      const isAnyLeft = await supersedeByPath(database, other, retried, isRescanned(other));
+      const isAnyLeft = await supersedeByPath(
+        database,
+        other,
+        retried,
+        isRescanned(other) && hasList ? isAbsent : isDirectoryIf(isRescanned(other)),
+      );
       const hasOtherCause = !isRescanned(other) && (other.failure !== undefined || other.tasks.failed === 0);
       if (!isAnyLeft && !hasOtherCause) await resolveRun(database, other.id, 'superseded');
       else if (!isRescanned(other) && isRedefinedBy(run)) await resolveRun(database, other.id, 'withdrawn');
@@ -68,7 +76,7 @@ export async function settleParentRuns(database: Database, codecs: RunCodecs, ch
       status === 'done' || (trustsSkips && status === 'skipped' && SKIPS_THAT_SETTLE_PARENT.includes(reason));
     const copied = await failedPathsRetriedBy(database, copiers, [parent], counts);
     try {
-      if (await supersedeByPath(database, parent, copied, isRescanned)) return;
+      if (await supersedeByPath(database, parent, copied, isDirectoryIf(isRescanned))) return;
     } finally {
       copied.close();
     }
@@ -127,7 +135,8 @@ export async function resolveRun(database: Database, runId: number, resolution: 
  * tried each earlier failure that the job still selects, and counts the others as left out.
  */
 function isRedefinedBy({ job, settings, files }: Run): boolean {
-  return !hasMacros(job.settings) && (settings.filters.minAge === 0 || files.filtered === 0);
+  const hasJobsFilters = !hasMacros(job.settings) && selectionOf(settings) === selectionOf(job.settings);
+  return hasJobsFilters && (settings.filters.minAge === 0 || files.filtered === 0);
 }
 
 function locationsOf(settings: JobSettings): string {
@@ -186,13 +195,28 @@ async function failedPathsRetriedBy(
   }
 }
 
-/** Returns whether any failure is left. A failed directory is superseded only by a scan with the same filters. */
-async function supersedeByPath(database: Database, run: Run, retried: NameSet, isRescanned: boolean): Promise<boolean> {
+/** Says whether a later scan has settled a failure, although the path has no outcome in it. */
+type ScanRule = (failed: Entry) => boolean;
+
+const isAbsent: ScanRule = ({ isRequired }) => isRequired === true;
+
+/** A failed directory is superseded only by a scan with the same filters. */
+function isDirectoryIf(isRescanned: boolean): ScanRule {
+  return ({ kind }) => isRescanned && kind === 'directory';
+}
+
+/** Returns whether any failure is left. */
+async function supersedeByPath(
+  database: Database,
+  run: Run,
+  retried: NameSet,
+  isSettledByScan: ScanRule,
+): Promise<boolean> {
   let isAnyLeft = false;
   for await (const task of new Outcomes(database).tasksOf(run.id, 'failed')) {
     const failures = outstandingFailuresOf(task);
-    const repaired = failures.filter(({ entry }) =>
-      entry.kind === 'directory' ? isRescanned : retried.has(entry.path),
+    const repaired = failures.filter(
+      ({ entry }) => isSettledByScan(entry) || (entry.kind !== 'directory' && retried.has(entry.path)),
     );
     isAnyLeft ||= repaired.length < failures.length;
     if (repaired.length === 0) continue;

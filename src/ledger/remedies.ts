@@ -75,7 +75,7 @@ export class Remedies {
   async accept(jobId: string, nowMs: number, expectedCause?: string): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
     await changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
-      if (expectedCause !== undefined && expectedCause !== causeOf(latest, nowMs))
+      if (expectedCause !== undefined && expectedCause !== (causeOf(latest, nowMs) ?? ''))
         throw refusal(latest, 'has another cause by now; read that before you accept it');
       const outages = latest.failure === undefined ? [latest.copyOutage, latest.scanOutage] : [];
       const cause = outages.find((outage) => outage !== undefined && isVolumeChange(outage));

@@ -1,7 +1,7 @@
 // Finds the records of a path, or of a wildcard, in a job's catalogue.
 
 import type Sqlite from 'better-sqlite3';
-import { hasWildcard, pathMatcher } from '../config/selection/patterns.ts';
+import { pathMatcher } from '../config/selection/patterns.ts';
 import type { CatalogueEventPage } from '../model/catalogue-update.ts';
 import { unescapeBytes } from '../model/escape.ts';
 import { childOf, nameOf, parentOf, pathFrom, textOf, type RelativePath } from '../model/relative-path.ts';
@@ -18,10 +18,14 @@ export interface Search {
   readonly isAnchored: boolean;
 }
 
+/** Whether the search has named the file itself, a folder above it, or a wildcard. */
+export type Match = 'path' | 'folder' | 'wildcard';
+
 /** The fields from `sizeBytes` on describe the job's copy, and are null if it has none. */
 export interface FoundRecord {
   readonly scope: string;
   readonly path: RelativePath;
+  readonly matchedBy: Match;
   readonly state: RecordState | null;
   readonly signature: string;
   /** The latest outcome for the path. */
@@ -39,7 +43,7 @@ export interface FoundRecord {
 
 /** Patterns for SQLite's `glob`, which uses an index as far as a pattern starts with plain text. */
 type Globs = readonly [directory: string, name: string];
-type Row = Omit<FoundRecord, 'scope' | 'path'> & { directory: string; name: RelativePath };
+type Row = Omit<FoundRecord, 'scope' | 'path' | 'matchedBy'> & { directory: string; name: RelativePath };
 
 const MATCHING = 'cross join SCHEMA.entries on directory = id where directories.name glob ? and entries.name glob ?';
 
@@ -62,10 +66,11 @@ export async function* searchCatalogue(
     );
     for (const search of searches) {
       const { scope } = search;
-      const matches = matcherOf(search);
+      const matchOf = matcherOf(search);
       for (const { directory, name, ...row } of select.iterate({ scope })) {
         const found = childOf(directory as RelativePath, name);
-        if (matches(found)) yield { ...row, scope, path: found };
+        const matchedBy = matchOf(found);
+        if (matchedBy !== undefined) yield { ...row, scope, path: found, matchedBy };
       }
     }
   } finally {
@@ -86,13 +91,20 @@ function literalPathsOf({ text }: Search): RelativePath[] {
   return [...new Set([pathFrom(text), unescapeBytes(text) as RelativePath])];
 }
 
-function matcherOf(search: Search): (path: RelativePath) => boolean {
+/** Brackets alone make no wildcard, or `a[1].txt` would be answered with the copy of `a1.txt`. */
+function hasWildcard(text: string): boolean {
+  return /[*?]/.test(text);
+}
+
+function matcherOf(search: Search): (path: RelativePath) => Match | undefined {
   const { text, isAnchored } = search;
   const literals = literalPathsOf(search);
   const matchesWildcard = hasWildcard(text) ? pathMatcher(isAnchored ? text : `**/${text}`) : undefined;
-  return (path) =>
-    literals.some((literal) => literal === '' || path === literal || path.startsWith(`${literal}/`)) ||
-    matchesWildcard?.(textOf(path)) === true;
+  return (path) => {
+    if (literals.includes(path)) return 'path';
+    if (literals.some((literal) => literal === '' || path.startsWith(`${literal}/`))) return 'folder';
+    return matchesWildcard?.(textOf(path)) ? 'wildcard' : undefined;
+  };
 }
 
 /** The patterns match all that `matcherOf` does, and may match more. */

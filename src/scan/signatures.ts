@@ -102,9 +102,15 @@ export function differenceFrom(entry: Entry, stored: string): SignatureDifferenc
   return {
     status: STATUS_BY_PREFIX[prefix] ?? 'unchanged',
     hasSameTime: `${kindAndSize}:${time}:` === sizeAndTimeOf(entry),
-    version: Number.parseInt(high, 36) * 2 ** 30 + Number.parseInt(low, 36),
+    version: fromBase36(high, low),
     variant,
   };
+}
+
+/** Returns undefined for a marker, and for the signature of anything but a regular file. */
+export function fileInSignature(stored: string): Pick<Entry, 'sizeBytes' | 'mtimeUs'> | undefined {
+  const [, size, high = '', low = ''] = /^[~^]?f(\d+):(-?\w+)\.(\w+):/.exec(stored) ?? [];
+  return size === undefined ? undefined : { sizeBytes: Number(size), mtimeUs: fromBase36(high, low) };
 }
 
 /** Whether the source may have changed in a way that the stored signature does not show. */
@@ -119,6 +125,10 @@ export function isRecent(stored: string): boolean {
 /** The scan's queue keeps a directory's time within the calendar, so its signature must too. */
 function sizeAndTimeOf({ kind, sizeBytes, mtimeUs }: Entry): string {
   return `${kind[0]}${sizeBytes}:${base36(kind === 'directory' ? nearestCalendarUs(mtimeUs) : mtimeUs)}:`;
+}
+
+function fromBase36(high: string, low: string): number {
+  return Number.parseInt(high, 36) * 2 ** 30 + Number.parseInt(low, 36);
 }
 
 /** Two small integers in base 36 are shorter, and far quicker to format, than one large number in decimal. */

@@ -134,8 +134,7 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   const previous = request.previousStores?.source;
   const known = previous?.location === locationKey(source) ? resultOf(previous.profile) : undefined;
   if (source.type === 'http') return known ?? (await import('./http-list/list-source.ts')).probeList(source, signal);
-  if (known === undefined && settings.filters.srcFile === undefined)
-    await refuseOverlapInHdfs(source, settings.destination, signal);
+  if (known === undefined && !mayNestFolders(settings)) await refuseOverlapInHdfs(source, settings.destination, signal);
   const result =
     known ??
     (source.type === 'hdfs' ? await (await import('./fs/hdfs/probe.ts')).probeHdfs(source, signal) : undefined);
@@ -166,10 +165,14 @@ export function checkFolders(
     const { pool } = new FreeSpaceGuard(folder.prefix, pools);
     if (pool !== undefined) volumes[pool] = requirePoolVolume(pool, pools, accepted);
   }
-  // A job that copies one file may do so into a folder below or above its own. The test file shows if both are one.
-  const sources = settings.filters.srcFile === undefined ? sourceFoldersOf(settings) : [];
+  const sources = mayNestFolders(settings) ? [] : sourceFoldersOf(settings);
   refuseOverlap(sources, destinationFoldersOf(settings), directoryFilterOf(settings));
   return volumes;
+}
+
+/** One file may be copied into a folder below or above its own. The test file shows if both are one, but an audit writes none. */
+function mayNestFolders(settings: JobSettings): boolean {
+  return settings.filters.srcFile !== undefined && !isAudit(settings);
 }
 
 export function folderHistoryOf(

@@ -90,6 +90,47 @@ test('find takes whole paths, folders and wildcards, and fails if any match has 
   ]);
 });
 
+test('find vouches for no copy that is gone or outdated, and for no folder with files that were left out', async () => {
+  const site = home.site({ 'd/a1.txt': 1, 'd/a[1].txt': 2000, gone: 1, cut: 9, grown: 1, deleted: 1 });
+  await site.firstRun({ maxSize: '1k' });
+  fs.rmSync(join(site.destination, 'gone'));
+  fs.truncateSync(join(site.destination, 'cut'), 1);
+  fs.rmSync(join(site.source, 'deleted'));
+  writeTree(site.source, { grown: 2000 });
+  const codes = { 'd/a1.txt': 0, deleted: 0, 'd/*': 0, d: 1, 'd/a[1].txt': 1, gone: 1, cut: 1, grown: 1 };
+  const results = await Promise.all(Object.keys(codes).map(async (path) => [path, (await found(site, path)).code]));
+  expect(Object.fromEntries(results)).toEqual(codes);
+});
+
+test('a source folder that is added during the last run is copied, and none can be dropped', async () => {
+  const site = home.site({ slow: 100_000 });
+  const second = join(site.root, 'second');
+  writeTree(second, { more: 1 });
+  await site.must('submit', site.job({ maxBandwidth: '5k', importSince: 1 }));
+  await site.untilRun((run) => run.scanFinished);
+  await site.must('update', 'job', '--set', `srcOverflowPrefix=${second}`, '--set', 'maxBandwidth=');
+  await site.must('wait', 'job');
+  expect(pathsIn(site.destination)).toEqual(['more', 'slow']);
+  expect((await found(site, 'more')).files[0].source).toBe(join(second, 'more'));
+  for (const [keys, refused] of [
+    [{ importSince: 1 }, 'srcOverflowPrefix must start with'],
+    [{ srcOverflowPrefix: second }, 'importSince must stay'],
+  ])
+    expect((await site.ferry('submit', '--replace', site.job(keys))).err).toContain(refused);
+});
+
+test('submit --replace keeps the runs and the finish that are queued', async () => {
+  const site = home.site({ '2020-01-01/a': 1, '2020-01-02/b': 1 });
+  const job = site.job({ pathFilter: '${dateformat(yyyy-MM-dd)}', schedule: '0 0 0 * * *' });
+  await site.must('submit', job, '--hold');
+  for (const day of ['2020-01-01', '2020-01-02']) await site.must('trigger', 'job', '--at', day);
+  await site.must('finish', 'job');
+  await site.must('submit', '--replace', job);
+  await site.untilRun((run) => run.number === 3 && run.state !== 'running');
+  expect(await site.stat()).toMatchObject({ phase: 'finished' });
+  expect(pathsIn(site.destination)).toEqual(expect.arrayContaining(['2020-01-01/a', '2020-01-02/b']));
+});
+
 test('show gives a job file that means the same job, and no secret', async () => {
   const site = new Site();
   const bucket = { destType: 's3', destDomain: 'http://127.0.0.1:9', destBucket: 'bucket', destPrefix: 'a \\u0023 b/' };

@@ -201,3 +201,21 @@ test('a sparse copy goes on after kill -9, and has the checksum of its dense twi
   const [dense, sparse] = (await site.reportRows('total_list', '--full')).map((row) => /CRC\w+:\w+/.exec(row[0])[0]);
   expect(sparse).toBe(dense);
 });
+
+test('a link does not replace the file that it leads to', async () => {
+  const site = new Site({ file: 1 });
+  const moved = { absolute: 'a', relative: 'r', indirect: 'i' };
+  writeTree(site.destination, { ...moved, other: 'o' });
+  fs.symlinkSync(site.destination, join(site.root, 'alias'));
+  const links = {
+    absolute: join(site.destination, 'absolute'),
+    relative: '../destination/relative',
+    indirect: '../alias/indirect',
+    other: 'file',
+  };
+  for (const [name, target] of Object.entries(links)) fs.symlinkSync(target, join(site.source, name));
+  expect((await site.ferry('run', site.job({ symlinks: 'preserve' }))).code).toBe(1);
+  for (const [name, text] of Object.entries(moved))
+    expect(fs.readFileSync(join(site.destination, name), 'utf8')).toBe(text);
+  expect(fs.readlinkSync(join(site.destination, 'other'))).toBe('file');
+});

@@ -76,6 +76,29 @@ test('a path that does not exist fails until the list is corrected, and a file t
   expect(await site.nextRun('finish')).toMatchObject({ files: { transferred: 0 }, sourceMayBeDeleted: true });
 });
 
+test('a file that has failed still counts after the list has been rewritten without it', async () => {
+  const site = home.site({ monday: 1, tuesday: 1 });
+  fs.chmodSync(join(site.source, 'monday'), 0);
+  await site.firstRun({ filesFrom: writeList(site, 'monday\n') });
+  writeList(site, 'tuesday\n');
+  await site.must('trigger', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  fs.chmodSync(join(site.source, 'monday'), 0o644);
+  await site.nextRun('retry');
+  expect(copiesIn(site.destination)).toEqual(['monday', 'tuesday']);
+});
+
+test('the copies below a directory that has become a skipped link do not go to the trash', async () => {
+  const site = home.site({ 'a/x': 1, other: 1 });
+  const keys = { filesFrom: writeList(site, 'a/x\nother\n'), symlinks: 'skip', onSourceDelete: 'trash' };
+  await site.firstRun({ ...keys, isIncremental: true });
+  fs.renameSync(join(site.source, 'a'), join(site.root, 'moved'));
+  fs.symlinkSync(join(site.root, 'moved'), join(site.source, 'a'));
+  await site.must('trigger', 'job');
+  await site.ferry('wait', 'job');
+  expect(copiesIn(site.destination)).toEqual(['a/x', 'other']);
+});
+
 test.each([
   ['a line that leads out of the source', 'file\na/../../x\n', /files.txt:2: a path with \.\./],
   ['UTF-16', Buffer.from('\uFEFFfile\r\n', 'utf16le'), /files.txt:1: .*save it as UTF-8/],
@@ -118,4 +141,6 @@ test('copy takes a single file, also into a folder beside it, and --dry-run writ
   for (const same of [site.source, join(site.root, 'alias')])
     expect((await site.ferry('copy', file, same)).code).not.toBe(0);
   expect(fs.statSync(file).ino).toBe(ino);
+  const audit = site.job({ jobType: 'audit', srcFile: 'other', destPrefix: join(site.root, 'alias') });
+  expect((await site.ferry('run', audit)).code).not.toBe(0);
 });

@@ -8,7 +8,7 @@ import { scratchDirectory } from './trees.ts';
 /** Starts a server on loopback that lasts until the test ends. Resolves with its port and its self-signed certificate. */
 export async function httpsServer(onRequest) {
   const CaFile = `${scratchDirectory()}/tls.pem`;
-  const request = 'req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=lab -addext subjectAltName=IP:127.0.0.1';
+  const request = 'req -x509 -newkey rsa:2048 -nodes -keyout - -subj /CN=lab -addext subjectAltName=IP:127.0.0.1';
   const pem = execFileSync('openssl', request.split(' '), { stdio: 'pipe' });
   fs.writeFileSync(CaFile, pem);
   const server = createServer({ key: pem, cert: pem }, onRequest);

@@ -14,7 +14,7 @@ export interface ActionOptions {
   readonly at?: string;
   readonly run?: number;
   readonly as?: string;
-  /** `accept` refuses if the job's cause is no longer this one. */
+  /** `accept` refuses if the job's cause is no longer this one. An empty text stands for no cause. */
   readonly cause?: string;
 }
 

@@ -92,6 +92,18 @@ export function withHistoryOf(context: Context, latest: Run, settings: JobSettin
       'pack must stay tar, since files of the job may lie in packs; packBelow=1 packs no more of them',
     );
 
+  const startOver = `to start over without the job's history: ${commandLine(`clean ${before.name}`)}`;
+  const sourceOverflow = latest.number > 0 ? (before.srcOverflowPrefix ?? []) : [];
+  if (sourceOverflow.some((prefix, index) => settings.srcOverflowPrefix?.[index] !== prefix)) {
+    const reason = `must start with ${sourceOverflow.join(',')}, or the files of those folders would count as deleted`;
+    throw new KeyError('srcOverflowPrefix', `srcOverflowPrefix ${reason}; ${startOver}`);
+  }
+  if (latest.number > 0 && settings.filters.importSince < before.filters.importSince)
+    throw new KeyError(
+      'importSince',
+      `importSince must stay, since the job remembers what that has left out; ${startOver}`,
+    );
+
   // An outcome names its folder by destination index. So the folders that a run has probed keep their positions, and
   // new folders come after them.
   const probedCount = (latest.profiles ?? latest.previousStores)?.destinations.length ?? 0;

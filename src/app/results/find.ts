@@ -10,11 +10,13 @@ import { formatLocation } from '../../model/location.ts';
 import type { Outcome, Verification } from '../../model/outcome.ts';
 import { parseMember } from '../../model/pack.ts';
 import type { Run } from '../../model/run.ts';
+import { judge } from '../../model/verdict.ts';
 import type { FoundFile } from '../../output/commands/found-files.ts';
 import { searchCatalogue, type FoundRecord, type Search } from '../../scan/catalogue-search.ts';
 import { BAD_COPY, EXCLUDED, UNVERIFIED } from '../../scan/signatures.ts';
 import type { LedgerContext } from '../context.ts';
 import { latestRunOf } from '../jobs/lookup.ts';
+import { changeOnDisk, sourceFolderWith } from './find-on-disk.ts';
 
 /** `typed` is a path from `srcPrefix`, a whole path or address on either side, or a wildcard. */
 export async function* findFiles(
@@ -33,6 +35,14 @@ export async function* findFiles(
   const describer = new RecordDescriber(ledger, runs);
   for await (const record of records)
     yield await describer.describe(record, settingsByScope.get(record.scope) as JobSettings);
+}
+
+/** Says why the source may have files that `findFiles` does not show, since the job has no record of them. */
+export async function whyRecordsMayLack({ ledger }: LedgerContext, nameOrId: string): Promise<string | undefined> {
+  const run = await latestRunOf(ledger, nameOrId);
+  if (run.state !== 'succeed') return run.state === 'failed' ? 'its latest run has failed' : 'its run has not ended';
+  if (run.otherOutstandingRuns > 0) return 'an earlier run has failed';
+  return Object.values(judge(run).leftOut).some((count) => count > 0) ? 'it leaves files out' : undefined;
 }
 
 /** A whole path is looked for only in the scopes that it lies in. */
@@ -65,15 +75,17 @@ class RecordDescriber {
   }
 
   async describe(record: FoundRecord, settings: JobSettings): Promise<FoundFile> {
-    const { path, sizeBytes, copiedMs } = record;
+    const { path, matchedBy, sizeBytes, copiedMs } = record;
     const folder = escapeLine(
       formatLocation(destinationsOf(settings)[record.destinationIndex ?? 0] ?? settings.destination),
     );
     const [pack, offsetBytes] = record.member === null ? [] : parseMember(record.member);
-    const problem = await this.#problemOf(record);
+    const problem = (await this.#problemOf(record)) ?? changeOnDisk(record, settings);
+    const source = sourceFolderWith(settings, path) ?? settings.source;
     return {
       path: escapeBytes(path),
-      source: escapeLine(settings.source.type === 'http' ? '' : formatLocation(settings.source)) + escapeBytes(path),
+      source: escapeLine(source.type === 'http' ? '' : formatLocation(source)) + escapeBytes(path),
+      matchedBy,
       hasCopy: problem === null,
       problem,
       copy:

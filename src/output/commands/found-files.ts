@@ -9,7 +9,8 @@ export interface FoundFile {
   /** The path from `srcPrefix`. It and the other paths have `%` escapes, as in the logs. */
   readonly path: string;
   readonly source: string;
-  /** The job has a copy of the file as it last saw it. Otherwise `problem` says why not. */
+  readonly matchedBy: 'path' | 'folder' | 'wildcard';
+  /** The job has a copy of the file as it last saw it, and no folder of this machine shows otherwise. Otherwise `problem` says why not. */
   readonly hasCopy: boolean;
   readonly problem: string | null;
   /** Beside a problem, this is an earlier copy. */

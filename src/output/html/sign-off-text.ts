@@ -124,8 +124,10 @@ export function headlineOf(facts: SignOffFacts): Headline {
       sentences: [...found, `If nothing has been written to ${source} since${proviso}, it may be deleted.`],
     };
   }
-  if (Object.values(leftOut).every((count) => count === 0))
+  if (run.pass.counts.listed === 0)
     return { tone: 'warn', title: 'No file was found at the source', sentences: [...found, keep] };
+  if (Object.values(leftOut).every((count) => count === 0))
+    return { tone: 'warn', title: 'This run has succeeded, but the job has not', sentences: [...found, keep] };
   const warning = 'Part of the source was left out, as listed below. Deleting the source would lose that part.';
   return {
     tone: 'warn',

@@ -66,7 +66,8 @@ class NamedLister {
         const entries = listed.filter((entry) => !this.#isFolderInPlaceOfFile(entry));
         // In a bucket, an object may have the name of a directory.
         for (const entry of entries)
-          if (this.#index.admits(entry) && found.get(entry.path) !== 'directory') found.set(entry.path, entry.kind);
+          if (this.#index.mentions(entry.path) && found.get(entry.path) !== 'directory')
+            found.set(entry.path, entry.kind);
         yield { entries, cursor: undefined };
       }
       for (const paths of inChunks(this.#missingIn(directory, found), PATHS_PER_PAGE))
@@ -76,7 +77,10 @@ class NamedLister {
     }
   }
 
-  /** Lists the directory for as long as that is worth it, and then looks up the paths that it has not `found`. */
+  /**
+   * Lists the directory for as long as that is worth it, and then looks up the paths that it has not `found`. A link in the
+   * place of a directory is shown too, or the copies below it would be taken for stale.
+   */
   async *#existing(
     directory: RelativePath,
     found: SpillMap<Entry['kind']>,
@@ -88,7 +92,7 @@ class NamedLister {
     const shouldList = (): boolean => source.lookUp === undefined || worthListing > 0 || this.#unnamedToShow > 0;
     let isListedWhole = shouldList();
     for await (const { entries } of isListedWhole ? source.list(directory, undefined, signal) : []) {
-      const shown = entries.filter((entry) => this.#index.admits(entry) || this.#showsOneMore());
+      const shown = entries.filter((entry) => this.#index.mentions(entry.path) || this.#showsOneMore());
       worthListing -= entries.length;
       yield shown;
       // A page that is not full is most likely the last.
@@ -102,7 +106,7 @@ class NamedLister {
       await manifests.load(directory, signal);
     for (const page of inChunks(this.#index.pathsIn(directory), PATHS_PER_PAGE)) {
       const paths = page.map(({ path }) => path).filter((path) => !found.has(path));
-      yield (await lookUpAll(source, paths, signal)).filter((entry) => this.#index.admits(entry));
+      yield await lookUpAll(source, paths, signal);
     }
   }
 

@@ -78,6 +78,11 @@ export class PathIndex {
     return (this.#namedAs(path) & (kind === 'directory' ? IS_NAMED | NAMED_AS.ancestor : IS_NAMED)) !== 0;
   }
 
+  /** Whether the list names the path or something below it, whatever lies there now. */
+  mentions(path: RelativePath): boolean {
+    return this.#namedAs(path) !== 0;
+  }
+
   *pathsIn(directory: RelativePath): Generator<NamedPath> {
     const { id } = this.#directory(directory);
     let rows = this.#namesAfter.all(id, '');

@@ -159,7 +159,9 @@ function JobCells({ job }: { job: ShownJob }): VNode {
       </td>
       <td class="figure">
         {isCopying(job) && job.secondsLeft !== null && formatDuration(job.secondsLeft)}
-        <small>{job.nextRunAt !== null && `next run ${timeText(job.nextRunAt).replace(/:\d\d /, ' ')}`}</small>
+        <small>
+          {job.nextRunAt !== null && !job.held && `next run ${timeText(job.nextRunAt).replace(/:\d\d /, ' ')}`}
+        </small>
       </td>
     </>
   );

@@ -122,7 +122,7 @@ function Field({ row, texts, mistakes = [], keptSecrets = [], onEdit }: Props & 
     <div class="field">
       <label for={name}>{name}</label>
       {control()}
-      {reasons.map((reason) => (
+      {reworded(reasons).map((reason) => (
         <p class="alarm">{reason}</p>
       ))}
       {offeredHostKey && <button onClick={() => onEdit(name, offeredHostKey)}>Trust this key</button>}
@@ -133,11 +133,13 @@ function Field({ row, texts, mistakes = [], keptSecrets = [], onEdit }: Props & 
   );
 }
 
+/** The server calls the fields `keys`, and the pasted job file `input`. */
+function reworded(lines: readonly string[] = []): string[] {
+  return lines.map((line) => line.replace(/^(keys|input): /, '').replace(/\binput:(\d+)/g, 'line $1'));
+}
+
 /** Stays in view below a form, with the answer to its last request and with its buttons. */
 export function FormFooter({ reply, children }: { reply: Reply | undefined; children: ComponentChildren }): VNode {
-  // The server calls the fields `keys`, and the pasted job file `input`.
-  const reworded = (lines: readonly string[] = []): string[] =>
-    lines.map((line) => line.replace(/^(keys|input): /, '').replace(/\binput:(\d+)/g, 'line $1'));
   useEffect(() => {
     document.querySelector('[aria-invalid="true"]')?.scrollIntoView({ block: 'center' });
   }, [reply]);

@@ -17,7 +17,7 @@ interface Choice {
 const TO_TRASH = "They leave the destination's tree, and can be put back until the trash is emptied.";
 
 function choicesOf({ decision, cause, outstandingRuns, runState }: JobJson, files: string): Choice[] {
-  const accept = { action: 'accept', body: { cause: cause ?? undefined } };
+  const accept = { action: 'accept', body: { cause: cause ?? '' } };
   switch (decision) {
     case 'deletions':
       return [
@@ -33,7 +33,7 @@ function choicesOf({ decision, cause, outstandingRuns, runState }: JobJson, file
       return [
         {
           label: `Move ${files} to the trash`,
-          text: `One more last run does that. ${TO_TRASH}`,
+          text: `This sets onSourceDelete=trash. One more last run then moves all that the source no longer has. ${TO_TRASH}`,
           action: 'finish',
           body: { keys: { onSourceDelete: 'trash' } },
         },

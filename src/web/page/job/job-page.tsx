@@ -103,7 +103,7 @@ function Details({ job }: { job: ShownJob }): VNode {
     Skipped: skipsText(job),
     'Not kept': notKeptText(job),
     Trashed: job.files.trashed > 0 && formatCount(job.files.trashed, 'file'),
-    'Next run': job.nextRunAt && timeText(job.nextRunAt),
+    'Next run': !job.held && job.nextRunAt && timeText(job.nextRunAt),
   };
   return (
     <dl>
