@@ -83,7 +83,7 @@ export function buildProgram(): Command {
     'survey /mnt/share --html survey.html',
     survey,
   )
-    .argument('<source>', 'a folder or an address as for copy, or a job file')
+    .argument('<source>', 'a folder, an address as for copy, or a job file')
     .option('--html <file>', 'also write a page with charts')
     .option(...SET)
     .option(...JSON_OUTPUT);

@@ -205,7 +205,7 @@ export function nameTakenError(name: string): KeyError {
 }
 
 function howToReplace(name: string): string {
-  return `${commandLine('submit --replace CFG')} replaces it, and ${commandLine(`clean ${name}`)} forgets it; to start over, please clean it first`;
+  return `to change it, run ${commandLine('submit --replace CFG')}; or, to start over (${commandLine(`clean ${name}`)}), please clean it first`;
 }
 
 async function forgetRuns(transaction: Database, codecs: RunCodecs, runs: readonly Run[]): Promise<void> {

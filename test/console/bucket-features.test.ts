@@ -27,6 +27,8 @@ describe('archived objects', () => {
     const site = home.copySite(store, folderStore());
     const refused = await site.ferry('check', site.jobFile, '--json');
     expect([refused.code, JSON.parse(refused.out).archived]).toEqual([1, { files: 2, bytes: 5 * MIB + 3 }]);
+    const { decisions } = JSON.parse(await site.must('survey', site.jobFile, '--json'));
+    expect(decisions).toMatchObject([{ kind: 'archived', files: 2 }]);
     expect(await site.must('check', site.jobFile, '--set', 'restoreArchived=true')).toContain(
       'restored first: 2 files',
     );

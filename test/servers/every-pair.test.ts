@@ -75,3 +75,11 @@ test.each(Object.keys(SOURCES))(
     expect((await site.stat()).files).toMatchObject({ total: 3, failed: 1 });
   },
 );
+
+test.each(Object.keys(DESTINATIONS))('check takes a folder of %s that does not exist yet', async (name) => {
+  const store = await DESTINATIONS[name]();
+  const site = new Site({ file: 1 });
+  const job = site.job(destinationKeys(store, { Prefix: `${store.keys.Prefix.replace(/\/$/, '')}/new/` }));
+  expect(await site.must('check', job, '--list')).toBe('added\tfile\n');
+  expect(await store.readFiles()).toEqual({});
+});

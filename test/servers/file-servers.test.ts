@@ -351,3 +351,24 @@ describe('an HTTP list', () => {
     expect(proxy.requests.filter(({ headers }) => headers.range !== 'bytes=0-0')).toHaveLength(streams);
   });
 });
+
+test('a job keeps its history when its server gets another address, and compares the files there afresh', async () => {
+  const [store, copy] = [folderWith({ same: 'same', swapped: 'old' }, vsftpd.server.keys), folderStore()];
+  const site = new CopySite(store, copy, { isIncremental: true });
+  await site.must('start');
+  await site.expectSuccess();
+  const proxy = await stopAfterTest(ftpProxy(vsftpd.server.port, {}));
+  await site.must('update', 'job', '--set', `srcDomain=${proxy.address}`);
+  const { mtime } = fs.statSync(join(store.root, 'swapped'));
+  fs.writeFileSync(join(store.root, 'swapped'), 'new');
+  fs.utimesSync(join(store.root, 'swapped'), mtime, mtime);
+  expect(await site.nextRun('finish')).toMatchObject({ files: { transferred: 1 }, sourceMayBeDeleted: true });
+  expect(fs.readFileSync(join(copy.root, 'swapped'), 'utf8')).toBe('new');
+});
+
+test('copy takes a single file from a server', async () => {
+  const [store, copy] = [folderWith({ wanted: 1, other: 1 }, vsftpd.server.keys), folderStore()];
+  const site = new CopySite(store, copy);
+  await site.must('copy', `${store.keys.Domain}${store.root}/wanted`, copy.root);
+  expect(pathsIn(copy.root)).toEqual(['wanted']);
+});

@@ -218,6 +218,8 @@ test('a file that is open for appending fails the last run, although its size an
   await site.must('start');
   await site.expectSuccess();
   const close = await cluster.holdOpen(`${store.root}/log`, 'APPEND');
+  const { decisions } = JSON.parse(await site.must('survey', site.jobFile, '--json'));
+  expect(decisions).toMatchObject([{ kind: 'open', files: 1 }]);
   await site.must('finish', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
   await close(', and ended');

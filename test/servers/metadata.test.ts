@@ -168,6 +168,7 @@ test('two small pools take a tree with holes, and a new home restores it from th
     expect(await second.ferry('run', second.job({ srcPrefix: present }))).toMatchObject(failure);
   }
   expect(filesIn(second.destination)).toEqual([]);
+  expect(await second.must('errors', 'job')).toContain('ferry finish job --set srcOverflowPrefix=FOLDER');
   const preserve = 'acl,xattr,hardlinks,sparse,setid';
   await second.must('run', second.job({ srcPrefix: folders[0], srcOverflowPrefix: folders[1], preserve }));
   expect(rsyncDifferences(site.source, second.destination)).toEqual([]);

@@ -54,8 +54,8 @@ async function inspectRemote(
   const copies = await openDestinationReaders({ settings, profiles: { source: {}, destinations: [{}] } });
   const [reader] = copies as [Source];
   const warnings: string[] = [];
-  const top = await reader
-    .check(signal)
+  // A bucket answers for its top folder without a request. On a server, a missing folder is no error, since a run makes it.
+  const top = await (isBucket(destination) ? reader.check(signal) : Promise.resolve())
     .then(() => reader.stat(ROOT, signal))
     .catch((error: unknown) => {
       throw namingStore(error, 'dest', destination);

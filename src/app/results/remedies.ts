@@ -56,7 +56,7 @@ function settingsNamedIn(summary: string): string[] {
 }
 
 /** `retry` would meet the same path, so only a run that scans again, or another job, can help with these. */
-function remedyWithoutRetry({ kind }: Failure, latest: Run): string | undefined {
+function remedyWithoutRetry({ kind, summary }: Failure, latest: Run): string | undefined {
   const { name, filters, source } = latest.job.settings;
   const newRun = hasMacros(latest.job.settings)
     ? `${commandLine(`trigger ${name} --at TIME`)}, with the run's planned time from ${commandLine(`history ${name}`)}`
@@ -66,6 +66,8 @@ function remedyWithoutRetry({ kind }: Failure, latest: Run): string | undefined 
   if (kind === 'invalid-name') return `rename it at the source, and then start a new run with ${newRun}`;
   if (kind === 'absent' && filters.filesFrom !== undefined)
     return `correct ${filters.filesFrom}, or put the file there, and then start a new run with ${newRun}`;
+  if (kind === 'manifest' && summary.includes('srcOverflowPrefix'))
+    return `run ${commandLine(`finish ${name} --set srcOverflowPrefix=FOLDER`)}, with that option once for each further folder`;
   if (kind !== 'unsupported') return undefined;
   if (source.type === 'http')
     return `mend that, or correct ${source.httpListFilePath}, and then start a new run with ${newRun}`;

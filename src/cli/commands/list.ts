@@ -33,6 +33,6 @@ function rowOf(job: JobJson): string[] {
       ? '-'
       : `${percentDone(job)}%, ${formatNumber(files.transferred + files.skipped)} of ${formatNumber(files.total)}`,
     job.phase === 'migrating' ? formatRate(job.bytesPerSecond) : '-',
-    nextRunAt === null ? '-' : formatLocalTime(Date.parse(nextRunAt)),
+    nextRunAt === null || job.held ? '-' : formatLocalTime(Date.parse(nextRunAt)),
   ];
 }

@@ -127,7 +127,9 @@ export function JobTable({ jobs, query, readOnly, command, onChange }: Props): V
 
 function JobCells({ job }: { job: ShownJob }): VNode {
   const { limitBytesPerSecond: limit, maxFilesPerSecond, priority } = job;
-  const verdict = job.verdict === 'unchecked' ? undefined : job.verdictText;
+  // The verdict's whole text would be cut off before its advice.
+  const advice = job.sourceMayBeDeleted ? 'the source may be deleted' : 'keep the source';
+  const verdict = job.verdict === 'unchecked' ? undefined : `${job.verdict}; ${advice}`;
   const note = job.cause ?? (job.waitsFor ? `waits for ${BOTTLENECKS[job.waitsFor]}` : (verdict ?? job.warnings[0]));
   const limits = [
     limit !== null && formatRate(limit),

@@ -59,11 +59,11 @@ export function LimitsForm({ jobs, isBusy, onEdit, onApply }: Props): VNode {
       </label>
       <label>
         Bandwidth
-        <input {...field('maxBandwidth')} placeholder="50m, or off" />
+        <input {...field('maxBandwidth')} placeholder="50m, off" />
       </label>
       <label>
         Files a second
-        <input {...field('maxFilesPerSecond')} placeholder="500, or off" />
+        <input {...field('maxFilesPerSecond')} placeholder="500, off" />
       </label>
       <button disabled={isBusy || changes.length === 0}>Apply</button>
     </form>
