@@ -83,15 +83,9 @@ export class JobControl {
       const job = withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
       // A job must not end on a run that has looked only at the change feed, or has put open files off.
       const isEnded = hasRunsLeft(latest.job.settings, job.scheduleState) && !hasRunsLeft(settings, job.scheduleState);
-      const hasUsedFeed = latest.pass.feed !== undefined || job.scheduleState.feed !== undefined;
-      // Nor may it end without a look at a source folder that has been added.
-      const lacksFolder =
-        sourceFoldersOf(settings).length > sourceFoldersOf(latest.settings).length &&
-        !hasRunsLeft(settings, job.scheduleState) &&
-        job.scheduleState.endReason !== 'cancelled';
-      if (!(isEnded && hasUsedFeed) && !lacksFolder) return job;
-      const lastRun: Trigger = { plannedMs: nowMs, isLast: true, isCatchUp: lacksFolder || undefined };
-      return withScheduleState(job, { triggers: [lastRun], endReason: 'closed' });
+      if (!isEnded || (latest.pass.feed === undefined && job.scheduleState.feed === undefined))
+        return withRunForAddedFolder(job, latest, nowMs);
+      return withScheduleState(job, { triggers: [{ plannedMs: nowMs, isLast: true }], endReason: 'closed' });
     });
   }
 
@@ -194,6 +188,17 @@ async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): P
     break;
   }
   return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });
+}
+
+/** A job must not end without a look at a source folder that it has got since this run began. */
+export function withRunForAddedFolder(job: Job, run: Run, nowMs: number): Job {
+  const { settings, scheduleState } = job;
+  const hasAddedFolder = sourceFoldersOf(settings).length > sourceFoldersOf(run.settings).length;
+  if (!hasAddedFolder || hasRunsLeft(settings, scheduleState) || scheduleState.endReason === 'cancelled') return job;
+  return withScheduleState(job, {
+    triggers: [{ plannedMs: nowMs, isLast: true, isCatchUp: true }],
+    endReason: 'closed',
+  });
 }
 
 /** Returns the job as it will be after this run has ended. */

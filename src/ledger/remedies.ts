@@ -1,6 +1,6 @@
 // What an operator can do about a job's failures and interruptions: `retry`, and `resume --accept`.
 
-import { hasMacros } from '../config/schedule/run-settings.ts';
+import { hasDismissibleRuns, hasMacros } from '../config/schedule/run-settings.ts';
 import { commandLine } from '../model/command-line.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
@@ -8,7 +8,7 @@ import { causeOf, isAborted, isOutstanding, needsProbe, type Run } from '../mode
 import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { changeJob, halfCleanedError, saveJob, withScheduleState } from './job-control.ts';
+import { changeJob, halfCleanedError, saveJob, withRunForAddedFolder, withScheduleState } from './job-control.ts';
 import { resolveRun } from './outstanding.ts';
 import { acceptHeldDeletions } from './passes.ts';
 import { hasFailures, reopenRun } from './retries.ts';
@@ -39,7 +39,7 @@ export class Remedies {
         throw refusal(run, `is busy with run ${latest.number}; first: ${commandLine(`wait ${run.settings.name}`)}`);
       const queued = run.job.scheduleState.retries ?? [];
       const retries = run.isNewest ? queued : withClosingCheck(queued, await runs.ofJob(run.job.id));
-      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(run.job), { retries }));
+      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(latest), { retries }));
       return reopenRun(transaction, this.#codecs, run);
     });
   }
@@ -62,15 +62,15 @@ export class Remedies {
       }
       const numbers = queued.map(({ number }) => number);
       const retries = numbers.length === 0 && first?.isNewest ? numbers : withClosingCheck(numbers, runs);
-      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(latest.job), { retries }));
+      await saveJob(transaction, this.#codecs, withScheduleState(uncancelled(latest), { retries }));
       const failures = isReopened ? await reopenRun(transaction, this.#codecs, first) : 0;
       return queued.reduce((sum, run) => sum + run.files.failed, failures);
     });
   }
 
   /**
-   * Accepts the changed volume or the deletions that interrupt the job. If there is no such cause and the job has date
-   * macros, it dismisses the job's failed runs. With `expectedCause`, it refuses to accept any other.
+   * Accepts the changed volume or the deletions that interrupt the job. If there is no such cause, it dismisses the failed
+   * runs that no later run may cover. With `expectedCause`, it refuses to accept any other.
    */
   async accept(jobId: string, nowMs: number, expectedCause?: string): Promise<Acceptance | undefined> {
     let acceptance: Acceptance | undefined;
@@ -90,8 +90,10 @@ export class Remedies {
         return undefined;
       }
       // A repeated call that was meant for a volume must not dismiss any failure.
-      if (latest.state === 'running' || !hasMacros(latest.job.settings)) return undefined;
-      const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(isOutstanding);
+      if (latest.state === 'running' || !hasDismissibleRuns(latest)) return undefined;
+      const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(
+        (run) => isOutstanding(run) && (hasMacros(latest.job.settings) || !run.isNewest),
+      );
       for (const { id } of outstanding) await resolveRun(transaction, id, 'dismissed');
       acceptance = outstanding.length === 0 ? undefined : { dismissedRuns: outstanding.map(({ number }) => number) };
       return undefined;
@@ -136,8 +138,10 @@ async function liveRunOf(transaction: Database, codecs: RunCodecs, jobId: string
   return latest;
 }
 
-function uncancelled(job: Job): Job {
-  return job.scheduleState.endReason === 'cancelled' ? withScheduleState(job, { endReason: 'closed' }) : job;
+function uncancelled(latest: Run): Job {
+  const { job } = latest;
+  if (job.scheduleState.endReason !== 'cancelled') return job;
+  return withRunForAddedFolder(withScheduleState(job, { endReason: 'closed' }), latest, Date.now());
 }
 
 function cannotRetry(run: Run): FerryError {

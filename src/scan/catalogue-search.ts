@@ -4,6 +4,7 @@ import type Sqlite from 'better-sqlite3';
 import { pathMatcher } from '../config/selection/patterns.ts';
 import type { CatalogueEventPage } from '../model/catalogue-update.ts';
 import { unescapeBytes } from '../model/escape.ts';
+import { ONLY_IN_MANIFEST } from '../model/outcome.ts';
 import { childOf, nameOf, parentOf, pathFrom, textOf, type RelativePath } from '../model/relative-path.ts';
 import { copyOfCatalogue } from './catalogue-copy.ts';
 import { IS_DIRECTORY, type RecordState } from './catalogue-schema.ts';
@@ -39,6 +40,8 @@ export interface FoundRecord {
   readonly copiedMs: number | null;
   readonly copiedRunId: number | null;
   readonly verification: string | null;
+  /** It is 1 for a link that the destination cannot hold. */
+  readonly isOnlyInManifest: number | null;
 }
 
 /** Patterns for SQLite's `glob`, which uses an index as far as a pattern starts with plain text. */
@@ -59,7 +62,8 @@ export async function* searchCatalogue(
     const select = database.prepare<[{ scope: string }], Row>(
       `select substr(directories.name, length(@scope) + 1) as directory, entries.name, state, signature, run as runId,
          task as taskId, entry as "index", copy_size as sizeBytes, place as destinationIndex, member, checksum,
-         copied_ms as copiedMs, copied_run as copiedRunId, verification
+         copied_ms as copiedMs, copied_run as copiedRunId, verification,
+         copy_metadata = '${ONLY_IN_MANIFEST}' as isOnlyInManifest
        from main.directories cross join main.entries on entries.directory = id
        where directories.name >= @scope and directories.name < @scope || char(0x100) and not ${IS_DIRECTORY}
        order by directories.name, entries.name`,

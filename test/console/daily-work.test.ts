@@ -91,13 +91,26 @@ test('find takes whole paths, folders and wildcards, and fails if any match has 
 });
 
 test('find vouches for no copy that is gone or outdated, and for no folder with files that were left out', async () => {
-  const site = home.site({ 'd/a1.txt': 1, 'd/a[1].txt': 2000, gone: 1, cut: 9, grown: 1, deleted: 1 });
+  const site = home.site({ 'd/a1.txt': 1, 'd/a[1].txt': 2000, gone: 1, cut: 9, grown: 1, deleted: 1, ousted: 1 });
+  fs.symlinkSync('cut', join(site.source, 'link'));
   await site.firstRun({ maxSize: '1k' });
-  fs.rmSync(join(site.destination, 'gone'));
+  for (const name of ['gone', 'link', 'ousted']) fs.rmSync(join(site.destination, name));
+  fs.mkdirSync(join(site.destination, 'ousted'));
   fs.truncateSync(join(site.destination, 'cut'), 1);
   fs.rmSync(join(site.source, 'deleted'));
   writeTree(site.source, { grown: 2000 });
-  const codes = { 'd/a1.txt': 0, deleted: 0, 'd/*': 0, d: 1, 'd/a[1].txt': 1, gone: 1, cut: 1, grown: 1 };
+  const codes = {
+    'd/a1.txt': 0,
+    deleted: 0,
+    'd/*': 0,
+    d: 1,
+    'd/a[1].txt': 1,
+    gone: 1,
+    link: 1,
+    ousted: 1,
+    cut: 1,
+    grown: 1,
+  };
   const results = await Promise.all(Object.keys(codes).map(async (path) => [path, (await found(site, path)).code]));
   expect(Object.fromEntries(results)).toEqual(codes);
 });
@@ -117,6 +130,19 @@ test('a source folder that is added during the last run is copied, and none can 
     [{ srcOverflowPrefix: second }, 'importSince must stay'],
   ])
     expect((await site.ferry('submit', '--replace', site.job(keys))).err).toContain(refused);
+});
+
+test('a source folder that was added before a cancel is copied after a retry', async () => {
+  const site = home.site({ closed: 1 });
+  fs.chmodSync(join(site.source, 'closed'), 0);
+  writeTree(join(site.root, 'second'), { more: 1 });
+  await site.firstRun({ isIncremental: true });
+  await site.must('update', 'job', '--set', `srcOverflowPrefix=${join(site.root, 'second')}`);
+  await site.must('cancel', 'job');
+  fs.chmodSync(join(site.source, 'closed'), 0o644);
+  await site.must('retry', 'job');
+  await site.untilRun((run) => run.number === 2 && run.state === 'succeed');
+  expect(pathsIn(site.destination)).toEqual(['closed', 'more']);
 });
 
 test('submit --replace keeps the runs and the finish that are queued', async () => {

@@ -219,3 +219,22 @@ test('a link does not replace the file that it leads to', async () => {
     expect(fs.readFileSync(join(site.destination, name), 'utf8')).toBe(text);
   expect(fs.readlinkSync(join(site.destination, 'other'))).toBe('file');
 });
+
+test('nor does it by a rename, as a further name of another link, or through the trash', async () => {
+  const site = new Site({ file: 1, 'directory/inside': 'i' });
+  const linkTo = (name, link) => fs.symlinkSync(join(site.destination, name), join(site.source, link));
+  linkTo('renamed', 'old-name');
+  linkTo('second', 'first');
+  writeTree(site.destination, { renamed: 'r', second: 's' });
+  await site.firstRun({ onSourceDelete: 'trash', overwriteMode: 'always', isIncremental: true });
+  fs.renameSync(join(site.source, 'old-name'), join(site.source, 'renamed'));
+  fs.linkSync(join(site.source, 'first'), join(site.source, 'second'));
+  fs.rmSync(join(site.source, 'directory'), { recursive: true });
+  linkTo('directory', 'directory');
+  await site.must('finish', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  const texts = ['renamed', 'second', 'directory/inside'].map((path) =>
+    fs.readFileSync(join(site.destination, path), 'utf8'),
+  );
+  expect(texts).toEqual(['r', 's', 'i']);
+});

@@ -76,16 +76,16 @@ test('a path that does not exist fails until the list is corrected, and a file t
   expect(await site.nextRun('finish')).toMatchObject({ files: { transferred: 0 }, sourceMayBeDeleted: true });
 });
 
-test('a file that has failed still counts after the list has been rewritten without it', async () => {
+test('a file that has failed still counts after the list has been rewritten without it, until it is dismissed', async () => {
   const site = home.site({ monday: 1, tuesday: 1 });
   fs.chmodSync(join(site.source, 'monday'), 0);
   await site.firstRun({ filesFrom: writeList(site, 'monday\n') });
   writeList(site, 'tuesday\n');
   await site.must('trigger', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  fs.chmodSync(join(site.source, 'monday'), 0o644);
-  await site.nextRun('retry');
-  expect(copiesIn(site.destination)).toEqual(['monday', 'tuesday']);
+  expect((await site.stat()).decision).toBe('failed-runs');
+  await site.must('resume', 'job', '--accept');
+  expect(await site.stat()).toMatchObject({ state: 'succeed', sourceMayBeDeleted: false });
 });
 
 test('the copies below a directory that has become a skipped link do not go to the trash', async () => {

@@ -44,6 +44,16 @@ test('a listing that Pure-FTPd cuts short fails in any language', async () => {
   await expect(entriesOf(source, 'd0')).rejects.toThrow('cut the listing short (226 Nur 10 Namen)');
 });
 
+test('a directory that appears just after the server has refused to enter it is listed', async () => {
+  const command = interceptCommands((verb, path) => {
+    if (verb !== 'CWD' || !path.endsWith('/late') || fs.existsSync(path)) return undefined;
+    fs.mkdirSync(path);
+    return '550 Failed to change directory.';
+  });
+  const source = await openAsSource(await behindProxy({ file: 1 }, { command }));
+  expect(await entriesOf(source, 'late')).toEqual([]);
+});
+
 test('a directory is listed whatever its name, also by a server that takes -a for a name', async () => {
   const command = (line) => line.replace('LIST -a', 'LIST nothing');
   const reply = (line) => line.replace(/^226 .*/, '226 Sent "failed, truncated"');

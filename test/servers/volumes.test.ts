@@ -3,7 +3,8 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { probeLocalSource } from '../../src/stores/fs/local/probe.ts';
 import { Disk, mount, mountTmpfs, unmount } from '../support/mounts.ts';
 import { Site } from '../support/site.ts';
 import { filesIn, KIB, manyFiles, modesIn, snapshot, writeTree } from '../support/trees.ts';
@@ -56,6 +57,25 @@ test.each(['source', 'destination'])(
     expect(await site.nextRun('finish')).toMatchObject({ state: 'succeed', files: { transferred: 0 } });
   },
 );
+
+test('a volume that is mounted in the middle of a probe is not taken for the known one', () => {
+  const { source } = new Site();
+  mountTmpfs(source, '1m');
+  const location = { type: 'local', prefix: `${source}/` };
+  const history = {
+    accepted: [],
+    mountPointsInUse: {},
+    walks: () => true,
+    previous: probeLocalSource(location).profile,
+  };
+  const { opendirSync } = fs;
+  const spy = vi.spyOn(fs, 'opendirSync').mockImplementationOnce((path) => {
+    mountTmpfs(source, '1m');
+    return opendirSync(path);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect(() => probeLocalSource(location, history)).toThrow('is now on tmpfs');
+});
 
 test('a pool that is swapped in mid-run gets no byte, and once accepted gets every file', async () => {
   const site = new Site(manyFiles(200, KIB));

@@ -1,6 +1,6 @@
 // Holds a record of `find` against the sides that are folders of this machine. A server is not asked.
 
-import { lstatSync, type Stats } from 'node:fs';
+import { lstatSync, statSync, type Stats } from 'node:fs';
 import { codeOf } from '../../model/ferry-error.ts';
 import { destinationFoldersOf, sourceFoldersOf, type JobSettings } from '../../model/job.ts';
 import type { LocalLocation } from '../../model/location.ts';
@@ -18,21 +18,33 @@ export function sourceFolderWith(settings: JobSettings, path: RelativePath): Loc
 /** Says why a recorded copy no longer stands for its source. A source that has been deleted is no such reason. */
 export function changeOnDisk(record: FoundRecord, settings: JobSettings): string | null {
   const recorded = fileInSignature(record.signature);
-  if (recorded === undefined) return null;
+  // A link may be only in the manifest.
+  if (recorded === undefined && record.isOnlyInManifest) return null;
   const [pack] = record.member === null ? [] : parseMember(record.member);
   const copy = statsOf(destinationFoldersOf(settings)[record.destinationIndex ?? 0], pack ?? record.path);
   if (copy === 'absent') return 'the copy is no longer at its place';
-  if (pack === undefined && copy?.isFile() && copy.size !== record.sizeBytes) return 'the copy has another size now';
-  const source = statsOf(sourceFolderWith(settings, record.path), record.path);
+  if (recorded === undefined) return null;
+  if (copy?.isFile() === false) return 'something else has taken the place of the copy';
+  if (pack === undefined && copy !== undefined && copy.size !== record.sizeBytes)
+    return 'the copy has another size now';
+  const source = statsOf(
+    sourceFolderWith(settings, record.path),
+    record.path,
+    settings.symlinks === 'follow' ? statSync : lstatSync,
+  );
   if (typeof source !== 'object' || !source.isFile()) return null;
   const isSame = source.size === recorded.sizeBytes && Math.abs(source.mtimeMs - recorded.mtimeUs / 1000) < 1;
   return isSame ? null : 'the source has changed since it was copied';
 }
 
 /** Returns undefined if this process cannot tell, for example because it may not enter the folder. */
-function statsOf(folder: LocalLocation | undefined, path: RelativePath): Stats | 'absent' | undefined {
+function statsOf(
+  folder: LocalLocation | undefined,
+  path: RelativePath,
+  call = lstatSync,
+): Stats | 'absent' | undefined {
   try {
-    return folder && lstatSync(new Prefix(folder.prefix).resolveFast(path));
+    return folder && call(new Prefix(folder.prefix).resolveFast(path));
   } catch (error) {
     return ['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '') ? 'absent' : undefined;
   }

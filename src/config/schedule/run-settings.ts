@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import type { JobSettings } from '../../model/job.ts';
 import { isBucket, type Location } from '../../model/location.ts';
+import { isOutstanding, type Run } from '../../model/run.ts';
 import { LIVE_FIELDS } from '../live-keys.ts';
 import { expandMacros, hasMacro } from './macros.ts';
 
@@ -23,6 +24,13 @@ export function hasMacros(settings: JobSettings): boolean {
       settings.filters,
     ]),
   );
+}
+
+/** With date macros or a list, a later run may never cover what has failed, so `resume --accept` can dismiss it. */
+export function hasDismissibleRuns(latest: Run): boolean {
+  const { settings } = latest.job;
+  if (hasMacros(settings) && isOutstanding(latest)) return true;
+  return latest.otherOutstandingRuns > 0 && (hasMacros(settings) || settings.filters.filesFrom !== undefined);
 }
 
 /** A job's settings with its macros expanded for one run. */

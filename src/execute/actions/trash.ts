@@ -7,6 +7,7 @@ import { parentOf } from '../../model/relative-path.ts';
 import { filesAt, isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
+import { isReachedFromSource } from '../link-over-target.ts';
 import { trashMember } from '../packs/member-trash.ts';
 import { withRetries } from '../retries.ts';
 
@@ -55,7 +56,10 @@ async function hasChangedSinceScan(context: ActionContext, { path, details }: En
 
 /** `update` may have changed the policy since the task was made. */
 async function mayRemove({ settings, deletions, leaseGuard, signal }: ActionContext, entry: Entry): Promise<boolean> {
-  const isUnwanted = trashes(settings, entry.details?.finding) && (await deletions.isGone(entry, signal));
+  const isUnwanted =
+    trashes(settings, entry.details?.finding) &&
+    (await deletions.isGone(entry, signal)) &&
+    !(await isReachedFromSource(settings, entry.path));
   if (leaseGuard.hasExpired) await leaseGuard.renew(signal);
   return isUnwanted;
 }

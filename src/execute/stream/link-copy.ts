@@ -5,7 +5,7 @@ import { missingAtSourceError } from '../../stores/absence.ts';
 import type { WriteResult } from '../../stores/contract/destination.ts';
 import { UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
-import { refuseLinkOverTarget } from './link-over-target.ts';
+import { refuseLinkOverTarget } from '../link-over-target.ts';
 import type { WriteTarget } from './write-target.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 

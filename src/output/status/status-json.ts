@@ -1,6 +1,6 @@
 // The status of jobs and daemons as `app/status` gathers it, and its translation into the released JSON.
 
-import { hasMacros } from '../../config/schedule/run-settings.ts';
+import { hasDismissibleRuns } from '../../config/schedule/run-settings.ts';
 import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
 import {
@@ -95,5 +95,5 @@ function decisionOf(run: Run): Decision | null {
     return run.pass.trash.hold === undefined ? null : 'deletions';
   }
   if (isOutstanding(run) && run.failure === undefined && asksAboutStaleFiles(run)) return 'stale-files';
-  return hasMacros(run.job.settings) && (isOutstanding(run) || run.otherOutstandingRuns > 0) ? 'failed-runs' : null;
+  return hasDismissibleRuns(run) ? 'failed-runs' : null;
 }

@@ -235,20 +235,21 @@ export class FtpFileSystem implements FileSystem {
   async *#listLines(operation: Operation, signal: AbortSignal): AsyncGenerator<ListingLine[]> {
     const listing = await SpooledListing.create(operation);
     try {
-      const reply = await this.#use(operation, signal, (ftp, path) => listing.download(ftp, path));
-      if (reply === undefined) throw await this.#explainRefusedDirectory(operation, signal);
+      const download = () => this.#use(operation, signal, (ftp, path) => listing.download(ftp, path));
+      // Another connection may make the directory between the refusal and the look at its parent.
+      const reply = (await download()) ?? (await this.#requireDirectory(operation, signal).then(download));
+      if (reply === undefined) throw storeError('denied', NO_ENTRY, operation);
       yield* listing.pages(reply, this.#names);
     } finally {
       await listing.close();
     }
   }
 
-  /** Returns the error for a directory that the server has refused to enter. */
-  async #explainRefusedDirectory(operation: Operation, signal: AbortSignal): Promise<Error> {
+  /** For a path that the server has refused to enter. It throws unless the parent lists a directory there. */
+  async #requireDirectory(operation: Operation, signal: AbortSignal): Promise<void> {
     const status = await this.#findInParent({ ...operation, followsLink: true }, signal);
-    if (status === undefined) return storeError('not-found', 'no such directory', operation);
-    if (status.kind === 'directory') return storeError('denied', NO_ENTRY, operation);
-    return storeError('conflict', 'it is not a directory', operation);
+    if (status === undefined) throw storeError('not-found', 'no such directory', operation);
+    if (status.kind !== 'directory') throw storeError('conflict', 'it is not a directory', operation);
   }
 
   async #use<Result>(

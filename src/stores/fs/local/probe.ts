@@ -61,10 +61,15 @@ export async function probeLocalDestination(
     const previous = isReplaced ? undefined : (history.previous as DestinationProfile | undefined);
     if (previous?.volumes !== undefined) {
       const { host: _host, ...traits } = previous;
-      return { profile: { ...traits, ...profileOf(prefix, history.walks) }, warnings: [] };
+      const profile = { ...traits, ...profileOf(prefix, history.walks) };
+      return { profile, warnings: [], isReplaced: isReplacedByNow('destination', prefix, history) || undefined };
     }
     const profile = await makeAndTest(location, options, history, signal);
-    return { profile, warnings: warningsFor(prefix, profile), isReplaced };
+    return {
+      profile,
+      warnings: warningsFor(prefix, profile),
+      isReplaced: isReplaced || isReplacedByNow('destination', prefix, history),
+    };
   } catch (error) {
     throw folderError(error, 'write to the destination folder', prefix);
   }
@@ -93,10 +98,16 @@ function probeForReading(side: Side, folder: string, history: FolderHistory): Pr
   try {
     const isReplaced = checkHistory(side, folder, history) === 'replaced';
     fs.opendirSync(folder).closeSync();
-    return { profile: profileOf(folder, history.walks), warnings: [], isReplaced };
+    const profile = profileOf(folder, history.walks);
+    return { profile, warnings: [], isReplaced: isReplaced || isReplacedByNow(side, folder, history) };
   } catch (error) {
     throw folderError(error, `read the ${side} folder`, folder);
   }
+}
+
+/** Call it after taking a profile. A volume that was mounted since the first check would otherwise become the run's own. */
+function isReplacedByNow(side: Side, folder: string, history: FolderHistory): boolean {
+  return checkHistory(side, folder, history) === 'replaced';
 }
 
 /** Throws if the folder is not on the volume where it belongs, unless the operator has accepted the replacement. */
