@@ -56,7 +56,7 @@ describe('SFTP', () => {
       encoding: 'utf8',
     }).split(' ')[1];
     expect((await site.run()).err).toContain(
-      `is not known; if ssh-keygen -l on the server agrees, set srcHostKey=${fingerprint};`,
+      `is not known; if ssh-keygen -l on the server agrees, set srcHostKey=${fingerprint}\n`,
     );
     expect((await site.run(`srcHostKey=SHA256:${'A'.repeat(43)}`)).err).toContain('is not the one in srcHostKey');
     site.environment = { WRONG: 'wrong' };
