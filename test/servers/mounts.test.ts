@@ -76,7 +76,7 @@ test('a source larger than its pool overflows, a file stays where it landed, and
   site.setSystemKeys({ storagePools: pools.join(', '), poolReserve: '1m' });
   await site.must('start');
   await site.must('submit', site.job({ destPrefix: folders[0], destOverflowPrefix: folders[1], isIncremental: true }));
-  await until('the interruption', async () => (await site.stat()).cause?.includes('add a destOverflowPrefix'));
+  await until('the interruption', async () => (await site.stat()).cause?.includes('--set destOverflowPrefix='));
   await site.must('update', 'job', '--set', `destOverflowPrefix=${folders[2]}`);
   await site.must('wait', 'job');
 
