@@ -172,6 +172,11 @@ export function typeOf(location: Location): string {
   return 'typeName' in location ? location.typeName : location.type;
 }
 
+/** A bucket's address does not say which service holds it, so this adds the endpoint. */
+export function formatLocationWithEndpoint(location: Location): string {
+  return formatLocation(location) + (isBucket(location) ? ` at ${location.domain}` : '');
+}
+
 /** The part of `describeLocation` that says where the server is. */
 export interface ServerAddress {
   readonly nameNodes?: readonly string[];

@@ -14,6 +14,10 @@ export function formatExactSize(bytes: number): string {
   return `${bytes / KIB ** power}${['', 'k', 'm', 'g', 't'][power]}`;
 }
 
+export function formatAmount({ files, bytes }: { readonly files: number; readonly bytes: number }): string {
+  return `${formatCount(files, 'file')}, ${formatBytes(bytes)}`;
+}
+
 export function formatRate(bytesPerSecond: number): string {
   return `${formatBytes(bytesPerSecond)}/s`;
 }

@@ -48,8 +48,6 @@ export interface FoundRecord {
 type Globs = readonly [directory: string, name: string];
 type Row = Omit<FoundRecord, 'scope' | 'path' | 'matchedBy'> & { directory: string; name: RelativePath };
 
-const MATCHING = 'cross join SCHEMA.entries on directory = id where directories.name glob ? and entries.name glob ?';
-
 /** Yields the records of files, in the order of their folders and names. `eventsAfter` is as for `Catalogue.catchUp`. */
 export async function* searchCatalogue(
   path: string,
@@ -83,8 +81,9 @@ export async function* searchCatalogue(
 }
 
 function copyMatching(database: Sqlite.Database, globs: readonly Globs[]): void {
-  const from = `from original.directories ${MATCHING.replace('SCHEMA', 'original')}`;
-  const copyEntries = database.prepare(`insert or ignore into main.entries select entries.* ${from}`);
+  const copyEntries = database.prepare(`insert or ignore into main.entries
+    select entries.* from original.directories cross join original.entries on directory = id
+    where directories.name glob ? and entries.name glob ?`);
   for (const [directory, name] of globs) copyEntries.run(directory, name);
   database.exec(`insert into main.directories
     select * from original.directories where id in (select directory from main.entries)`);
@@ -96,14 +95,14 @@ function literalPathsOf({ text }: Search): RelativePath[] {
 }
 
 /** Brackets alone make no wildcard, or `a[1].txt` would be answered with the copy of `a1.txt`. */
-function hasWildcard(text: string): boolean {
+function hasStarOrQuestionMark(text: string): boolean {
   return /[*?]/.test(text);
 }
 
 function matcherOf(search: Search): (path: RelativePath) => Match | undefined {
   const { text, isAnchored } = search;
   const literals = literalPathsOf(search);
-  const matchesWildcard = hasWildcard(text) ? pathMatcher(isAnchored ? text : `**/${text}`) : undefined;
+  const matchesWildcard = hasStarOrQuestionMark(text) ? pathMatcher(isAnchored ? text : `**/${text}`) : undefined;
   return (path) => {
     if (literals.includes(path)) return 'path';
     if (literals.some((literal) => literal === '' || path.startsWith(`${literal}/`))) return 'folder';
@@ -125,7 +124,7 @@ function globsOf(search: Search): Globs[] {
     [plain(scope + literal), '*'],
     [`${plain(scope + literal)}${literal === '' ? '' : '/'}*`, '*'],
   ]);
-  if (!hasWildcard(text)) return globs;
+  if (!hasStarOrQuestionMark(text)) return globs;
   const slash = text.lastIndexOf('/');
   const [directory, name] = [text.slice(0, Math.max(0, slash)), text.slice(slash + 1)];
   if (!isAnchored) return [...globs, [`${plain(scope)}*`, name.includes('**') ? '*' : loose(name)]];

@@ -7,7 +7,7 @@ import { asStoreWide, FerryError, hasKind, isStoreWide } from '../model/ferry-er
 import { hasModes, keepsMetadata, keepsModes } from '../model/job-policy.ts';
 import { destinationFoldersOf, destinationsOf, isAudit, sourceFoldersOf, type JobSettings } from '../model/job.ts';
 import {
-  formatLocation,
+  formatLocationWithEndpoint,
   isBucket,
   locationKey,
   type DestinationLocation,
@@ -305,7 +305,6 @@ function directoryFilterOf(settings: JobSettings): FolderHistory['walks'] {
 /** A store's own errors name a path at most. At a job's first contact, any of its keys may be the wrong one. */
 export function namingStore(error: unknown, side: KeyPrefix, location: Location): unknown {
   if (!(error instanceof FerryError) || hasKind(error, 'full', 'usage')) return error;
-  const endpoint = isBucket(location) ? ` at ${location.domain}` : '';
-  const store = `the ${side === 'src' ? 'source' : 'destination'} ${formatLocation(location)}${endpoint}`;
+  const store = `the ${side === 'src' ? 'source' : 'destination'} ${formatLocationWithEndpoint(location)}`;
   return new FerryError(error.kind, `${store}: ${error.message}`, { cause: error });
 }

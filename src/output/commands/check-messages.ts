@@ -1,6 +1,6 @@
 // The result of `check`, and the lines for it.
 
-import { formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
+import { formatAmount, formatBytes, formatCount, formatDuration, formatNumber } from '../../model/units.ts';
 import type { Messages } from './messages.ts';
 
 type CountsByCause = Readonly<Record<string, number>>;
@@ -49,7 +49,7 @@ function findingLines({ isAudit, findings }: CheckResult): string[] {
     ...(findings.hasHistory
       ? ['A job of this name has run between the same ends, so this is what its next run would do']
       : []),
-    `Would ${isAudit ? 'compare' : 'copy'}: ${formatCount(copied.files, 'file')}, ${formatBytes(copied.bytes)}`,
+    `Would ${isAudit ? 'compare' : 'copy'}: ${formatAmount(copied)}`,
     ...examples.map(({ source, destination }) => `  ${source} -> ${destination}`),
     ...amountLines('Archived, and to be restored first', archived),
     ...amountLines('Would compare with their copies', findings.compared),
@@ -64,8 +64,8 @@ function findingLines({ isAudit, findings }: CheckResult): string[] {
   return lines;
 }
 
-function amountLines(title: string, { files, bytes }: CheckFindings['copied']): string[] {
-  return files === 0 ? [] : [`${title}: ${formatCount(files, 'file')}, ${formatBytes(bytes)}`];
+function amountLines(title: string, amount: CheckFindings['copied']): string[] {
+  return amount.files === 0 ? [] : [`${title}: ${formatAmount(amount)}`];
 }
 
 function countLines(title: string, counts: CountsByCause): string[] {

@@ -10,7 +10,7 @@ export interface FoundFile {
   readonly path: string;
   readonly source: string;
   readonly matchedBy: 'path' | 'folder' | 'wildcard';
-  /** The job has a copy of the file as it last saw it, and no folder of this machine shows otherwise. Otherwise `problem` says why not. */
+  /** The job has a copy of the file as it last saw it, and no local folder contradicts that. If not, `problem` says why. */
   readonly hasCopy: boolean;
   readonly problem: string | null;
   /** Beside a problem, this is an earlier copy. */

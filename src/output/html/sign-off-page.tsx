@@ -2,7 +2,7 @@
 
 import type { VNode } from 'preact';
 import { destinationsOf, isAudit, sourceFoldersOf } from '../../model/job.ts';
-import { formatLocation, isBucket, type Location } from '../../model/location.ts';
+import { formatLocationWithEndpoint } from '../../model/location.ts';
 import { formatBytes, formatCount, formatNumber } from '../../model/units.ts';
 import { SUMMARY, type ListKind } from '../reports/names.ts';
 import { htmlDocument, utcText } from './document.tsx';
@@ -84,12 +84,10 @@ export function signOffPage(facts: SignOffFacts): string {
 }
 
 function Ends({ summary, run: { settings } }: SignOffFacts): VNode {
-  const placeOf = (location: Location): string =>
-    formatLocation(location) + (isBucket(location) ? ` at ${location.domain}` : '');
   const sources = settings.source.type === 'local' ? sourceFoldersOf(settings) : [settings.source];
   const rows = {
-    Source: sources.map(placeOf),
-    Destination: destinationsOf(settings).map(placeOf),
+    Source: sources.map(formatLocationWithEndpoint),
+    Destination: destinationsOf(settings).map(formatLocationWithEndpoint),
     Started: [utcText(summary.startedAt ?? '')],
     Ended: [summary.endedAt === null ? 'not yet' : utcText(summary.endedAt)],
     Result: [`${summary.state}; the verdict of the final comparison is "${summary.verdict}"`],

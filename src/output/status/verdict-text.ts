@@ -58,7 +58,7 @@ function adviceAgainstDeleting(run: Run, verdict: Judgement['verdict'], hasLeftO
     : 'make sure that it is the right one, and is mounted';
 }
 
-export function leftOutText({ filtered, excludedDirectories, links, special }: LeftOut, settings: JobSettings): string {
+function leftOutText({ filtered, excludedDirectories, links, special }: LeftOut, settings: JobSettings): string {
   const { filesFrom, srcFile } = settings.filters;
   const isCutShort = namesItsFiles(settings) && filtered + excludedDirectories >= MAX_COUNTED_UNNAMED;
   const rules = (filesFrom && 'filesFrom and filters') ?? (srcFile && 'srcFile') ?? 'filters';

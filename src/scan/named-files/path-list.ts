@@ -38,8 +38,8 @@ export async function* readNamedPaths({ filters, source }: JobSettings): AsyncGe
 }
 
 /** Reads the whole list once, so that a mistake in it fails the run before anything is copied. */
-export async function validatePathList(settings: JobSettings, onProgress = (): void => {}): Promise<void> {
-  for await (const _ of readNamedPaths(settings)) onProgress();
+export async function validatePathList(settings: JobSettings): Promise<void> {
+  for await (const _ of readNamedPaths(settings)) continue;
 }
 
 /** Adds each path that the line may stand for. Returns what is wrong with the line, if anything is. */

@@ -57,7 +57,7 @@ export async function probeLocalDestination(
 ): Promise<ProbeResult> {
   const { prefix } = location;
   try {
-    const isReplaced = checkHistory('destination', prefix, history) === 'replaced';
+    const isReplaced = isReplacedByNow('destination', prefix, history);
     const previous = isReplaced ? undefined : (history.previous as DestinationProfile | undefined);
     if (previous?.volumes !== undefined) {
       const { host: _host, ...traits } = previous;
@@ -96,7 +96,7 @@ export function wouldOwn(folder: string, { tag, isPoolRoot }: LocalProbeOptions)
 
 function probeForReading(side: Side, folder: string, history: FolderHistory): ProbeResult {
   try {
-    const isReplaced = checkHistory(side, folder, history) === 'replaced';
+    const isReplaced = isReplacedByNow(side, folder, history);
     fs.opendirSync(folder).closeSync();
     const profile = profileOf(folder, history.walks);
     return { profile, warnings: [], isReplaced: isReplaced || isReplacedByNow(side, folder, history) };
@@ -105,7 +105,7 @@ function probeForReading(side: Side, folder: string, history: FolderHistory): Pr
   }
 }
 
-/** Call it after taking a profile. A volume that was mounted since the first check would otherwise become the run's own. */
+/** Call it before and after taking a profile. A volume that is mounted in between would otherwise become the run's own. */
 function isReplacedByNow(side: Side, folder: string, history: FolderHistory): boolean {
   return checkHistory(side, folder, history) === 'replaced';
 }
