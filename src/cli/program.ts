@@ -141,7 +141,7 @@ export function buildProgram(): Command {
   withJobList(command('pause', 'stop jobs where they are', 'pause example_job', pause), 'every unfinished job');
   withJobList(command('resume', 'go on with paused or held jobs', 'resume --all', resume), 'every such job').option(
     '--accept',
-    "accept what the job's cause names: deletions, another volume, or failed runs of a job with date macros",
+    "accept what the job's cause names: deletions, another volume, or failed runs of a job with date macros or filesFrom",
   );
   withJobList(
     command('update', 'change the settings of jobs', 'update example_job --set maxBandwidth=50m', update),
