@@ -98,6 +98,16 @@ export class PackRows {
     return STATES[this.#hasDeadMembers.get(pack) ?? -1] ?? 'unknown';
   }
 
+  /** Reads the whole catalogue once. Returns a function that says whether a member of a pack was recorded with another id. */
+  collectPackIds(): (pack: RelativePath, id: string) => boolean {
+    const database = this.#database;
+    database.exec(`drop table if exists temp.pack_ids;
+      create temp table pack_ids (pack text, id text, primary key (pack, id)) without rowid;
+      insert or ignore into pack_ids select member ->> 0, copy_id from entries where member is not null and copy_id is not null`);
+    const select = database.prepare<[string, string]>('select 1 from pack_ids where pack = ? and id != ?');
+    return (pack, id) => select.get(pack, id) !== undefined;
+  }
+
   /** Finds the live members of these packs in one pass over the catalogue. Returns a function that gives those of one pack. */
   collectLiveMembers(packs: readonly RelativePath[]): (pack: RelativePath) => LiveMember[] {
     const database = this.#database;

@@ -83,6 +83,7 @@ class FolderCleaner {
   /** The packs that the catalogue no longer needs, each with whether it must go to the trash. */
   readonly #outdated = new Map<RelativePath, boolean>();
   #hasForgottenMembers: boolean | undefined;
+  #hasOtherId: ReturnType<PackRows['collectPackIds']> | undefined;
 
   constructor(request: CleanerRequest, folder: OpenFolder, rows: PackRows, journal: CleanerJournal) {
     this.#request = request;
@@ -97,8 +98,7 @@ class FolderCleaner {
     await this.#journal.record([]);
     const listed: Entry[] = [];
     for await (const entry of listPackFolder(reader, this.#request.packFolder, NEVER_ABORTED))
-      if (entry.kind === 'file' && (this.#rows.stateOf(entry.path) !== 'current' || this.#isAltered(entry)))
-        listed.push(entry);
+      if (entry.kind === 'file' && this.#needsCleaning(entry)) listed.push(entry);
     if (listed.length === 0 || (await this.#journal.hasTasks())) return;
     await this.#journal.record([]);
 
@@ -107,8 +107,7 @@ class FolderCleaner {
     const liveMembersOf = this.#rows.collectLiveMembers(packs.map(({ path }) => path));
     const partlyLive: Entry[] = [];
     for (const pack of packs) {
-      const state = this.#rows.stateOf(pack.path);
-      if (state === 'current' && !this.#isAltered(pack)) continue;
+      if (!this.#needsCleaning(pack)) continue;
       if (liveMembersOf(pack.path).length > 0) partlyLive.push(pack);
       else this.#outdated.set(pack.path, this.#mayHoldOnlyCopy(pack));
     }
@@ -123,6 +122,17 @@ class FolderCleaner {
       surplusBytes += pack.sizeBytes;
     }
     await this.#removeOutdated();
+  }
+
+  #needsCleaning(pack: Entry): boolean {
+    return this.#rows.stateOf(pack.path) !== 'current' || this.#isAltered(pack) || this.#hasAnotherEtag(pack);
+  }
+
+  /** The closing check sees a new ETag only for the members that the source still has, and a pack may have none of those. */
+  #hasAnotherEtag({ path, etag }: Entry): boolean {
+    if (etag === undefined) return false;
+    this.#hasOtherId ??= this.#rows.collectPackIds();
+    return this.#hasOtherId(path, etag);
   }
 
   /** Once the job has forgotten a member, any pack may hold that file's last version, since the newer one may be lost. */
@@ -160,7 +170,7 @@ class FolderCleaner {
     this.#outdated.set(pack.path, isDamaged || this.#mayHoldOnlyCopy(pack));
     if (isDamaged)
       await this.#journal.addWarning(
-        'a pack was damaged, and has gone to the trash; the closing check copies its files again',
+        'a pack was damaged, and has gone to the trash; the closing check copies again those of its files that the source still has',
       );
   }
 
