@@ -1,7 +1,7 @@
 // The last lines of `run`, `copy` and `wait`: the run's result, what to do next, and the verdict of a job that has ended.
 
 import type { RunSummary } from '../app/jobs/wait.ts';
-import { hasDismissibleRuns } from '../config/schedule/run-settings.ts';
+import { countDismissibleRuns } from '../config/schedule/run-settings.ts';
 import { commandLine } from '../model/command-line.ts';
 import { destinationsOf, isAudit } from '../model/job.ts';
 import { formatLocation } from '../model/location.ts';
@@ -78,7 +78,7 @@ function failureAdvice({ run, failedTasksDirectory, isRetryOfUse }: RunSummary):
   const lines = isOutstanding(run) ? [`Each is named with its cause under ${failedTasksDirectory}/`] : [];
   lines.push(`By cause, with what to do: ${commandLine(`errors ${name}`)}`);
   if (isRetryOfUse) lines.push(retryAdvice(name));
-  if (hasDismissibleRuns(run)) lines.push(`To do without what failed: ${commandLine(`resume ${name} --accept`)}`);
+  if (countDismissibleRuns(run) > 0) lines.push(`To do without what failed: ${commandLine(`resume ${name} --accept`)}`);
   return lines;
 }
 

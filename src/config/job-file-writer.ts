@@ -5,18 +5,12 @@ import type { JobSettings } from '../model/job.ts';
 import { hasEncryptedValue, typeOf } from '../model/location.ts';
 import { storeKindOf } from '../model/store-types.ts';
 import { formatExactSize } from '../model/units.ts';
+import type { TypedSettings } from './caller.ts';
 import { valuesOf } from './job-file.ts';
 import { isSecret, sideOf, type Key, type KeyTable } from './key.ts';
 import { JOB_KEY_SECTIONS, JOB_KEYS } from './keys.ts';
 
 const SIZE_KEYS = /Size|Bandwidth|Threshold|packBelow/;
-
-export interface TypedSettings {
-  /** Each key that has a value, as it would be typed. A key that may be repeated has a list. */
-  readonly keys: Readonly<Record<string, string | readonly string[]>>;
-  /** The keys that have a value too, which is a secret. */
-  readonly secretKeys: readonly string[];
-}
 
 export function typedSettingsOf(settings: JobSettings): TypedSettings {
   const values = valuesOf(settings);

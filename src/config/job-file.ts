@@ -62,10 +62,9 @@ const PLAIN_KEYS = [
 ] as const;
 
 export interface ParsedJob {
-  /** The settings are undefined if there are errors. */
+  /** The settings are undefined if there are mistakes. */
   readonly settings: JobSettings | undefined;
-  readonly errors: readonly string[];
-  /** The same errors, of which most know their key. */
+  /** Most of them know their key. */
   readonly mistakes: readonly FerryError[];
   /** The job's name, if that at least is right. */
   readonly name: string | undefined;
@@ -136,7 +135,7 @@ function settingsOf(file: JobFile, caller: Caller, knownOwnerMap?: OwnerMap): Pa
   if (settings !== undefined) checkTrash(file, settings);
   if (settings?.pack === 'tar' && !isAudit(settings)) checkPack(file, settings);
   if (settings?.follow) checkFollow(file, settings);
-  return { settings: mistakes.length === 0 ? settings : undefined, name, errors: file.errors, mistakes, warnings };
+  return { settings: mistakes.length === 0 ? settings : undefined, name, mistakes, warnings };
 }
 
 function ownerMapOf(file: JobFile, { directory }: Caller): OwnerMap | undefined {

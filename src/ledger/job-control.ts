@@ -4,7 +4,7 @@ import type { FeedCursor } from '../model/change-feed.ts';
 import { commandLine } from '../model/command-line.ts';
 import { countRecent, withDeletions } from '../model/deletion-limit.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import { sourceFoldersOf, type Job, type JobSettings } from '../model/job.ts';
+import { hasAnotherSourceAddress, sourceFoldersOf, type Job, type JobSettings } from '../model/job.ts';
 import { firstPass, type Pass } from '../model/pass.ts';
 import {
   isAborted,
@@ -16,6 +16,8 @@ import {
   storesForNextRun,
 } from '../model/run.ts';
 import { hasRunsLeft, newScheduleState, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
+import { isFileServerName } from '../model/store-types.ts';
+import { addCatalogueUpdates } from './catalogue-events.ts';
 import { toJson } from './codecs/codec.ts';
 import { PASS_CODEC } from './codecs/pass.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
@@ -78,6 +80,9 @@ export class JobControl {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, latest) => {
       const settings = amend(latest);
       await this.#applyLiveKeys(transaction, jobId, settings);
+      // A file server's listing shows only sizes and times, which other content on another server might share.
+      if (isFileServerName(settings.source.type) && hasAnotherSourceAddress(latest.job.settings, settings))
+        await addCatalogueUpdates(transaction, this.#codecs, latest.id, [{ kind: 'replaced' }]);
       const timing = ({ schedule, timeZone }: JobSettings): string => `${schedule} ${timeZone}`;
       const isRescheduled = timing(settings) !== timing(latest.job.settings);
       const job = withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});

@@ -1,6 +1,6 @@
 // What an operator can do about a job's failures and interruptions: `retry`, and `resume --accept`.
 
-import { hasDismissibleRuns, hasMacros } from '../config/schedule/run-settings.ts';
+import { countDismissibleRuns, hasMacros } from '../config/schedule/run-settings.ts';
 import { commandLine } from '../model/command-line.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import type { Job } from '../model/job.ts';
@@ -90,7 +90,7 @@ export class Remedies {
         return undefined;
       }
       // A repeated call that was meant for a volume must not dismiss any failure.
-      if (latest.state === 'running' || !hasDismissibleRuns(latest)) return undefined;
+      if (latest.state === 'running' || countDismissibleRuns(latest) === 0) return undefined;
       const outstanding = (await new Runs(transaction, this.#codecs).ofJob(jobId)).filter(
         (run) => isOutstanding(run) && (hasMacros(latest.job.settings) || !run.isNewest),
       );

@@ -4,6 +4,7 @@ import {
   describeLocation,
   fileServerUserOf,
   locationKey,
+  storeKey,
   type DestinationLocation,
   type LocalLocation,
   type Location,
@@ -235,4 +236,8 @@ export function usesTrash(settings: JobSettings): boolean {
 
 export function isLocalToLocal({ source, destination }: JobSettings): boolean {
   return source.type === 'local' && destination.type === 'local';
+}
+
+export function hasAnotherSourceAddress(before: JobSettings, after: JobSettings): boolean {
+  return storeKey(before.source) !== storeKey(after.source);
 }

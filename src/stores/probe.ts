@@ -126,9 +126,16 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   const { settings } = request;
   const { source } = settings;
   if (source.type === 'local') {
-    const result = probeSourceFolders(request);
-    for (const { prefix } of sourceFoldersOf(settings))
-      await refusePacksAbove(settings, realFolderOf(prefix), localFolderHoldsPacks);
+    const refusePacks = async (): Promise<void> => {
+      for (const { prefix } of sourceFoldersOf(settings))
+        await refusePacksAbove(settings, realFolderOf(prefix), localFolderHoldsPacks);
+    };
+    const result = await probeSourceFolders(request).catch(async (error: unknown) => {
+      // The path of a packed file names nothing on the disk.
+      if (hasKind(error, 'not-found')) await refusePacks();
+      throw error;
+    });
+    await refusePacks();
     return result;
   }
   const previous = request.previousStores?.source;
@@ -142,9 +149,9 @@ export async function probeSource(request: ReadOnlyRequest, signal: AbortSignal)
   try {
     // A refused login must not be taken for a login that may not look above its prefix.
     if (known !== undefined) await remote.check();
-    if (result === undefined && !(await remote.hasPrefix()))
-      throw new FerryError('not-found', 'there is no such folder or prefix');
+    const isMissing = result === undefined && !(await remote.hasPrefix());
     await remote.refusePacksAbove();
+    if (isMissing) throw new FerryError('not-found', 'there is no such folder or prefix');
     return result ?? resultOf({});
   } catch (error) {
     if (known === undefined) throw namingStore(error, 'src', source);
@@ -186,7 +193,7 @@ export function folderHistoryOf(
   return isSameFolder ? { ...expectations, previous: profile } : { ...expectations, previousOfOtherFolder: profile };
 }
 
-function probeSourceFolders(request: ReadOnlyRequest): ProbeResult {
+async function probeSourceFolders(request: ReadOnlyRequest): Promise<ProbeResult> {
   const previous = request.previousStores?.source;
   const [first, ...others] = sourceFoldersOf(request.settings).map((folder, index) => {
     const profile = index === 0 ? previous?.profile : previous?.profile.overflow?.[index - 1];

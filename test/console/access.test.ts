@@ -54,7 +54,7 @@ test('a file whose ACL is not kept gets a mode that gives nobody more access, an
   execFileSync('setfacl', ['-m', 'u:1234:-', join(site.source, 'barred')]);
   fs.mkdirSync(site.destination);
   execFileSync('setfacl', ['-d', '-m', 'u:4321:rwx', site.destination]);
-  expect(await site.must('run', site.job({ preserve: 'mode' }))).toContain('Not kept: the ACL of 2 files\n');
+  expect(await site.must('run', site.job({ preserve: 'mode' }))).toContain('Not kept: the ACL of 2 paths\n');
   expect(modesIn(site.destination)).toEqual({ granted: `600 ${OWN}`, barred: `600 ${OWN}`, plain: `640 ${OWN}` });
   expect(execFileSync('getfacl', ['-Rpn', site.destination], { encoding: 'utf8' })).not.toContain('4321');
   expect([(await site.stat()).notKept, (await site.summary()).notKept]).toEqual([{ acl: 2 }, { acl: 2 }]);

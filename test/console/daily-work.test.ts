@@ -191,6 +191,8 @@ test('submit --replace keeps the history between the same ends, also in mid-run,
   const site = home.site({ 'a.txt': 10, 'b.log': 10, 'slow.bin': 400_000 });
   await site.must('run', site.job({ fileFilter: '*.txt' }));
   const before = inodesIn(site.destination);
+  const planned = await site.must('check', site.job(), '--list');
+  expect(planned.trim().split('\n').sort()).toEqual(['added\tb.log', 'added\tslow.bin']);
   await site.must('submit', '--replace', site.job({ maxBandwidth: '10k' }));
   await site.untilRun((run) => run.number === 2 && run.scanFinished);
   await site.must('submit', '--replace', site.job());
@@ -292,4 +294,11 @@ test('each command that errors suggests gets the file copied', async () => {
     await site.must(...command.exec(advice)[1].split(' '));
   await site.must('wait', 'job');
   expect(textsIn(site.destination)).toEqual({ file: 'mine' });
+});
+
+test('update gives each warning once', async () => {
+  const site = home.site();
+  await site.must('submit', '--hold', site.job());
+  const { code, err } = await site.ferry('update', 'job', '--set', 'restoreArchived=true');
+  expect([code, err.match(/this source has no archive/g)?.length]).toEqual([0, 1]);
 });

@@ -83,7 +83,7 @@ test('a file that has failed still counts after the list has been rewritten with
   writeList(site, 'tuesday\n');
   await site.must('trigger', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  expect((await site.stat()).decision).toBe('failed-runs');
+  expect(await site.stat()).toMatchObject({ decision: 'failed-runs', dismissibleRuns: 1 });
   await site.must('resume', 'job', '--accept');
   expect(await site.stat()).toMatchObject({ state: 'succeed', sourceMayBeDeleted: false });
 });

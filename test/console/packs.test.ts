@@ -169,10 +169,10 @@ test('a kept member whose name a directory has taken makes the verdict differs, 
   expect([(await site.stat()).verdict, trashIn(site.destination)]).toEqual(['identical', { '3/name': 'file' }]);
 });
 
-test('a job that would read a folder below the packs is refused', async () => {
+test.each(['a/b', 'a/b/small'])('a job that would read %s below the packs is refused', async (path) => {
   const site = home.site({ 'a/b/small': 's', 'a/b/large': MIB });
   await site.firstRun(PACKED);
-  const { code, out, err } = await secondLeg(site, { srcPrefix: join(site.destination, 'a/b') });
+  const { code, out, err } = await secondLeg(site, { srcPrefix: join(site.destination, path) });
   expect([code, out + err]).toEqual([
     1,
     expect.stringContaining(`lies below ${site.destination}/, whose packs may hold`),

@@ -141,7 +141,7 @@ test('an attribute that does not fit the destination is counted, and fails if pr
   writeTree(site.source, { file: 1 });
   runIn(site.source, `setfattr -n user.long -v ${'x'.repeat(20 * KIB)} file; setfattr -n user.short -v 1 file`);
   const keys = { destPrefix: join(site.destination, 'copy') };
-  expect(await site.must('run', site.job(keys))).toContain('Not kept: the extended attributes of 1 file');
+  expect(await site.must('run', site.job(keys))).toContain('Not kept: the extended attributes of 1 path');
   expect(runIn(keys.destPrefix, 'getfattr file')).toContain('user.short');
   expect(await site.ferry('run', site.job({ ...keys, preserve: 'xattr' }))).toMatchObject({ code: 1 });
 });

@@ -5,12 +5,12 @@ import { parseJobFile } from '../../src/config/job-file.ts';
  */
 export function settingsOf(keys = {}) {
   const all = { jobName: 'job', srcType: 'local', srcPrefix: '/from/', destPrefix: '/to/', ...keys };
-  const { settings, errors } = parseJobFile('job.cfg', properties(all), {
+  const { settings, mistakes } = parseJobFile('job.cfg', properties(all), {
     directory: '/caller',
     environment: {},
     overrides: [],
   });
-  if (settings === undefined) throw new Error(errors.join('\n'));
+  if (settings === undefined) throw new Error(mistakes.map(({ message }) => message).join('\n'));
   return settings;
 }
 

@@ -85,7 +85,7 @@ test('a job file means the same however it is typed', async () => {
   const parse = (text) => parseJobFile('f', text, { directory: '/', environment: {}, overrides: [] });
   const clean = parse(cleanFile(texts, words));
   const write = writer('job.cfg');
-  expect(clean.errors).toEqual([]);
+  expect(clean.mistakes).toEqual([]);
   await forAllAsync([settingsFile(texts, words)], async (bytes) =>
     expect(parse(await readSettingsText(write(bytes)))).toEqual(clean),
   );

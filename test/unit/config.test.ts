@@ -16,7 +16,8 @@ const HDFS = [...LOCAL, 'srcType=hdfs', 'srcDomain=hdfs://nn:8020'].filter((line
 
 function parse(lines, overrides = []) {
   const caller = { directory: '/caller', environment: { WHO: 'etl' }, overrides };
-  return parseJobFile('job.cfg', [lines].flat().join('\n'), caller);
+  const parsed = parseJobFile('job.cfg', [lines].flat().join('\n'), caller);
+  return { ...parsed, errors: parsed.mistakes.map(({ message }) => message) };
 }
 
 async function saveAndRead(bytes) {

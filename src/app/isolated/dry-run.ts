@@ -104,7 +104,8 @@ async function withHistory(
   const catalogue = new Catalogue(copyOfCatalogue(history?.cataloguePath));
   if (history !== undefined) await catalogue.catchUp(caller.eventsAfter);
   if (trashes(settings, 'stale')) catalogue.indexFileIds();
-  const pass = firstPass(false);
+  // `finish` and `submit --replace` both give a job that is not incremental a run that copies only changes.
+  const pass = firstPass(true);
   const view = new CatalogueView(catalogue, { settings, profiles, jobId, runId: NO_RUN, pass, isLastRun: false });
   const packFolder = history && ownPackFolderOf(settings, jobId);
   const packed =

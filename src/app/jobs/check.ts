@@ -1,18 +1,11 @@
 // Finds out what a job file would do, and writes nothing.
 
-import { existsSync } from 'node:fs';
 import type { Home } from '../../config/home.ts';
 import { readHosts } from '../../config/hosts.ts';
 import { formatMoment } from '../../config/schedule/moments.ts';
 import { upcomingStarts } from '../../config/schedule/next-run.ts';
-import { settingsForRun } from '../../config/schedule/run-settings.ts';
-import { limitsOf, poolsOf } from '../../config/system-file.ts';
-import { Ledger } from '../../ledger/ledger.ts';
-import { mountPointsInUse } from '../../ledger/mounts-in-use.ts';
-import { withKnownVolumes } from '../../ledger/pool-volumes.ts';
-import { ledgerPath } from '../../ledger/sqlite/sqlite-engine.ts';
+import { limitsOf } from '../../config/system-file.ts';
 import { minimumSeconds } from '../../limits/minimum-time.ts';
-import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { haveSameEnds, isAudit, withFirstAddressOf, type JobSettings } from '../../model/job.ts';
 import { storesForNextRun, type Run } from '../../model/run.ts';
 import { isRecurring, newScheduleState } from '../../model/schedule-state.ts';
@@ -20,10 +13,9 @@ import type { CheckResult } from '../../output/commands/check-messages.ts';
 import type { Context } from '../context.ts';
 import type { Caller } from '../isolated/caller.ts';
 import { type JobHistory } from '../isolated/dry-run.ts';
-import type { DryRunRequest } from '../isolated/inspect-destination.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
+import { knownVolumes, refuse, settingsNow, WALK_TIMEOUT_MS, withExistingLedger } from './inspection.ts';
 
-export const WALK_TIMEOUT_MS = 120_000;
 const NEXT_RUNS_SHOWN = 5;
 
 /** With `listChanges`, each change that the run would make is passed to that as soon as it is known. */
@@ -82,43 +74,9 @@ export async function checkJob(
   };
 }
 
-/** Date macros are expanded for the present, because those of a later run may name a folder that does not exist yet. */
-export function settingsNow(job: JobSettings, isFirst = true): JobSettings {
-  return settingsForRun(job, { plannedMs: Date.now(), isFirst, isLast: false });
-}
-
 function historyOf(home: Home, latest: Run): JobHistory | undefined {
   const stores = storesForNextRun(latest);
   if (stores === undefined) return undefined;
   const profiles = { source: stores.source.profile, destinations: stores.destinations.map(({ profile }) => profile) };
   return { jobId: latest.job.id, cataloguePath: home.cataloguePath(latest.job.id), profiles };
-}
-
-/** What a store says is no mistake of the call, whatever its kind. */
-export function refuse(error: unknown): never {
-  throw new FerryError('refused', messageOf(error));
-}
-
-/** It does not create a ledger, because `check` writes nothing. */
-export async function withExistingLedger<Result>(
-  home: Home,
-  use: (ledger: Ledger | undefined) => Promise<Result>,
-): Promise<Result> {
-  if (home.ledgerLocation.url === undefined && !existsSync(ledgerPath(home.ledgerDirectory))) return use(undefined);
-  const ledger = await Ledger.open(home.ledgerLocation);
-  try {
-    return await use(ledger);
-  } finally {
-    await ledger.close();
-  }
-}
-
-/** Reads what the ledger knows of pools and mounts. */
-export async function knownVolumes(home: Home, ledger: Ledger | undefined): Promise<Omit<DryRunRequest, 'settings'>> {
-  const pools = poolsOf(home.system.settings);
-  if (ledger === undefined) return { pools };
-  return {
-    pools: await withKnownVolumes(ledger.keyValues, pools),
-    mountPointsInUse: await mountPointsInUse(ledger.runs),
-  };
 }

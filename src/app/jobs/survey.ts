@@ -7,7 +7,7 @@ import type { JobSettings } from '../../model/job.ts';
 import type { Survey } from '../../model/survey.ts';
 import type { Context } from '../context.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
-import { knownVolumes, refuse, settingsNow, WALK_TIMEOUT_MS, withExistingLedger } from './check.ts';
+import { knownVolumes, refuse, settingsNow, WALK_TIMEOUT_MS, withExistingLedger } from './inspection.ts';
 import { isLocalFile } from './copy.ts';
 import { callerOf, readJobFile, settingsFromKeys, withUnusedDestination } from './job-files.ts';
 

@@ -7,11 +7,10 @@ import { keysOf } from '../../config/locations.ts';
 import { throwIfErrors } from '../../config/values.ts';
 import { commandLine } from '../../model/command-line.ts';
 import { FerryError, KeyError, usageError } from '../../model/ferry-error.ts';
-import type { JobSettings } from '../../model/job.ts';
-import { serverAddressOf, storeKey } from '../../model/location.ts';
+import { hasAnotherSourceAddress, type JobSettings } from '../../model/job.ts';
+import { serverAddressOf } from '../../model/location.ts';
 import { jobStateOf, type Run } from '../../model/run.ts';
 import { hasRunsLeft, isRecurring } from '../../model/schedule-state.ts';
-import { isFileServerName } from '../../model/store-types.ts';
 import type { UpdateResult } from '../../output/commands/job-messages.ts';
 import type { Context, LedgerContext } from '../context.ts';
 import { applyOverrides, isEmpty, type Overrides } from './job-files.ts';
@@ -51,10 +50,6 @@ export async function changeSettings(
     return change.settings;
   };
   await ledger.jobControl.update(jobId, amend, Date.now());
-  const { latest, settings } = change;
-  // A file server's listing shows only sizes and times, which other content on another server might share.
-  if (isFileServerName(settings.source.type) && hasAnotherAddress(latest.job.settings, settings))
-    await ledger.catalogueEvents.addUpdates(latest.id, [{ kind: 'replaced' }]);
   return change;
 }
 
@@ -75,12 +70,9 @@ function updatedSettings(context: Context, latest: Run, overrides: Overrides): R
       `without its schedule, the job would end; use ${commandLine(`finish ${name}`)} or ${commandLine(`cancel ${name}`)}`,
     );
   const firstSourceAddress =
-    before.firstSourceAddress ?? (hasAnotherAddress(before, settings) ? serverAddressOf(before.source) : undefined);
+    before.firstSourceAddress ??
+    (hasAnotherSourceAddress(before, settings) ? serverAddressOf(before.source) : undefined);
   return { settings: withHistoryOf(context, latest, { ...settings, firstSourceAddress }), overridden };
-}
-
-function hasAnotherAddress(before: JobSettings, after: JobSettings): boolean {
-  return storeKey(before.source) !== storeKey(after.source);
 }
 
 /** Returns the new settings of a job with what its earlier runs depend on. It throws if they would lose sight of copies. */
@@ -115,7 +107,8 @@ export function withHistoryOf(context: Context, latest: Run, settings: JobSettin
     );
   }
   const destOverflowPrefix = [...new Set([...probedOverflow, ...settings.destOverflowPrefix])];
-  return applyOverrides(context, { ...settings, destOverflowPrefix }, []).settings;
+  // The caller has had the warnings for these settings.
+  return applyOverrides({ ...context, warn: () => {} }, { ...settings, destOverflowPrefix }, []).settings;
 }
 
 /** Returns the overrides that name a live key. */

@@ -7,7 +7,7 @@ import { nameTakenError } from '../../ledger/jobs.ts';
 import { KeyError } from '../../model/ferry-error.ts';
 import type { Context } from '../context.ts';
 import { runIsolated } from '../isolated/run-isolated.ts';
-import { knownVolumes, refuse, settingsNow, WALK_TIMEOUT_MS, withExistingLedger } from './check.ts';
+import { knownVolumes, refuse, settingsNow, WALK_TIMEOUT_MS, withExistingLedger } from './inspection.ts';
 import { callerOf, decodedText, UNNAMED_FILE, type Overrides } from './job-files.ts';
 
 /** It throws the mistakes in the keys, a name that is in use, and what each store answers, all at once. */

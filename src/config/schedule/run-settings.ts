@@ -27,10 +27,10 @@ export function hasMacros(settings: JobSettings): boolean {
 }
 
 /** With date macros or a list, a later run may never cover what has failed, so `resume --accept` can dismiss it. */
-export function hasDismissibleRuns(latest: Run): boolean {
+export function countDismissibleRuns(latest: Run): number {
   const { settings } = latest.job;
-  if (hasMacros(settings) && isOutstanding(latest)) return true;
-  return latest.otherOutstandingRuns > 0 && (hasMacros(settings) || settings.filters.filesFrom !== undefined);
+  if (hasMacros(settings)) return latest.otherOutstandingRuns + Number(isOutstanding(latest));
+  return settings.filters.filesFrom === undefined ? 0 : latest.otherOutstandingRuns;
 }
 
 /** A job's settings with its macros expanded for one run. */

@@ -1,5 +1,6 @@
 // The JSON that `stat --json` and the API give. Programs depend on it: fields may be added, and none is renamed or removed.
 
+import type { TypedSettings } from '../../config/caller.ts';
 import type { Priority } from '../../model/job.ts';
 import type { Role } from '../../model/member.ts';
 import type { PoolState } from '../../model/pools.ts';
@@ -35,6 +36,7 @@ export interface JobJson
   readonly runState: RunState | null;
   /** The number of the job's other runs that have outstanding failures. */
   readonly outstandingRuns: number;
+  readonly dismissibleRuns: number;
   readonly source: string;
   readonly destination: string;
   /** True if the operator paused the job, or submitted it with `--hold`. */
@@ -87,4 +89,10 @@ export interface StatusJson {
   readonly jobs: readonly JobJson[];
   readonly pools: readonly PoolStatus[];
   readonly warnings: readonly string[];
+}
+
+/** What `show --json` and the API give. */
+export interface SettingsJson extends TypedSettings {
+  /** The same keys as the text of a job file. */
+  readonly config: string;
 }

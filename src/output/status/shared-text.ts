@@ -84,7 +84,7 @@ export function notKeptText({ notKept }: Pick<Run, 'notKept'>): string {
     .map(([kind, count]) =>
       kind === 'symlink'
         ? `${formatCount(count, 'symbolic link')} (only in the manifest)`
-        : `the ${NOT_KEPT[kind as keyof typeof NOT_KEPT]} of ${formatCount(count, 'file')}`,
+        : `the ${NOT_KEPT[kind as keyof typeof NOT_KEPT]} of ${formatCount(count, 'path')}`,
     )
     .join(', ');
 }

@@ -1,6 +1,6 @@
 // The status of jobs and daemons as `app/status` gathers it, and its translation into the released JSON.
 
-import { hasDismissibleRuns } from '../../config/schedule/run-settings.ts';
+import { countDismissibleRuns } from '../../config/schedule/run-settings.ts';
 import type { TaskProgress } from '../../ledger/tasks.ts';
 import { formatLocation } from '../../model/location.ts';
 import {
@@ -58,6 +58,7 @@ export function jobJson({
     run: run.number,
     runState: run.state ?? null,
     outstandingRuns: run.otherOutstandingRuns,
+    dismissibleRuns: countDismissibleRuns(run),
     source: formatLocation(run.settings.source),
     destination: formatLocation(run.settings.destination),
     held: run.job.scheduleState.hold !== undefined,
@@ -95,5 +96,5 @@ function decisionOf(run: Run): Decision | null {
     return run.pass.trash.hold === undefined ? null : 'deletions';
   }
   if (isOutstanding(run) && run.failure === undefined && asksAboutStaleFiles(run)) return 'stale-files';
-  return hasDismissibleRuns(run) ? 'failed-runs' : null;
+  return countDismissibleRuns(run) > 0 ? 'failed-runs' : null;
 }

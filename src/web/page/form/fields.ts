@@ -2,17 +2,12 @@
 
 import type { Fields } from '../../../config/caller.ts';
 import { storeKindOf } from '../../../model/store-types.ts';
+import type { SettingsJson } from '../../../output/status/json-types.ts';
 import type { KeyJson } from '../../api-types.ts';
 import { useQuery } from '../client.ts';
 
 /** The text of each field, by its key. A key that may be repeated has one value on each line. */
 export type Texts = Readonly<Record<string, string>>;
-
-export interface SettingsJson {
-  readonly keys: Fields;
-  readonly secretKeys: readonly string[];
-  readonly config: string;
-}
 
 export function useKeys(): readonly KeyJson[] | undefined {
   return useQuery<{ keys: KeyJson[] }>('keys').data?.keys;

@@ -6,14 +6,14 @@ import type { JobRequestBody } from '../../../app/api/action-types.ts';
 import type { PathChange } from '../../../model/path-change.ts';
 import type { Survey } from '../../../model/survey.ts';
 import { formatCount } from '../../../model/units.ts';
-import type { JobJson } from '../../../output/status/json-types.ts';
+import { type JobJson, type SettingsJson } from '../../../output/status/json-types.ts';
 import type { KeyJson } from '../../api-types.ts';
 import { useCommand, useQuery, type Reply } from '../client.ts';
 import { ChangeList } from '../job/files.tsx';
 import { ActionButton, Card, QueryState } from '../parts.tsx';
 import { jobAddress } from '../route.ts';
 import { JOB_FILE, useDraft } from './draft.ts';
-import { filledFieldsOf, textsOf, useKeys, type SettingsJson, type Texts } from './fields.ts';
+import { filledFieldsOf, textsOf, useKeys, type Texts } from './fields.ts';
 import { FormFooter, KeyForm } from './key-form.tsx';
 import { SurveyResult } from './survey-form.tsx';
 

@@ -16,7 +16,7 @@ interface Choice {
 
 const TO_TRASH = "They leave the destination's tree, and can be put back until the trash is emptied.";
 
-function choicesOf({ decision, cause, outstandingRuns, runState }: JobJson, files: string): Choice[] {
+function choicesOf({ decision, cause, dismissibleRuns }: JobJson, files: string): Choice[] {
   const accept = { action: 'accept', body: { cause: cause ?? '' } };
   switch (decision) {
     case 'deletions':
@@ -48,16 +48,14 @@ function choicesOf({ decision, cause, outstandingRuns, runState }: JobJson, file
       return [
         { label: 'Accept the other volume', text: 'A new run then compares all files of the job afresh.', ...accept },
       ];
-    default: {
-      const runs = formatCount(outstandingRuns + Number(runState === 'failed'), 'failed run');
+    default:
       return [
         {
-          label: `Dismiss ${runs}`,
+          label: `Dismiss ${formatCount(dismissibleRuns, 'failed run')}`,
           text: 'The destination goes without the files that failed, and the job can succeed.',
           ...accept,
         },
       ];
-    }
   }
 }
 

@@ -2,9 +2,9 @@
 
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { JobJson } from '../../../output/status/json-types.ts';
+import { type JobJson, type SettingsJson } from '../../../output/status/json-types.ts';
 import { useCommand, useQuery } from '../client.ts';
-import { fieldsOf, textsOf, useKeys, type SettingsJson, type Texts } from '../form/fields.ts';
+import { fieldsOf, textsOf, useKeys, type Texts } from '../form/fields.ts';
 import { FormFooter, KeyForm } from '../form/key-form.tsx';
 import { Card, QueryState } from '../parts.tsx';
 
