@@ -20,9 +20,8 @@ import { rsyncDifferences } from '../support/rsync.ts';
 import { Site } from '../support/site.ts';
 import { snapshot, temporariesIn } from '../support/trees.ts';
 
-const FORMAT = 3;
-const MOUNT_POINT = mountPointOf(FORMAT);
-const IMAGE = `${MOUNT_POINT}.img`;
+const RELEASED_FORMATS = [3, 7];
+const LEDGERS = RELEASED_FORMATS.flatMap((format) => ['sqlite', 'postgres'].map((engine) => [format, engine]));
 const COPIED_JOBS = ['finished', 'failed', 'incremental', 'killed'];
 
 let server, postgres;
@@ -32,26 +31,29 @@ beforeAll(async () => {
 });
 afterAll(() => server?.stop());
 
-function mountFixture() {
-  fs.writeFileSync(IMAGE, brotliDecompressSync(fs.readFileSync(imagePathOf(FORMAT))));
-  fs.mkdirSync(MOUNT_POINT, { recursive: true });
-  mount('-o', 'loop', IMAGE, MOUNT_POINT);
+function mountFixture(format) {
+  const mountPoint = mountPointOf(format);
+  const image = `${mountPoint}.img`;
+  fs.writeFileSync(image, brotliDecompressSync(fs.readFileSync(imagePathOf(format))));
+  fs.mkdirSync(mountPoint, { recursive: true });
+  mount('-o', 'loop', image, mountPoint);
   onTestFinished(() => {
-    unmount(MOUNT_POINT);
-    fs.rmdirSync(MOUNT_POINT);
-    fs.rmSync(IMAGE);
+    unmount(mountPoint);
+    fs.rmdirSync(mountPoint);
+    fs.rmSync(image);
   });
 }
 
-function openHome(engine) {
-  mountFixture();
+function openHome(format, engine) {
+  mountFixture(format);
+  const mountPoint = mountPointOf(format);
   const site = new Site({}, { postgres: engine === 'postgres' ? postgres : null });
-  site.home = join(MOUNT_POINT, engine, 'home');
+  site.home = join(mountPoint, engine, 'home');
   site.workdir = join(site.home, 'workdir');
   site.ledgerDirectory = site.workdir;
   site.launcher = AS_FIXTURE_HOST;
   if (engine === 'postgres') {
-    restoreDatabase(postgres, site.database.name, join(MOUNT_POINT, engine, DUMP_NAME));
+    restoreDatabase(postgres, site.database.name, join(mountPoint, engine, DUMP_NAME));
     site.ledgerSecret = LEDGER_SECRET;
     site.setSystemKeys({});
   }
@@ -61,12 +63,13 @@ function openHome(engine) {
 function inodesOfCopies(copies) {
   const all = fs.readdirSync(copies, { recursive: true, withFileTypes: true });
   const paths = all.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
-  return Object.fromEntries(paths.map((path) => [path, fs.statSync(path).ino]));
+  const copyPaths = paths.filter((path) => !path.includes('/.ferry/'));
+  return Object.fromEntries(copyPaths.map((path) => [path, fs.statSync(path).ino]));
 }
 
-test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is sent twice', async (engine) => {
-  const site = openHome(engine);
-  const [sources, copies] = ['source', 'copy'].map((name) => join(MOUNT_POINT, engine, name));
+test.each(LEDGERS)('jobs of format %i on %s go on, and nothing is sent twice', async (format, engine) => {
+  const site = openHome(format, engine);
+  const [sources, copies] = ['source', 'copy'].map((name) => join(mountPointOf(format), engine, name));
   const before = inodesOfCopies(copies);
   const [partial] = Object.keys(before).filter((path) => path.endsWith('.tmp'));
 
@@ -101,12 +104,13 @@ test.each(['sqlite', 'postgres'])('jobs of format 3 on %s go on, and nothing is 
   expect(sent).toHaveLength(13);
   // Once the fixture is a day old, a scheduled run comes before the last one.
   const sentSince = site.rows().filter((row) => row[6] === 'incremental' && Number(row[7]) > 2);
-  expect(sentSince.map((row) => basename(row[4])).sort()).toEqual(['link', 'new']);
+  // The release of format 3 skipped links by default.
+  expect(sentSince.map((row) => basename(row[4])).sort()).toEqual(format === 3 ? ['link', 'new'] : ['new']);
 });
 
 test('a half-done run of format 3 whose destination is gone copies everything once that is accepted', async () => {
-  const site = openHome('sqlite');
-  const [source, copy] = ['source', 'copy'].map((name) => join(MOUNT_POINT, 'sqlite', name, 'failed'));
+  const site = openHome(3, 'sqlite');
+  const [source, copy] = ['source', 'copy'].map((name) => join(mountPointOf(3), 'sqlite', name, 'failed'));
   fs.rmSync(copy, { recursive: true });
   await site.must('start');
   await site.must('retry', 'failed');
