@@ -22,6 +22,7 @@ export default defineConfig({
           // These ask nothing of the ledger that the others do not.
           exclude: [
             'test/console/{access,api,bucket-faults,buckets,copy,named-files,selection,survey,terminal}.test.ts',
+            'test/console/{bucket-features,home,links-and-holes,manifest,pack-losses,packs}.test.ts',
           ],
           globalSetup: 'test/support/postgres.ts',
           ...timeouts,
