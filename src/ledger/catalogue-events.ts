@@ -4,7 +4,7 @@ import { writesManifest } from '../model/job-policy.ts';
 import { catalogueScopeOf, catalogueVariantOf } from './codecs/catalogue-scope.ts';
 import { CATALOGUE_UPDATE_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { saveJob, withScheduleState } from './job-control.ts';
+import { saveJob, withScheduleState } from './job-rows.ts';
 import { Outcomes } from './outcomes.ts';
 import { savePass } from './passes.ts';
 import { Runs } from './runs.ts';

@@ -21,8 +21,9 @@ import { addCatalogueUpdates } from './catalogue-events.ts';
 import { toJson } from './codecs/codec.ts';
 import { PASS_CODEC } from './codecs/pass.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { SCHEDULE_STATE_CODEC } from './codecs/schedule-state.ts';
 import { addRootDirectory } from './directories.ts';
+import { saveJob, withScheduleState } from './job-rows.ts';
+import { outdatePass } from './passes.ts';
 import { reopenRun } from './retries.ts';
 import { endLeases } from './run-counters.ts';
 import { Runs } from './runs.ts';
@@ -81,8 +82,10 @@ export class JobControl {
       const settings = amend(latest);
       await this.#applyLiveKeys(transaction, jobId, settings);
       // A file server's listing shows only sizes and times, which other content on another server might share.
-      if (isFileServerName(settings.source.type) && hasAnotherSourceAddress(latest.job.settings, settings))
+      if (isFileServerName(settings.source.type) && hasAnotherSourceAddress(latest.job.settings, settings)) {
         await addCatalogueUpdates(transaction, this.#codecs, latest.id, [{ kind: 'replaced' }]);
+        if (latest.state === 'running') await outdatePass(transaction, latest);
+      }
       const timing = ({ schedule, timeZone }: JobSettings): string => `${schedule} ${timeZone}`;
       const isRescheduled = timing(settings) !== timing(latest.job.settings);
       const job = withScheduleState({ ...latest.job, settings }, isRescheduled ? { fromMs: nowMs } : {});
@@ -235,25 +238,6 @@ export function halfCleanedError(name: string): FerryError {
   return new FerryError('refused', `the job ${name} is half cleaned; to finish that: ${commandLine(`clean ${name}`)}`);
 }
 
-export function jobColumns(
-  { settings, scheduleState }: Job,
-  codecs: RunCodecs,
-): {
-  settings: string;
-  plan: string;
-  has_runs_left: 0 | 1;
-} {
-  return {
-    settings: toJson(codecs.settings, settings),
-    plan: toJson(SCHEDULE_STATE_CODEC, scheduleState),
-    has_runs_left: hasRunsLeft(settings, scheduleState) ? 1 : 0,
-  };
-}
-
-export async function saveJob(transaction: Database, codecs: RunCodecs, job: Job): Promise<void> {
-  await transaction.updateTable('jobs').set(jobColumns(job, codecs)).where('id', '=', job.id).execute();
-}
-
 /** Begins a run if one is due. The job must have no run in progress. The new run expects the stores of `earlier`. */
 export async function beginDueRun(
   transaction: Database,
@@ -316,8 +300,4 @@ export async function addRun(
     })
     .execute();
   return id;
-}
-
-export function withScheduleState(job: Job, changes: Partial<ScheduleState>): Job {
-  return { ...job, scheduleState: { ...job.scheduleState, ...changes } };
 }

@@ -124,6 +124,11 @@ export async function savePass(transaction: Database, runId: number, pass: Pass)
     .execute();
 }
 
+/** If the run's pass is a closing check, another one follows it. */
+export function outdatePass(transaction: Database, { id, pass }: Run): Promise<void> {
+  return savePass(transaction, id, { ...pass, isOutdated: true, isManifestWritten: false });
+}
+
 /** Approves the deletions that are held. Further deletions of the same run are judged afresh. */
 export function acceptHeldDeletions(transaction: Database, { id, pass }: Run): Promise<void> {
   const { earlierFiles, files } = pass.trash;

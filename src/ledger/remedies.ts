@@ -8,7 +8,8 @@ import { causeOf, isAborted, isOutstanding, needsProbe, type Run } from '../mode
 import type { Trigger } from '../model/schedule-state.ts';
 import { isVolumeChange } from '../model/volume.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
-import { changeJob, halfCleanedError, saveJob, withRunForAddedFolder, withScheduleState } from './job-control.ts';
+import { changeJob, halfCleanedError, withRunForAddedFolder } from './job-control.ts';
+import { saveJob, withScheduleState } from './job-rows.ts';
 import { resolveRun } from './outstanding.ts';
 import { acceptHeldDeletions } from './passes.ts';
 import { hasFailures, reopenRun } from './retries.ts';

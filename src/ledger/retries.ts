@@ -8,7 +8,7 @@ import { TASK_KIND_CODEC } from './codecs/enums.ts';
 import type { RunCodecs } from './codecs/run-codecs.ts';
 import { encodeTask, failuresOf, isRepeatedWhole } from './codecs/task-records.ts';
 import { Outcomes } from './outcomes.ts';
-import { savePass } from './passes.ts';
+import { outdatePass, savePass } from './passes.ts';
 import { addTasks, adjustCounts, forgetMissingEntries } from './run-counters.ts';
 import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
@@ -31,7 +31,7 @@ export function hasFailures({ tasks, failure, state, pass }: Run): boolean {
 export async function reopenRun(transaction: Database, codecs: RunCodecs, run: Run): Promise<number> {
   const failures = await reopenTasks(transaction, run.id);
   await forgetMissingEntries(transaction, run.id);
-  await savePass(transaction, run.id, { ...run.pass, isOutdated: true, isManifestWritten: false });
+  await outdatePass(transaction, run);
   // An older run changes the destination too, so the newest run's verdict no longer holds.
   const newest = run.isNewest ? undefined : (await new Runs(transaction, codecs).ofJob(run.job.id)).at(-1);
   if (newest !== undefined) await savePass(transaction, newest.id, { ...newest.pass, isOutdated: true });

@@ -57,6 +57,19 @@ test('every write with a lost lease is refused, and changes nothing', async () =
   expect(await ledger.attempts.claim(lease.taskId, 'third')).toBeUndefined();
 });
 
+test("another address of a file server outdates the run's pass, which other settings do not", async () => {
+  const ledger = await new Site().ledger();
+  const at = (port) =>
+    settingsOf({ srcType: 'ftp', srcDomain: `127.0.0.1:${port}`, srcAccessKey: 'u', srcSecretKey: 'p' });
+  const jobId = await ledger.jobs.submit(at(1), 0);
+  const isOutdatedBy = async (settings) => {
+    await ledger.jobControl.update(jobId, () => settings, 0);
+    return (await ledger.runs.latest(jobId))[0].pass.isOutdated;
+  };
+  expect(await isOutdatedBy({ ...at(1), maxBandwidth: 1 })).toBe(false);
+  expect(await isOutdatedBy(at(2))).toBe(true);
+});
+
 test('a task cannot have more outcomes than entries', async () => {
   const { ledger, runId, lease } = await ledgerWithClaimedTask();
   await ledger.attempts.record(lease, transferred(0, 1, 2));
