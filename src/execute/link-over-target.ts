@@ -2,11 +2,11 @@
 // that link would take the place of the only thing that has the content.
 
 import type { BigIntStats } from 'node:fs';
-import { lstat, stat } from 'node:fs/promises';
+import { lstat, realpath, stat } from 'node:fs/promises';
 import { posix } from 'node:path';
 import type { Entry } from '../model/entry.ts';
 import { FerryError } from '../model/ferry-error.ts';
-import { destinationFoldersOf, sourceFoldersOf, sourcePrefixOf, type JobSettings } from '../model/job.ts';
+import { destinationFoldersOf, sourceFoldersOf, sourcePrefixOf, trashes, type JobSettings } from '../model/job.ts';
 import type { LocalLocation } from '../model/location.ts';
 import { pathFrom, Prefix, type RelativePath } from '../model/relative-path.ts';
 import type { ShardContext } from './context.ts';
@@ -19,6 +19,9 @@ export async function refuseLinkOverTarget(context: ShardContext, entry: Entry, 
   const leadsToItsCopy = settings.destination.type === 'local' ? leadsToLocalCopy : leadsToRemoteCopy;
   if (await leadsToItsCopy(context, entry, target))
     throw new FerryError('unsupported', 'it is a link to what it would replace at the destination; remove the link');
+  const fate = await fateOfOtherTarget(context, entry, target);
+  if (fate !== undefined)
+    throw new FerryError('unsupported', `it is a link to something at the destination that ${fate}; remove the link`);
 }
 
 /** Whether the path at a local source leads, through links, to what has the same path at a local destination. */
@@ -31,12 +34,42 @@ export async function isReachedFromSource(settings: JobSettings, path: RelativeP
 /** The link is followed from where it lies, and from where its copy would lie. */
 async function leadsToLocalCopy({ settings }: ShardContext, entry: Entry, target: Buffer): Promise<boolean> {
   for (const folder of destinationFoldersOf(settings)) {
-    if ((await statsOf(lstat, pathIn(folder, entry.path))) === undefined) continue;
-    const fromCopy = Buffer.from(targetBelow(folder.prefix, entry, target), 'latin1');
-    if ((await leadsTo(fromCopy, [folder], entry.path)) || (await isReachedFromSource(settings, entry.path)))
-      return true;
+    if ((await statsOf(stat, pathIn(folder, entry.path))) === undefined) continue;
+    if (await isReachedFromSource(settings, entry.path)) return true;
+    for (const prefix of [folder.prefix, sourcePrefixOf(settings, entry)]) {
+      const start = Buffer.from(targetBelow(prefix, entry, target), 'latin1');
+      // With `lstat`, it finds a link at the destination through which this one leads.
+      for (const call of [stat, lstat]) if (await leadsTo(start, [folder], entry.path, call)) return true;
+    }
   }
   return false;
+}
+
+/** For a link to another path of a local destination. Says how the job would remove what is there, if it would. */
+async function fateOfOtherTarget(context: ShardContext, entry: Entry, target: Buffer): Promise<string | undefined> {
+  const { settings, source, signal } = context;
+  if (settings.source.type !== 'local') return undefined;
+  const named = targetBelow(sourcePrefixOf(settings, entry), entry, target);
+  // Most links stay inside the source, and need no look at the disk.
+  if (sourceFoldersOf(settings).some(({ prefix }) => named.startsWith(pathFrom(prefix)))) return undefined;
+  const reached = await realPathOf(named);
+  for (const { prefix } of destinationFoldersOf(settings)) {
+    const top = `${await realPathOf(posix.resolve(pathFrom(prefix)))}/`;
+    if (!reached.startsWith(top)) continue;
+    const path = reached.slice(top.length) as RelativePath;
+    const kind = (await source.stat(path, signal))?.kind;
+    if (kind === undefined && trashes(settings, 'extra')) return 'the source lacks, and that onExtra=trash removes';
+    const existing = await statsOf(lstat, Buffer.from(reached, 'latin1'));
+    if (kind === 'symlink' && existing?.isFile()) return 'another link of the source would replace';
+  }
+  return undefined;
+}
+
+/** Resolves the links in the part of the path that exists. Both paths have one character for each byte. */
+function realPathOf(path: string): Promise<string> {
+  return realpath(Buffer.from(path, 'latin1'), 'latin1').catch(async () =>
+    path === '/' ? path : posix.join(await realPathOf(posix.dirname(path)), posix.basename(path)),
+  );
 }
 
 /** A server shows no inodes, so only the paths can be compared. */
@@ -49,8 +82,13 @@ async function leadsToRemoteCopy(context: ShardContext, entry: Entry, target: Bu
 }
 
 /** Whether `start` leads to the very inode that has the path in one of the folders. */
-async function leadsTo(start: Buffer, folders: readonly LocalLocation[], path: RelativePath): Promise<boolean> {
-  const reached = await statsOf(stat, start);
+async function leadsTo(
+  start: Buffer,
+  folders: readonly LocalLocation[],
+  path: RelativePath,
+  call = stat,
+): Promise<boolean> {
+  const reached = await statsOf(call, start);
   if (reached === undefined) return false;
   const existing = await Promise.all(folders.map((folder) => statsOf(lstat, pathIn(folder, path))));
   return existing.some((each) => each?.dev === reached.dev && each.ino === reached.ino);

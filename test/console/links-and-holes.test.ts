@@ -1,7 +1,7 @@
 // Tests that a copy has its source's hard links and holes, in the first run and as the source changes.
 
 import fs from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SeededRandom } from '../../scripts/chaos/seeded-random.ts';
 import { rsyncDifferences } from '../support/rsync.ts';
@@ -237,4 +237,40 @@ test('nor does it by a rename, as a further name of another link, or through the
     fs.readFileSync(join(site.destination, path), 'utf8'),
   );
   expect(texts).toEqual(['r', 's', 'i']);
+});
+
+test('links that lead to each other through the destination, or through its link of that name, replace nothing', async () => {
+  const site = new Site({ file: 1 });
+  writeTree(site.destination, { a: 'a', b: 'b', v1: 'v1' });
+  fs.symlinkSync('v1', join(site.destination, 'current'));
+  for (const [link, name] of Object.entries({ a: 'b', b: 'a', current: 'current', sound: 'file' }))
+    fs.symlinkSync(join(site.destination, name), join(site.source, link));
+  expect((await site.ferry('run', site.job())).code).toBe(1);
+  expect(
+    Object.keys(site.failureCauses)
+      .map((path) => basename(path))
+      .sort(),
+  ).toEqual(['a', 'b', 'current']);
+  const texts = ['a', 'b', 'current'].map((path) => fs.readFileSync(join(site.destination, path), 'utf8'));
+  expect(texts).toEqual(['a', 'b', 'v1']);
+});
+
+test('a link to an extra file that goes to the trash fails the job, also after a retry', async () => {
+  const site = new Site({ file: 1 });
+  writeTree(site.destination, { 'archive/big': 'the only copy' });
+  fs.symlinkSync(join(site.destination, 'archive/big'), join(site.source, 'big'));
+  expect((await site.firstRun({ onExtra: 'trash' })).code).toBe(1);
+  await site.must('retry', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  expect(await site.must('errors', 'job')).toContain('onExtra=trash removes');
+});
+
+test('a renamed directory stays at the destination if its old name has become a link to it', async () => {
+  const site = new Site({ 'project/plan': 'plan', other: 1 });
+  await site.firstRun({ onSourceDelete: 'trash', isIncremental: true, maxDeletePercent: 100 });
+  fs.renameSync(join(site.source, 'project'), join(site.source, 'project.old'));
+  fs.symlinkSync(join(site.destination, 'project'), join(site.source, 'project'));
+  await site.must('finish', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  expect(fs.readFileSync(join(site.source, 'project/plan'), 'utf8')).toBe('plan');
 });

@@ -10,7 +10,7 @@ import type { FileStat } from '../../stores/contract/store.ts';
 import { isRecordedCopy, makeWay, needsGuard, withTrashed } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
-import { refuseLinkOverTarget } from '../link-over-target.ts';
+import { isReachedFromSource, refuseLinkOverTarget } from '../link-over-target.ts';
 import { throwIfOutage } from '../outage.ts';
 import { revealsEdits } from '../stream/digest.ts';
 import { hasChecksum } from '../stream/source-checksum.ts';
@@ -104,6 +104,7 @@ async function findRenamed(
 ): Promise<FileStat | undefined> {
   const { source, deletions, signal } = context;
   if (!(await deletions.isGone({ ...entry, path: origin.path }, signal))) return undefined;
+  if (await isReachedFromSource(context.settings, origin.path)) return undefined;
   const original = await source.stat(entry.path, signal, entry);
   const isAsListed =
     original?.kind === entry.kind && original.sizeBytes === entry.sizeBytes && original.mtimeUs === entry.mtimeUs;
