@@ -14,7 +14,7 @@ import type { DestinationLocation } from '../../../model/location.ts';
 import { isUnalteredPack, packAttributesOf } from '../../../model/pack.ts';
 import { idInIdentity, type PackMember } from '../../../model/recorded-copy.ts';
 import { nameOf, parentOf, ROOT, withAncestors, type RelativePath } from '../../../model/relative-path.ts';
-import type { StoreProfile } from '../../../model/store-profile.ts';
+import { hasStableIds, type StoreProfile } from '../../../model/store-profile.ts';
 import { MIB } from '../../../model/units.ts';
 import type { LiveMember, PackRows } from '../../../scan/pack-rows.ts';
 import { listPackFolder } from '../../../scan/packed-copies.ts';
@@ -125,12 +125,12 @@ class FolderCleaner {
   }
 
   #needsCleaning(pack: Entry): boolean {
-    return this.#rows.stateOf(pack.path) !== 'current' || this.#isAltered(pack) || this.#hasAnotherEtag(pack);
+    return this.#rows.stateOf(pack.path) !== 'current' || this.#isAltered(pack);
   }
 
   /** The closing check sees a new ETag only for the members that the source still has, and a pack may have none of those. */
   #hasAnotherEtag({ path, etag }: Entry): boolean {
-    if (etag === undefined) return false;
+    if (etag === undefined || !hasStableIds(this.#folder.profile)) return false;
     this.#hasOtherId ??= this.#rows.collectPackIds();
     return this.#hasOtherId(path, etag);
   }
@@ -142,7 +142,8 @@ class FolderCleaner {
   }
 
   #isAltered(pack: Entry): boolean {
-    return !isUnalteredPack(pack.path, pack, keepsPackTimes(this.#request.settings, this.#folder.profile));
+    const comparesTime = keepsPackTimes(this.#request.settings, this.#folder.profile);
+    return !isUnalteredPack(pack.path, pack, comparesTime) || this.#hasAnotherEtag(pack);
   }
 
   /** A pack that has to stay does no harm to what ferry reads, since the manifest is right either way. */
@@ -152,7 +153,7 @@ class FolderCleaner {
     } catch (error) {
       if (!(error instanceof FerryError) || !hasKind(error, 'archived', 'denied', 'full')) throw error;
       await this.#journal.addWarning(
-        `a pack still holds deleted or replaced files, which tar would unpack: ${error.summary}`,
+        `a pack could not be written again, so tar may unpack deleted or replaced files from it: ${error.summary}`,
       );
     }
   }
