@@ -91,14 +91,23 @@ test('find takes whole paths, folders and wildcards, and fails if any match has 
 });
 
 test('find vouches for no copy that is gone or outdated, and for no folder with files that were left out', async () => {
-  const site = home.site({ 'd/a1.txt': 1, 'd/a[1].txt': 2000, gone: 1, cut: 9, grown: 1, deleted: 1, ousted: 1 });
+  const site = home.site({
+    'd/a1.txt': 1,
+    'd/a[1].txt': 2000,
+    gone: 1,
+    cut: 9,
+    grown: 1,
+    deleted: 1,
+    ousted: 1,
+    split: 1,
+  });
   fs.symlinkSync('cut', join(site.source, 'link'));
   await site.firstRun({ maxSize: '1k' });
   for (const name of ['gone', 'link', 'ousted']) fs.rmSync(join(site.destination, name));
   fs.mkdirSync(join(site.destination, 'ousted'));
   fs.truncateSync(join(site.destination, 'cut'), 1);
-  fs.rmSync(join(site.source, 'deleted'));
-  writeTree(site.source, { grown: 2000 });
+  for (const name of ['deleted', 'split']) fs.rmSync(join(site.source, name));
+  writeTree(site.source, { grown: 2000, 'split/part': 1 });
   const codes = {
     'd/a1.txt': 0,
     deleted: 0,
@@ -110,6 +119,7 @@ test('find vouches for no copy that is gone or outdated, and for no folder with 
     ousted: 1,
     cut: 1,
     grown: 1,
+    split: 1,
   };
   const results = await Promise.all(Object.keys(codes).map(async (path) => [path, (await found(site, path)).code]));
   expect(Object.fromEntries(results)).toEqual(codes);

@@ -32,7 +32,8 @@ export function changeOnDisk(record: FoundRecord, settings: JobSettings): string
     record.path,
     settings.symlinks === 'follow' ? statSync : lstatSync,
   );
-  if (typeof source !== 'object' || !source.isFile()) return null;
+  if (typeof source !== 'object') return null;
+  if (!source.isFile()) return 'the source has something other than a file under this name now';
   const isSame = source.size === recorded.sizeBytes && Math.abs(source.mtimeMs - recorded.mtimeUs / 1000) < 1;
   return isSame ? null : 'the source has changed since it was copied';
 }
