@@ -113,6 +113,10 @@ export function fileInSignature(stored: string): Pick<Entry, 'sizeBytes' | 'mtim
   return size === undefined ? undefined : { sizeBytes: Number(size), mtimeUs: fromBase36(high, low) };
 }
 
+export function isLinkSignature(stored: string): boolean {
+  return /^[~^]?s\d/.test(stored);
+}
+
 /** Whether the source may have changed in a way that the stored signature does not show. */
 export function isInDoubt(stored: string): boolean {
   return stored.startsWith(RECENT) || stored.startsWith(RACY);

@@ -101,13 +101,13 @@ test('find vouches for no copy that is gone or outdated, and for no folder with 
     ousted: 1,
     split: 1,
   });
-  fs.symlinkSync('cut', join(site.source, 'link'));
+  for (const name of ['link', 'filled', 'still-link']) fs.symlinkSync('cut', join(site.source, name));
   await site.firstRun({ maxSize: '1k' });
   for (const name of ['gone', 'link', 'ousted']) fs.rmSync(join(site.destination, name));
   fs.mkdirSync(join(site.destination, 'ousted'));
   fs.truncateSync(join(site.destination, 'cut'), 1);
-  for (const name of ['deleted', 'split']) fs.rmSync(join(site.source, name));
-  writeTree(site.source, { grown: 2000, 'split/part': 1 });
+  for (const name of ['deleted', 'split', 'filled']) fs.rmSync(join(site.source, name));
+  writeTree(site.source, { grown: 2000, 'split/part': 1, filled: 1 });
   const codes = {
     'd/a1.txt': 0,
     deleted: 0,
@@ -120,6 +120,8 @@ test('find vouches for no copy that is gone or outdated, and for no folder with 
     cut: 1,
     grown: 1,
     split: 1,
+    filled: 1,
+    'still-link': 0,
   };
   const results = await Promise.all(Object.keys(codes).map(async (path) => [path, (await found(site, path)).code]));
   expect(Object.fromEntries(results)).toEqual(codes);

@@ -7,7 +7,7 @@ import type { LocalLocation } from '../../model/location.ts';
 import { parseMember } from '../../model/pack.ts';
 import { Prefix, type RelativePath } from '../../model/relative-path.ts';
 import type { FoundRecord } from '../../scan/catalogue-search.ts';
-import { fileInSignature } from '../../scan/signatures.ts';
+import { fileInSignature, isLinkSignature } from '../../scan/signatures.ts';
 
 /** Returns the folder of a source of several that has the path now. */
 export function sourceFolderWith(settings: JobSettings, path: RelativePath): LocalLocation | undefined {
@@ -18,6 +18,13 @@ export function sourceFolderWith(settings: JobSettings, path: RelativePath): Loc
 /** Says why a recorded copy no longer stands for its source. A source that has been deleted is no such reason. */
 export function changeOnDisk(record: FoundRecord, settings: JobSettings): string | null {
   const recorded = fileInSignature(record.signature);
+  const source = statsOf(
+    sourceFolderWith(settings, record.path),
+    record.path,
+    settings.symlinks === 'follow' ? statSync : lstatSync,
+  );
+  if (isLinkSignature(record.signature) && typeof source === 'object' && !source.isSymbolicLink())
+    return 'the copy is a symbolic link, and the source no longer is one';
   // A link may be only in the manifest.
   if (recorded === undefined && record.isOnlyInManifest) return null;
   const [pack] = record.member === null ? [] : parseMember(record.member);
@@ -27,11 +34,6 @@ export function changeOnDisk(record: FoundRecord, settings: JobSettings): string
   if (copy?.isFile() === false) return 'something else has taken the place of the copy';
   if (pack === undefined && copy !== undefined && copy.size !== record.sizeBytes)
     return 'the copy has another size now';
-  const source = statsOf(
-    sourceFolderWith(settings, record.path),
-    record.path,
-    settings.symlinks === 'follow' ? statSync : lstatSync,
-  );
   if (typeof source !== 'object') return null;
   if (!source.isFile()) return 'the source has something other than a file under this name now';
   const isSame = source.size === recorded.sizeBytes && Math.abs(source.mtimeMs - recorded.mtimeUs / 1000) < 1;
