@@ -22,7 +22,7 @@ export interface Pass {
   readonly earlierStale: number;
   /** The run's `removedDirectories` when this pass began. */
   readonly earlierRemovedDirectories: number;
-  /** `retry` has changed the destination, or `update` the source's server, since this pass began. */
+  /** `retry` has changed the destination, or `update` the source's file server, since this pass began. */
   readonly isOutdated: boolean;
   readonly trash: TrashPlan;
   /** This is the run's last pass, and the job's manifest holds all its outcomes. */
