@@ -70,6 +70,7 @@ export interface ShardContext extends ThreadResources {
   readonly deletions: AbsenceProver;
   readonly guard: MetadataGuard;
   readonly recorder: MetadataRecorder;
+  readonly runNumber: number;
   /** The run's folder in the trash, as `JOBID/RUN`. */
   readonly trashFolder: string;
   /** Another job copies from another source into the same folder, and this job must not replace its files. */
@@ -121,6 +122,8 @@ export interface WorkItem {
   avoidsServerCopy?: boolean;
   /** As in `UploadOptions`. */
   readonly leftOutVersions?: VersionSpan;
+  /** The entry is a symbolic link, and a local destination has a file of its name. Another link may lead to that file. */
+  isLinkOverFile?: boolean;
   /** A changed copy has gone to the trash, to make way for the new one. */
   trashed?: TrashedFile;
   /** The entry has other names, and its copy cannot be a hard link to theirs. */

@@ -8,12 +8,16 @@ import type { Entry } from '../model/entry.ts';
 import { FerryError } from '../model/ferry-error.ts';
 import { destinationFoldersOf, sourceFoldersOf, sourcePrefixOf, trashes, type JobSettings } from '../model/job.ts';
 import type { LocalLocation } from '../model/location.ts';
-import { pathFrom, Prefix, type RelativePath } from '../model/relative-path.ts';
-import type { ShardContext } from './context.ts';
+import { parentOf, pathFrom, Prefix, withAncestors, type RelativePath } from '../model/relative-path.ts';
+import type { ShardContext, WorkItem } from './context.ts';
 
-/** Call it before a symbolic link gets the entry's name in any way. It reads the link if `knownTarget` is not given. */
-export async function refuseLinkOverTarget(context: ShardContext, entry: Entry, knownTarget?: Buffer): Promise<void> {
+/**
+ * Call it before a symbolic link gets the entry's name in any way. It throws if the link must not be copied, and otherwise sets
+ * `item.isLinkOverFile`. It reads the link if `knownTarget` is not given.
+ */
+export async function guardLinkTarget(context: ShardContext, item: WorkItem, knownTarget?: Buffer): Promise<void> {
   const { settings, source, signal } = context;
+  const { entry } = item;
   const target = knownTarget ?? (await source.readLink?.(entry.path, signal, entry));
   if (target === undefined) return;
   const leadsToItsCopy = settings.destination.type === 'local' ? leadsToLocalCopy : leadsToRemoteCopy;
@@ -21,13 +25,23 @@ export async function refuseLinkOverTarget(context: ShardContext, entry: Entry, 
     throw new FerryError('unsupported', 'it is a link to what it would replace at the destination; remove the link');
   const fate = await fateOfOtherTarget(context, entry, target);
   if (fate !== undefined)
-    throw new FerryError('unsupported', `it is a link to something at the destination that ${fate}; remove the link`);
+    throw new FerryError(
+      'unsupported',
+      `it is a link to something at the destination that ${fate}; remove the link, or leave it out with excludeRegex`,
+    );
+  for (const folder of destinationFoldersOf(settings))
+    item.isLinkOverFile ||= (await statsOf(lstat, pathIn(folder, entry.path)))?.isFile();
 }
 
 /** Whether the path at a local source leads, through links, to what has the same path at a local destination. */
-export async function isReachedFromSource(settings: JobSettings, path: RelativePath): Promise<boolean> {
+export async function isReachedFromSource(
+  settings: JobSettings,
+  path: RelativePath,
+  calls = [stat, lstat],
+): Promise<boolean> {
   for (const folder of sourceFoldersOf(settings))
-    if (await leadsTo(pathIn(folder, path), destinationFoldersOf(settings), path)) return true;
+    for (const call of calls)
+      if (await leadsTo(pathIn(folder, path), destinationFoldersOf(settings), path, call)) return true;
   return false;
 }
 
@@ -35,7 +49,8 @@ export async function isReachedFromSource(settings: JobSettings, path: RelativeP
 async function leadsToLocalCopy({ settings }: ShardContext, entry: Entry, target: Buffer): Promise<boolean> {
   for (const folder of destinationFoldersOf(settings)) {
     if ((await statsOf(stat, pathIn(folder, entry.path))) === undefined) continue;
-    if (await isReachedFromSource(settings, entry.path)) return true;
+    // With `lstat`, a link would seem to lead to its copy if the two were one inode, as after `cp -al`.
+    if (await isReachedFromSource(settings, entry.path, [stat])) return true;
     for (const prefix of [folder.prefix, sourcePrefixOf(settings, entry)]) {
       const start = Buffer.from(targetBelow(prefix, entry, target), 'latin1');
       // With `lstat`, it finds a link at the destination through which this one leads.
@@ -58,11 +73,21 @@ async function fateOfOtherTarget(context: ShardContext, entry: Entry, target: Bu
     if (!reached.startsWith(top)) continue;
     const path = reached.slice(top.length) as RelativePath;
     const kind = (await source.stat(path, signal))?.kind;
-    if (kind === undefined && trashes(settings, 'extra')) return 'the source lacks, and that onExtra=trash removes';
+    // Nothing is stale in a job's first run.
+    const mayBeTrashed = trashes(settings, 'extra') || (trashes(settings, 'stale') && context.runNumber > 1);
+    if (kind === undefined && mayBeTrashed && !(await isBelowLink(context, path)))
+      return 'the source lacks, and that the job may move to the trash';
     const existing = await statsOf(lstat, Buffer.from(reached, 'latin1'));
     if (kind === 'symlink' && existing?.isFile()) return 'another link of the source would replace';
   }
   return undefined;
+}
+
+/** A source shows nothing below a link. That link gets its own check when it is copied. */
+async function isBelowLink({ source, signal }: ShardContext, path: RelativePath): Promise<boolean> {
+  for (const ancestor of withAncestors([parentOf(path)]))
+    if ((await source.stat(ancestor, signal))?.kind === 'symlink') return true;
+  return false;
 }
 
 /** Resolves the links in the part of the path that exists. Both paths have one character for each byte. */
@@ -86,7 +111,7 @@ async function leadsTo(
   start: Buffer,
   folders: readonly LocalLocation[],
   path: RelativePath,
-  call = stat,
+  call: typeof stat,
 ): Promise<boolean> {
   const reached = await statsOf(call, start);
   if (reached === undefined) return false;

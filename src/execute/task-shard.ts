@@ -99,6 +99,7 @@ export class TaskShard {
         this.#entries.map((entry) => entry.details?.origin ?? entry),
         { allowsOtherKind: true },
       ),
+      runNumber: request.runNumber,
       trashFolder: `${jobId}/${request.runNumber}`,
       hasRivals: request.hasRivals,
       guard: new MetadataGuard(resources, settings, signal),

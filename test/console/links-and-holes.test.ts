@@ -262,15 +262,40 @@ test('a link to an extra file that goes to the trash fails the job, also after a
   expect((await site.firstRun({ onExtra: 'trash' })).code).toBe(1);
   await site.must('retry', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  expect(await site.must('errors', 'job')).toContain('onExtra=trash removes');
+  expect(await site.must('errors', 'job')).toContain('may move to the trash');
+});
+
+test('so does a link to a copy that has become stale', async () => {
+  const site = new Site({ big: 1, other: 1 });
+  writeTree(site.destination, { archived: 1 });
+  fs.symlinkSync(join(site.destination, 'archived'), join(site.source, 'sound'));
+  expect((await site.firstRun({ onSourceDelete: 'trash', isIncremental: true, maxDeletePercent: 100 })).code).toBe(0);
+  fs.rmSync(join(site.source, 'big'));
+  fs.symlinkSync(join(site.destination, 'big'), join(site.source, 'big.moved'));
+  await site.must('finish', 'job');
+  expect((await site.ferry('wait', 'job')).code).toBe(1);
+  expect(Object.keys(site.failureCauses).map((path) => basename(path))).toEqual(['big.moved']);
+});
+
+test('a tree with links to its final place is copied, and a foreign file that a link replaces goes to the trash', async () => {
+  const site = new Site({ 'v1/tool': 'tool' });
+  writeTree(site.destination, { current: 'foreign' });
+  fs.symlinkSync(join(site.destination, 'current/tool'), join(site.source, 'a-tool'));
+  fs.symlinkSync('v1', join(site.source, 'current'));
+  expect((await site.firstRun({ onExtra: 'trash' })).code).toBe(0);
+  expect(fs.readFileSync(join(site.destination, 'a-tool'), 'utf8')).toBe('tool');
+  const trash = join(site.destination, '.ferry/trash');
+  const trashed = fs.readdirSync(trash, { recursive: true }).find((path) => basename(path) === 'current');
+  expect(fs.readFileSync(join(trash, trashed), 'utf8')).toBe('foreign');
 });
 
 test('a renamed directory stays at the destination if its old name has become a link to it', async () => {
   const site = new Site({ 'project/plan': 'plan', other: 1 });
+  fs.symlinkSync('plan', join(site.source, 'project/latest'));
   await site.firstRun({ onSourceDelete: 'trash', isIncremental: true, maxDeletePercent: 100 });
   fs.renameSync(join(site.source, 'project'), join(site.source, 'project.old'));
   fs.symlinkSync(join(site.destination, 'project'), join(site.source, 'project'));
   await site.must('finish', 'job');
   expect((await site.ferry('wait', 'job')).code).toBe(1);
-  expect(fs.readFileSync(join(site.source, 'project/plan'), 'utf8')).toBe('plan');
+  expect(fs.readFileSync(join(site.source, 'project/latest'), 'utf8')).toBe('plan');
 });

@@ -1,4 +1,4 @@
-// Renames that a job follows, and the two rules of an unset `overwriteMode`.
+// Renames that a job follows, and the rules of an unset `overwriteMode`.
 
 import fs from 'node:fs';
 import { join } from 'node:path';

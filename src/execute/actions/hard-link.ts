@@ -11,7 +11,7 @@ import { cachedUntilFailure } from '../../util/memoize.ts';
 import { filesAt, isRecordedCopy } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { ShardContext, WorkItem } from '../context.ts';
-import { refuseLinkOverTarget } from '../link-over-target.ts';
+import { guardLinkTarget } from '../link-over-target.ts';
 import { hasSameKindAndSize, reasonToKeep } from '../overwrite-policy.ts';
 import { coarserPrecisionUs } from '../stream/verification.ts';
 import { mustLeaveAlone } from './existing-copy.ts';
@@ -60,7 +60,7 @@ export async function outcomeForHardLink(
     return undefined;
   item.isUnlinked = existing !== undefined && !isLinked && mustStay(context, entry, original, existing);
   if (item.isUnlinked) return undefined;
-  if (original.kind === 'symlink' && existing !== undefined) await refuseLinkOverTarget(context, entry);
+  if (original.kind === 'symlink' && existing !== undefined) await guardLinkTarget(context, item);
   const copy = isLinked ? await statExactly(context, entry, file) : await createLink(context, item, target, file);
   if (copy === undefined) return undefined;
 

@@ -10,7 +10,7 @@ import type { FileStat } from '../../stores/contract/store.ts';
 import { isRecordedCopy, makeWay, needsGuard, withTrashed } from '../commit/replacement-guard.ts';
 import type { ActionContext } from '../commit/strategy.ts';
 import type { WorkItem } from '../context.ts';
-import { isReachedFromSource, refuseLinkOverTarget } from '../link-over-target.ts';
+import { guardLinkTarget, isReachedFromSource } from '../link-over-target.ts';
 import { throwIfOutage } from '../outage.ts';
 import { revealsEdits } from '../stream/digest.ts';
 import { hasChecksum } from '../stream/source-checksum.ts';
@@ -49,7 +49,7 @@ async function tryMove(context: ActionContext, item: WorkItem, origin: MoveOrigi
   const original =
     isRecordedCopy(context, origin.copy, oldCopy) && (await findRenamed(context, item, origin, oldCopy, origin.path));
   if (!original) return undefined;
-  if (original.kind === 'symlink') await refuseLinkOverTarget(context, item.entry);
+  if (original.kind === 'symlink') await guardLinkTarget(context, item);
 
   await context.guard.restrictAncestors(path);
   await narrowExisting(context, { ...item.entry, path: origin.path }, original, oldCopy);

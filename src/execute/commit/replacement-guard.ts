@@ -1,4 +1,4 @@
-// The two rules of an unset `overwriteMode`. They apply just before a new copy takes a name.
+// The rules of an unset `overwriteMode`. They apply just before a new copy takes a name.
 
 import { FerryError } from '../../model/ferry-error.ts';
 import type { Outcome } from '../../model/outcome.ts';
@@ -30,17 +30,18 @@ export async function filesAt(
 }
 
 /** Most files need no look at their name: the job has no copy there, and no other job has. */
-export function needsGuard({ settings }: ShardContext, { entry, claim, hasBadCopy }: WorkItem): boolean {
+export function needsGuard({ settings }: ShardContext, item: WorkItem): boolean {
+  const { entry, claim, hasBadCopy, isLinkOverFile = false } = item;
   const mayBeChanged = entry.details?.recordedCopy !== undefined && !settings.migrateVersions;
   // The policies that keep a file cannot see one that lies in another job's pack.
   if (claim?.isPacked && settings.overwriteMode !== 'always') return true;
-  return protectsOthersWork(settings) && !hasBadCopy && (mayBeChanged || claim !== undefined);
+  return protectsOthersWork(settings) && !hasBadCopy && (mayBeChanged || isLinkOverFile || claim !== undefined);
 }
 
 /**
  * Throws `claimed` if the name belongs to another job. If it has a copy of this job that someone has changed, or whose
- * source was removed on download, that goes to the trash, and `item.trashed` is set. `next` describes the copy that is
- * about to take the name.
+ * source was removed on download, that goes to the trash, and `item.trashed` is set. So does a foreign file that a link
+ * replaces. `next` describes the copy that is about to take the name.
  */
 export async function makeWay(
   context: ShardContext,

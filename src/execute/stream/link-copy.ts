@@ -5,7 +5,7 @@ import { missingAtSourceError } from '../../stores/absence.ts';
 import type { WriteResult } from '../../stores/contract/destination.ts';
 import { UNREADABLE_LINKS } from '../../stores/temporary-name.ts';
 import type { CopyResult, ShardContext, WorkItem } from '../context.ts';
-import { refuseLinkOverTarget } from '../link-over-target.ts';
+import { guardLinkTarget } from '../link-over-target.ts';
 import type { WriteTarget } from './write-target.ts';
 import { outcomeDetailsOf } from './outcome-details.ts';
 
@@ -18,7 +18,7 @@ export async function copyLink(context: ShardContext, item: WorkItem, writeTarge
   if (original === undefined) throw missingAtSourceError();
   if (original.kind !== 'symlink')
     throw new FerryError('changed', 'it is no longer a symbolic link', { retryable: true });
-  await refuseLinkOverTarget(context, entry, target);
+  await guardLinkTarget(context, item, target);
   const { mtimeUs, metadata: originalMetadata, linkKey } = original;
   const wanted = guard.targetFor(originalMetadata, 'symlink');
   try {
