@@ -1,5 +1,4 @@
 import { defineConfig } from 'vitest/config';
-import { LongestFirst } from './test/support/longest-first.ts';
 
 // The timeouts only end a test that hangs. No test asserts that something is fast.
 const timeouts = { testTimeout: 180_000, hookTimeout: 300_000 };
@@ -12,7 +11,6 @@ export default defineConfig({
     globalSetup: 'test/support/build.ts',
     reporters: ['default', './test/support/no-skips.ts'],
     maxWorkers: 4,
-    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { name: 'fast', include: ['test/{unit,stores,console}/**/*.test.ts'], ...timeouts, ...sharedModules } },
       {
