@@ -30,6 +30,12 @@ import { Runs } from './runs.ts';
 import type { Database } from './schema.ts';
 import { reserve } from './sequences.ts';
 
+export interface StopResult {
+  /** The job's current run at the moment of the change. An earlier or a later read may find another one. */
+  readonly run: Run;
+  readonly hasChanged: boolean;
+}
+
 /** Changes which runs a job makes. A method that returns a boolean says whether it changed anything. */
 export class JobControl {
   readonly #database: Database;
@@ -44,8 +50,8 @@ export class JobControl {
     return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, { job }) => job);
   }
 
-  pause(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (_, run) => {
+  pause(jobId: string, nowMs: number): Promise<StopResult> {
+    return this.#stop(jobId, nowMs, async (_, run) => {
       requireUnfinished(run);
       return run.job.scheduleState.hold === undefined ? withScheduleState(run.job, { hold: 'paused' }) : undefined;
     });
@@ -58,8 +64,8 @@ export class JobControl {
     });
   }
 
-  cancel(jobId: string, nowMs: number): Promise<boolean> {
-    return changeJob(this.#database, this.#codecs, jobId, nowMs, async (transaction, run) => {
+  cancel(jobId: string, nowMs: number): Promise<StopResult> {
+    return this.#stop(jobId, nowMs, async (transaction, run) => {
       if (run.job.scheduleState.endReason === 'cancelled') return undefined;
       requireUnfinished(run);
       if (run.state === 'running') await new Runs(transaction, this.#codecs).abort(run.id, 'cancelled');
@@ -145,6 +151,15 @@ export class JobControl {
       await transaction.deleteFrom('change_sets').where('run_id', '=', runId).execute();
       await saveJob(transaction, this.#codecs, await reopenNext(transaction, this.#codecs, jobAfter(run, nowMs)));
     });
+  }
+
+  async #stop(jobId: string, nowMs: number, change: JobChange): Promise<StopResult> {
+    let run!: Run;
+    const hasChanged = await changeJob(this.#database, this.#codecs, jobId, nowMs, (transaction, latest) => {
+      run = latest;
+      return change(transaction, latest);
+    });
+    return { run, hasChanged };
   }
 
   /** A failed run may still be retried, and must then have the new credentials and limits. */

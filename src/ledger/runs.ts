@@ -202,6 +202,7 @@ function toRun(row: RunRow, codecs: RunCodecs): Run {
     id: row.id ?? 0,
     job,
     number: row.number ?? 0,
+    newestNumber: row.newest_number ?? 0,
     isNewest: row.number === row.newest_number,
     settings: row.settings === null ? settings : fromJson(codecs.settings, row.settings),
     state: row.state ?? undefined,

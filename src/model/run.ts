@@ -42,6 +42,8 @@ export interface Run {
   readonly id: number;
   readonly job: Job;
   readonly number: number;
+  /** The highest number among the job's runs, or 0 if it has made none. */
+  readonly newestNumber: number;
   /** The job has no run with a higher number. */
   readonly isNewest: boolean;
   /** The job's settings, with macros and times resolved for this run. */

@@ -18,13 +18,15 @@ export async function cleanJob(
   confirm: (name: string) => Promise<boolean>,
 ): Promise<{ name: string }> {
   const { home, ledger } = context;
-  const latest = await latestRunOf(ledger, nameOrId);
-  const { job } = latest;
-  const { name } = latest.settings;
-  if (isUnfinished(latest) && !(await confirm(name)))
+  const named = await latestRunOf(ledger, nameOrId);
+  const { job } = named;
+  const { name } = named.settings;
+  if (isUnfinished(named) && !(await confirm(name)))
     throw new FerryError('refused', `the job ${name} was left as it is`);
   await ledger.jobs.beginDeleting(job.id);
   ledger.wakeup.notify('master', 'worker', 'console');
+  // The job may have begun another run while the operator was asked.
+  const latest = await latestRunOf(ledger, job.id);
   if (!(await waitForTasksReleased(ledger, latest.id)))
     throw new FerryError(
       'refused',

@@ -19,8 +19,8 @@ export type { Acceptance };
 /** Returns once the job's transfers have stopped. */
 export async function pauseJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
   const { ledger } = context;
-  const run = await latestRunOf(ledger, nameOrId);
-  const hasChanged = await ledger.jobControl.pause(run.job.id, Date.now());
+  const { job } = await latestRunOf(ledger, nameOrId);
+  const { run, hasChanged } = await ledger.jobControl.pause(job.id, Date.now());
   await stopTransfers(context, run);
   notifyEveryone(context);
   return { action: 'pause', name: run.settings.name, hasChanged };
@@ -66,8 +66,8 @@ export async function acceptAndResumeJob(
 /** Ends the job as failed, and removes its temporaries. */
 export async function cancelJob(context: LedgerContext, nameOrId: string): Promise<ControlResult> {
   const { ledger } = context;
-  const run = await latestRunOf(ledger, nameOrId);
-  const hasChanged = await ledger.jobControl.cancel(run.job.id, Date.now());
+  const { job } = await latestRunOf(ledger, nameOrId);
+  const { run, hasChanged } = await ledger.jobControl.cancel(job.id, Date.now());
   if (await stopTransfers(context, run)) await removeTemporariesOf(context, run);
   notifyEveryone(context);
   return { action: 'cancel', name: run.settings.name, hasChanged };

@@ -58,9 +58,9 @@ async function submitOrResume(
       `the job keeps its own ${keptKeys.join(', ')}; to change them: ${commandLine(`update ${settings.name} --set KEY=VALUE`)}`,
     );
   const { lastEndedMs, triggers } = job.scheduleState;
-  const isBetweenRuns = state !== 'running' && lastEndedMs !== undefined && triggers.length === 0;
+  const isBetweenRuns = isResumed && state !== 'running' && lastEndedMs !== undefined && triggers.length === 0;
   if (isBetweenRuns) await ledger.jobControl.trigger(jobId, { plannedMs: Date.now(), isLast: false }, Date.now());
-  const runNumber = await awaitedRunNumber(context, await latestRunOf(ledger, jobId));
+  const runNumber = awaitedRunNumber(await latestRunOf(ledger, jobId));
   ledger.wakeup.notify('master', 'tracker');
   if (!isResumed) return { job, start: { how: 'submitted', runNumber } };
   return { job, start: { how: isBetweenRuns ? 'triggered' : 'resumed', runNumber } };

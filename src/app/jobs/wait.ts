@@ -57,16 +57,17 @@ type Poll = { readonly ended: Run } | { readonly job?: JobStatus; readonly block
 
 export async function waitForJob(context: LedgerContext, nameOrId: string, options: WaitOptions): Promise<WaitResult> {
   const latest = await latestRunOf(context.ledger, nameOrId);
-  const ended = await waitForRun(context, latest.job, await awaitedRunNumber(context, latest), options);
+  const ended = await waitForRun(context, latest.job, awaitedRunNumber(latest), options);
   return { name: latest.settings.name, summary: ended && (await summaryOfRun(context, ended)) };
 }
 
-/** Returns the number of the latest run that has begun or was triggered, or 1 if there is none. */
-export async function awaitedRunNumber({ ledger }: LedgerContext, latest: Run): Promise<number> {
-  const { id, scheduleState } = latest.job;
-  const newest = (await ledger.runs.ofJob(id)).at(-1)?.number ?? 0;
-  const hasBegun = latest.state === 'running' || scheduleState.lastEndedMs !== undefined;
-  return newest + Math.max(hasBegun ? 0 : 1, scheduleState.triggers.length);
+/**
+ * Returns the number of the latest run that has begun or was triggered, or 1 if there is none. The runs and the triggers
+ * must come from one read of the ledger, or a run that begins between two reads would count as both.
+ */
+export function awaitedRunNumber({ state, newestNumber, job: { scheduleState } }: Run): number {
+  const hasBegun = state === 'running' || scheduleState.lastEndedMs !== undefined;
+  return newestNumber + Math.max(hasBegun ? 0 : 1, scheduleState.triggers.length);
 }
 
 /**
