@@ -1,9 +1,8 @@
 // The use cases that the API offers, and the program that runs one of them in an isolated process.
 
 import { realpathSync } from 'node:fs';
-import { FerryError, messageOf } from '../../model/ferry-error.ts';
+import { messageOf } from '../../model/ferry-error.ts';
 import type { PathChange } from '../../model/path-change.ts';
-import { formatCount } from '../../model/units.ts';
 import { checkMessages } from '../../output/commands/check-messages.ts';
 import { historyJson } from '../../output/commands/history-json.ts';
 import { submitMessages } from '../../output/commands/job-messages.ts';
@@ -17,7 +16,7 @@ import { latestRunOf } from '../jobs/lookup.ts';
 import { showJob } from '../jobs/show.ts';
 import { replaceJob, submitJob } from '../jobs/submit.ts';
 import { surveyJob } from '../jobs/survey.ts';
-import { manageTrash } from '../jobs/trash.ts';
+import { manageTrash, manageTrashAsShown } from '../jobs/trash.ts';
 import { vetJob } from '../jobs/vet.ts';
 import { readChanges } from '../results/changes.ts';
 import { readErrors } from '../results/errors.ts';
@@ -91,15 +90,11 @@ const USE_CASES = {
     const { items, isTruncated } = await firstPaths<PathChange>(readChanges(context, jobId, runNumber));
     return { changes: items, isTruncated };
   }),
-  /** With `expectedFiles`, it refuses if the trash holds another number of files than the caller has been shown. */
-  trash: onLedger(async (context, jobId: string, action: TrashAction, run?: number, expectedFiles?: number) => {
-    const { files } = expectedFiles === undefined ? {} : await manageTrash(context, jobId, 'show', run);
-    if (files !== expectedFiles)
-      throw new FerryError(
-        'refused',
-        `the trash holds ${formatCount(files ?? 0, 'file')} by now, so nothing was changed`,
-      );
-    return manageTrash(context, jobId, action, run);
+  trash: onLedger((context, jobId: string, action: TrashAction, run?: number, expectedFiles?: number) => {
+    const runNumbers = run === undefined ? undefined : [run];
+    return expectedFiles === undefined
+      ? manageTrash(context, jobId, action, runNumbers)
+      : manageTrashAsShown(context, jobId, action, runNumbers, expectedFiles);
   }),
 };
 

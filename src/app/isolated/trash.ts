@@ -29,7 +29,7 @@ export interface TrashLocation {
 export interface TrashRequest {
   readonly action: TrashAction;
   readonly jobId: string | undefined;
-  readonly runNumber: number | undefined;
+  readonly runNumbers: readonly number[] | undefined;
 }
 
 /** What one run has put into one trash. `left` counts the files that could not be restored. */
@@ -122,7 +122,7 @@ class TrashVisit {
     const parts: TrashPart[] = [];
     for (const folder of runFolders.sort((a, b) => b.localeCompare(a, 'en', { numeric: true }))) {
       const run = runOfTrashFolder(nameOf(folder));
-      if (run === undefined || run !== (this.#request.runNumber ?? run)) continue;
+      if (run === undefined || this.#request.runNumbers?.includes(run) === false) continue;
       const place = `in ${formatLocation(location)}${escapeLine(bytesOf(folder))}/`;
       const part = { jobId: nameOf(jobFolder), run, place, files: 0, bytes: 0, left: 0 };
       await this.#visitDirectory(folder, folder, part);

@@ -6,7 +6,7 @@ import { decodeEntries } from '../../ledger/codecs/batches.ts';
 import { currentOutcomes } from '../../ledger/codecs/task-records.ts';
 import type { Ledger } from '../../ledger/ledger.ts';
 import { commandLine, shellWord } from '../../model/command-line.ts';
-import { messageOf } from '../../model/ferry-error.ts';
+import { FerryError, messageOf } from '../../model/ferry-error.ts';
 import { keepsModes } from '../../model/job-policy.ts';
 import { destinationsOf } from '../../model/job.ts';
 import { formatLocation, isBucket, locationKey } from '../../model/location.ts';
@@ -35,7 +35,7 @@ export async function manageTrash(
   context: LedgerContext,
   jobOrFolder: string,
   action: TrashAction,
-  runNumber: number | undefined,
+  runNumbers: readonly number[] | undefined,
 ): Promise<TrashReport> {
   const { ledger } = context;
   const isFolder =
@@ -48,11 +48,11 @@ export async function manageTrash(
   await runIsolated(latest?.settings.name ?? 'trash', HELPER_TIMEOUT_MS, async (helper) => {
     for (const place of locations) {
       try {
-        parts.push(...(await helper.call('trash', place, { action, jobId: latest?.job.id, runNumber })));
+        parts.push(...(await helper.call('trash', place, { action, jobId: latest?.job.id, runNumbers })));
         const inBucket = runs.filter(
           ({ settings, number }) =>
             isBucket(place.location) &&
-            (runNumber ?? number) === number &&
+            (runNumbers?.includes(number) ?? true) &&
             locationKey(settings.destination) === locationKey(place.location),
         );
         for (const run of inBucket) {
@@ -77,6 +77,31 @@ export async function manageTrash(
       `the trash still has ${formatCount(sum('left'), 'file')} whose name is taken at the destination; move what has the name away, and repeat ${commandLine(`trash ${shellWord(jobOrFolder)} --restore`)}`,
     );
   return { files: sum('files'), bytes: sum('bytes'), runs: parts.sort((a, b) => a.run - b.run), errors };
+}
+
+/**
+ * Like `manageTrash`, for a caller who has been shown `expectedFiles` files. It refuses if the trash holds another number,
+ * and leaves alone what runs add to it after the count.
+ */
+export async function manageTrashAsShown(
+  context: LedgerContext,
+  jobId: string,
+  action: TrashAction,
+  runNumbers: readonly number[] | undefined,
+  expectedFiles: number,
+): Promise<TrashReport> {
+  const { state, number, job } = await latestRunOf(context.ledger, jobId);
+  const { files, runs } = await manageTrash(context, jobId, 'show', runNumbers);
+  if (files !== expectedFiles)
+    throw new FerryError('refused', `the trash holds ${formatCount(files, 'file')} by now, so nothing was changed`);
+  const countedRuns = runs.map(({ run }) => run);
+  const mayGrow = state === 'running' && job.scheduleState.hold === undefined && countedRuns.includes(number);
+  if (action === 'empty' && mayGrow)
+    throw new FerryError(
+      'refused',
+      `run ${number} may still add files to the trash, so nothing was deleted; first: ${commandLine(`pause ${job.settings.name}`)}`,
+    );
+  return manageTrash(context, jobId, action, countedRuns);
 }
 
 function folderLocation({ currentDirectory }: LedgerContext, folder: string): TrashLocation {

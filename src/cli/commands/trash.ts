@@ -17,8 +17,8 @@ export async function trash(jobOrFolder: string, { restore, empty, run, json }: 
   if (restore && empty) throw usageError('give --restore or --empty, not both');
   if (run !== undefined && !/^\d+$/.test(run)) throw usageError(`--run takes the number of a run, not ${run}`);
   const action = restore ? 'restore' : empty ? 'empty' : 'show';
-  const runNumber = run === undefined ? undefined : Number(run);
-  const report = await withConsoleLedger((context) => manageTrash(context, jobOrFolder, action, runNumber));
+  const runNumbers = run === undefined ? undefined : [Number(run)];
+  const report = await withConsoleLedger((context) => manageTrash(context, jobOrFolder, action, runNumbers));
   if (json) printJson(report);
   else print(...linesOf(TITLES[action], report));
   for (const error of report.errors) printError(error);
