@@ -131,7 +131,7 @@ test('a source folder that is added during the last run is copied, and none can 
   const site = home.site({ slow: 100_000 });
   const second = join(site.root, 'second');
   writeTree(second, { more: 1 });
-  await site.must('submit', site.job({ maxBandwidth: '5k', importSince: 1 }));
+  await site.must('submit', site.job({ maxBandwidth: '1k', importSince: 1 }));
   await site.untilRun((run) => run.scanFinished);
   await site.must('update', 'job', '--set', `srcOverflowPrefix=${second}`, '--set', 'maxBandwidth=');
   await site.must('wait', 'job');
@@ -205,7 +205,7 @@ test('submit --replace keeps the history between the same ends, also in mid-run,
   const before = inodesIn(site.destination);
   const planned = await site.must('check', site.job(), '--list');
   expect(planned.trim().split('\n').sort()).toEqual(['added\tb.log', 'added\tslow.bin']);
-  await site.must('submit', '--replace', site.job({ maxBandwidth: '10k' }));
+  await site.must('submit', '--replace', site.job({ maxBandwidth: '1k' }));
   await site.untilRun((run) => run.number === 2 && run.scanFinished);
   await site.must('submit', '--replace', site.job());
   await site.must('wait', 'job');
@@ -259,7 +259,7 @@ test('list, wait and report take several jobs, and say what each waits for', asy
 
   expect((await site.ferry('wait', 'day-*', '--timeout', '0')).code).toBe(3);
   expect((await site.ferry('wait', 'night-*')).code).toBe(2);
-  await site.must('update', 'day-*', '--set', 'maxBandwidth=off');
+  await site.must('update', '*-queued', '*-slow', '--set', 'maxBandwidth=off');
   await site.must('wait', 'day-*');
   expect(linesOf(await site.must('report', 'day-*')).map((folder) => folder.split('/').at(-2))).toEqual([
     'day-queued',
