@@ -208,9 +208,16 @@ async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): P
     if (run.state === 'succeed')
       await runs.setSettings(run.id, withLiveFields(run.settings, job.settings, run.plannedMs));
     await reopenRun(transaction, codecs, run);
-    break;
+    return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });
   }
-  return withScheduleState(job, { retries: retries.length > 0 ? retries : undefined });
+  return withoutNeedlessHold(withScheduleState(job, { retries: retries.length > 0 ? retries : undefined }));
+}
+
+/** For a job with no run in progress. If it has nothing left to do, it has finished, and is no longer paused. */
+function withoutNeedlessHold(job: Job): Job {
+  const { settings, scheduleState } = job;
+  const hasWorkLeft = hasRunsLeft(settings, scheduleState) || (scheduleState.retries?.length ?? 0) > 0;
+  return hasWorkLeft ? job : withScheduleState(job, { hold: undefined });
 }
 
 /** A job must not end without a look at a source folder that it has got since this run began. */
@@ -227,8 +234,7 @@ export function withRunForAddedFolder(job: Job, run: Run, nowMs: number): Job {
 /** Returns the job as it will be after this run has ended. */
 export function jobAfter(run: Run, nowMs: number): Job {
   const { job } = run;
-  return withScheduleState(job, {
-    hold: hasRunsLeft(job.settings, job.scheduleState) ? job.scheduleState.hold : undefined,
+  return withScheduleState(withoutNeedlessHold(job), {
     lastEndedMs: run.pass.isFollowing ? job.scheduleState.lastEndedMs : nowMs,
     hasScanned: job.scheduleState.hasScanned || isSourceScanned(run),
     feed: cursorAfter(run),

@@ -9,6 +9,7 @@ import { bytesOf, ROOT } from '../../model/relative-path.ts';
 import { FerryError } from '../../model/ferry-error.ts';
 import { type Job } from '../../model/job.ts';
 import { ABORT_MESSAGES, causeOf, currentResultOf, jobStateOf, phaseOf, type Run } from '../../model/run.ts';
+import { hasCountedRunsLeft } from '../../model/schedule-state.ts';
 import { missingDaemonsText } from '../../output/commands/job-messages.ts';
 import { nextRunText } from '../../output/status/run-text.ts';
 import type { JobStatus } from '../../output/status/status-json.ts';
@@ -126,8 +127,12 @@ async function pollRun(context: LedgerContext, jobId: string, runNumber: number)
   const run = latest.number === runNumber ? latest : await ledger.runs.numbered(jobId, runNumber);
   if (run?.abortReason === 'replaced' && latest.number > runNumber) return pollRun(context, jobId, runNumber + 1);
   const isOlderRunRetried = latest.state === 'running' && latest.number < runNumber;
-  if (run !== undefined && run.state !== 'running' && !isOlderRunRetried && !isAwaitingReplacement(run))
-    return { ended: run };
+  if (run !== undefined && run.state !== 'running' && !isOlderRunRetried && !isAwaitingReplacement(run)) {
+    // A job that is about to end may have got more runs since the wait began. Only its last run has its result.
+    const isEnding = !hasCountedRunsLeft(run.job.settings, run.job.scheduleState);
+    const lastNumber = awaitedRunNumber(run);
+    return isEnding && lastNumber > runNumber ? pollRun(context, jobId, lastNumber) : { ended: run };
+  }
   if (jobStateOf(latest) !== 'running' && run === undefined)
     throw new FerryError('refused', `${ABORT_MESSAGES.cancelled} before run ${runNumber}`);
   const [job] = (await jobStatuses(ledger, { home, system: home.system.settings }, [latest])) as [JobStatus];

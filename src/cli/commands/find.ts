@@ -11,6 +11,8 @@ const LINES_PER_WRITE = 1000;
 /** It succeeds only if some file matches, and each file that does has a copy. A folder stands for all that is in it. */
 export function find(job: string, path: string, { json = false }: { json?: boolean }): Promise<ExitCode> {
   return withConsoleLedger(async (context) => {
+    // A run may end or begin while the records are read, so the job is asked both before and after.
+    const earlierGap = await whyRecordsMayLack(context, job);
     const counts = { files: 0, copies: 0 };
     const matches = new Set<FoundFile['matchedBy']>();
     const lines = json ? ['{"files": ['] : [];
@@ -28,7 +30,8 @@ export function find(job: string, path: string, { json = false }: { json?: boole
         `the job ${job} has no copy of ${path}; ${show} shows its folders and filters, and ${trash} its trash`,
       );
     }
-    const gap = matches.has('folder') || matches.has('wildcard') ? await whyRecordsMayLack(context, job) : undefined;
+    const isOpenEnded = matches.has('folder') || matches.has('wildcard');
+    const gap = isOpenEnded ? (earlierGap ?? (await whyRecordsMayLack(context, job))) : undefined;
     if (gap !== undefined)
       printWarnings(`${path} may have more files that the job ${job} has not copied, since ${gap}`);
     if (gap !== undefined && matches.has('folder')) return EXIT.failed;
