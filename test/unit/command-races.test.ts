@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, inject, onTestFinished, test, vi } from 'vitest';
 import { loadValidContext } from '../../src/app/context.ts';
 import { cleanJob } from '../../src/app/jobs/clean.ts';
-import { cancelJob, finishJob, pauseJob } from '../../src/app/jobs/control.ts';
+import { cancelJob, finishJob, pauseJob, triggerJob } from '../../src/app/jobs/control.ts';
 import { retryJob } from '../../src/app/jobs/retry.ts';
 import { runJob } from '../../src/app/jobs/run.ts';
 import { manageTrashAsShown } from '../../src/app/jobs/trash.ts';
@@ -36,7 +36,7 @@ async function contextWithQueuedRun(keys) {
 /** Ends the job's current run, and begins the next if one is queued. */
 async function advance(ledger) {
   const [run] = await ledger.runs.latest('job');
-  await ledger.runs.fail(run.id, 'the source is gone');
+  if (run.failure === undefined) await ledger.runs.fail(run.id, 'the source is gone');
   await ledger.jobControl.endRun(run.id, Date.now());
   await ledger.jobControl.beginDueRun(run.job.id, Date.now());
 }
@@ -83,6 +83,22 @@ test('wait goes on to the last run if submit --replace has put another before it
   });
   const { summary } = await waitForJob(context, 'job', { observer: SILENT_OBSERVER, deadlineMs: 0 });
   expect(summary?.run.number).toBe(3);
+});
+
+test('wait does not go back to an earlier run if the later one is replaced', async () => {
+  const context = await contextOf(new Site());
+  const { ledger } = context;
+  const jobId = await ledger.jobs.submit(settingsOf(), Date.now());
+  afterNextCall(ledger.runs, 'latest', async () => {
+    await triggerJob(context, 'job').then(() => advance(ledger));
+    // A poll that finds run 2 in progress goes on to read which daemons are up.
+    afterNextCall(ledger.members, 'all', async () => {
+      await ledger.jobControl.replace(jobId, () => settingsOf({ isIncremental: true }), false, Date.now());
+      await advance(ledger).then(() => advance(ledger));
+    });
+  });
+  const { summary } = await waitForJob(context, 'job', { observer: SILENT_OBSERVER });
+  expect(summary.run.number).toBe(3);
 });
 
 test('a pause lasts if one retried run ends and the next is reopened, and ends with the job', async () => {
@@ -182,6 +198,9 @@ test('emptying the trash as it was shown deletes nothing that a run adds, or may
   await expect(manageTrashAsShown(context, 'job', 'empty', undefined, 1)).rejects.toThrow('may still add files');
   expect(trashed()).toEqual(['second']);
   await site.must('pause', 'job');
+  fs.renameSync(site.destination, `${site.destination}-away`);
+  await expect(manageTrashAsShown(context, 'job', 'empty', undefined, 0)).rejects.toThrow('count is not complete');
+  fs.renameSync(`${site.destination}-away`, site.destination);
   await manageTrashAsShown(context, 'job', 'empty', undefined, 1);
   expect(trashed()).toEqual([]);
 });

@@ -90,18 +90,28 @@ export async function manageTrashAsShown(
   runNumbers: readonly number[] | undefined,
   expectedFiles: number,
 ): Promise<TrashReport> {
-  const { state, number, job } = await latestRunOf(context.ledger, jobId);
-  const { files, runs } = await manageTrash(context, jobId, 'show', runNumbers);
+  const before = await latestRunOf(context.ledger, jobId);
+  const { files, runs, errors } = await manageTrash(context, jobId, 'show', runNumbers);
   if (files !== expectedFiles)
     throw new FerryError('refused', `the trash holds ${formatCount(files, 'file')} by now, so nothing was changed`);
   const countedRuns = runs.map(({ run }) => run);
-  const mayGrow = state === 'running' && job.scheduleState.hold === undefined && countedRuns.includes(number);
-  if (action === 'empty' && mayGrow)
+  if (action === 'empty') {
+    if (errors.length > 0)
+      throw new FerryError('refused', `nothing was deleted, because the count is not complete: ${errors.join('; ')}`);
+    for (const latest of [before, await latestRunOf(context.ledger, jobId)]) requireAtRest(latest, countedRuns);
+  }
+  return manageTrash(context, jobId, action, countedRuns);
+}
+
+/** Throws if one of these runs is in progress or queued for a retry, unless the job is paused. */
+function requireAtRest({ state, number, job: { settings, scheduleState } }: Run, runNumbers: readonly number[]): void {
+  if (state !== 'running' || scheduleState.hold !== undefined) return;
+  const active = [number, ...(scheduleState.retries ?? [])].find((each) => runNumbers.includes(each));
+  if (active !== undefined)
     throw new FerryError(
       'refused',
-      `run ${number} may still add files to the trash, so nothing was deleted; first: ${commandLine(`pause ${job.settings.name}`)}`,
+      `run ${active} may still add files to the trash, so nothing was deleted; first: ${commandLine(`pause ${settings.name}`)}`,
     );
-  return manageTrash(context, jobId, action, countedRuns);
 }
 
 function folderLocation({ currentDirectory }: LedgerContext, folder: string): TrashLocation {

@@ -53,8 +53,11 @@ export interface WaitResult {
   readonly summary: RunSummary | undefined;
 }
 
-/** What one poll of the ledger found. */
-type Poll = { readonly ended: Run } | { readonly job?: JobStatus; readonly blockedReason: string | undefined };
+/** What one poll of the ledger found. `laterRunNumber` is the run to wait for from now on. */
+type Poll =
+  | { readonly ended: Run }
+  | { readonly laterRunNumber: number }
+  | { readonly job?: JobStatus; readonly blockedReason: string | undefined };
 
 export async function waitForJob(context: LedgerContext, nameOrId: string, options: WaitOptions): Promise<WaitResult> {
   const latest = await latestRunOf(context.ledger, nameOrId);
@@ -83,14 +86,19 @@ export async function waitForRun(
 ): Promise<Run | undefined> {
   const sleeper = context.ledger.wakeup.listen('console');
   signal?.addEventListener('abort', () => sleeper.wake());
+  let awaitedNumber = runNumber;
   let lastReason: string | undefined;
   try {
     while (true) {
-      const poll = await pollRun(context, job.id, runNumber).catch((error: unknown): Poll => {
+      const poll = await pollRun(context, job.id, awaitedNumber).catch((error: unknown): Poll => {
         if (error instanceof LedgerOutage) return { blockedReason: 'waits for the ledger, which does not answer' };
         throw error;
       });
       if ('ended' in poll) return poll.ended;
+      if ('laterRunNumber' in poll) {
+        awaitedNumber = poll.laterRunNumber;
+        continue;
+      }
       if (poll.blockedReason !== lastReason) observer.onBlocked(job.settings.name, poll.blockedReason);
       lastReason = poll.blockedReason;
       if (signal?.aborted || performance.now() >= deadlineMs) return undefined;
@@ -125,13 +133,13 @@ async function pollRun(context: LedgerContext, jobId: string, runNumber: number)
   const [latest] = await ledger.runs.latest(jobId);
   if (latest?.job.lifecycle !== 'live') throw new FerryError('refused', 'the job was cleaned before it ended');
   const run = latest.number === runNumber ? latest : await ledger.runs.numbered(jobId, runNumber);
-  if (run?.abortReason === 'replaced' && latest.number > runNumber) return pollRun(context, jobId, runNumber + 1);
+  if (run?.abortReason === 'replaced' && latest.number > runNumber) return { laterRunNumber: runNumber + 1 };
   const isOlderRunRetried = latest.state === 'running' && latest.number < runNumber;
   if (run !== undefined && run.state !== 'running' && !isOlderRunRetried && !isAwaitingReplacement(run)) {
     // A job that is about to end may have got more runs since the wait began. Only its last run has its result.
     const isEnding = !hasCountedRunsLeft(run.job.settings, run.job.scheduleState);
-    const lastNumber = awaitedRunNumber(run);
-    return isEnding && lastNumber > runNumber ? pollRun(context, jobId, lastNumber) : { ended: run };
+    const lastNumber = run.newestNumber + run.job.scheduleState.triggers.length;
+    return isEnding && lastNumber > runNumber ? { laterRunNumber: lastNumber } : { ended: run };
   }
   if (jobStateOf(latest) !== 'running' && run === undefined)
     throw new FerryError('refused', `${ABORT_MESSAGES.cancelled} before run ${runNumber}`);
