@@ -51,6 +51,20 @@ describe('archived objects', () => {
     expect(textsOf(destination, 'file')).toEqual(['newer']);
   });
 
+  test('are not asked for again if the restore ends just after a read has failed', async () => {
+    const { oss, store } = await bucketWith();
+    await store.put({ file: 'text' }, ARCHIVED);
+    const file = newest(store, 'file');
+    const isLaterRead = (request) => isRead(request) && file.restoreRequest !== undefined;
+    const expectInjected = injectReply(oss, isLaterRead, 1, () => {
+      file.isRestored = true;
+      return errorReply(403, 'InvalidObjectState');
+    });
+    await home.copySite(store, folderStore(), { restoreArchived: true }).expectSuccess();
+    expectInjected();
+    expect(oss.requests.filter(({ query }) => 'restore' in query)).toHaveLength(1);
+  });
+
   test.each(['a folder', 'a bucket'])(
     'are asked for once, hold up no other file, and are copied to %s',
     async (kind) => {
@@ -59,7 +73,10 @@ describe('archived objects', () => {
       const keys = { restoreArchived: true, restoreTier: 'bulk', restoreDays: 3, taskObjectCountLimit: 2 };
       const site = home.copySite(store, destination, keys);
       await site.must('submit', site.jobFile);
-      await site.untilRun(({ files, warnings }) => files.transferred === 2 && warnings.length > 0);
+      const isAskedFor = (path) => newest(store, path).restoreRequest !== undefined;
+      await site.untilRun(
+        ({ files, warnings }) => files.transferred === 2 && warnings.length > 0 && ['small', 'large'].every(isAskedFor),
+      );
       newest(store, 'small').isRestored = true;
       await site.untilRun(({ files }) => files.transferred === 3);
       expect(await site.stat()).toMatchObject({ state: 'running', files: { failed: 0 } });
