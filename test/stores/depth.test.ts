@@ -10,14 +10,21 @@ test('a directory at the limit of depth is listed and copied, and one past it fa
     folderWith({ [`${deepest}/file`]: 1, [`${deepest}/d/file`]: 1 }),
     copies,
   );
-  const steps = [];
-  for (const path of [deepest, `${deepest}/d`]) await walkRoot(source, (step) => steps.push(step), new Map(), path);
-  expect(steps).toMatchObject([
-    { listedIds: [1], tasks: { copy: [{ entryCount: 2 }] } },
-    { listedIds: [], tasks: { copy: [] } },
-  ]);
-  expect(decodeOutcomes(steps[1].unlisted[0].outcome.batch)).toMatchObject([
-    { status: 'failed', reason: 'it lies more than 1000 directories deep, the limit' },
-  ]);
+  // A slow walk commits more steps, so only their sum is compared.
+  const walk = async (path) => {
+    const steps = [];
+    await walkRoot(source, (step) => steps.push(step), new Map(), path);
+    return {
+      listedIds: steps.flatMap(({ listedIds }) => listedIds),
+      entryCount: steps.flatMap(({ tasks }) => tasks.copy).reduce((sum, task) => sum + task.entryCount, 0),
+      unlisted: steps.flatMap(({ unlisted }) => unlisted).flatMap(({ outcome }) => decodeOutcomes(outcome.batch)),
+    };
+  };
+  expect(await walk(deepest)).toEqual({ listedIds: [1], entryCount: 2, unlisted: [] });
+  expect(await walk(`${deepest}/d`)).toMatchObject({
+    listedIds: [],
+    entryCount: 0,
+    unlisted: [{ status: 'failed', reason: 'it lies more than 1000 directories deep, the limit' }],
+  });
   expect(await copy(`${deepest}/file`)).toMatchObject({ status: 'done' });
 });
