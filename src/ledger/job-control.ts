@@ -15,7 +15,13 @@ import {
   type Run,
   storesForNextRun,
 } from '../model/run.ts';
-import { hasRunsLeft, newScheduleState, type ScheduleState, type Trigger } from '../model/schedule-state.ts';
+import {
+  hasRunsLeft,
+  hasRunsOrRetriesLeft,
+  newScheduleState,
+  type ScheduleState,
+  type Trigger,
+} from '../model/schedule-state.ts';
 import { isFileServerName } from '../model/store-types.ts';
 import { addCatalogueUpdates } from './catalogue-events.ts';
 import { toJson } from './codecs/codec.ts';
@@ -215,9 +221,7 @@ async function reopenNext(transaction: Database, codecs: RunCodecs, job: Job): P
 
 /** For a job with no run in progress. If it has nothing left to do, it has finished, and is no longer paused. */
 function withoutNeedlessHold(job: Job): Job {
-  const { settings, scheduleState } = job;
-  const hasWorkLeft = hasRunsLeft(settings, scheduleState) || (scheduleState.retries?.length ?? 0) > 0;
-  return hasWorkLeft ? job : withScheduleState(job, { hold: undefined });
+  return hasRunsOrRetriesLeft(job.settings, job.scheduleState) ? job : withScheduleState(job, { hold: undefined });
 }
 
 /** A job must not end without a look at a source folder that it has got since this run began. */

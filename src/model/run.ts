@@ -10,7 +10,7 @@ import type { Loss } from './metadata.ts';
 import type { SkipReason, Verification } from './outcome.ts';
 import type { Tally } from './outcome-counts.ts';
 import { awaitsTrashApproval, isConclusive, MAX_CHECKS, type Pass } from './pass.ts';
-import { hasRunsLeft } from './schedule-state.ts';
+import { hasRunsLeft, hasRunsOrRetriesLeft } from './schedule-state.ts';
 import type { StoreProfile, StoreProfiles, PreviousStores } from './store-profile.ts';
 import { formatCount } from './units.ts';
 
@@ -95,8 +95,7 @@ export interface Run {
 /** Returns the state of the whole job, given its current run. A job is `running` until its last run has ended. */
 export function jobStateOf(run: Run): RunState {
   const { settings, scheduleState } = run.job;
-  if (run.state === 'running' || hasRunsLeft(settings, scheduleState) || scheduleState.retries?.length)
-    return 'running';
+  if (run.state === 'running' || hasRunsOrRetriesLeft(settings, scheduleState)) return 'running';
   if (scheduleState.endReason === 'cancelled' || run.state === undefined) return 'failed';
   return isOutstanding(run) || run.otherOutstandingRuns > 0 ? 'failed' : 'succeed';
 }

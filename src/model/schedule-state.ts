@@ -67,6 +67,11 @@ export function hasRunsLeft(settings: Recurrence, state: ScheduleState): boolean
   return state.triggers.length > 0 || hasCountedRunsLeft(settings, state);
 }
 
+/** Whether the job will begin another run, or reopen one that `retry` has queued. */
+export function hasRunsOrRetriesLeft(settings: Recurrence, state: ScheduleState): boolean {
+  return hasRunsLeft(settings, state) || (state.retries?.length ?? 0) > 0;
+}
+
 interface FollowingJob {
   readonly lifecycle: string;
   readonly settings: Recurrence & { readonly follow?: boolean };

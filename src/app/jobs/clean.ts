@@ -18,10 +18,10 @@ export async function cleanJob(
   confirm: (name: string) => Promise<boolean>,
 ): Promise<{ name: string }> {
   const { home, ledger } = context;
-  const named = await latestRunOf(ledger, nameOrId);
-  const { job } = named;
-  const { name } = named.settings;
-  if (isUnfinished(named) && !(await confirm(name)))
+  const runAtStart = await latestRunOf(ledger, nameOrId);
+  const { job } = runAtStart;
+  const { name } = runAtStart.settings;
+  if (isUnfinished(runAtStart) && !(await confirm(name)))
     throw new FerryError('refused', `the job ${name} was left as it is`);
   await ledger.jobs.beginDeleting(job.id);
   ledger.wakeup.notify('master', 'worker', 'console');

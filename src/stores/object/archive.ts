@@ -2,10 +2,9 @@
 
 import { hasKind } from '../../model/ferry-error.ts';
 import { storeError, type Operation } from '../net/errors.ts';
-import { rangeHeader } from '../net/http-range.ts';
 import { textPathOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
-import type { Fields, RestoreOptions } from './dialect.ts';
+import type { RestoreOptions } from './dialect.ts';
 import { RefusalError } from './error-replies.ts';
 
 /** For an object whose read has failed as `archived`. It asks for the object, and returns the error to throw instead. */
@@ -19,13 +18,19 @@ export async function requestRestore(
   const operation = { verb: 'restore', path };
   const reply = await bucket.head(operation, signal, versionId);
   if (reply === undefined) return storeError('not-found', 'there is no such object', operation);
+  const isReadable = async (): Promise<boolean> => {
+    try {
+      await bucket.probeRead(operation, reply['content-length'] === '0', signal, versionId);
+      return true;
+    } catch (error) {
+      if (hasKind(error, 'archived')) return false;
+      throw error;
+    }
+  };
   const state = bucket.dialect.archiveStateOf(reply);
   // A store charges for each request to restore. If the HEAD shows no archive, a restore may have ended since the read
   // failed, or the object's class may be one that ferry does not know.
-  if (
-    state === 'archived' ||
-    (state === undefined && !(await isReadable(bucket, operation, versionId, reply, signal)))
-  ) {
+  if (state === 'archived' || (state === undefined && !(await isReadable()))) {
     const request = bucket.dialect.restoreRequest(reply, options);
     const query = { ...request.query, ...(versionId && { versionId }) };
     await bucket
@@ -42,25 +47,6 @@ export async function requestRestore(
       });
   }
   return storeError('restoring', 'it is being restored from the archive', { ...operation, verb: 'read' });
-}
-
-async function isReadable(
-  bucket: Bucket,
-  operation: Operation,
-  versionId: string | undefined,
-  head: Fields,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const range: Fields = head['content-length'] === '0' ? {} : { range: rangeHeader(0, 1) };
-  const query: Fields = versionId ? { versionId } : {};
-  const headers = { ...bucket.dialect.readHeaders, ...range };
-  try {
-    (await bucket.send({ method: 'GET', key: textPathOf(operation), query, headers }, operation, signal)).close();
-    return true;
-  } catch (error) {
-    if (hasKind(error, 'archived')) return false;
-    throw error;
-  }
 }
 
 function isUnderWay(error: unknown): boolean {

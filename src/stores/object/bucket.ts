@@ -8,6 +8,7 @@ import { Backoff } from '../middleware/retry.ts';
 import { type Operation, storeError, TransientError } from '../net/errors.ts';
 import { HttpClient } from '../net/http-client.ts';
 import type { Reply } from '../net/http-reply.ts';
+import { rangeHeader } from '../net/http-range.ts';
 import { textPathOf } from '../net/names.ts';
 import {
   decodeKey,
@@ -160,6 +161,13 @@ export class Bucket {
       if (hasKind(error, 'not-found')) return undefined;
       throw error;
     }
+  }
+
+  /** Reads at most one byte, and throws what a read of the object would. A HEAD succeeds even for an archived object. */
+  async probeRead(operation: Operation, isEmpty: boolean, signal: AbortSignal, versionId?: string): Promise<void> {
+    const headers = { ...this.dialect.readHeaders, ...(isEmpty ? {} : { range: rangeHeader(0, 1) }) };
+    const query: Fields = versionId ? { versionId } : {};
+    (await this.send({ method: 'GET', key: textPathOf(operation), query, headers }, operation, signal)).close();
   }
 
   async statObject(path: RelativePath, signal: AbortSignal): Promise<FileStat | undefined> {

@@ -10,7 +10,7 @@ import { bodyOf, HttpRange, rangeHeader, totalBytesOf, type PositionedBody } fro
 import type { Reply } from '../net/http-reply.ts';
 import { textPathOf } from '../net/names.ts';
 import type { Bucket } from './bucket.ts';
-import type { BucketRequest, Fields } from './dialect.ts';
+import type { BucketRequest } from './dialect.ts';
 import { versionKeyOf } from './object-headers.ts';
 import { readTags } from './tags.ts';
 
@@ -97,11 +97,9 @@ export class BucketFile implements SourceFile {
     };
     for (const method of sizeBytes <= ONE_REQUEST_BYTES && !defersContent ? ['GET', 'HEAD'] : ['HEAD']) {
       const reply = await bucket.send({ ...request, method }, operation, signal);
-      // A HEAD succeeds for an archived object. Only a GET proves that it cannot be read, since some archives can.
-      if (method === 'HEAD' && bucket.dialect.archiveStateOf(reply.headers) !== undefined) {
-        const range: Fields = reply.lengthBytes === 0 ? {} : { range: rangeHeader(0, 1) };
-        (await bucket.send({ ...request, headers: { ...request.headers, ...range } }, operation, signal)).close();
-      }
+      // Some archives can be read at once, so only a GET proves that this object cannot.
+      if (method === 'HEAD' && bucket.dialect.archiveStateOf(reply.headers) !== undefined)
+        await bucket.probeRead(operation, reply.lengthBytes === 0, signal, locator);
       const status = bucket.statusIn(reply.headers);
       if (status.kind === 'directory') throw storeError('not-found', 'it is a directory', operation);
       if (reply.lengthBytes !== undefined)
